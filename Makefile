@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+
+.PHONY: demo test lint types bench clean
+
+demo: $(VENV)/.base
+	@$(BIN)/planact run scenarios/demo.yaml
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -q -n 3
+
+lint: $(VENV)/.dev types
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+# mypy and import-linter need the layers laid out as the one package that the wheel installs.
+types: $(VENV)/.dev
+	@tree=$$(mktemp -d) && trap 'rm -rf $$tree' EXIT && cp -Rp orchestrator $$tree/planact && \
+	cp -Rp reflection planner roles core $$tree/planact && cd $$tree && \
+	$(BIN)/mypy --config-file $(CURDIR)/pyproject.toml --cache-dir $(CURDIR)/.mypy_cache -p planact && \
+	$(BIN)/lint-imports --config $(CURDIR)/pyproject.toml --no-cache
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks
+
+clean:
+	rm -rf $(VENV) build *.egg-info .mypy_cache .pytest_cache .ruff_cache
+
+$(VENV)/pyvenv.cfg:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
+	$(BIN)/pip install -q -c constraints.txt -e .
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	@touch $@ $(VENV)/.base

@@ -1,0 +1,61 @@
+"""What is raised to the caller. A run's own trouble is a `Result`, never one of these."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class PlanactError(Exception):
+    """A mistake by the caller. The message names the cause and the cure."""
+
+
+class ConfigError(PlanactError):
+    """A model, role, tool, file or setting cannot be used as given."""
+
+
+class PlanError(PlanactError):
+    """A plan cannot run. `problems` lists every reason."""
+
+    def __init__(self, problems: Iterable[str]) -> None:
+        self.problems = list(problems)
+        super().__init__("The plan is not valid:\n" + "\n".join(f"- {problem}" for problem in self.problems))
+
+
+class NotFoundError(PlanactError):
+    """No such run, task or request."""
+
+
+class ConflictError(PlanactError):
+    """The run's state forbids this: it is another job's, already decided, or being driven by another process."""
+
+
+class OverloadedError(PlanactError):
+    """The orchestrator takes no more runs for now."""
+
+
+class StoreError(PlanactError):
+    """The database cannot be opened, read or written."""
+
+
+class ToolError(Exception):
+    """Raise it in a tool to give the model a message it can act on. It is never retried."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> str:
+    """Say that `name` is no `what`, with the nearest valid name, or else the first few."""
+    names = sorted(known)
+    if nearest := difflib.get_close_matches(name[:100], names, n=1):
+        return f"unknown {what} {name!r}; did you mean {nearest[0]!r}?"
+    listed = ", ".join(names[:12]) + (", …" if len(names) > 12 else "")
+    return f"unknown {what} {name!r}; " + (f"choose from: {listed}" if names else "there are none")
+
+
+def require(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import a module that comes with an extra, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ConfigError(
+            f"{purpose} needs the {extra!r} extra: run `pip install '.[{extra}]'` in your clone of planact."
+        ) from error

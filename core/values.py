@@ -1,0 +1,72 @@
+"""JSON, the form of everything that is recorded."""
+
+import hashlib
+import json
+import re
+from typing import Any, TypeAlias
+
+import pydantic_core
+
+Json: TypeAlias = Any
+JsonObject: TypeAlias = dict[str, Any]
+
+_FENCED = re.compile(r"```(?:json)?[ \t]*\n(.*?)```", re.DOTALL | re.IGNORECASE)
+_OPENING = re.compile(r"[{\[]")
+_MAX_OPENINGS = 20
+
+
+def dumps(value: object) -> str:
+    """Compact JSON. NaN becomes null, and a value with no JSON form becomes its `str`."""
+    try:
+        return pydantic_core.to_json(value, inf_nan_mode="null", bytes_mode="base64", fallback=str).decode()
+    except (pydantic_core.PydanticSerializationError, UnicodeError):
+        # Half a surrogate pair, as in a cut emoji or an undecodable file name, has no UTF-8 form.
+        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+        return dumps(json.loads(text.encode(errors="replace")))
+
+
+def loads(text: str | bytes) -> Json:
+    """Parse JSON. Raises ValueError."""
+    return pydantic_core.from_json(text.encode(errors="replace") if isinstance(text, str) else text)
+
+
+def jsonable(value: object) -> Json:
+    """A copy of `value` exactly as it would read back from the store."""
+    return loads(dumps(value))
+
+
+def as_text(value: Json) -> str:
+    return value if isinstance(value, str) else dumps(value)
+
+
+def digest(value: Json, length: int = 16) -> str:
+    """A fingerprint that ignores the order of keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
+
+
+def find_json(text: str) -> Json:
+    """The JSON value in a reply: bare, fenced, or with prose around it. Raises ValueError."""
+    try:
+        return loads(text)
+    except ValueError as error:
+        problem = error
+    for block in _FENCED.findall(text):
+        try:
+            return loads(block)
+        except ValueError:
+            continue
+    found, position = [], 0
+    for _ in range(_MAX_OPENINGS):
+        if not (opening := _OPENING.search(text, position)):
+            break
+        try:
+            value, position = json.JSONDecoder().raw_decode(text, opening.start())
+            found.append((position - opening.start(), value))
+        except json.JSONDecodeError as error:
+            # Skip all that parsed, so that a fragment of a broken value is not taken for the whole.
+            position = max(error.pos, opening.end())
+        except RecursionError:
+            break
+    if not found:
+        raise ValueError(f"not valid JSON ({problem})")
+    return jsonable(max(found, key=lambda entry: entry[0])[1])

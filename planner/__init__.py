@@ -1,0 +1,1 @@
+"""Plans as data, their validation, and the coordinator that writes them. Internal."""

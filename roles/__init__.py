@@ -1,0 +1,1 @@
+"""Specialists that work out of the box."""

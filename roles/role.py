@@ -1,0 +1,57 @@
+"""Declaring a specialist."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import Any
+
+from planact.core.errors import ConfigError
+from planact.core.model import Model
+from planact.core.shape import Shape
+from planact.roles.tools.tool import Tool, Toolset, tool
+
+Validator = Callable[..., Any]
+"""Takes the output, and the list of recorded `Call`s if it has a second parameter. It objects by returning a
+message or False, or by raising ValueError or AssertionError. Sync or async."""
+
+
+@dataclass(frozen=True, eq=False)
+class Role:
+    """A specialist: what it is good for, how it works, and what it may use. It holds no state of any run."""
+
+    name: str
+    description: str
+    """What the coordinator reads when it assigns tasks."""
+    _: KW_ONLY
+    instructions: str = ""
+    tools: Sequence[Tool | Toolset | Callable[..., Any]] = ()
+    output: Any = None
+    """A pydantic type or a JSON Schema that every result must fit."""
+    model: Model | str | None = None
+    max_steps: int = 10
+    """The most model turns in one task."""
+    temperature: float | None = 0.1
+    validators: Sequence[Validator] = ()
+    workspace: bool = False
+    """Always offer the workspace tools. Otherwise they appear when a task has something to read or must write."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not re.fullmatch(r"\w[\w .-]{0,63}", self.name):
+            raise ConfigError(f"Role {self.name!r}: a name has 1 to 64 letters, digits, spaces, dots or dashes.")
+        if self.max_steps < 1:
+            raise ConfigError(f"Role {self.name!r}: max_steps must be at least 1.")
+        object.__setattr__(self, "tools", as_tools(self.tools))
+        object.__setattr__(self, "validators", tuple(self.validators))
+        _ = self.shape  # an unusable type is reported here, not in mid-run
+
+    @cached_property
+    def shape(self) -> Shape | None:
+        return None if self.output is None else Shape(self.output)
+
+
+def as_tools(entries: Sequence[Tool | Toolset | Callable[..., Any]]) -> tuple[Tool | Toolset, ...]:
+    """Plain functions become tools with the default, careful settings."""
+    if isinstance(entries, Tool | Toolset | str) or callable(entries):
+        raise ConfigError("`tools` takes a list: write tools=[…].")
+    return tuple(entry if isinstance(entry, Tool | Toolset) else tool(entry) for entry in entries)

@@ -1,0 +1,1 @@
+"""Tools: how they are declared, and the guards that every call passes."""

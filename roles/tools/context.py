@@ -1,0 +1,44 @@
+"""What a tool, a policy or a validator is told about the call at hand."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from planact.core.values import Json, JsonObject, digest
+from planact.core.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    """Give a tool a parameter of this type to receive it. The model never sees that parameter."""
+
+    run_id: str
+    task: str | None
+    role: str | None
+    tool: str
+    caller: str | None
+    """Who started the run."""
+    deps: Any
+    """The host's own objects, as given to the Orchestrator."""
+    inputs: Mapping[str, Json]
+    workspace: Workspace
+    key: str
+    """The call's path in the journal."""
+    room: int
+    """About how many tokens of the result the model will be shown. More becomes a preview."""
+
+    @property
+    def idempotency_key(self) -> str:
+        """The same for this call after any retry or resume, and different for every other call."""
+        return digest([self.run_id, self.key], 32)
+
+
+@dataclass(frozen=True)
+class Call:
+    """A recorded tool call, as evidence for a validator."""
+
+    tool: str
+    arguments: JsonObject
+    ok: bool
+    result: Json
+    """What the tool returned, or the error."""

@@ -1,0 +1,147 @@
+"""Declaring a tool."""
+
+import math
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import Any, Literal, TypedDict, Unpack, get_args, overload
+
+from planact.core.errors import ConfigError
+from planact.core.messages import ToolSpec
+from planact.core.values import JsonObject
+from planact.roles.tools.parameters import FunctionParameters, Parameters, SchemaParameters, summary_of
+
+Effect = Literal["read", "idempotent", "write"]
+
+
+class ToolOptions(TypedDict, total=False):
+    effect: Effect
+    approval: bool | Callable[[JsonObject], bool | Awaitable[bool]]
+    timeout: float
+    retries: int
+    follows: Sequence[str]
+    reconcile: Callable[..., Any] | None
+    cache_seconds: float | None
+    calls_per_minute: float | None
+    concurrency: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class Tool:
+    """A function that a model may call. Make one with `@tool` or `Tool.from_schema`."""
+
+    name: str
+    description: str
+    function: Callable[..., Any]
+    parameters: Parameters
+    _: KW_ONLY
+    effect: Effect = "write"
+    """Only a "read" or "idempotent" call is ever repeated without a person's word."""
+    approval: bool | Callable[[JsonObject], bool | Awaitable[bool]] = False
+    """Whether a person must approve a call: always, or when this predicate holds for its arguments."""
+    timeout: float = 60
+    retries: int = 0
+    follows: Sequence[str] = ()
+    """Names of tools whose calls in the same reply must finish before this one starts."""
+    reconcile: Callable[..., Any] | None = None
+    """Finds out whether an interrupted call took effect. It takes the tool's own parameters, and returns the
+    call's result if it did, returns None if it did not, and raises if it cannot tell."""
+    cache_seconds: float | None = None
+    calls_per_minute: float | None = None
+    concurrency: int | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.follows, str):
+            object.__setattr__(self, "follows", (self.follows,))
+        if problem := self._problem():
+            raise ConfigError(f"Tool {self.name!r}: {problem}.")
+
+    def _problem(self) -> str | None:
+        if not re.fullmatch(r"[^\s<>]{1,128}", self.name):
+            return "give it a name of 1 to 128 characters without spaces, with name=…"
+        if self.effect not in get_args(Effect):
+            return f"effect is 'read', 'idempotent' or 'write', not {self.effect!r}"
+        if self.retries and self.effect == "write":
+            return "a writing tool is never retried; declare effect='idempotent' if repeating it is safe"
+        if self.cache_seconds is not None and self.effect != "read":
+            return "only a tool with effect='read' can be cached"
+        if self.retries < 0:
+            return "retries cannot be negative"
+        for option in ("timeout", "cache_seconds", "calls_per_minute", "concurrency"):
+            if (value := getattr(self, option)) is not None and not 0 < value <= math.inf:
+                return f"{option} must be above 0"
+        return None
+
+    @classmethod
+    def from_schema(
+        cls,
+        name: str,
+        description: str,
+        schema: JsonObject,
+        function: Callable[..., Any],
+        **options: Unpack[ToolOptions],
+    ) -> "Tool":
+        """A tool whose arguments are checked against a JSON Schema and passed to `function` by keyword."""
+        return cls(name, description, function, SchemaParameters(name, schema, function), **options)
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        return ToolSpec(self.name, self.description, self.parameters.schema)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Call the function itself, with no guards."""
+        return self.function(*args, **kwargs)
+
+
+@overload
+def tool(
+    function: Callable[..., Any],
+    /,
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    **options: Unpack[ToolOptions],
+) -> Tool: ...
+@overload
+def tool(
+    *, name: str | None = None, description: str | None = None, **options: Unpack[ToolOptions]
+) -> Callable[[Callable[..., Any]], Tool]: ...
+def tool(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    **options: Unpack[ToolOptions],
+) -> Tool | Callable[[Callable[..., Any]], Tool]:
+    """Make a tool of a function, sync or async. Its signature and docstring become the schema."""
+
+    def declare(function: Callable[..., Any]) -> Tool:
+        if not callable(function):
+            raise ConfigError(f"@tool decorates a function, not {function!r}; give its options by keyword.")
+        title = name or str(getattr(function, "__name__", ""))
+        return Tool(
+            title, description or summary_of(function), function, FunctionParameters(title, function), **options
+        )
+
+    return declare if function is None else declare(function)
+
+
+@dataclass(frozen=True)
+class Kit:
+    """The tools of an opened Toolset."""
+
+    tools: Sequence[Tool]
+    notes: str = ""
+    """What they reach, such as a database's tables. The role and the coordinator are both shown it, so keep it short."""
+
+
+class Toolset(ABC):
+    """Tools that need setting up, such as a server's. Each Orchestrator opens it once, and closes it in the same task."""
+
+    @abstractmethod
+    def open(self) -> AbstractAsyncContextManager[Kit]:
+        """Raises ConfigError if the tools cannot work. May be open several times at once, on different loops."""

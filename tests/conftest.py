@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch):
+    """No test may reach a developer's own model, key or database."""
+    for name in list(os.environ):
+        if name.startswith(("PLANACT_", "OPENAI_")) and not name.startswith("PLANACT_TEST_"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    if not (folder := os.environ.get("PLANACT_TEST_DATA")):
+        pytest.skip("set PLANACT_TEST_DATA to the folder of public data sets (see docs/development.md)")
+    return Path(folder)
