@@ -19,7 +19,7 @@ types: $(VENV)/.dev
 	@tree=$$(mktemp -d) && trap 'rm -rf $$tree' EXIT && cp -Rp orchestrator $$tree/planact && \
 	cp -Rp reflection planner roles core $$tree/planact && cd $$tree && \
 	$(BIN)/mypy --config-file $(CURDIR)/pyproject.toml --cache-dir $(CURDIR)/.mypy_cache -p planact && \
-	$(BIN)/lint-imports --config $(CURDIR)/pyproject.toml --no-cache
+	$(BIN)/lint-imports --no-logo --no-cache $(CURDIR)/pyproject.toml
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks

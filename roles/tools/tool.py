@@ -136,11 +136,11 @@ class Kit:
 
     tools: Sequence[Tool]
     notes: str = ""
-    """What they reach, such as a database's tables. The role and the coordinator are both shown it, so keep it short."""
+    """What they reach, such as a database's tables. The role and the coordinator both see it: keep it short."""
 
 
 class Toolset(ABC):
-    """Tools that need setting up, such as a server's. Each Orchestrator opens it once, and closes it in the same task."""
+    """Tools that need setting up, such as a server's. An Orchestrator opens and closes it in one task."""
 
     @abstractmethod
     def open(self) -> AbstractAsyncContextManager[Kit]:
