@@ -1,0 +1,1 @@
+"""The built-in specialists and the tools that they bring."""

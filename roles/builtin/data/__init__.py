@@ -1,0 +1,1 @@
+"""The analyst: read-only SQL over databases and spreadsheets."""

@@ -1,0 +1,114 @@
+"""The analyst: its role, its two tools, and what it is told about the data."""
+
+import os
+import re
+import sqlite3
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
+from threading import Event
+from typing import Unpack
+
+from planact.core.errors import ConfigError
+from planact.core.tokens import fits, leading
+from planact.core.values import JsonObject
+from planact.roles.builtin.data.database import Database, Table, quoted
+from planact.roles.builtin.options import RoleOptions, check_positive, customised
+from planact.roles.builtin.threads import stoppable
+from planact.roles.role import Role
+from planact.roles.tools.tool import Kit, Tool, Toolset, tool
+
+_NOTES_TOKENS = 2000
+_SAMPLE_ROWS = 3
+_SAMPLE_CHARACTERS = 200
+_INSTRUCTIONS = """\
+Answer from the data with sql_query; never guess a figure. Let SQL do the arithmetic, and aggregate rather than \
+fetch raw rows. Before you filter on a value or a period, check how it is spelled and what range the data covers. \
+Dividing integers truncates: multiply by 1.0. Report the figures with their units and period, and say so if a \
+result was truncated or empty."""
+
+
+def analyst(
+    *sources: str | os.PathLike[str], max_rows: int = 10_000, timeout: float = 30, **options: Unpack[RoleOptions]
+) -> Role:
+    """A specialist that answers with read-only SQL over SQLite files."""
+    check_positive("analyst", max_rows=max_rows, timeout=timeout)
+    if not sources:
+        raise ConfigError("analyst() needs at least one SQLite file.")
+    for source in sources:
+        if not Path(source).is_file():
+            raise ConfigError(f"There is no data file at {source}.")
+    role = Role(
+        "analyst",
+        "Answers questions about the user's tables with read-only SQL: figures, rankings, trends and joins.",
+        instructions=_INSTRUCTIONS,
+        tools=[_Data([Path(source).resolve() for source in sources], max_rows, timeout)],
+    )
+    return customised(role, options)
+
+
+class _Data(Toolset):
+    def __init__(self, paths: Sequence[Path], max_rows: int, timeout: float) -> None:
+        self._paths = paths
+        self._max_rows = max_rows
+        self._timeout = timeout
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[Kit]:
+        database = await stoppable(self._prepare)
+        yield Kit(self._tools(database), _listing(list(database.tables.values())))
+
+    def _prepare(self, stop: Event) -> Database:
+        database = Database({path.stem: path for path in self._paths}, seconds=self._timeout, max_rows=self._max_rows)
+        try:
+            database.discover()
+        except sqlite3.Error as error:
+            raise ConfigError(f"The data cannot be read: {error}.") from error
+        return database
+
+    def _tools(self, database: Database) -> list[Tool]:
+        async def sql_query(sql: str) -> JsonObject:
+            """Run a read-only query. Returns {"columns": […], "rows": [[…]]}, and "truncated": true if the row limit cut it.
+
+            Args:
+                sql: One SQLite SELECT or WITH statement. Put 'text' in single quotes, "odd names" in double quotes.
+            """  # noqa: E501
+            return await stoppable(partial(database.query, sql))
+
+        async def describe_table(table: str) -> JsonObject:
+            """A table's columns, keys, row count and first rows, which show how its values are spelled.
+
+            Args:
+                table: The name of a table or view, in any case.
+            """
+            found = database.table(table)
+            count = await sql_query(f"SELECT count(*) FROM {found.sql_name}")
+            sample = await sql_query(f"SELECT * FROM {found.sql_name} LIMIT {_SAMPLE_ROWS}")
+            rows = [[_shortened(cell) for cell in row] for row in sample["rows"]]
+            return {"columns": found.columns, "row_count": count["rows"][0][0], "first_rows": rows}
+
+        # The query's own deadline comes first, because it has the better message.
+        return [tool(each, effect="read", timeout=2 * self._timeout + 10) for each in (sql_query, describe_table)]
+
+
+def _shortened(cell: object) -> object:
+    return cell[:_SAMPLE_CHARACTERS] + "…" if isinstance(cell, str) and len(cell) > _SAMPLE_CHARACTERS else cell
+
+
+def _listing(tables: Sequence[Table]) -> str:
+    """The schema in as much detail as fits: with types and keys, with column names, or as table names alone."""
+    typed = [[f"{_written(name)} {kind}".strip() for name, kind in table.columns.items()] for table in tables]
+    named = [[_written(name) for name in table.columns] for table in tables]
+    names = [table.name if re.fullmatch(r"[\w.]+", table.name) else table.sql_name for table in tables]
+    for detail in (typed, named):
+        text = "\n".join(f"{name}({', '.join(columns)})" for name, columns in zip(names, detail, strict=True))
+        if fits(text, _NOTES_TOKENS):
+            return f"SQLite tables:\n{text}"
+    shown = leading(names, _NOTES_TOKENS)
+    more = f", and {len(names) - len(shown):,} more (see PRAGMA table_list)" if len(shown) < len(names) else ""
+    return f"SQLite tables (describe_table gives their columns): {', '.join(shown)}{more}"
+
+
+def _written(name: str) -> str:
+    return name if name.isidentifier() else quoted(name)

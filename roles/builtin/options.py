@@ -1,0 +1,43 @@
+"""What every built-in specialist lets its user change."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, TypedDict
+
+from planact.core.errors import ConfigError, unknown
+from planact.core.model import Model
+from planact.roles.role import Role, Validator, as_tools
+from planact.roles.tools.tool import Tool, Toolset
+
+
+class RoleOptions(TypedDict, total=False):
+    """The fields of `Role`. Instructions, tools and validators add to the specialist's own; the others replace."""
+
+    name: str
+    description: str
+    instructions: str
+    tools: Sequence[Tool | Toolset | Callable[..., Any]]
+    output: Any
+    model: Model | str | None
+    max_steps: int
+    temperature: float | None
+    validators: Sequence[Validator]
+    workspace: bool
+
+
+def customised(role: Role, options: RoleOptions) -> Role:
+    for option in options:
+        if option not in RoleOptions.__annotations__:
+            raise ConfigError(f"{role.name}(): {unknown('option', option, RoleOptions.__annotations__)}")
+    added: RoleOptions = {
+        "instructions": f"{role.instructions}\n\n{options.get('instructions', '')}".strip(),
+        "tools": (*role.tools, *as_tools(options.get("tools", ()))),
+        "validators": (*role.validators, *options.get("validators", ())),
+    }
+    return replace(role, **(options | added))
+
+
+def check_positive(owner: str, **limits: float) -> None:
+    for name, value in limits.items():
+        if not isinstance(value, int | float) or not value > 0:
+            raise ConfigError(f"{owner}(): {name} must be a number above 0, not {value!r}.")
