@@ -1,25 +1,29 @@
 """The analyst: its role, its two tools, and what it is told about the data."""
 
+import codecs
 import os
 import re
-import sqlite3
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Event
-from typing import Unpack
+from typing import Literal, Unpack
 
 from planact.core.errors import ConfigError
 from planact.core.tokens import fits, leading
 from planact.core.values import JsonObject
 from planact.roles.builtin.data.database import Database, Table, quoted
+from planact.roles.builtin.data.loading import Conventions
+from planact.roles.builtin.data.sources import Source, find, gather
 from planact.roles.builtin.options import RoleOptions, check_positive, customised
 from planact.roles.builtin.threads import stoppable
 from planact.roles.role import Role
 from planact.roles.tools.tool import Kit, Tool, Toolset, tool
 
 _NOTES_TOKENS = 2000
+_REMARKS_TOKENS = 600
 _SAMPLE_ROWS = 3
 _SAMPLE_CHARACTERS = 200
 _INSTRUCTIONS = """\
@@ -30,50 +34,63 @@ result was truncated or empty."""
 
 
 def analyst(
-    *sources: str | os.PathLike[str], max_rows: int = 10_000, timeout: float = 30, **options: Unpack[RoleOptions]
+    *sources: str | os.PathLike[str],
+    max_rows: int = 100_000,
+    timeout: float = 30,
+    encoding: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    day_first: bool | None = None,
+    **options: Unpack[RoleOptions],
 ) -> Role:
-    """A specialist that answers with read-only SQL over SQLite files."""
+    """A specialist that answers with read-only SQL over SQLite, CSV, TSV and xlsx files, or folders of them.
+
+    `max_rows` and `timeout` limit one query. `encoding`, `decimal` and `day_first` settle what a file leaves open.
+    """
     check_positive("analyst", max_rows=max_rows, timeout=timeout)
-    if not sources:
-        raise ConfigError("analyst() needs at least one SQLite file.")
-    for source in sources:
-        if not Path(source).is_file():
-            raise ConfigError(f"There is no data file at {source}.")
+    if decimal not in (None, ".", ","):
+        raise ConfigError(f"analyst(): decimal is '.' or ',', not {decimal!r}.")
+    try:
+        codecs.lookup(encoding or "utf-8")
+    except LookupError:
+        raise ConfigError(f"analyst(): there is no encoding called {encoding!r}.") from None
     role = Role(
         "analyst",
         "Answers questions about the user's tables with read-only SQL: figures, rankings, trends and joins.",
         instructions=_INSTRUCTIONS,
-        tools=[_Data([Path(source).resolve() for source in sources], max_rows, timeout)],
+        tools=[_Data(find(sources), Conventions(encoding, decimal, day_first), max_rows, timeout)],
     )
     return customised(role, options)
 
 
 class _Data(Toolset):
-    def __init__(self, paths: Sequence[Path], max_rows: int, timeout: float) -> None:
-        self._paths = paths
+    def __init__(self, sources: Sequence[Source], conventions: Conventions, max_rows: int, timeout: float) -> None:
+        self._sources = sources
+        self._conventions = conventions
         self._max_rows = max_rows
         self._timeout = timeout
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Kit]:
-        database = await stoppable(self._prepare)
-        yield Kit(self._tools(database), _listing(list(database.tables.values())))
+        with TemporaryDirectory(prefix="planact-data-", ignore_cleanup_errors=True) as scratch:
+            yield await stoppable(partial(self._prepare, Path(scratch, "files.sqlite")))
 
-    def _prepare(self, stop: Event) -> Database:
-        database = Database({path.stem: path for path in self._paths}, seconds=self._timeout, max_rows=self._max_rows)
-        try:
-            database.discover()
-        except sqlite3.Error as error:
-            raise ConfigError(f"The data cannot be read: {error}.") from error
-        return database
+    def _prepare(self, scratch: Path, stop: Event) -> Kit:
+        files, remarks = gather(self._sources, scratch, self._conventions, stop)
+        database = Database(files, seconds=self._timeout, max_rows=self._max_rows)
+        database.discover()
+        shown = leading(remarks, _REMARKS_TOKENS)
+        if len(shown) < len(remarks):
+            shown.append(f"describe_table gives {len(remarks) - len(shown):,} more such notes")
+        notes = [_listing(list(database.tables.values())), *(f"- {remark}" for remark in shown)]
+        return Kit(self._tools(database, remarks), "\n".join(notes))
 
-    def _tools(self, database: Database) -> list[Tool]:
+    def _tools(self, database: Database, remarks: Sequence[str]) -> list[Tool]:
         async def sql_query(sql: str) -> JsonObject:
-            """Run a read-only query. Returns {"columns": […], "rows": [[…]]}, and "truncated": true if the row limit cut it.
+            """Run a read-only query. Returns columns and rows, with truncated=true if the row limit cut them short.
 
             Args:
                 sql: One SQLite SELECT or WITH statement. Put 'text' in single quotes, "odd names" in double quotes.
-            """  # noqa: E501
+            """
             return await stoppable(partial(database.query, sql))
 
         async def describe_table(table: str) -> JsonObject:
@@ -86,7 +103,9 @@ class _Data(Toolset):
             count = await sql_query(f"SELECT count(*) FROM {found.sql_name}")
             sample = await sql_query(f"SELECT * FROM {found.sql_name} LIMIT {_SAMPLE_ROWS}")
             rows = [[_shortened(cell) for cell in row] for row in sample["rows"]]
-            return {"columns": found.columns, "row_count": count["rows"][0][0], "first_rows": rows}
+            described = {"columns": found.columns, "row_count": count["rows"][0][0], "first_rows": rows}
+            notes = [remark for remark in remarks if remark.startswith(f"{found.name.rpartition('.')[2]}: ")]
+            return described | {"notes": notes} if notes else described
 
         # The query's own deadline comes first, because it has the better message.
         return [tool(each, effect="read", timeout=2 * self._timeout + 10) for each in (sql_query, describe_table)]
@@ -100,7 +119,7 @@ def _listing(tables: Sequence[Table]) -> str:
     """The schema in as much detail as fits: with types and keys, with column names, or as table names alone."""
     typed = [[f"{_written(name)} {kind}".strip() for name, kind in table.columns.items()] for table in tables]
     named = [[_written(name) for name in table.columns] for table in tables]
-    names = [table.name if re.fullmatch(r"[\w.]+", table.name) else table.sql_name for table in tables]
+    names = [table.name if re.fullmatch(r"(?!\d)\w+(\.\w+)?", table.name) else table.sql_name for table in tables]
     for detail in (typed, named):
         text = "\n".join(f"{name}({', '.join(columns)})" for name, columns in zip(names, detail, strict=True))
         if fits(text, _NOTES_TOKENS):

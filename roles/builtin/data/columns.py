@@ -1,0 +1,128 @@
+"""Deciding what a column holds, from all of its cells, and converting them."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from planact.roles.builtin.data.cells import MISSING, Cell, Readings, is_code, read_date, read_number
+
+_MAX_UNITS = 4
+_DATE_NAME = re.compile(r"date|datum|日期|(?:^|[ _])(?:at|on|day)$", re.IGNORECASE)
+_SERIAL_DAYS = (20_000, 70_000)  # 1954 to 2091, as spreadsheets count days
+
+
+@dataclass
+class Evidence:
+    """How well a column reads as one kind of value."""
+
+    read: Callable[[Cell], Readings | None]
+    fits: int = 0
+    misfits: int = 0
+    misfit: str = ""
+    """An example, with its line."""
+    ambiguous: str = ""
+    """An example of a value with two different readings."""
+    sides: set[int] = field(default_factory=set)
+    """The readings, 0 or 1, that some value allows to the exclusion of the other."""
+    units: set[str] = field(default_factory=set)
+    whole: bool = True
+    serial: bool = True
+
+    def weigh(self, counts: Counter[Cell], locate: Callable[[Cell], str]) -> None:
+        for cell, count in counts.items():
+            if (readings := self.read(cell)) is None:
+                self.misfits += count
+                self.misfit = self.misfit or locate(cell)
+                continue
+            self.fits += count
+            first, second, unit = readings
+            if first is None or second is None:
+                self.sides.add(int(first is None))
+            elif first != second:
+                self.ambiguous = self.ambiguous or locate(cell)
+            if unit and len(self.units) < _MAX_UNITS:
+                self.units.add(unit)
+            value = second if first is None else first
+            self.whole = self.whole and not isinstance(value, float)
+            self.serial = self.serial and isinstance(value, int | float) and _SERIAL_DAYS[0] < value < _SERIAL_DAYS[1]
+
+
+class Column:
+    """Shown every cell with `observe`, and told which reading holds if it is ambiguous, it can then `convert`."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.numbers = Evidence(read_number)
+        self.dates = Evidence(read_date)
+        self.side = 0
+        self._candidates = [self.numbers, self.dates]
+        self._missing = 0
+        self._missing_example = ""
+
+    def observe(self, cells: Sequence[Cell], lines: Sequence[int]) -> None:
+        if not self._candidates:
+            return
+
+        def locate(cell: Cell) -> str:
+            return f"{str(cell)[:40]!r} on line {lines[cells.index(cell)]}"
+
+        counts = Counter(cells)
+        del counts[""]
+        for marker in [cell for cell in counts if _is_missing(cell)]:
+            self._missing += counts.pop(marker)
+            self._missing_example = self._missing_example or locate(marker)
+        for evidence in self._candidates:
+            evidence.weigh(counts, locate)
+        if self.numbers in self._candidates and self.numbers.misfits and any(is_code(str(cell)) for cell in counts):
+            self._candidates.remove(self.numbers)
+        if counts:
+            self._candidates = [evidence for evidence in self._candidates if evidence.fits > evidence.misfits]
+
+    @property
+    def kind(self) -> Evidence | None:
+        """None for text."""
+        return next((each for each in self._candidates if each.fits and len(each.units) <= 1), None)
+
+    @property
+    def declaration(self) -> str:
+        if self.kind is self.numbers:
+            return "INTEGER" if self.numbers.whole and not self.numbers.ambiguous else "REAL"
+        # Plain DATE has numeric affinity, under which `day >= '2024'` would compare text with a number.
+        return "DATE TEXT" if self.kind is self.dates else "TEXT"
+
+    def convert(self, cells: Sequence[Cell]) -> list[Cell | None]:
+        kind = self.kind
+        values = {cell: self._value(cell, kind) for cell in set(cells)}
+        return [values[cell] for cell in cells]
+
+    def _value(self, cell: Cell, kind: Evidence | None) -> Cell | None:
+        if kind is None:
+            return unicodedata.normalize("NFC", str(cell)) or None
+        if (readings := kind.read(cell)) is None:
+            return None if cell == "" or _is_missing(cell) else cell
+        preferred, other = (readings.second, readings.first) if self.side else (readings.first, readings.second)
+        return other if preferred is None else preferred
+
+    def remarks(self) -> list[str]:
+        """What someone who queries the column must know, so as not to be misled."""
+        if (kind := self.kind) is None:
+            if self.numbers in self._candidates and self.numbers.units:
+                return [f"is text, because it mixes the units {', '.join(sorted(self.numbers.units))}"]
+            if self.numbers.fits and self.numbers.fits == self.numbers.misfits:
+                return [f"is text, because of values such as {self.numbers.misfit}"]
+            return []
+        remarks = [f"is in {unit}" for unit in kind.units]
+        if kind.misfits:
+            what = "numbers" if kind is self.numbers else "dates"
+            remarks.append(f"has {kind.misfits:,} value(s) that are not {what}, kept as text, such as {kind.misfit}")
+        if self._missing:
+            remarks.append(f"has {self._missing:,} value(s) read as NULL, such as {self._missing_example}")
+        if kind.serial and _DATE_NAME.search(self.name):
+            remarks.append("may hold spreadsheet day numbers: datetime(x + 2415018.5) gives the date")
+        return remarks
+
+
+def _is_missing(cell: Cell) -> bool:
+    return isinstance(cell, str) and cell.lower() in MISSING
