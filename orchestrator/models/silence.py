@@ -1,0 +1,35 @@
+"""What a server left out without saying so, told from the size that it reports for the prompt."""
+
+import re
+from collections.abc import Iterable
+
+from planact.core.values import dumps
+from planact.models.rendering import Rendering
+
+# Tokenizers split text about here before they look anything up, so a text has about this many tokens or more.
+_PIECE = re.compile(r"[A-Za-z]+|[0-9]{1,3}|[!-/:-@\[-`{-~]+|[^\x00-\x7f]{1,3}")
+_WORD = re.compile(r"[A-Za-z]+|[^\x00-\x7f]{1,3}")
+_SMALLEST_CUT = 500  # no window is this small: a lower count is a placeholder, not a measurement
+
+
+def dropped_tools(sent: Rendering, reported: int) -> bool:
+    """Whether the count accounts for the messages, but leaves no room for the tools."""
+    messages = _fewest_tokens(_texts(sent))
+    tools = sum(
+        len(_WORD.findall(dumps([name, tool.description, tool.parameters]))) for name, tool in sent.tools.items()
+    )
+    return 0.9 * messages <= reported < messages + 0.9 * tools
+
+
+def cut_prompt(sent: Rendering, reported: int, payload_bytes: int) -> bool:
+    if reported < _SMALLEST_CUT or payload_bytes < 5 * reported:  # the usual case, settled without counting
+        return False
+    return reported < 0.75 * _fewest_tokens(_texts(sent))
+
+
+def _texts(sent: Rendering) -> Iterable[str]:
+    return (message["content"] or "" for message in sent.body["messages"])
+
+
+def _fewest_tokens(texts: Iterable[str]) -> int:
+    return sum(_PIECE.subn("", text)[1] for text in texts)

@@ -1,0 +1,93 @@
+"""HTTP, through the OpenAI SDK with its retries off. Importing this takes most of a second: do it off the loop."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import aiohttp
+import httpx2
+import openai
+
+from planact.core.values import Json, loads
+from planact.models.address import Address
+
+_CONNECT_SECONDS = 20
+_NETWORK_ERRORS = (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError)
+
+
+class Refused(Exception):
+    """The server answered with a status other than 2xx."""
+
+    def __init__(self, status: int, body: bytes, headers: Mapping[str, str]) -> None:
+        self.status, self.body, self.headers = status, body, headers
+
+
+class Broken(Exception):
+    """The connection failed. `sent` is False when the request certainly never left."""
+
+    def __init__(self, error: BaseException) -> None:
+        self.sent = True
+        while not isinstance(error, aiohttp.ClientError) and error.__cause__:
+            error = error.__cause__
+        if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+            self.sent = False
+        super().__init__(str(error) or type(error).__name__)
+
+
+class _Client(openai.AsyncOpenAI):
+    """Left alone, the SDK adds keys and headers from the environment, whatever the endpoint."""
+
+    @property
+    def default_headers(self) -> dict[str, str | openai.Omit]:
+        return {}
+
+    @property
+    def auth_headers(self) -> dict[str, str]:
+        return {}
+
+
+class Transport:
+    """A pool of connections to one endpoint, for use on one event loop."""
+
+    def __init__(self, address: Address) -> None:
+        timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
+        self._http = openai.DefaultAioHttpClient(
+            timeout=timeout,
+            limits=httpx2.Limits(max_connections=0, keepalive_expiry=4),  # no cap; servers hang up after 5 s
+            follow_redirects=False,  # a redirect would carry the key elsewhere
+            trust_env=not address.is_loopback,
+        )
+        self._client = _Client(
+            api_key="unused", base_url=address.base_url, max_retries=0, timeout=timeout, http_client=self._http
+        )
+        self._url = address.completions_url
+        self._headers = {"content-type": "application/json", "user-agent": "planact", **address.headers}
+        self._options: Any = {"headers": {"authorization": openai.omit, **self._headers}, "security": {}}
+
+    async def post(self, payload: bytes, receive: Callable[[bytes], bool]) -> None:
+        """Send one completion request, and pass the reply's bytes to `receive` until it returns True."""
+        try:
+            response = await self._client.post(
+                self._url, cast_to=httpx2.Response, content=payload, options=self._options, stream=True
+            )
+            assert isinstance(response, httpx2.Response)
+            try:
+                async for data in response.aiter_bytes():
+                    if receive(data):
+                        break
+            finally:
+                await response.aclose()
+        except openai.APIStatusError as error:
+            raise Refused(error.status_code, error.response.content, error.response.headers) from None
+        except _NETWORK_ERRORS as error:
+            raise Broken(error) from None
+
+    async def look_up(self, url: str) -> Json:
+        """One of the server's pages about itself, or None."""
+        try:
+            response = await self._http.get(url, headers=self._headers, timeout=5)
+            return loads(response.content) if response.is_success else None
+        except (*_NETWORK_ERRORS, ValueError):
+            return None
+
+    async def close(self) -> None:
+        await self._client.close()
