@@ -13,7 +13,7 @@ import anyio
 from planact.core.errors import ConfigError, unknown
 from planact.core.messages import ModelRequest, Reply, Usage
 from planact.core.model import Fault, Model, ModelError
-from planact.core.values import JsonObject, digest, dumps
+from planact.core.values import Json, JsonObject, digest, dumps
 from planact.models import catalog, quirks, silence
 from planact.models.address import Address, locate
 from planact.models.assembly import Assembler, Garbled, as_object, call_entries, parse, split_content
@@ -114,6 +114,7 @@ class OpenAIModel(Model):
         self._may_drop_tools = self._may_switch = tool_protocol == "auto"
         self._quirks: set[str] = set(_PROTOCOLS[tool_protocol])
         self._move_to(locate(self.name, base_url, api_key, api_version, headers or {}))
+        self._origin = digest([self._address.base_url, self.name], 8)
         self._gate.tighten(concurrency, requests_per_minute, tokens_per_minute)
 
     def __repr__(self) -> str:
@@ -188,7 +189,7 @@ class OpenAIModel(Model):
             except Broken:
                 if not assembler.is_finished:
                     raise
-            reply = await self._read(assembler.completion(), sent, len(payload), transport)
+            reply = await self._read(assembler.completion(), sent, len(payload))
         except Refused as refusal:
             complaint = read_complaint(parse(refusal.body) or refusal.body.decode(errors="replace"), refusal.status)
             salvaged = read_failed_generation(complaint.error, {"error": complaint.error}, sent)
@@ -205,7 +206,7 @@ class OpenAIModel(Model):
             live.finish(reply.text)
         return reply
 
-    async def _read(self, completion: JsonObject, sent: Rendering, size: int, transport: "Transport") -> Reply:
+    async def _read(self, completion: JsonObject, sent: Rendering, size: int) -> Reply:
         choice = first_choice(completion)
         message = as_object(choice.get("message"))
         prompt, output, cached = read_usage(completion)
@@ -223,7 +224,7 @@ class OpenAIModel(Model):
         if unopened_thought(split_content(message.get("content"))[0]):
             self._quirks.add(quirks.UNOPENED_THOUGHTS)
         if self._findings is None:
-            self._adopt(await discover(completion, self.name, self._address.base_url, transport.look_up))
+            self._adopt(await discover(completion, self.name, self._address.base_url, self._look_up))
         if prompt and silence.cut_prompt(sent, prompt, size):
             window = self._shrink_window(math.ceil(prompt / 1024) * 1024)
             advice = (
@@ -280,7 +281,6 @@ class OpenAIModel(Model):
     def _move_to(self, address: Address) -> None:
         self._address = address
         self.secrets = address.secrets
-        self._origin = digest([address.base_url, self.name], 8)
         self._gate = gate_for(address.base_url)
         self._limit_name = "max_completion_tokens" if address.runs_openai else "max_tokens"
         if address.runs_openai:
@@ -300,6 +300,10 @@ class OpenAIModel(Model):
             if self._listing.context_window and not self._window_is_known:
                 self.context_window = self._listing.context_window
         return self._listing
+
+    async def _look_up(self, url: str) -> Json:
+        pool = self._pools.get(asyncio.get_running_loop())
+        return await pool.transport.look_up(url) if pool else None
 
     def _adopt(self, findings: Findings) -> None:
         self._findings = findings

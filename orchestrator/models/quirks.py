@@ -61,7 +61,6 @@ def lesson(complaint: str, body: JsonObject, schema: JsonObject | None, known: Q
 
 
 def _suspects(complaint: str, body: JsonObject, schema: JsonObject | None) -> Iterator[str]:
-    messages = body["messages"]
     refuses = bool(_REFUSAL.search(complaint))
 
     def names(*words: str) -> bool:
@@ -74,9 +73,9 @@ def _suspects(complaint: str, body: JsonObject, schema: JsonObject | None) -> It
         yield OTHER_LIMIT
     if body.get("stream") and refuses and names("stream", "streaming"):
         yield NO_STREAM
-    if messages and messages[0]["role"] == "system":
-        if (refuses and names("system", "developer instruction")) or "must alternate" in complaint:
-            yield NO_SYSTEM
+    about_system = (refuses and names("system", "developer instruction")) or "must alternate" in complaint
+    if about_system and any(message["role"] == "system" for message in body["messages"]):
+        yield NO_SYSTEM
     if "role 'user' after role 'tool'" in complaint or ("must alternate" in complaint and "tools" in body):
         yield BRIDGED
     if names("reasoning_content") and re.search("missing|passed back|required", complaint):

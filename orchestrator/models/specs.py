@@ -4,6 +4,7 @@ import os
 
 from planact.core.errors import ConfigError
 from planact.core.model import Model
+from planact.models.local import DEFAULT_MODEL, LocalModel
 from planact.models.openai_model import OpenAIModel
 
 _OLLAMA_PORT = 11434
@@ -16,6 +17,8 @@ def resolve_model(spec: str | Model, *, base_url: str | None = None, api_key: st
     if not isinstance(spec, str):
         raise ConfigError(f"A model is a name, such as 'gpt-5-mini', or a Model, not {type(spec).__name__}.")
     kind, _, name = spec.strip().partition(":")
+    if kind == "local":
+        return LocalModel(name or DEFAULT_MODEL)
     if kind == "ollama":
         if not name:
             raise ConfigError("Say which of Ollama's models to use, as in 'ollama:qwen3'; `ollama list` shows them.")
