@@ -1,4 +1,4 @@
-"""Long blocking work that ends soon after its caller is cancelled. A thread cannot be killed, so it is asked to stop."""
+"""Long blocking work that ends soon after its caller is cancelled: a thread cannot be killed, only asked."""
 
 from collections.abc import Callable
 from threading import Event

@@ -1,0 +1,1 @@
+"""The coder: model-written Python, run in a sandbox."""

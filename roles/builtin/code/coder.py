@@ -1,0 +1,75 @@
+"""The coder's role and its tool."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Literal, Unpack
+
+from planact.core.errors import ConfigError, ToolError, unknown
+from planact.core.values import JsonObject
+from planact.roles.builtin.code.bubblewrap import Bubblewrap
+from planact.roles.builtin.code.monty import Monty
+from planact.roles.builtin.code.sandbox import MAX_AT_ONCE, Sandbox
+from planact.roles.builtin.options import RoleOptions, check_positive, customised
+from planact.roles.role import Role
+from planact.roles.tools.context import ToolContext
+from planact.roles.tools.tool import Kit, Toolset, tool
+
+_SANDBOXES: dict[str, type[Sandbox]] = {"monty": Monty, "bubblewrap": Bubblewrap}
+_ERROR_CHARACTERS = 1500
+_INSTRUCTIONS = """\
+Work results out with run_python rather than in your head. Do not retype data: name the artifacts that hold it, such \
+as output:TASK for an earlier task's result, and read them from the `artifacts` dict. If the code fails, fix the \
+cause and run it again. Report only what the code returned."""
+
+
+def coder(
+    *,
+    sandbox: Literal["monty", "bubblewrap"] = "monty",
+    timeout: float = 10,
+    memory_mb: int = 512,
+    **options: Unpack[RoleOptions],
+) -> Role:
+    """A specialist that computes by writing Python. `timeout` and `memory_mb` limit one program."""
+    check_positive("coder", timeout=timeout, memory_mb=memory_mb)
+    if sandbox not in _SANDBOXES:
+        raise ConfigError(f"coder() never runs code without a sandbox: {unknown('sandbox', str(sandbox), _SANDBOXES)}")
+    role = Role(
+        "coder",
+        "Calculates, and reshapes earlier tasks' results, by running Python in a sandbox with no files or network.",
+        instructions=_INSTRUCTIONS,
+        tools=[_Python(_SANDBOXES[sandbox](timeout, int(memory_mb)))],
+    )
+    return customised(role, options)
+
+
+class _Python(Toolset):
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[Kit]:
+        sandbox = self._sandbox
+
+        async def run_python(
+            code: str, context: ToolContext, artifacts: Sequence[str] = (), save_as: str | None = None
+        ) -> JsonObject:
+            """Run a program. Returns its last expression as result, and what it printed. Nothing carries over.
+
+            Args:
+                code: Python source. End it with an expression made of lists, dicts, text and numbers.
+                artifacts: Names of workspace artifacts to load; the code reads each as artifacts["NAME"].
+                save_as: A name under which to keep the result as an artifact, for later calls and tasks.
+            """
+            outcome = await execute(code, {"artifacts": {name: context.workspace.read(name) for name in artifacts}})
+            if outcome.error is not None:
+                printed = f"\nPrinted before that:\n{outcome.printed[-_ERROR_CHARACTERS:]}" if outcome.printed else ""
+                raise ToolError(outcome.error[-_ERROR_CHARACTERS:] + printed)
+            if save_as:
+                await context.workspace.write(save_as, outcome.result)
+            return {"result": outcome.result} | ({"printed": outcome.printed} if outcome.printed else {})
+
+        async with sandbox.open() as execute:
+            # The sandbox's own deadline comes first, because it has the better message.
+            runner = tool(run_python, effect="idempotent", timeout=2 * sandbox.seconds + 30, concurrency=MAX_AT_ONCE)
+            limits = f"{sandbox.seconds:g} s and {sandbox.megabytes} MB a program"
+            yield Kit([runner], f"The sandbox runs {sandbox.abilities}. It allows {limits}.")

@@ -1,0 +1,59 @@
+"""The check that an answer cites its sources, and only those that the task's recorded calls returned."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+from planact.core.values import Json, jsonable
+from planact.roles.tools.context import Call
+
+_TAG = re.compile(r"[\[【]\s*sources?\s*[:：]((?:[^\[\]【】\n]|\[[^\[\]\n]*\])*)[\]】]", re.IGNORECASE)
+_LOCATOR = re.compile(r"\b(?:pages?|pp?|lines?|offset|section)\b\.? ?[\d.–-]+|\band\b|\bsources?:|#[\w-]+", re.I)
+_FIELDS = ("source", "sources", "citations")
+_READING_TOOLS = ("search_documents", "read_document", "search_web", "fetch_page")
+_LISTED = 12
+
+
+def check_citations(output: object, calls: Sequence[Call]) -> str | None:
+    """Text must cite. A typed output need not, but what it cites, in tags or in a field `source`, is checked."""
+    reading = [call for call in calls if call.ok and call.tool in _READING_TOOLS]
+    read = {source for call in reading for source in _sources(call.result)}
+    cited = list(_citations(jsonable(output)))
+    available = "You have read: " + (", ".join(sorted(read)[:_LISTED]) or "nothing yet") + "."
+    if unread := [citation for citation in cited if not _is_covered(citation, read)]:
+        return f"You cite {unread[0]!r}, which you did not read in this task. Read it, or drop the claim. {available}"
+    if isinstance(output, str) and not reading:
+        return "Search or read the sources before you answer."
+    if isinstance(output, str) and read and not cited:
+        return f"Cite each finding as [source: NAME], or write [source: none] if nothing was relevant. {available}"
+    return None
+
+
+def _sources(result: Json) -> Iterator[str]:
+    for entry in result if isinstance(result, list) else [result]:
+        if isinstance(entry, dict):
+            yield from (entry[key] for key in ("source", "redirected_from") if isinstance(entry.get(key), str))
+
+
+def _citations(value: Json, *, in_field: bool = False) -> Iterator[str]:
+    if isinstance(value, str):
+        tagged = _TAG.findall(value)
+        yield from (citation.strip() for citation in tagged or ([value] if in_field and value else []))
+    elif isinstance(value, list):
+        for entry in value:
+            yield from _citations(entry, in_field=in_field)
+    elif isinstance(value, dict):
+        for name, entry in value.items():
+            yield from _citations(entry, in_field=name in _FIELDS)
+
+
+def _is_covered(citation: str, read: set[str]) -> bool:
+    """Whether nothing is left of "a.pdf, page 3; b.md" once the sources read and the places in them are taken out."""
+    if citation.lower() == "none":
+        return True
+    rest = unicodedata.normalize("NFC", citation)
+    found = 0
+    for source in sorted(read, key=len, reverse=True):
+        rest, count = re.subn(rf"(?<![\w/.-]){re.escape(source)}(?![\w/-])", " ", rest)
+        found += count
+    return found > 0 and not re.search(r"\w", _LOCATOR.sub("", rest))

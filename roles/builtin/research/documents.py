@@ -1,0 +1,136 @@
+"""The tools that search and read a folder."""
+
+import logging
+import os
+import sqlite3
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import anyio
+from anyio.to_thread import run_sync
+from pydantic import Field
+
+from planact.core.errors import ConfigError, PlanactError, ToolError, unknown
+from planact.core.tokens import leading
+from planact.core.values import JsonObject, digest
+from planact.roles.builtin.pages import Offset, page
+from planact.roles.builtin.research.index import VERSION, Index, source_name, title_of
+from planact.roles.builtin.threads import stoppable
+from planact.roles.retrieval.embedders import Embedder, EmbeddingError
+from planact.roles.retrieval.ranking import pack
+from planact.roles.tools.context import ToolContext
+from planact.roles.tools.tool import Kit, Toolset, tool
+
+logger = logging.getLogger("planact.roles")
+
+_NAMES_TOKENS = 400
+_PROBLEMS_TOKENS = 200
+_EMBEDDED_AT_ONCE = 256
+_QUICK_SCAN_SECONDS = 0.5
+_REST_PER_SCAN = 10
+_TOOL_SECONDS = 300  # a call may first have to index what has changed
+
+
+class Documents(Toolset):
+    def __init__(self, root: Path, embedder: Embedder | None, cache: Path | None) -> None:
+        self._root = root
+        self._embedder = embedder
+        self._cache = cache
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[Kit]:
+        try:
+            cache = self._cache or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "planact")
+            name = digest([VERSION, str(self._root), self._embedder and self._embedder.name])
+            index = Index(self._root, cache / f"documents-{name}.sqlite")
+            await run_sync(index.create)
+            library = _Library(index, self._embedder)
+            await library.refresh()
+        except (OSError, sqlite3.Error) as error:
+            raise ConfigError(
+                f"The index of {self._root} cannot be written ({error}): give researcher() a cache= folder."
+            ) from error
+        except EmbeddingError as error:
+            raise ConfigError(str(error)) from error
+        tools = [library.search_documents, library.read_document]
+        notes = _listing(await run_sync(index.contents))
+        yield Kit([tool(each, effect="read", timeout=_TOOL_SECONDS) for each in tools], notes)
+
+
+class _Library:
+    def __init__(self, index: Index, embedder: Embedder | None) -> None:
+        self._index = index
+        self._embedder = embedder
+        self._refreshing = anyio.Lock()
+        self._fresh_until = 0.0
+
+    async def refresh(self) -> None:
+        """Catch up with the folder before every call, or now and then where looking takes long."""
+        async with self._refreshing:
+            if (started := time.monotonic()) < self._fresh_until:
+                return
+            changed = await stoppable(self._index.refresh)
+            if not changed and (took := time.monotonic() - started) > _QUICK_SCAN_SECONDS:
+                self._fresh_until = time.monotonic() + took * _REST_PER_SCAN
+            done = 0
+            while self._embedder and (waiting := await run_sync(self._index.unembedded, _EMBEDDED_AT_ONCE)):
+                texts = [f"{title_of(passage.source)}\n{passage.text}" for _, passage in waiting]
+                vectors = await self._embedder.embed(texts)
+                await run_sync(self._index.store_vectors, waiting, [pack(vector) for vector in vectors])
+                done += len(waiting)
+                logger.info("Embedded %s passages", f"{done:,}")
+
+    async def search_documents(
+        self, query: str, context: ToolContext, limit: Annotated[int, Field(ge=1, le=20)] = 5
+    ) -> list[JsonObject]:
+        """Find passages in the user's documents, best first. An empty list means that nothing matched.
+
+        Args:
+            query: Words likely to stand in the passage, in the documents' language. One topic; no operators.
+            limit: The most passages to return, each of up to 1,000 characters.
+        """
+        try:
+            await self.refresh()
+            vector = pack((await self._embedder.embed([query]))[0]) if self._embedder else None
+        except PlanactError as error:
+            raise ToolError(str(error)) from error
+        found = [asdict(passage) for passage in await run_sync(self._index.search, query, vector, limit)]
+        # A source counts as read once it is returned, so return no more than a model is shown.
+        return leading(found, context.room) or found[:1]
+
+    async def read_document(self, source: str, context: ToolContext, offset: Offset = 0) -> JsonObject:
+        """Read one page of a document's text. The result has next_offset if more follows.
+
+        Args:
+            source: The document's name, exactly as listed or as search_documents gave it.
+        """
+        try:
+            await self.refresh()
+        except PlanactError as error:
+            raise ToolError(str(error)) from error
+        contents = await run_sync(self._index.contents)
+        if (source := source_name(source)) not in contents:
+            raise ToolError(unknown("document", source, contents))
+        if problem := contents[source]:
+            raise ToolError(f"{source} cannot be read: {problem}.")
+        text, length = await run_sync(self._index.excerpt, source, offset, context.room * 4)
+        return {"source": source} | page(text, offset, length, context.room)
+
+
+def _listing(contents: dict[str, str | None]) -> str:
+    names = [source for source, problem in contents.items() if not problem]
+    problems = [f"{source} ({problem})" for source, problem in contents.items() if problem]
+    lines = [f"Documents ({len(names):,}): {_some(names, _NAMES_TOKENS)}"]
+    if problems:
+        lines.append(f"Not searchable ({len(problems):,}): {_some(problems, _PROBLEMS_TOKENS)}")
+        logger.info("%s", lines[-1])
+    return "\n".join(lines)
+
+
+def _some(entries: list[str], tokens: int) -> str:
+    shown = leading(entries, tokens)
+    return ", ".join([*shown, "…"] if len(shown) < len(entries) else shown)

@@ -1,0 +1,1 @@
+"""The writer: the deliverable, as an answer or as files in one folder."""

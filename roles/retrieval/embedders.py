@@ -1,0 +1,125 @@
+"""Turning text into vectors, so that a search can find what is meant as well as what is spelled."""
+
+import logging
+import os
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import anyio.to_thread
+
+from planact.core.errors import ConfigError, PlanactError, require
+
+logger = logging.getLogger("planact.roles")
+
+_OPENAI_URL = "https://api.openai.com/v1"
+_REQUEST_TEXTS = 64
+_REQUEST_SECONDS = 120
+_LOCAL_TOKENS = 256
+
+
+class EmbeddingError(PlanactError):
+    """The embedding model gave no usable vectors."""
+
+
+class Embedder(ABC):
+    name: str
+    """Stored with the vectors, since only those of one model can be compared."""
+
+    @abstractmethod
+    async def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        """One vector for each text, in order. Raises EmbeddingError. May be called from any event loop."""
+
+
+class OpenAIEmbedder(Embedder):
+    """Any endpoint with OpenAI's `/embeddings` route. `OPENAI_API_KEY` is only ever sent to OpenAI."""
+
+    def __init__(self, name: str, *, base_url: str = _OPENAI_URL, api_key: str | None = None) -> None:
+        self.name = name
+        self._base_url = base_url
+        self._api_key = api_key
+        if not api_key and urlsplit(base_url)[:2] == urlsplit(_OPENAI_URL)[:2]:
+            self._api_key = os.environ.get("OPENAI_API_KEY")
+            if not self._api_key:
+                raise ConfigError("OpenAIEmbedder needs a key: set OPENAI_API_KEY, or pass api_key= or base_url=.")
+
+    async def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        client = await anyio.to_thread.run_sync(self._client)  # importing openai takes most of a second
+        async with client:
+            vectors = []
+            for start in range(0, len(texts), _REQUEST_TEXTS):
+                vectors += await self._request(client, texts[start : start + _REQUEST_TEXTS])
+            return vectors
+
+    def _client(self) -> Any:
+        import openai
+
+        return openai.AsyncOpenAI(base_url=self._base_url, api_key=self._api_key or "none")
+
+    async def _request(self, client: Any, texts: Sequence[str]) -> list[list[float]]:
+        import openai
+
+        body = {"model": self.name, "input": [text or " " for text in texts], "encoding_format": "float"}
+        try:
+            with anyio.fail_after(_REQUEST_SECONDS):
+                reply = await client.post("/embeddings", cast_to=object, body=body)
+            entries = sorted(reply["data"], key=lambda entry: entry.get("index", 0))
+            vectors = [[float(part) for part in entry["embedding"]] for entry in entries]
+            if len(vectors) != len(texts) or len(set(map(len, vectors))) != 1 or not vectors[0]:
+                raise ValueError
+        except (openai.OpenAIError, TimeoutError) as error:
+            cause = str(error).replace(self._api_key or "\0", "…")[:300] or "no reply in time"
+            raise EmbeddingError(f"The embedding model {self.name!r} failed: {cause}") from None
+        except (ValueError, TypeError, LookupError, AttributeError):
+            raise EmbeddingError(f"The embedding model {self.name!r} did not send one vector for each text.") from None
+        return vectors
+
+
+class LocalEmbedder(Embedder):
+    """A mean-pooled sentence model on this machine's CPU: a name on the Hugging Face Hub, or a folder.
+
+    Either must hold `tokenizer.json` and `onnx/model.onnx`. The default is English, and a 90 MB download.
+    """
+
+    def __init__(self, name: str | os.PathLike[str] = "Xenova/all-MiniLM-L6-v2") -> None:
+        self.name = os.fspath(name)
+        self._runtime, self._tokenizers, self._hub = (
+            require(module, "embeddings", "LocalEmbedder")
+            for module in ("onnxruntime", "tokenizers", "huggingface_hub")
+        )
+        self._loading = threading.Lock()
+        self._loaded: tuple[Any, Any] | None = None
+
+    async def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        # One at a time: padding would waste what batching saves, and a cancellation takes effect at once.
+        return [await anyio.to_thread.run_sync(self._vector, text) for text in texts]
+
+    def _vector(self, text: str) -> list[float]:
+        import numpy
+
+        with self._loading:
+            tokenizer, session = self._loaded = self._loaded or self._load()
+        truncation = self._tokenizers.Truncation(max_length=_LOCAL_TOKENS)
+        encoded = tokenizer.encode(text.encode(errors="replace").decode(), padding=None, truncation=truncation)
+        ids = numpy.array([encoded.ids], numpy.int64)
+        inputs = {"input_ids": ids, "attention_mask": numpy.ones_like(ids), "token_type_ids": numpy.zeros_like(ids)}
+        states = session.run(None, {entry.name: inputs[entry.name] for entry in session.get_inputs()})[0]
+        return list(map(float, states[0].mean(axis=0)))
+
+    def _load(self) -> tuple[Any, Any]:
+        logger.info("Loading the embedding model %s", self.name)
+        try:
+            tokenizer = self._tokenizers.Tokenizer.from_file(self._file("tokenizer.json")).compile()
+            weights = self._file("onnx/model.onnx")
+            return tokenizer, self._runtime.InferenceSession(weights, providers=["CPUExecutionProvider"])
+        except Exception as error:  # three libraries, each with errors of its own
+            raise EmbeddingError(f"The embedding model {self.name!r} cannot be loaded: {error}") from error
+
+    def _file(self, name: str) -> str:
+        if Path(self.name).is_dir():
+            return str(Path(self.name, name))
+        cached = self._hub.try_to_load_from_cache(self.name, name)
+        return cached if isinstance(cached, str) else str(self._hub.hf_hub_download(self.name, name))
