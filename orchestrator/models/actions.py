@@ -36,14 +36,12 @@ def action_schema(tools: Mapping[str, ToolSpec], answer: JsonObject | None) -> J
     return {"anyOf": branches} | ({"$defs": definitions} if definitions else {})
 
 
-def as_dialogue(
-    messages: Sequence[Message], names: Mapping[str, str], typed: bool, enveloped: bool = True
-) -> list[JsonObject]:
+def as_dialogue(messages: Sequence[Message], names: Mapping[str, str], typed: bool) -> list[JsonObject]:
     """The history as plain turns. Calls made together become one action after another, each with its result."""
     results = {message.call_id: message.content for message in messages if message.role == "tool"}
     turns = []
     for message in messages:
-        if message.role == "assistant" and enveloped and not message.calls:
+        if message.role == "assistant" and not message.calls:
             turns.append(_action("", FINISH, _answer(message.content, typed)))
         elif message.role != "tool" and not message.calls:
             turns.append({"role": message.role, "content": message.content})

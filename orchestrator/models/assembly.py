@@ -55,6 +55,8 @@ class _Call:
     extras: JsonObject = field(default_factory=dict)
 
     def is_whole(self) -> bool:
+        if not self.pieces or self.pieces[-1].rstrip()[-1:] not in '}"':
+            return False
         try:
             return isinstance(loads("".join(self.pieces)), dict | str)
         except ValueError:
@@ -77,7 +79,7 @@ class Assembler:
         self._finish: Json = None
 
     def feed(self, data: bytes) -> bool:
-        """Take more of the body. True when there is no use in reading on."""
+        """Take more of the body. True once a stream has ended."""
         self._size += len(data)
         if self._size > MAX_REPLY_BYTES:
             raise Garbled(f"a reply of more than {MAX_REPLY_BYTES >> 20} MB")
@@ -133,6 +135,8 @@ class Assembler:
             self._read_chunk({"error": as_object(error).get("error") or error})
         elif name == b"data" and (self._event or value.startswith(b"{")):
             # An event may span lines, and some servers put no blank line between events: go by what parses.
+            if self._event[-1:] not in b"[,:" and value.startswith(b"{"):
+                raise Garbled(f"a stream with a broken event: {self._event[:200].decode(errors='replace')!r}")
             self._event += value
             if value.endswith(b"}") and (chunk := parse(self._event)) is not None:
                 self._event = b""
@@ -187,7 +191,8 @@ class Assembler:
         call = self._continued(index, identity, name, piece)
         if call is None:
             self._calls.append(call := _Call(index, identity))
-        call.id, call.name = call.id or identity, call.name or name
+        call.id = call.id or identity
+        call.name += "" if name == call.name else name
         if piece:
             if call.pieces == ["{}"]:  # a placeholder, sent ahead of the real arguments
                 call.pieces.clear()
@@ -208,8 +213,8 @@ class Assembler:
                 # Arguments for a call that was announced earlier, or else for one whose name is yet to come.
                 return next((waiting for waiting in self._calls if not waiting.pieces), None)
             return call if by_index or by_id or not identity else None
-        if not call.name:
-            return call
+        if not call.name or (by_index and call.id and not identity and not call.pieces):
+            return call  # its name, or the rest of it
         if name != call.name or not by_index or (identity and call.id and not by_id):
             return None
         # The same name again: either it is repeated on every fragment, or the same tool is called once more.

@@ -13,7 +13,7 @@ from planact.models.rendering import Rendering
 CUT_OFF = "The reply hit the output limit before this call was complete, so it was not run. Send less at a time."
 CALL_STARTS = ("{", "[", "```", "<tool_call", "<function", "<|python_tag|>", "<|tool_call")
 
-_FENCE = re.compile(r"```\w*\s*(.*?)\s*```", re.DOTALL)
+_FENCE = re.compile(r"```\w*+(.*)```", re.DOTALL)
 _MARK = re.compile(r"</?(?:tool_calls?|function_calls?)>|<\|/?(?:python_tag|tool_call|eom_id)\|>|\[TOOL_CALLS\]")
 _NAMED = re.compile(r"(?:<function=([\w.-]+)>|([\w.-]+)\[ARGS\])(.*?)(?:</function>)?", re.DOTALL)
 _PARAMETER = re.compile(r"<parameter=([\w.-]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
@@ -71,6 +71,8 @@ def read_action(text: str, sent: Rendering, cut: bool) -> tuple[str, list[ToolCa
     if isinstance(action, dict) and isinstance(action.get("action"), str) and _is_action(action, sent):
         given = _given(action)
         if action["action"] != FINISH:
+            if _is_quoted(dumps(action), sent):
+                return text, []
             return as_text(action.get("thought") or ""), [make_call(action["action"], given, sent)]
         if sent.request.schema is None:
             return as_text("" if given is None else given), []
@@ -88,18 +90,16 @@ def read_action(text: str, sent: Rendering, cut: bool) -> tuple[str, list[ToolCa
 
 def _is_action(value: JsonObject, sent: Rendering) -> bool:
     """A typed answer may have a field named "action" too."""
-    known = value["action"] == FINISH or value["action"] in sent.tools
-    return value.keys() <= {"thought", "action", *_ARGUMENT_KEYS} if not known else True
+    return value["action"] in (FINISH, *sent.tools) or value.keys() <= {"thought", "action", *_ARGUMENT_KEYS}
 
 
 def _action_in_prose(text: str, sent: Rendering) -> Json:
-    """Chatty models introduce their action. One with no thought of its own, or copied from a result, is a quotation."""
+    """Chatty models introduce their action. One with no thought of its own is a quotation."""
     try:
         value = as_object(find_json(text))
     except ValueError:
         return None
-    own = value.get("action") == FINISH or ("thought" in value and not _is_quoted(dumps(value), sent))
-    return value if own else None
+    return value if "thought" in value else None
 
 
 def _partial_answer(text: str) -> str:
@@ -133,7 +133,7 @@ def _tagged_arguments(name: str, body: str, sent: Rendering, cut: bool) -> Json:
 
 def _unfenced(text: str) -> str:
     text = text.strip()
-    return fenced[1] if text.startswith("```") and (fenced := _FENCE.fullmatch(text)) else text
+    return fenced[1].strip() if (fenced := _FENCE.fullmatch(text)) else text
 
 
 def _is_quoted(text: str, sent: Rendering) -> bool:

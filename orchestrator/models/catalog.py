@@ -49,6 +49,8 @@ def cost(rates: Sequence[Rates], usage: Usage) -> float | None:
 
 def look_up(name: str, address: Address) -> Listing:
     """Slow the first time: call it off the loop."""
+    if address.is_loopback and not _CLOSED_WEIGHTS.match(name.rpartition("/")[2].lower()):
+        return Listing()  # and the import is saved
     from genai_prices.data_snapshot import get_snapshot
 
     snapshot = get_snapshot()

@@ -71,6 +71,12 @@ class Complaint:
         return Fault.REJECTED
 
     @property
+    def is_about_the_request(self) -> bool:
+        """llama.cpp reports what a template refuses as a 500, and OpenRouter a missing feature as a 404."""
+        disguised = self.status in (404, 500, 501) and re.search("support|jinja|template|alternate|schema", self.text)
+        return self.fault is Fault.REJECTED or bool(disguised)
+
+    @property
     def window(self) -> int | None:
         if isinstance(size := self.error.get("n_ctx"), int):
             return size

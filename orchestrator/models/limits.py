@@ -20,6 +20,7 @@ class Ticket:
     counted: bool = False
     """Whether it is among the requests of the last minute."""
     bell: asyncio.Future[None] | None = None
+    """Rung by cancelling it, which may safely be done twice."""
 
 
 class Gate:
@@ -121,7 +122,7 @@ class Gate:
         """Wake a waiter, on its own loop. False if that loop is gone."""
         if bell := ticket.bell:
             try:
-                bell.get_loop().call_soon_threadsafe(lambda: bell.done() or bell.set_result(None))
+                bell.get_loop().call_soon_threadsafe(bell.cancel)
             except RuntimeError:
                 return False
         return True

@@ -76,7 +76,7 @@ class LocalModel(OpenAIModel):
     async def _await_loading(self, server: LlamaServer) -> None:
         """There is no deadline: a download takes as long as it takes, and shows its progress."""
         while self._findings is None:
-            if page := await self._look_up(f"{server.url}/props"):
+            if page := await self._transport.look_up(f"{server.url}/props"):
                 self._adopt(read_llama_properties(page))
                 # Requests wait for a slot here, where the wait does not count against their deadline.
                 self._gate.tighten(page.get("total_slots"), None, None)

@@ -13,7 +13,7 @@ import anyio
 from planact.core.errors import ConfigError, unknown
 from planact.core.messages import ModelRequest, Reply, Usage
 from planact.core.model import Fault, Model, ModelError
-from planact.core.values import Json, JsonObject, digest, dumps
+from planact.core.values import JsonObject, digest, dumps
 from planact.models import catalog, quirks, silence
 from planact.models.address import Address, locate
 from planact.models.assembly import Assembler, Garbled, as_object, call_entries, parse, split_content
@@ -142,15 +142,16 @@ class OpenAIModel(Model):
         return catalog.cost(self._rates or self._listed().rates, usage)
 
     async def complete(self, request: ModelRequest) -> Reply:
-        if (pool := self._pools.get(asyncio.get_running_loop())) is None:
-            async with self.connect():
-                return await self.complete(request)
+        async with self.connect():
+            return await self._take_turn(request)
+
+    async def _take_turn(self, request: ModelRequest) -> Reply:
         tokens = 0
         if self._gate.counts_tokens:
             tokens = sum(part.tokens for part in (*request.messages, *request.tools)) + (self._ceiling(request) or 0)
         ticket = await self._gate.enter(tokens)
         try:
-            reply = await self._exchange(pool.transport, self._render(request))
+            reply = await self._exchange(self._render(request))
         except ModelError as error:
             self._gate.leave(ticket, tokens=None if error.billed else 0, refused=error.fault is Fault.RATE_LIMITED)
             raise
@@ -176,30 +177,20 @@ class OpenAIModel(Model):
     def _ceiling(self, request: ModelRequest) -> int | None:
         return min((n for n in (request.max_output_tokens, self.max_output_tokens) if n is not None), default=None)
 
-    async def _exchange(self, transport: "Transport", sent: Rendering) -> Reply:
+    async def _exchange(self, sent: Rendering) -> Reply:
         from planact.models.transport import Broken, Refused
 
         live = LiveText(sent, sent.request.on_text) if sent.request.on_text else None
-        assembler = Assembler(live.feed if live else None)
         payload = dumps(sent.body).encode()
         try:
-            try:
-                async with asyncio.timeout(self._timeout):
-                    await transport.post(payload, assembler.feed)
-            except Broken:
-                if not assembler.is_finished:
-                    raise
-            reply = await self._read(assembler.completion(), sent, len(payload))
+            completion = await self._transport.complete(payload, Assembler(live.feed if live else None), self._timeout)
+            reply = await self._read(completion, sent, len(payload))
         except Refused as refusal:
             complaint = read_complaint(parse(refusal.body) or refusal.body.decode(errors="replace"), refusal.status)
             salvaged = read_failed_generation(complaint.error, {"error": complaint.error}, sent)
             reply = salvaged or self._refuse(complaint, sent, refusal.headers, None)
-        except TimeoutError:
-            raise self._error(Fault.UNAVAILABLE, f"no whole reply within {self._timeout:g} s", Reply()) from None
         except Broken as error:
-            raise self._error(
-                Fault.UNAVAILABLE, f"connection failed: {error}", Reply() if error.sent else None
-            ) from None
+            raise self._error(Fault.UNAVAILABLE, str(error), Reply() if error.sent else None) from None
         except Garbled as error:
             raise self._error(Fault.UNAVAILABLE, f"got {error}", Reply()) from None
         if live and not (reply.calls and sent.uses_actions):
@@ -214,7 +205,7 @@ class OpenAIModel(Model):
         if completion.get("error") or choice.get("error") or (not choice and "message" in completion):
             complaint = read_complaint(choice if choice.get("error") else completion, None)
             salvaged = read_failed_generation(complaint.error, completion, sent)
-            return salvaged or self._refuse(complaint, sent, {}, billed if choice else None)
+            return salvaged or self._refuse(complaint, sent, {}, billed if message or prompt or output else None)
         if (finish := choice.get("finish_reason")) in ("error", "insufficient_system_resource", "abort"):
             raise self._error(Fault.UNAVAILABLE, f"the server gave up on the reply ({finish})", billed)
         if finish == "content_filter" or (message.get("refusal") and not message.get("content")):
@@ -223,10 +214,11 @@ class OpenAIModel(Model):
         reply = read_reply(completion, sent)
         if unopened_thought(split_content(message.get("content"))[0]):
             self._quirks.add(quirks.UNOPENED_THOUGHTS)
-        if self._findings is None:
-            self._adopt(await discover(completion, self.name, self._address.base_url, self._look_up))
-        if prompt and silence.cut_prompt(sent, prompt, size):
-            window = self._shrink_window(math.ceil(prompt / 1024) * 1024)
+        if (findings := self._findings) is None:
+            findings = await discover(completion, self.name, self._address.base_url, self._transport.look_up)
+            self._adopt(findings)
+        if prompt and silence.cut_prompt(sent, prompt + cached, size):
+            window = self._shrink_window(findings.context_window or math.ceil(prompt / 1024) * 1024)
             advice = (
                 f"the server read only {prompt:,} tokens of a longer prompt. Raise its context size "
                 "(Ollama: OLLAMA_CONTEXT_LENGTH or num_ctx; llama.cpp: --ctx-size), or set context_window to match it"
@@ -253,12 +245,13 @@ class OpenAIModel(Model):
         if fault in (Fault.REJECTED, Fault.OVERFLOW) and 0 < (limit := complaint.output_limit or 0) < asked:
             self.max_output_tokens = limit
             raise self._error(Fault.ADAPTED, f"{said}; from now on replies are limited to {limit:,} tokens", billed)
-        # llama.cpp reports what a template refuses as a 500, and OpenRouter a missing feature as a 404.
-        if fault is Fault.REJECTED or (complaint.status in (404, 500, 501) and fault is not Fault.OVERFLOW):
+        if complaint.is_about_the_request:
             settled = sent.quirks if self._may_switch else sent.quirks | {quirks.NO_TOOLS}
             if quirk := quirks.lesson(complaint.text, sent.body, sent.schema, settled):
                 self._quirks.add(quirk)
                 raise self._error(Fault.ADAPTED, f"{said}; from now on {quirk}", billed)
+        if fault is Fault.REJECTED and billed:
+            fault = Fault.UNAVAILABLE  # the request was taken; it is this one reply that went wrong
         window = self._shrink_window(complaint.window) if fault is Fault.OVERFLOW else None
         if complaint.status == 401 and not self._address.headers:
             said += ". No key was sent: pass api_key=, or set PLANACT_API_KEY together with PLANACT_BASE_URL"
@@ -301,9 +294,9 @@ class OpenAIModel(Model):
                 self.context_window = self._listing.context_window
         return self._listing
 
-    async def _look_up(self, url: str) -> Json:
-        pool = self._pools.get(asyncio.get_running_loop())
-        return await pool.transport.look_up(url) if pool else None
+    @property
+    def _transport(self) -> "Transport":
+        return self._pools[asyncio.get_running_loop()].transport
 
     def _adopt(self, findings: Findings) -> None:
         self._findings = findings

@@ -28,14 +28,15 @@ UNOPENED_THOUGHTS = "replies start inside a think block"
 
 _OPTIONAL_PARAMETERS = ("stream_options", "temperature")
 _NO_TOOLS = re.compile(
-    r"(not|n't) support(ed)?\W+(\w+\W+){0,3}(tool|function)|\b(tools?|function)\b[\w '\"`]{0,30}\b(not |un)supported"
-    r"|tool.call.parser|--jinja|no endpoints found that support tool"
+    r"(not|n't) support(ed)?\W+(\w+\W+){0,3}(tool|function)|\b(tools?|function)\b[\w '\"`]{0,30}\b(not |un)"
+    r"(supported|enabled)|tool.call.parser|--jinja|no endpoints found that support tool"
     r"|(unsupported|unknown|unrecognized|unexpected|extra)[\w ]{0,30}\W+tools\b(?![.\[])|\btools\W+extra inputs"
 )
 _REFUSAL = re.compile(
-    r"support|unknown|unrecogni[sz]ed|unexpected|not (allowed|permitted|enabled|available|accepted)|invalid|"
-    r"unavailable|extra.(inputs|forbidden)|must be|only|cannot|deprecated|instead"
+    r"support|unknown|unrecogni[sz]ed|unexpected|not (allowed|permitted|enabled|available|accepted)"
+    r"|extra.(inputs|forbidden)|deprecated|instead|must be verified|invalid (role|parameter)"
 )
+_SYSTEM_ROLE = re.compile(r"(system|developer)\W+(role|message|prompt|instruction)|role\b.{0,40}\bsystem")
 _BAD_SCHEMA = re.compile(r"invalid (json.)?schema|schema (is invalid|conversion|must|is too)|grammar|in context=")
 
 
@@ -73,7 +74,7 @@ def _suspects(complaint: str, body: JsonObject, schema: JsonObject | None) -> It
         yield OTHER_LIMIT
     if body.get("stream") and refuses and names("stream", "streaming"):
         yield NO_STREAM
-    about_system = (refuses and names("system", "developer instruction")) or "must alternate" in complaint
+    about_system = (refuses and _SYSTEM_ROLE.search(complaint)) or "must alternate" in complaint
     if about_system and any(message["role"] == "system" for message in body["messages"]):
         yield NO_SYSTEM
     if "role 'user' after role 'tool'" in complaint or ("must alternate" in complaint and "tools" in body):
@@ -89,11 +90,11 @@ def _suspects(complaint: str, body: JsonObject, schema: JsonObject | None) -> It
         return
     about_format = names("response.format", "json.schema", "json.object", "json mode", "structured outputs?", "schema")
     if sent["type"] == "json_schema":
-        written = dumps(sent)
+        written = dumps(sent) if refuses or about_format else ""
         yield from (
             no_keyword(word)
             for word in CONSTRAINTS
-            if f'"{word}":' in written and names(f"['\"`]{word}['\"`]" if word.islower() else word)
+            if f'"{word}":' in written and names("(?<!response.)format" if word == "format" else word)
         )
         if _BAD_SCHEMA.search(complaint) or names("strict"):
             yield not_strict(schema) if sent["json_schema"].get("strict") else not_enforced(schema)

@@ -26,6 +26,7 @@ class Rendering:
     request: ModelRequest
     body: JsonObject
     protocol: Protocol
+    uses_actions: bool
     tools: Mapping[str, ToolSpec]
     """By the names that the endpoint sees."""
     schema: JsonObject | None
@@ -34,10 +35,6 @@ class Rendering:
     """Whether the answer was asked for inside an object."""
     origin: str
     quirks: Quirks
-
-    @property
-    def uses_actions(self) -> bool:
-        return bool(self.tools) and self.protocol != "native"
 
 
 def render(request: ModelRequest, settings: JsonObject, known: Quirks, origin: str) -> Rendering:
@@ -52,14 +49,13 @@ def render(request: ModelRequest, settings: JsonObject, known: Quirks, origin: s
 
     native = quirks.NO_TOOLS not in known
     schema = None if tools else request.schema
-    if not native and tools:
+    uses_actions = not native and bool(names)  # with the tools withdrawn, a history of actions still ends in one
+    if uses_actions:
         typed = request.schema is not None
         schema = actions.action_schema(tools, request.schema)
         turns = actions.as_dialogue(request.messages, names, typed)
         position = next((i for i, turn in enumerate(turns) if turn["role"] != "system"), len(turns))
         turns.insert(position, {"role": "system", "content": actions.instructions(tools, typed)})
-    elif not native:
-        turns = actions.as_dialogue(request.messages, names, typed=False, enveloped=False)
     else:
         turns = [_turn(message, names, known, origin) for message in request.messages]
         if tools:
@@ -67,14 +63,14 @@ def render(request: ModelRequest, settings: JsonObject, known: Quirks, origin: s
     body["messages"] = _alternating(turns, known)
 
     wrapped = False
-    if schema is not None and (response_format := _response_format(dumps(schema), bool(tools), known)):
+    if schema is not None and (response_format := _response_format(dumps(schema), uses_actions, known)):
         enforced = response_format["type"] == "json_schema"
         # JSON mode is refused unless the prompt says "JSON".
         if enforced or any("json" in (turn["content"] or "").lower() for turn in turns):
             body["response_format"] = response_format
-            wrapped = enforced and not tools and schemas.needs_wrapper(schema)
+            wrapped = enforced and not uses_actions and schemas.needs_wrapper(schema)
     protocol: Protocol = "native" if native else "json" if "response_format" in body else "prompt"
-    return Rendering(request, body, protocol, tools, schema, wrapped, origin, known)
+    return Rendering(request, body, protocol, uses_actions, tools, schema, wrapped, origin, known)
 
 
 def _legal_names(names: Iterable[str]) -> dict[str, str]:

@@ -10,9 +10,7 @@ from planact.models.calls import calls_in_text, make_call, read_action
 from planact.models.rendering import Rendering
 from planact.models.schemas import WRAPPER
 
-THOUGHT_TAGS = {f"<{tag}>": f"</{tag}>" for tag in ("think", "thinking", "thought", "reasoning")} | {
-    "[THINK]": "[/THINK]"
-}
+THOUGHT_TAGS = {f"<{tag}>": f"</{tag}>" for tag in ("think", "thinking", "thought")} | {"[THINK]": "[/THINK]"}
 LONE_THOUGHT_END = re.compile(r"^</think>|</think>\n", re.MULTILINE)
 _ECHOED = ("reasoning_content", "reasoning_details", "extra_content", "thought_signature")
 _WIRE_TEXT = 2000

@@ -18,6 +18,7 @@ _STRICT_KEYWORDS = {*_STRUCTURE, *_DEFINITIONS, *CONSTRAINTS, "description"}
 _BEYOND_STRICT = {"allOf", "not", "if", "prefixItems", "patternProperties", "dependentRequired", "dependentSchemas"}
 _STRICT_FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
 _MAX_DEPTH, _MAX_PROPERTIES, _MAX_ENUM_VALUES, _MAX_CHARACTERS = 10, 5000, 1000, 120_000
+_LONG_ENUM, _MAX_LONG_ENUM_CHARACTERS = 250, 15_000
 
 
 class _NotStrict(Exception):
@@ -76,11 +77,13 @@ def strict(schema: JsonObject) -> JsonObject | None:
         return None
     nodes = list(_walk(result, 0))
     names = [name for node, _ in nodes for name in node.get("properties", ())]
-    values = [value for node, _ in nodes for value in node.get("enum", ())]
+    enums = [node["enum"] for node, _ in nodes if "enum" in node]
+    values = [value for enum in enums for value in enum]
     fits = (
         max(depth for _, depth in nodes) <= _MAX_DEPTH
         and len(names) <= _MAX_PROPERTIES
         and len(values) <= _MAX_ENUM_VALUES
+        and all(len(enum) <= _LONG_ENUM or len(dumps(enum)) <= _MAX_LONG_ENUM_CHARACTERS for enum in enums)
         and len(dumps([names, values])) <= _MAX_CHARACTERS
     )
     return result if fits else None

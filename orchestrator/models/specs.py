@@ -22,7 +22,8 @@ def resolve_model(spec: str | Model, *, base_url: str | None = None, api_key: st
     if kind == "ollama":
         if not name:
             raise ConfigError("Say which of Ollama's models to use, as in 'ollama:qwen3'; `ollama list` shows them.")
-        return OpenAIModel(name, base_url=base_url or _ollama_url(), api_key=api_key)
+        price = None if name.endswith("cloud") else (0, 0)
+        return OpenAIModel(name, base_url=base_url or _ollama_url(), api_key=api_key, price=price)
     return OpenAIModel(spec, base_url=base_url, api_key=api_key)
 
 

@@ -1,16 +1,21 @@
 """HTTP, through the OpenAI SDK with its retries off. Importing this takes most of a second: do it off the loop."""
 
-from collections.abc import Callable, Mapping
+import asyncio
+import functools
+import ssl
+from collections.abc import Mapping
 from typing import Any
 
 import aiohttp
 import httpx2
 import openai
 
-from planact.core.values import Json, loads
+from planact.core.values import Json, JsonObject, loads
 from planact.models.address import Address
+from planact.models.assembly import Assembler
 
 _CONNECT_SECONDS = 20
+_LINGER_SECONDS = 0.25
 _NETWORK_ERRORS = (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError)
 
 
@@ -22,15 +27,11 @@ class Refused(Exception):
 
 
 class Broken(Exception):
-    """The connection failed. `sent` is False when the request certainly never left."""
+    """The connection failed, or time ran out. `sent` is False when the request certainly never left."""
 
-    def __init__(self, error: BaseException) -> None:
-        self.sent = True
-        while not isinstance(error, aiohttp.ClientError) and error.__cause__:
-            error = error.__cause__
-        if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
-            self.sent = False
-        super().__init__(str(error) or type(error).__name__)
+    def __init__(self, message: str, *, sent: bool = True) -> None:
+        super().__init__(message)
+        self.sent = sent
 
 
 class _Client(openai.AsyncOpenAI):
@@ -51,6 +52,7 @@ class Transport:
     def __init__(self, address: Address) -> None:
         timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
         self._http = openai.DefaultAioHttpClient(
+            verify=_certificates(),
             timeout=timeout,
             limits=httpx2.Limits(max_connections=0, keepalive_expiry=4),  # no cap; servers hang up after 5 s
             follow_redirects=False,  # a redirect would carry the key elsewhere
@@ -63,23 +65,27 @@ class Transport:
         self._headers = {"content-type": "application/json", "user-agent": "planact", **address.headers}
         self._options: Any = {"headers": {"authorization": openai.omit, **self._headers}, "security": {}}
 
-    async def post(self, payload: bytes, receive: Callable[[bytes], bool]) -> None:
-        """Send one completion request, and pass the reply's bytes to `receive` until it returns True."""
+    async def complete(self, payload: bytes, assembler: Assembler, seconds: float) -> JsonObject:
+        """Send one request. Raises Refused, Broken or Garbled."""
         try:
-            response = await self._client.post(
-                self._url, cast_to=httpx2.Response, content=payload, options=self._options, stream=True
-            )
-            assert isinstance(response, httpx2.Response)
-            try:
-                async for data in response.aiter_bytes():
-                    if receive(data):
-                        break
-            finally:
-                await response.aclose()
+            async with asyncio.timeout(seconds) as deadline:
+                response = await self._client.post(
+                    self._url, cast_to=httpx2.Response, content=payload, options=self._options, stream=True
+                )
+                try:
+                    async for data in response.aiter_bytes():
+                        if assembler.feed(data) and not deadline.expired():
+                            # Reading to the very end keeps the connection for the next request, if the end comes.
+                            soon = asyncio.get_running_loop().time() + _LINGER_SECONDS
+                            deadline.reschedule(min(soon, deadline.when() or soon))
+                finally:
+                    await response.aclose()
         except openai.APIStatusError as error:
             raise Refused(error.status_code, error.response.content, error.response.headers) from None
         except _NETWORK_ERRORS as error:
-            raise Broken(error) from None
+            if not assembler.is_finished:
+                raise Broken(f"no whole reply within {seconds:g} s") if deadline.expired() else _broken(error) from None
+        return assembler.completion()
 
     async def look_up(self, url: str) -> Json:
         """One of the server's pages about itself, or None."""
@@ -91,3 +97,17 @@ class Transport:
 
     async def close(self) -> None:
         await self._client.close()
+
+
+@functools.cache
+def _certificates() -> ssl.SSLContext:
+    """Loading them takes a tenth of a second."""
+    return httpx2.create_ssl_context()
+
+
+def _broken(error: BaseException) -> Broken:
+    while not isinstance(error, aiohttp.ClientError) and error.__cause__:
+        error = error.__cause__
+    if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+        return Broken(f"cannot connect ({getattr(error, 'os_error', error)}). Is the server running?", sent=False)
+    return Broken(f"the connection broke ({str(error) or type(error).__name__})")

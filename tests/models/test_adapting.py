@@ -1,0 +1,176 @@
+import asyncio
+import json
+
+import pytest
+
+from planact.core.messages import Message
+from planact.core.model import Fault
+from support.asking import WEATHER, after_a_call, called, error_of, persist, request
+from support.endpoint import Endpoint, completion, failure
+
+ACTION = '{"thought": "Look.", "action": "weather", "input": {"city": "Tianjin"}}'
+TIANJIN = [("weather", {"city": "Tianjin"})]
+NOTE = {"type": "object", "properties": {"note": {"type": "string", "maxLength": 40}}}
+
+
+def refusing(offence, message, status=400, answer="ok"):
+    return lambda sent: failure(status, message) if offence in json.dumps(sent.body) else answer
+
+
+@pytest.mark.parametrize(
+    ("offence", "message"),
+    [
+        ('"temperature"', "Unsupported value: 'temperature' does not support 0 with this model."),
+        ('"max_tokens"', "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."),
+        ('"system"', "System role not supported"),
+        ('"system"', "Developer instruction is not enabled for models/gemma"),
+        ('"stream_options"', "Unrecognized request argument supplied: stream_options"),
+        ('"stream"', "Your organization must be verified to stream this model."),
+        ('"response_format"', "Unknown parameter: 'response_format'."),
+        ('"json_schema"', "'response_format' of type 'json_schema' is not supported with this model."),
+        ('"maxLength"', "Invalid schema for response_format 'answer': 'maxLength' is not permitted."),
+        ('"strict": true', "Invalid schema for response_format 'answer': too deep."),
+    ],
+)
+async def test_a_refused_parameter_is_adapted_to_once_and_remembered(offence, message):
+    asked = request(temperature=0, schema=NOTE, on_text=len)
+    with Endpoint(refusing(offence, message)) as endpoint:
+        model = endpoint.model()
+        reply, notes = await persist(model, asked)
+        await model.complete(asked)
+    assert (reply.text, len(notes), len(endpoint.requests)) == ("ok", 1, 3)
+    assert message in notes[0]
+    for sent in endpoint.requests:
+        assert sent.body.get("max_tokens", sent.body.get("max_completion_tokens")) == 200
+        assert "Be brief." in sent.text
+
+
+async def test_requests_that_meet_a_quirk_together_all_go_through():
+    everyone = asyncio.Barrier(10)
+
+    async def answer(sent):
+        if "max_tokens" not in sent.body:
+            return "ok"
+        await everyone.wait()
+        return failure(400, "'max_tokens' is not supported: use 'max_completion_tokens'.")
+
+    with Endpoint(answer) as endpoint:
+        model = endpoint.model()
+        outcomes = await asyncio.gather(*(persist(model, request()) for _ in range(10)))
+    assert [(reply.text, len(notes)) for reply, notes in outcomes] == [("ok", 1)] * 10
+
+
+async def test_a_rejection_that_no_change_cures_ends_and_the_output_limit_is_never_dropped():
+    with Endpoint(failure(400, "Unsupported: max_tokens, max_completion_tokens, temperature, schema")) as endpoint:
+        error = await error_of(persist(endpoint.model(), request(temperature=0, schema=NOTE)))
+    assert error.fault is Fault.REJECTED
+    assert all(200 in sent.body.values() for sent in endpoint.requests)
+
+
+async def test_an_output_limit_above_the_models_own_is_lowered():
+    message = "max_tokens is too large: 200. This model supports at most 128 completion tokens."
+    with Endpoint(refusing('"max_tokens": 200', message)) as endpoint:
+        model = endpoint.model()
+        await persist(model, request())
+    assert endpoint.requests[1].body["max_tokens"] == model.max_output_tokens == 128
+
+
+async def test_one_bad_schema_does_not_weaken_the_others():
+    with Endpoint(refusing('"note"', "JSON schema conversion failed")) as endpoint:
+        model = endpoint.model()
+        await persist(model, request(schema=NOTE))
+        await model.complete(request(schema=WEATHER.parameters))
+    assert endpoint.requests[-1].body["response_format"]["json_schema"]["strict"]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "message"),
+    [
+        ('"reasoning_content": ""', "The `reasoning_content` in the thinking mode must be passed back to the API."),
+        ("thought_signature", "Function call is missing a thought_signature."),
+        ('"Noted."', "Unexpected role 'user' after role 'tool'"),
+    ],
+)
+async def test_a_history_made_elsewhere_is_given_what_the_endpoint_insists_on(wanted, message):
+    with Endpoint(lambda sent: "ok" if wanted in json.dumps(sent.body) else failure(400, message)) as endpoint:
+        _, notes = await persist(endpoint.model(), request([*after_a_call("rain"), Message("user", "Go on.")]))
+    assert len(notes) == 1
+
+
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [
+        (400, "registry.ollama.ai/library/gemma:2b does not support tools"),
+        (400, '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set'),
+        (400, "Function calling is not enabled for models/gemma"),
+        (400, "Unsupported parameter: 'tools'"),
+        (404, "No endpoints found that support tool use."),
+        (500, "tools param requires --jinja flag"),
+    ],
+)
+async def test_refused_tools_become_json_actions(status, message):
+    with Endpoint(refusing('"tools"', message, status, ACTION)) as endpoint:
+        reply, notes = await persist(endpoint.model(), request(tools=[WEATHER]))
+    assert (called(reply), reply.wire["protocol"], len(notes)) == (TIANJIN, "json", 1)
+
+
+async def test_where_schemas_are_refused_too_the_prompt_alone_carries_the_actions():
+    def answer(sent):
+        refused = next((name for name in ("tools", "response_format") if name in sent.body), None)
+        return failure(400, f"{refused} is not supported") if refused else f"Sure!\n```json\n{ACTION}\n```"
+
+    with Endpoint(answer) as endpoint:
+        reply, _ = await persist(endpoint.model(), request(tools=[WEATHER]))
+    assert (called(reply), reply.wire["protocol"]) == (TIANJIN, "prompt")
+
+
+async def test_a_forced_protocol_is_kept():
+    with Endpoint(failure(400, "This model does not support tools")) as endpoint:
+        error = await error_of(endpoint.model(tool_protocol="native").complete(request(tools=[WEATHER])))
+    assert error.fault is Fault.REJECTED
+
+
+def dropping_tools(sent):
+    return completion(ACTION if sent.schema else "It is sunny, I guess.", usage=(len(sent.text) // 4 + 8, 9))
+
+
+async def test_tools_dropped_in_silence_are_noticed_by_the_size_of_the_prompt():
+    with Endpoint(dropping_tools) as endpoint:
+        model = endpoint.model()
+        error = await error_of(model.complete(request(tools=[WEATHER])))
+        assert (error.fault, error.billed.output_tokens) == (Fault.ADAPTED, 9)
+        assert called(await model.complete(request(tools=[WEATHER]))) == TIANJIN
+
+
+@pytest.mark.parametrize("usage", [True, None, (1, 1)], ids=["counted", "not counted", "a placeholder"])
+async def test_a_plain_answer_alone_is_no_sign_of_dropped_tools(usage):
+    with Endpoint(completion("Hello.", usage=usage)) as endpoint:
+        assert (await endpoint.model().complete(request(tools=[WEATHER]))).text == "Hello."
+    assert endpoint.visits == []
+
+
+async def test_an_endpoint_that_has_made_a_call_is_trusted_with_tools():
+    with Endpoint([completion(calls=TIANJIN), dropping_tools]) as endpoint:
+        model = endpoint.model()
+        await model.complete(request(tools=[WEATHER]))
+        assert (await model.complete(request(tools=[WEATHER]))).wire["protocol"] == "native"
+
+
+async def test_llama_cpp_is_asked_about_itself_once_a_reply_has_shown_what_it_is():
+    properties = {"default_generation_settings": {"n_ctx": 4096}, "chat_template_caps": {"supports_tools": False}}
+    answer = completion(ACTION) | {"timings": {"predicted_n": 9}}
+    with Endpoint(answer, pages={"/props": properties}) as endpoint:
+        model = endpoint.model()
+        async with model.connect():
+            assert endpoint.visits == []
+            reply, notes = await persist(model, request(tools=[WEATHER]))
+    assert (called(reply), len(notes), model.context_window, endpoint.visits) == (TIANJIN, 1, 4096, ["/props"])
+
+
+@pytest.mark.parametrize(("given", "window"), [(None, 4096), (3000, 3000)])
+async def test_ollama_tells_the_window_of_the_loaded_model_unless_the_user_did(given, window):
+    loaded = {"models": [{"name": "other", "context_length": 1}, {"name": "mock:latest", "context_length": 4096}]}
+    with Endpoint(completion("ok") | {"system_fingerprint": "fp_ollama"}, pages={"/api/ps": loaded}) as endpoint:
+        model = endpoint.model(context_window=given)
+        await model.complete(request())
+    assert model.context_window == window
