@@ -10,11 +10,12 @@ def anyio_backend():
 
 
 @pytest.fixture(autouse=True)
-def clean_environment(monkeypatch):
-    """No test may reach a developer's own model, key or database."""
+def clean_environment(monkeypatch, tmp_path_factory):
+    """No test may reach a developer's own model, key, database or cache."""
     for name in list(os.environ):
         if name.startswith(("PLANACT_", "OPENAI_")) and not name.startswith("PLANACT_TEST_"):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("PLANACT_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
 
 
 @pytest.fixture(scope="session")
