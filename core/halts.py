@@ -21,3 +21,7 @@ class Interrupted(Halt):
     """An outage, a bad key, changed code, a failed write or a lost lease."""
 
     status = "interrupted"
+
+
+class Outage(Interrupted):
+    """No model could be reached."""

@@ -43,6 +43,8 @@ class Model(ABC):
     context_window: int = 128_000
     max_output_tokens: int | None = None
     retries: int = 4
+    backoff: float = 0.5
+    """Seconds before the first retry; it doubles each time."""
     fallbacks: Sequence["Model"] = ()
     secrets: Sequence[str] = ()
     """Values that must never reach the store."""

@@ -43,6 +43,8 @@ class Shape:
 
     def check_schema(self) -> None:
         """Raises ValueError if the schema itself is malformed."""
+        if self._adapter is not None:
+            return
         from jsonschema import SchemaError
 
         try:

@@ -44,7 +44,11 @@ class Step:
 
     @property
     def scope(self) -> str:
-        return "/".join(self.key.split("/", 2)[:2])
+        return scope_of(self.key)
+
+
+def scope_of(key: str) -> str:
+    return "/".join(key.split("/", 2)[:2])
 
 
 def task_of(scope: str) -> str | None:
@@ -53,14 +57,18 @@ def task_of(scope: str) -> str | None:
     return name.rpartition("@")[0] if unit in ("task", "repair") else None
 
 
-class Journal(Protocol):
-    """One run's steps. Appends are written behind; `commit` comes before anything that the outside world can see."""
+class Steps(Protocol):
+    """One run's steps, to read."""
 
     def get(self, key: str) -> Step | None: ...
 
     def within(self, scope: str) -> Sequence[Step]: ...
 
     def of_kind(self, kind: Kind) -> Sequence[Step]: ...
+
+
+class Journal(Steps, Protocol):
+    """Appends are written behind; `commit` comes before anything that the outside world can see."""
 
     def append(self, key: str, kind: Kind, data: JsonObject) -> Step: ...
 

@@ -67,6 +67,9 @@ class View:
             if of_anyone or artifact.scope == self.scope or artifact.scope in self._ancestors:
                 yield artifact
 
+    def inherited(self) -> list[Artifact]:
+        return [artifact for artifact in self.writes() if artifact.scope != self.scope]
+
     def artifacts(self) -> dict[str, Artifact]:
         """The newest visible version of each name."""
         found = [Artifact(f"input:{name}", 1, value, "") for name, value in self._inputs.items()]

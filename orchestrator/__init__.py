@@ -1,1 +1,64 @@
-"""planact."""
+"""planact: plan a job as a graph, run its tasks at once on specialists, check the work, and revise.
+
+The names in `__all__`, and those of `planact.roles`, `planact.testing` and `planact.service`, are the public interface.
+All else is internal.
+"""
+
+import logging
+from typing import TYPE_CHECKING
+
+from planact.core.lazy import exports
+
+if TYPE_CHECKING:
+    from planact.api.orchestrator import Orchestrator
+    from planact.api.run import Run
+    from planact.core.budget import Budget, Limits
+    from planact.core.errors import (
+        ConfigError,
+        ConflictError,
+        NotFoundError,
+        OverloadedError,
+        PlanactError,
+        PlanError,
+        StoreError,
+        ToolError,
+    )
+    from planact.core.messages import Usage
+    from planact.core.redaction import Redact
+    from planact.engine.events import Event
+    from planact.engine.result import Result, Status
+    from planact.models.openai_model import OpenAIModel
+    from planact.planner.plan import Condition, Plan, Task
+    from planact.roles.role import Role
+    from planact.roles.tools.context import ToolContext
+    from planact.roles.tools.tool import Tool, tool
+
+_HOMES = {
+    "api.orchestrator": ["Orchestrator"],
+    "api.run": ["Run"],
+    "core.budget": ["Budget", "Limits"],
+    "core.errors": [
+        "ConfigError", "ConflictError", "NotFoundError", "OverloadedError", "PlanactError", "PlanError", "StoreError",
+        "ToolError",
+    ],
+    "core.messages": ["Usage"],
+    "core.redaction": ["Redact"],
+    "engine.events": ["Event"],
+    "engine.result": ["Result", "Status"],
+    "models.openai_model": ["OpenAIModel"],
+    "planner.plan": ["Condition", "Plan", "Task"],
+    "roles.role": ["Role"],
+    "roles.tools.context": ["ToolContext"],
+    "roles.tools.tool": ["Tool", "tool"],
+}  # fmt: skip
+
+__all__ = [
+    "Budget", "Condition", "ConfigError", "ConflictError", "Event", "Limits", "NotFoundError", "OpenAIModel",
+    "Orchestrator", "OverloadedError", "Plan", "PlanError", "PlanactError", "Redact", "Result", "Role", "Run", "Status",
+    "StoreError", "Task", "Tool", "ToolContext", "ToolError", "Usage", "tool",
+]  # fmt: skip
+
+if not TYPE_CHECKING:
+    __getattr__ = exports(globals(), {name: f"planact.{home}" for home, names in _HOMES.items() for name in names})
+
+logging.getLogger("planact").addHandler(logging.NullHandler())

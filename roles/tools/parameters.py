@@ -27,6 +27,8 @@ class Parameters(ABC):
     schema: JsonObject
     context_name: str | None = None
     """The parameter that takes the ToolContext."""
+    returns: JsonObject | None = None
+    """The result's schema, if the function declares a type."""
 
     def bind(self, arguments: JsonObject) -> dict[str, Any]:
         """The function's keyword arguments. Raises ValueError with every problem."""
@@ -89,6 +91,7 @@ class FunctionParameters(Parameters):
         if signature.return_annotation is not signature.empty:
             with suppress(PydanticUserError):
                 self._returns = TypeAdapter(signature.return_annotation)
+                self.returns = self._returns.json_schema(mode="serialization")
 
     def _validate(self, arguments: JsonObject) -> dict[str, Any]:
         try:

@@ -1,0 +1,245 @@
+"""The Orchestrator: the one object that programs talk to."""
+
+import asyncio
+import copy
+import os
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from typing import Any, Self, Unpack
+
+from planact.api.host import Host, Hosts
+from planact.api.options import RunOptions, launch_of, run_id_from, shape_for
+from planact.api.run import Run
+from planact.core.budget import Budget, Limits
+from planact.core.errors import ConfigError, ConflictError
+from planact.core.model import Model
+from planact.core.redaction import Redact
+from planact.core.steps import Kind, Step
+from planact.core.values import JsonObject, jsonable
+from planact.engine.decisions import Choice, decide
+from planact.engine.driver import CANCEL_KEY
+from planact.engine.forks import fork_of
+from planact.engine.job import JobCode
+from planact.engine.live import Launch
+from planact.engine.result import Result, Status
+from planact.engine.setup import Setup, budget_from_environment, limits_from_environment
+from planact.engine.stored import StoredRun
+from planact.planner.plan import Plan, record_of
+from planact.roles.role import Role, Validator, as_tools
+from planact.roles.tools.tool import Tool, Toolset
+from planact.roles.unit import Hook
+from planact.stores.store import FINAL_STATUSES
+
+_UNCHANGED: Any = object()
+
+
+class Orchestrator:
+    """Plans, runs and reviews jobs. Open it once with `async with`; a call outside that opens it for the call alone."""
+
+    def __init__(
+        self,
+        model: Model | str | None = None,
+        roles: Sequence[Role] = (),
+        *,
+        tools: Sequence[Tool | Toolset | Callable[..., Any]] = (),
+        db: str | os.PathLike[str] | None = None,
+        concurrency: int = 16,
+        coordinator_model: Model | str | None = None,
+        critic_model: Model | str | None = None,
+        budget: Budget | None = None,
+        limits: Limits | None = None,
+        validators: Sequence[Validator] = (),
+        policy: Hook | None = None,
+        result_filter: Hook | None = None,
+        redact: Redact | None = None,
+        deps: Any = None,
+    ) -> None:
+        """
+        Args:
+            model: For every role that names none. By default PLANACT_MODEL.
+            tools: For direct tool tasks only. A role's tools can be called directly too.
+            db: Where runs are kept. By default PLANACT_DB, or else in memory.
+            concurrency: How many tasks may work at once, over all runs.
+            budget: For each run that is given none.
+            validators: Checks of every run's answer.
+            policy: `policy(context, arguments)` is asked before every tool call. It returns None to allow it, other
+                arguments to rewrite it, and False or a reason to refuse it.
+            result_filter: `result_filter(context, result)` gives what is recorded and shown in place of a result.
+            deps: The host's objects, which tools reach as `context.deps`.
+        """
+        self._setup = Setup(
+            model=model or os.environ.get("PLANACT_MODEL") or None,
+            coordinator_model=coordinator_model,
+            critic_model=critic_model,
+            roles=(roles,) if isinstance(roles, Role) else tuple(roles),
+            tools=as_tools(tools),
+            db=db or os.environ.get("PLANACT_DB") or ":memory:",
+            concurrency=concurrency,
+            budget=budget or budget_from_environment(),
+            limits=limits or limits_from_environment(),
+            validators=tuple(validators),
+            policy=policy,
+            result_filter=result_filter,
+            redact=redact or Redact(),
+            deps=deps,
+        )
+        self._hosts = Hosts()
+
+    async def __aenter__(self) -> Self:
+        (await self._hosts.acquire(self._setup)).blocks += 1
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._hosts.leave_block()
+
+    async def run(self, goal: str, **options: Unpack[RunOptions]) -> Result:
+        """Do a job. With a known `run_id` and the same job, carry that run on or return its result."""
+        return await self._complete(launch_of(self._setup, goal, options))
+
+    def run_sync(self, goal: str, **options: Unpack[RunOptions]) -> Result:
+        """`run`, for code with no event loop. Several threads may call it at once."""
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:
+            pass
+        else:
+            raise ConfigError("run_sync would block the running event loop: use `await orchestrator.run(…)` here.")
+        return asyncio.run(self.run(goal, **options))
+
+    @asynccontextmanager
+    async def start(self, goal: str, **options: Unpack[RunOptions]) -> AsyncIterator[Run]:
+        """Do a job while watching its events. Leaving the block before the run ends interrupts it."""
+        async with self._launched(launch_of(self._setup, goal, options)) as run:
+            yield run
+
+    async def resume(
+        self,
+        run_id: str,
+        budget: Budget | None = None,
+        *,
+        restart: bool = False,
+        output: Any = None,
+        validators: Sequence[Validator] | None = None,
+    ) -> Result:
+        """Carry a run on from its journal.
+
+        Args:
+            budget: Replaces the run's budget. What was already spent counts against it.
+            restart: Start afresh any unfinished task whose role or tools have changed.
+            output: The run's output type, if this orchestrator did not start it. Otherwise the answer is plain JSON.
+            validators: The run's own validators, likewise.
+        """
+        return await self._complete(Launch(run_id, None, JobCode(shape_for(output), validators), budget, restart))
+
+    async def result(self, run_id: str, *, output: Any = None) -> Result:
+        """How a run stands now, without driving it or waiting for it."""
+        async with self._host() as host:
+            stored = await StoredRun.load(host.engine.store, run_id)
+            return stored.result(host.engine.roster, host.code_of(run_id, JobCode(shape_for(output))).output)
+
+    async def approve(self, run_id: str, request_id: str, arguments: Mapping[str, Any] | Plan | None = None) -> None:
+        """Allow a call or a plan, as it is or as edited in `arguments`. For an unknown outcome: make the call again."""
+        edit = record_of(arguments) if isinstance(arguments, Plan) else arguments
+        await self._decide(run_id, request_id, "approve", {} if edit is None else {"arguments": edit})
+
+    async def deny(self, run_id: str, request_id: str, reason: str = "") -> None:
+        """Refuse a request. The model sees the reason."""
+        await self._decide(run_id, request_id, "deny", {"reason": reason})
+
+    async def answer(self, run_id: str, request_id: str, value: Any) -> None:
+        """Answer a question. For an unknown outcome: the call took effect, and this was its result."""
+        await self._decide(run_id, request_id, "answer", {"value": value})
+
+    async def cancel(self, run_id: str) -> Result:
+        """Stop a run for good, whichever process drives it. Returns when all its tasks have settled."""
+        async with self._host() as host:
+            store = host.engine.store
+            if live := host.live.get(run_id):
+                await live.accepted()
+            if (record := await store.record(run_id)).stored_status not in FINAL_STATUSES:
+                await store.post(record.number, Step(CANCEL_KEY, Kind.CANCEL, {}), "{}")
+            while True:
+                with suppress(ConflictError):  # its owner lives, and is about to notice
+                    if not (result := await self._complete(Launch(run_id))).status.resumable:
+                        return result
+
+    async def fork(
+        self,
+        run_id: str,
+        task: str,
+        *,
+        instruction: str | None = None,
+        arguments: Mapping[str, Any] | None = None,
+        result: Any = _UNCHANGED,
+        model: Model | str | None = None,
+        budget: Budget | None = None,
+        new_run_id: str | None = None,
+    ) -> Result:
+        """Run a job again from one task, as a new run that reuses everything the task does not affect.
+
+        Args:
+            instruction: The task's new instruction.
+            arguments: A direct tool call's new arguments.
+            result: Taken as the task's result, without running it.
+            model: For everything that runs again.
+        """
+        changes = {
+            name: value for name, value in (("instruction", instruction), ("arguments", arguments)) if value is not None
+        }
+        changes |= {} if result is _UNCHANGED else {"result": result}
+        async with self._host() as host:
+            launch = await self._fork(host, run_id, task, jsonable(changes), model)
+            return await self._complete(replace(launch, run_id=run_id_from(new_run_id), budget=budget))
+
+    async def delete(self, run_id: str) -> None:
+        """Remove a run that is not running, with all its steps."""
+        async with self._host() as host:
+            await host.engine.store.delete(await host.engine.store.record(run_id))
+
+    async def _fork(self, host: Host, run_id: str, task: str, changes: JsonObject, model: Model | str | None) -> Launch:
+        job, inherited = fork_of(await StoredRun.load(host.engine.store, run_id), task, changes)
+        model = model or job.model
+        code = host.code_of(run_id, JobCode(model=model if isinstance(model, Model) else None))
+        if isinstance(model, str) and not (code.model and code.model.name == model):
+            code = replace(code, model=host.engine.model_named(model))
+        job = replace(
+            job, model=model.name if isinstance(model, Model) else model, validators=len(code.validators or ())
+        )
+        return Launch(run_id_from(None), job, code, inherited=inherited)
+
+    async def _decide(self, run_id: str, request_id: str, choice: Choice, details: JsonObject) -> None:
+        async with self._host() as host:
+            await decide(host.engine, run_id, request_id, choice, jsonable(details))
+
+    async def _complete(self, launch: Launch) -> Result:
+        async with self._launched(launch) as run:
+            result = await run.result()
+        if result.status is Status.WAITING and not result.pending:  # decided just as the run was put down
+            return await self._complete(launch)
+        return result
+
+    @asynccontextmanager
+    async def _launched(self, launch: Launch) -> AsyncIterator[Run]:
+        async with self._host() as host:
+            live, started_here = host.launch(launch)
+            try:
+                await live.accepted()
+                yield Run(live)
+            finally:
+                if started_here:
+                    await live.stop("The caller stopped waiting for the run.")
+
+    @asynccontextmanager
+    async def _host(self) -> AsyncIterator[Host]:
+        host = await self._hosts.acquire(self._setup)
+        try:
+            yield host
+        finally:
+            await self._hosts.release(host)
+
+    def _variant(self, **changes: Any) -> Self:
+        """A closed copy with parts of its Setup replaced."""
+        other = copy.copy(self)
+        other._setup, other._hosts = replace(self._setup, **changes), Hosts()
+        return other

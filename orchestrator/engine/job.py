@@ -1,0 +1,65 @@
+"""What a run was asked to do. With its steps, this is all that is needed to carry it on anywhere."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, fields
+
+from planact.core.budget import Budget, Limits
+from planact.core.model import Model
+from planact.core.shape import Shape
+from planact.core.values import JsonObject, digest
+from planact.planner.plan import Plan, record_of
+from planact.roles.role import Validator
+
+_IDENTITY = ("goal", "inputs", "plan", "output", "reflect", "caller", "conversation", "forked_from")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    goal: str
+    inputs: JsonObject = field(default_factory=dict)
+    plan: Plan | None = None
+    output: JsonObject | None = None
+    """The answer's JSON Schema."""
+    reflect: bool = True
+    review_plan: bool = False
+    questions: bool = False
+    caller: str | None = None
+    conversation: str | None = None
+    budget: Budget = field(default_factory=Budget)
+    """At the start. A resume may set another."""
+    limits: Limits = field(default_factory=Limits)
+    validators: int = 0
+    """How many were given for this run alone. They are code, so a resume must bring them again."""
+    forked_from: str | None = None
+    versions: dict[str, int] = field(default_factory=dict)
+    """In a fork: the version at which each task starts."""
+    model: str | None = None
+    """In a fork: the model that replaces all others."""
+    origin: JsonObject | None = None
+    """How the command set the run up, so that it can do so again."""
+
+    def to_record(self) -> JsonObject:
+        record = {entry.name: getattr(self, entry.name) for entry in fields(self)}
+        record |= {
+            "plan": self.plan and record_of(self.plan),
+            "budget": self.budget.limits(),
+            "limits": asdict(self.limits),
+        }
+        # Taken before redaction, so that the same job is still recognised.
+        return record | {"digest": digest([record[name] for name in _IDENTITY], 32)}
+
+    @classmethod
+    def from_record(cls, record: JsonObject) -> "Job":
+        values = {name: value for name, value in record.items() if name != "digest"}
+        values["plan"] = record["plan"] and Plan.model_validate(record["plan"])
+        values["budget"], values["limits"] = Budget(**record["budget"]), Limits(**record["limits"])
+        return cls(**values)
+
+
+@dataclass(frozen=True)
+class JobCode:
+    """The parts of a job that are live objects, and so are never stored."""
+
+    output: Shape | None = None
+    validators: Sequence[Validator] | None = None
+    model: Model | None = None

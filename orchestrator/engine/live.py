@@ -1,0 +1,187 @@
+"""A run while this process drives it: take it up, drive it, put it down.
+
+It lives in an asyncio task of its own. A caller that is cancelled, even natively, asks it to stop and waits; so no
+cancellation ever lands between a step's action and its record.
+"""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, field, replace
+
+import anyio
+
+from planact.core.budget import Budget
+from planact.core.errors import ConfigError, ConflictError, StoreError
+from planact.core.halts import Interrupted
+from planact.core.steps import Kind, Step
+from planact.engine.driver import CANCEL_KEY, Driver
+from planact.engine.ending import Ending
+from planact.engine.engine import Engine, with_fallbacks
+from planact.engine.feed import Feed
+from planact.engine.job import Job, JobCode
+from planact.engine.journal import RunJournal
+from planact.engine.result import Result, result_of
+from planact.engine.scheduler import Scheduler
+from planact.engine.stored import StoredRun
+from planact.engine.worker import Worker, budget_in_force
+from planact.stores.committer import Lease
+from planact.stores.store import FINAL_STATUSES
+
+logger = logging.getLogger("planact")
+
+
+@dataclass(frozen=True)
+class Launch:
+    run_id: str
+    job: Job | None = None
+    """None for a resume."""
+    code: JobCode = field(default_factory=JobCode)
+    budget: Budget | None = None
+    restart: bool = False
+    inherited: Sequence[Step] = ()
+    """A fork's first steps."""
+
+
+class LiveRun:
+    def __init__(self, engine: Engine, launch: Launch) -> None:
+        self.launch = launch
+        self.feed = Feed(launch.run_id, engine.redactor(launch.code.model))
+        self._engine, self._store = engine, engine.store
+        self._accepted = asyncio.Event()
+        self._driver: Driver | None = None
+        self._stop: Interrupted | None = None
+        self.task = asyncio.create_task(self._live(), name=f"planact run {launch.run_id}")
+
+    async def accepted(self) -> None:
+        """Return once the run is in the store and ours, or raise the caller's mistake."""
+        await self._accepted.wait()
+        if self.task.done():
+            self.task.result()
+
+    async def result(self) -> Result:
+        return await asyncio.shield(self.task)
+
+    async def stop(self, reason: str) -> None:
+        """Interrupt the run, and return when every part of it has settled."""
+        self._stop = self._stop or Interrupted(reason)
+        if self._driver:
+            self._driver.stop(self._stop)
+        await outlast(self.task)
+
+    async def _live(self) -> Result:
+        try:
+            async with AsyncExitStack() as stack:
+                return await self._take_up(stack)
+        finally:
+            self._accepted.set()
+            self.feed.close()
+
+    async def _take_up(self, stack: AsyncExitStack) -> Result:
+        launch, store, code = self.launch, self._store, self.launch.code
+        job, lease, steps = launch.job, None, list[Step]()
+        if job is not None:
+            await self._prepare(job, launch.budget or job.budget, code, stack)
+            record = job.to_record()
+            text = self.feed.redactor.dumps(record)
+            lease = await store.create(launch.run_id, job.caller, self.feed.redactor.text(job.goal), text)
+        if job is None or lease is None:
+            stored = await StoredRun.load(store, launch.run_id)
+            if job is not None and (await store.job(stored.record.number))["digest"] != record["digest"]:
+                raise ConflictError(
+                    f"Run {launch.run_id!r} exists with another job; choose a new run_id, or resume it."
+                )
+            # The caller's own copy has what redaction took out, and the Python types.
+            job = stored.job if job is None else replace(stored.job, goal=job.goal, inputs=job.inputs, plan=job.plan)
+            stored = replace(stored, job=job)
+            if launch.job is None and _can_go_on(stored):
+                code = await self._prepare_resume(stored, stack)
+            if (lease := await store.claim(launch.run_id)) is None:
+                stored = replace(await StoredRun.load(store, launch.run_id), job=job)
+                for step in stored.history.steps:
+                    self.feed.step(step)
+                return stored.result(self._engine.roster, code.output)
+            steps = await self._steps_or_release(lease)
+        return await self._drive(job, code, lease, steps)
+
+    async def _prepare(self, job: Job, budget: Budget, code: JobCode, stack: AsyncExitStack) -> None:
+        for model in with_fallbacks(code.model) if code.model else ():
+            await stack.enter_async_context(model.connect())
+        await self._engine.check(job, budget, code.model)
+
+    async def _prepare_resume(self, stored: StoredRun, stack: AsyncExitStack) -> JobCode:
+        job, code = stored.job, self.launch.code
+        if job.validators and code.validators is None:
+            raise ConfigError(
+                "This run was started with validators: pass them to resume(), or validators=[] to go without."
+            )
+        if job.forked_from and not stored.history.of_kind(Kind.FORK):
+            raise ConflictError(f"The fork {stored.record.id!r} was cut short before it had its history; fork again.")
+        if job.model and code.model is None:
+            code = replace(code, model=self._engine.model_named(job.model))
+            self.feed.redactor = self._engine.redactor(code.model)
+        await self._prepare(job, self.launch.budget or budget_in_force(stored.history, job.budget), code, stack)
+        return code
+
+    async def _steps_or_release(self, lease: Lease) -> list[Step]:
+        try:
+            return await self._store.steps(lease.run)
+        except StoreError:
+            await self._store.release(lease, "interrupted")
+            raise
+
+    async def _drive(self, job: Job, code: JobCode, lease: Lease, steps: list[Step]) -> Result:
+        launch, engine, feed = self.launch, self._engine, self.feed
+        status = "interrupted"
+        try:
+            journal = RunJournal(self._store, lease, feed.redactor, steps, shared=engine.setup.dispatch is not None)
+            journal.on_foreign = lease.on_commit = feed.step
+            for step in steps:
+                feed.step(step)
+            for step in launch.inherited:
+                if journal.get(step.key) is None:
+                    journal.append(step.key, step.kind, step.data)
+            budget = launch.budget or budget_in_force(journal, job.budget)
+            opening = {"budget": budget.limits()} | ({"restart": True} if launch.restart else {})
+            journal.append(f"run/open/{lease.epoch}", Kind.OPEN, opening)
+            scheduler = Scheduler(job, journal.outcome)
+            self._driver = Driver(engine, Worker(engine, launch.run_id, scheduler, code, journal, feed))
+            if self._stop:
+                self._driver.stop(self._stop)
+            self._accepted.set()
+            ending = await self._record(journal, await self._driver.drive())
+            status = ending.status
+        finally:
+            with anyio.CancelScope(shield=True), suppress(StoreError):
+                await self._store.release(lease, status)
+        logger.info("Run %s: %s. %s", launch.run_id, ending.status, ending.reason)
+        return result_of(launch.run_id, journal, scheduler, ending, engine.roster, code.output)
+
+    async def _record(self, journal: RunJournal, ending: Ending) -> Ending:
+        ending = replace(ending, reason=self.feed.redactor.text(ending.reason))
+        journal.append(f"run/end/{journal.lease.epoch}", Kind.END, vars(ending))
+        try:
+            await journal.commit()
+        except Interrupted as halt:
+            return Ending(halt.status, str(halt))
+        return ending
+
+
+def _can_go_on(stored: StoredRun) -> bool:
+    return stored.record.stored_status not in FINAL_STATUSES and not stored.history.get(CANCEL_KEY)
+
+
+async def outlast(task: asyncio.Task[object]) -> None:
+    """Wait for a task to end, whatever cancels the waiter meanwhile. The cancellation is raised afterwards."""
+    cancellation = None
+    with anyio.CancelScope(shield=True):
+        while not task.done():
+            try:
+                await asyncio.wait([task])
+            except asyncio.CancelledError as error:
+                cancellation = error
+    if not task.cancelled():
+        task.exception()  # it is the awaiter's to raise, and not asyncio's to log
+    if cancellation:
+        raise cancellation

@@ -1,0 +1,42 @@
+"""A run as the store has it, rebuilt without driving it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from planact.core.shape import Shape
+from planact.engine.ending import Ending, best_answer
+from planact.engine.job import Job
+from planact.engine.journal import History
+from planact.engine.result import Result, result_of
+from planact.engine.scheduler import Scheduler
+from planact.planner.roster import Roster
+from planact.stores.store import RunRecord, Store
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    record: RunRecord
+    job: Job
+    history: History
+
+    @classmethod
+    async def load(cls, store: Store, run_id: str) -> "StoredRun":
+        record = await store.record(run_id)
+        return cls(record, Job.from_record(await store.job(record.number)), History(await store.steps(record.number)))
+
+    @cached_property
+    def scheduler(self) -> Scheduler:
+        return Scheduler(self.job, self.history.outcome)
+
+    @cached_property
+    def ending(self) -> Ending:
+        end = self.history.get(f"run/end/{self.record.epoch}")
+        if end and self.record.stored_status != "running":
+            return Ending(**end.data)
+        running = self.record.status == "running"
+        reason = "The run is under way." if running else "The process that drove the run stopped. Resume it."
+        output = best_answer(self.scheduler.graph, self.scheduler.reviews, typed=self.job.output is not None)
+        return Ending("running" if running else "interrupted", reason, output)
+
+    def result(self, roster: Roster | None = None, output: Shape | None = None) -> Result:
+        return result_of(self.record.id, self.history, self.scheduler, self.ending, roster or Roster({}, {}), output)

@@ -1,0 +1,133 @@
+"""The default store: one SQLite file, which several processes may share."""
+
+import random
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+from typing import Any
+
+import aiosqlite
+import anyio.to_thread
+
+from planact.core.errors import StoreError
+from planact.stores.committer import Row
+from planact.stores.store import Store
+
+MEMORY = ":memory:"
+_APPLICATION_ID = int.from_bytes(b"plac")
+_BUSY_SECONDS = 60
+_OLDEST_SQLITE = (3, 35)  # RETURNING
+
+# Entry n takes a database from format n to n + 1. A released entry never changes.
+MIGRATIONS: list[list[str]] = [
+    [
+        """CREATE TABLE runs (
+            number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, caller TEXT, goal TEXT NOT NULL,
+            status TEXT NOT NULL, epoch INTEGER NOT NULL, owner TEXT, signalled INTEGER NOT NULL DEFAULT 0,
+            created REAL NOT NULL, updated REAL NOT NULL, job TEXT NOT NULL)""",
+        "CREATE INDEX runs_by_caller ON runs (caller) WHERE caller IS NOT NULL",
+        "CREATE INDEX runs_signalled ON runs (owner) WHERE signalled = 1",
+        """CREATE TABLE steps (
+            seq INTEGER PRIMARY KEY, run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, key TEXT NOT NULL,
+            kind TEXT NOT NULL, at REAL NOT NULL, data TEXT NOT NULL, UNIQUE (run, key))""",
+        "CREATE INDEX steps_in_order ON steps (run)",
+        "CREATE TABLE owners (id TEXT PRIMARY KEY, expires REAL NOT NULL)",
+    ],
+]
+
+
+class SqliteStore(Store):
+    now = "((julianday('now') - 2440587.5) * 86400)"
+
+    def __init__(self, path: str, connection: aiosqlite.Connection) -> None:
+        super().__init__("the in-memory database (pass db=… to keep runs)" if path == MEMORY else path)
+        self._connection = connection
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, path: str) -> AsyncIterator[Store]:
+        ready = await anyio.to_thread.run_sync(_connect, path)
+        async with aiosqlite.Connection(lambda: ready, iter_chunk_size=64) as connection:
+            store = cls(path, connection)
+            async with store.serving():
+                yield store
+
+    async def query(self, sql: str, parameters: Sequence[object] = ()) -> Sequence[Sequence[Any]]:
+        try:
+            return list(await self._connection.execute_fetchall(sql, parameters))
+        except (sqlite3.Error, OverflowError) as error:
+            raise StoreError(f"The database {self.location} failed: {error}.") from error
+
+    async def _insert(self, rows: Sequence[Row]) -> dict[tuple[int, str], int]:
+        parameters: list[object] = []
+        for row in rows:
+            parameters += (row.lease.run, row.lease.epoch, row.step.key, row.step.kind.value, row.step.at, row.text)
+        # CROSS JOIN keeps the rows in the order given.
+        stored = await self.query(
+            "INSERT INTO steps (run, key, kind, at, data) SELECT column1, column3, column4, column5, column6 "
+            f"FROM (VALUES {', '.join(['(?, ?, ?, ?, ?, ?)'] * len(rows))}) CROSS JOIN runs "
+            "WHERE number = column1 AND epoch = coalesce(column2, epoch) "
+            "ON CONFLICT DO NOTHING RETURNING run, key, seq",
+            parameters,
+        )
+        return {(run, key): seq for run, key, seq in stored}
+
+
+def _connect(path: str) -> sqlite3.Connection:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise StoreError(f"planact needs SQLite 3.35 or newer, and this Python has {sqlite3.sqlite_version}.")
+    try:
+        if path != MEMORY:
+            path = str(Path(path).expanduser())
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
+            if Path(f"{path}-wal").exists() and Path(path).exists():
+                # Closing a writable connection would fold that log into a file that may not be ours.
+                with closing(sqlite3.connect(f"{Path(path).absolute().as_uri()}?mode=ro", uri=True)) as probe:
+                    _format_of(probe, path)
+        connection = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        try:
+            _prepare(connection, path)
+        except BaseException:
+            connection.close()
+            raise
+    except (sqlite3.Error, OSError) as error:
+        raise StoreError(f"Cannot use {path} as planact's database: {error}. Choose another path.") from error
+    return connection
+
+
+def _prepare(connection: sqlite3.Connection, path: str) -> None:
+    if _format_of(connection, path) < len(MIGRATIONS):
+        connection.execute("BEGIN IMMEDIATE")
+        for migration in MIGRATIONS[_format_of(connection, path) :]:  # another process may have got there first
+            for statement in migration:
+                connection.execute(statement)
+        connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+        connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+        connection.execute("COMMIT")
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:  # this switch does not wait for the busy timeout
+            if "locked" not in str(error) or time.monotonic() > deadline:
+                raise
+            time.sleep(random.uniform(0.005, 0.05))
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA foreign_keys = ON")
+
+
+def _format_of(connection: sqlite3.Connection, path: str) -> int:
+    application, version, objects = connection.execute(
+        "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) "
+        "FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if application != _APPLICATION_ID and (application or version or objects):
+        raise StoreError(f"{path} is another program's database, and was left as it is. Choose another path.")
+    if version > len(MIGRATIONS):
+        raise StoreError(
+            f"{path} has format {version}, and this planact reads up to {len(MIGRATIONS)}. Upgrade planact."
+        )
+    return int(version)

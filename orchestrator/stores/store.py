@@ -1,0 +1,226 @@
+"""Runs and their steps in a SQL database.
+
+Every change is one autocommit statement. A cancelled caller can therefore never leave a transaction open, and tasks
+can share a connection.
+"""
+
+import asyncio
+import logging
+import time
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+from planact.core.errors import ConflictError, NotFoundError, StoreError
+from planact.core.steps import Kind, Step
+from planact.core.values import JsonObject, loads
+from planact.stores.committer import Committer, Lease, Row
+from planact.stores.owners import is_known_dead, new_owner
+
+logger = logging.getLogger("planact.store")
+
+FINAL_STATUSES = ("succeeded", "partial", "failed", "cancelled")
+
+_LEASE_SECONDS = 8
+_POLL_SECONDS = 0.2
+_POLLS_PER_HEARTBEAT = 5
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    number: int
+    id: str
+    caller: str | None
+    goal: str
+    """Its first 200 characters."""
+    stored_status: str
+    epoch: int
+    created: float
+    updated: float
+    heartbeat: float | None
+    """Changes while a live process drives the run; None when none does."""
+
+    @property
+    def status(self) -> str:
+        return "interrupted" if self.stored_status == "running" and self.heartbeat is None else self.stored_status
+
+
+class Store(ABC):
+    now: str
+    """SQL for the database's own clock, in seconds, so that machines need not agree on the time."""
+
+    def __init__(self, location: str) -> None:
+        self.location = location
+        self.committer = Committer(self._insert)
+        self._owner = new_owner()
+        self._leases: dict[int, Lease] = {}
+        self._last_heartbeat = -float("inf")
+        self._heartbeat_lock = asyncio.Lock()
+
+    @abstractmethod
+    async def query(self, sql: str, parameters: Sequence[object] = ()) -> Sequence[Sequence[Any]]:
+        """Run one statement, with `?` for each parameter. Raises StoreError."""
+
+    @abstractmethod
+    async def _insert(self, rows: Sequence[Row]) -> dict[tuple[int, str], int]: ...
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        writer, keeper = asyncio.create_task(self.committer.serve()), asyncio.create_task(self._keep_leases())
+        try:
+            yield
+        finally:
+            keeper.cancel()
+            self.committer.close()
+            await asyncio.wait([writer, keeper])
+            if self._last_heartbeat > -float("inf"):
+                with suppress(StoreError):
+                    await self.query(f"DELETE FROM owners WHERE id = ? OR expires < {self.now}", [self._owner])
+
+    async def create(self, run_id: str, caller: str | None, goal: str, job: str) -> Lease | None:
+        """A new run, owned by this store. None if the id is taken."""
+        await self._heartbeat()
+        rows = await self.query(
+            "INSERT INTO runs (id, caller, goal, status, epoch, owner, created, updated, job) "
+            f"VALUES (?, ?, ?, 'running', 1, ?, {self.now}, {self.now}, ?) "
+            "ON CONFLICT (id) DO NOTHING RETURNING number",
+            [run_id, caller, goal[:200].replace("\0", ""), self._owner, job],
+        )
+        return self._hold(Lease(rows[0][0], 1)) if rows else None
+
+    async def claim(self, run_id: str) -> Lease | None:
+        """Take a run over. None if it has finished. Raises ConflictError if its owner proves to be alive."""
+        first_heartbeat = None
+        while (record := await self.record(run_id)).stored_status not in FINAL_STATUSES:
+            if record.heartbeat is None:
+                await self._heartbeat()
+                if await self.query(
+                    f"UPDATE runs SET epoch = epoch + 1, owner = ?, status = 'running', updated = {self.now} "
+                    "WHERE number = ? AND epoch = ? AND status = ? RETURNING number",
+                    [self._owner, record.number, record.epoch, record.stored_status],
+                ):
+                    return self._hold(Lease(record.number, record.epoch + 1))
+            elif record.heartbeat != (first_heartbeat := first_heartbeat or record.heartbeat):
+                raise ConflictError(f"Run {run_id!r} is being driven by another process; wait for it, or cancel it.")
+            else:
+                await asyncio.sleep(_POLL_SECONDS / 2)
+        return None
+
+    async def release(self, lease: Lease, status: str) -> None:
+        try:
+            await self.query(
+                f"UPDATE runs SET status = ?, owner = NULL, updated = {self.now} WHERE number = ? AND epoch = ?",
+                [status, lease.run, lease.epoch],
+            )
+        finally:
+            self._leases.pop(lease.run, None)
+
+    async def post(self, run: int, step: Step, text: str) -> bool:
+        """Append from outside the run, and tell its owner. False if the key is taken."""
+        lease = Lease(run, None)
+        await self.committer.wait_for(self.committer.add(Row(lease, step, text, contended=True)))
+        if lease.failure:
+            raise StoreError(lease.failure)
+        if run in self._leases:
+            self._leases[run].on_signal()
+        else:
+            await self.query("UPDATE runs SET signalled = 1 WHERE number = ? AND owner IS NOT NULL", [run])
+        return bool(step.seq)
+
+    async def record(self, run_id: str) -> RunRecord:
+        if not (records := await self._records("runs.id = ?", [run_id], 1)):
+            raise NotFoundError(f"There is no run {run_id!r} in {self.location}.")
+        return records[0]
+
+    async def records(
+        self, *, limit: int, before: int | None = None, prefix: str = "", **equal: str | None
+    ) -> list[RunRecord]:
+        """Newest first. `before` is a run's number; `equal` may hold a `caller` and a stored `status`."""
+        conditions: dict[str, object] = {
+            "number < ?": before,
+            f"substr(runs.id, 1, {len(prefix)}) = ?": prefix or None,
+            "caller = ?": equal.get("caller"),
+            "status = ?": equal.get("status"),
+        }
+        given = {sql: value for sql, value in conditions.items() if value is not None}
+        return await self._records(" AND ".join(given) or "TRUE", list(given.values()), limit)
+
+    async def job(self, run: int) -> JsonObject:
+        if not (rows := await self.query("SELECT job FROM runs WHERE number = ?", [run])):
+            raise NotFoundError("The run has been deleted.")
+        job: JsonObject = loads(rows[0][0])
+        return job
+
+    async def steps(self, run: int, *, after: int = 0, limit: int | None = None) -> list[Step]:
+        rows = await self.query(
+            "SELECT key, kind, data, at, seq FROM steps WHERE run = ? AND seq > ? ORDER BY seq"
+            + (f" LIMIT {limit:d}" if limit else ""),
+            [run, after],
+        )
+        return [Step(key, Kind(kind), loads(data), at, seq) for key, kind, data, at, seq in rows]
+
+    async def delete(self, record: RunRecord) -> None:
+        if record.heartbeat is not None or not await self.query(
+            "DELETE FROM runs WHERE number = ? AND epoch = ? RETURNING number", [record.number, record.epoch]
+        ):
+            raise ConflictError(f"Run {record.id!r} is running; cancel it before you delete it.")
+
+    async def _records(self, condition: str, parameters: list[object], limit: int) -> list[RunRecord]:
+        rows = await self.query(
+            "SELECT number, runs.id, caller, goal, status, epoch, created, updated, owner, expires FROM runs "
+            f"LEFT JOIN owners ON owners.id = owner AND expires > {self.now} "
+            f"WHERE {condition} ORDER BY number DESC LIMIT {limit:d}",
+            parameters,
+        )
+        return [
+            RunRecord(
+                number,
+                name,
+                caller,
+                goal,
+                status,
+                epoch,
+                created,
+                updated,
+                expires if expires and self._may_drive(owner, number) else None,
+            )
+            for number, name, caller, goal, status, epoch, created, updated, owner, expires in rows
+        ]
+
+    def _may_drive(self, owner: str, run: int) -> bool:
+        return run in self._leases if owner == self._owner else not is_known_dead(owner)
+
+    def _hold(self, lease: Lease) -> Lease:
+        self._leases[lease.run] = lease
+        return lease
+
+    async def _heartbeat(self, *, force: bool = False) -> None:
+        async with self._heartbeat_lock:
+            if force or time.monotonic() - self._last_heartbeat > _POLL_SECONDS * _POLLS_PER_HEARTBEAT * 2:
+                await self.query(
+                    f"INSERT INTO owners (id, expires) VALUES (?, {self.now} + {_LEASE_SECONDS}) "
+                    "ON CONFLICT (id) DO UPDATE SET expires = excluded.expires",
+                    [self._owner],
+                )
+                self._last_heartbeat = time.monotonic()
+
+    async def _keep_leases(self) -> None:
+        """Show that this process lives, and pass on what others have posted to its runs."""
+        for poll in count():
+            await asyncio.sleep(_POLL_SECONDS)
+            if not self._leases:
+                continue
+            try:
+                if poll % _POLLS_PER_HEARTBEAT == 0:
+                    await self._heartbeat(force=True)
+                for (run,) in await self.query(
+                    "SELECT number FROM runs WHERE signalled = 1 AND owner = ?", [self._owner]
+                ):
+                    await self.query("UPDATE runs SET signalled = 0 WHERE number = ?", [run])
+                    if run in self._leases:
+                        self._leases[run].on_signal()
+            except StoreError as error:
+                logger.warning("%s", error)

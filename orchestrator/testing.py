@@ -1,0 +1,111 @@
+"""Models for tests: one driven by a function, and one by a script.
+
+A reply is text, `call(…)`, a list of calls, or any other value, which is sent as JSON.
+"""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from planact.core.messages import ModelRequest, Reply, ToolCall, Usage
+from planact.core.model import Fault, Model, ModelError
+from planact.core.steps import scope_of
+from planact.core.tokens import estimate_tokens, head
+from planact.core.values import as_text, jsonable
+from planact.planner.plan import Plan, Task, record_of
+
+__all__ = ["FunctionModel", "ModelRequest", "ScriptedModel", "accept", "call", "revise"]
+
+
+def call(tool: str, /, **arguments: Any) -> ToolCall:
+    """A reply that calls a tool."""
+    return ToolCall(tool, jsonable(arguments))
+
+
+def accept(answer: Any) -> dict[str, Any]:
+    """A review that accepts the work with this answer."""
+    return {"verdict": "accept", "answer": answer}
+
+
+def revise(why: str, *tasks: Task, evidence: Sequence[str], remove: Sequence[str] = ()) -> dict[str, Any]:
+    """A review that adds or replaces tasks."""
+    patch = {"evidence": list(evidence), "tasks": [record_of(task) for task in tasks], "remove": list(remove)}
+    return {"verdict": "revise", "assessment": why} | patch
+
+
+class FunctionModel(Model):
+    """`respond(request)`, sync or async, gives each reply."""
+
+    backoff = 0.001
+
+    def __init__(
+        self,
+        respond: Callable[[ModelRequest], Any],
+        *,
+        name: str = "scripted",
+        context_window: int = 128_000,
+        price: tuple[float, float] | None = None,
+    ) -> None:
+        """`price` is in dollars for a million input tokens and a million output tokens."""
+        self.name, self.context_window = name, context_window
+        self.requests: list[ModelRequest] = []
+        self._respond, self._price = respond, price
+
+    async def complete(self, request: ModelRequest) -> Reply:
+        self.requests.append(request)
+        reply = self._respond(request)
+        reply = as_reply(await reply if inspect.isawaitable(reply) else reply)
+        cap = request.max_output_tokens
+        if cap is not None and estimate_tokens(reply.text) > cap:
+            return replace(reply, text=head(reply.text, cap), truncated=True)
+        return reply
+
+    def cost(self, usage: Usage) -> float | None:
+        if self._price is None:
+            return None
+        return (usage.input_tokens * self._price[0] + usage.output_tokens * self._price[1]) / 1e6
+
+
+class ScriptedModel(FunctionModel):
+    """Replies by name and turn, so the order in which tasks finish never matters.
+
+    A name is a task's id, `plan`, `review`, `repair:<task>`, `closing` or `summary`. Its value is the list of replies,
+    turn by turn, or a single reply. `name@2` is for the second attempt, plan or review alone. A fan-out's id
+    serves each of its items, such as `name[0]`, that has no entry of its own.
+    """
+
+    def __init__(self, script: Mapping[str, Any], **options: Any) -> None:
+        super().__init__(self._look_up, **options)
+        self._script = script
+
+    def _look_up(self, request: ModelRequest) -> Any:
+        names = script_names(request)
+        replies: Any = next((self._script[name] for name in names if name in self._script), [])
+        replies = replies if isinstance(replies, list) else [replies]
+        turn = 1 if names == ["summary"] else request.turn
+        if turn > len(replies):
+            raise ModelError(Fault.ACCESS, f"the script has no reply for {names[0]!r}, turn {turn}")
+        return replies[turn - 1]
+
+
+def script_names(request: ModelRequest) -> list[str]:
+    """The names under which a script may hold a request's reply, the most exact first."""
+    if "/summary/" in request.key.partition("/turn/")[2]:
+        return ["summary"]
+    unit, _, instance = scope_of(request.key).partition("/")
+    if request.task is None:
+        return [unit] if unit == "closing" else [f"{unit}@{instance}", unit]
+    prefix, version = "repair:" if unit == "repair" else "", instance.rpartition("@")[2]
+    tasks = dict.fromkeys([request.task, request.task.partition("[")[0]])
+    return [f"{prefix}{task}{suffix}" for task in tasks for suffix in (f"@{version}", "")]
+
+
+def as_reply(value: Any) -> Reply:
+    if isinstance(value, Reply):
+        return value
+    if isinstance(value, ToolCall):
+        return Reply(calls=(value,))
+    if isinstance(value, list | tuple) and value and all(isinstance(entry, ToolCall) for entry in value):
+        return Reply(calls=tuple(value))
+    return Reply(text=as_text(record_of(value) if isinstance(value, Plan) else value))

@@ -1,0 +1,60 @@
+"""The coordinator: an agent whose typed output is a plan."""
+
+from string import Template
+
+from planact.core.budget import Limits
+from planact.core.model import Model
+from planact.core.prompts import Page, prompt
+from planact.core.values import Json, JsonObject, dumps
+from planact.planner import drafts
+from planact.planner.plan import Plan, record_of
+from planact.planner.roster import Roster
+from planact.planner.validation import problems_of
+from planact.roles.agent.loop import Agent, Brief, run_agent
+from planact.roles.unit import Unit
+
+TASK_FORMAT = prompt(__file__, "tasks")
+_INSTRUCTIONS = Template(prompt(__file__, "coordinator"))
+_REVIEWED = "A reviewer reads every result and writes the final answer, so add no task that only sums up."
+_UNREVIEWED = "The last task's result is the final answer, so end the plan in a single task that gives it."
+
+
+def team_section(roster: Roster) -> str:
+    return f"# The team\n{roster.description}"
+
+
+def goal_page(goal: str, inputs: JsonObject) -> Page:
+    return Page().text("Goal", goal).data("Inputs", {f"input:{name}": value for name, value in inputs.items()})
+
+
+def refuse(problems: list[str]) -> None:
+    if problems:
+        raise ValueError("the plan has these problems:\n" + "\n".join(f"- {problem}" for problem in problems))
+
+
+async def write_plan(
+    unit: Unit, model: Model, roster: Roster, limits: Limits, page: Page, *, reviewed: bool, output: JsonObject | None
+) -> Plan:
+    inputs = unit.run.inputs
+
+    async def accept(draft: Json, _: object) -> Json:
+        if not isinstance(draft, dict):
+            raise ValueError("it must be one JSON object")
+        assumptions = draft.get("assumptions") or []
+        plan = Plan(
+            tasks=drafts.from_drafts(draft["tasks"]) if "tasks" in draft else drafts.from_slots(draft),
+            intent=str(draft.get("intent") or ""),
+            assumptions=list(map(str, assumptions if isinstance(assumptions, list) else [assumptions])),
+        )
+        refuse(problems_of(plan, roster, inputs, limits.planned_tasks))
+        return record_of(plan)
+
+    schema = drafts.record(
+        intent=drafts.text(300),
+        assumptions=drafts.several(drafts.text(200), 4),
+        **drafts.slots(limits.planned_tasks, has_inputs=bool(inputs)),
+    ) | {"$defs": drafts.definitions(roster)}
+    instructions = _INSTRUCTIONS.substitute(tasks=TASK_FORMAT, count=limits.planned_tasks)
+    system = "\n\n".join([instructions, _REVIEWED if reviewed else _UNREVIEWED, team_section(roster)])
+    page.text("The final answer will have this JSON Schema", dumps(output) if output else None)
+    return Plan.model_validate(await run_agent(unit, Agent("coordinator", system, model), Brief(page, accept, schema)))

@@ -1,0 +1,205 @@
+"""A plan is data: tasks, and what each must wait for."""
+
+import json
+import operator
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_serializer, field_validator
+
+from planact.core.errors import PlanError
+from planact.core.shape import Shape, explain
+from planact.core.values import Json, JsonObject, dumps, jsonable
+from planact.planner import references
+
+if TYPE_CHECKING:
+    import networkx
+
+Operator = Literal["true", "false", "==", "!=", "<", "<=", ">", ">=", "contains", "in"]
+
+_COMPARISONS: dict[str, Callable[[Any, Any], object]] = {
+    "true": lambda found, _: found,
+    "false": lambda found, _: not found,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "contains": lambda found, value: _folded(value) in _folded(found),
+    "in": lambda found, value: found in value,
+}
+
+
+class _Data(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    if not TYPE_CHECKING:  # type checkers derive the signature from the fields
+
+        def __init__(self, **fields):
+            try:
+                super().__init__(**fields)
+            except ValidationError as error:
+                where = f"task {fields['id']!r}: " if "id" in fields else ""
+                raise PlanError([where + explain(error)]) from None
+
+        # Nested values are validated by pydantic directly, so that every problem is reported at once.
+        __init__.__pydantic_base_init__ = True
+
+
+class Condition(_Data):
+    """A test of an earlier result: `Condition(ref="sky.rain_mm", op=">", value=0)`."""
+
+    ref: str
+    op: Operator | None = None
+    """Left out, it is "==" if there is a value, and "true" otherwise."""
+    value: Any = None
+
+    _bare = field_validator("ref")(references.bare)
+
+    def paths(self) -> list[str]:
+        return [self.ref, *references.paths_in(self.value)]
+
+    def holds(self, lookup: references.Lookup) -> bool:
+        found = references.follow(self.ref, lookup)
+        op = self.op or ("true" if self.value is None else "==")
+        try:
+            return bool(_COMPARISONS[op](found, references.resolve(self.value, lookup)))
+        except TypeError:
+            if found is None:
+                return False
+            raise references.Unresolved(
+                f"the condition cannot be tested: {dumps(found)[:60]} {op} {dumps(self.value)[:60]}"
+            ) from None
+
+
+class _Schema(dict[str, Any]):
+    """A JSON Schema that remembers the Python type it came from, for as long as this process lives."""
+
+    shape: Shape
+
+
+class Task(_Data):
+    """Work for a specialist (`role` and `instruction`), or one direct call of a `tool` with `arguments`."""
+
+    id: str
+    role: str | None = None
+    instruction: str = ""
+    tool: str | None = None
+    arguments: JsonObject = Field(default_factory=dict)
+    after: list[str] = Field(default_factory=list)
+    done_when: str = ""
+    output: Any = Field(default=None, exclude_if=lambda output: output is None)
+    """A pydantic type or a JSON Schema for the result. It reads back as the schema."""
+    when: Condition | None = None
+    """Skip the task unless this holds. A bare path tests that value for truth."""
+    for_each: str | None = None
+    """The path of a list: the task runs once for each `${item}`, and its output is the list of results."""
+    must_call: list[str] = Field(default_factory=list)
+    writes: list[str] = Field(default_factory=list)
+    """Artifacts that the task must write."""
+    estimate: float = Field(default=1, ge=0, allow_inf_nan=False)
+    """How long it takes relative to other tasks. When slots are short, the longest remaining path goes first."""
+
+    @field_validator("arguments")
+    @classmethod
+    def _as_json(cls, arguments: JsonObject) -> Json:
+        return jsonable(arguments)
+
+    @field_validator("when", mode="before")
+    @classmethod
+    def _from_path(cls, when: object) -> object:
+        return {"ref": when} if isinstance(when, str) else when
+
+    @field_validator("for_each")
+    @classmethod
+    def _bare(cls, path: str | None) -> str | None:
+        return path and references.bare(path)
+
+    @field_validator("output")
+    @classmethod
+    def _as_schema(cls, output: Any) -> _Schema | None:
+        if output is None or isinstance(output, _Schema):
+            return output
+        shape = Shape(output)
+        schema = _Schema(shape.schema)
+        schema.shape = shape
+        return schema
+
+    @field_serializer("output", when_used="unless-none")
+    def _plain_schema(self, output: _Schema) -> JsonObject:
+        return dict(output)
+
+
+def shape_of(task: Task) -> Shape | None:
+    return None if task.output is None else task.output.shape
+
+
+def paths_of(task: Task) -> Iterator[str]:
+    """Every reference that must resolve for the task to run."""
+    yield from references.paths_in(task.arguments)
+    if task.when:
+        yield from task.when.paths()
+    if task.for_each:
+        yield task.for_each
+
+
+class Plan(_Data):
+    tasks: list[Task]
+    intent: str = ""
+    """What the coordinator took the user to want."""
+    assumptions: list[str] = Field(default_factory=list)
+
+    def to_json(self, *, indent: int | None = 2) -> str:
+        return self.model_dump_json(indent=indent, exclude_defaults=True)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        try:
+            return cls.model_validate_json(text.lstrip("\ufeff") if isinstance(text, str) else _decode(text))
+        except ValidationError as error:
+            raise PlanError([explain(error)]) from None
+
+    def graph(self) -> "networkx.DiGraph[str]":
+        """A new graph with an edge from each task to those that wait for it. A node's `task` attribute is the Task."""
+        import networkx
+
+        graph: networkx.DiGraph[str] = networkx.DiGraph()
+        graph.add_nodes_from((task.id, {"task": task}) for task in self.tasks)
+        # `add_edge` would invent a node for a mistyped id.
+        graph.add_edges_from((before, task.id) for task in self.tasks for before in task.after if before in graph)
+        return graph
+
+    def mermaid(self) -> str:
+        numbers = {task.id: number for number, task in enumerate(self.tasks)}
+        lines = ["flowchart TD"]
+        for task in self.tasks:
+            label = f"{task.id}: {task.tool or task.role}" + (f", for each of {task.for_each}" if task.for_each else "")
+            lines.append(f'    n{numbers[task.id]}["{_escape(label)}"]')
+        for task in self.tasks:
+            arrow = "-.->" if task.when else "-->"
+            lines += [
+                f"    n{numbers[before]} {arrow} n{numbers[task.id]}" for before in task.after if before in numbers
+            ]
+        return "\n".join(lines)
+
+
+def record_of(value: Plan | Task) -> JsonObject:
+    return value.model_dump(mode="json", exclude_defaults=True)
+
+
+def _escape(label: str) -> str:
+    return "".join(char if char.isalnum() or char in " _-:,." else f"#{ord(char)};" for char in label)
+
+
+def _decode(data: bytes) -> str:
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        raise PlanError(["the text is not UTF-8 or UTF-16; save it again as UTF-8"]) from None
+
+
+def _folded(value: Json) -> Json:
+    if isinstance(value, list):
+        return [_folded(entry) for entry in value]
+    return value.casefold() if isinstance(value, str) else value

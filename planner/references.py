@@ -1,0 +1,82 @@
+"""References to earlier results, such as `${sky.hours[0].rain}`. They are looked up, never evaluated."""
+
+import re
+from collections.abc import Callable, Container, Iterator
+
+from planact.core.errors import unknown
+from planact.core.values import Json, as_text
+
+INPUTS = "inputs"
+ITEM = "item"
+
+_REFERENCE = re.compile(r"(\$?)\$\{([^{}]*)\}")
+_SEPARATORS = re.compile(r"[.\[\]]+")
+
+Lookup = Callable[[str], Json]
+"""Gives the value of a path's first name: a task's output, the inputs, or the item."""
+
+
+class Unresolved(ValueError):
+    pass
+
+
+def bare(path: str) -> str:
+    """`${a.b}` and `a.b` say the same where only a path can stand."""
+    path = path.strip()
+    return path[2:-1].strip() if path.startswith("${") and path.endswith("}") else path
+
+
+def root(path: str) -> str:
+    return _SEPARATORS.split(path.strip(), maxsplit=1)[0]
+
+
+def paths_in(value: Json) -> Iterator[str]:
+    if isinstance(value, str):
+        yield from (match[2] for match in _REFERENCE.finditer(value) if not match[1])
+    elif isinstance(value, dict | list):
+        for entry in value.values() if isinstance(value, dict) else value:
+            yield from paths_in(entry)
+
+
+def follow(path: str, lookup: Lookup) -> Json:
+    """`*` maps the rest of the path over a list. Anything inside null, such as a skipped task's output, is null."""
+    first, *rest = [name for name in _SEPARATORS.split(path.strip()) if name] or [""]
+    return _descend(lookup(first), rest, path)
+
+
+def _descend(value: Json, names: list[str], path: str) -> Json:
+    for position, name in enumerate(names):
+        if value is None:
+            break
+        if isinstance(value, list) and name == "*":
+            return [_descend(entry, names[position + 1 :], path) for entry in value]
+        if isinstance(value, list) and re.fullmatch(r"-?\d{1,9}", name) and -len(value) <= int(name) < len(value):
+            value = value[int(name)]
+        elif isinstance(value, dict):
+            if name not in value:
+                raise Unresolved(f"${{{path}}}: {unknown('field', name, value)}")
+            value = value[name]
+        else:
+            found = f"a list of {len(value)}" if isinstance(value, list) else repr(as_text(value)[:60])
+            raise Unresolved(f"${{{path}}}: there is no {name!r} in {found}")
+    return value
+
+
+def resolve(value: Json, lookup: Lookup) -> Json:
+    """A string that is one reference becomes the value itself; references inside longer text become text."""
+    if isinstance(value, dict):
+        return {name: resolve(entry, lookup) for name, entry in value.items()}
+    if isinstance(value, list):
+        return [resolve(entry, lookup) for entry in value]
+    if not isinstance(value, str):
+        return value
+    if (whole := _REFERENCE.fullmatch(value)) and not whole[1]:
+        return follow(whole[2], lookup)
+    return _REFERENCE.sub(lambda match: match[0][1:] if match[1] else as_text(follow(match[2], lookup)), value)
+
+
+def rewrite(text: str, roots: Container[str], replace: Callable[[str], str]) -> str:
+    """Replace the references that start at one of `roots`, and leave all else, such as a shell's `${HOME}`, alone."""
+    return _REFERENCE.sub(
+        lambda match: replace(match[2]) if not match[1] and root(match[2]) in roots else match[0], text
+    )

@@ -1,0 +1,52 @@
+"""Checks in code, which come before any model's opinion. Each raises ValueError with what is wrong."""
+
+import inspect
+import logging
+from collections.abc import Sequence
+
+from planact.core.shape import Shape
+from planact.core.values import Json, jsonable
+from planact.planner.plan import Task
+from planact.roles.role import Validator
+from planact.roles.tools.context import Call
+from planact.roles.tools.threads import call
+from planact.roles.unit import Failure, Unit
+
+logger = logging.getLogger("planact.checks")
+
+
+def check_claims(unit: Unit, task: Task, calls: Sequence[Call]) -> None:
+    """Saying that something was done is not enough: the journal must show it."""
+    called = {entry.tool for entry in calls if entry.ok}
+    problems = [f"the task requires a successful call of {name}" for name in task.must_call if name not in called]
+    if task.writes:
+        written = {artifact.name for artifact in unit.view.writes() if artifact.scope == unit.scope}
+        problems += [f"the task requires writing the artifact {name!r}" for name in task.writes if name not in written]
+    if problems:
+        raise ValueError("; ".join(problems) + ", and the record shows none")
+
+
+async def check_output(
+    value: Json, shape: Shape | None, validators: Sequence[Validator], calls: Sequence[Call]
+) -> Json:
+    """The output as it is recorded: coerced to its type, with defaults filled in."""
+    typed = shape.parse(value) if shape else value
+    problems = [problem for validator in validators if (problem := await _objection(validator, typed, calls))]
+    if problems:
+        raise ValueError("; ".join(problems))
+    return jsonable(typed) if shape else value
+
+
+async def _objection(validator: Validator, output: object, calls: Sequence[Call]) -> str | None:
+    name = getattr(validator, "__name__", "a validator")
+    required = [entry for entry in inspect.signature(validator).parameters.values() if entry.default is entry.empty]
+    try:
+        verdict = await call(validator, output, *([list(calls)] if len(required) > 1 else []))
+    except (ValueError, AssertionError) as error:
+        verdict = str(error) or False
+    except Exception as error:
+        logger.exception("The validator %s failed", name)
+        raise Failure(f"The validator {name} itself failed: {type(error).__name__}: {error}", final=True) from None
+    if verdict is False:
+        return f"it did not pass the check {name}"
+    return verdict if isinstance(verdict, str) and verdict else None

@@ -1,0 +1,83 @@
+"""Repair: what to do about one failed task, decided while the other branches go on.
+
+A repair changes only that task, and adds only tasks named after it. Repairs therefore commute, and the plan that
+results does not depend on the order in which they finish.
+"""
+
+from collections.abc import Callable
+from string import Template
+
+from planact.core.budget import Limits
+from planact.core.model import Model
+from planact.core.prompts import Page, prompt
+from planact.core.values import Json, JsonObject, dumps
+from planact.planner import drafts
+from planact.planner.coordinator import TASK_FORMAT, refuse, team_section
+from planact.planner.plan import Task, record_of
+from planact.planner.roster import Roster
+from planact.roles.agent.loop import Agent, Brief, run_agent
+from planact.roles.unit import Unit
+
+_INSTRUCTIONS = Template(prompt(__file__, "repair")).substitute(tasks=TASK_FORMAT)
+
+
+async def repair(
+    unit: Unit,
+    model: Model,
+    roster: Roster,
+    limits: Limits,
+    task: Task,
+    page: Page,
+    *,
+    may_split: bool,
+    problems_with: Callable[[Task, list[Task]], list[str]],
+) -> JsonObject:
+    """`action`, `diagnosis`, `lesson`, and unless it gives up: the `replacement` task and the `added` ones."""
+    actions = ["retry", *(["reassign"] if roster.specialists else []), *(["split"] if may_split else []), "give_up"]
+
+    async def accept(draft: Json, _: object) -> Json:
+        if not isinstance(draft, dict) or draft.get("action") not in actions:
+            raise ValueError(f"`action` must be one of {dumps(actions)}")
+        decision = {name: str(draft.get(name) or "") for name in ("action", "diagnosis", "lesson")}
+        if draft["action"] == "give_up":
+            return decision
+        added = (
+            _subtasks(task, drafts.from_drafts(draft.get("tasks") or []), limits) if draft["action"] == "split" else []
+        )
+        replacement = task.model_copy(update={"after": task.after + [entry.id for entry in added]})
+        if draft["action"] == "reassign":
+            replacement = _reassigned(task, str(draft.get("role")), roster)
+        refuse(problems_with(replacement, added))
+        return decision | {"replacement": record_of(replacement), "added": [record_of(entry) for entry in added]}
+
+    schema = drafts.record(
+        diagnosis=drafts.text(400),
+        action=drafts.choice(actions),
+        lesson=drafts.text(600),
+        role=drafts.optional(drafts.choice(roster.specialists)) if roster.specialists else {"type": "null"},
+        tasks=drafts.free_tasks(limits.planned_tasks),
+    ) | {"$defs": drafts.definitions(roster)}
+    agent = Agent("critic", f"{_INSTRUCTIONS}\n\n{team_section(roster)}", model)
+    decision: JsonObject = await run_agent(unit, agent, Brief(page, accept, schema))
+    return decision
+
+
+def _reassigned(task: Task, role: str, roster: Roster) -> Task:
+    tools = roster.specialists[role].tools if role in roster.specialists else {}
+    instruction = task.instruction or f"Achieve what this call was meant to: {task.tool}({dumps(task.arguments)})"
+    must_call = [name for name in task.must_call if name in tools]
+    return task.model_copy(
+        update={"role": role, "tool": None, "arguments": {}, "instruction": instruction, "must_call": must_call}
+    )
+
+
+def _subtasks(task: Task, tasks: list[Task], limits: Limits) -> list[Task]:
+    if not 0 < len(tasks) <= limits.planned_tasks:
+        raise ValueError(f"a split needs 1 to {limits.planned_tasks} `tasks`")
+    ids = {entry.id: f"{task.id}:{entry.id}" for entry in tasks}
+    added = []
+    for entry in (drafts.renamed(entry, ids) for entry in tasks):
+        # Waiting for anything else would tie this repair to other branches.
+        after = task.after + [name for name in entry.after if name in ids.values()]
+        added.append(entry.model_copy(update={"id": ids[entry.id], "after": after}))
+    return added

@@ -1,0 +1,136 @@
+"""An agent's messages: recorded a turn at a time, replayed from that record, and kept inside the context window.
+
+A model step stores only what is new since the last one (`sent`). When compaction rewrites the history, the step is
+marked `reset` and stores all of it. On a resume the stored messages are used, not freshly built ones.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from planact.core.halts import Interrupted
+from planact.core.messages import Message, ModelRequest, Reply, ToolSpec
+from planact.core.model import Fault, Model, ModelError
+from planact.core.prompts import Page
+from planact.core.records import message_from, reply_from, to_record
+from planact.core.steps import Step
+from planact.core.values import JsonObject, dumps
+from planact.roles.agent.compaction import compact
+from planact.roles.unit import Failure, Unit
+
+_COMPACT_AT = 0.85  # of the room, so that a failed summary can still leave the history as it is
+_BRIEF_SHARE = 0.45
+_BRIEF_TOKENS = 32_000
+_RESULTS_SHARE = 0.2
+_RESULT_TOKENS = 6_000
+_OVERFLOWS = 4
+
+
+class Changed(Interrupted):
+    """The code differs from what an unfinished task began with."""
+
+
+class Conversation:
+    def __init__(
+        self, unit: Unit, model: Model, system: str, brief: Page, setup: JsonObject, streams: bool | str
+    ) -> None:
+        """`setup` has a fingerprint for each part of the code that must stay the same until the task ends."""
+        self._unit, self._model, self._brief, self._setup = unit, model, brief, setup
+        self._streams = streams
+        self._system = Message("system", system)
+        self._window = model.context_window
+        self._messages: list[Message] = []
+        self._unsent: list[Message] = []
+        self._tools: Sequence[ToolSpec] | None = None
+        self._last: Step | None = None
+
+    def begin(self, tools: Sequence[ToolSpec]) -> None:
+        self._messages, self._unsent = [], self._pinned(tools)
+
+    def add(self, message: Message) -> None:
+        self._unsent.append(message)
+
+    def room_for_results(self, calls: int) -> int:
+        return max(min(int(self._room() * _RESULTS_SHARE) // calls, _RESULT_TOKENS), 100)
+
+    async def reply_to(self, request: Callable[[Sequence[Message]], ModelRequest], key: str) -> Reply:
+        if step := self._unit.journal.get(key):
+            self._check_setup(step)
+            sent = [message_from(record) for record in step.data["sent"]]
+            self._messages = sent if step.data.get("reset") else self._messages + sent
+        else:
+            step = await self._ask(request)
+        reply = reply_from(step.data["reply"])
+        self._messages.append(Message("assistant", reply.text, reply.calls, vendor=reply.vendor))
+        self._unsent, self._last = [], step
+        return reply
+
+    async def _ask(self, build: Callable[[Sequence[Message]], ModelRequest]) -> Step:
+        overflows = 0
+        while True:
+            request = build(self._messages + self._unsent)
+            size = sum(entry.tokens for entry in request.messages) + sum(spec.tokens for spec in request.tools)
+            if size > self._room() * _COMPACT_AT:
+                await self._compact(request, size, overflows)
+                request = build(self._messages + self._unsent)
+            try:
+                record, bound = self._record(request), partial(self._input_bound, request)
+                step = await self._unit.run.gateway.ask(
+                    self._model, request, record, bound=bound, streams=self._streams
+                )
+            except ModelError as error:
+                overflows += 1
+                if error.fault is not Fault.OVERFLOW or overflows > _OVERFLOWS:
+                    raise Failure(f"The model refused the request: {error}") from None
+                # If the server's figure says that this should have fitted, our estimate ran low.
+                self._window = error.window if error.window and error.window < size else int(size * 0.8)
+            else:
+                self._messages, self._tools = list(request.messages), request.tools
+                return step
+
+    async def _compact(self, request: ModelRequest, size: int, attempt: int) -> None:
+        pinned = self._pinned(request.tools)
+        room = self._room() - sum(entry.tokens for entry in pinned) - sum(spec.tokens for spec in request.tools)
+        key = f"{request.key}/summary/{attempt + 1}"
+        history = await compact(self._unit, self._model, request, key, room, must=size > self._room())
+        if history is not None:
+            self._messages, self._unsent = [], pinned + history
+
+    def _pinned(self, tools: Sequence[ToolSpec]) -> list[Message]:
+        room = self._room() - self._system.tokens - sum(spec.tokens for spec in tools)
+        return [self._system, Message("user", self._brief.render(min(int(room * _BRIEF_SHARE), _BRIEF_TOKENS)))]
+
+    def _room(self) -> int:
+        """For the prompt; the rest of the window is the reply's."""
+        window = min(self._window, self._model.context_window)
+        return window - min(window // 4, self._model.max_output_tokens or 8_192)
+
+    def _record(self, request: ModelRequest) -> JsonObject:
+        record: JsonObject = {"sent": [to_record(message) for message in self._unsent]}
+        if not self._messages:
+            record |= {"reset": True, "setup": self._setup, "schema": request.schema, "window": self._window}
+        if request.tools != self._tools:
+            record["tools"] = [to_record(spec) for spec in request.tools]
+        return record
+
+    def _input_bound(self, request: ModelRequest) -> int:
+        """Bytes bound tokens. What the endpoint has already counted, it need not be guessed at again."""
+        last = self._last.data if self._last and self._messages and request.tools == self._tools else None
+        if last and last["model"] == self._model.name and not last["usage"].get("estimated"):
+            counted: int = last["usage"].get("input_tokens", 0)
+            return counted + sum(message.bound for message in (self._messages[-1], *self._unsent))
+        schema = Message("system", dumps(request.schema) if request.schema else "")
+        return sum(entry.bound for entry in (*request.messages, schema)) + sum(spec.bound for spec in request.tools)
+
+    def _check_setup(self, step: Step) -> None:
+        before, now = step.data.get("setup", self._setup), self._setup
+        if before == now:
+            return
+        changes = [
+            f"{part} was " + ("added" if part not in before else "removed" if part not in now else "changed")
+            for part in sorted(before.keys() | now.keys())
+            if before.get(part) != now.get(part)
+        ]
+        raise Changed(
+            f"The code changed under the unfinished task {self._unit.task!r}: {', '.join(changes)}. "
+            "Restore it, or start that task afresh with resume(…, restart=True) or `planact resume --restart`."
+        )

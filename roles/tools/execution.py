@@ -1,0 +1,202 @@
+"""One tool call, from the journal's point of view.
+
+The intent is durable before the function starts, and the result is appended after it. An intent without a result is
+repeated only if the tool says that this is safe; otherwise its reconcile function or a person must settle it.
+"""
+
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from itertools import count
+
+from planact.core.errors import ToolError, unknown
+from planact.core.halts import Halt
+from planact.core.messages import ToolCall
+from planact.core.steps import Kind, Step
+from planact.core.tokens import fits, preview
+from planact.core.values import Json, JsonObject, digest, dumps
+from planact.core.workspace import Workspace
+from planact.roles.people import ask_person, decision_key
+from planact.roles.tools.context import ToolContext
+from planact.roles.tools.effects import effects_of, unmade_key
+from planact.roles.tools.guards import Bound, Refusal, admit, bind, denial, filtered
+from planact.roles.tools.invoker import run_function
+from planact.roles.tools.threads import TimedOut
+from planact.roles.tools.tool import Tool
+from planact.roles.unit import Unit
+
+logger = logging.getLogger("planact.tools")
+
+_ERROR_CHARACTERS = 2000
+
+
+class _Unsettled(Refusal):
+    """Nobody knows whether the call took effect, and a person chose to leave it so."""
+
+
+async def call_tool(
+    unit: Unit,
+    tools: Mapping[str, Tool],
+    call: ToolCall,
+    key: str,
+    *,
+    role: str | None,
+    room: int,
+    artifact: str | None = None,
+    my_turn: Callable[[], Awaitable[None]] | None = None,
+) -> Step:
+    """The call's recorded result. One larger than `room` becomes the workspace's `artifact`. Raises only a Halt."""
+    if recorded := unit.journal.get(key):
+        return recorded
+    run, workspace = unit.run, Workspace(unit.view, key)
+    context = ToolContext(
+        run.run_id, unit.task, role, call.name, run.caller, run.deps, run.inputs, workspace, key, room
+    )
+    data: JsonObject = {"tool": call.name}
+    try:
+        if call.name not in tools:
+            raise ToolError(unknown("tool", call.name, tools))
+        if call.error:
+            raise ToolError(call.error)
+        data |= {"ok": True} | await _Execution(unit, tools[call.name], call.arguments, context, my_turn).result()
+        data["data"] = await filtered(run, data["data"], context)
+        if artifact and not fits(dumps(data["data"]), room):
+            data["artifact"] = artifact
+    except ToolError as error:
+        data |= {"ok": False, "error": str(error)[:_ERROR_CHARACTERS]}
+        data |= {"refused": True} if isinstance(error, Refusal) else {}
+        data |= {"unknown": True} if isinstance(error, _Unsettled) else {}
+    if workspace.reads:
+        data["reads"] = workspace.reads
+    return unit.journal.append(key, Kind.TOOL, data)
+
+
+def shown(result: Step, room: int) -> str:
+    """The one shape in which a model sees a result."""
+    data = result.data
+    if not data["ok"]:
+        return dumps({"ok": False, "error": data["error"]})
+    value, notes = data["data"], [data["note"]] if "note" in data else []
+    if "artifact" in data:
+        value, extent = preview(value, room)
+        notes.append(f"Only the {extent}. The whole is the artifact {data['artifact']}.")
+    return dumps({"ok": True, "data": value} | ({"note": " ".join(notes)} if notes else {}))
+
+
+class _Execution:
+    def __init__(
+        self,
+        unit: Unit,
+        tool: Tool,
+        arguments: JsonObject,
+        context: ToolContext,
+        my_turn: Callable[[], Awaitable[None]] | None,
+    ) -> None:
+        self._unit, self._journal = unit, unit.journal
+        self._tool, self._arguments, self._context, self._my_turn = tool, arguments, context, my_turn
+
+    async def result(self) -> JsonObject:
+        """`data`, and perhaps a `note` for the model."""
+        for attempt in count(1):
+            key = f"{self._context.key}/call/{attempt}"
+            intent = self._journal.get(key)
+            if self._journal.get(unmade_key(key)):
+                continue
+            if intent is None or "write" not in (intent.data["effect"], self._tool.effect):
+                return await self._make(key)
+            if settled := await self._settle(key, intent.data["arguments"], may_be_running=False):
+                return settled
+            self._mark_unmade(key)
+        raise AssertionError("unreachable")
+
+    async def _make(self, key: str) -> JsonObject:
+        tool = self._tool
+        bound = await admit(self._unit.run, tool, self._arguments, self._context)
+        if self._my_turn:
+            await self._my_turn()
+        intent: JsonObject = {"tool": tool.name, "arguments": bound.arguments, "effect": tool.effect}
+        if tool.effect == "write":
+            intent["digest"] = digest([tool.name, bound.arguments])
+            if earlier := await self._made_earlier(intent["digest"], bound):
+                return earlier
+
+        async def announce() -> None:
+            if self._journal.get(key) is None:
+                self._journal.append(key, Kind.CALL, intent)
+            try:
+                await self._journal.commit()
+            except BaseException:
+                if tool.effect == "write":
+                    self._mark_unmade(key)
+                raise
+
+        try:
+            data = await self._unit.run.invoker.invoke(tool, bound.arguments, bound.kwargs, self._context, announce)
+        except (ToolError, Halt):
+            raise
+        except (TimedOut, TimeoutError):
+            if tool.effect != "write":
+                raise ToolError(f"{tool.name} timed out. Ask it for less, or try another way.") from None
+            if settled := await self._settle(key, bound.arguments, may_be_running=True):
+                return settled
+            self._mark_unmade(key)
+            return await self.result()
+        except Exception as error:
+            logger.info("Tool %s raised", tool.name, exc_info=True)
+            raise ToolError(f"{type(error).__name__}: {error}".removesuffix(": ")) from None
+        if tool.approval and self._was_edited():
+            return {"data": data, "note": f"A person changed the arguments to: {dumps(bound.arguments)}."}
+        return {"data": data}
+
+    def _was_edited(self) -> bool:
+        """Whether a person edited the call. A policy's rewrite is the host's affair, and may add what is secret."""
+        edits = (step for step in self._journal.within(self._unit.scope) if step.kind is Kind.DECISION)
+        return any(step.key.startswith(f"{self._context.key}/") and "arguments" in step.data for step in edits)
+
+    async def _made_earlier(self, identity: str, bound: Bound) -> JsonObject | None:
+        effects = [effect for effect in effects_of(self._journal, self._unit.earlier) if effect["digest"] == identity]
+        for effect in effects:
+            if effect["status"] == "done":
+                return {
+                    "data": effect["result"],
+                    "note": "An earlier attempt made this very call; it was not repeated.",
+                }
+        left_open = any(
+            step.data.get("unknown") and step.data["tool"] == self._tool.name
+            for step in self._journal.within(self._unit.scope)
+        )
+        if left_open or any(effect["status"] == "unknown" for effect in effects):
+            return self._ask(f"{self._context.key}/earlier", bound.arguments)
+        return None
+
+    async def _settle(self, key: str, arguments: JsonObject, *, may_be_running: bool) -> JsonObject | None:
+        """The result of a call that was cut short, or None if it is to be made again."""
+        request = f"{key}/outcome"
+        if self._tool.reconcile is not None and not self._journal.get(decision_key(request)):
+            try:
+                found = await self._reconcile(self._tool.reconcile, arguments)
+            except Exception:
+                logger.warning("The reconcile function of %s could not tell", self._tool.name, exc_info=True)
+            else:
+                if found is not None:
+                    return {"data": found}
+                # "Not yet" proves nothing about a call that timed out and may still land.
+                if not may_be_running and not self._journal.get(request):
+                    return None
+        return self._ask(request, arguments)
+
+    async def _reconcile(self, function: Callable[..., object], arguments: JsonObject) -> Json:
+        return await run_function(self._tool, function, bind(self._tool, arguments).kwargs, self._context)
+
+    def _ask(self, key: str, arguments: JsonObject) -> JsonObject | None:
+        message = (
+            f"A call of {self._tool.name} was cut short and may have taken effect. If it did, answer with its result; "
+            "approve to make the call again; deny to go on without it."
+        )
+        details = {"tool": self._tool.name, "arguments": arguments, "message": message, "call": self._context.key}
+        decision = ask_person(self._journal, key, "unknown_outcome", details)
+        if decision["choice"] == "deny":
+            raise _Unsettled(denial("The call may or may not have taken effect, and must not be repeated", decision))
+        return {"data": decision["value"]} if decision["choice"] == "answer" else None
+
+    def _mark_unmade(self, key: str) -> None:
+        self._journal.append(unmade_key(key), Kind.NOTE, {"text": f"This call of {self._tool.name} had no effect."})

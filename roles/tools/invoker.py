@@ -1,0 +1,107 @@
+"""Running a tool's function: its rate and concurrency limits, cache, timeout and retries."""
+
+import asyncio
+import random
+import time
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Hashable
+from contextlib import AbstractAsyncContextManager, nullcontext
+from functools import partial
+from typing import Any
+from weakref import WeakValueDictionary
+
+import anyio
+
+from planact.core.errors import ToolError
+from planact.core.halts import Halt
+from planact.core.values import Json, JsonObject, digest, jsonable
+from planact.roles.tools.context import ToolContext
+from planact.roles.tools.threads import call_within
+from planact.roles.tools.tool import Tool
+
+_CACHED_RESULTS = 1024
+_FIRST_BACKOFF_SECONDS = 0.2
+
+Intercept = Callable[[Tool, JsonObject, ToolContext, Callable[[], Awaitable[Json]]], Awaitable[Json]]
+"""Stands between the guards and the function: scenarios use it for stubs, faults and replay."""
+
+
+class Invoker:
+    """One per orchestrator, so that limits and the cache span its runs."""
+
+    def __init__(self, intercept: Intercept | None = None) -> None:
+        self._intercept = intercept
+        self._semaphores: dict[Tool, asyncio.Semaphore] = {}
+        self._next_start: dict[Tool, float] = {}
+        self._cache: OrderedDict[Hashable, tuple[float, Json]] = OrderedDict()
+        self._in_flight: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
+
+    async def invoke(
+        self,
+        tool: Tool,
+        arguments: JsonObject,
+        kwargs: dict[str, Any],
+        context: ToolContext,
+        announce: Callable[[], Awaitable[None]],
+    ) -> Json:
+        """The result as JSON. `announce` is awaited last of all before the function starts."""
+        run = partial(self._run, tool, arguments, kwargs, context, announce)
+        if tool.cache_seconds is None:
+            return await run()
+        # A tool that takes the context can answer differently in each task; no caller sees another's result.
+        audience = (context.run_id, context.task) if tool.parameters.context_name else context.caller
+        key = (tool, audience, digest(arguments, 32))
+        async with self._in_flight.setdefault(key, asyncio.Lock()):
+            if key in self._cache and self._cache[key][0] > time.monotonic():
+                await announce()
+            else:
+                result = await run()
+                self._cache[key] = (time.monotonic() + tool.cache_seconds, result)
+            self._cache.move_to_end(key)
+            if len(self._cache) > _CACHED_RESULTS:
+                self._cache.popitem(last=False)
+            return self._cache[key][1]
+
+    async def _run(
+        self,
+        tool: Tool,
+        arguments: JsonObject,
+        kwargs: dict[str, Any],
+        context: ToolContext,
+        announce: Callable[[], Awaitable[None]],
+    ) -> Json:
+        async def proceed() -> Json:
+            return await run_function(tool, tool.function, kwargs, context)
+
+        failures = 0
+        while True:
+            try:
+                async with self._slot(tool):
+                    await self._pace(tool)
+                    await announce()
+                    return await (self._intercept(tool, arguments, context, proceed) if self._intercept else proceed())
+            except (ToolError, Halt):
+                raise
+            except Exception:
+                if failures == tool.retries:
+                    raise
+            await anyio.sleep(min(_FIRST_BACKOFF_SECONDS * 2**failures, 10) * random.uniform(0.5, 1))
+            failures += 1
+
+    def _slot(self, tool: Tool) -> AbstractAsyncContextManager[object]:
+        if tool.concurrency is None:
+            return nullcontext()
+        return self._semaphores.setdefault(tool, asyncio.Semaphore(tool.concurrency))
+
+    async def _pace(self, tool: Tool) -> None:
+        if tool.calls_per_minute is not None:
+            now = time.monotonic()
+            start = max(now, self._next_start.get(tool, now))
+            self._next_start[tool] = start + 60 / tool.calls_per_minute
+            await anyio.sleep(start - now)
+
+
+async def run_function(tool: Tool, function: Callable[..., Any], kwargs: dict[str, Any], context: ToolContext) -> Json:
+    if name := tool.parameters.context_name:
+        kwargs = kwargs | {name: context}
+    return jsonable(await call_within(tool.timeout, partial(function, **kwargs)))
