@@ -11,6 +11,7 @@ from planact.core.model import Fault
 from planact.core.values import Json, JsonObject, as_text
 from planact.models.assembly import as_object, objects
 
+UNPARSED = "failed to parse input"
 _MAX_MESSAGE = 1000
 _NO_QUOTA = re.compile(
     r"insufficient.(quota|balance|credits|funds)|credit balance|billing.(hard.limit|not.active)|payment required"
@@ -54,6 +55,8 @@ class Complaint:
     @property
     def fault(self) -> Fault:
         status, text = self.status, self.text
+        if self.is_about_the_reply:  # the rest of the message is the model's text, which may say anything
+            return Fault.UNAVAILABLE
         if status == 402 or _NO_QUOTA.search(text):
             return Fault.ACCESS
         if status == 429 and "request too large" not in text:
@@ -71,10 +74,15 @@ class Complaint:
         return Fault.REJECTED
 
     @property
-    def is_about_the_request(self) -> bool:
+    def may_hold_a_lesson(self) -> bool:
         """llama.cpp reports what a template refuses as a 500, and OpenRouter a missing feature as a 404."""
         disguised = self.status in (404, 500, 501) and re.search("support|jinja|template|alternate|schema", self.text)
-        return self.fault is Fault.REJECTED or bool(disguised)
+        return self.fault is Fault.REJECTED or bool(disguised) or self.is_about_the_reply
+
+    @property
+    def is_about_the_reply(self) -> bool:
+        """llama.cpp could not read what the model wrote."""
+        return UNPARSED in self.text
 
     @property
     def window(self) -> int | None:

@@ -182,13 +182,16 @@ class OpenAIModel(Model):
 
         live = LiveText(sent, sent.request.on_text) if sent.request.on_text else None
         payload = dumps(sent.body).encode()
+        assembler, streamed = Assembler(live.feed if live else None), "stream" in sent.body
         try:
-            completion = await self._transport.complete(payload, Assembler(live.feed if live else None), self._timeout)
+            completion = await self._transport.complete(payload, assembler, streamed=streamed, seconds=self._timeout)
             reply = await self._read(completion, sent, len(payload))
         except Refused as refusal:
             complaint = read_complaint(parse(refusal.body) or refusal.body.decode(errors="replace"), refusal.status)
             salvaged = read_failed_generation(complaint.error, {"error": complaint.error}, sent)
-            reply = salvaged or self._refuse(complaint, sent, refusal.headers, None)
+            reply = salvaged or self._refuse(
+                complaint, sent, refusal.headers, Reply() if complaint.is_about_the_reply else None
+            )
         except Broken as error:
             raise self._error(Fault.UNAVAILABLE, str(error), Reply() if error.sent else None) from None
         except Garbled as error:
@@ -245,7 +248,7 @@ class OpenAIModel(Model):
         if fault in (Fault.REJECTED, Fault.OVERFLOW) and 0 < (limit := complaint.output_limit or 0) < asked:
             self.max_output_tokens = limit
             raise self._error(Fault.ADAPTED, f"{said}; from now on replies are limited to {limit:,} tokens", billed)
-        if complaint.is_about_the_request:
+        if complaint.may_hold_a_lesson:
             settled = sent.quirks if self._may_switch else sent.quirks | {quirks.NO_TOOLS}
             if quirk := quirks.lesson(complaint.text, sent.body, sent.schema, settled):
                 self._quirks.add(quirk)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import TypeAlias
 
 from planact.core.values import JsonObject, digest, dumps
+from planact.models.faults import UNPARSED
 from planact.models.schemas import CONSTRAINTS
 
 Quirks: TypeAlias = frozenset[str]
@@ -62,6 +63,11 @@ def lesson(complaint: str, body: JsonObject, schema: JsonObject | None, known: Q
 
 
 def _suspects(complaint: str, body: JsonObject, schema: JsonObject | None) -> Iterator[str]:
+    if UNPARSED in complaint:
+        # The model strayed from the schema: llama.cpp drops a grammar in silence when it cannot compile a pattern.
+        if '"pattern":' in dumps(body.get("response_format")):
+            yield no_keyword("pattern")
+        return
     refuses = bool(_REFUSAL.search(complaint))
 
     def names(*words: str) -> bool:

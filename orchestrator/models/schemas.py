@@ -14,6 +14,7 @@ CONSTRAINTS = (
     *("minLength", "maxLength", "pattern", "format", "minItems", "maxItems"),
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
 )
+_REPETITIONS, _MAX_REPETITIONS = ("minLength", "maxLength", "minItems", "maxItems"), 2000
 _STRICT_KEYWORDS = {*_STRUCTURE, *_DEFINITIONS, *CONSTRAINTS, "description"}
 _BEYOND_STRICT = {"allOf", "not", "if", "prefixItems", "patternProperties", "dependentRequired", "dependentSchemas"}
 _STRICT_FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
@@ -65,7 +66,14 @@ def embed(schema: JsonObject, definitions: JsonObject, prefix: str) -> JsonObjec
 
 
 def without(schema: JsonObject, keywords: Collection[str]) -> JsonObject:
-    pruned: JsonObject = _rewrite(schema, lambda node: {key: node[key] for key in node if key not in keywords})
+    """Without these keywords, and without the large bounds on which llama.cpp drops its whole grammar."""
+
+    def stays(key: str, value: Json) -> bool:
+        return key not in keywords and not (
+            key in _REPETITIONS and isinstance(value, int) and value >= _MAX_REPETITIONS
+        )
+
+    pruned: JsonObject = _rewrite(schema, lambda node: {key: value for key, value in node.items() if stays(key, value)})
     return pruned
 
 

@@ -64,14 +64,19 @@ class Transport:
         self._url = address.completions_url
         self._headers = {"content-type": "application/json", "user-agent": "planact", **address.headers}
         self._options: Any = {"headers": {"authorization": openai.omit, **self._headers}, "security": {}}
+        self._closing_options: Any = self._options | {"headers": self._options["headers"] | {"connection": "close"}}
+        self._survives_streams = False
 
-    async def complete(self, payload: bytes, assembler: Assembler, seconds: float) -> JsonObject:
+    async def complete(self, payload: bytes, assembler: Assembler, *, streamed: bool, seconds: float) -> JsonObject:
         """Send one request. Raises Refused, Broken or Garbled."""
+        options = self._closing_options if streamed and not self._survives_streams else self._options
         try:
             async with asyncio.timeout(seconds) as deadline:
                 response = await self._client.post(
-                    self._url, cast_to=httpx2.Response, content=payload, options=self._options, stream=True
+                    self._url, cast_to=httpx2.Response, content=payload, options=options, stream=True
                 )
+                # llama.cpp promises to keep the connection, hangs up after a stream, and so breaks the next request.
+                self._survives_streams = response.headers.get("server") != "llama.cpp"
                 try:
                     async for data in response.aiter_bytes():
                         if assembler.feed(data) and not deadline.expired():

@@ -75,6 +75,16 @@ async def test_an_output_limit_above_the_models_own_is_lowered():
     assert endpoint.requests[1].body["max_tokens"] == model.max_output_tokens == 128
 
 
+async def test_a_pattern_on_which_llama_cpp_drops_its_grammar_is_left_out():
+    schema = {"type": "object", "properties": {"code": {"type": "string", "pattern": r"^\d+$"}}}
+    with Endpoint(refusing('"pattern"', "Failed to parse input at pos 22: The temperature is", 500)) as endpoint:
+        model = endpoint.model()
+        error = await error_of(model.complete(request(schema=schema, temperature=0)))
+        await model.complete(request(schema=schema, temperature=0))
+    assert (error.fault, error.billed is not None) == (Fault.ADAPTED, True)
+    assert endpoint.requests[1].schema["properties"] == {"code": {"type": "string"}}
+
+
 async def test_one_bad_schema_does_not_weaken_the_others():
     with Endpoint(refusing('"note"', "JSON schema conversion failed")) as endpoint:
         model = endpoint.model()

@@ -129,10 +129,14 @@ async def test_a_real_model_calls_its_tool_keeps_to_a_schema_and_reports_an_over
         assert stranger.context_window == model.context_window
 
         heard = []
-        schema = {"type": "array", "items": {"enum": ["rain", "sun"]}, "minItems": 1, "maxItems": 2}
+        sky = {"anyOf": [{"enum": ["rain", "sun"]}, {"type": "array", "maxItems": 5000, "items": {"type": "null"}}]}
+        schema = {"type": "array", "items": sky, "minItems": 1, "maxItems": 2}
         reply = await model.complete(request(schema=schema, temperature=0, on_text=heard.append))
         jsonschema.validate(json.loads(reply.text), schema)
         assert ("".join(heard), reply.input_tokens > 0) == (reply.text, True)
+
+        for _ in range(3):  # the server hangs up after each stream
+            assert (await model.complete(request(max_output_tokens=1, on_text=len))).output_tokens == 1
 
         error = await error_of(model.complete(request([Message("user", "rain, " * model.context_window)])))
         assert (error.fault, error.window) == (Fault.OVERFLOW, model.context_window)
