@@ -6,7 +6,9 @@ first. Both are returned, with None for one that is impossible; the whole column
 
 import re
 import unicodedata
+from collections.abc import Collection
 from datetime import date, time
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 Cell: TypeAlias = str | int | float
@@ -29,6 +31,7 @@ LONGEST = 48
 """No number or date is longer."""
 
 _PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(\.(?:[0-9]{1,2}|[0-9]{4,20}))?")
+_PLAIN_LINES = re.compile(rf"(?:{_PLAIN.pattern}\n)+")
 _CODE = re.compile(r"0\d[\d ]*|\+\d{7,}|\d{19,}|(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.|$)){4}")
 _CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽]"
 _DRESSED = re.compile(
@@ -69,6 +72,12 @@ def is_code(text: str) -> bool:
     return _CODE.fullmatch(text) is not None
 
 
+def are_plain(cells: Collection[Cell]) -> bool:
+    """Whether all are numbers spelled as Python spells them, with one reading."""
+    lines = "\n".join(map(str, cells)) + "\n"
+    return lines.count("\n") == len(cells) and _PLAIN_LINES.fullmatch(lines) is not None
+
+
 def read_number(text: Cell) -> Readings | None:
     if not isinstance(text, str):
         return Readings(text, text)
@@ -97,6 +106,7 @@ def _number(sign: str, digits: re.Match[str] | None, exponent: str | None) -> in
     return int(sign + whole)
 
 
+@lru_cache(maxsize=4096)
 def read_date(text: Cell) -> Readings | None:
     """As SQLite's date functions want it: 2024-01-31, or 2024-01-31 18:05:00."""
     if not isinstance(text, str) or len(text) > LONGEST:

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from planact.roles.builtin.data.cells import MISSING, Cell, Readings, is_code, read_date, read_number
+from planact.roles.builtin.data.cells import MISSING, Cell, Readings, are_plain, is_code, read_date, read_number
 
 _MAX_UNITS = 4
-_DATE_NAME = re.compile(r"date|datum|日期|(?:^|[ _])(?:at|on|day)$", re.IGNORECASE)
+_DATE_NAME = re.compile(r"Date|datum|日期|(?i:(?:^|[ _])(?:date|(?:at|on|day)$))")
 _SERIAL_DAYS = (20_000, 70_000)  # 1954 to 2091, as spreadsheets count days
 
 
@@ -70,6 +70,10 @@ class Column:
 
         counts = Counter(cells)
         del counts[""]
+        if self.numbers.fits and self.numbers in self._candidates and are_plain(counts):
+            # The common case, and most of the work saved: once a column is known, one cell speaks for its batch.
+            typical = next((cell for cell in counts if "." in str(cell)), next(iter(counts)))
+            counts = Counter({typical: counts.total()})
         for marker in [cell for cell in counts if _is_missing(cell)]:
             self._missing += counts.pop(marker)
             self._missing_example = self._missing_example or locate(marker)
@@ -94,6 +98,8 @@ class Column:
 
     def convert(self, cells: Sequence[Cell]) -> list[Cell | None]:
         kind = self.kind
+        if kind is self.numbers and are_plain(cells):
+            return list(map(int if self.declaration == "INTEGER" else float, cells))
         values = {cell: self._value(cell, kind) for cell in set(cells)}
         return [values[cell] for cell in cells]
 

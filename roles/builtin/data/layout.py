@@ -6,14 +6,18 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from planact.roles.builtin.data.cells import Cell, read_date, read_number
+from planact.roles.builtin.data.cells import MISSING, Cell, read_date, read_number
 from planact.roles.builtin.data.sheets import Row, Sheet
 
 _HEAD_ROWS = 60
 _MAX_FOOTER_ROWS = 20
 _YEARS = range(1900, 2101)
-_TOTAL = re.compile(r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|合计|总计|小计|總計|合計)[:：]?", re.IGNORECASE)
-_UNIT = re.compile(r"[(\[].*[)\]]|")
+_TOTALS = {
+    word + colon
+    for word in ("total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "合计", "总计", "小计", "合計")
+    for colon in ("", ":", "：")
+}
+_UNIT = re.compile(r"[(\[]\D*[)\]]|[^\w\s]|[^\W\d]{1,3}(?:/[^\W\d]{1,3})?")
 
 
 class Layout:
@@ -33,9 +37,9 @@ class Layout:
         if _is_data(self._header, below):
             self.remarks["header"] = f"there is no header: line {line} was read as data"
             self._header, line = [""] * len(self._header), line - 1
-        elif below and all(_UNIT.fullmatch(str(cell)) for cell in below[0]):
+        elif len(below) > 1 and _is_labels(below[0]) and _is_units(below[0], below[1]):
             line = head[position + 1][0]
-            self.remarks["units"] = f"line {line} was left out as units: {_quote(below[0])}"
+            self.remarks["units"] = f"line {line} was left out as units: {_quote(_beside(self._header, below[0]))}"
         self._start = line
         # A workbook's rows end at their last value, so there a long row means a column with no name.
         self._width = max(map(len, [self._header, *below])) if sheet.ragged else len(self._header)
@@ -49,12 +53,13 @@ class Layout:
         doubtful: list[Row] = []  # a footer, if the table ends with them
         previous = self._start
         for line, cells in self._sheet.rows():
-            if line <= self._start or cells == self._header or not (filled := _filled(cells)):
+            filled = len(cells) - cells.count("")
+            if not filled or line <= self._start or cells == self._header:
                 continue
-            apart = bool(doubtful) or line > previous + 1 or (len(cells) == 1 and not self._sheet.ragged)
-            footnote = filled == 1 and self._width > 1 and apart and _is_labels(cells)
+            footnote = filled == 1 and self._is_footnote(cells, apart=bool(doubtful) or line > previous + 1)
+            total = str(cells[0] or next(filter(None, cells), "")).lower() in _TOTALS and not _is_labels(cells)
             previous = line
-            if (footnote or _is_total(cells)) and len(doubtful) < _MAX_FOOTER_ROWS:
+            if (footnote or total) and len(doubtful) < _MAX_FOOTER_ROWS:
                 doubtful.append((line, cells))
                 continue
             for row in doubtful:
@@ -66,6 +71,10 @@ class Layout:
         if doubtful:
             line, cells = doubtful[0]
             self.remarks["footer"] = f"line {line} and any below were left out as totals or notes: {_quote(cells)}"
+
+    def _is_footnote(self, cells: Sequence[Cell], *, apart: bool) -> bool:
+        unseparated = len(cells) == 1 and not self._sheet.ragged
+        return self._width > 1 and (apart or unseparated) and _is_labels(cells)
 
     def _fitted(self, line: int, cells: list[Cell]) -> Row:
         if _filled(cells[self._width :]):
@@ -109,13 +118,19 @@ def _is_data(cells: Sequence[Cell], below: Sequence[Sequence[Cell]]) -> bool:
     return bool(below) and any(read_date(a) and read_date(b) for a, b in zip(cells, below[0], strict=False))
 
 
+def _is_units(cells: Sequence[Cell], below: Sequence[Cell]) -> bool:
+    """Such as "kg, $, (m/s)", each above a number or a date."""
+    pairs = [(str(cell), value) for cell, value in zip(cells, below, strict=False) if cell != ""]
+    stated = [(cell, value) for cell, value in pairs if cell.lower() not in MISSING]
+    return bool(stated) and all(_UNIT.fullmatch(cell) and not _is_labels([value]) for cell, value in stated)
+
+
 def _is_labels(cells: Sequence[Cell]) -> bool:
     return not any(read_number(cell) or read_date(cell) for cell in cells)
 
 
-def _is_total(cells: Sequence[Cell]) -> bool:
-    label = cells[0] or next((cell for cell in cells if cell != ""), "")
-    return isinstance(label, str) and _TOTAL.fullmatch(label) is not None and not _is_labels(cells)
+def _beside(names: Sequence[Cell], units: Sequence[Cell]) -> list[Cell]:
+    return [f"{name} {unit}" for name, unit in zip(names, units, strict=False) if unit not in ("", "-")]
 
 
 def _filled(cells: Sequence[Cell]) -> int:

@@ -16,7 +16,7 @@ from planact.roles.builtin.threads import Stopped
 
 logger = logging.getLogger("planact.roles")
 
-_BATCH_CELLS = 50_000
+_BATCH_CELLS = 10_000
 _PROGRESS_ROWS = 250_000
 _MAX_COLUMNS = 2000  # SQLite's own limit
 

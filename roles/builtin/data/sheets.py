@@ -26,6 +26,7 @@ _CHUNK = 1 << 20
 _SNIFFED_CHARACTERS = 1 << 16
 _SNIFFED_ROWS = 200
 _SEPARATORS = "\t;|,"  # a tie goes to the one least likely to be part of a value
+_PADDING = " \t\r\n\0\x1a\xa0\u3000\ufeff"
 _UNCOMPUTED_FORMULA = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 
 
@@ -71,7 +72,7 @@ def delimited(path: Path, encoding: str | None) -> Sheet:
             try:
                 for cells in reader:
                     if not (declared and line == 1):
-                        yield line, [cell.strip(" \t\r\n\0\x1a\xa0\u3000\ufeff") for cell in cells]
+                        yield line, [cell.strip(_PADDING) for cell in cells]
                     line = reader.line_num + 1
             except csv.Error as error:
                 raise ValueError(f"line {line} has an unpaired quote or an overlong value ({error})") from None

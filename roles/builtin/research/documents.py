@@ -44,7 +44,7 @@ class Documents(Toolset):
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Kit]:
         try:
-            cache = self._cache or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "planact")
+            cache = self._cache or _default_cache()
             name = digest([VERSION, str(self._root), self._embedder and self._embedder.name])
             index = Index(self._root, cache / f"documents-{name}.sqlite")
             await run_sync(index.create)
@@ -52,7 +52,7 @@ class Documents(Toolset):
             await library.refresh()
         except (OSError, sqlite3.Error) as error:
             raise ConfigError(
-                f"The index of {self._root} cannot be written ({error}): give researcher() a cache= folder."
+                f"The index of {self._root} cannot be written ({error}): set PLANACT_CACHE to a folder that can."
             ) from error
         except EmbeddingError as error:
             raise ConfigError(str(error)) from error
@@ -119,6 +119,12 @@ class _Library:
             raise ToolError(f"{source} cannot be read: {problem}.")
         text, length = await run_sync(self._index.excerpt, source, offset, context.room * 4)
         return {"source": source} | page(text, offset, length, context.room)
+
+
+def _default_cache() -> Path:
+    if chosen := os.environ.get("PLANACT_CACHE"):
+        return Path(chosen).absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "planact")
 
 
 def _listing(contents: dict[str, str | None]) -> str:
