@@ -16,7 +16,7 @@ CALL_STARTS = ("{", "[", "```", "<tool_call", "<function", "<|python_tag|>", "<|
 _FENCE = re.compile(r"```\w*+(.*)```", re.DOTALL)
 _MARK = re.compile(r"</?(?:tool_calls?|function_calls?)>|<\|/?(?:python_tag|tool_call|eom_id)\|>|\[TOOL_CALLS\]")
 _NAMED = re.compile(r"(?:<function=([\w.-]+)>|([\w.-]+)\[ARGS\])(.*?)(?:</function>)?", re.DOTALL)
-_PARAMETER = re.compile(r"<parameter=([\w.-]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
+_PARAMETER = re.compile(r"<parameter=([\w.-]+)>\n?((?:(?!<parameter=).)*?)\n?</parameter>", re.DOTALL)
 _OPEN_CALL = re.compile(r'\{\s*(?:"thought"\s*:\s*"(?:[^"\\]|\\.)*"\s*,\s*)?"(?:name|action)"\s*:\s*"([^"]+)"')
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "action_input")
 

@@ -9,6 +9,7 @@ from planact.models.rendering import Rendering
 # Tokenizers split text about here before they look anything up, so a text has about this many tokens or more.
 _PIECE = re.compile(r"[A-Za-z]+|[0-9]{1,3}|[!-/:-@\[-`{-~]+|[^\x00-\x7f]{1,3}")
 _WORD = re.compile(r"[A-Za-z]+|[^\x00-\x7f]{1,3}")
+_FRAMING = 4  # the least that a chat template adds to a message
 _SMALLEST_CUT = 500  # no window is this small: a lower count is a placeholder, not a measurement
 
 
@@ -18,7 +19,7 @@ def dropped_tools(sent: Rendering, reported: int) -> bool:
     tools = sum(
         len(_WORD.findall(dumps([name, tool.description, tool.parameters]))) for name, tool in sent.tools.items()
     )
-    return 0.9 * messages <= reported < messages + 0.9 * tools
+    return 0.9 * messages <= reported < messages + _FRAMING * len(sent.body["messages"]) + 0.9 * tools
 
 
 def cut_prompt(sent: Rendering, reported: int, payload_bytes: int) -> bool:

@@ -89,6 +89,11 @@ async def test_a_call_that_is_the_whole_content_is_recovered_and_never_shown(tex
     assert (called(reply), reply.text, heard) == (OSLO, "", [])
 
 
+async def test_tags_repeated_without_end_are_an_error_for_the_model():
+    reply = await reply_to("<function=weather>" + "<parameter=city>" * 30_000, tools=TOOLS)
+    assert "JSON object" in reply.calls[0].error
+
+
 async def test_a_written_call_that_is_cut_off_is_an_error_for_the_model():
     reply = await reply_to(completion(f"<tool_call>{CALL[:-6]}", finish="length"), tools=TOOLS)
     assert [(call.name, "output limit" in call.error) for call in reply.calls] == [("weather", True)]
