@@ -3,16 +3,21 @@
 import re
 import uuid
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, TypedDict
 
+from planact.api.host import Host
 from planact.core.budget import Budget
 from planact.core.errors import ConfigError, unknown
+from planact.core.model import Model
 from planact.core.shape import Shape
-from planact.core.values import jsonable
+from planact.core.values import JsonObject, digest, jsonable
+from planact.engine.forks import fork_of
 from planact.engine.job import Job, JobCode
 from planact.engine.live import Launch
 from planact.engine.setup import Setup
+from planact.engine.stored import StoredRun
 from planact.planner.plan import Plan
 from planact.roles.role import Validator
 
@@ -38,7 +43,7 @@ class RunOptions(TypedDict, total=False):
     conversation: str | None
 
 
-def launch_of(setup: Setup, goal: str, options: RunOptions) -> Launch:
+def launch_of(setup: Setup, goal: str, options: RunOptions, *, origin: JsonObject | None = None) -> Launch:
     for name in options.keys() - RunOptions.__optional_keys__:
         raise ConfigError(unknown("option", name, RunOptions.__optional_keys__))
     plan, inputs = options.get("plan"), options.get("inputs") or {}
@@ -66,8 +71,25 @@ def launch_of(setup: Setup, goal: str, options: RunOptions) -> Launch:
         budget=budget or setup.budget,
         limits=setup.limits,
         validators=len(validators or ()),
+        origin=origin,
     )
     return Launch(run_id_from(options.get("run_id")), job, JobCode(output, validators), budget)
+
+
+async def fork_launch(
+    host: Host, source: str, task: str, changes: JsonObject, model: Model | str | None, run_id: str | None
+) -> Launch:
+    job, inherited = fork_of(await StoredRun.load(host.engine.store, source), task, jsonable(changes))
+    model = model or job.model
+    code = host.code_of(source, JobCode(model=model if isinstance(model, Model) else None))
+    if isinstance(model, str) and not (code.model and code.model.name == model):
+        code = replace(code, model=host.engine.model_named(model))
+    name = model.name if isinstance(model, Model) else model
+    # The change is part of the job, so that another fork under the same id is told from this one.
+    job = replace(
+        job, model=name, validators=len(code.validators or ()), change=digest([task, jsonable(changes), name])
+    )
+    return Launch(run_id_from(run_id), job, code, inherited=inherited)
 
 
 def run_id_from(given: str | None) -> str:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any, Self, Unpack
 
 from planact.api.host import Host, Hosts
-from planact.api.options import RunOptions, launch_of, run_id_from, shape_for
+from planact.api.options import RunOptions, fork_launch, launch_of, shape_for
 from planact.api.run import Run
 from planact.core.budget import Budget, Limits
 from planact.core.errors import ConfigError, ConflictError
@@ -19,7 +19,6 @@ from planact.core.steps import Kind, Step
 from planact.core.values import JsonObject, jsonable
 from planact.engine.decisions import Choice, decide
 from planact.engine.driver import CANCEL_KEY
-from planact.engine.forks import fork_of
 from planact.engine.job import JobCode
 from planact.engine.live import Launch
 from planact.engine.result import Result, Status
@@ -189,24 +188,13 @@ class Orchestrator:
         }
         changes |= {} if result is _UNCHANGED else {"result": result}
         async with self._host() as host:
-            launch = await self._fork(host, run_id, task, jsonable(changes), model)
-            return await self._complete(replace(launch, run_id=run_id_from(new_run_id), budget=budget))
+            launch = await fork_launch(host, run_id, task, changes, model, new_run_id)
+            return await self._complete(replace(launch, budget=budget))
 
     async def delete(self, run_id: str) -> None:
         """Remove a run that is not running, with all its steps."""
         async with self._host() as host:
             await host.engine.store.delete(await host.engine.store.record(run_id))
-
-    async def _fork(self, host: Host, run_id: str, task: str, changes: JsonObject, model: Model | str | None) -> Launch:
-        job, inherited = fork_of(await StoredRun.load(host.engine.store, run_id), task, changes)
-        model = model or job.model
-        code = host.code_of(run_id, JobCode(model=model if isinstance(model, Model) else None))
-        if isinstance(model, str) and not (code.model and code.model.name == model):
-            code = replace(code, model=host.engine.model_named(model))
-        job = replace(
-            job, model=model.name if isinstance(model, Model) else model, validators=len(code.validators or ())
-        )
-        return Launch(run_id_from(None), job, code, inherited=inherited)
 
     async def _decide(self, run_id: str, request_id: str, choice: Choice, details: JsonObject) -> None:
         async with self._host() as host:
@@ -237,6 +225,11 @@ class Orchestrator:
             yield host
         finally:
             await self._hosts.release(host)
+
+    def _without_models(self) -> Self:
+        """A copy for work that calls no model, and so should need no key and start no server."""
+        roles = [replace(role, model=None) for role in self._setup.roles]
+        return self._variant(model=None, coordinator_model=None, critic_model=None, roles=roles)
 
     def _variant(self, **changes: Any) -> Self:
         """A closed copy with parts of its Setup replaced."""

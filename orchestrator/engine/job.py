@@ -10,7 +10,7 @@ from planact.core.values import JsonObject, digest
 from planact.planner.plan import Plan, record_of
 from planact.roles.role import Validator
 
-_IDENTITY = ("goal", "inputs", "plan", "output", "reflect", "caller", "conversation", "forked_from")
+_IDENTITY = ("goal", "inputs", "plan", "output", "reflect", "caller", "conversation", "forked_from", "change")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +31,8 @@ class Job:
     validators: int = 0
     """How many were given for this run alone. They are code, so a resume must bring them again."""
     forked_from: str | None = None
+    change: str | None = None
+    """In a fork: a fingerprint of what was changed."""
     versions: dict[str, int] = field(default_factory=dict)
     """In a fork: the version at which each task starts."""
     model: str | None = None

@@ -9,13 +9,13 @@ from typing import Any
 from planact.core.messages import Usage
 from planact.core.shape import Shape
 from planact.core.steps import Kind, Step, task_of
-from planact.core.values import Json, JsonObject
+from planact.core.values import Json, JsonObject, jsonable
 from planact.engine.ending import Ending
 from planact.engine.graph import Node
 from planact.engine.journal import History
 from planact.engine.ledger import charges
 from planact.engine.scheduler import Scheduler
-from planact.planner.plan import Plan, shape_of
+from planact.planner.plan import Plan, record_of, shape_of
 from planact.planner.roster import Roster
 from planact.roles.people import RequestKind, decision_key
 
@@ -83,6 +83,25 @@ class Result:
     """The newest version of what the tasks wrote to the workspace."""
     usage_by_role: dict[str, Usage] = field(repr=False)
     usage_by_model: dict[str, Usage] = field(repr=False)
+
+
+def result_record(result: Result) -> JsonObject:
+    """The result as JSON, for programs."""
+
+    def usage(entry: Usage) -> JsonObject:
+        return vars(entry) | {"total_tokens": entry.total_tokens}
+
+    record: JsonObject = jsonable(
+        vars(result)
+        | {
+            "plan": result.plan and record_of(result.plan),
+            "usage": usage(result.usage),
+            "tasks": {name: vars(task) | {"usage": usage(task.usage)} for name, task in result.tasks.items()},
+            "usage_by_role": {name: usage(entry) for name, entry in result.usage_by_role.items()},
+            "usage_by_model": {name: usage(entry) for name, entry in result.usage_by_model.items()},
+        }
+    )
+    return record
 
 
 def open_requests(history: History, scheduler: Scheduler) -> list[Step]:

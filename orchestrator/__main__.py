@@ -1,0 +1,3 @@
+from planact.cli import main
+
+main()

@@ -1,0 +1,39 @@
+"""The list of commands. Their modules import heavy things late, so that `--help` is quick."""
+
+from typing import Annotated
+
+import typer
+
+from planact.cli import deciding, running
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"planact {version('planact')}")
+        raise typer.Exit
+
+
+@app.callback()
+def planact(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Plan a job as a graph, run its tasks at once, check the work, and revise.
+
+    Exit codes: 0 succeeded, 1 did not, 2 wrong usage or input, 3 resumable, 130 Ctrl-C.
+    """
+
+
+app.command()(running.run)
+app.command()(running.resume)
+app.command()(deciding.approve)
+app.command()(deciding.deny)
+app.command()(deciding.answer)
+app.command()(deciding.cancel)
+app.command()(running.fork)
+app.command()(deciding.delete)

@@ -1,0 +1,145 @@
+"""What all commands share: options, exit codes, finding a run, and writing to a terminal safely."""
+
+import json
+import logging
+import os
+import re
+import sys
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager, suppress
+from enum import IntEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+import typer
+
+from planact.core.errors import ConfigError, NotFoundError, PlanactError
+
+if TYPE_CHECKING:
+    from planact.stores.store import Store
+
+DEFAULT_DB = ".planact/runs.db"
+
+RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, a unique prefix of it, or `last`.")]
+DbOption = Annotated[
+    str | None, typer.Option("--db", help=f"A SQLite file or a PostgreSQL URL. [default: PLANACT_DB, or {DEFAULT_DB}]")
+]
+ModelOption = Annotated[
+    str | None, typer.Option("--model", "-m", help="NAME, ollama:NAME, local or local:FILE. [default: PLANACT_MODEL]")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON, for programs.")]
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+class Exit(IntEnum):
+    SUCCEEDED = 0
+    DID_NOT = 1
+    USAGE = 2
+    RESUMABLE = 3
+    INTERRUPTED = 130
+
+
+def inert(text: str) -> str:
+    """With every character that a terminal would act on spelled out."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
+
+
+def say(text: str) -> None:
+    print(inert(text), file=sys.stderr, flush=True)
+
+
+def print_json(value: object) -> None:
+    text = json.dumps(value, indent=2, ensure_ascii=False)
+    print(_CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+
+
+def parse_json(text: str, option: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{option} is not valid JSON: {error}.") from None
+
+
+def json_or_text(text: str) -> Any:
+    """`3` is a number and `{"a": 1}` an object; `007`, `1.10` and `rain` stay text."""
+    with suppress(ValueError, RecursionError):
+        value = json.loads(text)
+        if not isinstance(value, int | float) or json.dumps(value, allow_nan=False) == text:
+            return value
+    return text
+
+
+def execute(command: Coroutine[Any, Any, int | None]) -> NoReturn:
+    """Run a command's body, and exit with the code that it returns."""
+    import asyncio
+
+    _show_notices()
+    try:
+        code = asyncio.run(_until_terminated(command))
+    except PlanactError as error:
+        say(f"error: {error}")
+        code = Exit.USAGE
+    except KeyboardInterrupt:
+        code = Exit.INTERRUPTED
+    except asyncio.CancelledError:
+        code = Exit.RESUMABLE
+    raise typer.Exit(int(code or 0))
+
+
+async def _until_terminated(command: Coroutine[Any, Any, int | None]) -> int | None:
+    """SIGTERM puts the run down as tidily as Ctrl-C does."""
+    import asyncio
+    import signal
+
+    if task := asyncio.current_task():
+        with suppress(NotImplementedError, RuntimeError):  # on Windows, or off the main thread
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+    return await command
+
+
+class _Notices(logging.Handler):
+    """Warnings, and the progress of loading data and models."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        cause = f": {record.exc_info[1]!r}" if record.exc_info else ""
+        say(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage() + cause)
+
+
+def _show_notices() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    logger = logging.getLogger("planact")
+    if not any(isinstance(handler, _Notices) for handler in logger.handlers):
+        logger.addHandler(_Notices())
+    for name in ("planact.models", "planact.roles"):
+        logging.getLogger(name).setLevel(logging.INFO)
+
+
+def database(given: str | None) -> str:
+    return given or os.environ.get("PLANACT_DB") or DEFAULT_DB
+
+
+@asynccontextmanager
+async def existing_store(db: str | None) -> AsyncIterator["Store"]:
+    """For commands that look runs up: a mistyped path must not leave an empty database behind."""
+    from planact.stores import open_store
+
+    location = database(db)
+    if "://" not in location and not Path(location).expanduser().exists():
+        raise NotFoundError(f"There is no database at {location}; name the run's own with --db.")
+    async with open_store(location) as store:
+        yield store
+
+
+async def find_run(store: "Store", name: str) -> str:
+    """The id that `name` stands for."""
+    with suppress(NotFoundError):
+        return (await store.record(name)).id
+    records = await store.records(limit=1) if name == "last" else await store.records(limit=4, prefix=name or "\1")
+    if len(records) > 1:
+        raise NotFoundError(f"{name!r} fits several runs ({', '.join(record.id for record in records)}); type more.")
+    if not records:
+        raise NotFoundError(f"There is no run {name!r} in {store.location}; `planact runs` lists them.")
+    return records[0].id

@@ -1,0 +1,68 @@
+"""Telling the user how a run ended, and what to type next."""
+
+import json
+import os
+import re
+import shlex
+
+from planact.cli.common import Exit, database, inert, print_json, say
+from planact.core.values import dumps, jsonable
+from planact.engine.result import Request, Result, Status, result_record
+
+
+def report(result: Result, db: str, *, as_json: bool) -> Exit:
+    if as_json:
+        print_json(result_record(result))
+    elif isinstance(result.output, str):
+        print(inert(result.output), flush=True)
+    elif result.output is not None:
+        print_json(jsonable(result.output))
+    say("\n".join([headline(result), *next_steps(result, db)]))
+    if result.status.resumable:
+        return Exit.RESUMABLE
+    return Exit.SUCCEEDED if result.status is Status.SUCCEEDED else Exit.DID_NOT
+
+
+def headline(result: Result) -> str:
+    usage = result.usage
+    spent = f"{usage.model_calls} model calls, {'about ' if usage.estimated else ''}{usage.total_tokens:,} tokens"
+    spent += f", ${usage.usd:.4f}" if usage.usd else ""
+    reason = "" if result.status is Status.SUCCEEDED else f" {result.reason}"
+    return f"Run {result.run_id}: {result.status.replace('_', ' ')} ({spent}).{reason}"
+
+
+def next_steps(result: Result, db: str) -> list[str]:
+    lines = []
+    for request in result.pending:
+        lines += ["", describe(request)]
+        lines += [f"  {command(verb, result.run_id, db, request.id)}{rest}" for verb, rest in _choices(request)]
+    if result.status is Status.OVER_BUDGET:
+        unit = re.search(r"tokens|dollars|seconds|model calls", result.reason)
+        flag = (unit[0] if unit else "tokens").replace("dollars", "usd").replace(" ", "-")
+        lines.append(f"To carry on: {command('resume', result.run_id, db)} --budget-{flag} N")
+    elif result.status.resumable:
+        restart = " --restart" if "--restart" in result.reason else ""
+        lines.append(f"{'Then' if result.pending else 'To carry on'}: {command('resume', result.run_id, db)}{restart}")
+    elif result.status in (Status.PARTIAL, Status.FAILED):
+        lines.append(f"To see why: {command('show', result.run_id, db)}")
+    return lines
+
+
+def describe(request: Request) -> str:
+    asker = f"Task {request.task}" if request.task else "The coordinator"
+    if request.kind == "plan":
+        return f"{request.message}\n{json.dumps(request.arguments, indent=2, ensure_ascii=False)}"
+    if request.kind == "question":
+        return f"{asker} asks: {request.message}"
+    return f"{asker}: {request.tool}({dumps(request.arguments)})\n{request.message}"
+
+
+def command(verb: str, run_id: str, db: str, *arguments: str) -> str:
+    # A URL may hold a password, so it is never printed.
+    where = [] if db == database(None) else ["--db", "URL" if "://" in db else os.fspath(db)]
+    return shlex.join(["planact", verb, run_id, *arguments, *where])
+
+
+def _choices(request: Request) -> list[tuple[str, str]]:
+    answer, approve, deny = ("answer", " VALUE"), ("approve", ""), ("deny", " --reason TEXT")
+    return {"question": [answer, deny], "unknown_outcome": [answer, approve, deny]}.get(request.kind, [approve, deny])

@@ -1,0 +1,38 @@
+"""Driving a run from the command line: show progress, ask what must be asked, report the end."""
+
+import asyncio
+import os
+
+from planact.api.orchestrator import Orchestrator
+from planact.cli.asking import Asker
+from planact.cli.common import Exit, say
+from planact.cli.outcome import command, report
+from planact.cli.progress import watch
+from planact.engine.live import Launch
+from planact.engine.result import Result, Status
+
+
+async def drive(orchestrator: Orchestrator, launch: Launch, *, as_json: bool, verbose: bool) -> Exit:
+    db = os.fspath(orchestrator._setup.db)
+    async with orchestrator:
+        try:
+            result = await _until_stuck(orchestrator, launch, verbose)
+        except asyncio.CancelledError:
+            say(f"\nInterrupted. To carry on: {command('resume', launch.run_id, db)}")
+            raise
+    return report(result, db, as_json=as_json)
+
+
+async def _until_stuck(orchestrator: Orchestrator, launch: Launch, verbose: bool) -> Result:
+    ask = Asker(orchestrator, launch.run_id).settle if Asker.is_possible() else None
+    while True:
+        async with orchestrator._launched(launch) as run:
+            await watch(run, verbose=verbose, on_request=ask)
+            result = await run.result()
+        if result.status is not Status.WAITING:
+            return result
+        if ask:
+            await ask()
+        if result.pending and (await orchestrator.result(launch.run_id)).pending == result.pending:
+            return result
+        launch = Launch(launch.run_id)

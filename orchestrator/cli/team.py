@@ -1,0 +1,84 @@
+"""From the command line's flags to an Orchestrator. A run keeps those flags, so that a resume need not repeat them."""
+
+import os
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from planact import roles as builtin
+from planact.api.loading import load_object
+from planact.api.orchestrator import Orchestrator
+from planact.cli.common import database
+from planact.core.errors import ConfigError
+from planact.core.values import JsonObject
+from planact.roles.role import Role
+
+
+@dataclass(frozen=True, kw_only=True)
+class Team:
+    model: str | None = None
+    base_url: str | None = None
+    roles: list[str] = field(default_factory=list)
+    data: list[str] = field(default_factory=list)
+    docs: str | None = None
+    code: bool = False
+    write: str | None = None
+    mcp: str | None = None
+    folder: str = field(default_factory=os.getcwd)
+    """What the paths above are relative to."""
+
+    def to_record(self) -> JsonObject:
+        return {name: value for name, value in asdict(self).items() if value}
+
+    @classmethod
+    def of_run(cls, origin: JsonObject | None, *, model: str | None, base_url: str | None, roles: list[str]) -> "Team":
+        """As the run was started, but for the flags given now."""
+        team = cls(**origin or {})
+        team = replace(team, model=model or team.model, base_url=base_url or team.base_url)
+        return replace(team, roles=[_anchored(reference) for reference in roles]) if roles else team
+
+    def orchestrator(self, db: str | None, **changes: Any) -> Orchestrator:
+        found = [entry for reference in self.roles for entry in _declared(reference, Path(self.folder))]
+        configured = [entry for entry in found if isinstance(entry, Orchestrator)]
+        if len(configured) > 1:
+            raise ConfigError("--roles gives several orchestrators; name one, as in FILE.py:NAME.")
+        base = configured[0] if configured else Orchestrator()
+        setup = base._setup
+        model = self.model or setup.model
+        if self.base_url and isinstance(model, str):
+            from planact.models.specs import resolve_model
+
+            model = resolve_model(model, base_url=self.base_url)
+        roles = (*setup.roles, *(entry for entry in found if isinstance(entry, Role)), *self._built_in())
+        db = db or (database(None) if setup.db == ":memory:" else os.fspath(setup.db))
+        return base._variant(model=model, roles=roles, db=db, **changes)
+
+    def _built_in(self) -> list[Role]:
+        here = Path() if Path(self.folder) == Path.cwd() else Path(self.folder)
+        roles = [builtin.analyst(*(here / path for path in self.data))] if self.data else []
+        roles += [builtin.researcher(here / self.docs)] if self.docs else []
+        roles += [builtin.coder()] if self.code else []
+        roles += [builtin.writer(here / self.write)] if self.write else []
+        return roles + (builtin.mcp_servers(here / self.mcp) if self.mcp else [])
+
+
+def _anchored(reference: str) -> str:
+    return str(Path(reference).absolute()) if ".py" in reference else reference
+
+
+def _declared(reference: str, folder: Path) -> list[Role | Orchestrator]:
+    """A module gives its Orchestrator, or else its list `roles`, or else every Role in it."""
+    found = load_object(reference, folder)
+    if isinstance(found, ModuleType):
+        values = list(vars(found).values())
+        listed = getattr(found, "roles", None)
+        found = (
+            [value for value in values if isinstance(value, Orchestrator)]
+            or (listed if isinstance(listed, list | tuple) else None)
+            or [value for value in values if isinstance(value, Role)]
+        )
+    entries = list(found) if isinstance(found, list | tuple) else [found]
+    if not entries or not all(isinstance(entry, Role | Orchestrator) for entry in entries):
+        raise ConfigError(f"{reference} must define Role objects, a list of them called `roles`, or an Orchestrator.")
+    return list(dict.fromkeys(entries))
