@@ -1,0 +1,163 @@
+import csv
+import logging
+from datetime import date
+
+import openpyxl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from planact import PlanactError
+from planact.roles import analyst
+from planact.roles.builtin.data.cells import read_number
+from support.specialists import notes_of, tools_of
+
+CLEAN = "day,city,zip,amount\n2026-01-31,Köln,01067,1234.5\n2026-02-03,Leeds,20095,-7\n"
+TABLE = {
+    "columns": ["day", "city", "zip", "amount"],
+    "rows": [["2026-01-31", "Köln", "01067", 1234.5], ["2026-02-03", "Leeds", "20095", -7]],
+}
+
+
+def with_dates(first, second):
+    return CLEAN.replace("2026-01-31", first).replace("2026-02-03", second)
+
+
+SPELLINGS = {
+    "clean": CLEAN,
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "UTF-16 with no mark": CLEAN.encode("utf-16-le"),
+    "Windows-1252": CLEAN.encode("cp1252"),
+    "decomposed accents": CLEAN.replace("ö", "o\u0308"),
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
+    "bars": CLEAN.replace(",", "|"),
+    "declared separator": "sep=;\n" + CLEAN.replace(",", ";"),
+    "German": with_dates("31.01.2026", "03.02.2026").replace(",", ";").replace("1234.5", "1.234,50"),
+    "American": with_dates("1/31/2026", "2/3/2026").replace("1234.5", '"$1,234.50"').replace("-7", "($7)"),
+    "British": with_dates("31/01/26", "03/02/26"),
+    "Chinese dates": with_dates("2026年1月31日", "2026年2月3日"),
+    "month names": with_dates("31-Jan-26", '"February 3, 2026"'),
+    "titles": "Sales, by city\nExported,2026-03-01\n\n" + CLEAN,
+    "units": CLEAN.replace("amount\n", "amount\n,,-,EUR\n"),
+    "blank rows": CLEAN.replace("\n", "\n,,,\n\n"),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "totals and notes": CLEAN + "Total,,,1227.5\n\nSource: the ledger\n",
+    "header repeated": CLEAN + CLEAN.splitlines()[0],
+}
+
+
+def saved(folder, content, name="sales.csv"):
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder / name
+
+
+async def table_in(path, table="sales", **options):
+    async with tools_of(analyst(path, **options)) as tools:
+        return await tools.call("sql_query", sql=f"SELECT * FROM {table}")
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+async def test_a_file_reads_like_a_clean_one_however_it_was_saved(tmp_path, spelling):
+    assert await table_in(saved(tmp_path, SPELLINGS[spelling])) == TABLE
+
+
+@pytest.mark.parametrize(
+    ("content", "columns", "rows"),
+    [
+        ("地区,销售额\n华北,12\n西南,7\n".encode("gbk"), ["地区", "销售额"], [["华北", 12], ["西南", 7]]),
+        ("price\n1,5\n2,25\n", ["price"], [[1.5], [2.25]]),
+        ("region,2025,2026\nWest,1,2\n", ["region", "2025", "2026"], [["West", 1, 2]]),
+        (",a,A\nx,y,z\n", ["column_1", "a", "A_3"], [["x", "y", "z"]]),
+        ("West,12.5\nEast,3.5\n", ["column_1", "column_2"], [["West", 12.5], ["East", 3.5]]),
+        ("land,n\nNA,n/a\nDE,2\n", ["land", "n"], [["NA", None], ["DE", 2]]),
+        ("id,phone\n12345678901234567890,+4930123456\n", ["id", "phone"], [["12345678901234567890", "+4930123456"]]),
+        ("part,n\n12E3,1\n7E1,2\n", ["part", "n"], [["12E3", 1], ["7E1", 2]]),
+        ('a\tb\n"Big" deal\t1\n', ["a", "b"], [['"Big" deal', 1]]),
+        ("name,n\nTotal,3\nShell,4\n", ["name", "n"], [["Total", 3], ["Shell", 4]]),
+        ("a;b\n1,234;2,5\n", ["a", "b"], [[1.234, 2.5]]),
+        ("at,n\n1/31/2026 6:05 PM,1\n", ["at", "n"], [["2026-01-31 18:05:00", 1]]),
+        ('"a""); DROP TABLE x;--",n\nx,1\n', ['a"); DROP TABLE x;--', "n"], [["x", 1]]),
+    ],
+)
+async def test_values_keep_their_meaning(tmp_path, content, columns, rows):
+    assert await table_in(saved(tmp_path, content)) == {"columns": columns, "rows": rows}
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "options", "row"),
+    [
+        ("d,n\n01/02/2026,1\n", r"'d', '01/02/2026' on line 2.*day_first", {"day_first": False}, ["2026-01-02", 1]),
+        ("a;n\nx;1.234\n", r"'n', '1.234' on line 2.*decimal=", {"decimal": ","}, ["x", 1234]),
+        ("город,n\nМосква,1\n".encode("cp1251"), "encoding=", {"encoding": "cp1251"}, ["Москва", 1]),
+        ("町,n\nさいたま市,1\n".encode("cp932"), "encoding=", {"encoding": "cp932"}, ["さいたま市", 1]),
+    ],
+)
+async def test_an_ambiguity_is_named_and_an_option_settles_it(tmp_path, content, message, options, row):
+    path = saved(tmp_path, content)
+    with pytest.raises(PlanactError, match=message):
+        await table_in(path)
+    assert (await table_in(path, **options))["rows"] == [row]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "", "it is empty"),
+        ("a.csv", "a,b\n1,2\n1,200,3\n4,5\n", "line 3 has 3 values for 2 columns"),
+        ("a.csv", 'a,b\n1,"open\n2,3\n', "line 2 has an unpaired quote"),
+        ("a.csv", "a,b\nKöln,1\nZürich,2\n".encode() + "Malmö,3\n".encode("cp1252"), "mixes UTF-8"),
+        ("a.xls", b"\xd0\xcf\x11\xe0 and so on", "old or password-protected Excel"),
+        ("a.xlsx", b"PK\x03\x04 cut short", "not a readable xlsx"),
+        ("a.db", "just some text, long enough to be taken for a header", "not a database"),
+    ],
+)
+async def test_a_broken_file_is_refused_with_its_cause(tmp_path, name, content, message):
+    with pytest.raises(PlanactError, match=message):
+        await table_in(saved(tmp_path, content, name))
+
+
+async def test_the_model_is_told_whatever_could_mislead_it(tmp_path):
+    content = "Report\n\nname,n,price,fee\na,1,$1,5%\nb,about 2,€2,6%\nc,3,$3,#DIV/0!\nTotal,6,,\n"
+    notes = await notes_of(analyst(saved(tmp_path, content)))
+    for remark in ("left out as a title", "'about 2' on line 5", "mixes the units $, €", "fee is in %", "'Total, 6'"):
+        assert remark in notes
+
+
+async def test_a_late_row_decides_a_column_and_progress_is_reported(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr("planact.roles.builtin.data.loading._PROGRESS_ROWS", 20_000)
+    with (path := tmp_path / "sales.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([["zip", "day"], *[[10115, "01/02/2026"]] * 30_000, ["01067", "01/13/2026"]])
+    with caplog.at_level(logging.INFO, "planact.roles"):
+        async with tools_of(analyst(path)) as tools:
+            rows = await tools.rows("SELECT zip, day, count(*) FROM sales GROUP BY 1")
+    assert rows == [["01067", "2026-01-13", 1], ["10115", "2026-01-02", 30_000]]
+    assert "sales: loaded 20,000 rows" in caplog.messages
+
+
+async def test_each_visible_sheet_of_a_workbook_is_a_table(tmp_path):
+    book = openpyxl.Workbook()
+    first = book.active
+    first.title = "Q1 figures"
+    for row in (["Sales"], [], TABLE["columns"], [date(2026, 1, 31), "Köln", 1067, 1234.5]):
+        first.append(row)
+    first.append([date(2026, 2, 3), "Leeds", "20095", -7])
+    first["C4"].number_format = "00000"
+    book.create_sheet("Empty")
+    rates = book.create_sheet("Rates")
+    rates["A1"], rates["A2"] = "rate", 1.234
+    book.save(path := tmp_path / "sales.xlsx")
+    assert await table_in(path, "sales_Q1_figures") == TABLE
+    assert (await table_in(path, "sales_Rates"))["rows"] == [[1.234]]
+
+    first["D5"] = "=1+1"
+    book.save(path)
+    with pytest.raises(PlanactError, match="formulas that were never calculated"):
+        await table_in(path)
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(st.integers(-(10**12), 10**12), st.sampled_from([",.", " .", "'.", ".,", "\xa0,"]))
+def test_any_amount_reads_back_under_its_own_convention(cents, marks):
+    text = f"{cents / 100:,.2f}".translate(str.maketrans(",.", marks))
+    assert read_number(text)[marks[1] == ","] == cents / 100
