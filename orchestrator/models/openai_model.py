@@ -271,7 +271,7 @@ class OpenAIModel(Model):
     ) -> ModelError:
         for secret in self.secrets:  # servers quote the key that they refuse
             said = said.replace(secret, "[redacted]")
-        message = f"{self.name} at {self._address.base_url}: {said}"
+        message = f"{self._address.base_url}: {said}"
         return ModelError(fault, message, billed=billed, window=window, retry_after=retry_after)
 
     def _move_to(self, address: Address) -> None:
