@@ -81,6 +81,7 @@ class Bubblewrap(Sandbox):
                         reply += chunk
                         if len(reply) > MAX_RESULT:
                             return Outcome(error=TOO_LARGE)
+                    await process.wait()
             except TimeoutError:
                 return Outcome(error=self.too_slow)
             finally:

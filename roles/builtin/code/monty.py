@@ -1,10 +1,12 @@
 """pydantic-monty: a subset of Python that has no way to reach the system. Each program gets a fresh worker process."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import Any
 
+import anyio
 from anyio.to_thread import run_sync
 
 from planact.core.errors import ConfigError, require
@@ -54,19 +56,23 @@ class Monty(Sandbox):
         }
         printed: list[str] = []
         size = 0
+        flood, loop = anyio.CancelScope(), asyncio.get_running_loop()
 
         def collect(stream: str, text: str) -> None:
             nonlocal size
-            size += len(text)
-            if size > MAX_PRINTED:
-                raise OverflowError(TOO_MUCH_PRINTED)
-            printed.append(text)
+            if size <= MAX_PRINTED:
+                printed.append(text)
+                size += len(text)
+                if size > MAX_PRINTED:  # an error raised here would only be reported once the program had ended
+                    loop.call_soon_threadsafe(flood.cancel)
 
         try:
             async with pool.checkout(limits=limits) as session:
-                value = await session.feed_run(code, inputs=variables, print_callback=collect)
+                with flood:
+                    value = await session.feed_run(code, inputs=variables, print_callback=collect)
         except monty.MontyError as error:
-            return Outcome("".join(printed), error=TOO_MUCH_PRINTED if size > MAX_PRINTED else self._explain(error))
+            if size <= MAX_PRINTED:
+                return Outcome("".join(printed), error=self._explain(error))
         if size > MAX_PRINTED:
             return Outcome(error=TOO_MUCH_PRINTED)
         return await run_sync(_outcome, "".join(printed), value)
