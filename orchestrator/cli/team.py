@@ -78,7 +78,7 @@ def _declared(reference: str, folder: Path) -> list[Role | Orchestrator]:
             or (listed if isinstance(listed, list | tuple) else None)
             or [value for value in values if isinstance(value, Role)]
         )
-    entries = list(found) if isinstance(found, list | tuple) else [found]
+    entries: list[Any] = list(found) if isinstance(found, list | tuple) else [found]
     if not entries or not all(isinstance(entry, Role | Orchestrator) for entry in entries):
         raise ConfigError(f"{reference} must define Role objects, a list of them called `roles`, or an Orchestrator.")
     return list(dict.fromkeys(entries))
