@@ -13,6 +13,7 @@ _MARKS = (
 )
 GUESSED = {"cp1252": "Windows-1252", "gb18030": "GBK"}
 _HIGH_RUN = re.compile(rb"[\x80-\xff]+")
+_WESTERN_RUN = re.compile(rb"[\xa0\xd8-\xff]?[\x80-\xff]")
 _UTF8_CHARACTER = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|[\xe2-\xe9][\x80-\xbf]{2}")
 _LAST_KOREAN_LEAD = 0xC8
 
@@ -20,15 +21,16 @@ _LAST_KOREAN_LEAD = 0xC8
 def detect(chunks: Iterable[bytes], declared: str | None = None) -> str:
     """The codec for a stream. A byte-order mark or valid UTF-8 outranks `declared`. Raises ValueError."""
     utf8 = codecs.getincrementaldecoder("utf-8")()
+    seen_utf8 = False
     for position, chunk in enumerate(chunks):
         if position == 0 and (wide := _marked(chunk)):
             return wide
         try:
-            utf8.decode(chunk)
+            seen_utf8 |= not utf8.decode(chunk).isascii()
         except UnicodeDecodeError:
-            return declared or _legacy(chunk)
+            return declared or _legacy(chunk, seen_utf8)
     if unfinished := utf8.getstate()[0]:
-        return declared or _legacy(unfinished)
+        return declared or _legacy(unfinished, seen_utf8)
     return "utf-8"
 
 
@@ -42,12 +44,12 @@ def _marked(start: bytes) -> str | None:
     return None
 
 
-def _legacy(sample: bytes) -> str:
+def _legacy(sample: bytes, after_utf8: bool) -> str:
     runs = _HIGH_RUN.findall(sample)
-    if sum(bool(_UTF8_CHARACTER.match(run)) and _is_utf8(run) for run in runs) > len(runs) / 2:
+    if after_utf8 or sum(bool(_UTF8_CHARACTER.match(run)) and _is_utf8(run) for run in runs) > len(runs) / 2:
         raise ValueError("it mixes UTF-8 with another encoding")
-    # Western text has its accents one at a time among plain letters; other scripts come in runs.
-    if sum(len(run) == 1 for run in runs) > len(runs) / 2 and not _is_japanese(sample):
+    # Western text has its accents one or two at a time among plain letters; other scripts come in runs.
+    if sum(bool(_WESTERN_RUN.fullmatch(run)) for run in runs) > len(runs) / 2 and not _is_japanese(sample):
         return "cp1252"
     if _is_chinese(sample):
         return "gb18030"
