@@ -91,6 +91,7 @@ class Host:
                 self._opened.set()
                 await self._closing.wait()
                 await self._stop_runs()
+                await asyncio.gather(*(outlet.catch_up() for outlet in setup.listeners))
         finally:
             self._opened.set()
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from typing import Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from planact.api.host import Host, Hosts
 from planact.api.options import RunOptions, fork_launch, launch_of, shape_for
@@ -20,6 +20,7 @@ from planact.core.values import JsonObject, jsonable
 from planact.engine.decisions import Choice, decide
 from planact.engine.driver import CANCEL_KEY
 from planact.engine.job import JobCode
+from planact.engine.listeners import Listener, outlets_for
 from planact.engine.live import Launch
 from planact.engine.result import Result, Status
 from planact.engine.setup import Setup, budget_from_environment, limits_from_environment
@@ -29,6 +30,10 @@ from planact.roles.role import Role, Validator, as_tools
 from planact.roles.tools.tool import Tool, Toolset
 from planact.roles.unit import Hook
 from planact.stores.store import FINAL_STATUSES
+
+if TYPE_CHECKING:
+    from planact.memory.archive import Archive, MemoryEntry
+    from planact.memory.settings import Memory
 
 _UNCHANGED: Any = object()
 
@@ -52,7 +57,9 @@ class Orchestrator:
         policy: Hook | None = None,
         result_filter: Hook | None = None,
         redact: Redact | None = None,
+        listeners: Sequence[Listener] = (),
         deps: Any = None,
+        memory: "Memory | None" = None,
     ) -> None:
         """
         Args:
@@ -65,7 +72,9 @@ class Orchestrator:
             policy: `policy(context, arguments)` is asked before every tool call. It returns None to allow it, other
                 arguments to rewrite it, and False or a reason to refuse it.
             result_filter: `result_filter(context, result)` gives what is recorded and shown in place of a result.
+            listeners: Functions, sync or async, that get each step of every run as an Event. None can stall a run.
             deps: The host's objects, which tools reach as `context.deps`.
+            memory: Lets runs build on earlier runs of the same caller.
         """
         self._setup = Setup(
             model=model or os.environ.get("PLANACT_MODEL") or None,
@@ -81,7 +90,9 @@ class Orchestrator:
             policy=policy,
             result_filter=result_filter,
             redact=redact or Redact(),
+            listeners=outlets_for(listeners),
             deps=deps,
+            memory=memory,
         )
         self._hosts = Hosts()
 
@@ -196,6 +207,25 @@ class Orchestrator:
         async with self._host() as host:
             await host.engine.store.delete(await host.engine.store.record(run_id))
 
+    async def remember(self, text: str, *, pinned: bool = False, caller: str | None = None) -> "MemoryEntry":
+        """Add a fact, which the caller's runs see when it bears on their goal. All of them see one that is `pinned`."""
+        if self._setup.memory is None:
+            raise ConfigError("Memory is off, so no run would recall this: write Orchestrator(memory=Memory()).")
+        async with self._host() as host:
+            return await _archive(host, caller).add(host.engine.redactor().text(text), pinned=pinned)
+
+    async def memories(
+        self, *, caller: str | None = None, kind: str | None = None, limit: int | None = None
+    ) -> list["MemoryEntry"]:
+        """A caller's memories, newest first."""
+        async with self._host() as host:
+            return await _archive(host, caller).listed(kind, limit)
+
+    async def forget(self, memory_id: str, *, caller: str | None = None) -> None:
+        """Delete one of a caller's memories."""
+        async with self._host() as host:
+            await _archive(host, caller).delete(memory_id)
+
     async def _decide(self, run_id: str, request_id: str, choice: Choice, details: JsonObject) -> None:
         async with self._host() as host:
             await decide(host.engine, run_id, request_id, choice, jsonable(details))
@@ -236,3 +266,9 @@ class Orchestrator:
         other = copy.copy(self)
         other._setup, other._hosts = replace(self._setup, **changes), Hosts()
         return other
+
+
+def _archive(host: Host, caller: str | None) -> "Archive":
+    from planact.memory.archive import Archive
+
+    return Archive(host.engine.store, caller)

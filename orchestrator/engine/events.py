@@ -1,5 +1,6 @@
 """Events: the journal's steps as listeners see them, one for each, and the text that streams between them."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal, cast
 
@@ -15,6 +16,7 @@ EventKind = Literal[
 ]  # fmt: skip
 
 _SUMMARY_CHARACTERS = 200
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -122,19 +124,15 @@ def event_of(run_id: str, step: Step) -> Event:
     )
 
 
-def step_of(event: Event) -> Step:
-    return Step(event.key, Kind(event.kind), event.data, event.at, event.seq or 0)
-
-
 def owner_of(step: Step | Event) -> str:
     """The scope of the unit of work that a step belongs to. An artifact is keyed by its name, not by its writer."""
     return str(step.data["scope"]) if step.kind == Kind.ARTIFACT else scope_of(step.key)
 
 
 def clip(value: Json, characters: int) -> str:
-    """On one line, and no longer than `characters`."""
+    """On one line, with nothing that a terminal would act on, and no longer than `characters`."""
     whole = as_text(value)
-    text = " ".join(whole[: characters * 4].split())
+    text = _CONTROL.sub("\ufffd", " ".join(whole[: characters * 4].split()))
     return text if len(text) <= characters and len(whole) <= characters * 4 else text[: characters - 1] + "…"
 
 

@@ -47,7 +47,8 @@ class Launch:
 class LiveRun:
     def __init__(self, engine: Engine, launch: Launch) -> None:
         self.launch = launch
-        self.feed = Feed(launch.run_id, engine.redactor(launch.code.model))
+        self.feed = Feed(launch.run_id, engine.redactor(launch.code.model), engine.setup.listeners)
+        self.scheduler: Scheduler | None = None
         self._engine, self._store = engine, engine.store
         self._accepted = asyncio.Event()
         self._driver: Driver | None = None
@@ -99,8 +100,8 @@ class LiveRun:
                 code = await self._prepare_resume(stored, stack)
             if (lease := await store.claim(launch.run_id)) is None:
                 stored = replace(await StoredRun.load(store, launch.run_id), job=job)
-                for step in stored.history.steps:
-                    self.feed.step(step)
+                self.feed.recall(stored.history.steps)
+                self.scheduler = stored.scheduler
                 return stored.result(self._engine.roster, code.output)
             steps = await self._steps_or_release(lease)
         return await self._drive(job, code, lease, steps)
@@ -137,16 +138,20 @@ class LiveRun:
         try:
             journal = RunJournal(self._store, lease, feed.redactor, steps, shared=engine.setup.dispatch is not None)
             journal.on_foreign = lease.on_commit = feed.step
-            for step in steps:
-                feed.step(step)
+            feed.recall(steps)
             for step in launch.inherited:
                 if journal.get(step.key) is None:
                     journal.append(step.key, step.kind, step.data)
             budget = launch.budget or budget_in_force(journal, job.budget)
             opening = {"budget": budget.limits()} | ({"restart": True} if launch.restart else {})
             journal.append(f"run/open/{lease.epoch}", Kind.OPEN, opening)
-            scheduler = Scheduler(job, journal.outcome)
-            self._driver = Driver(engine, Worker(engine, launch.run_id, scheduler, code, journal, feed))
+            scheduler = self.scheduler = Scheduler(job, journal.outcome)
+            memory = None
+            if engine.setup.memory and not job.forked_from:  # a fork inherits its recall, and teaches nothing
+                from planact.engine.remembering import RunMemory
+
+                memory = RunMemory(engine.setup.memory, self._store, engine.roster, scheduler, journal, feed.redactor)
+            self._driver = Driver(engine, Worker(engine, launch.run_id, scheduler, code, journal, feed), memory)
             if self._stop:
                 self._driver.stop(self._stop)
             self._accepted.set()

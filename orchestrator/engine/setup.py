@@ -12,6 +12,7 @@ from planact.core.budget import Budget, Limits
 from planact.core.errors import ConfigError
 from planact.core.model import Model
 from planact.core.redaction import Redact
+from planact.engine.listeners import Outlet
 from planact.planner.roster import Roster
 from planact.roles.agent.specialist import Specialist
 from planact.roles.role import Role, Validator
@@ -23,6 +24,7 @@ from planact.roles.unit import Hook
 if TYPE_CHECKING:
     from planact.engine.scheduler import Work
     from planact.engine.worker import Worker
+    from planact.memory.settings import Memory
 
 logger = logging.getLogger("planact.tools")
 
@@ -49,6 +51,8 @@ class Setup:
     result_filter: Hook | None
     redact: Redact
     deps: Any
+    memory: "Memory | None" = None
+    listeners: Sequence[Outlet] = ()
     intercept: Intercept | None = None
     dispatch: Dispatch | None = None
     """None performs work in this process."""
@@ -59,6 +63,8 @@ class Setup:
                 raise ConfigError(f"`roles` takes Role objects, not {role!r}; call a built-in one, as in analyst(…).")
         if twice := _repeated(role.name for role in self.roles):
             raise ConfigError(f"Two roles are called {twice!r}; give each its own name.")
+        if self.memory is not None and not hasattr(self.memory, "embedder"):
+            raise ConfigError(f"`memory` takes a Memory, not {self.memory!r}: write memory=Memory().")
         if not isinstance(self.concurrency, int) or self.concurrency < 1:
             raise ConfigError(f"concurrency must be a whole number of 1 or more, not {self.concurrency!r}.")
 
