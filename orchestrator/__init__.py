@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from planact.core.redaction import Redact
     from planact.engine.events import Event
     from planact.engine.result import Result, Status
+    from planact.memory.settings import Memory
     from planact.models.openai_model import OpenAIModel
     from planact.planner.plan import Condition, Plan, Task
     from planact.roles.role import Role
@@ -45,6 +46,7 @@ _HOMES = {
     "core.redaction": ["Redact"],
     "engine.events": ["Event"],
     "engine.result": ["Result", "Status"],
+    "memory.settings": ["Memory"],
     "models.openai_model": ["OpenAIModel"],
     "planner.plan": ["Condition", "Plan", "Task"],
     "roles.role": ["Role"],
@@ -53,7 +55,7 @@ _HOMES = {
 }  # fmt: skip
 
 __all__ = [
-    "Budget", "Condition", "ConfigError", "ConflictError", "Event", "Limits", "NotFoundError", "OpenAIModel",
+    "Budget", "Condition", "ConfigError", "ConflictError", "Event", "Limits", "Memory", "NotFoundError", "OpenAIModel",
     "Orchestrator", "OverloadedError", "Plan", "PlanError", "PlanactError", "Redact", "Result", "Role", "Run", "Status",
     "StoreError", "Task", "Tool", "ToolContext", "ToolError", "Usage", "tool",
 ]  # fmt: skip

@@ -39,8 +39,9 @@ class RunOptions(TypedDict, total=False):
     budget: Budget | None
     run_id: str | None
     caller: str | None
-    """Who asks. Policies and tools see it."""
+    """Who asks. Policies and tools see it, and each caller has a memory of their own."""
     conversation: str | None
+    """Runs of one caller that share this name see the goals and results of those before. It needs `memory`."""
 
 
 def launch_of(setup: Setup, goal: str, options: RunOptions, *, origin: JsonObject | None = None) -> Launch:
@@ -57,6 +58,8 @@ def launch_of(setup: Setup, goal: str, options: RunOptions, *, origin: JsonObjec
         raise ConfigError("`plan` takes a Plan: write Plan(tasks=[…]) or Plan.from_json(…).")
     if not isinstance(budget := options.get("budget"), Budget | None):
         raise ConfigError("`budget` takes a Budget: write Budget(tokens=…).")
+    if options.get("conversation") is not None and setup.memory is None:
+        raise ConfigError("A conversation is kept in memory, which is off: write Orchestrator(memory=Memory()).")
     output, validators = shape_for(options.get("output")), options.get("validators") or None
     job = Job(
         goal=jsonable(goal),

@@ -17,6 +17,7 @@ from planact.cli.common import (
     json_or_text,
     parse_json,
 )
+from planact.cli.memories import CallerOption
 from planact.core.budget import Budget
 from planact.core.errors import ConfigError
 
@@ -52,6 +53,11 @@ def run(
     reflect: Annotated[bool, typer.Option(help="Repair failed tasks and review the work.")] = True,
     review_plan: Annotated[bool, typer.Option("--review-plan", help="Approve the plan before it runs.")] = False,
     questions: Annotated[bool, typer.Option("--questions", help="Let agents ask you questions.")] = False,
+    memory: Annotated[bool, typer.Option("--memory", help="Recall earlier runs, and remember this one.")] = False,
+    conversation: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Follow up on the runs of this name. It implies --memory.")
+    ] = None,
+    caller: CallerOption = None,
     run_id: Annotated[str | None, typer.Option(help="Name the run. The same job again carries it on.")] = None,
     max_steps: Annotated[int | None, typer.Option(help="Model turns a task. [default: PLANACT_MAX_STEPS]")] = None,
     concurrency: Annotated[int | None, typer.Option(help="Tasks at once. [default: 16]")] = None,
@@ -82,6 +88,7 @@ def run(
             code=code,
             write=write,
             mcp=mcp,
+            memory=memory or conversation is not None,
         )
         orchestrator = team.orchestrator(db, **({} if concurrency is None else {"concurrency": concurrency}))
         setup = orchestrator._setup
@@ -95,6 +102,8 @@ def run(
             questions=questions,
             budget=_budget(setup.budget, tokens, usd, seconds, model_calls),
             run_id=run_id,
+            caller=caller,
+            conversation=conversation,
         )
         launch = launch_of(setup, goal, options, origin=team.to_record())
         return await drive(orchestrator, launch, as_json=as_json, verbose=verbose)

@@ -25,6 +25,7 @@ class Team:
     code: bool = False
     write: str | None = None
     mcp: str | None = None
+    memory: bool = False
     folder: str = field(default_factory=os.getcwd)
     """What the paths above are relative to."""
 
@@ -52,6 +53,10 @@ class Team:
             model = resolve_model(model, base_url=self.base_url)
         roles = (*setup.roles, *(entry for entry in found if isinstance(entry, Role)), *self._built_in())
         db = db or (database(None) if setup.db == ":memory:" else os.fspath(setup.db))
+        if self.memory and setup.memory is None:
+            from planact.memory.settings import Memory
+
+            changes["memory"] = Memory()
         return base._variant(model=model, roles=roles, db=db, **changes)
 
     def _built_in(self) -> list[Role]:

@@ -10,6 +10,7 @@ from planact.core.values import Json, as_text, dumps
 from planact.core.workspace import output_name
 from planact.engine.graph import Graph, Node
 from planact.engine.scheduler import Scheduler
+from planact.memory.reminders import remind
 from planact.planner import references
 from planact.planner.coordinator import goal_page
 from planact.planner.plan import Task, record_of
@@ -21,8 +22,8 @@ _INLINE_CHARACTERS = 400
 _EFFECTS = "Side effects so far"
 
 
-def planning_page(scheduler: Scheduler) -> Page:
-    page = goal_page(scheduler.job.goal, scheduler.job.inputs)
+def planning_page(scheduler: Scheduler, unit: Unit) -> Page:
+    page = remind(goal_page(scheduler.job.goal, scheduler.job.inputs), unit.journal, planning=True)
     for denial in scheduler.denials:
         page.text(
             "The user turned down an earlier plan", f"{dumps(denial['plan']['tasks'])}\nReason: {denial['denied']}"
@@ -50,7 +51,7 @@ def repair_page(scheduler: Scheduler, node: Node, unit: Unit) -> Page:
 def review_page(scheduler: Scheduler, unit: Unit) -> Page:
     graph, job = scheduler.graph, scheduler.job
     nodes = [node for node in graph.in_order() if not node.parent]
-    page = goal_page(job.goal, job.inputs)
+    page = remind(goal_page(job.goal, job.inputs), unit.journal)
     page.text("The planner assumed", "\n".join(f"- {line}" for line in graph.plan().assumptions))
     page.data("Tasks", {node.task.id: _outline(node.task) | _standing(node, unit.journal) for node in nodes})
     # The last tasks first: if not all fit, they hold the most.
@@ -66,7 +67,7 @@ def review_page(scheduler: Scheduler, unit: Unit) -> Page:
 
 
 def _context(scheduler: Scheduler, node: Node, unit: Unit) -> Page:
-    page = goal_page(scheduler.job.goal, scheduler.job.inputs)
+    page = remind(goal_page(scheduler.job.goal, scheduler.job.inputs), unit.journal)
     results: dict[str, Json] = {}
     for ancestor in islice(scheduler.graph.ancestors(node), len(node.task.after) + _ANCESTORS_SHOWN):
         skipped = ancestor.status == "skipped"

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import anyio
 from anyio.abc import TaskGroup
@@ -19,15 +20,18 @@ from planact.engine.worker import Worker, budget_in_force, closing_work
 from planact.roles.tools.effects import effects_of
 from planact.roles.unit import Failure
 
+if TYPE_CHECKING:
+    from planact.engine.remembering import RunMemory
+
 logger = logging.getLogger("planact")
 
 CANCEL_KEY = "run/cancel"
 
 
 class Driver:
-    def __init__(self, engine: Engine, worker: Worker) -> None:
+    def __init__(self, engine: Engine, worker: Worker, memory: "RunMemory | None" = None) -> None:
         self._worker, self._journal, self._scheduler = worker, worker.journal, worker.scheduler
-        self._slots = engine.slots
+        self._slots, self._memory = engine.slots, memory
         self._dispatch = engine.setup.dispatch or Worker.perform
         self._scope = anyio.CancelScope()
         self._halt: Halt | None = None
@@ -59,13 +63,22 @@ class Driver:
                 )
             with anyio.CancelScope(deadline=deadline):
                 await self._write_partial_answer()
-        return await self._ending()
+        ending = await self._ending()
+        return await self._memory.learn(ending) if self._memory else ending
+
+    async def _recall(self) -> None:
+        try:
+            if self._memory:
+                await self._memory.recall()
+        except Interrupted as halt:
+            self.stop(halt)
 
     async def _schedule(self) -> None:
         scheduler = self._scheduler
         await anyio.lowlevel.checkpoint_if_cancelled()
         async with anyio.create_task_group() as group:
             group.start_soon(self._listen)
+            await self._recall()
             while True:
                 self._record_derived()
                 if scheduler.has_ready and not self._halt:

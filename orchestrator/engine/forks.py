@@ -8,6 +8,7 @@ from planact.core.values import JsonObject
 from planact.engine.job import Job
 from planact.engine.journal import result_key
 from planact.engine.stored import StoredRun
+from planact.memory.reminders import RECALL_KEY
 from planact.planner.plan import shape_of
 from planact.roles.tools.effects import effects_of
 
@@ -34,7 +35,7 @@ def fork_of(source: StoredRun, task: str, changes: JsonObject) -> tuple[Job, lis
     affected = graph.descendants(node) | {task}
     kept = {name: entry for name, entry in graph.nodes.items() if name not in affected and entry.status == "succeeded"}
     versions = {name: version + (name not in kept) for name, version in graph.versions.items()}
-    scopes = {entry.scope for entry in kept.values()}
+    scopes = {entry.scope for entry in kept.values()} | {RECALL_KEY}
     steps = [
         Step(step.key, step.kind, _inherited(step))
         for step in history.steps

@@ -156,7 +156,7 @@ class Worker:
             self._model(self._engine.setup.coordinator_model),
             self._engine.roster,
             job.limits,
-            briefs.planning_page(self.scheduler),
+            briefs.planning_page(self.scheduler, unit),
             reviewed=job.reflect,
             output=job.output,
         )

@@ -34,6 +34,17 @@ MIGRATIONS: list[list[str]] = [
             kind TEXT NOT NULL, at REAL NOT NULL, data TEXT NOT NULL, UNIQUE (run, key))""",
         "CREATE INDEX steps_in_order ON steps (run)",
         "CREATE TABLE owners (id TEXT PRIMARY KEY, expires REAL NOT NULL)",
+        """CREATE TABLE memories (
+            number INTEGER PRIMARY KEY AUTOINCREMENT, namespace TEXT NOT NULL, id TEXT NOT NULL, shelf TEXT NOT NULL,
+            kind TEXT NOT NULL, words INTEGER NOT NULL, run INTEGER REFERENCES runs ON DELETE CASCADE,
+            created REAL NOT NULL, embedder TEXT, text TEXT NOT NULL, detail TEXT NOT NULL, vector BLOB,
+            UNIQUE (namespace, id))""",
+        "CREATE INDEX memories_by_shelf ON memories (shelf, number, words)",
+        "CREATE INDEX memories_by_run ON memories (run) WHERE run IS NOT NULL",
+        """CREATE TABLE memory_words (
+            shelf TEXT NOT NULL, word TEXT NOT NULL, memory INTEGER NOT NULL REFERENCES memories ON DELETE CASCADE,
+            PRIMARY KEY (shelf, word, memory)) WITHOUT ROWID""",
+        "CREATE INDEX memory_words_by_memory ON memory_words (memory)",
     ],
 ]
 

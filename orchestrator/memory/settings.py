@@ -1,0 +1,43 @@
+"""The switch that turns memory on, and the tool by which agents add to it."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from planact.core.errors import ConfigError, ToolError
+from planact.roles.tools.tool import Tool, tool
+
+if TYPE_CHECKING:
+    from planact.roles.retrieval.embedders import Embedder
+
+FACT_CHARACTERS = 1_000
+
+
+@tool(effect="read")  # it only leaves the fact in the journal, from which the run's end takes it
+async def remember_fact(fact: str) -> dict[str, str]:
+    """Keep a lasting fact about the user or their work, for their later goals.
+
+    Args:
+        fact: One or two sentences that make sense on their own, of at most 1,000 characters.
+    """
+    if not 0 < len(fact.strip()) <= FACT_CHARACTERS:
+        raise ToolError(f"A fact has 1 to {FACT_CHARACTERS:,} characters, and this has {len(fact.strip()):,}.")
+    return {"remembered": fact.strip()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Memory:
+    """Lets runs build on earlier runs of the same `caller`. It is kept in the orchestrator's database."""
+
+    embedder: "Embedder | None" = None
+    """Searches by meaning as well as by words."""
+    learn: bool = True
+    """Keep lessons and successful plans, and offer them to the coordinator on similar goals."""
+
+    def __post_init__(self) -> None:
+        if self.embedder is not None and not hasattr(self.embedder, "embed"):
+            raise ConfigError(f"`embedder` takes OpenAIEmbedder(…) or LocalEmbedder(), not {self.embedder!r}.")
+
+    @property
+    def tool(self) -> Tool:
+        """`remember_fact`, for the roles that may save facts. It can never pin a preference."""
+        return remember_fact
