@@ -1,0 +1,61 @@
+"""The whole machinery against llama.cpp and a tiny model: valid plans and true statuses, never good answers."""
+
+import asyncio
+
+import pytest
+
+from planact import Budget, Orchestrator, Role, tool
+from support.jobs import plan, work
+from support.llama import local_spec  # noqa: F401
+
+pytestmark = [pytest.mark.timeout(900), pytest.mark.xdist_group("llama")]
+
+GOALS = [
+    "What is the weather in Paris?",
+    "Compare the weather in Oslo and Lima.",
+    "If it rains in Tianjin, write me a note about umbrellas.",
+    "Write a haiku about autumn.",
+    "Find the weather in Rome, Cairo and Tokyo, then write a summary.",
+    "Is it warmer in Madrid than in Berlin?",
+    "天津今天天气怎么样？",
+    "Plan a picnic in London and write the invitation.",
+]
+
+
+@pytest.fixture
+def cities():
+    return []
+
+
+@pytest.fixture
+def roles(cities):
+    @tool(effect="read")
+    def weather(city: str) -> dict:
+        """Today's weather in a city.
+
+        Args:
+            city: The city's name.
+        """
+        cities.append(city)
+        return {"sky": "rain", "celsius": 9}
+
+    return [Role("forecaster", "Looks up the weather.", tools=[weather], max_steps=3), Role("author", "Writes texts.")]
+
+
+async def test_eight_of_eight_goals_get_a_valid_plan(local_spec, roles):  # noqa: F811
+    async with Orchestrator(local_spec, roles, concurrency=2) as orchestrator:
+        results = await asyncio.gather(*(orchestrator.run(goal, review_plan=True) for goal in GOALS))
+    assert [[request.kind for request in result.pending] or result.reason for result in results] == [["plan"]] * 8
+
+
+async def test_a_specialist_really_calls_its_tool(local_spec, roles, cities):  # noqa: F811
+    task = work("sky", role="forecaster", instruction="What is the weather in Paris?")
+    await Orchestrator(local_spec, roles).run("What is the weather in Paris?", plan=plan(task), reflect=False)
+    assert cities[:1] == ["Paris"]
+
+
+async def test_a_whole_job_ends_in_a_result_with_a_true_status(local_spec, roles):  # noqa: F811
+    result = await Orchestrator(local_spec, roles).run(GOALS[0], budget=Budget(model_calls=12))
+    assert result.reason
+    assert result.status in ("succeeded", "partial", "failed", "over_budget")
+    assert result.status != "succeeded" or all(task.status != "failed" for task in result.tasks.values())
