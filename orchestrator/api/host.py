@@ -2,9 +2,11 @@
 
 import asyncio
 from collections import OrderedDict
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from planact.api.background import SHUT_DOWN, Background
 from planact.core.errors import ConflictError, OverloadedError
 from planact.engine.engine import Engine
 from planact.engine.job import JobCode
@@ -26,6 +28,7 @@ class Host:
         self.blocks = 0
         """How many of its users are `async with` blocks. When the last ends, runs in flight are interrupted."""
         self.live: dict[str, LiveRun] = {}
+        self.background = Background(self)
         self._code: OrderedDict[str, JobCode] = OrderedDict()
         self._refusing = False
         self._opened = asyncio.Event()
@@ -44,16 +47,25 @@ class Host:
             self._task.cancel()
         await outlast(self._task)
 
+    def enter(self) -> None:
+        if self._refusing:  # a watcher has kept this host open since its last block
+            self._refusing, self.background = False, Background(self)
+        self.blocks += 1
+
     async def drain(self) -> None:
         """Take no more runs, and leave those in flight resumable."""
         self._refusing = True
         await outlast(asyncio.create_task(self._stop_runs()))
 
-    def launch(self, launch: Launch) -> tuple[LiveRun, bool]:
+    def driving(self, run_id: str) -> LiveRun | None:
+        run = self.live.get(run_id)
+        return None if run is None or run.task.done() else run
+
+    def launch(self, launch: Launch, kind: Callable[[Engine, Launch], LiveRun] = LiveRun) -> tuple[LiveRun, bool]:
         """The live run, and whether this call started it."""
         if self._refusing:
             raise OverloadedError("The orchestrator is shutting down.")
-        if (run := self.live.get(launch.run_id)) and not run.task.done():
+        if run := self.driving(launch.run_id):
             if (
                 launch.job
                 and run.launch.job
@@ -61,7 +73,7 @@ class Host:
             ):
                 raise ConflictError(f"Run {launch.run_id!r} exists with another job; choose a new run_id.")
             return run, False
-        run = self.live[launch.run_id] = LiveRun(
+        run = self.live[launch.run_id] = kind(
             self.engine, replace(launch, code=self.code_of(launch.run_id, launch.code))
         )
         run.task.add_done_callback(partial(self._ended, run))
@@ -83,7 +95,7 @@ class Host:
                 self._code.popitem(last=False)
 
     async def _stop_runs(self) -> None:
-        await asyncio.gather(*(run.stop("The orchestrator was shut down.") for run in list(self.live.values())))
+        await asyncio.gather(self.background.drain(0), *(run.stop(SHUT_DOWN) for run in list(self.live.values())))
 
     async def _serve(self, setup: Setup) -> None:
         try:

@@ -3,11 +3,13 @@
 import asyncio
 import copy
 import os
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
+from contextlib import aclosing, asynccontextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
+from planact.api import watching
+from planact.api.background import ACTIVE, DRAIN_SECONDS, QUEUED, SERVICE
 from planact.api.host import Host, Hosts
 from planact.api.options import RunOptions, fork_launch, launch_of, shape_for
 from planact.api.run import Run
@@ -19,6 +21,7 @@ from planact.core.steps import Kind, Step
 from planact.core.values import JsonObject, jsonable
 from planact.engine.decisions import Choice, decide
 from planact.engine.driver import CANCEL_KEY
+from planact.engine.events import Event
 from planact.engine.job import JobCode
 from planact.engine.listeners import Listener, outlets_for
 from planact.engine.live import Launch
@@ -97,7 +100,7 @@ class Orchestrator:
         self._hosts = Hosts()
 
     async def __aenter__(self) -> Self:
-        (await self._hosts.acquire(self._setup)).blocks += 1
+        (await self._hosts.acquire(self._setup)).enter()
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -141,6 +144,56 @@ class Orchestrator:
             validators: The run's own validators, likewise.
         """
         return await self._complete(Launch(run_id, None, JobCode(shape_for(output), validators), budget, restart))
+
+    @asynccontextmanager
+    async def serving(
+        self, *, active: int = ACTIVE, queued: int = QUEUED, drain: float = DRAIN_SECONDS, service: str = SERVICE
+    ) -> AsyncIterator[Self]:
+        """Open the orchestrator for a service's lifetime, and pick up the submitted runs that other processes leave.
+
+        Inside another such block it changes nothing.
+
+        Args:
+            active: How many submitted runs are driven at once.
+            queued: How many more may wait their turn. Beyond that, `submit` raises OverloadedError.
+            drain: How many seconds runs get to finish when the block ends. The rest are left to be picked up.
+            service: Processes pick up each other's runs only if they share this name.
+        """
+        async with self, self._host() as host:
+            background = host.background
+            async with nullcontext() if background.serving else background.serve(service, active, queued, drain):
+                yield self
+
+    async def submit(self, goal: str, **options: Unpack[RunOptions]) -> str:
+        """Start a job in the background, and give its id once it is stored. A known `run_id` and job start nothing."""
+        launch = launch_of(self._setup, goal, options)
+        async with self._host() as host:
+            await host.background.submit(launch, may_exist=options.get("run_id") is not None)
+        return launch.run_id
+
+    async def resubmit(self, run_id: str, budget: Budget | None = None, *, restart: bool = False) -> None:
+        """`resume`, in the background. A run that is running or has finished is left as it is."""
+        async with self._host() as host:
+            await host.background.resubmit(Launch(run_id, budget=budget, restart=restart))
+
+    async def watch(self, run_id: str, *, after: int = 0, text: bool = True) -> AsyncGenerator[Event]:
+        """A run's events with a `seq` above `after`, until it stops. Streamed `text` comes only from this process."""
+        async with self._host() as host, aclosing(watching.watch(host, run_id, after, text)) as events:
+            async for event in events:
+                yield event
+
+    async def wait(self, run_id: str, *, output: Any = None) -> Result:
+        """A run's result once it stops, whichever process drives it. Cancelling the wait leaves the run alone."""
+        async with self._host() as host:
+            await watching.until_stopped(host, run_id)
+            return await self.result(run_id, output=output)
+
+    async def runs(
+        self, *, caller: str | None = None, status: str | None = None, limit: int = 50, before: str | None = None
+    ) -> list[watching.RunSummary]:
+        """Newest first, and everyone's unless a caller is given. For the next page, `before` is the last run's id."""
+        async with self._host() as host:
+            return await watching.summaries(host.engine.store, caller, status, limit, before)
 
     async def result(self, run_id: str, *, output: Any = None) -> Result:
         """How a run stands now, without driving it or waiting for it."""

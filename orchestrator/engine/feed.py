@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
@@ -43,8 +43,12 @@ class Feed:
         """Whether anyone wants text as it arrives."""
         return bool(self._text_readers)
 
+    def has(self, key: str) -> bool:
+        return key in self._keys
+
     def recall(self, steps: Sequence[Step]) -> None:
         """The run's past. Listeners have had it, except for what was posted while no process drove the run."""
+        steps = [step for step in steps if step.key not in self._keys]
         posted = sum(1 for _ in takewhile(lambda step: step.kind in (Kind.DECISION, Kind.CANCEL), reversed(steps)))
         self._steps += steps[: len(steps) - posted]
         self._keys |= {step.key for step in self._steps}
@@ -79,7 +83,7 @@ class Feed:
         self._closed = True
         self._wake()
 
-    async def events(self, *, text: bool = True) -> AsyncIterator[Event]:
+    async def events(self, *, text: bool = True, after: int = 0) -> AsyncGenerator[Event]:
         """From the run's first step until this process puts it down. Reading `text` makes the models stream."""
         reader, position = _Reader(), 0
         self._text_readers += [reader] if text else []
@@ -88,7 +92,8 @@ class Feed:
                 if reader.texts and reader.texts[0][0] <= position:
                     yield reader.texts.popleft()[1]
                 elif position < len(self._steps):
-                    yield self._event(self._steps[position])
+                    if self._steps[position].seq > after:
+                        yield self._event(self._steps[position])
                     position += 1
                 elif self._closed:
                     return

@@ -39,6 +39,8 @@ class Job:
     """In a fork: the model that replaces all others."""
     origin: JsonObject | None = None
     """How the command set the run up, so that it can do so again."""
+    service: str | None = None
+    """In a submitted run: the service whose processes pick it up when it is left."""
 
     def to_record(self) -> JsonObject:
         record = {entry.name: getattr(self, entry.name) for entry in fields(self)}

@@ -156,12 +156,15 @@ class LiveRun:
                 self._driver.stop(self._stop)
             self._accepted.set()
             ending = await self._record(journal, await self._driver.drive())
-            status = ending.status
+            status = self._stored_status(ending)
         finally:
             with anyio.CancelScope(shield=True), suppress(StoreError):
                 await self._store.release(lease, status)
         logger.info("Run %s: %s. %s", launch.run_id, ending.status, ending.reason)
         return result_of(launch.run_id, journal, scheduler, ending, engine.roster, code.output)
+
+    def _stored_status(self, ending: Ending) -> str:
+        return ending.status
 
     async def _record(self, journal: RunJournal, ending: Ending) -> Ending:
         ending = replace(ending, reason=self.feed.redactor.text(ending.reason))

@@ -28,6 +28,7 @@ MIGRATIONS: list[list[str]] = [
             status TEXT NOT NULL, epoch INTEGER NOT NULL, owner TEXT, signalled INTEGER NOT NULL DEFAULT 0,
             created REAL NOT NULL, updated REAL NOT NULL, job TEXT NOT NULL)""",
         "CREATE INDEX runs_by_caller ON runs (caller) WHERE caller IS NOT NULL",
+        "CREATE INDEX runs_by_status ON runs (status)",
         "CREATE INDEX runs_signalled ON runs (owner) WHERE signalled = 1",
         """CREATE TABLE steps (
             seq INTEGER PRIMARY KEY, run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, key TEXT NOT NULL,

@@ -27,6 +27,7 @@ FINAL_STATUSES = ("succeeded", "partial", "failed", "cancelled")
 _LEASE_SECONDS = 8
 _POLL_SECONDS = 0.2
 _POLLS_PER_HEARTBEAT = 5
+_MOST_UNOWNED = 100_000
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,13 @@ class Store(ABC):
         finally:
             self._leases.pop(lease.run, None)
 
+    async def leave(self, record: RunRecord) -> None:
+        """Make a stopped run look as if its process had died, so that it is picked up."""
+        await self.query(
+            "UPDATE runs SET status = 'running' WHERE number = ? AND epoch = ? AND status = ?",
+            [record.number, record.epoch, record.stored_status],
+        )
+
     async def post(self, run: int, step: Step, text: str) -> bool:
         """Append from outside the run, and tell its owner. False if the key is taken."""
         lease = Lease(run, None)
@@ -147,6 +155,21 @@ class Store(ABC):
         }
         given = {sql: value for sql, value in conditions.items() if value is not None}
         return await self._records(" AND ".join(given) or "TRUE", list(given.values()), limit)
+
+    async def unowned(self, *, interrupted_before: float) -> list[RunRecord]:
+        """Oldest first: runs that a process left running, and those interrupted before a given `time`."""
+        owners = await self.query(f"SELECT id FROM owners WHERE expires > {self.now}")
+        alive = [self._owner, *(owner for (owner,) in owners if not is_known_dead(owner))]
+        records = await self._records(
+            f"(status = 'running' AND coalesce(owner, '') NOT IN ({', '.join('?' * len(alive))}) "
+            "OR status = 'interrupted' AND updated < ?)",
+            [*alive, interrupted_before],
+            _MOST_UNOWNED,
+        )
+        return [record for record in reversed(records) if record.heartbeat is None]
+
+    async def time(self) -> float:
+        return float((await self.query(f"SELECT {self.now}"))[0][0])
 
     async def job(self, run: int) -> JsonObject:
         if not (rows := await self.query("SELECT job FROM runs WHERE number = ?", [run])):

@@ -1,0 +1,102 @@
+"""A run that nobody waits for: durable at once, driven when its turn comes, and handed over at shutdown."""
+
+import asyncio
+from contextlib import suppress
+
+from planact.core.errors import ConfigError, ConflictError
+from planact.core.steps import Kind, Step
+from planact.engine.ending import Ending
+from planact.engine.engine import Engine
+from planact.engine.job import Job, JobCode
+from planact.engine.live import Launch, LiveRun
+from planact.engine.result import Result, Status
+from planact.stores.committer import Lease
+
+
+class Places:
+    """Which submitted runs are driven now, and which wait, in order of arrival."""
+
+    def __init__(self, active: int, queued: int) -> None:
+        self.active: set[SubmittedRun] = set()
+        self.queued: dict[SubmittedRun, None] = {}
+        self.open(active, queued)
+
+    def open(self, active: int, queued: int) -> None:
+        for name, limit, least in (("active", active, 1), ("queued", queued, 0)):
+            if not isinstance(limit, int) or limit < least:
+                raise ConfigError(f"{name} must be a whole number of {least} or more, not {limit!r}.")
+        self.capacity, self._most_active = active + queued, active
+        self.admitting = True
+        self._admit()
+
+    @property
+    def room(self) -> int:
+        return max(self.capacity - len(self.active) - len(self.queued), 0) if self.admitting else 0
+
+    def join(self, run: "SubmittedRun") -> None:
+        self.queued[run] = None
+        self._admit()
+
+    def leave(self, run: "SubmittedRun") -> None:
+        self.active.discard(run)
+        self.queued.pop(run, None)
+        self._admit()
+
+    def _admit(self) -> None:
+        while self.admitting and self.queued and len(self.active) < self._most_active:
+            run = next(iter(self.queued))
+            del self.queued[run]
+            self.active.add(run)
+            run.wake()
+
+
+class SubmittedRun(LiveRun):
+    """It holds its lease while it queues, so no other process takes it, and none of its budget of time goes."""
+
+    def __init__(self, places: Places, engine: Engine, launch: Launch) -> None:
+        super().__init__(engine, launch)
+        self._places = places
+        self._woken = asyncio.Event()
+        places.join(self)
+        self._woken.clear()
+        self.task.add_done_callback(lambda _: places.leave(self))
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def stop(self, reason: str) -> None:
+        self.wake()
+        await super().stop(reason)
+
+    async def _drive(self, job: Job, code: JobCode, lease: Lease, steps: list[Step]) -> Result:
+        steps = await self._queue(lease, steps)
+        while True:
+            result = await super()._drive(job, code, lease, steps)
+            if result.status is not Status.WAITING or not (again := await self._claim_if_decided(lease)):
+                return result
+            lease, steps = again, await self._steps_or_release(again)
+
+    def _stored_status(self, ending: Ending) -> str:
+        """Only a shutdown stops a submitted run. It is left as a crash would leave it, for any process to pick up."""
+        return "running" if self._stop and ending.status == "interrupted" else ending.status
+
+    async def _queue(self, lease: Lease, steps: list[Step]) -> list[Step]:
+        """Wait for a place, unless the run is to end at once. Gives the steps as they are then."""
+        lease.on_signal = self.wake
+        while not (self in self._places.active or self._stop or any(step.kind is Kind.CANCEL for step in steps)):
+            self._accepted.set()
+            await self._woken.wait()
+            while self._woken.is_set():
+                self._woken.clear()
+                steps = await self._steps_or_release(lease)
+        return steps
+
+    async def _claim_if_decided(self, lease: Lease) -> Lease | None:
+        """Whoever posts a decision leaves a running run to its owner, who may have just looked for the last time."""
+        posts = await self._store.query(
+            "SELECT key FROM steps WHERE run = ? AND kind IN ('decision', 'cancel')", [lease.run]
+        )
+        if any(not self.feed.has(key) for (key,) in posts):
+            with suppress(ConflictError):
+                return await self._store.claim(self.launch.run_id)
+        return None
