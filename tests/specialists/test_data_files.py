@@ -67,6 +67,10 @@ async def test_a_file_reads_like_a_clean_one_however_it_was_saved(tmp_path, spel
     [
         ("地区,销售额\n华北,12\n西南,7\n".encode("gbk"), ["地区", "销售额"], [["华北", 12], ["西南", 7]]),
         ("Größe;Preis\nM;12,50\xa0€\n".encode("cp1252"), ["Größe", "Preis"], [["M", 12.5]]),
+        ("name,note\nAnn,hi\n\nBob\n", ["name", "note"], [["Ann", "hi"], ["Bob", None]]),
+        ("q,a\nwhat,yes\n\nwhy,no\nwho,5\n", ["q", "a"], [["what", "yes"], ["why", "no"], ["who", "5"]]),
+        ("a,,c\nAnn,x,y\nBob,1,2\n", ["a", "column_2", "c"], [["Ann", "x", "y"], ["Bob", "1", "2"]]),
+        pytest.param("a,b\n1," + "x" * 200_000, ["a", "b"], [[1, "x" * 200_000]], id="long text"),
         ("price\n1,5\n2,25\n", ["price"], [[1.5], [2.25]]),
         ("region,2025,2026\nWest,1,2\n", ["region", "2025", "2026"], [["West", 1, 2]]),
         (",a,A\nx,y,z\n", ["column_1", "a", "A_3"], [["x", "y", "z"]]),

@@ -27,7 +27,8 @@ class Evidence:
     sides: set[int] = field(default_factory=set)
     """The readings, 0 or 1, that some value allows to the exclusion of the other."""
     units: set[str] = field(default_factory=set)
-    whole: bool = True
+    whole: tuple[bool, bool] = (True, True)
+    """Under each reading."""
     serial: bool = True
 
     def weigh(self, counts: Counter[Cell], locate: Callable[[Cell], str]) -> None:
@@ -45,7 +46,8 @@ class Evidence:
             if unit and len(self.units) < _MAX_UNITS:
                 self.units.add(unit)
             value = second if first is None else first
-            self.whole = self.whole and not isinstance(value, float)
+            if isinstance(value, float) or isinstance(second, float):
+                self.whole = (self.whole[0] and not isinstance(value, float), self.whole[1] and isinstance(second, int))
             self.serial = self.serial and isinstance(value, int | float) and _SERIAL_DAYS[0] < value < _SERIAL_DAYS[1]
 
 
@@ -92,7 +94,7 @@ class Column:
     @property
     def declaration(self) -> str:
         if self.kind is self.numbers:
-            return "INTEGER" if self.numbers.whole and not self.numbers.ambiguous else "REAL"
+            return "INTEGER" if self.numbers.whole[self.side] else "REAL"
         # Plain DATE has numeric affinity, under which `day >= '2024'` would compare text with a number.
         return "DATE TEXT" if self.kind is self.dates else "TEXT"
 

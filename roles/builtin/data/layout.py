@@ -17,6 +17,7 @@ _TOTALS = {
     for word in ("total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "合计", "总计", "小计", "合計")
     for colon in ("", ":", "：")
 }
+_NOTE = re.compile(r"[:：]|^[*#`(]|\S \S+ \S+ \S")
 _UNIT = re.compile(r"[(\[]\D*[)\]]|[^\w\s]|[^\W\d]{1,3}(?:/[^\W\d]{1,3})?")
 
 
@@ -51,7 +52,7 @@ class Layout:
     def rows(self) -> Iterator[Row]:
         """Each exactly as wide as `names`. Raises ValueError."""
         doubtful: list[Row] = []  # a footer, if the table ends with them
-        previous = self._start
+        previous, begun = self._start, False
         for line, cells in self._sheet.rows():
             filled = len(cells) - cells.count("")
             if not filled or line <= self._start or cells == self._header:
@@ -59,7 +60,7 @@ class Layout:
             footnote = filled == 1 and self._is_footnote(cells, apart=bool(doubtful) or line > previous + 1)
             total = str(cells[0] or next(filter(None, cells), "")).lower() in _TOTALS and not _is_labels(cells)
             previous = line
-            if (footnote or total) and len(doubtful) < _MAX_FOOTER_ROWS:
+            if begun and (footnote or total) and len(doubtful) < _MAX_FOOTER_ROWS:
                 doubtful.append((line, cells))
                 continue
             for row in doubtful:
@@ -67,6 +68,7 @@ class Layout:
                 self.remarks.setdefault("subtotal", remark)
                 yield self._fitted(*row)
             doubtful.clear()
+            begun = True
             yield (line, cells) if len(cells) == self._width else self._fitted(line, cells)
         if doubtful:
             line, cells = doubtful[0]
@@ -74,7 +76,7 @@ class Layout:
 
     def _is_footnote(self, cells: Sequence[Cell], *, apart: bool) -> bool:
         unseparated = len(cells) == 1 and not self._sheet.ragged
-        return self._width > 1 and (apart or unseparated) and _is_labels(cells)
+        return self._width > 1 and (apart or unseparated) and _is_labels(cells) and bool(_NOTE.search(str(cells[0])))
 
     def _fitted(self, line: int, cells: list[Cell]) -> Row:
         if _filled(cells[self._width :]):
@@ -93,7 +95,7 @@ def _header_position(head: Sequence[Row]) -> int:
     lengths = Counter(map(len, rows))
     usual = max(lengths, key=lambda length: (lengths[length] * min(length, 3), length))
     widest = max(_filled(cells) for cells in rows if len(cells) == usual)
-    if widest == 2:
+    if widest == 2 and (_filled(rows[0]) == 1 or not _is_labels(rows[0]) or str(rows[0][0]).endswith(":")):
         # "Exported, 2024-01-31" is as wide as such a table, so only a gap sets it apart.
         for n in range(1, min(len(head) - 1, 8)):
             gap = head[n][0] > head[n - 1][0] + 1
@@ -106,7 +108,9 @@ def _header_position(head: Sequence[Row]) -> int:
         return full - 1 if corner else full
     if all(map(_is_labels, rows[full:])):
         return next((n for n in labels if len(rows[n]) >= usual), labels[0])
-    return max(labels, key=lambda n: _filled(rows[n]))
+    width = max(position for position, cell in enumerate(rows[full], 1) if cell != "")
+    spanning = (n for n in labels if _filled(rows[n]) >= widest - 1 and _filled(rows[n][width - 1 :]))
+    return next(spanning, max(labels, key=lambda n: _filled(rows[n])))
 
 
 def _is_data(cells: Sequence[Cell], below: Sequence[Sequence[Cell]]) -> bool:

@@ -24,6 +24,7 @@ Row: TypeAlias = tuple[int, list[Cell]]
 
 _CHUNK = 1 << 20
 _SNIFFED_CHARACTERS = 1 << 16
+_MAX_FIELD = 10_000_000
 _SNIFFED_ROWS = 200
 _SEPARATORS = "\t;|,"  # a tie goes to the one least likely to be part of a value
 _PADDING = " \t\r\n\0\x1a\xa0\u3000\ufeff"
@@ -53,6 +54,7 @@ def delimited(path: Path, encoding: str | None) -> Sheet:
         sample = text.read(_SNIFFED_CHARACTERS)
     if sample.count("\0") > len(sample) / 100 + 1 or sample.lstrip().startswith(("<!", "<?xml", "<html", '{"', "[{")):
         raise ValueError("it is not a SQLite, CSV, TSV or xlsx file")
+    csv.field_size_limit(max(csv.field_size_limit(), _MAX_FIELD))  # the module has one limit for the whole process
     declared = re.match(r'"?sep=(.)"?\s', sample, re.IGNORECASE)
     separator = declared[1] if declared else max(_SEPARATORS, key=partial(_regularity, sample))
     if not declared and not _regularity(sample, separator):
