@@ -24,6 +24,9 @@ class Lease:
     """Someone else has appended a step, or the lease has failed."""
     failure: str | None = None
     """Once set, nothing more is written: the stored journal is always a prefix of what was appended."""
+    claim: tuple[str, int] | None = None
+    """A scope and a ticket, for a worker that performs one unit of work. Its `epoch` is then the run's term, and it
+    holds, whoever drives the run, until that term ends or the scope is claimed with a higher ticket."""
 
 
 @dataclass(slots=True)
@@ -33,6 +36,11 @@ class Row:
     text: str
     contended: bool = False
     """Losing the key to another writer is expected, and does not end the lease."""
+
+    def values(self, *, with_claim: bool) -> tuple[object, ...]:
+        lease, step = self.lease, self.step
+        claim = (lease.claim or (None, None)) if with_claim else ()
+        return (lease.run, lease.epoch, *claim, step.key, step.kind.value, step.at, self.text)
 
 
 @dataclass

@@ -26,7 +26,7 @@ MIGRATIONS: list[list[str]] = [
         """CREATE TABLE runs (
             number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, caller TEXT, goal TEXT NOT NULL,
             status TEXT NOT NULL, epoch INTEGER NOT NULL, owner TEXT, signalled INTEGER NOT NULL DEFAULT 0,
-            created REAL NOT NULL, updated REAL NOT NULL, job TEXT NOT NULL)""",
+            term INTEGER, opening TEXT, created REAL NOT NULL, updated REAL NOT NULL, job TEXT NOT NULL)""",
         "CREATE INDEX runs_by_caller ON runs (caller) WHERE caller IS NOT NULL",
         "CREATE INDEX runs_by_status ON runs (status)",
         "CREATE INDEX runs_signalled ON runs (owner) WHERE signalled = 1",
@@ -35,6 +35,9 @@ MIGRATIONS: list[list[str]] = [
             kind TEXT NOT NULL, at REAL NOT NULL, data TEXT NOT NULL, UNIQUE (run, key))""",
         "CREATE INDEX steps_in_order ON steps (run)",
         "CREATE TABLE owners (id TEXT PRIMARY KEY, expires REAL NOT NULL)",
+        """CREATE TABLE claims (
+            run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, scope TEXT NOT NULL, ticket INTEGER NOT NULL,
+            halt TEXT, PRIMARY KEY (run, scope))""",
         """CREATE TABLE memories (
             number INTEGER PRIMARY KEY AUTOINCREMENT, namespace TEXT NOT NULL, id TEXT NOT NULL, shelf TEXT NOT NULL,
             kind TEXT NOT NULL, words INTEGER NOT NULL, run INTEGER REFERENCES runs ON DELETE CASCADE,
@@ -48,6 +51,14 @@ MIGRATIONS: list[list[str]] = [
         "CREATE INDEX memory_words_by_memory ON memory_words (memory)",
     ],
 ]
+
+_PLAIN_ROWS = ("(?, ?, ?, ?, ?, ?)", "column3, column4, column5, column6", "epoch = coalesce(column2, epoch)")
+_CLAIMED_ROWS = (
+    "(?, ?, ?, ?, ?, ?, ?, ?)",
+    "column5, column6, column7, column8",
+    "CASE WHEN column3 IS NULL THEN epoch = coalesce(column2, epoch) ELSE term = column2 "
+    "AND column4 = (SELECT ticket FROM claims WHERE run = column1 AND scope = column3) END",
+)
 
 
 class SqliteStore(Store):
@@ -73,16 +84,14 @@ class SqliteStore(Store):
             raise StoreError(f"The database {self.location} failed: {error}.") from error
 
     async def _insert(self, rows: Sequence[Row]) -> dict[tuple[int, str], int]:
-        parameters: list[object] = []
-        for row in rows:
-            parameters += (row.lease.run, row.lease.epoch, row.step.key, row.step.kind.value, row.step.at, row.text)
+        with_claim = any(row.lease.claim for row in rows)
+        marks, columns, fence = _CLAIMED_ROWS if with_claim else _PLAIN_ROWS
         # CROSS JOIN keeps the rows in the order given.
         stored = await self.query(
-            "INSERT INTO steps (run, key, kind, at, data) SELECT column1, column3, column4, column5, column6 "
-            f"FROM (VALUES {', '.join(['(?, ?, ?, ?, ?, ?)'] * len(rows))}) CROSS JOIN runs "
-            "WHERE number = column1 AND epoch = coalesce(column2, epoch) "
+            f"INSERT INTO steps (run, key, kind, at, data) SELECT column1, {columns} "
+            f"FROM (VALUES {', '.join([marks] * len(rows))}) CROSS JOIN runs WHERE number = column1 AND {fence} "
             "ON CONFLICT DO NOTHING RETURNING run, key, seq",
-            parameters,
+            [value for row in rows for value in row.values(with_claim=with_claim)],
         )
         return {(run, key): seq for run, key, seq in stored}
 

@@ -43,10 +43,13 @@ class RunRecord:
     updated: float
     heartbeat: float | None
     """Changes while a live process drives the run; None when none does."""
+    term: int | None = None
+    """While the run is in the hands of workers: the epoch at which it was handed over."""
 
     @property
     def status(self) -> str:
-        return "interrupted" if self.stored_status == "running" and self.heartbeat is None else self.stored_status
+        orphaned = self.stored_status == "running" and self.heartbeat is None and self.term is None
+        return "interrupted" if orphaned else self.stored_status
 
 
 class Store(ABC):
@@ -99,8 +102,8 @@ class Store(ABC):
             if record.heartbeat is None:
                 await self._heartbeat()
                 if await self.query(
-                    f"UPDATE runs SET epoch = epoch + 1, owner = ?, status = 'running', updated = {self.now} "
-                    "WHERE number = ? AND epoch = ? AND status = ? RETURNING number",
+                    "UPDATE runs SET epoch = epoch + 1, owner = ?, term = NULL, status = 'running', "
+                    f"updated = {self.now} WHERE number = ? AND epoch = ? AND status = ? RETURNING number",
                     [self._owner, record.number, record.epoch, record.stored_status],
                 ):
                     return self._hold(Lease(record.number, record.epoch + 1))
@@ -110,14 +113,36 @@ class Store(ABC):
                 await asyncio.sleep(_POLL_SECONDS / 2)
         return None
 
+    async def seize(self, run: int, term: int) -> Lease | None:
+        """Take a run that was handed to workers, whoever drives it now. None once that term is over."""
+        await self._heartbeat()
+        rows = await self.query(
+            f"UPDATE runs SET epoch = epoch + 1, owner = ?, term = ?, updated = {self.now} "
+            "WHERE number = ? AND coalesce(term, epoch) = ? AND status = 'running' RETURNING epoch",
+            [self._owner, term, run, term],
+        )
+        return self._hold(Lease(run, rows[0][0])) if rows else None
+
+    async def pass_on(self, lease: Lease) -> None:
+        """Leave a run under way, for a worker to seize."""
+        try:
+            await self.query(
+                "UPDATE runs SET owner = NULL, term = coalesce(term, epoch) "
+                "WHERE number = ? AND epoch = ? AND status = 'running'",
+                [lease.run, lease.epoch],
+            )
+        finally:
+            self._drop(lease)
+
     async def release(self, lease: Lease, status: str) -> None:
         try:
             await self.query(
-                f"UPDATE runs SET status = ?, owner = NULL, updated = {self.now} WHERE number = ? AND epoch = ?",
+                f"UPDATE runs SET status = ?, owner = NULL, term = NULL, updated = {self.now} "
+                "WHERE number = ? AND epoch = ?",
                 [status, lease.run, lease.epoch],
             )
         finally:
-            self._leases.pop(lease.run, None)
+            self._drop(lease)
 
     async def leave(self, record: RunRecord) -> None:
         """Make a stopped run look as if its process had died, so that it is picked up."""
@@ -166,7 +191,7 @@ class Store(ABC):
             [*alive, interrupted_before],
             _MOST_UNOWNED,
         )
-        return [record for record in reversed(records) if record.heartbeat is None]
+        return [record for record in reversed(records) if record.status != "running"]
 
     async def time(self) -> float:
         return float((await self.query(f"SELECT {self.now}"))[0][0])
@@ -186,14 +211,14 @@ class Store(ABC):
         return [Step(key, Kind(kind), loads(data), at, seq) for key, kind, data, at, seq in rows]
 
     async def delete(self, record: RunRecord) -> None:
-        if record.heartbeat is not None or not await self.query(
+        if record.status == "running" or not await self.query(
             "DELETE FROM runs WHERE number = ? AND epoch = ? RETURNING number", [record.number, record.epoch]
         ):
             raise ConflictError(f"Run {record.id!r} is running; cancel it before you delete it.")
 
     async def _records(self, condition: str, parameters: list[object], limit: int) -> list[RunRecord]:
         rows = await self.query(
-            "SELECT number, runs.id, caller, goal, status, epoch, created, updated, owner, expires FROM runs "
+            "SELECT number, runs.id, caller, goal, status, epoch, created, updated, owner, expires, term FROM runs "
             f"LEFT JOIN owners ON owners.id = owner AND expires > {self.now} "
             f"WHERE {condition} ORDER BY number DESC LIMIT {limit:d}",
             parameters,
@@ -209,8 +234,9 @@ class Store(ABC):
                 created,
                 updated,
                 expires if expires and self._may_drive(owner, number) else None,
+                term,
             )
-            for number, name, caller, goal, status, epoch, created, updated, owner, expires in rows
+            for number, name, caller, goal, status, epoch, created, updated, owner, expires, term in rows
         ]
 
     def _may_drive(self, owner: str, run: int) -> bool:
@@ -219,6 +245,10 @@ class Store(ABC):
     def _hold(self, lease: Lease) -> Lease:
         self._leases[lease.run] = lease
         return lease
+
+    def _drop(self, lease: Lease) -> None:
+        if self._leases.get(lease.run) is lease:  # this process may have seized the run again meanwhile
+            del self._leases[lease.run]
 
     async def _heartbeat(self, *, force: bool = False) -> None:
         async with self._heartbeat_lock:
