@@ -21,6 +21,8 @@ class Page:
         self._sections: list[tuple[str, str | Mapping[str, Json]]] = []
         self.cut = False
         """Whether the last rendering left any data out."""
+        self.limit: int | None = None
+        """The most tokens that the page may take, however large the window."""
 
     def text(self, title: str, body: str | None) -> "Page":
         if body:
@@ -35,6 +37,7 @@ class Page:
 
     def render(self, room: int) -> str:
         self.cut = False
+        room = min(room, self.limit or room)
         room -= sum(estimate_tokens(title + (body if isinstance(body, str) else "")) for title, body in self._sections)
         lines = {
             index: [f"{name}: {dumps(value)}" for name, value in body.items()]

@@ -90,7 +90,9 @@ def _argument(schema: Json, required: bool) -> JsonObject:
 
 
 def slots(count: int, *, has_inputs: bool) -> JsonObject:
-    schemas = {"t1": record(id=text(30), work=defined("work"), **({"flow": defined("flow")} if has_inputs else {}))}
+    schemas = {
+        "t1": record(id=text(30), work=defined("work"), flow=defined("flow") if has_inputs else {"type": "null"})
+    }
     for number in range(2, count + 1):
         after = several(choice(schemas), number - 1)
         schemas[f"t{number}"] = optional(record(id=text(30), after=after, work=defined("work"), flow=defined("flow")))

@@ -43,6 +43,7 @@ async def review(
     answer: Answer,
     *,
     may_revise: bool,
+    max_steps: int = 10,
 ) -> JsonObject:
     """`verdict`, `assessment` and `answer`; for a revision also its `evidence` and the new `plan`."""
 
@@ -68,10 +69,17 @@ async def review(
         return decision
 
     page.text("`answer` must fit this JSON Schema", dumps(answer.schema) if answer.schema else None)
-    agent = Agent("critic", _system(roster, may_revise), model)
+    agent = Agent("critic", _system(roster, may_revise), model, max_steps=max_steps)
     brief = Brief(page, accept, _schema(roster, limits, answer.schema, may_revise), streams="answer")
     decision: JsonObject = await run_agent(unit, agent, brief)
     return decision
+
+
+async def conclude(unit: Unit, model: Model, page: Page, answer: Answer) -> JsonObject:
+    """A review of unfinished work, which has one turn and can only write an answer."""
+    return await review(
+        unit, model, Roster({}, {}), Limits(), Plan(tasks=[]), page, answer, may_revise=False, max_steps=1
+    )
 
 
 def _patched(plan: Plan, draft: JsonObject, limits: Limits) -> Plan:

@@ -21,7 +21,7 @@ from planact.engine.streaming import TextStream
 
 _OUTPUT_CAP = 4_096  # under a budget, for a model that sets none; doubled if a reply runs into it
 _LARGEST_CAP = 32_768
-_SMALLEST_CAP = 64
+_SMALLEST_CAP = 256
 _TEMPLATE_TOKENS = 64
 _ADAPTATIONS = 8
 _PATIENCE = 3  # being told to wait earns this many times the retries of a failure

@@ -23,6 +23,7 @@ from planact.engine.journal import History, RunJournal
 RESERVE = 0.12
 """The share of a budget that tasks may not touch, so that there is enough left to write an answer."""
 
+_ANSWER_TOKENS = 2_500
 _WARN_AT = 0.75
 _POLL_SECONDS = 0.2
 _UNITS = {"tokens": "tokens", "usd": "dollars", "model_calls": "model calls"}
@@ -157,4 +158,7 @@ class Ledger:
 
 
 def _less_reserve(name: str, limit: float) -> float:
-    return limit - 1 if name == "model_calls" else limit * (1 - RESERVE)
+    if name == "model_calls":
+        return limit - 1
+    least = min(_ANSWER_TOKENS, limit / 3) if name == "tokens" else 0
+    return limit - max(limit * RESERVE, least)

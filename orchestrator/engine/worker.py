@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from planact.core.budget import Budget
-from planact.core.halts import Interrupted
+from planact.core.halts import Interrupted, OverBudget
 from planact.core.messages import ToolCall
 from planact.core.model import Model
 from planact.core.shape import Shape
@@ -27,7 +27,7 @@ from planact.planner.plan import Plan, Task, record_of, shape_of
 from planact.planner.validation import problems_of
 from planact.reflection.checks import check_claims, check_output
 from planact.reflection.repair import repair
-from planact.reflection.review import Answer, review
+from planact.reflection.review import Answer, conclude, review
 from planact.roles.agent.conversation import Changed
 from planact.roles.agent.loop import Agent, Brief, run_agent
 from planact.roles.people import ask_person
@@ -37,6 +37,8 @@ from planact.roles.tools.standard import READING_TOOLS, write_artifact
 from planact.roles.unit import Failure, RunContext, Unit
 
 _DIRECT_CALL_ROOM = 8_000
+_LARGEST_CLOSING_PAGE = 16_000
+_SMALLEST_CLOSING_PAGE = 250
 
 
 def budget_in_force(history: History, first: Budget) -> Budget:
@@ -92,7 +94,7 @@ class Worker:
 
     async def _outcome(self, work: Work) -> JsonObject:
         if (node := work.node) is None:
-            return await (self._plan(work) if work.kind == "plan" else self._review(work))
+            return await {"plan": self._plan, "review": self._review, "closing": self._close}[work.kind](work)
         earlier = self.scheduler.reviewed_scopes
         attempts = (*node.attempts, node.scope) if work.kind == "repair" else node.attempts
         unit = self._unit(work, node, earlier.union(attempts) if attempts else earlier)
@@ -174,29 +176,52 @@ class Worker:
             return taken or problems_of(Plan(tasks=tasks), roster, job.inputs, job.limits.tasks)
 
         page = briefs.repair_page(self.scheduler, node, unit)
-        model = self._model(self._engine.setup.critic_model)
-        may_split = node.parent is None
+        model, may_split = self._critic(), node.parent is None
         return await repair(
             unit, model, roster, job.limits, node.task, page, may_split=may_split, problems_with=problems_with
         )
 
     async def _review(self, work: Work) -> JsonObject:
-        graph, job, closing = self._graph, self._job, work.kind == "closing"
-        unit = self._unit(work, None, graph.retired | {node.scope for node in graph.nodes.values()})
-        page = briefs.review_page(self.scheduler, unit)
-        if closing:
-            unit = replace(unit, run=replace(unit.run, questions=False))
-            page.text("The budget has run out", "Answer briefly from the results so far, and say what is missing.")
-
-        async def parse(value: Json) -> Json:
-            return await check_output(value, self._output, (), ())
-
-        answer = Answer(job.output, parse, parse if closing else self.check_answer)
-        model, may_revise = self._model(self._engine.setup.critic_model), self.scheduler.may_revise and not closing
+        unit, may_revise = self._whole_run(work), self.scheduler.may_revise
+        page, answer = (
+            briefs.review_page(self.scheduler, unit),
+            Answer(self._job.output, self._parse, self.check_answer),
+        )
         outcome = await review(
-            unit, model, self._engine.roster, job.limits, graph.plan(), page, answer, may_revise=may_revise
+            unit,
+            self._critic(),
+            self._engine.roster,
+            self._job.limits,
+            self._graph.plan(),
+            page,
+            answer,
+            may_revise=may_revise,
         )
         return outcome | self._cleared(unit, outcome["plan"]) if "plan" in outcome else outcome
+
+    async def _close(self, work: Work) -> JsonObject:
+        """A partial answer in one call, from as much of the results as the rest of the budget can pay for."""
+        unit = self._whole_run(work)
+        unit = replace(unit, run=replace(unit.run, questions=False))
+        page = briefs.review_page(self.scheduler, unit)
+        page.text("The budget has run out", "Answer briefly from the results so far, and say what is missing.")
+        page.limit = _LARGEST_CLOSING_PAGE
+        while True:
+            try:
+                return await conclude(unit, self._critic(), page, Answer(self._job.output, self._parse, self._parse))
+            except OverBudget:  # refused before anything was sent
+                page.limit = page.limit * 2 // 3
+                if page.limit < _SMALLEST_CLOSING_PAGE:
+                    raise
+
+    async def _parse(self, answer: Json) -> Json:
+        return await check_output(answer, self._output, (), ())
+
+    def _whole_run(self, work: Work) -> Unit:
+        return self._unit(work, None, self._graph.retired | {node.scope for node in self._graph.nodes.values()})
+
+    def _critic(self) -> Model:
+        return self._model(self._engine.setup.critic_model)
 
     def _cleared(self, unit: Unit, plan: JsonObject) -> JsonObject:
         """The plan, once a person has seen it if the job asks for that."""

@@ -115,7 +115,9 @@ class Conversation:
     def _input_bound(self, request: ModelRequest) -> int:
         """Bytes bound tokens. What the endpoint has already counted, it need not be guessed at again."""
         last = self._last.data if self._last and self._messages and request.tools == self._tools else None
-        if last and last["model"] == self._model.name and not last["usage"].get("estimated"):
+        # After a failed attempt the request may go to another model, or in another form.
+        first_attempt = self._unit.journal.get(f"{request.key}/attempt/1") is None
+        if last and first_attempt and last["model"] == self._model.name and not last["usage"].get("estimated"):
             counted: int = last["usage"].get("input_tokens", 0)
             return counted + sum(message.bound for message in (self._messages[-1], *self._unsent))
         schema = Message("system", dumps(request.schema) if request.schema else "")

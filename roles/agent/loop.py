@@ -72,7 +72,7 @@ class _Loop:
 
     async def run(self) -> Json:
         self._conversation.begin(self._specs)
-        if self._brief.page.cut:
+        if self._brief.page.cut and self._agent.max_steps > 1:
             self._offer(READING_TOOLS)
             self._conversation.begin(self._specs)
         for turn in range(1, self._agent.max_steps + 1):

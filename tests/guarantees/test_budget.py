@@ -87,11 +87,15 @@ async def test_a_reply_that_the_budget_cut_short_is_not_the_tasks_failure():
 
 
 async def test_a_request_in_flight_at_a_crash_is_charged(tmp_path, monkeypatch):
-    async def fail(store, rows):
-        raise StoreError("The power failed.")
+    model, insert = FunctionModel(lambda request: "Done."), SqliteStore._insert
+
+    async def until_the_request(store, rows):
+        if model.requests:
+            raise StoreError("The power failed.")
+        return await insert(store, rows)
 
     with monkeypatch.context() as patch:
-        model = FunctionModel(lambda request: patch.setattr(SqliteStore, "_insert", fail) or "Done.")
+        patch.setattr(SqliteStore, "_insert", until_the_request)
         await run_agent(model, setup={"db": tmp_path / "runs.db"}, budget=Budget(model_calls=1), run_id="r")
     result = await Orchestrator(model, [worker()], db=tmp_path / "runs.db").resume("r")
     assert (result.status, result.usage.model_calls, len(model.requests)) == ("over_budget", 1, 1)

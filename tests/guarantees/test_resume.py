@@ -5,7 +5,7 @@ import sqlite3
 import subprocess
 import sys
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -86,10 +86,8 @@ async def test_a_crash_after_any_append_resumes_to_the_same_result_with_nothing_
 
         with monkeypatch.context() as patch:
             patch.setattr(SqliteStore, "_insert", dying)
-            try:
+            with suppress(StoreError):  # raised if it strikes while a decision is recorded
                 assert (await world.finish()).status == "interrupted"
-            except StoreError:  # while recording a decision
-                pass
         before = recorded_keys(world.db)
         assert len(before) == survive
         world.model.requests.clear()

@@ -28,7 +28,7 @@ def specialist(instruction, **fields):
 
 def draft(first, *others):
     slots = {f"t{number}": None for number in range(2, 11)} | {f"t{n}": task for n, task in enumerate(others, 2)}
-    return {"intent": "Stay dry.", "assumptions": ["Today is meant."], "t1": first} | slots
+    return {"intent": "Stay dry.", "assumptions": ["Today is meant."], "t1": {"flow": None} | first} | slots
 
 
 async def test_a_job_that_needs_one_tool_call_costs_four_model_calls():
