@@ -34,6 +34,13 @@ class OverloadedError(PlanactError):
     """The orchestrator takes no more runs for now."""
 
 
+class ShuttingDown(OverloadedError):
+    """It takes no more at all."""
+
+    def __init__(self, message: str = "The orchestrator is shutting down.") -> None:
+        super().__init__(message)
+
+
 class StoreError(PlanactError):
     """The database cannot be opened, read or written."""
 

@@ -13,8 +13,17 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from planact.api.defaults import ACTIVE, QUEUED, SERVICE
 from planact.api.submitted import Places, SubmittedRun
-from planact.core.errors import ConfigError, ConflictError, NotFoundError, OverloadedError, PlanactError, StoreError
+from planact.core.errors import (
+    ConfigError,
+    ConflictError,
+    NotFoundError,
+    OverloadedError,
+    PlanactError,
+    ShuttingDown,
+    StoreError,
+)
 from planact.engine.job import Job
 from planact.engine.live import Launch, LiveRun, outlast
 from planact.engine.result import Result
@@ -25,7 +34,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("planact")
 
-SERVICE, ACTIVE, QUEUED, DRAIN_SECONDS = "default", 1_000, 10_000, 20.0
 SHUT_DOWN = "The orchestrator was shut down."
 _SWEEP_SECONDS = 2
 _PICKED_UP_AT_ONCE = 50
@@ -118,7 +126,7 @@ class Background:
                 "A background run needs an open orchestrator: write `async with orchestrator.serving():`."
             )
         if not self.places.admitting:
-            raise OverloadedError("The orchestrator is shutting down.")
+            raise ShuttingDown
         if not self.places.room and not self._host.driving(launch.run_id):
             raise OverloadedError(f"{self.places.capacity:,} runs are active or queued already; try again shortly.")
         run, started = self._host.launch(launch, partial(SubmittedRun, self.places))
@@ -160,13 +168,13 @@ class Background:
                 await run.accepted()
             elif self._passed_over.get(record.number) == record.epoch or not await self._is_ours(record):
                 self._passed_over[record.number] = record.epoch
-            else:
+            elif await self._host.engine.store.record(record.id) == record:  # nobody has been quicker
                 await self._launch(Launch(record.id)).accepted()
         except (OverloadedError, NotFoundError, StoreError):
             pass  # the next sweep tries again
         except Exception as error:
             self._passed_over[record.number] = record.epoch
-            if not isinstance(error, ConflictError):  # then another process was quicker
+            if not isinstance(error, ConflictError):  # another process took it at the same moment
                 logger.warning("Run %s cannot be picked up here: %s", record.id, error)
 
     async def _is_ours(self, record: RunRecord) -> bool:

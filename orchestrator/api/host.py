@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from planact.api.background import SHUT_DOWN, Background
-from planact.core.errors import ConflictError, OverloadedError
+from planact.core.errors import ConflictError, ShuttingDown
 from planact.engine.engine import Engine
 from planact.engine.job import JobCode
 from planact.engine.live import Launch, LiveRun, outlast
@@ -64,7 +64,7 @@ class Host:
     def launch(self, launch: Launch, kind: Callable[[Engine, Launch], LiveRun] = LiveRun) -> tuple[LiveRun, bool]:
         """The live run, and whether this call started it."""
         if self._refusing:
-            raise OverloadedError("The orchestrator is shutting down.")
+            raise ShuttingDown
         if run := self.driving(launch.run_id):
             if (
                 launch.job

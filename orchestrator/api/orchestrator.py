@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from planact.api import watching
-from planact.api.background import ACTIVE, DRAIN_SECONDS, QUEUED, SERVICE
+from planact.api.defaults import ACTIVE, DRAIN_SECONDS, QUEUED, SERVICE
 from planact.api.host import Host, Hosts
 from planact.api.options import RunOptions, fork_launch, launch_of, shape_for
 from planact.api.run import Run
@@ -176,8 +176,8 @@ class Orchestrator:
         async with self._host() as host:
             await host.background.resubmit(Launch(run_id, budget=budget, restart=restart))
 
-    async def watch(self, run_id: str, *, after: int = 0, text: bool = True) -> AsyncGenerator[Event]:
-        """A run's events with a `seq` above `after`, until it stops. Streamed `text` comes only from this process."""
+    async def watch(self, run_id: str, *, after: int = 0, text: bool = False) -> AsyncGenerator[Event]:
+        """A run's events with a `seq` above `after`, until it stops. With `text`, also what streams in this process."""
         async with self._host() as host, aclosing(watching.watch(host, run_id, after, text)) as events:
             async for event in events:
                 yield event

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from planact.cli import deciding, memories, running
+from planact.cli import deciding, memories, running, serve
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -37,4 +37,5 @@ app.command()(deciding.answer)
 app.command()(deciding.cancel)
 app.command()(running.fork)
 app.command()(deciding.delete)
+app.command()(serve.serve)
 app.add_typer(memories.app, name="memory")

@@ -1,0 +1,132 @@
+"""What requests may hold, and what responses do. No field names code, a file, a model or an endpoint."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from planact.core.budget import Budget
+from planact.core.errors import ConfigError
+from planact.engine.result import Status
+
+_LARGEST = 2**53
+_Count = Annotated[int, Field(ge=0, le=_LARGEST)]
+_Amount = Annotated[float, Field(ge=0, le=_LARGEST, allow_inf_nan=False)]
+_Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
+
+
+class _Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True)
+
+
+class BudgetBody(_Request):
+    """A limit that is left out is the server's, and none may be higher."""
+
+    tokens: _Count | None = None
+    usd: _Amount | None = None
+    seconds: _Amount | None = None
+    model_calls: _Count | None = None
+
+    def within(self, ceiling: Budget) -> Budget:
+        asked = self.model_dump(exclude_none=True)
+        for name, most in ceiling.limits().items():
+            if asked.setdefault(name, most) > most:
+                raise ConfigError(f"budget.{name} is {asked[name]:,}, and this server allows {most:,} at most.")
+        return Budget(**asked)
+
+
+class NewRun(_Request):
+    goal: str = Field(min_length=1)
+    inputs: dict[str, Any] | None = None
+    """Data that every task sees."""
+    conversation: _Name | None = None
+    """Your runs with this id see the goals and results of those before. The server needs memory for it."""
+    budget: BudgetBody | None = None
+
+
+class Resumption(_Request):
+    budget: BudgetBody | None = None
+    """Replaces the run's budget. What was already spent counts against it."""
+    restart: bool = False
+    """Start afresh any unfinished task whose role or tools have changed."""
+
+
+class Approval(_Request):
+    request_id: _Name
+    choice: Literal["approve"]
+    arguments: dict[str, Any] | None = None
+    """All of a call's arguments, as edited."""
+
+
+class Denial(_Request):
+    request_id: _Name
+    choice: Literal["deny"]
+    reason: str = ""
+    """The model sees it."""
+
+
+class Answer(_Request):
+    request_id: _Name
+    choice: Literal["answer"]
+    value: Any
+
+
+Decision = Annotated[Approval | Denial | Answer, Field(discriminator="choice")]
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+class Accepted(BaseModel):
+    run_id: str
+    status: Status
+
+
+class RunEntry(Accepted):
+    goal: str
+    created: float
+    updated: float
+
+
+class RunPage(BaseModel):
+    runs: list[RunEntry]
+    next: str | None = Field(description="Pass it as `before` for the next page. Null on the last.")
+
+
+class Pending(BaseModel):
+    id: str
+    kind: str
+    message: str
+    task: str | None
+    tool: str | None
+    arguments: dict[str, Any] | None
+
+
+class Spent(BaseModel, extra="allow"):
+    input_tokens: int
+    output_tokens: int
+    total_tokens: int
+    model_calls: int
+    usd: float | None
+
+
+class TaskState(BaseModel):
+    status: str
+    output: Any
+    error: str | None
+    usage: Spent
+
+
+class RunState(Accepted, extra="allow"):
+    """The run's result so far, as `planact run --json` prints it."""
+
+    output: Any
+    reason: str
+    plan: dict[str, Any] | None
+    tasks: dict[str, TaskState]
+    usage: Spent
+    pending: list[Pending]

@@ -1,0 +1,216 @@
+"""The routes. Each finds the caller's own run first, so that nobody can tell another's run from none."""
+
+from collections.abc import AsyncIterable, AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager, suppress
+from typing import Annotated, Any, Unpack
+from urllib.parse import quote
+from uuid import UUID
+
+from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
+from fastapi.responses import HTMLResponse
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+from pydantic import Field
+
+from planact.api.defaults import MAX_BODY, RATE
+from planact.api.options import RunOptions
+from planact.api.orchestrator import Orchestrator
+from planact.core.errors import ConfigError, ConflictError, PlanactError
+from planact.core.values import digest
+from planact.engine.result import Status
+from planact.service import bodies
+from planact.service.limits import RateLimit, guarded_route
+from planact.service.runs import Runs, state_of
+from planact.stores.store import RunRecord
+
+_PER_REQUEST = ("inputs", "run_id", "caller", "conversation", "validators")
+_PROBLEMS: dict[int | str, dict[str, Any]] = {
+    status: {"model": bodies.Problem, "description": meaning}
+    for status, meaning in {
+        401: "The caller is not known.",
+        404: "The caller has no such run or request.",
+        409: "The run's state forbids it, or the Idempotency-Key came with another body before.",
+        413: "The body is too large.",
+        422: "The request is not valid.",
+        429: "Too many requests, or too many runs. See Retry-After.",
+        503: "The server is shutting down, or cannot use its database.",
+    }.items()
+}
+_WAITED: dict[int | str, dict[str, Any]] = {200: {"model": bodies.RunState, "description": "With `wait`."}}
+# The report shows text from users and models. Whatever that holds, it cannot act in the host application's name.
+_REPORT_HEADERS = {"Content-Security-Policy": "sandbox allow-scripts", "X-Content-Type-Options": "nosniff"}
+
+_Seq = Annotated[int | None, Field(ge=0, lt=2**63)]
+
+
+async def _patience(
+    wait: Annotated[bool, Query(description="Answer only when the run has stopped, or at the timeout.")] = False,
+    timeout: Annotated[float, Query(ge=0, le=3_600, description="In seconds.")] = 300,
+) -> float | None:
+    return timeout if wait else None
+
+
+Patience = Annotated[float | None, Depends(_patience)]
+
+
+def router(
+    orchestrator: Orchestrator,
+    *,
+    caller: Callable[..., Any],
+    max_body: int = MAX_BODY,
+    rate: int = RATE,
+    **options: Unpack[RunOptions],
+) -> APIRouter:
+    """Routes for `app.include_router`. The orchestrator is `serving` for as long as the application runs.
+
+    Args:
+        caller: A FastAPI dependency that authenticates a request, and returns who sent it, as text or a number.
+        max_body: In bytes.
+        rate: How many POST requests and reports a caller gets in a minute.
+        options: For every run: `output`, `plan`, `reflect`, `review_plan`, `questions`, and the highest `budget`.
+    """
+    for name, limit in (("max_body", max_body), ("rate", rate)):
+        if not isinstance(limit, int) or limit < 1:
+            raise ConfigError(f"{name} must be a whole number of 1 or more, not {limit!r}.")
+    if not callable(caller):
+        raise ConfigError("`caller` takes a FastAPI dependency: a function that returns who sent the request.")
+    for name in options.keys() & _PER_REQUEST:
+        raise ConfigError(f"The router sets only output, plan, reflect, review_plan, questions and budget, not {name}.")
+    runs, limiter = Runs(orchestrator, options), RateLimit(rate)
+
+    @asynccontextmanager
+    async def lifespan(_: object) -> AsyncIterator[None]:
+        async with orchestrator:
+            await runs.check_setup()
+            async with orchestrator.serving():
+                yield
+
+    async def identify(identity: Annotated[Any, Depends(caller)]) -> str:
+        if identity is None or identity == "":
+            raise HTTPException(401, "The request does not say who sent it.")
+        if isinstance(identity, bool) or not isinstance(identity, str | int | UUID):
+            raise TypeError(f"`caller` must return a name or an id, not a {type(identity).__name__}.")
+        return str(identity)
+
+    async def limited(who: Annotated[str, Depends(identify)]) -> None:
+        limiter.spend(who)
+
+    async def own(run_id: str, who: Annotated[str, Depends(identify)]) -> RunRecord:
+        return await runs.own(run_id, who)
+
+    async def position(
+        run: Annotated[RunRecord, Depends(own)],
+        last_event_id: Annotated[_Seq, Header()] = None,
+        after: Annotated[_Seq, Query(description="For a client that cannot send Last-Event-ID.")] = None,
+    ) -> int:
+        seq = (after if last_event_id is None else last_event_id) or 0
+        if await runs.has_ended_by(run, seq):
+            raise HTTPException(204)  # which stops an EventSource from reconnecting
+        return seq
+
+    routes = APIRouter(lifespan=lifespan, route_class=guarded_route(max_body), responses=_PROBLEMS, tags=["planact"])
+    metered = [Depends(limited)]
+    action: dict[str, Any] = {
+        "status_code": 202,
+        "response_model": bodies.Accepted,
+        "responses": _WAITED,
+        "dependencies": metered,
+    }
+
+    @routes.get("/health")
+    async def health() -> bodies.Health:
+        """Whether this process takes runs. It needs no authentication."""
+        await runs.check_health()
+        return bodies.Health()
+
+    @routes.post("/runs", **action)
+    async def submit(
+        body: bodies.NewRun,
+        request: Request,
+        who: Annotated[str, Depends(identify)],
+        patience: Patience,
+        idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
+    ) -> Response:
+        """Start a run. It is stored before the answer is sent, and goes on if the client or the server goes away."""
+        given: RunOptions = {
+            "inputs": body.inputs,
+            "conversation": body.conversation,
+            "budget": (body.budget or bodies.BudgetBody()).within(runs.ceiling),
+            "caller": who,
+            "run_id": idempotency_key and digest([who, idempotency_key], 32),
+        }
+        try:
+            run_id = await orchestrator.submit(body.goal, **options | given)
+        except ConflictError:
+            raise ConflictError("This Idempotency-Key came with another body before; use a new key.") from None
+        response = await runs.accepted(run_id, request, patience)
+        response.headers["Location"] = f"{quote(request.url.path)}/{run_id}"
+        return response
+
+    @routes.get("/runs")
+    async def list_runs(
+        who: Annotated[str, Depends(identify)],
+        status: Status | None = None,
+        limit: Annotated[int, Query(ge=1, le=1_000)] = 50,
+        before: Annotated[str | None, Query(description="The `next` of the previous page.")] = None,
+    ) -> bodies.RunPage:
+        """The caller's runs, newest first."""
+        if before is not None:
+            await runs.own(before, who)
+        found = await orchestrator.runs(caller=who, status=status, limit=limit + 1, before=before)
+        entries = [bodies.RunEntry(**vars(entry)) for entry in found[:limit]]
+        return bodies.RunPage(runs=entries, next=entries[-1].run_id if len(found) > limit else None)
+
+    @routes.get("/runs/{run_id}", response_model=bodies.RunState)
+    async def get_run(run: Annotated[RunRecord, Depends(own)], request: Request, patience: Patience) -> Response:
+        """How the run stands, with its output and whatever waits for a decision."""
+        if patience is not None:
+            await runs.wait(run.id, request, patience)
+        return await state_of(await orchestrator.result(run.id))
+
+    @routes.get(
+        "/runs/{run_id}/events",
+        response_class=EventSourceResponse,
+        responses={204: {"description": "The run has finished, and there are no more events."}},
+    )
+    async def events(
+        run: Annotated[RunRecord, Depends(own)],
+        after: Annotated[int, Depends(position)],
+        text: Annotated[bool, Query(description="Also send replies piece by piece, as events with no id.")] = False,
+    ) -> AsyncIterable[ServerSentEvent]:
+        """The run's events, from the first or from Last-Event-ID, until the run stops."""
+        with suppress(PlanactError):  # too late for a status: the client reconnects, and is told then
+            async with aclosing(orchestrator.watch(run.id, after=after, text=text)) as stream:
+                async for event in stream:
+                    yield ServerSentEvent(raw_data=event.to_json(), id=None if event.seq is None else str(event.seq))
+
+    @routes.post("/runs/{run_id}/decisions", **action)
+    async def decide(
+        body: bodies.Decision, run: Annotated[RunRecord, Depends(own)], request: Request, patience: Patience
+    ) -> Response:
+        """Settle one of the run's `pending` requests. The run then carries on by itself."""
+        await runs.decide(run.id, body)
+        return await runs.accepted(run.id, request, patience)
+
+    @routes.post("/runs/{run_id}/resume", **action)
+    async def resume(
+        run: Annotated[RunRecord, Depends(own)],
+        request: Request,
+        patience: Patience,
+        body: bodies.Resumption | None = None,
+    ) -> Response:
+        """Carry on a run that is `interrupted` or `over_budget`."""
+        body = body or bodies.Resumption()
+        await orchestrator.resubmit(run.id, body.budget and body.budget.within(runs.ceiling), restart=body.restart)
+        return await runs.accepted(run.id, request, patience)
+
+    @routes.post("/runs/{run_id}/cancel", response_model=bodies.RunState, dependencies=metered)
+    async def cancel(run: Annotated[RunRecord, Depends(own)]) -> Response:
+        """Stop the run for good. The answer comes when all its tasks have settled."""
+        return await state_of(await orchestrator.cancel(run.id))
+
+    @routes.get("/runs/{run_id}/report", response_class=HTMLResponse, dependencies=metered)
+    async def report(run: Annotated[RunRecord, Depends(own)]) -> Response:
+        """The run as one HTML page, with every prompt and reply."""
+        return HTMLResponse(await runs.report(run.id), headers=_REPORT_HEADERS)
+
+    return routes

@@ -1,0 +1,111 @@
+"""The steps that several routes share."""
+
+import asyncio
+from contextlib import suppress
+
+import anyio
+from fastapi import Request, Response
+
+from planact.api.options import RunOptions, launch_of, run_id_from
+from planact.api.orchestrator import Orchestrator
+from planact.api.watching import until_stopped
+from planact.core.errors import ConfigError, ConflictError, NotFoundError, ShuttingDown
+from planact.core.offload import sized
+from planact.engine.result import Result, Status, result_record
+from planact.engine.stored import StoredRun
+from planact.service import bodies
+from planact.service.limits import json_response
+from planact.stores.store import FINAL_STATUSES, RunRecord
+
+
+class Runs:
+    def __init__(self, orchestrator: Orchestrator, options: RunOptions) -> None:
+        self._orchestrator, self._host = orchestrator, orchestrator._host
+        sample = launch_of(orchestrator._setup, "Any goal.", options).job
+        assert sample
+        self._sample, self.ceiling = sample, sample.budget
+
+    async def check_setup(self) -> None:
+        """A missing model, role or price is the server's mistake, and must not wait for the first request."""
+        if self._sample.plan is None:  # a plan may refer to inputs, which only a request has
+            async with self._host() as host:
+                await host.engine.check(self._sample, self.ceiling, None)
+
+    async def check_health(self) -> None:
+        async with self._host() as host:
+            if not host.background.places.admitting:
+                raise ShuttingDown
+            await host.engine.store.time()
+
+    async def own(self, run_id: str, caller: str) -> RunRecord:
+        async with self._host() as host:
+            with suppress(ConfigError, NotFoundError):
+                if (record := await host.background.record(run_id_from(run_id))).caller == caller:
+                    return record
+        raise NotFoundError("You have no run with this id.")
+
+    async def has_ended_by(self, run: RunRecord, seq: int) -> bool:
+        async with self._host() as host:
+            return run.status in FINAL_STATUSES and not await host.engine.store.steps(run.number, after=seq, limit=1)
+
+    async def accepted(self, run_id: str, request: Request, patience: float | None) -> Response:
+        """202, or the result if the client waits for it and the run stops in time."""
+        if patience is not None:
+            await self.wait(run_id, request, patience)
+            if (result := await self._orchestrator.result(run_id)).status is not Status.RUNNING:
+                return await state_of(result)
+        async with self._host() as host:
+            status = "running" if host.driving(run_id) else (await host.background.record(run_id)).status
+        return json_response({"run_id": run_id, "status": status}, 202)
+
+    async def wait(self, run_id: str, request: Request, seconds: float) -> None:
+        """Until the run stops, the time is up, or the client has gone."""
+        async with self._host() as host:
+            with anyio.move_on_after(seconds) as scope:
+                gone = asyncio.create_task(_disconnection(request))
+                gone.add_done_callback(lambda _: scope.cancel())
+                try:
+                    await until_stopped(host, run_id)
+                finally:
+                    gone.cancel()
+
+    async def decide(self, run_id: str, decision: bodies.Approval | bodies.Denial | bodies.Answer) -> None:
+        try:
+            await self._record(run_id, decision)
+        except ConflictError:
+            # Perhaps a retry, of a request whose server died between recording the decision and acting on it.
+            if not (result := await self._orchestrator.result(run_id)).pending and result.status is Status.WAITING:
+                await self._orchestrator.resubmit(run_id)
+            raise
+        await self._orchestrator.resubmit(run_id)
+
+    async def report(self, run_id: str) -> str:
+        async with self._host() as host:
+            return await asyncio.to_thread(_render, await StoredRun.load(host.engine.store, run_id))
+
+    async def _record(self, run_id: str, decision: bodies.Approval | bodies.Denial | bodies.Answer) -> None:
+        orchestrator, request_id = self._orchestrator, decision.request_id
+        if isinstance(decision, bodies.Denial):
+            return await orchestrator.deny(run_id, request_id, decision.reason)
+        if isinstance(decision, bodies.Answer):
+            return await orchestrator.answer(run_id, request_id, decision.value)
+        if decision.arguments is not None:
+            pending = (await orchestrator.result(run_id)).pending
+            if any(request.id == request_id and request.kind == "plan" for request in pending):
+                raise ConfigError("A plan names tools, so a request cannot edit it: deny it, and say what to change.")
+        return await orchestrator.approve(run_id, request_id, decision.arguments)
+
+
+async def state_of(result: Result) -> Response:
+    return await sized(len(result.tasks), lambda: json_response(result_record(result)))
+
+
+async def _disconnection(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+
+
+def _render(stored: StoredRun) -> str:
+    from planact.views.report import render_report  # in the thread, as the import is slow
+
+    return render_report(stored)

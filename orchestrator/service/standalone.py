@@ -1,0 +1,141 @@
+"""An Orchestrator as a server of its own: behind a bearer token, or else for this machine's own programs only."""
+
+import asyncio
+import hmac
+import ipaddress
+import os
+import re
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from importlib.metadata import version
+from typing import Annotated
+
+import uvicorn
+from fastapi import Depends, FastAPI, Response
+from fastapi.security import HTTPBearer
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from planact.api.orchestrator import Orchestrator
+from planact.core.errors import ConfigError
+from planact.service.limits import problem
+from planact.service.routes import router
+
+CALLER = "http"
+"""Everyone who gets past the guard. It is not derived from the token, so that changing the token loses no run."""
+
+_BACKLOG = 4_096
+_LAST_RESPONSES_SECONDS = 3
+_OPEN_FILES = 65_536
+
+
+class Guard:
+    """Refuses before anything is routed or read."""
+
+    def __init__(self, app: ASGIApp, token: str | None) -> None:
+        self._app, self._token = app, token
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = self._refusal(scope["path"], Headers(scope=scope)) if scope["type"] == "http" else None
+        await (refusal or self._app)(scope, receive, send)
+
+    def _refusal(self, path: str, headers: Headers) -> Response | None:
+        if self._token is not None:
+            scheme, _, given = headers.get("authorization", "").partition(" ")
+            matches = hmac.compare_digest(given.strip().encode("latin-1"), os.fsencode(self._token))
+            if path == "/health" or (matches and scheme.lower() == "bearer"):
+                return None
+            return problem(401, "Send the header `Authorization: Bearer TOKEN`.", {"WWW-Authenticate": "Bearer"})
+        # A page in the user's browser can reach loopback: from another origin, or under a name rebound to it.
+        host = headers.get("host", "")
+        name = re.fullmatch(r"(?:\[(.+)\]|([^:]+))(?::\d+)?", host)
+        if not name or not is_loopback(name[1] or name[2]):
+            return problem(403, "Without PLANACT_TOKEN, this server answers only to localhost and loopback addresses.")
+        foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        if foreign or headers.get("origin", f"http://{host}") != f"http://{host}":
+            return problem(403, "Without PLANACT_TOKEN, this server refuses requests from other origins.")
+        return None
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host.lower() == "localhost"
+
+
+def application(orchestrator: Orchestrator, token: str | None, *, max_body: int, rate: int, questions: bool) -> FastAPI:
+    async def anyone() -> str:
+        return CALLER
+
+    async def bearer(_: Annotated[object, Depends(HTTPBearer(auto_error=False))]) -> str:
+        return CALLER  # the guard has checked the token; this puts it in the OpenAPI description
+
+    # The usual documentation pages load their scripts from another site.
+    app = FastAPI(title="planact", version=version("planact"), docs_url=None, redoc_url=None)
+    caller = anyone if token is None else bearer
+    app.include_router(router(orchestrator, caller=caller, max_body=max_body, rate=rate, questions=questions))
+    app.add_middleware(Guard, token=token)
+    return app
+
+
+def bind(host: str, port: int, token: str | None) -> socket.socket:
+    if token is None and not is_loopback(host):
+        raise ConfigError(f"Anyone who can reach {host!r} could start runs: set PLANACT_TOKEN to a long secret first.")
+    try:
+        family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        listener = socket.socket(family, kind, protocol)
+        try:
+            if os.name == "posix":
+                listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            listener.bind(address)
+        except OSError:
+            listener.close()
+            raise
+    except (OSError, UnicodeError) as error:
+        raise ConfigError(f"Cannot listen on {host}, port {port}: {error}. Choose another --host or --port.") from None
+    return listener
+
+
+@asynccontextmanager
+async def listening(app: FastAPI, listener: socket.socket) -> AsyncIterator[None]:
+    """Answer requests until the block ends. The caller keeps the orchestrator open, and drains it first."""
+    _allow_many_connections()
+    config = uvicorn.Config(
+        app,
+        lifespan="off",
+        ws="none",
+        log_level="warning",
+        backlog=_BACKLOG,
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=_LAST_RESPONSES_SECONDS,
+    )
+    server = _Server(config)
+    task = asyncio.create_task(server.serve([listener]), name="planact server")
+    try:
+        while not server.started and not task.done():
+            await asyncio.sleep(0.005)
+        if not task.done():
+            yield
+    finally:
+        server.should_exit = True
+        await task
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """uvicorn would wait for event streams to end before the runs that feed them were told to."""
+        yield
+
+
+def _allow_many_connections() -> None:
+    """A common default is 1,024 open files, and each waiting client and each model request takes one."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
