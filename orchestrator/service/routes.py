@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterable, AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager, suppress
-from typing import Annotated, Any, Unpack
+from typing import Annotated, Any
 from urllib.parse import quote
 from uuid import UUID
 
@@ -17,12 +17,12 @@ from planact.api.orchestrator import Orchestrator
 from planact.core.errors import ConfigError, ConflictError, PlanactError
 from planact.core.values import digest
 from planact.engine.result import Status
+from planact.planner.plan import Plan
 from planact.service import bodies
 from planact.service.limits import RateLimit, guarded_route
 from planact.service.runs import Runs, state_of
 from planact.stores.store import RunRecord
 
-_PER_REQUEST = ("inputs", "run_id", "caller", "conversation", "validators")
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     status: {"model": bodies.Problem, "description": meaning}
     for status, meaning in {
@@ -56,25 +56,29 @@ def router(
     orchestrator: Orchestrator,
     *,
     caller: Callable[..., Any],
+    output: Any = None,
+    plan: Plan | None = None,
+    reflect: bool = True,
+    review_plan: bool = False,
+    questions: bool = False,
     max_body: int = MAX_BODY,
     rate: int = RATE,
-    **options: Unpack[RunOptions],
 ) -> APIRouter:
     """Routes for `app.include_router`. The orchestrator is `serving` for as long as the application runs.
+
+    `output`, `plan`, `reflect`, `review_plan` and `questions` are as for `Orchestrator.run`, and hold for every run.
 
     Args:
         caller: A FastAPI dependency that authenticates a request, and returns who sent it, as text or a number.
         max_body: In bytes.
         rate: How many POST requests and reports a caller gets in a minute.
-        options: For every run: `output`, `plan`, `reflect`, `review_plan`, `questions`, and the highest `budget`.
     """
     for name, limit in (("max_body", max_body), ("rate", rate)):
         if not isinstance(limit, int) or limit < 1:
             raise ConfigError(f"{name} must be a whole number of 1 or more, not {limit!r}.")
     if not callable(caller):
         raise ConfigError("`caller` takes a FastAPI dependency: a function that returns who sent the request.")
-    for name in options.keys() & _PER_REQUEST:
-        raise ConfigError(f"The router sets only output, plan, reflect, review_plan, questions and budget, not {name}.")
+    options = RunOptions(output=output, plan=plan, reflect=reflect, review_plan=review_plan, questions=questions)
     runs, limiter = Runs(orchestrator, options), RateLimit(rate)
 
     @asynccontextmanager
@@ -132,6 +136,7 @@ def router(
     ) -> Response:
         """Start a run. It is stored before the answer is sent, and goes on if the client or the server goes away."""
         given: RunOptions = {
+            **options,
             "inputs": body.inputs,
             "conversation": body.conversation,
             "budget": (body.budget or bodies.BudgetBody()).within(runs.ceiling),
@@ -139,7 +144,7 @@ def router(
             "run_id": idempotency_key and digest([who, idempotency_key], 32),
         }
         try:
-            run_id = await orchestrator.submit(body.goal, **options | given)
+            run_id = await orchestrator.submit(body.goal, **given)
         except ConflictError:
             raise ConflictError("This Idempotency-Key came with another body before; use a new key.") from None
         response = await runs.accepted(run_id, request, patience)
@@ -200,7 +205,8 @@ def router(
     ) -> Response:
         """Carry on a run that is `interrupted` or `over_budget`."""
         body = body or bodies.Resumption()
-        await orchestrator.resubmit(run.id, body.budget and body.budget.within(runs.ceiling), restart=body.restart)
+        budget = body.budget.within(runs.ceiling) if body.budget else None
+        await orchestrator.resubmit(run.id, budget, restart=body.restart)
         return await runs.accepted(run.id, request, patience)
 
     @routes.post("/runs/{run_id}/cancel", response_model=bodies.RunState, dependencies=metered)
