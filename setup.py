@@ -12,6 +12,6 @@ setup(
         *FOLDERS,
         *(f"{package}.{inner}" for package, folder in FOLDERS.items() for inner in find_packages(folder)),
     ],
-    package_data={"": ["py.typed", "*.md", "prompts/*.md", "*.json", "*.sql", "*.html", "*.css", "*.js", "*.txt"]},
+    package_data={"": ["py.typed", *(f"**/*.{kind}" for kind in ("md", "json", "html", "css", "js"))]},
     include_package_data=False,
 )

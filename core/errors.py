@@ -49,6 +49,10 @@ class ToolError(Exception):
     """Raise it in a tool to give the model a message it can act on. It is never retried."""
 
 
+class CutShort(ToolError):
+    """A writing call failed in a way that leaves open whether it took effect. Only a person may have it repeated."""
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
     """Say that `name` is no `what`, with the nearest valid name, or else the first few."""
     names = sorted(known)

@@ -13,7 +13,7 @@ from planact.core.errors import ToolError, unknown
 from planact.core.steps import Journal, Kind, Step, task_of
 from planact.core.values import Json, JsonObject, jsonable
 
-_NAME = re.compile(r"\w[\w .-]{0,99}")
+ARTIFACT_NAME = re.compile(r"\w[\w .-]{0,99}")
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ class Workspace:
 
     async def write(self, name: str, content: object) -> int:
         """Store the next version and return its number. Raises ToolError if that would lose another task's write."""
-        if not _NAME.fullmatch(name):
+        if not ARTIFACT_NAME.fullmatch(name):
             raise ToolError("An artifact's name has 1 to 100 letters, digits, spaces, dots, dashes or underscores.")
         view = self._view
         self._writes += 1

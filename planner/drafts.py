@@ -23,6 +23,7 @@ _FIELD_TYPES: dict[str, JsonObject] = {
     "strings": {"type": "array", "items": {"type": "string"}},
     "numbers": {"type": "array", "items": {"type": "number"}},
 }
+_ARTIFACT_NAME = {"type": "string", "pattern": "^[a-zA-Z0-9_][a-zA-Z0-9_.-]{0,59}$"}
 _SCALAR = {"anyOf": [{"type": "string", "maxLength": 2000}, {"type": "number"}, {"type": "boolean"}, {"type": "null"}]}
 
 
@@ -60,8 +61,8 @@ def definitions(roster: Roster) -> JsonObject:
             instruction=text(1500) | {"minLength": 10},
             done_when=text(200),
             must_call=several(choice(specialist.tools), 3) if specialist.tools else {"type": "null"},
-            writes=optional(several(text(60), 3)),
-            returns=defined("fields"),
+            writes=optional(several(_ARTIFACT_NAME, 3)),
+            returns={"type": "null"} if specialist.role.shape else defined("fields"),
         )
         for name, specialist in roster.specialists.items()
     ]

@@ -8,6 +8,7 @@ from itertools import islice
 import networkx
 
 from planact.core.errors import unknown
+from planact.core.workspace import ARTIFACT_NAME
 from planact.planner.plan import Plan, Task, paths_of, shape_of
 from planact.planner.references import INPUTS, ITEM, paths_in, root
 from planact.planner.roster import Roster
@@ -44,6 +45,9 @@ def _naming(task: Task, graph: "networkx.DiGraph[str]") -> Iterator[str]:
     if not _ID.fullmatch(task.id) or task.id in (INPUTS, ITEM):
         yield f"an id has up to 200 letters, digits, underscores, dashes or colons, and is not {INPUTS!r} or {ITEM!r}"
     yield from (f"waits for an {unknown('task', name, graph)}" for name in task.after if name not in graph)
+    for name in task.writes:
+        if not ARTIFACT_NAME.fullmatch(name):
+            yield f"{name!r} cannot name an artifact; use letters, digits, spaces, dots, dashes or underscores"
     if shape := shape_of(task):
         try:
             shape.check_schema()

@@ -13,14 +13,19 @@ from planact.engine.result import Request, Result, Status, result_record
 def report(result: Result, db: str, *, as_json: bool) -> Exit:
     if as_json:
         print_json(result_record(result))
-    elif isinstance(result.output, str):
-        print(inert(result.output), flush=True)
-    elif result.output is not None:
-        print_json(jsonable(result.output))
+    elif result.status not in (Status.WAITING, Status.INTERRUPTED):  # those have no answer yet, only work in progress
+        _print_answer(result.output)
     say("\n".join([headline(result), *next_steps(result, db)]))
     if result.status.resumable:
         return Exit.RESUMABLE
     return Exit.SUCCEEDED if result.status is Status.SUCCEEDED else Exit.DID_NOT
+
+
+def _print_answer(output: object) -> None:
+    if isinstance(output, str):
+        print(inert(output), flush=True)
+    elif output is not None:
+        print_json(jsonable(output))
 
 
 def headline(result: Result) -> str:

@@ -17,6 +17,7 @@ from planact.engine.journal import History, result_key
 from planact.engine.ledger import RESERVE
 from planact.engine.scheduler import Work
 from planact.engine.worker import Worker, budget_in_force, closing_work
+from planact.roles.tools import threads
 from planact.roles.tools.effects import effects_of
 from planact.roles.unit import Failure
 
@@ -51,6 +52,7 @@ class Driver:
         left = math.inf if seconds is None else seconds - seconds_driven(self._journal)
         deadline = anyio.current_time() + left
         reserve = seconds * RESERVE if seconds and self._scheduler.job.reflect else 0
+        threads.grace.set(lambda: min(self._grace(), max(deadline - anyio.current_time(), 0)))
         if not self._journal.shared:
             self._worker.ledger.write_off()
         with self._scope:
@@ -72,6 +74,10 @@ class Driver:
                 await self._memory.recall()
         except Interrupted as halt:
             self.stop(halt)
+
+    def _grace(self) -> float:
+        """For sync tools, which cannot be stopped. A cancel is for good; an interruption can be sorted out later."""
+        return 5 if self._journal.get(CANCEL_KEY) else 1
 
     async def _schedule(self) -> None:
         scheduler = self._scheduler

@@ -128,7 +128,7 @@ class Worker:
         if (specialist := self._engine.roster.specialists.get(task.role or "")) is None:
             raise Interrupted(f"Task {task.id!r} needs the role {task.role!r}. Resume with the run's own roles.")
         role = specialist.role
-        shape = role.shape if role.shape and self._job.plan is None else shape_of(task) or role.shape
+        shape = shape_of(task) or role.shape
         if shape is None and not self._job.reflect and self._output and self._is_last(node):
             shape = self._output
         asks_for_json = shape is not None and shape.schema.get("type") != "string"

@@ -8,7 +8,7 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping
 from itertools import count
 
-from planact.core.errors import ToolError, unknown
+from planact.core.errors import CutShort, ToolError, unknown
 from planact.core.halts import Halt
 from planact.core.messages import ToolCall
 from planact.core.steps import Kind, Step
@@ -29,7 +29,7 @@ logger = logging.getLogger("planact.tools")
 _ERROR_CHARACTERS = 2000
 
 
-class _Unsettled(Refusal):
+class _Unsettled(Refusal, CutShort):
     """Nobody knows whether the call took effect, and a person chose to leave it so."""
 
 
@@ -64,7 +64,7 @@ async def call_tool(
     except ToolError as error:
         data |= {"ok": False, "error": str(error)[:_ERROR_CHARACTERS]}
         data |= {"refused": True} if isinstance(error, Refusal) else {}
-        data |= {"unknown": True} if isinstance(error, _Unsettled) else {}
+        data |= {"unknown": True} if isinstance(error, CutShort) else {}
     if workspace.reads:
         data["reads"] = workspace.reads
     return unit.journal.append(key, Kind.TOOL, data)

@@ -13,11 +13,13 @@ from typing import Any
 
 import anyio
 
-_GRACE_SECONDS = 5
 _IDLE_SECONDS = 10
 
 # Not a ThreadPoolExecutor nor anyio's pool: a stuck tool in either would keep the process from exiting.
 _idle: list[queue.SimpleQueue[Callable[[], Callable[[], object]]]] = []
+
+grace: contextvars.ContextVar[Callable[[], float]] = contextvars.ContextVar("grace", default=lambda: 0)
+"""How many seconds a cancelled call waits for its thread. The run's driver sets it, as it knows why it stops."""
 
 
 class TimedOut(Exception):
@@ -60,7 +62,7 @@ async def _on_thread(seconds: float | None, function: Callable[[], Any]) -> Any:
         await finished.wait()
     except asyncio.CancelledError:
         # The thread goes on regardless. If it ends soon, its result is worth more than an unknown outcome.
-        with anyio.move_on_after(_GRACE_SECONDS, shield=True):
+        with anyio.move_on_after(grace.get()(), shield=True):
             await finished.wait()
         if not outcome:
             raise

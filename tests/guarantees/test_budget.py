@@ -1,5 +1,6 @@
 import asyncio
 import json
+import threading
 
 import pytest
 
@@ -7,7 +8,7 @@ from planact import Budget, ConfigError, Orchestrator, StoreError, tool
 from planact.stores.sqlite import SqliteStore
 from planact.testing import FunctionModel, ScriptedModel, accept
 from support.endpoint import Endpoint, completion, failure
-from support.jobs import direct, plan, requests_of, run_agent, work, worker
+from support.jobs import direct, plan, requests_of, run_agent, run_tools, work, worker
 
 
 def fan(size):
@@ -113,6 +114,15 @@ async def test_seconds_stop_work_in_flight_and_add_up_over_resumes():
         assert (await orchestrator.run("Go.", budget=Budget(seconds=1), **job)).status == "over_budget"
         assert ((await orchestrator.resume("r")).status, naps) == ("over_budget", [0])
         assert (await orchestrator.resume("r", Budget(seconds=60))).status == "succeeded"
+
+
+async def test_a_stuck_sync_tool_does_not_hold_a_run_past_its_seconds():
+    released = threading.Event()
+    stuck = tool(lambda: released.wait(60), name="stuck", effect="read")
+    asyncio.get_running_loop().call_later(4, released.set)
+    result = await run_tools([stuck], direct("a", "stuck"), budget=Budget(seconds=0.2))
+    assert (result.status, result.tasks["a"].status) == ("over_budget", "pending")
+    released.set()
 
 
 async def test_dollars_need_a_price_and_a_budget_can_come_from_the_environment(monkeypatch):

@@ -8,7 +8,9 @@ import pytest
 
 from planact import Plan, PlanactError, Task
 from planact.roles import mcp_server, mcp_servers
+from planact.testing import call
 from support.endpoint import Endpoint, completion
+from support.jobs import run_agent
 from support.specialists import notes_of, tools_of
 
 SHOP = [sys.executable, str(Path(__file__).parents[1] / "support" / "shop_server.py")]
@@ -49,6 +51,11 @@ async def test_a_dead_server_is_a_tool_error_and_is_started_again():
         before = await tools.call("get_process")
         assert "may or may not have taken effect" in await tools.error("crash")
         assert await tools.call("get_process") != before
+
+
+async def test_a_write_during_which_the_server_died_is_not_repeated_without_a_person():
+    result, _ = await run_agent([call("crash"), call("crash")], *mcp_server(SHOP).tools)
+    assert [(request.kind, request.tool) for request in result.pending] == [("unknown_outcome", "crash")]
 
 
 async def test_tools_write_unless_declared_to_read_and_a_silent_one_times_out():

@@ -10,7 +10,7 @@ from typing import Any
 import anyio
 from mcp import MCPError, types
 
-from planact.core.errors import ConfigError, ToolError, unknown
+from planact.core.errors import ConfigError, CutShort, ToolError, unknown
 from planact.core.tokens import head
 from planact.core.values import Json, as_text, loads
 from planact.roles.builtin.mcp.connection import Address, Connection, Unreachable, cause_of
@@ -74,7 +74,8 @@ class ServerTools(Toolset):
                     raise ToolError(f"The MCP server {self.name!r} answered: {cause_of(error)}") from error
                 connection.drop(client)
                 doubt = "" if reads else " The call may or may not have taken effect: check before repeating it."
-                raise ToolError(f"The MCP server {self.name!r} stopped before it answered.{doubt}") from error
+                kind = ToolError if reads else CutShort
+                raise kind(f"The MCP server {self.name!r} stopped before it answered.{doubt}") from error
 
         try:
             return Tool.from_schema(
