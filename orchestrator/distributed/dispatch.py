@@ -1,0 +1,125 @@
+"""The driver's side of a unit of work: have some worker perform it, then find out from the store how it went."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import anyio
+from temporalio.client import ActivityFailureError
+from temporalio.exceptions import CancelledError, TerminatedError
+from temporalio.service import RPCError
+
+from planact.core.errors import NotFoundError, StoreError
+from planact.core.halts import Interrupted, OverBudget, Waiting
+from planact.core.steps import Kind
+from planact.distributed.claims import Ref, halt_of, revoke
+from planact.distributed.link import UNIT_ATTEMPTS, Link
+from planact.engine.engine import Engine
+from planact.engine.journal import History
+from planact.engine.scheduler import Work
+from planact.engine.worker import Worker
+from planact.stores.committer import Lease
+
+logger = logging.getLogger("planact")
+
+_HALTS = {halt.status: halt for halt in (Waiting, OverBudget, Interrupted)}
+_OUTAGE_PAUSE = 1
+_SETTLING_SECONDS = 30  # beyond the heartbeat timeout; then the unit is shut out, whatever it is doing
+
+
+def decisions_in(history: History, scope: str) -> int:
+    return sum(step.kind is Kind.DECISION for step in history.within(scope))
+
+
+class TemporalDispatcher:
+    def __init__(self, link: Link, engine: Engine, ref: Ref, lease: Lease) -> None:
+        self._link, self._engine, self._store, self._ref, self._lease = link, engine, engine.store, ref, lease
+        self._out: set[str] = set()
+        """The scopes that this driver has dispatched, and not seen come back."""
+
+    def step_down(self, why: str) -> None:
+        """Write nothing more, and leave the units in flight to the next driver."""
+        self._lease.failure = self._lease.failure or why
+        self._lease.on_signal()
+
+    async def perform(self, worker: Worker, work: Work) -> None:
+        journal, ref = worker.journal, self._ref.to(work.scope)
+        while journal.outcome(work.scope) is None:
+            await journal.commit()
+            self._out.add(work.scope)
+            await self._until_closed(ref, self._queue(work))
+            self._out.discard(work.scope)
+            with self._stepping_down():
+                await journal.read_new()
+                if journal.outcome(work.scope) is not None:
+                    return
+                await self._confirm_lease()
+                halt = await halt_of(self._store, ref)
+            # With no halt, it gave up its place. Nor does a wait count if a person has decided since the unit looked.
+            if halt and (halt["status"] != Waiting.status or halt["decisions"] >= decisions_in(journal, work.scope)):
+                raise _HALTS[halt["status"]](halt["reason"])
+
+    async def settle(self, worker: Worker) -> None:
+        journal, scheduler = worker.journal, worker.scheduler
+        with suppress(Interrupted), self._stepping_down():
+            await journal.commit()
+            await journal.read_new()
+            # Those that an earlier driver dispatched may be at work too.
+            scopes = [scope for scope in scheduler.open_work if scope in self._out or journal.within(scope)]
+            if scopes:
+                await self._confirm_lease()
+                with anyio.move_on_after(self._link.settings.heartbeat_timeout + _SETTLING_SECONDS):
+                    await asyncio.gather(*(self._call_off(self._ref.to(scope)) for scope in scopes))
+                await self._confirm_lease()
+                for scope in scopes:
+                    await revoke(self._store, self._ref.to(scope))
+                await journal.read_new()
+            for work in list(scheduler.open_work.values()):
+                if (outcome := journal.outcome(work.scope)) is not None:
+                    scheduler.finish(work, outcome)
+            worker.ledger.write_off()
+
+    def _queue(self, work: Work) -> str:
+        settings = self._link.settings
+        role = self._engine.roster.role_for(work.node.task) if work.node and work.kind == "task" else None
+        return settings.role_queues.get(role or "", settings.queue)
+
+    async def _until_closed(self, ref: Ref, queue: str) -> None:
+        warned = False
+        while True:
+            try:
+                await (await self._link.start(ref, queue)).result()
+                return
+            except RPCError as error:  # the journal has lost nothing, so it is enough to ask again
+                if not warned:
+                    logger.warning("Run %s is waiting for Temporal: %s", ref.run_id, error)
+                warned = True
+                await asyncio.sleep(_OUTAGE_PAUSE)
+            except ActivityFailureError as error:
+                if isinstance(error.cause, CancelledError | TerminatedError):
+                    raise Interrupted(f"{ref.scope} was stopped through Temporal.") from None
+                raise Interrupted(
+                    f"{ref.scope} was given up after {UNIT_ATTEMPTS} attempts, each lost with its worker or its "
+                    "database. See the workers' logs, then resume the run."
+                ) from None
+
+    async def _call_off(self, ref: Ref) -> None:
+        handle = self._link.latest(ref)
+        with suppress(RPCError, ActivityFailureError):  # it has ended already, or never began
+            await handle.cancel()
+            await handle.result()
+
+    async def _confirm_lease(self) -> None:
+        """A driver that was presumed dead must not disturb its successor's units."""
+        if (await self._store.record(self._ref.run_id)).epoch != self._lease.epoch:
+            raise Interrupted("Another process has taken this run over.")
+
+    @contextmanager
+    def _stepping_down(self) -> Iterator[None]:
+        """Trouble with the store is this driver's, and not the run's."""
+        try:
+            yield
+        except (Interrupted, StoreError, NotFoundError) as error:
+            self.step_down(str(error))
+            raise Interrupted(str(error)) from None
