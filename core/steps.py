@@ -70,6 +70,9 @@ class Steps(Protocol):
 class Journal(Steps, Protocol):
     """Appends are written behind; `commit` comes before anything that the outside world can see."""
 
+    shared: bool
+    """Whether other workers append to this run too."""
+
     def append(self, key: str, kind: Kind, data: JsonObject) -> Step: ...
 
     async def commit(self) -> None:

@@ -31,6 +31,10 @@ class Roster:
         """The tools that a name alone identifies."""
         return {name: next(iter(tools)) for name, tools in self._owners.items() if len(tools) == 1}
 
+    def role_for(self, task: Task) -> str | None:
+        """For a direct call that names no role: the one whose tool it is."""
+        return task.role or next(iter(self._owners.get(task.tool or "", {}).values()), None)
+
     def tool_for(self, task: Task) -> Tool:
         """Raises LookupError with the cure."""
         name = task.tool or ""

@@ -5,14 +5,18 @@ from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from planact.api.background import SHUT_DOWN, Background
-from planact.core.errors import ConflictError, ShuttingDown
+from planact.core.errors import ConflictError, ShuttingDown, require
 from planact.engine.engine import Engine
 from planact.engine.job import JobCode
 from planact.engine.live import Launch, LiveRun, outlast
 from planact.engine.result import Result
 from planact.engine.setup import Setup
+
+if TYPE_CHECKING:
+    from planact.distributed.link import Link
 
 _REMEMBERED_RUNS = 10_000
 
@@ -29,6 +33,8 @@ class Host:
         """How many of its users are `async with` blocks. When the last ends, runs in flight are interrupted."""
         self.live: dict[str, LiveRun] = {}
         self.background = Background(self)
+        self.link: Link | None = None
+        """To Temporal, if workers do the work."""
         self._code: OrderedDict[str, JobCode] = OrderedDict()
         self._refusing = False
         self._opened = asyncio.Event()
@@ -73,6 +79,10 @@ class Host:
             ):
                 raise ConflictError(f"Run {launch.run_id!r} exists with another job; choose a new run_id.")
             return run, False
+        if self.link:
+            from planact.distributed.client import HandedRun
+
+            kind = partial(HandedRun, self.link, follow=kind is LiveRun)  # a submitted run needs nothing more from here
         run = self.live[launch.run_id] = kind(
             self.engine, replace(launch, code=self.code_of(launch.run_id, launch.code))
         )
@@ -99,6 +109,11 @@ class Host:
 
     async def _serve(self, setup: Setup) -> None:
         try:
+            if setup.temporal:
+                await asyncio.to_thread(require, "temporalio.client", "temporal", "Running on Temporal")
+                from planact.distributed.link import Link
+
+                self.link = await Link.connect(setup, setup.temporal)
             async with Engine.open(setup) as self.engine:
                 self._opened.set()
                 await self._closing.wait()

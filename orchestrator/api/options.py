@@ -82,6 +82,8 @@ def launch_of(setup: Setup, goal: str, options: RunOptions, *, origin: JsonObjec
 async def fork_launch(
     host: Host, source: str, task: str, changes: JsonObject, model: Model | str | None, run_id: str | None
 ) -> Launch:
+    if isinstance(model, Model) and host.link:
+        raise ConfigError("A model object cannot reach the workers: give the fork a model's name.")
     job, inherited = fork_of(await StoredRun.load(host.engine.store, source), task, jsonable(changes))
     model = model or job.model
     code = host.code_of(source, JobCode(model=model if isinstance(model, Model) else None))

@@ -33,7 +33,7 @@ class Driver:
     def __init__(self, engine: Engine, worker: Worker, memory: "RunMemory | None" = None) -> None:
         self._worker, self._journal, self._scheduler = worker, worker.journal, worker.scheduler
         self._slots, self._memory = engine.slots, memory
-        self._dispatch = engine.setup.dispatch or Worker.perform
+        self._dispatch = engine.setup.dispatch
         self._scope = anyio.CancelScope()
         self._halt: Halt | None = None
         self._running = 0
@@ -57,8 +57,13 @@ class Driver:
             self._worker.ledger.write_off()
         with self._scope:
             with anyio.CancelScope(deadline=deadline - reserve) as clock:
-                if not self._journal.get(CANCEL_KEY):
-                    await self._schedule()
+                try:
+                    if not self._journal.get(CANCEL_KEY):
+                        await self._schedule()
+                finally:
+                    if self._dispatch:
+                        with anyio.CancelScope(shield=True):
+                            await self._dispatch.settle(self._worker)
             if clock.cancelled_caught and not self._scheduler.ending:
                 self._halt = self._halt or OverBudget(
                     f"The budget of {seconds:g} seconds has run out. Resume with a higher budget."
@@ -107,7 +112,7 @@ class Driver:
     async def _perform(self, work: Work) -> None:
         decisions = self._decisions(work)
         try:
-            await self._dispatch(self._worker, work)
+            await (self._dispatch.perform(self._worker, work) if self._dispatch else self._worker.perform(work))
             outcome = self._journal.outcome(work.scope)
             assert outcome is not None
             self._scheduler.finish(work, outcome)

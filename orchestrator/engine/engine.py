@@ -13,7 +13,7 @@ from planact.core.messages import Usage
 from planact.core.model import Model
 from planact.core.redaction import Redactor
 from planact.engine.job import Job
-from planact.engine.setup import Setup, open_roster
+from planact.engine.setup import Dispatch, Setup, open_roster
 from planact.planner.roster import Roster
 from planact.planner.validation import problems_of
 from planact.roles.tools.invoker import Invoker
@@ -42,6 +42,11 @@ class Engine:
             for model in with_fallbacks(*models.values()):
                 await stack.enter_async_context(model.connect())
             yield cls(setup, store, roster, models)
+
+    def dispatching(self, dispatch: Dispatch, slots: int) -> "Engine":
+        """This engine for one run whose work is done elsewhere, and so needs none of this process's slots."""
+        setup = replace(self.setup, dispatch=dispatch, concurrency=slots)
+        return Engine(setup, self.store, self.roster, self._models)
 
     def model_for(self, choice: Model | str | None, override: Model | None = None) -> Model:
         if override is not None:

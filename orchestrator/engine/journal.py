@@ -87,7 +87,7 @@ class RunJournal(History):
     async def read_new(self) -> None:
         """Take in what others have appended."""
         try:
-            steps = await self._store.steps(self.lease.run, after=self._read_up_to)
+            steps = await self._stored_after(self._read_up_to)
         except StoreError as error:
             raise Interrupted(str(error)) from error
         for step in steps:
@@ -106,6 +106,9 @@ class RunJournal(History):
         if key not in self._by_key:
             raise Interrupted("Another process has taken this run over.")
         return self._by_key[key]
+
+    async def _stored_after(self, seq: int) -> Sequence[Step]:
+        return await self._store.steps(self.lease.run, after=seq)
 
     def _write(self, step: Step, *, contended: bool) -> Step:
         self._batch = self._store.committer.add(Row(self.lease, step, self._redactor.dumps(step.data), contended))

@@ -6,13 +6,15 @@ is charged in full.
 """
 
 import asyncio
+import math
 import random
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from planact.core.budget import Budget
-from planact.core.halts import OverBudget
+from planact.core.halts import Interrupted, OverBudget
 from planact.core.messages import Usage
 from planact.core.model import Model
 from planact.core.records import to_record
@@ -27,6 +29,10 @@ _ANSWER_TOKENS = 2_500
 _WARN_AT = 0.75
 _POLL_SECONDS = 0.2
 _UNITS = {"tokens": "tokens", "usd": "dollars", "model_calls": "model calls"}
+
+
+class Crowded(Interrupted):
+    """Others' holds have kept a request waiting for longer than the ledger's patience."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,7 @@ def _amounts(usage: Usage) -> dict[str, float]:
 class Ledger:
     def __init__(self, journal: RunJournal, budget: Budget) -> None:
         self.limits = {name: limit for name, limit in budget.limits().items() if name in _UNITS}
+        self.patience = math.inf
         self._journal = journal
         self._spent = Usage()
         self._open: dict[str, Step] = {}
@@ -67,6 +74,7 @@ class Ledger:
         )
         await self._journal.refresh()
         self.write_off(f"{key}/hold/")
+        began = time.monotonic()
         while True:
             self._catch_up()
             cap, taken = most, self._taken(list(self._open.values()))
@@ -78,6 +86,8 @@ class Ledger:
                     return hold
             elif not self._open:
                 raise OverBudget(self._explain(passed, usage))
+            elif time.monotonic() - began > self.patience:
+                raise Crowded
             else:
                 await self._wait()
 

@@ -3,16 +3,17 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from planact.core.budget import Budget, Limits
 from planact.core.errors import ConfigError
 from planact.core.model import Model
 from planact.core.redaction import Redact
 from planact.engine.listeners import Outlet
+from planact.engine.temporal import Temporal
 from planact.planner.roster import Roster
 from planact.roles.agent.specialist import Specialist
 from planact.roles.role import Role, Validator
@@ -31,8 +32,15 @@ logger = logging.getLogger("planact.tools")
 _MANY_TOOLS = 8
 _BUDGET_VARIABLES = {"tokens": int, "usd": float, "seconds": float, "model_calls": int}
 
-Dispatch = Callable[["Worker", "Work"], Awaitable[None]]
-"""Has a unit of work performed somewhere. On return its result is in the journal; otherwise it raises a Halt."""
+
+class Dispatch(Protocol):
+    """Has one run's units of work performed elsewhere."""
+
+    async def perform(self, worker: "Worker", work: "Work") -> None:
+        """On return the work's result is in the journal; otherwise it raises a Halt. Cancelling only ends the wait."""
+
+    async def settle(self, worker: "Worker") -> None:
+        """Stop the work that is still out, and take in what it did."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +61,7 @@ class Setup:
     deps: Any
     memory: "Memory | None" = None
     listeners: Sequence[Outlet] = ()
+    temporal: Temporal | None = None
     intercept: Intercept | None = None
     dispatch: Dispatch | None = None
     """None performs work in this process."""
@@ -65,6 +74,8 @@ class Setup:
             raise ConfigError(f"Two roles are called {twice!r}; give each its own name.")
         if self.memory is not None and not hasattr(self.memory, "embedder"):
             raise ConfigError(f"`memory` takes a Memory, not {self.memory!r}: write memory=Memory().")
+        if not isinstance(self.temporal, Temporal | None):
+            raise ConfigError("`temporal` takes a Temporal: write temporal=Temporal('HOST:PORT').")
         if not isinstance(self.concurrency, int) or self.concurrency < 1:
             raise ConfigError(f"concurrency must be a whole number of 1 or more, not {self.concurrency!r}.")
 

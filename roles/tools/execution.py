@@ -103,7 +103,8 @@ class _Execution:
                 continue
             if intent is None or "write" not in (intent.data["effect"], self._tool.effect):
                 return await self._make(key)
-            if settled := await self._settle(key, intent.data["arguments"], may_be_running=False):
+            # A worker that was presumed dead may only be paused, and about to make the call.
+            if settled := await self._settle(key, intent.data["arguments"], may_be_running=self._journal.shared):
                 return settled
             self._mark_unmade(key)
         raise AssertionError("unreachable")
