@@ -199,7 +199,15 @@ class Orchestrator:
         """How a run stands now, without driving it or waiting for it."""
         async with self._host() as host:
             stored = await StoredRun.load(host.engine.store, run_id)
-            return stored.result(host.engine.roster, host.code_of(run_id, JobCode(shape_for(output))).output)
+            shape = host.code_of(run_id, JobCode(shape_for(output))).output
+            return await stored.derive(lambda run: run.result(host.engine.roster, shape))
+
+    async def report(self, run_id: str) -> str:
+        """A run as one HTML page that works offline."""
+        from planact.views.report import render_report
+
+        async with self._host() as host:
+            return await asyncio.to_thread(render_report, await StoredRun.load(host.engine.store, run_id))
 
     async def approve(self, run_id: str, request_id: str, arguments: Mapping[str, Any] | Plan | None = None) -> None:
         """Allow a call or a plan, as it is or as edited in `arguments`. For an unknown outcome: make the call again."""

@@ -48,7 +48,6 @@ class LiveRun:
     def __init__(self, engine: Engine, launch: Launch) -> None:
         self.launch = launch
         self.feed = Feed(launch.run_id, engine.redactor(launch.code.model), engine.setup.listeners)
-        self.scheduler: Scheduler | None = None
         self._engine, self._store = engine, engine.store
         self._accepted = asyncio.Event()
         self._driver: Driver | None = None
@@ -101,7 +100,6 @@ class LiveRun:
             if (lease := await store.claim(launch.run_id)) is None:
                 stored = replace(await StoredRun.load(store, launch.run_id), job=job)
                 self.feed.recall(stored.history.steps)
-                self.scheduler = stored.scheduler
                 return stored.result(self._engine.roster, code.output)
             steps = await self._steps_or_release(lease)
         return await self._drive(job, code, lease, steps)
@@ -145,7 +143,7 @@ class LiveRun:
             budget = launch.budget or budget_in_force(journal, job.budget)
             opening = {"budget": budget.limits()} | ({"restart": True} if launch.restart else {})
             journal.append(f"run/open/{lease.epoch}", Kind.OPEN, opening)
-            scheduler = self.scheduler = Scheduler(job, journal.outcome)
+            scheduler = Scheduler(job, journal.outcome)
             memory = None
             if engine.setup.memory and not job.forked_from:  # a fork inherits its recall, and teaches nothing
                 from planact.engine.remembering import RunMemory

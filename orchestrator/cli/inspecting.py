@@ -1,0 +1,160 @@
+"""The commands that look at stored runs: runs, show, report and trace."""
+
+import sys
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from planact.cli.common import (
+    DbOption,
+    JsonOption,
+    RunArgument,
+    database,
+    execute,
+    existing_store,
+    find_run,
+    print_json,
+    say,
+)
+from planact.core.errors import ConfigError
+
+if TYPE_CHECKING:
+    from planact.api.orchestrator import Orchestrator
+    from planact.engine.stored import StoredRun
+
+TraceOption = Annotated[
+    Path | None, typer.Option("--trace", metavar="FILE", help="Append each step to this file, as a line of JSON.")
+]
+
+
+def runs(
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=100_000, help="How many to list.")] = 20,
+    status: Annotated[str | None, typer.Option(help="Only those with this status, such as failed or waiting.")] = None,
+    db: DbOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the latest runs, with what each cost."""
+
+    async def command() -> None:
+        from planact.api.watching import summaries
+        from planact.cli.showing import print_runs
+        from planact.views.listing import usage_of
+
+        async with existing_store(db) as store:
+            found = await summaries(store, None, status, limit, None)
+            listed = [(run, await usage_of(store, run.run_id)) for run in found]
+        if as_json:
+            print_json(
+                [vars(run) | {"usage": vars(usage) | {"total_tokens": usage.total_tokens}} for run, usage in listed]
+            )
+        elif listed:
+            print_runs(listed, time.time())
+        else:
+            say(f"There are no {status + ' ' if status else ''}runs.")
+
+    execute(command())
+
+
+def show(
+    run: RunArgument,
+    task: Annotated[
+        str | None, typer.Argument(metavar="[TASK]", help="A task, `plan`, `review`, or the key of one step.")
+    ] = None,
+    db: DbOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show what happened in a run, one task's transcript, or one step's exact request and raw reply."""
+
+    async def command() -> None:
+        from planact.cli import showing
+        from planact.engine.result import result_record
+        from planact.views.story import Story
+        from planact.views.transcript import details_of
+
+        stored = await _load(run, db)
+        if task is None and as_json:
+            print_json(result_record(stored.result()))
+        elif task is None:
+            showing.print_run(Story(stored), database(db))
+        elif step := stored.history.get(task):
+            (print_json if as_json else showing.print_step)(details_of(stored.history, step))
+        elif as_json:
+            print_json([details_of(stored.history, step) for part in Story(stored).find(task) for step in part.steps])
+        else:
+            showing.print_parts(Story(stored).find(task), stored.record.id, database(db))
+
+    execute(command())
+
+
+def report(
+    run: RunArgument,
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="FILE", help="`-` for stdout. [default: RUN.html]")
+    ] = None,
+    db: DbOption = None,
+) -> None:
+    """Write a run as one HTML file that works offline."""
+
+    async def command() -> None:
+        from planact.views.report import render_report
+
+        stored = await _load(run, db)
+        _write(output or f"{stored.record.id.replace(':', '-')}.html", [render_report(stored)], db)
+
+    execute(command())
+
+
+def trace(
+    run: RunArgument,
+    output: Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="`-` for stdout.")] = "-",
+    db: DbOption = None,
+) -> None:
+    """Export a run as JSON Lines, a line for each step."""
+
+    async def command() -> None:
+        from planact.views.trace import trace_of
+
+        _write(output, trace_of(await _load(run, db)), db)
+
+    execute(command())
+
+
+def traced(orchestrator: "Orchestrator", path: Path | None) -> "Orchestrator":
+    if path is None:
+        return orchestrator
+    from planact.engine.listeners import Outlet
+    from planact.views.trace import JsonlTrace
+
+    _refuse_database(path, str(orchestrator._setup.db))
+    return orchestrator._variant(listeners=(*orchestrator._setup.listeners, Outlet(JsonlTrace(path))))
+
+
+async def _load(name: str, db: str | None) -> "StoredRun":
+    from planact.engine.stored import StoredRun
+
+    async with existing_store(db) as store:
+        return await StoredRun.load(store, await find_run(store, name))
+
+
+def _write(target: str, pieces: Iterable[str], db: str | None) -> None:
+    if target == "-":
+        sys.stdout.buffer.writelines(piece.encode() for piece in pieces)
+        sys.stdout.buffer.flush()
+        return
+    path = Path(target).expanduser()
+    _refuse_database(path, database(db))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("wb") as file:
+            file.writelines(piece.encode() for piece in pieces)
+    except OSError as error:
+        raise ConfigError(f"Cannot write {target}: {error.strerror}.") from None
+    say(f"Wrote {path}")
+
+
+def _refuse_database(path: Path, db: str) -> None:
+    if path.expanduser().resolve() == Path(db).expanduser().resolve():
+        raise ConfigError(f"{path} is the database of runs; name another file to write to.")

@@ -1,0 +1,145 @@
+"""A plan as a picture. fast-sugiyama puts the tasks in layers; here they are fitted to the page."""
+
+import math
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import pairwise, takewhile
+
+from fast_sugiyama import from_edges
+
+from planact.planner.plan import Plan
+
+MOST_TASKS = 5_000
+MOST_EDGES = 30_000
+CARD = (184, 58)
+
+_PAGE = 1_080
+_CARDS = 40  # beyond this many, a task is a dot
+_MARGIN = 18
+_SPACING = 100  # between neighbours, in the library's units
+_DOT = 9
+_LABELS = 190
+
+Point = tuple[float, float]
+Links = list[tuple[int, int]]
+
+
+@dataclass(frozen=True)
+class Edge:
+    source: str
+    target: str
+    path: str
+
+
+@dataclass(frozen=True)
+class Drawing:
+    width: float
+    height: float
+    centres: dict[str, Point]
+    edges: list[Edge]
+    dots: bool = False
+    labels: list[tuple[float, str, int]] = field(default_factory=list)
+    """For each layer of dots: its height on the page, what its ids start with, and how many they are."""
+
+
+def draw(plan: Plan) -> Drawing | None:
+    """None for a plan too large to be worth drawing."""
+    names = [task.id for task in plan.tasks]
+    numbers = {name: number for number, name in enumerate(names)}
+    links = [(numbers[before], numbers[task.id]) for task in plan.tasks for before in dict.fromkeys(task.after)]
+    if not 0 < len(names) <= MOST_TASKS or len(links) > MOST_EDGES:
+        return None
+    places, routes = _layers(len(names), links, routed=len(names) <= _CARDS)
+    return (_as_cards if len(names) <= _CARDS else _as_dots)(names, places, routes)
+
+
+def _layers(count: int, links: Links, *, routed: bool) -> tuple[dict[int, Point], list[list[int]]]:
+    """Each node's layer and its place across it, and each edge's nodes. Those past `count` are bends in edges."""
+    root = count  # an unseen parent of all first tasks makes the graph one piece
+    waiting = {target for _, target in links}
+    ties = [(root, number) for number in range(count) if number not in waiting]
+    [(positions, _, _, pieces)] = from_edges(
+        links + ties, vertex_spacing=_SPACING, dummy_vertices=routed, ranking_type="up", transpose=routed
+    )
+    found = {int(node): point for node, point in positions}
+    top = found.pop(root)[1]
+    left, right = min(x for x, _ in found.values()), max(x for x, _ in found.values())
+    middle, centre = (count - 1) / 2, (left + right) / 2
+    backwards = sum((number - middle) * (found[number][0] - centre) for number in range(count)) < 0
+    places = {
+        node: (round(abs(top - y) / _SPACING) - 1.0, (right - x if backwards else x - left) / _SPACING)
+        for node, (x, y) in found.items()
+    }
+    steps = [(int(source), int(target)) for source, target in pieces or ()] if routed else links
+    onward = {source: target for source, target in steps if source > root}
+    routes = [[source, target] for source, target in steps if source < root]
+    for route in routes:
+        while route[-1] > root:
+            route.append(onward[route[-1]])
+    return places, routes
+
+
+def _as_cards(names: list[str], places: dict[int, Point], routes: list[list[int]]) -> Drawing:
+    depth, breadth = (max(place[axis] for place in places.values()) for axis in (0, 1))
+    width, height = CARD
+    downward = depth > 4 and breadth < depth
+    along, across = (height + 30, width + 22) if downward else (width + (64 if depth < 4 else 34), height + 20)
+
+    def centre(node: int, shift: float = 0) -> Point:
+        forward, sideways = places[node][0] * along + shift, places[node][1] * across
+        x, y = (sideways, forward) if downward else (forward, sideways)
+        return x + width / 2 + _MARGIN, y + height / 2 + _MARGIN
+
+    half = (height if downward else width) / 2
+    edges = []
+    for route in routes:
+        points = [centre(node, shift) for node in route for shift in (-half, half)][1:-1]
+        edges.append(Edge(names[route[0]], names[route[-1]], _curve(points, downward=downward)))
+    right, bottom = (max(centre(node)[axis] for node in places) for axis in (0, 1))
+    centres = {name: centre(number) for number, name in enumerate(names)}
+    return Drawing(right + width / 2 + _MARGIN, bottom + height / 2 + _MARGIN, centres, edges)
+
+
+def _as_dots(names: list[str], places: dict[int, Point], routes: list[list[int]]) -> Drawing:
+    """Top to bottom, squeezed to the page's width. Dots that would touch move down, so a crowded layer is a band."""
+    breadth = max(across for _, across in places.values())
+    room = _PAGE - _LABELS - 2 * _MARGIN
+    scale = min(room / (breadth or 1), 60)
+    left = _LABELS + _MARGIN + (room - scale * breadth) / 2
+    layers = defaultdict(list)
+    for node in sorted(places, key=places.__getitem__):
+        layers[places[node][0]].append(node)
+    gap = min(max(480 / len(layers), 18), 90)
+    centres: dict[str, Point] = {}
+    labels, top = [], float(_MARGIN)
+    for nodes in layers.values():
+        rows: list[float] = []  # where the last dot of each is
+        for node in nodes:
+            x = left + places[node][1] * scale
+            row = next((row for row, last in enumerate(rows) if x - last >= _DOT - 1.5), len(rows))
+            rows[row : row + 1] = [x]
+            centres[names[node]] = (round(x, 1), round(top + row * _DOT, 1))
+        band = (len(rows) - 1) * _DOT
+        labels.append((top + band / 2, _family([names[node] for node in nodes]), len(nodes)))
+        top += band + gap
+    ends = [(names[source], names[target]) for source, target in routes]
+    edges = [Edge(a, b, _curve([centres[a], centres[b]], downward=True)) for a, b in ends]
+    return Drawing(_PAGE, math.ceil(top - gap + _MARGIN), centres, edges, True, labels)
+
+
+def _family(names: list[str]) -> str:
+    """What a layer's ids have in common, up to any serial number."""
+    stems = [re.split(r"[_\-.:][A-Z]{0,3}\d", name)[0] for name in names]
+    alike = takewhile(lambda letters: len(set(letters)) == 1, zip(*stems, strict=False))
+    return "".join(letters[0] for letters in alike).rstrip("_-.:")
+
+
+def _curve(points: list[Point], *, downward: bool) -> str:
+    path = "M{:.0f} {:.0f}".format(*points[0])
+    for (x1, y1), (x2, y2) in pairwise(points):
+        x, y = (x1 + x2) / 2, (y1 + y2) / 2
+        path += "C{:.0f} {:.0f} {:.0f} {:.0f} {:.0f} {:.0f}".format(
+            *((x1, y, x2, y) if downward else (x, y1, x, y2)), x2, y2
+        )
+    return path
