@@ -6,9 +6,12 @@ import sys
 import traceback
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
+from planact.api.orchestrator import Orchestrator
 from planact.core.errors import ConfigError, PlanactError, unknown
 from planact.core.values import digest
+from planact.roles.role import Role
 
 
 def load_object(reference: str, folder: Path | None = None) -> object:
@@ -22,6 +25,23 @@ def load_object(reference: str, folder: Path | None = None) -> object:
             raise ConfigError(f"{source}: {unknown('name', part, (n for n in dir(found) if not n.startswith('_')))}")
         found = getattr(found, part)
     return found
+
+
+def declared_team(reference: str, folder: Path) -> list[Role | Orchestrator]:
+    """A module gives its Orchestrator, or else its list `roles`, or else every Role in it."""
+    found = load_object(reference, folder)
+    if isinstance(found, ModuleType):
+        values = list(vars(found).values())
+        listed = getattr(found, "roles", None)
+        found = (
+            [value for value in values if isinstance(value, Orchestrator)]
+            or (listed if isinstance(listed, list | tuple) else None)
+            or [value for value in values if isinstance(value, Role)]
+        )
+    entries: list[Any] = list(found) if isinstance(found, list | tuple) else [found]
+    if not entries or not all(isinstance(entry, Role | Orchestrator) for entry in entries):
+        raise ConfigError(f"{reference} must define Role objects, a list of them called `roles`, or an Orchestrator.")
+    return list(dict.fromkeys(entries))
 
 
 def _load_module(source: str, folder: Path) -> ModuleType:

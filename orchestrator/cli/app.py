@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from planact.cli import deciding, memories, running, serve
+from planact.cli import deciding, inspecting, memories, running, scenarios, serve
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -30,6 +30,8 @@ def planact(
 
 
 app.command()(running.run)
+app.command()(scenarios.test)
+app.command()(scenarios.capture)
 app.command()(running.resume)
 app.command()(deciding.approve)
 app.command()(deciding.deny)
@@ -37,5 +39,9 @@ app.command()(deciding.answer)
 app.command()(deciding.cancel)
 app.command()(running.fork)
 app.command()(deciding.delete)
+app.command()(inspecting.runs)
+app.command()(inspecting.show)
+app.command()(inspecting.report)
+app.command()(inspecting.trace)
 app.command()(serve.serve)
 app.add_typer(memories.app, name="memory")

@@ -1,5 +1,6 @@
 """The commands that drive a run: run, resume and fork."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,9 +18,11 @@ from planact.cli.common import (
     json_or_text,
     parse_json,
 )
+from planact.cli.inspecting import TraceOption, traced
 from planact.cli.memories import CallerOption
 from planact.core.budget import Budget
 from planact.core.errors import ConfigError
+from planact.scenario.discovery import SUFFIXES
 
 if TYPE_CHECKING:
     from planact.api.orchestrator import Orchestrator
@@ -70,6 +73,7 @@ def run(
     db: DbOption = None,
     as_json: JsonOption = False,
     verbose: VerboseOption = False,
+    trace: TraceOption = None,
 ) -> None:
     """Plan a goal, run it, review it, and print the answer."""
 
@@ -91,6 +95,7 @@ def run(
             memory=memory or conversation is not None,
         )
         orchestrator = team.orchestrator(db, **({} if concurrency is None else {"concurrency": concurrency}))
+        orchestrator = traced(orchestrator, trace)
         setup = orchestrator._setup
         if max_steps is not None:
             setup = replace(setup, limits=replace(setup.limits, steps=max_steps))
@@ -105,6 +110,10 @@ def run(
             caller=caller,
             conversation=conversation,
         )
+        if _names_a_scenario(goal):
+            from planact.cli.scenario_jobs import run_file
+
+            return await run_file(Path(goal), team, setup, options, as_json=as_json, verbose=verbose)
         launch = launch_of(setup, goal, options, origin=team.to_record())
         return await drive(orchestrator, launch, as_json=as_json, verbose=verbose)
 
@@ -124,6 +133,7 @@ def resume(
     db: DbOption = None,
     as_json: JsonOption = False,
     verbose: VerboseOption = False,
+    trace: TraceOption = None,
 ) -> None:
     """Carry a run on, with the roles and the model that it was started with."""
 
@@ -132,6 +142,7 @@ def resume(
         from planact.engine.live import Launch
 
         orchestrator, run_id, budget = await reopen(run, db, model=model, base_url=base_url, roles=roles)
+        orchestrator = traced(orchestrator, trace)
         launch = Launch(run_id, budget=_budget(budget, tokens, usd, seconds, model_calls), restart=restart)
         return await drive(orchestrator, launch, as_json=as_json, verbose=verbose)
 
@@ -155,6 +166,7 @@ def fork(
     db: DbOption = None,
     as_json: JsonOption = False,
     verbose: VerboseOption = False,
+    trace: TraceOption = None,
 ) -> None:
     """Run a job again from one task, as a new run that reuses all that the task does not affect."""
 
@@ -166,6 +178,7 @@ def fork(
         changes |= {} if arguments is None else {"arguments": parse_json(arguments, "--arguments")}
         changes |= {} if result is None else {"result": json_or_text(result)}
         orchestrator, source, budget = await reopen(run, db, model=model, base_url=base_url, roles=roles)
+        orchestrator = traced(orchestrator, trace)
         async with orchestrator, orchestrator._host() as host:
             launch = await fork_launch(host, source, task, changes, model and orchestrator._setup.model, run_id)
             launch = replace(launch, budget=_budget(budget, tokens, usd, seconds, model_calls))
@@ -186,7 +199,17 @@ async def reopen(
     async with existing_store(db) as store:
         stored = await StoredRun.load(store, await find_run(store, name))
     team = Team.of_run(stored.job.origin, model=model, base_url=base_url, roles=roles or [])
-    return team.orchestrator(database(db)), stored.record.id, budget_in_force(stored.history, stored.job.budget)
+    orchestrator = team.orchestrator(database(db))
+    if team.scenario:
+        from planact.cli.scenario_jobs import staged
+
+        orchestrator = staged(team, orchestrator._setup)[1]
+    return orchestrator, stored.record.id, budget_in_force(stored.history, stored.job.budget)
+
+
+def _names_a_scenario(goal: str) -> bool:
+    """One word counts even if there is no such file: a mistyped path must not be sent to a model as a goal."""
+    return goal.lower().endswith(SUFFIXES) and (os.access(goal, os.F_OK) or (goal.isascii() and " " not in goal))
 
 
 def _budget(

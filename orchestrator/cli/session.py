@@ -16,14 +16,14 @@ async def drive(orchestrator: Orchestrator, launch: Launch, *, as_json: bool, ve
     db = os.fspath(orchestrator._setup.db)
     async with orchestrator:
         try:
-            result = await _until_stuck(orchestrator, launch, verbose)
+            result = await until_stuck(orchestrator, launch, verbose)
         except asyncio.CancelledError:
             say(f"\nInterrupted. To carry on: {command('resume', launch.run_id, db)}")
             raise
     return report(result, db, as_json=as_json)
 
 
-async def _until_stuck(orchestrator: Orchestrator, launch: Launch, verbose: bool) -> Result:
+async def until_stuck(orchestrator: Orchestrator, launch: Launch, verbose: bool) -> Result:
     ask = Asker(orchestrator, launch.run_id).settle if Asker.is_possible() else None
     while True:
         async with orchestrator._launched(launch) as run:

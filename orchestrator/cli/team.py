@@ -3,11 +3,10 @@
 import os
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from planact import roles as builtin
-from planact.api.loading import load_object
+from planact.api.loading import declared_team
 from planact.api.orchestrator import Orchestrator
 from planact.cli.common import database
 from planact.core.errors import ConfigError
@@ -26,6 +25,7 @@ class Team:
     write: str | None = None
     mcp: str | None = None
     memory: bool = False
+    scenario: str | None = None
     folder: str = field(default_factory=os.getcwd)
     """What the paths above are relative to."""
 
@@ -40,7 +40,7 @@ class Team:
         return replace(team, roles=[_anchored(reference) for reference in roles]) if roles else team
 
     def orchestrator(self, db: str | None, **changes: Any) -> Orchestrator:
-        found = [entry for reference in self.roles for entry in _declared(reference, Path(self.folder))]
+        found = [entry for reference in self.roles for entry in declared_team(reference, Path(self.folder))]
         configured = [entry for entry in found if isinstance(entry, Orchestrator)]
         if len(configured) > 1:
             raise ConfigError("--roles gives several orchestrators; name one, as in FILE.py:NAME.")
@@ -70,20 +70,3 @@ class Team:
 
 def _anchored(reference: str) -> str:
     return str(Path(reference).absolute()) if ".py" in reference else reference
-
-
-def _declared(reference: str, folder: Path) -> list[Role | Orchestrator]:
-    """A module gives its Orchestrator, or else its list `roles`, or else every Role in it."""
-    found = load_object(reference, folder)
-    if isinstance(found, ModuleType):
-        values = list(vars(found).values())
-        listed = getattr(found, "roles", None)
-        found = (
-            [value for value in values if isinstance(value, Orchestrator)]
-            or (listed if isinstance(listed, list | tuple) else None)
-            or [value for value in values if isinstance(value, Role)]
-        )
-    entries: list[Any] = list(found) if isinstance(found, list | tuple) else [found]
-    if not entries or not all(isinstance(entry, Role | Orchestrator) for entry in entries):
-        raise ConfigError(f"{reference} must define Role objects, a list of them called `roles`, or an Orchestrator.")
-    return list(dict.fromkeys(entries))

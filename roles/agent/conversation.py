@@ -108,6 +108,7 @@ class Conversation:
         record: JsonObject = {"sent": [to_record(message) for message in self._unsent]}
         if not self._messages:
             record |= {"reset": True, "setup": self._setup, "schema": request.schema, "window": self._window}
+            record |= {"max_output_tokens": most} if (most := self._model.max_output_tokens) else {}
         if request.tools != self._tools:
             record["tools"] = [to_record(spec) for spec in request.tools]
         return record

@@ -1,0 +1,98 @@
+"""Turning a stored run into a scenario and its recording."""
+
+import io
+import re
+from dataclasses import asdict
+from pathlib import Path
+
+from ruamel.yaml import YAML
+from ruamel.yaml.scalarstring import LiteralScalarString
+
+from planact.core.budget import Limits
+from planact.core.errors import ConfigError
+from planact.core.steps import Kind, task_of
+from planact.core.values import Json, JsonObject, dumps, jsonable
+from planact.engine.result import Status
+from planact.engine.stored import StoredRun
+from planact.engine.worker import budget_in_force
+from planact.planner.plan import record_of
+from planact.roles.people import decision_key
+from planact.scenario.discovery import RECORDING_SUFFIX
+from planact.scenario.recording import in_order, recording_of, without_secrets
+from planact.scenario.reports import save
+
+_HEADER = "# `expect` says what the run did. If that was wrong, write what it should have done.\n"
+_LONGEST_OUTPUT = 20_000
+
+
+def capture(stored: StoredRun, team: JsonObject, path: Path) -> Path:
+    """`team` holds the scenario's `roles`, `orchestrator` and `validators`. Returns the recording's path."""
+    recording = path.with_name(path.stem + RECORDING_SUFFIX)
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        raise ConfigError(f"Give the scenario a name that ends in .yaml, not {path.name!r}.")
+    for taken in filter(Path.exists, (path, recording)):
+        raise ConfigError(f"{taken} exists; choose another name, or remove it first.")
+    if (status := stored.ending.status) in (Status.RUNNING, Status.CANCELLED):
+        raise ConfigError(f"Run {stored.record.id!r} is {status}, so a replay would not end as it does.")
+    if stored.job.forked_from:
+        raise ConfigError(f"Run {stored.record.id!r} is a fork; capture its source, {stored.job.forked_from!r}.")
+    job, defaults = stored.job, asdict(Limits())
+    parts = {
+        "inputs": job.inputs,
+        **team,
+        "plan": job.plan and record_of(job.plan),
+        "output": job.output,
+        "review_plan": job.review_plan,
+        "questions": job.questions,
+        "caller": job.caller,
+        "budget": budget_in_force(stored.history, job.budget).limits(),
+        "limits": {name: limit for name, limit in asdict(job.limits).items() if limit != defaults[name]},
+        "decisions": _decisions(stored),
+    }
+    document = {"goal": job.goal} | {name: part for name, part in parts.items() if part}
+    document |= ({} if job.reflect else {"reflect": False}) | {"expect": _expectations(stored)}
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = 100_000
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.dump(_for_yaml(without_secrets(jsonable(document))), text)
+    recording_of(stored.history).write(recording)
+    save(path, _HEADER + text.getvalue())
+    return recording
+
+
+def _decisions(stored: StoredRun) -> list[JsonObject]:
+    """Not those on a call that was cut short: the recording has the result that they settled on."""
+    decisions = []
+    for request in sorted(stored.history.of_kind(Kind.REQUEST), key=lambda step: in_order(step.key)):
+        if (step := stored.history.get(decision_key(request.key))) and request.data["kind"] != "unknown_outcome":
+            decided = step.data
+            details = {"task": task_of(request.scope), "tool": request.data.get("tool")}
+            details |= {"edit": decided.get("arguments"), "reason": decided.get("reason") or None}
+            decision = {"choice": decided["choice"], "id": decided["id"]}
+            decision |= {name: value for name, value in details.items() if value is not None}
+            decisions.append(decision | ({"value": decided["value"]} if "value" in decided else {}))
+    return decisions
+
+
+def _expectations(stored: StoredRun) -> JsonObject:
+    result = stored.result()
+    expect: JsonObject = {"status": result.status.value}
+    if result.output is not None and len(dumps(result.output)) <= _LONGEST_OUTPUT:
+        expect["output"] = {"equals": result.output}
+    if result.tasks:
+        expect["tasks"] = {name: task.status.value for name, task in result.tasks.items() if "[" not in name}
+    if tools := sorted({step.data["tool"] for step in stored.history.of_kind(Kind.CALL)}):
+        expect["called"] = tools
+    return expect | {"revisions": result.revisions}
+
+
+def _for_yaml(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {name: _for_yaml(entry) for name, entry in value.items()}
+    if isinstance(value, list):
+        return [_for_yaml(entry) for entry in value]
+    if not isinstance(value, str):
+        return value
+    text = re.sub(r"\$\{case\.[^{}]+\}", r"$\g<0>", value)
+    is_block = "\n" in text and text[0].strip() and text.replace("\n", "").isprintable()
+    return LiteralScalarString(text) if is_block else text
