@@ -1,0 +1,84 @@
+"""Agents in a tool loop against the mock: what one turn costs, and how many agents a process carries."""
+
+from functools import partial
+
+from benchmarks.report import table, targets
+
+_PLANACT, _BARE = "planact", "bare `create` loop"
+_PEERS = {
+    "Microsoft Agent Framework": "agent_framework",
+    "OpenAI Agents": "openai_agents",
+    "LangChain agent": "langchain",
+    "Pydantic AI": "pydantic_ai",
+    "CrewAI": "crewai",
+}
+_METHOD = (
+    "A turn is one model call and, but for an agent's last, one trivial tool call, with 5 tools declared. planact "
+    "journals every step to a SQLite file, and its tools have the default, writing effect unless a row says otherwise. "
+    "The peers keep nothing on disk, and use their default HTTP client; planact's is the SDK's aiohttp transport."
+)
+
+
+def turns(bench):
+    total, lengths = bench.size(120, 40), (10, 40)
+    own, bare = bench.contestant("planact_agent"), bench.contestant("bare_loop")
+    peers = _peers(bench, _PEERS)
+    entries = {
+        _PLANACT: partial(_trial, bench, own, effect="write"),
+        "planact, reading tools": partial(_trial, bench, own, effect="read"),
+        _BARE: partial(_trial, bench, bare),
+        f"{_BARE} over aiohttp": partial(_trial, bench, bare, aiohttp=True),
+    } | peers
+    trials = {(name, n): partial(trial, total // n, n) for name, trial in entries.items() for n in lengths}
+    samples = bench.interleaved(trials, 5)
+    cpu = {key: 1000 * measured.median("cpu") / total for key, measured in samples.items()}
+    rows = [
+        [name, *(cell for n in lengths for cell in (cpu[name, n], samples[name, n].span("cpu", 1000 / total)))]
+        for name in entries
+    ]
+    comparisons = []
+    for n in lengths:
+        cheapest = min((cpu[name, n] for name in peers), default=None)
+        comparisons += [
+            (f"{n} turns, against the bare loop", cpu[_PLANACT, n], cpu[_BARE, n], 1.0),
+            (f"{n} turns, against the cheapest of {len(peers)} peers", cpu[_PLANACT, n], cheapest, 1.0),
+        ]
+    return [
+        f"{_METHOD} Medians of the CPU time of all threads, over {total} turns by one agent after another.",
+        table(["CPU ms a turn", *(cell for n in lengths for cell in (f"{n} turns", "range"))], rows),
+        targets(comparisons),
+    ]
+
+
+def crowd(bench):
+    agents, length, milliseconds = bench.size((200, 10, 100), (20, 3, 20))
+    peers = _peers(bench, [name for name in _PEERS if name != "CrewAI"])  # it would take over a minute a trial
+    entries = {_PLANACT: partial(_trial, bench, bench.contestant("planact_agent"), effect="write")} | peers
+    trials = {name: partial(trial, agents, length, milliseconds, together=True) for name, trial in entries.items()}
+    samples = bench.interleaved(trials, 1)
+    fastest = min(peers, key=lambda name: samples[name].median("wall"), default=None)
+    if not bench.quick:
+        finalists = {name: trials[name] for name in (_PLANACT, fastest) if name}
+        for name, more in bench.interleaved(finalists, 4).items():
+            samples[name] += more
+    wall = {name: measured.median("wall") for name, measured in samples.items()}
+    rows = [[name, wall[name], samples[name].span("wall"), samples[name].median("cpu")] for name in samples]
+    return [
+        f"{agents} agents at once in one process, {length} turns each, {milliseconds} ms a model call: ideally "
+        f"{length * milliseconds / 1000:g} s. Each agent is a run of its own in planact. After the first round, only "
+        f"planact and the fastest peer are measured again. The mock used {bench.mock_load():.2f} ms of CPU a call.",
+        table(["", "wall s", "range", "CPU s"], rows),
+        targets([(f"against the fastest of {len(peers)} peers", wall[_PLANACT], wall.get(fastest), 0.5)]),
+    ]
+
+
+def _peers(bench, names):
+    started = {name: bench.peer(_PEERS[name], f"{_PEERS[name]}_agent") for name in names}
+    return {name: partial(_trial, bench, process) for name, process in started.items() if process}
+
+
+def _trial(bench, process, agents, length, milliseconds=0, *, together=False, **options):
+    if "effect" in options:
+        options |= {"db": bench.new_database(), "concurrency": agents if together else 16}
+    with bench.endpoint(length, milliseconds, expected=(agents + 1) * length) as url:  # one more agent warms up
+        return process.ask("agents", url=url, count=agents, turns=length, together=together, options=options)

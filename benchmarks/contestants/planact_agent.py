@@ -1,0 +1,25 @@
+"""planact: one run of one specialist's task."""
+
+from contextlib import asynccontextmanager
+from functools import partial
+
+from benchmarks.contestants.work import INSTRUCTIONS, QUESTION, TOOLS, time_agents
+from planact import OpenAIModel, Orchestrator, Plan, Role, Task, tool
+
+
+@asynccontextmanager
+async def opened(url, turns, *, db, effect, concurrency):
+    clerk = Role(
+        "clerk", INSTRUCTIONS, tools=[tool(function, effect=effect) for function in TOOLS], max_steps=turns + 1
+    )
+    plan = Plan(tasks=[Task(id="check", role="clerk", instruction=QUESTION)])
+    model = OpenAIModel("mock", base_url=url, api_key="none")
+
+    async def ask():
+        return (await orchestrator.run(QUESTION, plan=plan, reflect=False)).output
+
+    async with Orchestrator(model, [clerk], db=db, concurrency=concurrency) as orchestrator:
+        yield ask
+
+
+agents = partial(time_agents, opened)
