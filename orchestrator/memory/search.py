@@ -56,8 +56,9 @@ class Search:
         """BM25, with each word counted once."""
         if self._words is None:
             self._words = await anyio.to_thread.run_sync(words_of, self._text)
-        words = self._words
-        spread = words and await self._query(
+        if not (words := self._words):
+            return []
+        spread = await self._query(
             f"SELECT word, count(*) FROM memory_words WHERE shelf = ? AND word IN ({marks(words)}) GROUP BY word",
             [shelf, *words],
         )
