@@ -1,0 +1,39 @@
+"""Checks against the data sets' own gold answers."""
+
+import os
+import re
+import sqlite3
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+
+def has_the_gold_rows(rows: list[list[object]] | None, case: dict[str, Any]) -> str | None:
+    """The order of columns is free, and so is that of rows unless the gold query sorts them."""
+    database = Path(os.environ["PLANACT_TEST_DATA"], "chinook", "chinook.sqlite").absolute()
+    with closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as connection:
+        gold = connection.execute(case["query"]).fetchall()
+    arranged = list if "order by" in case["query"].lower() else Counter
+    if rows is not None and arranged(map(_cells, rows)) == arranged(map(_cells, gold)):
+        return None
+    return f"the gold query gives {gold[:3]}" + (f" and {len(gold) - 3} more rows" if len(gold) > 3 else "")
+
+
+def is_the_gold_answer(answer: str | None, case: dict[str, Any]) -> str | None:
+    return None if answer and _words(answer) == _words(case["answer"]) else f"the gold answer is {case['answer']!r}"
+
+
+def _cells(row: Sequence[object]) -> tuple[str, ...]:
+    return tuple(sorted(map(_cell, row)))
+
+
+def _cell(value: object) -> str:
+    with suppress(ValueError):
+        return f"{float(str(value)):.2f}"
+    return str(value)
+
+
+def _words(text: str) -> list[str]:
+    return [word for word in re.findall(r"\w+", text.casefold()) if word not in ("a", "an", "the")]
