@@ -1,4 +1,4 @@
-"""What `service_load` serves: one role with one tool, and a probe of the server's event loop."""
+"""What `service_load` serves: one tool, and a probe of the server's event loop."""
 
 import asyncio
 import os
@@ -6,20 +6,20 @@ import time
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from planact import OpenAIModel, Orchestrator, Role, tool
+from planact import OpenAIModel, Orchestrator, tool
 from planact.roles.tools.tool import Kit, Toolset
 
 TICK = 0.02
 
 
 @tool(effect="read")
-async def square(number: int) -> int:
+async def square(number: int) -> str:
     """A number's square.
 
     Args:
         number: Any whole number.
     """
-    return number * number
+    return f"RESULT={number * number}"
 
 
 class LagProbe(Toolset):
@@ -43,7 +43,6 @@ class LagProbe(Toolset):
 
 orchestrator = Orchestrator(
     OpenAIModel("mock", base_url=os.environ["MOCK_URL"]),
-    [Role("calculator", "Squares numbers.", tools=[square])],
-    tools=[LagProbe()],
+    tools=[square, LagProbe()],
     concurrency=int(os.environ["SLOTS"]),
 )

@@ -2,8 +2,8 @@
 
     python -m benchmarks.service_load [--runs 10000] [--clients 1000] [--json]
 
-Each run asks for the square of its own number. It takes four calls to a scripted model on loopback (the plan, a tool
-call, the task's answer, the review) and one tool call. The right answer can only come from the tool's result.
+Each run asks for the square of its own number. It takes two calls to a scripted model on loopback, for the plan and
+the review, and one tool call between them. The right answer comes only from the tool's result.
 The clients and the model share this process; the server has its own, with SQLite on disk.
 """
 
@@ -26,7 +26,7 @@ import aiohttp
 from aiohttp import web
 
 APP = f"{Path(__file__).with_name('service_app.py')}:orchestrator"
-CALLS_PER_RUN = 4
+CALLS_PER_RUN = 2
 
 
 class MockModel:
@@ -47,24 +47,18 @@ class MockModel:
             await runner.cleanup()
 
     async def _complete(self, request):
-        message = {"role": "assistant"} | self._reply(await request.json())
+        prompt = (await request.json())["messages"][-1]["content"]
+        message = {"role": "assistant", "content": json.dumps(self._reply(prompt))}
         self.calls += 1
         await asyncio.sleep(self._latency)
         usage = {"prompt_tokens": request.content_length // 4, "completion_tokens": 30}
         return web.json_response({"choices": [{"message": message, "finish_reason": "stop"}], "usage": usage})
 
-    def _reply(self, body):
-        last = body["messages"][-1]
-        if last["role"] == "tool":
-            return {"content": f"RESULT={re.findall(r'[0-9]+', last['content'])[-1]}"}
-        if found := re.search(r"RESULT=(\d+)", last["content"]):
-            return {"content": json.dumps({"verdict": "accept", "answer": found[1]})}
-        number = int(re.search(r"Square (\d+)", last["content"])[1])
-        if "response_format" in body:
-            task = {"id": "work", "work": {"role": "calculator", "instruction": f"Square {number}."}}
-            return {"content": json.dumps({"intent": "A square.", "t1": task})}
-        call = {"name": "square", "arguments": json.dumps({"number": number})}
-        return {"tool_calls": [{"id": "call_1", "type": "function", "function": call}]}
+    def _reply(self, prompt):
+        if found := re.search(r"RESULT=(\d+)", prompt):
+            return {"verdict": "accept", "answer": found[1]}
+        number = int(re.search(r"Square (\d+)", prompt)[1])
+        return {"t1": {"id": "work", "work": {"tool": "square", "arguments": {"number": number}}}}
 
 
 @asynccontextmanager
@@ -164,7 +158,7 @@ async def steady_load(folder, model_url, options):
 
 
 async def crash(folder, model_url, options, model):
-    """Kill the server when half of the model calls have been made, start it again, and only wait."""
+    """Kill the server when 60% of the model calls have been made, start it again, and only wait."""
     accepted, calls_before = {}, model.calls
     async with server(folder, model_url, options.slots) as (process, client):
 
@@ -172,7 +166,7 @@ async def crash(folder, model_url, options, model):
             accepted[number] = (await ask(client, "POST", "/runs", json={"goal": f"Square {number}."}))["run_id"]
 
         await asyncio.gather(*map(submit, range(options.clients)))
-        while model.calls - calls_before < options.clients * CALLS_PER_RUN / 2:
+        while model.calls - calls_before < options.clients * CALLS_PER_RUN * 0.6:
             await asyncio.sleep(0.005)
         process.kill()
         await process.wait()
@@ -185,9 +179,7 @@ async def crash(folder, model_url, options, model):
         "accepted before kill -9": len(accepted),
         "of the last 1,000, unfinished at the kill": sum(run["updated"] > began for run in listed),
         "right answers after the restart": sum(map(is_right, accepted, results)),
-        "model calls cut off by the kill, and made again": model.calls
-        - calls_before
-        - len(accepted) * CALLS_PER_RUN,
+        "model calls cut off by the kill, and made again": model.calls - calls_before - len(accepted) * CALLS_PER_RUN,
         "seconds until the server answers again": round(ready, 1),
     }
 

@@ -24,6 +24,7 @@ from planact.core.errors import (
     ShuttingDown,
     StoreError,
 )
+from planact.core.offload import sized
 from planact.engine.job import Job
 from planact.engine.live import Launch, LiveRun, outlast
 from planact.engine.result import Result
@@ -102,7 +103,8 @@ class Background:
         self.drained.clear()
         try:
             started = await self._host.engine.store.time()
-            await self._sweep(started)
+            with self.places.paused():  # or the runs' own work would hold start-up back
+                await self._sweep(started)
             picker = asyncio.create_task(self._keep_sweeping(started), name="planact pick-up")
             yield
         finally:
@@ -140,7 +142,8 @@ class Background:
             stored = await store.job((await store.record(run_id)).number)
         except NotFoundError:
             return False
-        if (stored["digest"], stored["budget"]) != (job.to_record()["digest"], job.budget.limits()):
+        given = await sized(job.size, job.to_record)
+        if any(stored[part] != given[part] for part in ("digest", "budget")):
             raise ConflictError(f"Run {run_id!r} exists with another job or budget; choose a new run_id.")
         return True
 

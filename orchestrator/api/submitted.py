@@ -1,7 +1,8 @@
 """A run that nobody waits for: durable at once, driven when its turn comes, and handed over at shutdown."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from planact.core.errors import ConfigError, ConflictError
 from planact.core.steps import Kind, Step
@@ -32,6 +33,13 @@ class Places:
     @property
     def room(self) -> int:
         return max(self.capacity - len(self.active) - len(self.queued), 0) if self.admitting else 0
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        most, self._most_active = self._most_active, 0
+        yield
+        self._most_active = most
+        self._admit()
 
     def join(self, run: "SubmittedRun") -> None:
         self.queued[run] = None

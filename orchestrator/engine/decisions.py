@@ -28,7 +28,7 @@ async def decide(engine: Engine, run_id: str, request_id: str, choice: Choice, d
     if (request := requests.get(request_id)) is None:
         raise NotFoundError(f"Run {run_id!r}: {unknown('request', request_id, requests)}")
     settled = ConflictError(f"Request {request_id} is already settled, and a decision cannot be changed.")
-    if request not in open_requests(stored.history, stored.scheduler):
+    if request not in await stored.derive(lambda run: open_requests(run.history, run.scheduler)):
         raise settled
     kind = request.data["kind"]
     if choice not in _CHOICES[kind]:

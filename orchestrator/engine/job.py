@@ -42,6 +42,10 @@ class Job:
     service: str | None = None
     """In a submitted run: the service whose processes pick it up when it is left."""
 
+    @property
+    def size(self) -> int:
+        return len(self.plan.tasks) if self.plan else 0
+
     def to_record(self) -> JsonObject:
         record = {entry.name: getattr(self, entry.name) for entry in fields(self)}
         record |= {

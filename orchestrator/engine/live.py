@@ -15,6 +15,7 @@ import anyio
 from planact.core.budget import Budget
 from planact.core.errors import ConfigError, ConflictError, StoreError
 from planact.core.halts import Interrupted
+from planact.core.offload import sized
 from planact.core.steps import Kind, Step
 from planact.engine.driver import CANCEL_KEY, Driver
 from planact.engine.ending import Ending
@@ -83,8 +84,8 @@ class LiveRun:
         job, lease, steps = launch.job, None, list[Step]()
         if job is not None:
             await self._prepare(job, launch.budget or job.budget, code, stack)
-            record = job.to_record()
-            text = self.feed.redactor.dumps(record)
+            record = await sized(job.size, job.to_record)
+            text = await sized(job.size, lambda: self.feed.redactor.dumps(record))
             lease = await store.create(launch.run_id, job.caller, self.feed.redactor.text(job.goal), text)
         if job is None or lease is None:
             stored = await StoredRun.load(store, launch.run_id)
@@ -100,7 +101,7 @@ class LiveRun:
             if (lease := await store.claim(launch.run_id)) is None:
                 stored = replace(await StoredRun.load(store, launch.run_id), job=job)
                 self.feed.recall(stored.history.steps)
-                return stored.result(self._engine.roster, code.output)
+                return await stored.derive(lambda run: run.result(self._engine.roster, code.output))
             steps = await self._steps_or_release(lease)
         return await self._drive(job, code, lease, steps)
 
@@ -143,13 +144,17 @@ class LiveRun:
             budget = launch.budget or budget_in_force(journal, job.budget)
             opening = {"budget": budget.limits()} | ({"restart": True} if launch.restart else {})
             journal.append(f"run/open/{lease.epoch}", Kind.OPEN, opening)
-            scheduler = Scheduler(job, journal.outcome)
+            signalled = asyncio.Event()
+            lease.on_signal = signalled.set  # until the driver listens
+            scheduler = await sized(len(steps) + job.size, lambda: Scheduler(job, journal.outcome))
             memory = None
             if engine.setup.memory and not job.forked_from:  # a fork inherits its recall, and teaches nothing
                 from planact.engine.remembering import RunMemory
 
                 memory = RunMemory(engine.setup.memory, self._store, engine.roster, scheduler, journal, feed.redactor)
             self._driver = Driver(engine, Worker(engine, launch.run_id, scheduler, code, journal, feed), memory)
+            if signalled.is_set():
+                lease.on_signal()
             if self._stop:
                 self._driver.stop(self._stop)
             self._accepted.set()
@@ -159,7 +164,9 @@ class LiveRun:
             with anyio.CancelScope(shield=True), suppress(StoreError):
                 await self._store.release(lease, status)
         logger.info("Run %s: %s. %s", launch.run_id, ending.status, ending.reason)
-        return result_of(launch.run_id, journal, scheduler, ending, engine.roster, code.output)
+        return await sized(
+            len(journal.steps), lambda: result_of(launch.run_id, journal, scheduler, ending, engine.roster, code.output)
+        )
 
     def _stored_status(self, ending: Ending) -> str:
         return ending.status

@@ -1,8 +1,11 @@
 """A run as the store has it, rebuilt without driving it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self, TypeVar
 
+from planact.core.offload import sized
 from planact.core.shape import Shape
 from planact.engine.ending import Ending, best_answer
 from planact.engine.job import Job
@@ -11,6 +14,8 @@ from planact.engine.result import Result, result_of
 from planact.engine.scheduler import Scheduler
 from planact.planner.roster import Roster
 from planact.stores.store import RunRecord, Store
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -22,7 +27,13 @@ class StoredRun:
     @classmethod
     async def load(cls, store: Store, run_id: str) -> "StoredRun":
         record = await store.record(run_id)
-        return cls(record, Job.from_record(await store.job(record.number)), History(await store.steps(record.number)))
+        job, steps = await store.job(record.number), await store.steps(record.number)
+        size = len(steps) + len(job["plan"]["tasks"] if job["plan"] else ())
+        return await sized(size, lambda: cls(record, Job.from_record(job), History(steps)))
+
+    async def derive(self, view: Callable[[Self], _T]) -> _T:
+        """Anything that needs the `scheduler`, without holding up the event loop if the run is large."""
+        return await sized(len(self.history.steps) + self.job.size, lambda: view(self))
 
     @cached_property
     def scheduler(self) -> Scheduler:
