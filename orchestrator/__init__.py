@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from planact.core.redaction import Redact
     from planact.engine.events import Event
     from planact.engine.result import Result, Status
+    from planact.engine.temporal import Temporal
     from planact.memory.settings import Memory
     from planact.models.openai_model import OpenAIModel
     from planact.planner.plan import Condition, Plan, Task
@@ -47,6 +48,7 @@ _HOMES = {
     "engine.events": ["Event"],
     "engine.result": ["Result", "Status"],
     "memory.settings": ["Memory"],
+    "engine.temporal": ["Temporal"],
     "models.openai_model": ["OpenAIModel"],
     "planner.plan": ["Condition", "Plan", "Task"],
     "roles.role": ["Role"],
@@ -57,7 +59,7 @@ _HOMES = {
 __all__ = [
     "Budget", "Condition", "ConfigError", "ConflictError", "Event", "Limits", "Memory", "NotFoundError", "OpenAIModel",
     "Orchestrator", "OverloadedError", "Plan", "PlanError", "PlanactError", "Redact", "Result", "Role", "Run", "Status",
-    "StoreError", "Task", "Tool", "ToolContext", "ToolError", "Usage", "tool",
+    "StoreError", "Task", "Temporal", "Tool", "ToolContext", "ToolError", "Usage", "tool",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

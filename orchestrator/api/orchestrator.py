@@ -28,6 +28,7 @@ from planact.engine.live import Launch
 from planact.engine.result import Result, Status
 from planact.engine.setup import Setup, budget_from_environment, limits_from_environment
 from planact.engine.stored import StoredRun
+from planact.engine.temporal import Temporal
 from planact.planner.plan import Plan, record_of
 from planact.roles.role import Role, Validator, as_tools
 from planact.roles.tools.tool import Tool, Toolset
@@ -63,6 +64,7 @@ class Orchestrator:
         listeners: Sequence[Listener] = (),
         deps: Any = None,
         memory: "Memory | None" = None,
+        temporal: Temporal | None = None,
     ) -> None:
         """
         Args:
@@ -78,6 +80,7 @@ class Orchestrator:
             listeners: Functions, sync or async, that get each step of every run as an Event. None can stall a run.
             deps: The host's objects, which tools reach as `context.deps`.
             memory: Lets runs build on earlier runs of the same caller.
+            temporal: Hands every run to `planact worker` processes, which share `db`.
         """
         self._setup = Setup(
             model=model or os.environ.get("PLANACT_MODEL") or None,
@@ -96,6 +99,7 @@ class Orchestrator:
             listeners=outlets_for(listeners),
             deps=deps,
             memory=memory,
+            temporal=temporal,
         )
         self._hosts = Hosts()
 
@@ -324,6 +328,8 @@ class Orchestrator:
 
     def _variant(self, **changes: Any) -> Self:
         """A closed copy with parts of its Setup replaced."""
+        if changes.keys() - {"db", "concurrency"}:  # workers have the original's Setup
+            changes = {"temporal": None} | changes
         other = copy.copy(self)
         other._setup, other._hosts = replace(self._setup, **changes), Hosts()
         return other

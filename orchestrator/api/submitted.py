@@ -100,11 +100,7 @@ class SubmittedRun(LiveRun):
         return steps
 
     async def _claim_if_decided(self, lease: Lease) -> Lease | None:
-        """Whoever posts a decision leaves a running run to its owner, who may have just looked for the last time."""
-        posts = await self._store.query(
-            "SELECT key FROM steps WHERE run = ? AND kind IN ('decision', 'cancel')", [lease.run]
-        )
-        if any(not self.feed.has(key) for (key,) in posts):
+        if await self.missed_posts(lease):
             with suppress(ConflictError):
                 return await self._store.claim(self.launch.run_id)
         return None

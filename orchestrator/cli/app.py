@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from planact.cli import deciding, inspecting, memories, running, scenarios, serve
+from planact.cli import deciding, inspecting, memories, running, scenarios, serve, worker
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -44,4 +44,5 @@ app.command()(inspecting.show)
 app.command()(inspecting.report)
 app.command()(inspecting.trace)
 app.command()(serve.serve)
+app.command()(worker.worker)
 app.add_typer(memories.app, name="memory")

@@ -57,7 +57,9 @@ class Team:
             from planact.memory.settings import Memory
 
             changes["memory"] = Memory()
-        return base._variant(model=model, roles=roles, db=db, **changes)
+        if setup.temporal and (model != setup.model or len(roles) > len(setup.roles)):
+            raise ConfigError("Workers run this orchestrator as its module has it: set its model and roles there.")
+        return base._variant(model=model, roles=roles, db=db, temporal=setup.temporal, **changes)
 
     def _built_in(self) -> list[Role]:
         here = Path() if Path(self.folder) == Path.cwd() else Path(self.folder)

@@ -66,10 +66,20 @@ class LiveRun:
 
     async def stop(self, reason: str) -> None:
         """Interrupt the run, and return when every part of it has settled."""
+        self.interrupt(reason)
+        await outlast(self.task)
+
+    def interrupt(self, reason: str) -> None:
         self._stop = self._stop or Interrupted(reason)
         if self._driver:
             self._driver.stop(self._stop)
-        await outlast(self.task)
+
+    async def missed_posts(self, lease: Lease) -> bool:
+        """Whoever posts a decision leaves a running run to its owner, who may have just looked for the last time."""
+        posts = await self._store.query(
+            "SELECT key FROM steps WHERE run = ? AND kind IN ('decision', 'cancel')", [lease.run]
+        )
+        return any(not self.feed.has(key) for (key,) in posts)
 
     async def _live(self) -> Result:
         try:
@@ -98,12 +108,16 @@ class LiveRun:
             stored = replace(stored, job=job)
             if launch.job is None and _can_go_on(stored):
                 code = await self._prepare_resume(stored, stack)
-            if (lease := await store.claim(launch.run_id)) is None:
+            if (lease := await self._claim(stored)) is None:
                 stored = replace(await StoredRun.load(store, launch.run_id), job=job)
                 self.feed.recall(stored.history.steps)
                 return await stored.derive(lambda run: run.result(self._engine.roster, code.output))
             steps = await self._steps_or_release(lease)
         return await self._drive(job, code, lease, steps)
+
+    async def _claim(self, stored: StoredRun) -> Lease | None:
+        """None if there is nothing left to drive."""
+        return await self._store.claim(stored.record.id)
 
     async def _prepare(self, job: Job, budget: Budget, code: JobCode, stack: AsyncExitStack) -> None:
         for model in with_fallbacks(code.model) if code.model else ():
@@ -162,11 +176,14 @@ class LiveRun:
             status = self._stored_status(ending)
         finally:
             with anyio.CancelScope(shield=True), suppress(StoreError):
-                await self._store.release(lease, status)
+                await self._put_down(lease, status)
         logger.info("Run %s: %s. %s", launch.run_id, ending.status, ending.reason)
         return await sized(
             len(journal.steps), lambda: result_of(launch.run_id, journal, scheduler, ending, engine.roster, code.output)
         )
+
+    async def _put_down(self, lease: Lease, status: str) -> None:
+        await self._store.release(lease, status)
 
     def _stored_status(self, ending: Ending) -> str:
         return ending.status
