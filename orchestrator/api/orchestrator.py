@@ -208,10 +208,14 @@ class Orchestrator:
 
     async def report(self, run_id: str) -> str:
         """A run as one HTML page that works offline."""
-        from planact.views.report import render_report
+
+        def render(stored: StoredRun) -> str:
+            from planact.views.report import render_report  # in the thread, as the import is slow
+
+            return render_report(stored)
 
         async with self._host() as host:
-            return await asyncio.to_thread(render_report, await StoredRun.load(host.engine.store, run_id))
+            return await asyncio.to_thread(render, await StoredRun.load(host.engine.store, run_id))
 
     async def approve(self, run_id: str, request_id: str, arguments: Mapping[str, Any] | Plan | None = None) -> None:
         """Allow a call or a plan, as it is or as edited in `arguments`. For an unknown outcome: make the call again."""

@@ -217,6 +217,6 @@ def router(
     @routes.get("/runs/{run_id}/report", response_class=HTMLResponse, dependencies=metered)
     async def report(run: Annotated[RunRecord, Depends(own)]) -> Response:
         """The run as one HTML page, with every prompt and reply."""
-        return HTMLResponse(await runs.report(run.id), headers=_REPORT_HEADERS)
+        return HTMLResponse(await orchestrator.report(run.id), headers=_REPORT_HEADERS)
 
     return routes

@@ -12,7 +12,6 @@ from planact.api.watching import until_stopped
 from planact.core.errors import ConfigError, ConflictError, NotFoundError, ShuttingDown
 from planact.core.offload import sized
 from planact.engine.result import Result, Status, result_record
-from planact.engine.stored import StoredRun
 from planact.service import bodies
 from planact.service.limits import json_response
 from planact.stores.store import FINAL_STATUSES, RunRecord
@@ -79,10 +78,6 @@ class Runs:
             raise
         await self._orchestrator.resubmit(run_id)
 
-    async def report(self, run_id: str) -> str:
-        async with self._host() as host:
-            return await asyncio.to_thread(_render, await StoredRun.load(host.engine.store, run_id))
-
     async def _record(self, run_id: str, decision: bodies.Approval | bodies.Denial | bodies.Answer) -> None:
         orchestrator, request_id = self._orchestrator, decision.request_id
         if isinstance(decision, bodies.Denial):
@@ -103,9 +98,3 @@ async def state_of(result: Result) -> Response:
 async def _disconnection(request: Request) -> None:
     while (await request.receive())["type"] != "http.disconnect":
         pass
-
-
-def _render(stored: StoredRun) -> str:
-    from planact.views.report import render_report  # in the thread, as the import is slow
-
-    return render_report(stored)
