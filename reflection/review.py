@@ -14,12 +14,12 @@ from planact.planner.coordinator import TASK_FORMAT, refuse, team_section
 from planact.planner.plan import Plan, record_of
 from planact.planner.roster import Roster
 from planact.planner.validation import problems_of
-from planact.roles.agent.loop import Agent, Brief, run_agent
+from planact.roles.agent.loop import Agent, Brief, FollowUp, run_agent
 from planact.roles.unit import Unit
 
 _INSTRUCTIONS = Template(prompt(__file__, "review"))
-_REVISE = prompt(__file__, "revise")
-_FORM = '{"assessment": …, "verdict": …, "answer": …%s}'
+_PATCH = Template(prompt(__file__, "patch"))
+_REVISE = '- "revise": only for a specific error or gap that more work by the team ({team}) can mend.\n'
 
 
 @dataclass(frozen=True)
@@ -33,53 +33,64 @@ class Answer:
     """Checks the type, and runs the user's validators."""
 
 
+@dataclass(frozen=True)
+class Reviser:
+    """What a revision starts from, and may use."""
+
+    plan: Plan
+    roster: Roster
+    limits: Limits
+
+
 async def review(
-    unit: Unit,
-    model: Model,
-    roster: Roster,
-    limits: Limits,
-    plan: Plan,
-    page: Page,
-    answer: Answer,
-    *,
-    may_revise: bool,
-    max_steps: int = 10,
+    unit: Unit, model: Model, page: Page, answer: Answer, reviser: Reviser | None, *, max_steps: int = 10
 ) -> JsonObject:
-    """`verdict`, `assessment` and `answer`; for a revision also its `evidence` and the new `plan`."""
+    """`verdict`, `assessment` and `answer`; for a revision also its `evidence` and the new `plan`.
+
+    Most reviews accept, so the rules for writing tasks are sent only after the verdict "revise".
+    """
+    verdicts = ["accept", *(["revise"] if reviser else []), "give_up"]
+    decision: JsonObject = {}
 
     async def accept(draft: Json, _: object) -> Json:
-        if not isinstance(draft, dict) or draft.get("verdict") not in ("accept", "revise", "give_up"):
-            raise ValueError('`verdict` must be "accept", ' + ('"revise" or ' if may_revise else "or ") + '"give_up"')
-        decision = {"verdict": draft["verdict"], "assessment": str(draft.get("assessment") or "")}
-        given = draft.get("answer")
-        if given is not None and answer.schema is None:
-            given = as_text(given).strip() or None
-        if draft["verdict"] == "accept":
-            if given is None:
-                raise ValueError("accepting needs an `answer`")
-            return decision | {"answer": await answer.check(given)}
-        try:
-            decision["answer"] = None if given is None else await answer.parse(given)
-        except ValueError:
-            decision["answer"] = None  # a draft of the wrong type is no reason to lose the verdict
-        if draft["verdict"] == "revise" and may_revise:
-            revised = _patched(plan, draft, limits)
-            refuse(problems_of(revised, roster, unit.run.inputs, limits.tasks))
-            return decision | {"evidence": draft["evidence"], "plan": record_of(revised)}
-        return decision
+        if not isinstance(draft, dict):
+            raise ValueError("it must be one JSON object")
+        first = not decision
+        if first or "verdict" in draft:
+            decision.update(await _decision(draft, answer, verdicts))
+        if decision["verdict"] != "revise" or reviser is None:
+            return decision
+        if first and not draft.keys() & {"evidence", "tasks", "remove"}:
+            text = _PATCH.substitute(tasks=TASK_FORMAT, team=team_section(reviser.roster))
+            raise FollowUp(text, _patch_schema(reviser))
+        revised = _patched(reviser.plan, draft, reviser.limits)
+        refuse(problems_of(revised, reviser.roster, unit.run.inputs, reviser.limits.tasks))
+        return decision | {"evidence": draft["evidence"], "plan": record_of(revised)}
 
+    team = ", ".join([*reviser.roster.specialists, *reviser.roster.loose_tools]) if reviser else ""
+    system = _INSTRUCTIONS.substitute(revise=_REVISE.format(team=team) if reviser else "")
     page.text("`answer` must fit this JSON Schema", dumps(answer.schema) if answer.schema else None)
-    agent = Agent("critic", _system(roster, may_revise), model, max_steps=max_steps)
-    brief = Brief(page, accept, _schema(roster, limits, answer.schema, may_revise), streams="answer")
-    decision: JsonObject = await run_agent(unit, agent, brief)
-    return decision
+    brief = Brief(page, accept, _verdict_schema(verdicts, answer.schema), streams="answer")
+    outcome: JsonObject = await run_agent(unit, Agent("critic", system, model, max_steps=max_steps), brief)
+    return outcome
 
 
-async def conclude(unit: Unit, model: Model, page: Page, answer: Answer) -> JsonObject:
-    """A review of unfinished work, which has one turn and can only write an answer."""
-    return await review(
-        unit, model, Roster({}, {}), Limits(), Plan(tasks=[]), page, answer, may_revise=False, max_steps=1
-    )
+async def _decision(draft: JsonObject, answer: Answer, verdicts: list[str]) -> JsonObject:
+    verdict, given = draft.get("verdict"), draft.get("answer")
+    if verdict not in (*verdicts, "revise"):  # a revision past the limit ends the run; it is not argued with
+        raise ValueError(f"`verdict` must be one of {dumps(verdicts)}")
+    if given is not None and answer.schema is None:
+        given = as_text(given).strip() or None
+    if verdict == "accept":
+        if given is None:
+            raise ValueError("accepting needs an `answer`")
+        given = await answer.check(given)
+    elif given is not None:
+        try:
+            given = await answer.parse(given)
+        except ValueError:
+            given = None  # a draft of the wrong type is no reason to lose the verdict
+    return {"verdict": verdict, "assessment": str(draft.get("assessment") or ""), "answer": given}
 
 
 def _patched(plan: Plan, draft: JsonObject, limits: Limits) -> Plan:
@@ -99,23 +110,14 @@ def _patched(plan: Plan, draft: JsonObject, limits: Limits) -> Plan:
     return plan.model_copy(update={"tasks": list((kept | {task.id: task for task in changes}).values())})
 
 
-def _system(roster: Roster, may_revise: bool) -> str:
-    if not may_revise:
-        return _INSTRUCTIONS.substitute(revise="", form=_FORM % "")
-    form = _FORM % ', "evidence": [ids], "tasks": […], "remove": [ids]'
-    return "\n\n".join([_INSTRUCTIONS.substitute(revise=f"{_REVISE}\n", form=form), TASK_FORMAT, team_section(roster)])
-
-
-def _schema(roster: Roster, limits: Limits, answer: JsonObject | None, may_revise: bool) -> JsonObject:
+def _verdict_schema(verdicts: list[str], answer: JsonObject | None) -> JsonObject:
     answer = dict(answer or {"type": "string"})
-    definitions = answer.pop("$defs", {})
-    fields = {
-        "assessment": drafts.text(600),
-        "verdict": drafts.choice(["accept", *(["revise"] if may_revise else []), "give_up"]),
-        "answer": drafts.optional(answer),
-    }
-    if may_revise:
-        ids = drafts.several(drafts.text(60), 20)
-        fields |= {"evidence": ids, "tasks": drafts.free_tasks(limits.planned_tasks), "remove": ids}
-        definitions = definitions | drafts.definitions(roster)
-    return drafts.record(**fields) | ({"$defs": definitions} if definitions else {})
+    definitions = {"$defs": answer.pop("$defs")} if "$defs" in answer else {}
+    schema = drafts.record(assessment=drafts.text(600), verdict=drafts.choice(verdicts), answer=drafts.optional(answer))
+    return schema | definitions
+
+
+def _patch_schema(reviser: Reviser) -> JsonObject:
+    ids = drafts.several(drafts.text(60), 20)
+    schema = drafts.record(evidence=ids, tasks=drafts.free_tasks(reviser.limits.planned_tasks), remove=ids)
+    return schema | {"$defs": drafts.definitions(reviser.roster)}

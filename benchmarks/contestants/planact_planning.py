@@ -152,8 +152,8 @@ def _plan(question):
             instruction = f"Find what the goal asks about {branch[0]}."
             work = {"role": "researcher", "instruction": instruction, "done_when": "The fact is found."}
             work |= {"must_call": ["look_up"], "writes": None, "returns": None}
-        plan[f"t{number + 1}"] = {"id": f"branch{number}", "work": work} | (
-            {"after": [], "flow": None} if number else {}
+        plan[f"t{number + 1}"] = {"id": f"branch{number}", "work": work, "flow": None} | (
+            {"after": []} if number else {}
         )
     return plan
 
@@ -162,8 +162,7 @@ def _review(question, prompt):
     for branch in question.branches:  # a script could answer without them, and a real model could not
         result = question.finding(branch) if len(branch) > 1 else question.paragraphs[branch[0]]
         expect("the review is shown each result", json.dumps(result, ensure_ascii=False) in prompt, True)
-    verdict = {"assessment": "Both branches found their facts.", "verdict": "accept", "answer": question.full_answer}
-    return verdict | {"evidence": [], "tasks": [], "remove": []}
+    return {"assessment": "Both branches found their facts.", "verdict": "accept", "answer": question.full_answer}
 
 
 def _spec(spec):

@@ -52,7 +52,7 @@ def review_page(scheduler: Scheduler, unit: Unit) -> Page:
     graph, job = scheduler.graph, scheduler.job
     nodes = [node for node in graph.in_order() if not node.parent]
     page = remind(goal_page(job.goal, job.inputs), unit.journal)
-    page.text("The planner assumed", "\n".join(f"- {line}" for line in graph.plan().assumptions))
+    _add_assumptions(page, graph)
     page.data("Tasks", {node.task.id: _outline(node.task) | _standing(node, unit.journal) for node in nodes})
     # The last tasks first: if not all fit, they hold the most.
     last = graph.last()
@@ -68,6 +68,7 @@ def review_page(scheduler: Scheduler, unit: Unit) -> Page:
 
 def _context(scheduler: Scheduler, node: Node, unit: Unit) -> Page:
     page = remind(goal_page(scheduler.job.goal, scheduler.job.inputs), unit.journal)
+    _add_assumptions(page, scheduler.graph)
     results: dict[str, Json] = {}
     for ancestor in islice(scheduler.graph.ancestors(node), len(node.task.after) + _ANCESTORS_SHOWN):
         skipped = ancestor.status == "skipped"
@@ -76,6 +77,10 @@ def _context(scheduler: Scheduler, node: Node, unit: Unit) -> Page:
     page.text("Artifacts that you can read", ", ".join(sorted({entry.name for entry in unit.view.inherited()})[:100]))
     page.data("Your item", {"item": node.item} if node.parent else {})
     return page.data(f"{_EFFECTS}, not to be repeated", _effects(unit))
+
+
+def _add_assumptions(page: Page, graph: Graph) -> None:
+    page.text("The planner assumed", "\n".join(f"- {line}" for line in graph.adopted.assumptions))
 
 
 def _instruction(graph: Graph, node: Node) -> str:

@@ -136,7 +136,8 @@ class _Exchange:
             min(self._least_cap, most),
             use_reserve=not self._gateway.keeps_reserve or self._request.key.startswith(("review/", "closing/")),
         )
-        return self._hold.usage.output_tokens
+        # A limit on calls alone is no reason to cut a reply short.
+        return self._own_cap if self._ledger.limits.keys() == {"model_calls"} else self._hold.usage.output_tokens
 
     def _ceiling(self) -> int:
         return min(

@@ -49,17 +49,18 @@ class Graph:
         """The scopes that a repair or a revision has replaced."""
         self.versions = {name: version - 1 for name, version in first_versions.items()}
         self._inputs = inputs
-        self._heading = Plan(tasks=[])
+        self.adopted = Plan(tasks=[])
+        """As it was adopted, before any repair."""
 
     def in_order(self) -> list[Node]:
         return sorted(self.nodes.values(), key=lambda node: node.order)
 
     def plan(self) -> Plan:
-        return self._heading.model_copy(update={"tasks": [node.task for node in self.in_order() if not node.parent]})
+        return self.adopted.model_copy(update={"tasks": [node.task for node in self.in_order() if not node.parent]})
 
     def adopt(self, plan: Plan) -> list[Node]:
         """Switch to a plan, keeping each task that is unchanged along with all before it. Returns the new nodes."""
-        before, self.nodes, self._heading = self.nodes, {}, plan
+        before, self.nodes, self.adopted = self.nodes, {}, plan
         positions = {task.id: position for position, task in enumerate(plan.tasks)}
         fresh = []
         for name in networkx.topological_sort(plan.graph()):

@@ -27,7 +27,7 @@ from planact.planner.plan import Plan, Task, record_of, shape_of
 from planact.planner.validation import problems_of
 from planact.reflection.checks import check_claims, check_output
 from planact.reflection.repair import repair
-from planact.reflection.review import Answer, conclude, review
+from planact.reflection.review import Answer, Reviser, review
 from planact.roles.agent.conversation import Changed
 from planact.roles.agent.loop import Agent, Brief, run_agent
 from planact.roles.people import ask_person
@@ -182,21 +182,10 @@ class Worker:
         )
 
     async def _review(self, work: Work) -> JsonObject:
-        unit, may_revise = self._whole_run(work), self.scheduler.may_revise
-        page, answer = (
-            briefs.review_page(self.scheduler, unit),
-            Answer(self._job.output, self._parse, self.check_answer),
-        )
-        outcome = await review(
-            unit,
-            self._critic(),
-            self._engine.roster,
-            self._job.limits,
-            self._graph.plan(),
-            page,
-            answer,
-            may_revise=may_revise,
-        )
+        unit, job = self._whole_run(work), self._job
+        page = briefs.review_page(self.scheduler, unit)
+        reviser = Reviser(self._graph.plan(), self._engine.roster, job.limits) if self.scheduler.may_revise else None
+        outcome = await review(unit, self._critic(), page, Answer(job.output, self._parse, self.check_answer), reviser)
         return outcome | self._cleared(unit, outcome["plan"]) if "plan" in outcome else outcome
 
     async def _close(self, work: Work) -> JsonObject:
@@ -205,10 +194,10 @@ class Worker:
         unit = replace(unit, run=replace(unit.run, questions=False))
         page = briefs.review_page(self.scheduler, unit)
         page.text("The budget has run out", "Answer briefly from the results so far, and say what is missing.")
-        page.limit = _LARGEST_CLOSING_PAGE
+        page.limit, answer = _LARGEST_CLOSING_PAGE, Answer(self._job.output, self._parse, self._parse)
         while True:
             try:
-                return await conclude(unit, self._critic(), page, Answer(self._job.output, self._parse, self._parse))
+                return await review(unit, self._critic(), page, answer, None, max_steps=1)
             except OverBudget:  # refused before anything was sent
                 page.limit = page.limit * 2 // 3
                 if page.limit < _SMALLEST_CLOSING_PAGE:

@@ -71,9 +71,9 @@ def request_of(history: History, step: Step) -> JsonObject:
     for turn in turns:
         data = turn.data
         if data.get("reset"):
-            messages, schema = [], data.get("schema")
+            messages = []
         messages += data["sent"]
-        tools = data.get("tools", tools)
+        tools, schema = data.get("tools", tools), data.get("schema", schema)
         if turn is step:
             break
         reply = data["reply"]

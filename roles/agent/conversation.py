@@ -41,6 +41,7 @@ class Conversation:
         self._messages: list[Message] = []
         self._unsent: list[Message] = []
         self._tools: Sequence[ToolSpec] | None = None
+        self._schema: JsonObject | None = None
         self._last: Step | None = None
 
     def begin(self, tools: Sequence[ToolSpec]) -> None:
@@ -84,7 +85,7 @@ class Conversation:
                 # If the server's figure says that this should have fitted, our estimate ran low.
                 self._window = error.window if error.window and error.window < size else int(size * 0.8)
             else:
-                self._messages, self._tools = list(request.messages), request.tools
+                self._messages, self._tools, self._schema = list(request.messages), request.tools, request.schema
                 return step
 
     async def _compact(self, request: ModelRequest, size: int, attempt: int) -> None:
@@ -107,7 +108,9 @@ class Conversation:
     def _record(self, request: ModelRequest) -> JsonObject:
         record: JsonObject = {"sent": [to_record(message) for message in self._unsent]}
         if not self._messages:
-            record |= {"reset": True, "setup": self._setup, "schema": request.schema, "window": self._window}
+            record |= {"reset": True, "setup": self._setup, "window": self._window}
+        if not self._messages or request.schema != self._schema:
+            record["schema"] = request.schema
             record |= {"max_output_tokens": most} if (most := self._model.max_output_tokens) else {}
         if request.tools != self._tools:
             record["tools"] = [to_record(spec) for spec in request.tools]
@@ -115,7 +118,8 @@ class Conversation:
 
     def _input_bound(self, request: ModelRequest) -> int:
         """Bytes bound tokens. What the endpoint has already counted, it need not be guessed at again."""
-        last = self._last.data if self._last and self._messages and request.tools == self._tools else None
+        same_offer = (request.tools, request.schema) == (self._tools, self._schema)
+        last = self._last.data if self._last and self._messages and same_offer else None
         # After a failed attempt the request may go to another model, or in another form.
         first_attempt = self._unit.journal.get(f"{request.key}/attempt/1") is None
         if last and first_attempt and last["model"] == self._model.name and not last["usage"].get("estimated"):

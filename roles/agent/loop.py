@@ -49,6 +49,13 @@ class Brief:
     """Whether listeners get the answer as it arrives, or which field of it."""
 
 
+class FollowUp(Exception):
+    """Raised by a Brief's `accept`: the answer is good, and calls for a further one that fits `schema`."""
+
+    def __init__(self, text: str, schema: JsonObject) -> None:
+        self.text, self.schema = text, schema
+
+
 async def run_agent(unit: Unit, agent: Agent, brief: Brief) -> Json:
     """The accepted answer. Raises Failure, with the work so far, or a Halt."""
     loop = _Loop(unit, agent, brief)
@@ -62,7 +69,7 @@ async def run_agent(unit: Unit, agent: Agent, brief: Brief) -> Json:
 class _Loop:
     def __init__(self, unit: Unit, agent: Agent, brief: Brief) -> None:
         self._unit, self._agent, self._brief = unit, agent, brief
-        self._tools = dict(agent.tools)
+        self._tools, self._schema = dict(agent.tools), brief.schema
         self._offer([*brief.extra_tools, *([question_tool(unit)] if unit.run.questions else [])])
         self._conversation = Conversation(unit, agent.model, agent.system, brief.page, agent.setup, brief.streams)
         self._progress = Progress()
@@ -85,6 +92,9 @@ class _Loop:
             if not reply.calls:
                 try:
                     return await self._brief.accept(self._answer(reply), self._calls)
+                except FollowUp as more:
+                    self._schema = more.schema
+                    self._conversation.add(Message("user", more.text))
                 except ValueError as problem:
                     self._reject(str(problem), last)
             elif not last:
@@ -112,7 +122,7 @@ class _Loop:
         if text.startswith(_GAVE_UP):
             self._last_text = ""
             raise Failure(text.removeprefix(_GAVE_UP).strip() or "The agent gave up.")
-        return text if self._brief.schema is None else find_json(text)
+        return text if self._schema is None else find_json(text)
 
     def _reject(self, problem: str, last: bool) -> None:
         self._rejections += 1
@@ -127,7 +137,7 @@ class _Loop:
         self._specs = tuple(tool.spec for tool in self._tools.values())
 
     def _request(self, key: str, turn: int, messages: Sequence[Message]) -> ModelRequest:
-        agent, schema, task = self._agent, self._brief.schema, self._unit.task
+        agent, schema, task = self._agent, self._schema, self._unit.task
         return ModelRequest(
             messages, self._specs, schema, agent.temperature, key=key, role=agent.name, task=task, turn=turn
         )

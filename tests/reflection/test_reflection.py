@@ -137,6 +137,16 @@ async def test_a_revision_reruns_only_what_changed():
     assert (result.status, result.revisions) == ("succeeded", 1)
 
 
+async def test_the_rules_for_a_patch_are_sent_only_after_the_verdict_to_revise():
+    verdict = {"assessment": "Too thin.", "verdict": "revise", "answer": "A draft."}
+    patch = {"evidence": ["a"], "tasks": [{"id": "b", "role": "worker", "instruction": "Add."}], "remove": []}
+    result, model = await reflect({"a": "A", "b": "B", "review@1": [verdict, patch]}, work("a"))
+    first, second = requests_of(model, "review/1")
+    assert ["A task is {" in said(request) for request in (first, second)] == [False, True]
+    assert (list(first.schema["properties"]), list(second.schema["properties"])) == (list(verdict), list(patch))
+    assert (result.status, list(result.tasks)) == ("succeeded", ["a", "b"])
+
+
 async def test_a_revision_can_work_around_a_failed_task():
     patch = revise("a cannot work.", work("other"), work("b", "other"), evidence=["a"], remove=["a"])
     script = {"a": FAILS, "repair:a": GIVE_UP, "other": "O", "b": "B", "review@1": patch}
