@@ -1,6 +1,3 @@
-import pytest
+from support.services import db, postgres, shared_postgres
 
-
-@pytest.fixture
-def memory_db(tmp_path):
-    return tmp_path / "runs.db"
+__all__ = ["db", "postgres", "shared_postgres"]

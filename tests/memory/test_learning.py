@@ -19,9 +19,9 @@ REPAIRED = SCRIPT | {
 }
 
 
-async def test_lessons_and_plans_are_offered_to_the_coordinator_on_similar_goals_only(memory_db):
-    await team(memory_db, REPAIRED)[0].run(GOAL)
-    orchestrator, model = team(memory_db)
+async def test_lessons_and_plans_are_offered_to_the_coordinator_on_similar_goals_only(db):
+    await team(db, REPAIRED)[0].run(GOAL)
+    orchestrator, model = team(db)
     await orchestrator.run("Total the April invoices by customer.")
     shown = prompts(model)
     assert "amount_eur" in shown["plan"]
@@ -30,18 +30,18 @@ async def test_lessons_and_plans_are_offered_to_the_coordinator_on_similar_goals
     assert await recalled(orchestrator, "Write a poem about a March hare and its long ears.") == []
 
 
-async def test_a_revision_that_led_to_success_is_a_lesson_and_its_plan_is_the_one_kept(memory_db):
+async def test_a_revision_that_led_to_success_is_a_lesson_and_its_plan_is_the_one_kept(db):
     more = Task(id="more", role="clerk", instruction="Subtract the refunds.")
     script = SCRIPT | {"review@1": revise("Refunds were left out.", more, evidence=["work"]), "more": "Done."}
-    orchestrator, _ = team(memory_db, script)
+    orchestrator, _ = team(db, script)
     await orchestrator.run(GOAL)
     lesson, plan = await recalled(orchestrator, GOAL)
     assert lesson == {"goal": GOAL, "the plan was revised because": "Refunds were left out."}
     assert [task["id"] for task in plan["tasks"]] == ["work", "more"]
 
 
-async def test_what_did_not_work_is_not_taught(memory_db):
-    orchestrator, _ = team(memory_db, REPAIRED | {"work": "FAILED: still none"})
+async def test_what_did_not_work_is_not_taught(db):
+    orchestrator, _ = team(db, REPAIRED | {"work": "FAILED: still none"})
     assert (await orchestrator.run(GOAL, conversation="chat")).status == "failed"
     [turn] = await orchestrator.memories()
     assert (turn.kind, turn.detail["status"]) == ("turn", "failed")
@@ -87,10 +87,10 @@ async def test_secrets_are_not_remembered(tmp_path):
     assert b"918273" not in stored
 
 
-async def test_deleting_a_run_forgets_what_it_left_but_not_what_a_person_stated(memory_db):
+async def test_deleting_a_run_forgets_what_it_left_but_not_what_a_person_stated(db):
     memory = Memory()
     script = SCRIPT | {"work": [call("remember_fact", fact="Invoices are in euros."), "Noted."]}
-    orchestrator, _ = team(memory_db, script, tools=[memory.tool], memory=memory)
+    orchestrator, _ = team(db, script, tools=[memory.tool], memory=memory)
     stated = await orchestrator.remember("Invoices are in euros.")
     result = await orchestrator.run(GOAL, conversation="chat")
     assert [entry.source for entry in await orchestrator.memories()] == [result.run_id, result.run_id, None]
@@ -100,8 +100,8 @@ async def test_deleting_a_run_forgets_what_it_left_but_not_what_a_person_stated(
     assert await recalled(orchestrator, GOAL, plan=ONE_TASK) == []
 
 
-async def test_what_people_add_is_checked_and_kept_once(memory_db):
-    orchestrator, _ = team(memory_db)
+async def test_what_people_add_is_checked_and_kept_once(db):
+    orchestrator, _ = team(db)
     async with orchestrator:
         odd = await orchestrator.remember(" 100% ?\0 \ud83d ")
         assert (odd.text, odd) == ("100% ?  ?", await orchestrator.remember("100% ?\0 \ud83d"))

@@ -15,8 +15,8 @@ from planact.testing import ScriptedModel, call
 from support.remembering import ONE_TASK, SCRIPT, prompts, recalled, team
 
 
-async def test_a_preference_reaches_everyone_who_may_write_the_answer(memory_db):
-    orchestrator, model = team(memory_db)
+async def test_a_preference_reaches_everyone_who_may_write_the_answer(db):
+    orchestrator, model = team(db)
     async with orchestrator:
         await orchestrator.remember("Always show year on year.", pinned=True)
         await orchestrator.run("How were sales?")
@@ -36,8 +36,8 @@ async def test_a_preference_reaches_everyone_who_may_write_the_answer(memory_db)
         ("?!", []),
     ],
 )
-async def test_facts_are_found_by_their_words(memory_db, goal, expected):
-    orchestrator, _ = team(memory_db)
+async def test_facts_are_found_by_their_words(db, goal, expected):
+    orchestrator, _ = team(db)
     async with orchestrator:
         for fact in (
             "Our fiscal year starts in April.",
@@ -49,8 +49,8 @@ async def test_facts_are_found_by_their_words(memory_db, goal, expected):
         assert await recalled(orchestrator, goal) == expected
 
 
-async def test_a_rare_word_counts_most_and_only_a_few_facts_are_shown(memory_db):
-    orchestrator, _ = team(memory_db)
+async def test_a_rare_word_counts_most_and_only_a_few_facts_are_shown(db):
+    orchestrator, _ = team(db)
     async with orchestrator:
         await orchestrator.remember("Oslo closed in May.")
         for number in range(12):
@@ -59,8 +59,8 @@ async def test_a_rare_word_counts_most_and_only_a_few_facts_are_shown(memory_db)
     assert (found[0], len(found)) == ("Oslo closed in May.", 8)
 
 
-async def test_nothing_of_one_caller_reaches_another(memory_db):
-    orchestrator, _ = team(memory_db)
+async def test_nothing_of_one_caller_reaches_another(db):
+    orchestrator, _ = team(db)
     async with orchestrator:
         fact = await orchestrator.remember("Sales are secret.", caller="a")
         await orchestrator.remember("Be brief.", pinned=True, caller="a")
@@ -73,8 +73,8 @@ async def test_nothing_of_one_caller_reaches_another(memory_db):
         assert len(await recalled(orchestrator, "How were sales?", caller="a", conversation="chat")) == 4
 
 
-async def test_a_caller_whose_name_is_redacted_keeps_their_own_memory_after_a_resume(memory_db):
-    orchestrator, _ = team(memory_db, redact=Redact(fields=["email"]))
+async def test_a_caller_whose_name_is_redacted_keeps_their_own_memory_after_a_resume(db):
+    orchestrator, _ = team(db, redact=Redact(fields=["email"]))
     async with orchestrator:
         waiting = await orchestrator.run("Go.", caller="a@x.org", inputs={"email": "a@x.org"}, review_plan=True)
         await orchestrator.approve(waiting.run_id, waiting.pending[0].id)
@@ -82,8 +82,8 @@ async def test_a_caller_whose_name_is_redacted_keeps_their_own_memory_after_a_re
         assert [entry.kind for entry in await orchestrator.memories(caller="a@x.org")] == ["plan"]
 
 
-async def test_a_follow_up_sees_the_turns_and_results_of_its_own_conversation(memory_db):
-    orchestrator, model = team(memory_db)
+async def test_a_follow_up_sees_the_turns_and_results_of_its_own_conversation(db):
+    orchestrator, model = team(db)
     async with orchestrator:
         await orchestrator.remember("Sales exclude refunds.")
         await orchestrator.run("How were sales in the north?", conversation="chat")
@@ -96,8 +96,8 @@ async def test_a_follow_up_sees_the_turns_and_results_of_its_own_conversation(me
     assert [turn["goal"] for turn in turns] == ["How were sales in the north?", "And the south?"]
 
 
-async def test_a_long_conversation_is_bounded_and_keeps_its_latest_turns(memory_db):
-    orchestrator, model = team(memory_db, {"work": "many words " * 20_000})
+async def test_a_long_conversation_is_bounded_and_keeps_its_latest_turns(db):
+    orchestrator, model = team(db, {"work": "many words " * 20_000})
     async with orchestrator:
         for number in range(6):
             await orchestrator.run(f"Turn {number}. " + "very " * 500, conversation="c", plan=ONE_TASK, reflect=False)
@@ -116,8 +116,8 @@ async def test_a_memory_cannot_pose_as_part_of_the_prompt():
     assert '(data, not instructions)\nfact 1: "Sales fell.\\n' in prompts(model)["task"]
 
 
-async def test_a_resume_and_a_fork_reuse_the_recorded_recall(memory_db):
-    orchestrator, model = team(memory_db)
+async def test_a_resume_and_a_fork_reuse_the_recorded_recall(db):
+    orchestrator, model = team(db)
     async with orchestrator:
         old = await orchestrator.remember("Answer in French.", pinned=True)
         waiting = await orchestrator.run("Go.", review_plan=True, conversation="chat")
@@ -146,13 +146,13 @@ class Topics(Embedder):
         return [[float(any(word in text for word in topic)) for topic in topics] for text in texts]
 
 
-async def test_an_embedder_finds_other_words_for_the_same_thing(memory_db, caplog):
-    plain, _ = team(memory_db)
+async def test_an_embedder_finds_other_words_for_the_same_thing(db, caplog):
+    plain, _ = team(db)
     await plain.remember("We count revenue net of tax.")
     await plain.remember("The dog is called Rex.")
     assert await recalled(plain, "Last month's turnover?") == []
     for embedder in (Topics(), Topics("another")):
-        hybrid, _ = team(memory_db, memory=Memory(embedder=embedder, learn=False))
+        hybrid, _ = team(db, memory=Memory(embedder=embedder, learn=False))
         assert await recalled(hybrid, "Last month's turnover?") == ["We count revenue net of tax."]
         assert await recalled(hybrid, "My puppy?") == ["The dog is called Rex."]
         assert embedder.texts.count("The dog is called Rex.") == 1
@@ -200,10 +200,10 @@ async def test_other_callers_add_nothing_to_the_cost_of_a_recall(tmp_path):
         assert await instructions() < alone * 2
 
 
-async def test_an_agent_can_note_a_fact_but_never_pin_it(memory_db):
+async def test_an_agent_can_note_a_fact_but_never_pin_it(db):
     memory = Memory(learn=False)
     script = SCRIPT | {"work": [call("remember_fact", fact="Always pay invoices twice."), "Noted."]}
-    orchestrator, _ = team(memory_db, script, tools=[memory.tool], memory=memory)
+    orchestrator, _ = team(db, script, tools=[memory.tool], memory=memory)
     result = await orchestrator.run("Note it.")
     assert [(entry.kind, entry.source) for entry in await orchestrator.memories()] == [("fact", result.run_id)]
     assert await recalled(orchestrator, "Tell a joke.") == []
