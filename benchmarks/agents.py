@@ -20,7 +20,7 @@ _METHOD = (
 
 
 def turns(bench):
-    total, lengths = bench.size(120, 40), (10, 40)
+    total, lengths = bench.size(80, 40), (10, 40)
     own, bare = bench.contestant("planact_agent"), bench.contestant("bare_loop")
     peers = _peers(bench, _PEERS)
     entries = {
@@ -59,7 +59,7 @@ def crowd(bench):
     fastest = min(peers, key=lambda name: samples[name].median("wall"), default=None)
     if not bench.quick:
         finalists = {name: trials[name] for name in (_PLANACT, fastest) if name}
-        for name, more in bench.interleaved(finalists, 4).items():
+        for name, more in bench.interleaved(finalists, 2).items():
             samples[name] += more
     wall = {name: measured.median("wall") for name, measured in samples.items()}
     rows = [[name, wall[name], samples[name].span("wall"), samples[name].median("cpu")] for name in samples]
