@@ -89,7 +89,7 @@ async def summaries(
     store: Store, caller: str | None, status: str | None, limit: int, before: str | None
 ) -> list[RunSummary]:
     if status is not None and status not in list(Status):
-        raise ConfigError(unknown("status", str(status), Status))
+        raise ConfigError(unknown("status", str(status), map(str, Status)))
     if not isinstance(limit, int) or limit < 1:
         raise ConfigError(f"limit must be a whole number of 1 or more, not {limit!r}.")
     start = None if before is None else (await store.record(before)).number
