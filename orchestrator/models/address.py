@@ -3,10 +3,14 @@
 import os
 import re
 from collections.abc import Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from urllib.parse import SplitResult, parse_qsl, quote, urlsplit, urlunsplit
 
 from planact.core.errors import ConfigError
+
+REHEARSING = ContextVar("rehearsing", default=False)
+"""Set while a scenario runs offline: the models that its code declares are never asked, so they need no key."""
 
 OPENAI_URL = "https://api.openai.com/v1"
 _AZURE_HOSTS = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
@@ -69,7 +73,7 @@ def locate(
     if _is_openai(host):
         sent |= {header: value for header, variable in _OPENAI_HEADERS.items() if (value := _setting(variable))}
     sent = {header.lower(): value for header, value in (*sent.items(), *headers.items())}
-    if _is_openai(host) and "authorization" not in sent:
+    if _is_openai(host) and "authorization" not in sent and not REHEARSING.get():
         raise ConfigError(
             f"The model {name!r} needs a key: set OPENAI_API_KEY, or use a model that needs none "
             "(`local`, `ollama:NAME`, or your own server through PLANACT_BASE_URL)."
