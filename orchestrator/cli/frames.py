@@ -1,9 +1,10 @@
 """One frame of the live board. It is made of Text, in which Rich reads no markup."""
 
-import sys
 from collections.abc import Sequence
+from textwrap import wrap
 
 from rich.cells import cell_len, chop_cells
+from rich.console import ConsoleOptions
 from rich.text import Text
 
 from planact.cli.common import inert
@@ -24,14 +25,15 @@ _ANSWER_LINES = 6
 _BAR = 20
 
 
-def frame(board: Board, now: float, width: int, height: int, *, final: bool = False) -> Text:
+def frame(board: Board, now: float, window: ConsoleOptions, *, final: bool = False) -> Text:
+    width, height = window.size
     answer = [] if final else _answer(board.answer(), width, min(_ANSWER_LINES, height // 4))
     footer = _footer(board, now, width)
     rows = board.rows(now, min(max(height - len(answer) - len(footer) - 3, 1), _MOST_ROWS))
     lines = [*_table(rows, now, width, final), *footer, *answer]
     for line in lines:
         line.truncate(width, overflow="ellipsis")
-        if "utf" not in (sys.stderr.encoding or "").lower():
+        if window.ascii_only:
             line.plain = line.plain.translate(_ASCII)
     return Text("\n").join(lines)
 
@@ -95,5 +97,7 @@ def _used(amount: str, limit: float | None, unit: str) -> str:
 
 
 def _answer(text: str, width: int, most: int) -> list[Text]:
-    lines = [piece for line in inert(text).expandtabs().splitlines() for piece in chop_cells(line, max(width - 2, 2))]
+    room = max(width - 2, 2)
+    wrapped = [piece for line in inert(text).splitlines()[-most:] for piece in wrap(line, room)]
+    lines = [piece for line in wrapped for piece in chop_cells(line, room)]  # wide characters take two cells
     return [Text.assemble(("│ ", "cyan"), line) for line in lines[-most:]] if most else []

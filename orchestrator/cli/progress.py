@@ -74,8 +74,8 @@ class _Screen:
 
     async def _paint(self, board: bool, *, final: bool = False) -> float:
         """How long it kept the event loop."""
-        began, (width, height) = time.perf_counter(), self._console.size
-        picture = frame(self._board, time.time(), width, height, final=final) if board else None
+        began = time.perf_counter()
+        picture = frame(self._board, time.time(), self._console.options, final=final) if board else None
         lines, self.lines = self.lines, []
         cost = time.perf_counter() - began
         if lines or picture or self._live:

@@ -135,7 +135,7 @@ def _print_work(page: _Page, story: Story) -> None:
     rows = [
         (
             part.title,
-            part.status,
+            part.decision or part.status,
             part.doer,
             "" if part.seconds is None else wording.duration(part.seconds),
             wording.tokens(part.usage),
@@ -155,7 +155,11 @@ def _print_work(page: _Page, story: Story) -> None:
 def print_parts(parts: Sequence[Part], run_id: str, db: str) -> None:
     page = _Page()
     for part in parts:
-        facts = [part.status, part.doer, "" if part.seconds is None else wording.duration(part.seconds)]
+        facts = [
+            part.decision or part.status,
+            part.doer,
+            "" if part.seconds is None else wording.duration(part.seconds),
+        ]
         facts += [wording.spent(part.usage)] if part.usage.model_calls else []
         page.line(f"{part.title}: {', '.join(filter(None, facts))}", f"bold {STYLES.get(part.status, '')}")
         for name, value in record_of(part.task).items() if part.task and part.kind == "task" else ():

@@ -72,7 +72,7 @@ class Event:
     def output(self) -> Any:
         """As JSON: a model's text, a tool's result, an artifact's content, a task's result or the run's answer.
 
-        A direct tool task's result comes once, with its `tool` event.
+        A direct tool task's result comes once, with its `tool` event; so do those of several last tasks.
         """
         if self.kind == "model":
             return self.data["reply"].get("text")

@@ -33,7 +33,7 @@ class Outlet:
         self._name = getattr(listener, "__name__", type(listener).__name__)
         self._queue: deque[tuple[Event, Context, asyncio.AbstractEventLoop]] = deque()
         self._changed = threading.Condition()
-        self._serving = self._dropping = self._failing = False
+        self._serving = self._dropping = self._failing = self._awaits = False
         self._accepted = self._delivered = 0
 
     def for_run(self) -> Callable[[Event], None]:
@@ -45,13 +45,22 @@ class Outlet:
         """Wait for a listener that is merely behind, and not for one that is slow or stuck."""
         target, clock = self._accepted, asyncio.get_running_loop().time
         deadline, mark = clock() + _PATIENCE_SECONDS, self._delivered
-        while self._delivered < target:
+        while self._delivered < min(target, self._accepted):
             if self._delivered - mark >= _KEEPING_UP:
                 deadline, mark = clock() + _PATIENCE_SECONDS, self._delivered
             elif clock() > deadline:
                 logger.warning("Not waiting for the listener %s, %d events behind.", self._name, len(self._queue) + 1)
+                self._leave_loop()
                 return
             await asyncio.sleep(0.002)
+
+    def _leave_loop(self) -> None:
+        """A sync listener goes on by itself. An async one must be given no more work on a loop that may be closing."""
+        with self._changed:
+            loop, waiting = asyncio.get_running_loop(), len(self._queue)
+            if self._awaits:
+                self._queue = deque(entry for entry in self._queue if entry[2] is not loop)
+            self._accepted -= waiting - len(self._queue)
 
     def _put(self, event: Event, context: Context, loop: asyncio.AbstractEventLoop) -> None:
         with self._changed:
@@ -89,7 +98,7 @@ class Outlet:
         if not inspect.isawaitable(pending := self._listener(event)):
             return
         # It goes to the run's loop, where its connections and queues live.
-        waiting = _awaited(pending)
+        waiting, self._awaits = _awaited(pending), True
         try:
             outcome: Future[object] = asyncio.run_coroutine_threadsafe(waiting, loop)
         except RuntimeError:  # the loop has closed

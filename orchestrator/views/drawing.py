@@ -16,6 +16,7 @@ CARD = (184, 58)
 
 _PAGE = 1_080
 _CARDS = 40  # beyond this many, a task is a dot
+_ROUTED_EDGES = 100  # beyond this many, steering each around the cards costs much and clears up nothing
 _MARGIN = 18
 _SPACING = 100  # between neighbours, in the library's units
 _DOT = 9
@@ -50,7 +51,7 @@ def draw(plan: Plan) -> Drawing | None:
     links = [(numbers[before], numbers[task.id]) for task in plan.tasks for before in dict.fromkeys(task.after)]
     if not 0 < len(names) <= MOST_TASKS or len(links) > MOST_EDGES:
         return None
-    places, routes = _layers(len(names), links, routed=len(names) <= _CARDS)
+    places, routes = _layers(len(names), links, routed=len(names) <= _CARDS and len(links) <= _ROUTED_EDGES)
     return (_as_cards if len(names) <= _CARDS else _as_dots)(names, places, routes)
 
 

@@ -14,7 +14,7 @@ from planact.views.story import Story
 
 # Not part of a word, a date, a time or a version number.
 FIGURE = re.compile(
-    r"(?<![0-9A-Za-z_.])(?<!\d[-/:])(?:\d{1,3}(?:,\d{3}){1,6}(?!\d)|\d{1,20})(?:\.\d{1,20})?(?![0-9A-Za-z_]|[-/:.]\d)%?"
+    r"[$€£¥]?(?<![0-9A-Za-z_.])(?<!\d[-/:])(?:\d{1,3}(?:,\d{3}){1,6}(?!\d)|\d{1,20})(?:\.\d{1,20})?(?![0-9A-Za-z_]|[-/:.]\d)%?"
 )
 _SOURCES = 3
 _ROUNDING = Context(prec=100, rounding=ROUND_HALF_UP)
@@ -42,7 +42,7 @@ def artifacts_of(story: Story) -> list[Artifact]:
             found.append(Artifact(data["artifact"], 1, data["data"], step.key))
     implicit = [Artifact(f"input:{name}", 1, value, None) for name, value in story.stored.job.inputs.items()]
     implicit += [
-        Artifact(output_name(part.task.id), 1, part.outcome.get("output"), part.scope)
+        Artifact(output_name(part.task.id), 1, part.output, part.scope)
         for part in story.parts.values()
         if part.task and part.kind == "task" and part.status == "succeeded"
     ]
@@ -88,7 +88,7 @@ def sources_of(story: Story, answer: str) -> dict[str, list[Step]]:
 
 
 def _value(figure: str) -> Decimal:
-    return Decimal(figure.rstrip("%").replace(",", ""))
+    return Decimal(figure.strip("$€£¥%").replace(",", ""))
 
 
 def _numbers(value: Json) -> Iterator[Decimal]:

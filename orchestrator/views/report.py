@@ -34,6 +34,8 @@ from planact.views.transcript import entries, reply_of
 
 _LONGEST_VALUE = 30_000
 _LONGEST_ANSWER = 100_000
+_SOURCED = Markup('<a class="figure" href="{}" title="{}">{}</a>')
+_UNSOURCED = Markup('<span class="unsourced" title="In no tool result">{}</span>')
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -117,11 +119,12 @@ def _with_figures(text: str, sources: dict[str, list[Step]]) -> Markup:
     """Each figure links to the first tool result that holds it."""
     pieces, position = [], 0
     for match in FIGURE.finditer(text):
-        if steps := sources.get(match[0]):
-            about = f"From {steps[0].data['tool']}, in {wording.title(steps[0].scope)}"
-            link = Markup('<a class="figure" href="{}" title="{}">{}</a>').format(_link(steps[0].key), about, match[0])
-            pieces += [escape(text[position : match.start()]), link]
-            position = match.end()
+        if (steps := sources.get(match[0])) is None:
+            continue
+        about = f"From {steps[0].data['tool']}, in {wording.title(steps[0].scope)}" if steps else ""
+        marked = _SOURCED.format(_link(steps[0].key), about, match[0]) if steps else _UNSOURCED.format(match[0])
+        pieces += [escape(text[position : match.start()]), marked]
+        position = match.end()
     return Markup().join([*pieces, escape(text[position:])])
 
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from planact.core.errors import NotFoundError, unknown
 from planact.core.messages import Usage
 from planact.core.steps import Kind, Step, task_of
-from planact.core.values import JsonObject
+from planact.core.values import Json, JsonObject
 from planact.engine.events import event_of, owner_of
 from planact.engine.graph import Node
 from planact.engine.result import Status, open_requests
@@ -50,6 +50,15 @@ class Part:
         if self.task and self.kind == "task":
             return wording.doer(self.task)
         return "coordinator" if self.kind == "plan" else "critic"
+
+    @property
+    def decision(self) -> str:
+        """What a review or a repair decided, which says more than that it succeeded in deciding."""
+        return str(self.outcome.get("verdict") or self.outcome.get("action", "")).replace("_", " ")
+
+    @property
+    def output(self) -> Json:
+        return [item.output for item in self.items] if self.items else self.outcome.get("output")
 
     @property
     def summary(self) -> str:

@@ -55,7 +55,7 @@ class _Lines:
             "step": event.key,
             "kind": event.kind,
             "state": event.state,
-            "action": event.tool or event.data.get("model") or event.kind,
+            "action": event.data["model"] if usage else event.tool or event.kind,
             "arguments": began.arguments if began else event.arguments,
             "status": event.status,
             "summary": event.summary,
