@@ -15,7 +15,7 @@ _CONTENT = frozenset(["data", "arguments", "output", "content", "inputs", "item"
 # …and these, outside such content, are planact's own names, which a resume needs intact.
 _STRUCTURE = frozenset(
     ["role", "status", "kind", "tool", "id", "call_id", "name", "scope", "task", "after", "verdict", "action",
-     "effect", "choice", "origin", "digest", "call", "artifact", "reads", "hold", "output_at", "setup", "schema", "op",
+     "effect", "choice", "origin", "digest", "call", "artifact", "reads", "hold", "output_at", "outputs_of", "setup", "schema", "op",
      "caller", "conversation"]
 )  # fmt: skip
 

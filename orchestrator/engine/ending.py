@@ -13,6 +13,20 @@ class Ending:
     reason: str
     output: Json = None
 
+    def to_record(self) -> JsonObject:
+        if isinstance(self.output, _ById):  # each of them is stored already
+            return {"status": self.status, "reason": self.reason, "outputs_of": list(self.output)}
+        return vars(self)
+
+    @classmethod
+    def from_record(cls, record: JsonObject, graph: Graph) -> "Ending":
+        output = {name: graph.nodes[name].output for name in record.get("outputs_of", ()) if name in graph.nodes}
+        return cls(record["status"], record["reason"], output or record.get("output"))
+
+
+class _ById(dict[str, Json]):
+    """Several tasks' outputs."""
+
 
 def without_review(graph: Graph) -> Ending:
     if not (failures := _failures(graph)):
@@ -52,7 +66,7 @@ def work_so_far(graph: Graph) -> Json:
 def _outputs(nodes: list[Node]) -> Json:
     if len(nodes) == 1:
         return nodes[0].output
-    return {node.task.id: node.output for node in nodes if node.status == "succeeded"} or None
+    return _ById({node.task.id: node.output for node in nodes if node.status == "succeeded"}) or None
 
 
 def _short_of_success(graph: Graph) -> str:

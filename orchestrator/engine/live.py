@@ -190,7 +190,7 @@ class LiveRun:
 
     async def _record(self, journal: RunJournal, ending: Ending) -> Ending:
         ending = replace(ending, reason=self.feed.redactor.text(ending.reason))
-        journal.append(f"run/end/{journal.lease.epoch}", Kind.END, vars(ending))
+        journal.append(f"run/end/{journal.lease.epoch}", Kind.END, ending.to_record())
         try:
             await journal.commit()
         except Interrupted as halt:

@@ -141,7 +141,7 @@ def result_of(
         )
         for node in graph.in_order()
     }
-    answer = _typed(ending.output, output)
+    answer = _typed(dict(ending.output) if isinstance(ending.output, dict) else ending.output, output)
     if not scheduler.job.reflect and output is None and status is Status.SUCCEEDED:
         last = {node.task.id: tasks[node.task.id].output for node in graph.last()}
         answer = next(iter(last.values())) if len(last) == 1 else answer and {name: last[name] for name in answer}

@@ -43,7 +43,7 @@ class StoredRun:
     def ending(self) -> Ending:
         end = self.history.get(f"run/end/{self.record.epoch}")
         if end and self.record.stored_status != "running":
-            return Ending(**end.data)
+            return Ending.from_record(end.data, self.scheduler.graph)
         running = self.record.status == "running"
         reason = "The run is under way." if running else "The process that drove the run stopped. Resume it."
         output = best_answer(self.scheduler.graph, self.scheduler.reviews, typed=self.job.output is not None)

@@ -14,17 +14,17 @@ from planact.core.halts import Interrupted
 from planact.core.messages import ModelRequest, Reply, Usage
 from planact.core.model import Fault, Model, ModelError
 from planact.core.tokens import estimate_tokens, head
-from planact.core.values import Json, JsonObject, digest
+from planact.core.values import Json, JsonObject, digest, dumps
 from planact.engine.engine import resolve
 from planact.roles.tools.context import ToolContext
 from planact.roles.tools.standard import RESERVED_NAMES
-from planact.roles.tools.threads import TimedOut, call
+from planact.roles.tools.threads import call
 from planact.roles.tools.tool import Tool
 from planact.roles.unit import Hook
 from planact.scenario.faults import Faults
 from planact.scenario.parts import fits
 from planact.scenario.problems import Problem, shown, step_name
-from planact.scenario.recording import FORMAT, Player, Recording, ToolResult, arguments_text
+from planact.scenario.recording import FORMAT, STAND_IN, Player, Recording, ToolResult, arguments_text
 from planact.scenario.scenario import Scenario
 from planact.scenario.sources import Replay, Script
 
@@ -113,7 +113,7 @@ class Stage:
         if fault.fault == "error":
             raise RuntimeError(fault.message or "the tool failed")
         if fault.fault == "timeout":
-            raise TimedOut
+            raise TimeoutError
         try:  # the worst moment to crash: the call has taken effect, and nothing says so
             return await self._result(tool, arguments, context, proceed)
         finally:
@@ -121,6 +121,8 @@ class Stage:
 
     async def _result(self, tool: Tool, arguments: JsonObject, context: ToolContext, proceed: Proceed) -> Json:
         key, spec = context.key, self.scenario.spec.tools.get(tool.name)
+        if self.recorded and tool.effect == "write" and STAND_IN in dumps(arguments):
+            proceed = _refuse_stand_in
         for stub in spec.stubs if spec else ():
             if fits(stub.arguments, arguments):
                 if stub.error:
@@ -157,7 +159,7 @@ class Stage:
         for name, content in recorded.artifacts.items():
             await context.workspace.write(name, content)
         if recorded.cut_short:
-            raise TimedOut
+            raise TimeoutError
         if recorded.error is not None:
             raise ToolError(recorded.error)
         return recorded.returns
@@ -179,6 +181,10 @@ class Stage:
     async def _shuffle(self, key: str) -> None:
         if self._seed is not None:
             await asyncio.sleep(int(digest([self._seed, key], 4), 16) / 16**4 * _SHUFFLE_SECONDS)
+
+
+async def _refuse_stand_in() -> Json:
+    raise ToolError(f"The arguments hold {STAND_IN} in place of a value that was not recorded, so no call was made.")
 
 
 class _Understudy(Model):

@@ -20,7 +20,6 @@ from planact.roles.tools.context import ToolContext
 from planact.roles.tools.effects import effects_of, unmade_key
 from planact.roles.tools.guards import Bound, Refusal, admit, bind, denial, filtered
 from planact.roles.tools.invoker import run_function
-from planact.roles.tools.threads import TimedOut
 from planact.roles.tools.tool import Tool
 from planact.roles.unit import Unit
 
@@ -134,7 +133,7 @@ class _Execution:
             data = await self._unit.run.invoker.invoke(tool, bound.arguments, bound.kwargs, self._context, announce)
         except (ToolError, Halt):
             raise
-        except (TimedOut, TimeoutError):
+        except TimeoutError:
             if tool.effect != "write":
                 raise ToolError(f"{tool.name} timed out. Ask it for less, or try another way.") from None
             if settled := await self._settle(key, bound.arguments, may_be_running=True):

@@ -22,23 +22,18 @@ grace: contextvars.ContextVar[Callable[[], float]] = contextvars.ContextVar("gra
 """How many seconds a cancelled call waits for its thread. The run's driver sets it, as it knows why it stops."""
 
 
-class TimedOut(Exception):
-    pass
-
-
 async def call(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Await a hook or a validator, sync or async, for as long as it takes."""
     return await call_within(None, partial(function, *args, **kwargs))
 
 
 async def call_within(seconds: float | None, function: Callable[[], Any]) -> Any:
-    """Raises TimedOut. A sync function cannot be stopped, so it is then left to finish on its thread."""
+    """Raises TimeoutError. A sync function cannot be stopped, so it is then left to finish on its thread."""
     result = function() if inspect.iscoroutinefunction(function) else await _on_thread(seconds, function)
     if not inspect.isawaitable(result):
         return result
-    with anyio.move_on_after(seconds):
+    async with asyncio.timeout(seconds):
         return await result
-    raise TimedOut
 
 
 async def _on_thread(seconds: float | None, function: Callable[[], Any]) -> Any:
@@ -70,7 +65,7 @@ async def _on_thread(seconds: float | None, function: Callable[[], Any]) -> Any:
         if timer:
             timer.cancel()
     if not outcome:
-        raise TimedOut
+        raise TimeoutError
     result, failure = outcome[0]
     if failure:
         raise failure

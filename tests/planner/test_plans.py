@@ -187,5 +187,9 @@ async def test_several_last_tasks_give_their_outputs_by_id_in_their_own_types():
         """Tomorrow."""
         return Forecast(rain=True)
 
-    result = await run_tools([echo, forecast], direct("a", "echo", value=1), direct("b", "forecast"))
+    async with Orchestrator(tools=[echo, forecast]) as orchestrator:
+        result = await orchestrator.run(
+            "Go.", plan=plan(direct("a", "echo", value=1), direct("b", "forecast")), reflect=False
+        )
+        assert await orchestrator.result(result.run_id) == result
     assert result.output == {"a": 1, "b": Forecast(rain=True)}
