@@ -9,8 +9,9 @@ from temporalio.client import ActivityFailureError
 from temporalio.service import RPCError
 
 from planact.core.budget import Budget
-from planact.core.errors import ConfigError, ConflictError, StoreError
+from planact.core.errors import ConfigError, ConflictError, NotFoundError, StoreError
 from planact.core.halts import Interrupted
+from planact.core.offload import sized
 from planact.core.steps import Step
 from planact.core.values import dumps
 from planact.distributed.claims import Ref, leave_opening
@@ -27,7 +28,6 @@ from planact.engine.scheduler import Scheduler
 from planact.engine.stored import StoredRun
 from planact.engine.worker import budget_in_force
 from planact.stores.committer import Lease
-from planact.stores.store import FINAL_STATUSES
 
 logger = logging.getLogger("planact")
 
@@ -63,19 +63,19 @@ class HandedRun(LiveRun):
         await self._engine.check(job, budget, code.model)
 
     async def _claim(self, stored: StoredRun) -> Lease | None:
-        launch, store = self.launch, self._store
+        launch, store, record = self.launch, self._store, stored.record
         # Cancelling a run that no worker has taken up needs no worker.
-        withdrawn = stored.history.get(CANCEL_KEY) is not None and stored.record.term == stored.record.epoch
-        while not (lease := await store.claim(launch.run_id, from_workers=withdrawn)):
-            record = await store.record(launch.run_id)
-            if record.term is not None:
-                if launch.job is None and (launch.budget or launch.restart):
-                    raise ConflictError(f"Run {record.id!r} is running; wait for it to stop before you change it.")
-                self.feed.recall(stored.history.steps)
-                await self._follow(Ref(record.id, record.number, record.term))
-            if record.term is not None or record.stored_status in FINAL_STATUSES:
-                break
-        return lease
+        if record.term is None or (stored.history.get(CANCEL_KEY) and record.term == record.epoch):
+            try:
+                return await store.claim(record.id)
+            except ConflictError:
+                if (record := await store.record(record.id)).term is None:
+                    raise
+        if launch.job is None and (launch.budget or launch.restart):
+            raise ConflictError(f"Run {record.id!r} is running; wait for it to stop before you change it.")
+        self.feed.recall(stored.history.steps)
+        await self._follow()
+        return None
 
     async def _drive(self, job: Job, code: JobCode, lease: Lease, steps: list[Step]) -> Result:
         journal = RunJournal(self._store, lease, self.feed.redactor, steps, shared=False)
@@ -83,6 +83,7 @@ class HandedRun(LiveRun):
             return await super()._drive(job, code, lease, steps)
         assert lease.epoch is not None
         ref, ending = Ref(self.launch.run_id, lease.run, lease.epoch), Ending("running", "The run is under way.")
+        roster = self._engine.roster
         self.feed.recall(steps)
         try:
             await self._hand_over(ref, job, journal)
@@ -90,12 +91,13 @@ class HandedRun(LiveRun):
             ending = await self._keep(job, journal, error)
         else:
             if self._follows:
-                await self._follow(ref)
+                await self._follow()
                 stored = replace(await StoredRun.load(self._store, ref.run_id), job=job)
-                self.scheduler = stored.scheduler
-                return stored.result(self._engine.roster, code.output)
-        self.scheduler = Scheduler(job, journal.outcome)
-        return result_of(ref.run_id, journal, self.scheduler, ending, self._engine.roster, code.output)
+                return await stored.derive(lambda run: run.result(roster, code.output))
+        return await sized(
+            len(journal.steps) + job.size,
+            lambda: result_of(ref.run_id, journal, Scheduler(job, journal.outcome), ending, roster, code.output),
+        )
 
     async def _hand_over(self, ref: Ref, job: Job, journal: RunJournal) -> None:
         """A crash at any point leaves a run that is either the workers' or plainly interrupted."""
@@ -120,21 +122,21 @@ class HandedRun(LiveRun):
             await self._store.release(journal.lease, "running" if left else ending.status)
         return ending
 
-    async def _follow(self, ref: Ref) -> None:
-        """Publish the run's steps until its term ends."""
+    async def _follow(self) -> None:
+        """Publish the run's steps until it stops."""
         self._accepted.set()
-        keeper = asyncio.create_task(self._keep_driven(ref))
+        keeper = asyncio.create_task(self._keep_driven())
         seq, pause, failures = self.feed.resumed_after, _FIRST_PAUSE, 0
         try:
             while self._follows and not self._stop:
                 self._woken.clear()
                 try:
                     # The record first, so that no step can be missed behind a run that has stopped.
-                    term = (await self._store.record(ref.run_id)).term
-                    for step in await self._store.steps(ref.number, after=seq):
+                    record = await self._store.record(self.launch.run_id)
+                    for step in await self._store.steps(record.number, after=seq):
                         self.feed.step(step)
                         seq = step.seq
-                    if term != ref.term:
+                    if record.status != "running":
                         return
                     failures = 0
                 except StoreError:
@@ -146,10 +148,12 @@ class HandedRun(LiveRun):
         finally:
             keeper.cancel()
 
-    async def _keep_driven(self, ref: Ref) -> None:
+    async def _keep_driven(self) -> None:
         """Learn at once when the run stops, and start its activity again should Temporal have lost it."""
         while True:
-            with suppress(RPCError, ActivityFailureError):
-                await (await self._link.start(ref, self._link.settings.run_queue)).result()
+            with suppress(RPCError, ActivityFailureError, StoreError, NotFoundError):
+                if (record := await self._store.record(self.launch.run_id)).term is not None:
+                    ref = Ref(record.id, record.number, record.term)
+                    await (await self._link.start(ref, self._link.settings.run_queue)).result()
             self._woken.set()
             await asyncio.sleep(_LONGEST_PAUSE)

@@ -9,6 +9,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 
+from planact.core.offload import sized
 from planact.core.redaction import Redact
 from planact.core.steps import Kind, Step
 from planact.core.values import dumps
@@ -94,7 +95,8 @@ class Desks:
             mirror.expiry.cancel()
         mirror.expiry = asyncio.get_running_loop().call_later(_KEPT_SECONDS, self._mirrors.pop, term, None)
         if not mirror.idle:
-            return Desk(mirror, lease, await mirror.steps_after(0))
+            steps = await mirror.steps_after(0)
+            return await sized(len(steps) + mirror.job.size, lambda: Desk(mirror, lease, steps))
         desk = mirror.idle.pop()
         desk.journal.lease = lease
         await desk.journal.read_new()

@@ -33,9 +33,7 @@ async def drive(link: Link, engine: Engine, ref: Ref) -> None:
         return
     run = DrivenRun(link, engine, ref, lease)
     if activity.info().attempt > _ATTEMPTS:
-        run.interrupt(
-            f"{_ATTEMPTS} workers in turn were lost while they drove the run. See their logs, then resume it."
-        )
+        run.interrupt(f"{_ATTEMPTS} workers in turn were lost while driving the run. See their logs, then resume it.")
     nudges = asyncio.create_task(_nudge(run, lease, link.beat if engine.setup.listeners else None))
     try:
         await attend(run.task, link.beat, run.called_off)

@@ -1,0 +1,112 @@
+"""What cannot cross processes, and set-ups that cannot work."""
+
+import socket
+
+import pytest
+from typer.testing import CliRunner
+
+from planact import ConfigError, Orchestrator, Redact, Temporal
+from planact.cli.app import app
+from planact.testing import FunctionModel
+from support.jobs import plan, work, worker
+from support.services import temporal_address
+
+MODEL = FunctionModel(lambda _: "Done.")
+JOB = {"plan": plan(work("a")), "reflect": False}
+
+
+@pytest.fixture
+def closed_address():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{closed.getsockname()[1]}"
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"address": "http://127.0.0.1:1"}, "HOST:PORT"),
+        ({"queue": " "}, "name"),
+        ({"role_queues": ["gpu"]}, "maps roles"),
+        ({"role_queues": {"coder": "planact.runs"}}, "driven from"),
+        ({"heartbeat_timeout": float("nan")}, "heartbeat_timeout"),
+        ({"tasks_per_run": 0}, "tasks_per_run"),
+    ],
+)
+def test_bad_settings_are_refused(settings, message):
+    with pytest.raises(ConfigError, match=message):
+        Temporal(**settings)
+
+
+def test_the_api_key_is_not_shown():
+    assert "hunter2" not in repr(Temporal(api_key="hunter2"))
+
+
+async def test_a_set_up_that_cannot_work_is_refused_at_start_up(tmp_path, closed_address):
+    for db, settings, message in [
+        (":memory:", {}, "in memory"),
+        (tmp_path / "runs.db", {"role_queues": {"wroker": "gpu"}}, "did you mean 'worker'"),
+        (tmp_path / "runs.db", {}, f"Temporal at {closed_address}"),
+    ]:
+        with pytest.raises(ConfigError, match=message):
+            await Orchestrator(MODEL, [worker()], db=db, temporal=Temporal(closed_address, **settings)).run("Go.")
+
+
+async def test_an_unknown_namespace_is_refused_at_start_up(tmp_path):
+    temporal = Temporal(temporal_address(), namespace="nowhere")
+    with pytest.raises(ConfigError, match="'nowhere'"):
+        await Orchestrator(MODEL, [worker()], db=tmp_path / "runs.db", temporal=temporal).run("Go.")
+
+
+async def test_what_cannot_reach_the_workers_is_refused_and_starts_nothing(cluster):
+    async with cluster.member(model=MODEL, roles=[worker()], redact=Redact(fields=["pin"])) as client:
+        with pytest.raises(ConfigError, match="validators"):
+            await client.run("Go.", validators=[lambda answer: None], **JOB)
+        with pytest.raises(ConfigError, match="deps"):
+            await client.run("Go.", inputs={"pin": "12345"}, **JOB)
+        with pytest.raises(ConfigError, match="model's name"):
+            await client.fork("any", "a", model=MODEL)
+        assert await client.runs() == []
+
+
+async def test_a_worker_that_lacks_a_role_interrupts_the_run_and_says_so(cluster):
+    cluster.add_worker(cluster.member(model=MODEL))
+    result = await cluster.member(model=MODEL, roles=[worker()]).run("Go.", **JOB)
+    assert result.status == "interrupted"
+    assert "client's set-up" in result.reason
+
+
+async def test_a_run_that_temporal_would_not_take_is_interrupted_and_resumable(cluster, monkeypatch):
+    from temporalio.client import Client
+    from temporalio.service import RPCError, RPCStatusCode
+
+    async def unavailable(*_, **__):
+        raise RPCError("no route", RPCStatusCode.UNAVAILABLE, b"")
+
+    async with cluster.of(lambda _: {"model": MODEL, "roles": [worker()]}, 1) as client:
+        with monkeypatch.context() as patch:
+            patch.setattr(Client, "start_activity", unavailable)
+            result = await client.run("Go.", **JOB)
+        assert (result.status, (await client.result(result.run_id)).reason) == ("interrupted", result.reason)
+        assert (await client.resume(result.run_id)).status == "succeeded"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["worker", "team.py:number"], "not an Orchestrator"),
+        (["worker", "team.py:alone"], "no Temporal"),
+        (["worker", "team.py:shared", "--drain", "-1"], "--drain"),
+        (["worker", "team.py:shared"], "Check that the server is up"),
+        (["run", "Go.", "--roles", "team.py:shared", "--model", "other"], "set its model and roles there"),
+    ],
+)
+def test_the_command_explains_what_it_cannot_do(tmp_path, monkeypatch, closed_address, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "team.py").write_text(
+        "from planact import Orchestrator, Temporal\nnumber, alone = 1, Orchestrator()\n"
+        f"shared = Orchestrator(db='runs.db', temporal=Temporal({closed_address!r}))\n"
+    )
+    outcome = CliRunner().invoke(app, arguments)
+    assert outcome.exit_code == 2
+    assert message in outcome.stderr

@@ -1,0 +1,119 @@
+"""What is particular to PostgreSQL."""
+
+import asyncio
+import socket
+import traceback
+from urllib.parse import urlsplit
+
+import psycopg
+import pytest
+
+from planact import ConfigError, Orchestrator, StoreError
+from planact.core.steps import Kind, Step
+from planact.distributed.claims import Ref, claim
+from planact.stores import open_store
+from planact.stores import postgres as postgres_store
+from planact.stores.committer import Row
+from support.fleet import until
+from support.services import execute, postgres_database
+
+
+async def refusal(url):
+    with pytest.raises((StoreError, ConfigError)) as caught:
+        async with Orchestrator(db=url):
+            pass
+    return caught.value
+
+
+def columns(url):
+    tables = {}
+    for table, column in execute(
+        url, "SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = 'planact'"
+    ):
+        tables.setdefault(table, set()).add(column)
+    return tables
+
+
+async def test_it_has_the_tables_and_columns_that_sqlite_has(postgres):
+    async with open_store(postgres), open_store(":memory:") as sqlite:
+        rows = await sqlite.query(
+            "SELECT m.name, c.name FROM sqlite_master m, pragma_table_info(m.name) c WHERE m.name NOT LIKE 'sqlite%'"
+        )
+    found = {(table, name) for table, names in columns(postgres).items() for name in names}
+    assert found == {*rows, ("planact_format", "version")}
+
+
+async def test_the_hosts_own_tables_are_left_alone(postgres):
+    execute(postgres, "CREATE TABLE public.runs AS SELECT 1 AS miles")
+    try:
+        async with open_store(postgres.replace("postgresql:", "postgresql+psycopg:")) as store:
+            assert await store.create("run", None, "", "{}")
+        assert execute(postgres, "SELECT * FROM public.runs") == [(1,)]
+    finally:
+        execute(postgres, "DROP TABLE public.runs")
+
+
+async def test_another_programs_schema_is_refused_untouched(postgres):
+    execute(postgres, "CREATE SCHEMA planact; CREATE TABLE planact.plans (x int)")
+    assert "another program's" in str(await refusal(postgres))
+    assert columns(postgres) == {"plans": {"x"}}
+
+
+async def test_an_older_format_is_migrated_and_a_newer_one_refused(postgres, monkeypatch):
+    async with open_store(postgres) as store:
+        await store.create("run", None, "", "{}")
+    with monkeypatch.context() as patch:
+        patch.setattr(postgres_store, "MIGRATIONS", [*postgres_store.MIGRATIONS, ["ALTER TABLE runs ADD later TEXT"]])
+        async with open_store(postgres) as store:
+            assert await store.query("SELECT id, later FROM runs") == [("run", None)]
+    assert "Upgrade planact" in str(await refusal(postgres))
+
+
+async def test_an_encoding_that_would_lose_text_is_refused():
+    with postgres_database("TEMPLATE template0 ENCODING 'LATIN1' LOCALE 'C'") as url:
+        assert "UTF8" in str(await refusal(url))
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgresql://ann:hunter2@{address}/runs",
+        "postgres://ann:hunter2%40x@{address}/runs",
+        "postgresql://{address}/runs?user=ann&password=hunter2",
+        "postgresql://ann:hunter2%zz@{address}/runs",
+        "postgresql://ann:x@hunter2@{address}/runs",
+        "postgresql://ann:x/hunter2@{address}/runs",
+        "mysql://ann:hunter2@{address}/runs",
+    ],
+)
+async def test_no_message_shows_the_password(url):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        error = await refusal(url.format(address=f"127.0.0.1:{closed.getsockname()[1]}"))
+    assert "postgresql://" in str(error)
+    assert "hunter2" not in "".join(traceback.format_exception(error))
+
+
+async def test_connections_that_the_server_closed_are_replaced(postgres):
+    others = "FROM pg_stat_activity WHERE application_name = 'planact' AND datname = %s"
+    async with open_store(postgres) as store:
+        await store.time()
+        assert execute(postgres, f"SELECT pg_terminate_backend(pid, 30000) {others}", [urlsplit(postgres).path[1:]])
+        assert await store.create("run", None, "", "{}")
+
+
+@pytest.mark.parametrize(
+    "takeover", ["UPDATE planact.claims SET ticket = 2", "UPDATE planact.runs SET term = NULL, epoch = 2"]
+)
+async def test_an_append_that_began_before_a_takeover_committed_is_still_shut_out(postgres, takeover):
+    async with open_store(postgres) as store:
+        await store.pass_on(run := await store.create("run", None, "", "{}"))
+        lease = await claim(store, Ref("run", run.run, run.epoch, "task/a@1"), 1)
+        with psycopg.connect(postgres) as rival:
+            rival.execute(takeover)
+            batch = store.committer.add(Row(lease, Step("task/a@1/result", Kind.RESULT, {}), "{}"))
+            waiting = "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
+            await until(lambda: execute(postgres, waiting))
+        await asyncio.wait_for(store.committer.wait_for(batch), 30)
+        assert lease.failure
+        assert await store.steps(run.run) == []
