@@ -87,7 +87,7 @@ class Background:
         """How a run stands. One that is due to be picked up is, so that nobody takes it for interrupted."""
         store = self._host.engine.store
         record = await store.record(run_id)
-        if self.serving and record.stored_status == "running" and record.heartbeat is None:
+        if self.serving and (record.stored_status, record.status) == ("running", "interrupted"):
             await self._pick_up(record)
             return await store.record(run_id)
         return record

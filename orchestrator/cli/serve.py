@@ -74,7 +74,9 @@ def _first_signal() -> "asyncio.Future[int]":
         elif task:
             task.cancel()
 
-    with suppress(NotImplementedError):  # on Windows, where Ctrl-C cancels the task
-        for number in (signal.SIGINT, signal.SIGTERM):
-            loop.add_signal_handler(number, received, number)
+    # Not the loop's own handlers: they learn of a signal through a pipe, and miss it when load has filled that pipe.
+    with suppress(NotImplementedError):
+        loop.remove_signal_handler(signal.SIGTERM)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: loop.call_soon_threadsafe(received, number))
     return first

@@ -24,7 +24,8 @@ from planact.service.runs import Runs, state_of
 from planact.stores.store import RunRecord
 
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
-    status: {"model": bodies.Problem, "description": meaning}
+    # Spelled out, since FastAPI would give a problem the media type of the route's own response.
+    status: {"description": meaning, "content": {"application/json": {"schema": bodies.Problem.model_json_schema()}}}
     for status, meaning in {
         401: "The caller is not known.",
         404: "The caller has no such run or request.",

@@ -1,6 +1,7 @@
 """An Orchestrator as a server of its own: behind a bearer token, or else for this machine's own programs only."""
 
 import asyncio
+import gc
 import hmac
 import ipaddress
 import os
@@ -28,6 +29,7 @@ CALLER = "http"
 _BACKLOG = 4_096
 _LAST_RESPONSES_SECONDS = 3
 _OPEN_FILES = 65_536
+_YOUNG_OBJECTS = 10_000
 
 
 class Guard:
@@ -101,6 +103,7 @@ def bind(host: str, port: int, token: str | None) -> socket.socket:
 async def listening(app: FastAPI, listener: socket.socket) -> AsyncIterator[None]:
     """Answer requests until the block ends. The caller keeps the orchestrator open, and drains it first."""
     _allow_many_connections()
+    _collect_garbage_less()
     config = uvicorn.Config(
         app,
         lifespan="off",
@@ -128,6 +131,12 @@ class _Server(uvicorn.Server):
     def capture_signals(self) -> Iterator[None]:
         """uvicorn would wait for event streams to end before the runs that feed them were told to."""
         yield
+
+
+def _collect_garbage_less() -> None:
+    """With a thousand runs alive, Python's defaults spend a fifth of the time looking them over."""
+    gc.freeze()
+    gc.set_threshold(_YOUNG_OBJECTS)
 
 
 def _allow_many_connections() -> None:

@@ -27,6 +27,7 @@ FINAL_STATUSES = ("succeeded", "partial", "failed", "cancelled")
 _LEASE_SECONDS = 8
 _POLL_SECONDS = 0.2
 _POLLS_PER_HEARTBEAT = 5
+_STEPS_PER_PAGE = 2_000
 _MOST_UNOWNED = 100_000
 
 
@@ -203,12 +204,17 @@ class Store(ABC):
         return job
 
     async def steps(self, run: int, *, after: int = 0, limit: int | None = None) -> list[Step]:
-        rows = await self.query(
-            "SELECT key, kind, data, at, seq FROM steps WHERE run = ? AND seq > ? ORDER BY seq"
-            + (f" LIMIT {limit:d}" if limit else ""),
-            [run, after],
-        )
-        return [Step(key, Kind(kind), loads(data), at, seq) for key, kind, data, at, seq in rows]
+        """A long journal is read page by page, so that parsing it never holds the event loop for long."""
+        steps: list[Step] = []
+        while True:
+            size = min(limit - len(steps), _STEPS_PER_PAGE) if limit else _STEPS_PER_PAGE
+            rows = await self.query(
+                f"SELECT key, kind, data, at, seq FROM steps WHERE run = ? AND seq > ? ORDER BY seq LIMIT {size:d}",
+                [run, steps[-1].seq if steps else after],
+            )
+            steps += [Step(key, Kind(kind), loads(data), at, seq) for key, kind, data, at, seq in rows]
+            if len(rows) < size or len(steps) == limit:
+                return steps
 
     async def delete(self, record: RunRecord) -> None:
         if record.status == "running" or not await self.query(
@@ -233,14 +239,16 @@ class Store(ABC):
                 epoch,
                 created,
                 updated,
-                expires if expires and self._may_drive(owner, number) else None,
+                self._sign_of_life(owner, number, expires),
                 term,
             )
             for number, name, caller, goal, status, epoch, created, updated, owner, expires, term in rows
         ]
 
-    def _may_drive(self, owner: str, run: int) -> bool:
-        return run in self._leases if owner == self._owner else not is_known_dead(owner)
+    def _sign_of_life(self, owner: str, run: int, expires: float | None) -> float | None:
+        if owner == self._owner:  # a process knows that it lives, even when load has made its heartbeat late
+            return (expires or float("inf")) if run in self._leases else None
+        return expires if expires and not is_known_dead(owner) else None
 
     def _hold(self, lease: Lease) -> Lease:
         self._leases[lease.run] = lease

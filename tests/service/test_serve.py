@@ -8,8 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
-from support.serving import serve_command, served
+from planact.cli.app import app
+from support.serving import served
 
 TOKEN = "a-long-secret-for-tests"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
@@ -48,6 +50,7 @@ def test_with_a_token_everything_but_health_needs_it_and_schemathesis_finds_no_f
         (tmp_path / "schemathesis.toml").write_text(
             f'[dictionaries.runs]\nvalues = ["{run["run_id"]}"]\n'
             '[parameters]\n"path.run_id" = { dictionary = "runs", probability = 0.8 }\n'
+            f'"body.request_id" = "{run["pending"][0]["id"]}"\n'
         )
         checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
         fuzzing = subprocess.run(
@@ -72,13 +75,13 @@ def test_with_a_token_everything_but_health_needs_it_and_schemathesis_finds_no_f
         (["--port", "0"], "No model is set"),
     ],
 )
-def test_it_does_not_start_unsafe_or_unable(tmp_path, flags, message):
+def test_it_does_not_start_unsafe_or_unable(tmp_path, monkeypatch, flags, message):
     (tmp_path / "team.py").write_text("import planact\norchestrator = planact.Orchestrator()\n")
+    monkeypatch.setattr(sys, "path", list(sys.path))
     with socket.create_server(("127.0.0.1", 0)) as taken:
         flags = [flag.replace("TAKEN", str(taken.getsockname()[1])) for flag in flags]
-        process = serve_command(tmp_path, "team:orchestrator", *flags)
-        assert message in process.communicate(timeout=60)[1]
-    assert process.returncode == 2
+        result = CliRunner().invoke(app, ["serve", f"{tmp_path}/team.py", "--db", f"{tmp_path}/runs.db", *flags])
+    assert (result.exit_code, message in result.stderr) == (2, True)
 
 
 def test_it_answers_while_it_drains_and_a_second_signal_leaves_the_run_for_the_next_start(tmp_path):

@@ -115,19 +115,13 @@ async def read_events(response):
             yield fields.pop("id", None), json.loads(fields.pop("data"))
 
 
-def serve_command(folder, *flags, token=None):
-    environment = (
-        os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])} | ({"PLANACT_TOKEN": token} if token else {})
-    )
-    command = [sys.executable, "-m", "planact", "serve", *flags]
-    return subprocess.Popen(command, cwd=folder, env=environment, stderr=subprocess.PIPE, text=True)
-
-
 @contextmanager
-def served(folder, *flags, token=None):
+def served(folder, *flags, token=""):
     """`planact serve` in a process of its own, and a client for it."""
     (folder / "team.py").write_text("from support.serving import Desk\norchestrator = Desk().orchestrator\n")
-    with serve_command(folder, "team:orchestrator", "--port", "0", *flags, token=token) as process:
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1]), "PLANACT_TOKEN": token}
+    command = [sys.executable, "-m", "planact", "serve", "team:orchestrator", "--port", "0", *flags]
+    with subprocess.Popen(command, cwd=folder, env=environment, stderr=subprocess.PIPE, text=True) as process:
         try:
             line = process.stderr.readline()
             assert line.startswith("Serving on "), line + process.stderr.read()
