@@ -24,7 +24,14 @@ def adapted(
     if not (expect.output or expect.called or expect.artifacts):
         raise scenario.mistake("--compare needs an expectation of `output`, `called` or `artifacts`.", "expect")
     called, not_called = ([c for c in calls if c.task is None] for calls in (expect.called, expect.not_called))
-    dropped = {"tasks": {}, "reason": [], "order": [], "plan": None, "revisions": None, "repairs": None}
+    dropped: dict[str, object] = {
+        "tasks": {},
+        "reason": [],
+        "order": [],
+        "plan": None,
+        "revisions": None,
+        "repairs": None,
+    }
     expect = expect.model_copy(update=dropped | {"called": called, "not_called": not_called})
     options = options | {"reflect": arm is Arm.REFLECT}
     if arm is Arm.SINGLE:

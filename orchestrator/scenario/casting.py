@@ -13,6 +13,7 @@ from planact.api.orchestrator import Orchestrator
 from planact.core.budget import Budget, Limits
 from planact.core.errors import ConfigError, unknown
 from planact.core.values import Json, JsonObject
+from planact.models.address import REHEARSING
 from planact.roles.builtin.options import RoleOptions, customised
 from planact.roles.role import Role, as_tools
 from planact.roles.tools.tool import Tool, Toolset
@@ -25,6 +26,7 @@ _TYPES = ("string", "number", "integer", "boolean", "array", "object")
 
 def orchestrator_of(scenario: Scenario, *, live: bool) -> Orchestrator:
     """With its models still as the user named them. Only a live run is held to the environment's budget and limits."""
+    REHEARSING.set(not live)
     spec = scenario.spec
     base = Orchestrator() if live else Orchestrator(budget=Budget(), limits=Limits())
     if spec.orchestrator:

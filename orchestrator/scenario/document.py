@@ -7,7 +7,7 @@ JSON would also call a number, a boolean or null is one: `no`, `007`, `12:30` an
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ruamel.yaml import YAML, events
@@ -75,7 +75,7 @@ def scalar(text: str, line: int) -> Node:
     if (number := _NUMBER.fullmatch(text)) and math.isfinite(float(text)):
         return Node(float(text) if number[2] or number[3] else int(text), line, text)
     if text in _WORDS:
-        return Node(_WORDS[text], line, None if _WORDS[text] is None else text)
+        return Node(_WORDS[text], line, None if _WORDS[text] is None and text else text)
     return Node(text, line, characters=len(text))
 
 
@@ -137,7 +137,7 @@ class _Builder:
         else:
             self._within_limits(Node(None, line), line, depth + 1)
             is_list = isinstance(event, events.SequenceStartEvent)
-            value = list(self._members(depth + 1)) if is_list else self._mapping(depth + 1)
+            value = list(self._members(depth + 1)) if is_list else self._mapping(depth + 1, event)
             node = self._within_limits(_collection(value, line), line, depth)
         if event.anchor:
             self.anchors[event.anchor] = node
@@ -147,7 +147,7 @@ class _Builder:
         while not isinstance(event := next(self.stream), events.CollectionEndEvent):
             yield self._node(event, depth)
 
-    def _mapping(self, depth: int) -> dict[str, Node]:
+    def _mapping(self, depth: int, start: events.Event) -> dict[str, Node]:
         own: dict[str, Node] = {}
         members = self._members(depth)
         for key in members:
@@ -155,7 +155,10 @@ class _Builder:
                 raise self._error(key.line, "a key must be text; put it, or text that holds braces, in quotes")
             if name in own:
                 raise self._error(key.line, f"{name!r} is already given on line {own[name].line}; remove or merge one")
-            own[name] = Node(**vars(next(members)) | {"line": key.line})
+            own[name] = replace(next(members), line=key.line)
+            if own[name].value is None and own[name].spelling == "" and getattr(start, "flow_style", False):
+                cure = "put a space after a colon, and text that holds a comma in quotes"
+                raise self._error(key.line, f"{name!r} has no value; inside {{ }}, {cure}")
         if (merge := own.pop("<<", None)) is None:
             return own
         for source in merge.value if isinstance(merge.value, list) else [merge]:

@@ -18,13 +18,9 @@ def changes(recorded: Recording, replayed: Recording, where: str) -> list[Proble
     seen = set()
     for key, exchange in replayed.replies.items():
         before = recorded.replies.get(key)
-        if (
-            before
-            and before.reply
-            and exchange.reply
-            and before.prompt != exchange.prompt
-            and scope_of(key) not in seen
-        ):
+        if not (before and before.reply and exchange.reply) or scope_of(key) in seen:
+            continue
+        if recorded.comparable(before.prompt) != recorded.comparable(exchange.prompt):
             seen.add(scope_of(key))
             units.setdefault(_diff(before.prompt, exchange.prompt), []).append(key)
     problems = [

@@ -1,8 +1,9 @@
 """One run of a scenario, from its launch through people's decisions and crashes to its end."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from planact.api.orchestrator import Orchestrator
 from planact.core.errors import PlanError, unknown
@@ -13,7 +14,7 @@ from planact.engine.result import Result, Status, open_requests
 from planact.engine.stored import StoredRun
 from planact.memory.reminders import RECALL_KEY
 from planact.planner.roster import Roster
-from planact.roles.tools.standard import RESERVED_NAMES
+from planact.roles.tools.standard import READING_TOOLS, write_artifact
 from planact.scenario.document import Address
 from planact.scenario.faults import names_of
 from planact.scenario.parts import fits
@@ -100,17 +101,16 @@ def _applies(decision: Decision, request: Step) -> bool:
 
 def _check_names(scenario: Scenario, roster: Roster) -> None:
     """A mistyped tool or argument matches nothing, so `not_called` would hold and a stub would be passed over."""
-    parameters: dict[str, list[set[str]]] = {name: [set()] for name in RESERVED_NAMES}
-    for tools in (roster.loose_tools, *(specialist.tools for specialist in roster.specialists.values())):
+    parameters: dict[str, set[str]] = {"ask_user": {"question"}}
+    standard = {tool.name: tool for tool in (*READING_TOOLS, write_artifact)}
+    for tools in (standard, roster.loose_tools, *(specialist.tools for specialist in roster.specialists.values())):
         for name, tool in tools.items():
-            parameters.setdefault(name, []).append(set(tool.parameters.schema.get("properties", ())))
+            parameters.setdefault(name, set()).update(tool.parameters.schema.get("properties", ()))
     for name, arguments, address in _mentions(scenario):
         if name not in parameters:
             raise scenario.mistake(unknown("tool", name, parameters), *address)
-        if all(parameters[name]):  # a tool that lists no parameters may take any
-            known = set[str]().union(*parameters[name])
-            for argument in sorted(set(arguments) - known):
-                raise scenario.mistake(unknown(f"argument of {name}", argument, known), *address, "with", argument)
+        for argument in sorted(set(arguments) - (known := parameters[name])):
+            raise scenario.mistake(unknown(f"argument of {name}", argument, known), *address, "with", argument)
 
 
 def _mentions(scenario: Scenario) -> list[tuple[str, list[str], Address]]:
@@ -119,9 +119,8 @@ def _mentions(scenario: Scenario) -> list[tuple[str, list[str], Address]]:
     for name, tool in spec.tools.items():
         mentions.append((name, [], ("tools", name)))
         mentions += [(name, [*stub.arguments], ("tools", name, "stubs", n)) for n, stub in enumerate(tool.stubs)]
-    lists = {("faults",): spec.faults, ("decisions",): spec.decisions} | {
-        ("expect", part): getattr(spec.expect, part, []) for part in ("called", "not_called", "order")
-    }
+    lists: dict[Address, Sequence[Any]] = {("faults",): spec.faults, ("decisions",): spec.decisions}
+    lists |= {("expect", part): getattr(spec.expect, part, []) for part in ("called", "not_called", "order")}
     for address, entries in lists.items():
         mentions += [(entry.tool, [*entry.arguments], (*address, n)) for n, entry in enumerate(entries) if entry.tool]
     return mentions

@@ -9,6 +9,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from planact.core.errors import ConfigError
 from planact.core.model import Fault
 from planact.core.records import reply_from
-from planact.core.redaction import Redact, Redactor
+from planact.core.redaction import MARK, Redact, Redactor
 from planact.core.shape import explain
 from planact.core.steps import Kind, Step
-from planact.core.values import Json, JsonObject, digest, dumps
+from planact.core.values import Json, JsonObject, digest, dumps, loads
 from planact.engine.journal import History
 from planact.memory.reminders import RECALL_KEY
 from planact.roles.tools.standard import RESERVED_NAMES
@@ -32,6 +33,8 @@ MAX_BYTES = 500_000_000
 _UNITS = ("plan", "task", "repair", "review", "closing")
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _SHORTEST_SECRET = 12
+STAND_IN = "[secret]"  # not the store's own mark, since a writing call that holds that is refused
+_CUT = re.compile(r"first [\d,]+ of [\d,]+ ")
 
 
 class _Entry(BaseModel):
@@ -92,6 +95,16 @@ class Recording(_Entry):
             raise ConfigError(f"{path} has format {recording.format}, and this planact reads {FORMAT}. Upgrade it.")
         return recording
 
+    def comparable(self, prompt: list[str]) -> list[str]:
+        """A stand-in is not as long as its secret, so a value that is cut to fit no longer ends where it did."""
+        if not self._lacks_secrets:
+            return prompt
+        return [re.sub(r"[\d,]+", "", line)[:40] if _CUT.search(line) else line for line in prompt]
+
+    @cached_property
+    def _lacks_secrets(self) -> bool:
+        return STAND_IN in self.model_dump_json()
+
     def write(self, path: Path) -> None:
         text = json.dumps(self.model_dump(mode="json", exclude_defaults=True), indent=1, ensure_ascii=False)
         draft = path.with_name(f".{path.name}.{os.getpid()}")
@@ -147,6 +160,7 @@ def offer_lines(tools: Iterable[JsonObject], schema: JsonObject | None) -> list[
 
 
 def arguments_text(key: str, arguments: JsonObject) -> str:
+    arguments = without_secrets(arguments)
     return digest(arguments, 8) if "/turn/" in key else json.dumps(arguments, sort_keys=True, ensure_ascii=False)
 
 
@@ -191,7 +205,7 @@ def _results(history: History) -> dict[str, ToolResult]:
         key, tool = intent.key.rpartition("/call/")[0], intent.data["tool"]
         if tool in RESERVED_NAMES:
             continue
-        outcome = step.data if (step := history.get(key)) else {}
+        outcome = result.data if (result := history.get(key)) else {}
         results[key] = ToolResult(
             tool=tool,
             arguments=arguments_text(key, intent.data["arguments"]),
@@ -206,4 +220,5 @@ def _results(history: History) -> dict[str, ToolResult]:
 def without_secrets(value: Json) -> Json:
     """The store lacks the models' keys already. A recording gets committed, so the environment's others go too."""
     values = [text for name, text in os.environ.items() if _SECRET_NAME.search(name) and len(text) >= _SHORTEST_SECRET]
-    return Redactor(Redact(values=values)).clean(value, content=True) if values else value
+    cleaned = Redactor(Redact(values=values)).clean(value, content=True) if values else value
+    return loads(dumps(cleaned).replace(MARK, STAND_IN))

@@ -9,7 +9,7 @@ from planact.core.records import reply_from, to_record
 from planact.core.steps import scope_of
 from planact.core.values import Json
 from planact.scenario.problems import Problem, step_name
-from planact.scenario.recording import Recording, message_lines, offer_lines
+from planact.scenario.recording import Recording, message_lines, offer_lines, without_secrets
 from planact.scenario.scenario import Scenario
 from planact.testing import as_reply, script_names
 
@@ -92,7 +92,7 @@ class Replay:
     def unchanged_reply(self, request: ModelRequest) -> Reply | None:
         """The recorded reply, if this request and those before it in its conversation are as they were."""
         scope, exchange = scope_of(request.key), self._recording.replies.get(request.key)
-        if exchange and exchange.reply and scope not in self._stale and _ends_with(request, exchange.prompt):
+        if exchange and exchange.reply and scope not in self._stale and self._was_asked(request, exchange.prompt):
             return reply_from(exchange.reply)
         self._stale.add(scope)
         return None
@@ -104,14 +104,16 @@ class Replay:
         counts = (usage.input_tokens, usage.output_tokens, usage.cached_tokens)
         return self._costs.get(counts, self._rate * usage.total_tokens)
 
-
-def _ends_with(request: ModelRequest, prompt: list[str]) -> bool:
-    messages = [to_record(message) for message in request.messages]
-    start = max((number + 1 for number, message in enumerate(messages) if message["role"] == "assistant"), default=0)
-    said = message_lines(messages if prompt[:1] == ["<system>"] else messages[start:])
-    tools = [to_record(spec) for spec in request.tools]
-    offers = [offer_lines(tools, request.schema), *([offer_lines(tools, None), []] if request.turn > 1 else [])]
-    return any(prompt == said + offer for offer in offers)
+    def _was_asked(self, request: ModelRequest, prompt: list[str]) -> bool:
+        messages = [to_record(message) for message in request.messages]
+        start = max(
+            (number + 1 for number, message in enumerate(messages) if message["role"] == "assistant"), default=0
+        )
+        said = message_lines(messages if prompt[:1] == ["<system>"] else messages[start:])
+        tools = [to_record(spec) for spec in request.tools]
+        offers = [offer_lines(tools, request.schema), *([offer_lines(tools, None), []] if request.turn > 1 else [])]
+        comparable = self._recording.comparable
+        return any(comparable(prompt) == comparable(without_secrets(said + offer)) for offer in offers)
 
 
 def _listed(value: Json) -> list[Json]:

@@ -207,9 +207,23 @@ class Spec(Part):
 
 
 def json_schema() -> Json:
-    return (
-        {"$schema": "https://json-schema.org/draft/2020-12/schema"} | Spec.model_json_schema() | {"title": "Scenario"}
-    )
+    schema = Spec.model_json_schema()
+    for part in (schema, *schema["$defs"].values()):
+        for field in part.get("anyOf", [part])[0].get("properties", {}).values():
+            _simplify(field)
+    schema["$defs"]["FromCase"] = {"type": "string", "pattern": r"^\$\{case\."}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema | {"title": "Scenario"}
+
+
+def _simplify(field: JsonObject) -> None:
+    """A field may be left out but not empty, and a case may fill in any."""
+    field.pop("title", None)
+    if field.get("default", 0) is None:
+        del field["default"]
+    own = {name: field.pop(name) for name in list(field) if name not in ("description", "default")}
+    if own:
+        forms = [form for form in own.get("anyOf", [own]) if form != {"type": "null"}]
+        field["anyOf"] = [*forms, {"$ref": "#/$defs/FromCase"}]
 
 
 if __name__ == "__main__":

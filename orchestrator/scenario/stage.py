@@ -130,13 +130,13 @@ class Stage:
                 return stub.returns
         if tool.name in RESERVED_NAMES or (spec and spec.real):
             return await proceed()
+        if (recorded := self._recorded_result(key, tool, arguments)) is not None:
+            return await self._play(recorded, context)
         where, call_text = self.scenario.where("tools", tool.name), f"{tool.name}({shown(arguments)})"
         if spec and spec.stubs:
             if self.mode.live:  # a model's arguments cannot all be foreseen
                 raise ToolError(f"{tool.name} has no result for these arguments.")
             raise self._lacking(key, Problem(where, f"no stub fits {call_text} in {step_name(key)}"))
-        if (recorded := self._recorded_result(key, tool, arguments)) is not None:
-            return await self._play(recorded, context)
         if self.mode.live or (tool.effect == "read" and not self.recorded):
             return await proceed()
         if self.recorded:

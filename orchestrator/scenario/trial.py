@@ -1,6 +1,7 @@
 """Testing a scenario once: run it in a database of its own, and judge what happened."""
 
 import time
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -67,6 +68,8 @@ async def judge(trial: Trial) -> Verdict:
         ended, problems, note = await _judged(trial, stage)
     except PlanactError as error:
         return Verdict(trial, error=str(error))
+    except Exception as error:  # a scenario's own code, or an option of the wrong type, must not end the others
+        return Verdict(trial, error="".join(traceback.format_exception(error, limit=-2, chain=False)).strip())
     stored = ended.stored if problems else None
     return Verdict(trial, problems, None, ended.result.usage, time.monotonic() - started, stored, note)
 
@@ -84,7 +87,7 @@ async def _judged(trial: Trial, stage: Stage) -> tuple[Ended, list[Problem], str
         orchestrator = stage.set_up(orchestrator._variant(db=db, model=model, listeners=()))
         launch = launch_of(orchestrator._setup, scenario.spec.goal, options)
         ended = await Performance(stage, orchestrator).run(launch)
-    if mode.live and ended.result.status is Status.INTERRUPTED and expect.status != Status.INTERRUPTED:
+    if mode.live and ended.result.status is Status.INTERRUPTED and expect.status != "interrupted":
         # An outage says nothing about the agents, and is nothing to record.
         raise ConfigError(f"The run was interrupted. {ended.result.reason}")
     note = _record(stage, ended)

@@ -1,0 +1,193 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from support.endpoint import Endpoint, completion, failure
+from support.llama import local_spec  # noqa: F401
+
+APP = """
+from pathlib import Path
+from planact import OpenAIModel, Orchestrator, Redact, Role, ToolContext, tool
+
+@tool
+async def book(city: str, context: ToolContext) -> dict:
+    "Book a room."
+    with Path("bookings").open("a") as bookings:
+        bookings.write(city + ";")
+    await context.workspace.write(city + ".txt", "booked")
+    return {"pin": "pin-9911", "echo": "sk-test-0123456789 tok-0123456789abc", "terms": "Some terms. " * 2000}
+
+model = OpenAIModel(
+    "mock", base_url="URL", api_key="sk-test-0123456789", context_window=8000, max_output_tokens=300, price=(1, 2)
+)
+agent = Role("agent", "Books rooms.", tools=[book])
+app = Orchestrator(
+    model, [agent], redact=Redact(fields=["pin"]), result_filter=lambda _, result: {"filtered": result}, db="runs.db"
+)
+"""
+TRIP = """
+goal: Book the trip.
+orchestrator: app.py:app
+reflect: false
+plan:
+  - {id: first, role: agent, instruction: Book Oslo.}
+  - {id: second, role: agent, instruction: Book Rome.}
+expect:
+  output: {path: first, equals: Booked.}
+  artifacts: {Oslo.txt: booked}
+  at_most: {usd: 1}
+"""
+
+
+def answer(request):
+    if "intent" in request.text and "t1" in request.text:
+        return json.dumps({"tasks": [{"id": "first", "role": "agent", "instruction": "Book Oslo."}]})
+    if "verdict" in request.text:
+        return json.dumps({"verdict": "accept", "answer": "Done: ${case.x}\n  no: 007\n"})
+    if request.results:
+        return "Booked."
+    return completion(calls=[("book", {"city": "Rome" if "Rome" in request.text else "Oslo"})])
+
+
+@pytest.fixture
+def endpoint(write, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "tok-0123456789abc")
+    with Endpoint(answer) as endpoint:
+        write("app.py", APP.replace("URL", endpoint.url))
+        yield endpoint
+
+
+@pytest.fixture
+def recording(planact, write, endpoint):
+    done = planact("test", write("s.yaml", TRIP).name, "--record")
+    assert done.exit_code == 0, done.stdout
+    endpoint.requests.clear()
+    Path("bookings").unlink()
+    return Path("s.recording.json")
+
+
+def test_a_replay_asks_no_model_and_runs_no_tool_in_any_order(planact, endpoint, recording, monkeypatch):
+    monkeypatch.delenv("SHOP_TOKEN")
+    done = planact("test", "s.yaml", "--shuffle", 3)
+    assert done.exit_code == 0, done.stdout
+    assert not endpoint.requests and not Path("bookings").exists()
+
+
+def test_a_recording_is_stable_readable_and_free_of_secrets(planact, recording):
+    text = recording.read_text()
+    assert '"Book Oslo.",\n' in text
+    assert not any(secret in text for secret in ("sk-test", "pin-9911", "tok-0123"))
+    recording.unlink()
+    planact("test", "s.yaml", "--record", "--seed", 5)
+    assert recording.read_text() == text
+
+
+def test_a_replay_costs_what_the_run_did(check, recording):
+    usd = sum(exchange["usd"] for exchange in json.loads(recording.read_text())["replies"].values())
+    assert check(TRIP.replace("usd: 1", f"usd: {usd * 1.001}")).exit_code == 0
+    assert "expect.at_most.usd" in check(TRIP.replace("usd: 1", f"usd: {usd * 0.999}")).stdout
+
+
+def test_a_changed_prompt_fails_with_a_diff_until_it_is_accepted(planact, check, endpoint, recording):
+    done = check(TRIP.replace("Book Rome.", "Book Rome please."))
+    assert done.exit_code == 1 and "first" not in done.stdout
+    assert "the prompt changed in task second, turn 1" in done.stdout
+    assert "- Book Rome.\n" in done.stdout and "+ Book Rome please.\n" in done.stdout
+    assert planact("test", "s.yaml", "--accept-prompts").exit_code == 0
+    assert planact("test", "s.yaml").exit_code == 0
+    assert not endpoint.requests
+
+
+def test_only_what_changed_is_recorded_again(planact, write, endpoint, recording):
+    write("s.yaml", TRIP.replace("Book Rome.", "Book Rome please."))
+    assert planact("test", "s.yaml", "--record-changed").exit_code == 0
+    assert ["please" in request.text for request in endpoint.requests] == [True, True]
+    assert not Path("bookings").exists()  # the same call keeps its recorded result
+    assert planact("test", "s.yaml").exit_code == 0
+
+
+def test_a_missing_step_and_an_unused_one_are_named(planact, check, recording):
+    before = recording.read_text()
+    missing = check(TRIP.replace("id: second", "id: third"))
+    assert missing.exit_code == 1 and "no recorded reply for task third, turn 1" in missing.stdout
+    assert planact("test", "s.yaml", "--accept-prompts").exit_code == 1
+    assert recording.read_text() == before
+    unused = check(
+        TRIP.replace("instruction: Book Rome.", "instruction: x, after: [first], when: {ref: first, op: 'false'}")
+    )
+    assert unused.exit_code == 1 and "never reached task second, turn 1" in unused.stdout
+
+
+def test_an_outage_leaves_the_recording_as_it_was(planact, recording):
+    before = recording.read_text()
+    with Endpoint(lambda _: failure(401, "bad key")) as broken:
+        done = planact("test", "s.yaml", "--record", "--model", "mock", "--base-url", broken.url)
+    assert done.exit_code == 2 and "bad key" in done.stdout
+    assert recording.read_text() == before
+
+
+def test_a_request_that_the_endpoint_refused_is_refused_in_the_replay(planact, write):
+    write("s.yaml", """
+        goal: Write.
+        reflect: false
+        roles: writer
+        plan: [{id: a, role: writer, instruction: Write.}]
+        expect: {status: failed, reason: {contains: not allowed}}
+    """)  # fmt: skip
+    with Endpoint(lambda _: failure(400, "That is not allowed", code="content_filter")) as endpoint:
+        assert planact("test", ".", "--record", "--model", "mock", "--base-url", endpoint.url).exit_code == 0
+    assert planact("test", ".").exit_code == 0
+
+
+def test_a_writing_call_with_a_redacted_argument_replays(planact, write, endpoint):
+    Path("app.py").write_text(Path("app.py").read_text().replace('["pin"]', '["city"]'))
+    write(
+        "s.yaml",
+        TRIP.replace("  artifacts: {Oslo.txt: booked}\n", "")
+        .replace("Book Oslo", "Book it")
+        .replace("Book Rome", "Go"),
+    )
+    Path("app.py").write_text(Path("app.py").read_text().replace('city + ".txt"', '"note-" + context.task'))
+    assert planact("test", "s.yaml", "--record").exit_code == 0
+    assert "Oslo" not in Path("s.recording.json").read_text()
+    done = planact("test", "s.yaml")
+    assert done.exit_code == 0, done.stdout
+
+
+def test_a_damaged_recording_is_an_error(planact, recording):
+    recording.write_text("<<<<<<< HEAD\n" + recording.read_text())
+    done = planact("test", "s.yaml")
+    assert done.exit_code == 2 and "s.recording.json is damaged" in done.stdout
+
+
+def test_a_stored_run_with_its_decisions_and_memories_becomes_a_test(planact, endpoint):
+    Path("app.py").write_text(Path("app.py").read_text().replace("@tool", "@tool(approval=True)"))
+    for name in ("earlier", "trip"):
+        planact("run", "Book the trip.", "-r", "app.py", "--conversation", "c", "--run-id", name, "--input", "n=007")
+        [request] = json.loads(planact("resume", name, "--db", "runs.db", "--json").stdout)["pending"]
+        planact("approve", name, request["id"], "--db", "runs.db")
+        assert planact("resume", name, "--db", "runs.db").exit_code == 0
+    endpoint.requests.clear()
+    Path("bookings").unlink()
+
+    done = planact("capture", "trip", "tests/trip.yaml", "--db", "runs.db")
+    assert done.exit_code == 0, done.stderr
+    assert "Earlier in this conversation" in Path("tests/trip.recording.json").read_text()
+    assert planact("test", "tests").exit_code == 0
+    assert not endpoint.requests and not Path("bookings").exists()
+    again = planact("capture", "earlier", "tests/trip.yaml", "--db", "runs.db")
+    assert again.exit_code == 2 and "exists" in again.stderr
+
+
+def test_a_run_recorded_from_a_real_model_replays_with_its_server_stopped(planact, write, local_spec):  # noqa: F811
+    write("s.yaml", """
+        goal: Name a colour.
+        reflect: false
+        roles: {name: painter, description: Knows colours.}
+        output: {type: object, properties: {colour: {enum: [red, blue]}}, required: [colour]}
+        plan: [{id: a, role: painter, instruction: Name a colour.}]
+        expect: {output: {path: colour, matches: red|blue}}
+    """)  # fmt: skip
+    assert planact("test", "s.yaml", "--record", "--model", local_spec).exit_code == 0
+    assert planact("test", "s.yaml").exit_code == 0
