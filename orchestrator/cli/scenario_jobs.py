@@ -70,6 +70,7 @@ def staged(team: Team, flags: Setup) -> tuple[Stage, Orchestrator]:
         concurrency=setup.concurrency if flags.concurrency == defaults.concurrency else flags.concurrency,
         limits=setup.limits if flags.limits == defaults.limits else replace(setup.limits, steps=flags.limits.steps),
         memory=setup.memory or flags.memory,
+        listeners=(*setup.listeners, *flags.listeners),
     )
     return stage, stage.set_up(adjusted)
 
