@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 from planact.core.messages import Usage
 from planact.core.states import State, state_after
@@ -114,7 +114,7 @@ _JSON_FIELDS = (
 def event_of(run_id: str, step: Step) -> Event:
     return Event(
         run_id=run_id,
-        kind=cast(EventKind, step.kind.value),
+        kind=step.kind.value,
         key=step.key,
         at=step.at,
         seq=step.seq,

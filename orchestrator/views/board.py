@@ -66,10 +66,8 @@ class Board:
     def add(self, event: Event) -> None:
         if event.kind == "open":
             self.budget, self._latest = event.data["budget"], event.at
-            for activity in self.activities.values():
-                if activity.ended is None:
-                    activity.began = event.at
-                    activity.calls.clear()
+            for unfinished in (activity for activity in self.activities.values() if activity.ended is None):
+                unfinished.began, unfinished.calls = event.at, {}
         elif self._latest is not None and event.kind not in ("decision", "cancel") and event.at > self._latest:
             self._driven, self._latest = self._driven + event.at - self._latest, event.at
         scope = scope_of(event.key)

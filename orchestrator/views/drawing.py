@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise, takewhile
 
+import networkx
 from fast_sugiyama import from_edges
 
 from planact.planner.plan import Plan
@@ -16,7 +17,7 @@ CARD = (184, 58)
 
 _PAGE = 1_080
 _CARDS = 40  # beyond this many, a task is a dot
-_ROUTED_EDGES = 100  # beyond this many, steering each around the cards costs much and clears up nothing
+_BENDS = 40  # beyond this many, steering edges around the cards only spreads the picture out
 _MARGIN = 18
 _SPACING = 100  # between neighbours, in the library's units
 _DOT = 9
@@ -51,17 +52,23 @@ def draw(plan: Plan) -> Drawing | None:
     links = [(numbers[before], numbers[task.id]) for task in plan.tasks for before in dict.fromkeys(task.after)]
     if not 0 < len(names) <= MOST_TASKS or len(links) > MOST_EDGES:
         return None
-    places, routes = _layers(len(names), links, routed=len(names) <= _CARDS and len(links) <= _ROUTED_EDGES)
+    generations = networkx.topological_generations(plan.graph())
+    depths = {numbers[name]: depth for depth, generation in enumerate(generations) for name in generation}
+    bends = {(source, target): depths[target] - depths[source] - 1 for source, target in links}
+    # The library spends a node on each layer that an edge crosses, which in a deep plan would be quadratic.
+    steered = len(names) <= _CARDS and sum(bends.values()) <= _BENDS
+    places, routes = _layers(len(names), [link for link in links if steered or not bends[link]], tidy=steered)
+    routes += [list(link) for link in links if bends[link] and not steered]
     return (_as_cards if len(names) <= _CARDS else _as_dots)(names, places, routes)
 
 
-def _layers(count: int, links: Links, *, routed: bool) -> tuple[dict[int, Point], list[list[int]]]:
+def _layers(count: int, links: Links, *, tidy: bool) -> tuple[dict[int, Point], list[list[int]]]:
     """Each node's layer and its place across it, and each edge's nodes. Those past `count` are bends in edges."""
     root = count  # an unseen parent of all first tasks makes the graph one piece
     waiting = {target for _, target in links}
     ties = [(root, number) for number in range(count) if number not in waiting]
     [(positions, _, _, pieces)] = from_edges(
-        links + ties, vertex_spacing=_SPACING, dummy_vertices=routed, ranking_type="up", transpose=routed
+        links + ties, vertex_spacing=_SPACING, dummy_vertices=True, ranking_type="up", transpose=tidy
     )
     found = {int(node): point for node, point in positions}
     top = found.pop(root)[1]
@@ -72,7 +79,7 @@ def _layers(count: int, links: Links, *, routed: bool) -> tuple[dict[int, Point]
         node: (round(abs(top - y) / _SPACING) - 1.0, (right - x if backwards else x - left) / _SPACING)
         for node, (x, y) in found.items()
     }
-    steps = [(int(source), int(target)) for source, target in pieces or ()] if routed else links
+    steps = [(int(source), int(target)) for source, target in pieces or ()]
     onward = {source: target for source, target in steps if source > root}
     routes = [[source, target] for source, target in steps if source < root]
     for route in routes:

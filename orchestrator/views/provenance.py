@@ -84,7 +84,8 @@ def sources_of(story: Story, answer: str) -> dict[str, list[Step]]:
                 for figure in figures.get(rounded, ()):
                     if len(sources[figure]) < _SOURCES and not any(step is other for other in sources[figure]):
                         sources[figure].append(step)
-    return sources
+    asked = set(FIGURE.findall(story.stored.job.goal))
+    return {figure: steps for figure, steps in sources.items() if steps or figure not in asked}
 
 
 def _value(figure: str) -> Decimal:

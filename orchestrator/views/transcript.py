@@ -67,7 +67,8 @@ def request_of(history: History, step: Step) -> JsonObject:
         if other.kind is Kind.MODEL and (summary or "/summary/" not in other.key)
     ]
     messages: list[JsonObject] = []
-    tools, schema = [], None
+    tools: list[JsonObject] = []
+    schema = None
     for turn in turns:
         data = turn.data
         if data.get("reset"):
