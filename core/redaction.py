@@ -15,8 +15,8 @@ _CONTENT = frozenset(["data", "arguments", "output", "content", "inputs", "item"
 # …and these, outside such content, are planact's own names, which a resume needs intact.
 _STRUCTURE = frozenset(
     ["role", "status", "kind", "tool", "id", "call_id", "name", "scope", "task", "after", "verdict", "action",
-     "effect", "choice", "origin", "digest", "call", "artifact", "reads", "hold", "output_at", "outputs_of", "setup", "schema", "op",
-     "caller", "conversation"]
+     "effect", "choice", "origin", "digest", "call", "artifact", "reads", "hold", "output_at", "outputs_of", "setup",
+     "schema", "op", "caller", "conversation"]
 )  # fmt: skip
 
 
@@ -85,9 +85,11 @@ class Redactor:
             return value
         cleaned = {}
         for name, entry in value.items():
-            if content and name.casefold() in self._fields and not _is_reference_or_schema(entry):
+            if content and name.casefold() in self._fields and not _is_reference(entry):
                 self._learn(_scalars(entry))
                 cleaned[name] = MARK
+            elif name == "properties" and value.get("type") == "object" and _are_schemas(entry):
+                cleaned[name] = entry
             else:
                 cleaned[name] = self._without_fields(entry, content or name in _CONTENT)
         return cleaned
@@ -107,11 +109,16 @@ class Redactor:
         }
 
 
-def _is_reference_or_schema(value: Json) -> bool:
-    """A plan names a field without holding its value, and must still run after a resume."""
-    if isinstance(value, str):
-        return bool(re.fullmatch(r"\$\{[^{}]+\}", value))
-    return isinstance(value, dict) and bool(value) and value.keys() <= {"type", "description", "anyOf", "$ref", "items"}
+def _is_reference(value: Json) -> bool:
+    """A plan's references and schemas name a field without holding its value, and must still work after a resume."""
+    return isinstance(value, str) and bool(re.fullmatch(r"\$\{[^{}]+\}", value))
+
+
+def _are_schemas(fields: Json) -> bool:
+    return isinstance(fields, dict) and all(
+        isinstance(field, dict) and (not field or field.keys() & {"type", "$ref", "anyOf", "oneOf", "enum", "const"})
+        for field in fields.values()
+    )
 
 
 def _scalars(value: Json) -> list[str]:

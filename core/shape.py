@@ -40,6 +40,8 @@ class Shape:
             return self._adapter.validate_json(dumps(value))
         except ValidationError as error:
             raise ValueError(explain(error)) from None
+        except Exception as error:  # from a validator that did not expect this input
+            raise ValueError(f"{type(error).__name__}: {error}") from None
 
     def check_schema(self) -> None:
         """Raises ValueError if the schema itself is malformed."""

@@ -16,13 +16,15 @@ _MAX_OPENINGS = 20
 
 
 def dumps(value: object) -> str:
-    """Compact JSON. NaN becomes null, and a value with no JSON form becomes its `str`."""
-    try:
-        return pydantic_core.to_json(value, inf_nan_mode="null", bytes_mode="base64", fallback=str).decode()
-    except (pydantic_core.PydanticSerializationError, UnicodeError):
-        # Half a surrogate pair, as in a cut emoji or an undecodable file name, has no UTF-8 form.
-        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
-        return dumps(json.loads(text.encode(errors="replace")))
+    """Compact JSON. NaN becomes null, bytes their text or else base64, and what has no JSON form its `str`."""
+    for bytes_mode in ("utf8", "base64"):
+        try:
+            return pydantic_core.to_json(value, inf_nan_mode="null", bytes_mode=bytes_mode, fallback=str).decode()
+        except (pydantic_core.PydanticSerializationError, UnicodeError):
+            continue
+    # Half a surrogate pair, as in a cut emoji or an undecodable file name, has no UTF-8 form.
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+    return dumps(json.loads(text.encode(errors="replace")))
 
 
 def loads(text: str | bytes) -> Json:

@@ -10,7 +10,7 @@ INPUTS = "inputs"
 ITEM = "item"
 
 _REFERENCE = re.compile(r"(\$?)\$\{([^{}]*)\}")
-_SEPARATORS = re.compile(r"[.\[\]]+")
+SEPARATORS = re.compile(r"[.\[\]]+")
 
 Lookup = Callable[[str], Json]
 """Gives the value of a path's first name: a task's output, the inputs, or the item."""
@@ -27,7 +27,7 @@ def bare(path: str) -> str:
 
 
 def root(path: str) -> str:
-    return _SEPARATORS.split(path.strip(), maxsplit=1)[0]
+    return SEPARATORS.split(path.strip(), maxsplit=1)[0]
 
 
 def paths_in(value: Json) -> Iterator[str]:
@@ -40,7 +40,7 @@ def paths_in(value: Json) -> Iterator[str]:
 
 def follow(path: str, lookup: Lookup) -> Json:
     """`*` maps the rest of the path over a list. Anything inside null, such as a skipped task's output, is null."""
-    first, *rest = [name for name in _SEPARATORS.split(path.strip()) if name] or [""]
+    first, *rest = [name for name in SEPARATORS.split(path.strip()) if name] or [""]
     return _descend(lookup(first), rest, path)
 
 

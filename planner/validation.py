@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from functools import lru_cache, partial
 from itertools import islice
 
 import networkx
@@ -36,8 +37,9 @@ def _problems(plan: Plan, roster: Roster, inputs: Collection[str]) -> Iterator[s
             if len(knot) > 1 or graph.has_edge(knot[0], knot[0]):
                 cycle = [edge[0] for edge in networkx.find_cycle(graph.subgraph(knot), knot[0])]
                 yield f"these tasks wait for each other in a cycle: {' -> '.join([*cycle, cycle[0]])}"
+    ancestry = _Ancestry(graph)
     for task in plan.tasks:
-        for problem in (*_naming(task, graph), *_assignment(task, roster), *_references(task, graph, inputs)):
+        for problem in (*_naming(task, graph), *_assignment(task, roster), *_references(task, ancestry, inputs)):
             yield f"task {task.id!r}: {problem}"
 
 
@@ -92,7 +94,22 @@ def _direct_call(task: Task, roster: Roster) -> Iterator[str]:
             yield f"invalid arguments for {tool.name}: {error}"
 
 
-def _references(task: Task, graph: "networkx.DiGraph[str]", inputs: Collection[str]) -> Iterator[str]:
+class _Ancestry:
+    def __init__(self, graph: "networkx.DiGraph[str]") -> None:
+        self.graph = graph
+        self._asked: Counter[str] = Counter()
+        self._descendants = lru_cache(maxsize=32)(partial(networkx.descendants, graph))
+
+    def precedes(self, source: str, task: str) -> bool:
+        """One search for a task that many refer to; a short one each time for the others."""
+        self._asked[source] += 1
+        if self._asked[source] > 8:
+            return task in self._descendants(source)
+        return source != task and networkx.has_path(self.graph, source, task)
+
+
+def _references(task: Task, ancestry: _Ancestry, inputs: Collection[str]) -> Iterator[str]:
+    graph = ancestry.graph
     in_instruction = [path for path in paths_in(task.instruction) if root(path) in graph or root(path) == INPUTS]
     for path in dict.fromkeys([*paths_of(task), *in_instruction]):
         source = root(path)
@@ -104,5 +121,5 @@ def _references(task: Task, graph: "networkx.DiGraph[str]", inputs: Collection[s
                 yield f"${{{path}}}: {unknown('input', name, inputs)}"
         elif source not in graph:
             yield f"${{{path}}}: {unknown('task', source, graph)} (write $${{ for a literal ${{)"
-        elif source not in task.after and (source == task.id or not networkx.has_path(graph, source, task.id)):
+        elif source not in task.after and not ancestry.precedes(source, task.id):
             yield f"${{{path}}} refers to a task that it does not wait for; add {source!r} to its `after`"

@@ -3,6 +3,7 @@
 import inspect
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 
 from planact.core.shape import Shape
 from planact.core.values import Json, jsonable
@@ -34,7 +35,16 @@ async def check_output(
     problems = [problem for validator in validators if (problem := await _objection(validator, typed, calls))]
     if problems:
         raise ValueError("; ".join(problems))
-    return jsonable(typed) if shape else value
+    return _coerced(shape, typed, value) if shape else value
+
+
+def _coerced(shape: Shape, typed: object, given: Json) -> Json:
+    """The record is parsed again for the caller, so it stays as given if a second parse would change it."""
+    coerced = jsonable(typed)
+    with suppress(ValueError):
+        if coerced == given or jsonable(shape.parse(coerced)) == coerced:
+            return coerced
+    return given
 
 
 async def _objection(validator: Validator, output: object, calls: Sequence[Call]) -> str | None:
@@ -47,6 +57,8 @@ async def _objection(validator: Validator, output: object, calls: Sequence[Call]
     except Exception as error:
         logger.exception("The validator %s failed", name)
         raise Failure(f"The validator {name} itself failed: {type(error).__name__}: {error}", final=True) from None
-    if verdict is False:
-        return f"it did not pass the check {name}"
-    return verdict if isinstance(verdict, str) and verdict else None
+    if verdict is None or verdict is output:
+        return None
+    if isinstance(verdict, str | list | tuple):
+        return (verdict if isinstance(verdict, str) else "; ".join(map(str, verdict))) or None
+    return None if verdict else f"it did not pass the check {name}"

@@ -63,12 +63,11 @@ async def repair(
 
 
 def _reassigned(task: Task, role: str, roster: Roster) -> Task:
-    tools = roster.specialists[role].tools if role in roster.specialists else {}
+    """What had to be called must still be: a specialist without that tool could only claim to have done the task."""
     instruction = task.instruction or f"Achieve what this call was meant to: {task.tool}({dumps(task.arguments)})"
-    must_call = [name for name in task.must_call if name in tools]
-    return task.model_copy(
-        update={"role": role, "tool": None, "arguments": {}, "instruction": instruction, "must_call": must_call}
-    )
+    must_call = [task.tool] if task.tool and roster.tool_for(task).effect != "read" else task.must_call
+    changes: JsonObject = {"role": role, "tool": None, "arguments": {}, "instruction": instruction, "must_call": must_call}
+    return task.model_copy(update=changes)
 
 
 def _subtasks(task: Task, tasks: list[Task], limits: Limits) -> list[Task]:

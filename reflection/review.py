@@ -11,7 +11,7 @@ from planact.core.prompts import Page, prompt
 from planact.core.values import Json, JsonObject, as_text, dumps
 from planact.planner import drafts
 from planact.planner.coordinator import TASK_FORMAT, refuse, team_section
-from planact.planner.plan import Plan, record_of
+from planact.planner.plan import Plan, Task, record_of
 from planact.planner.roster import Roster
 from planact.planner.validation import problems_of
 from planact.roles.agent.loop import Agent, Brief, FollowUp, run_agent
@@ -40,6 +40,7 @@ class Reviser:
     plan: Plan
     roster: Roster
     limits: Limits
+    users_plan: Plan | None
 
 
 async def review(
@@ -63,7 +64,7 @@ async def review(
         if first and not draft.keys() & {"evidence", "tasks", "remove"}:
             text = _PATCH.substitute(tasks=TASK_FORMAT, team=team_section(reviser.roster))
             raise FollowUp(text, _patch_schema(reviser))
-        revised = _patched(reviser.plan, draft, reviser.limits)
+        revised = _patched(reviser, draft)
         refuse(problems_of(revised, reviser.roster, unit.run.inputs, reviser.limits.tasks))
         return decision | {"evidence": draft["evidence"], "plan": record_of(revised)}
 
@@ -93,7 +94,9 @@ async def _decision(draft: JsonObject, answer: Answer, verdicts: list[str]) -> J
     return {"verdict": verdict, "assessment": str(draft.get("assessment") or ""), "answer": given}
 
 
-def _patched(plan: Plan, draft: JsonObject, limits: Limits) -> Plan:
+def _patched(reviser: Reviser, draft: JsonObject) -> Plan:
+    plan, limits = reviser.plan, reviser.limits
+    own = {task.id: task for task in reviser.users_plan.tasks} if reviser.users_plan else {}
     tasks = {task.id: task for task in plan.tasks}
     evidence, remove = draft.get("evidence"), draft.get("remove") or []
     if not evidence or not isinstance(evidence, list) or not isinstance(remove, list):
@@ -106,8 +109,17 @@ def _patched(plan: Plan, draft: JsonObject, limits: Limits) -> Plan:
     if len(changes) > limits.planned_tasks:
         problems.append(f"a revision may add or replace at most {limits.planned_tasks} tasks")
     refuse(problems)
+    changes = [_with_checks_of(own[task.id], task) if task.id in own else task for task in changes]
     kept = {name: task for name, task in tasks.items() if name not in remove}
     return plan.model_copy(update={"tasks": list((kept | {task.id: task for task in changes}).values())})
+
+
+def _with_checks_of(original: Task, task: Task) -> Task:
+    """The critic may rewrite a task of the user's, but not what it is checked against."""
+    checks = {
+        name: list(dict.fromkeys(getattr(original, name) + getattr(task, name))) for name in ("must_call", "writes")
+    }
+    return task.model_copy(update=checks | {"output": original.output or task.output})
 
 
 def _verdict_schema(verdicts: list[str], answer: JsonObject | None) -> JsonObject:

@@ -13,7 +13,7 @@ from planact.roles.tools.tool import Tool, Toolset, tool
 
 Validator = Callable[..., Any]
 """Takes the output, and the list of recorded `Call`s if it has a second parameter. It objects by returning a
-message or False, or by raising ValueError or AssertionError. Sync or async."""
+message, a list of them or False, or by raising ValueError or AssertionError. Sync or async."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """What a unit of work is given in order to reach the world. The engine fills it in."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -12,6 +12,7 @@ from planact.core.workspace import View
 
 if TYPE_CHECKING:
     from planact.roles.tools.context import ToolContext
+    from planact.roles.tools.effects import EarlierEffects
     from planact.roles.tools.invoker import Invoker
 
 Hook = Callable[["ToolContext", Any], Any]
@@ -47,6 +48,8 @@ class RunContext:
     result_filter: Hook | None
     questions: bool
     """Whether agents may ask the user."""
+    redacts: bool
+    """Whether the user has named anything to redact, so that a placeholder may stand where a value was."""
 
 
 @dataclass(frozen=True)
@@ -55,8 +58,8 @@ class Unit:
     scope: str
     task: str | None
     view: View
-    earlier: Collection[str] = ()
-    """The scopes of earlier attempts at this work, whose side effects must not be repeated."""
+    earlier: Callable[[], "EarlierEffects"]
+    """The side effects of earlier attempts, which must not be repeated."""
 
     @property
     def journal(self) -> Journal:

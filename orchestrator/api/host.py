@@ -83,9 +83,9 @@ class Host:
             from planact.distributed.client import HandedRun
 
             kind = partial(HandedRun, self.link, follow=kind is LiveRun)  # a submitted run needs nothing more from here
-        run = self.live[launch.run_id] = kind(
-            self.engine, replace(launch, code=self.code_of(launch.run_id, launch.code))
-        )
+        if launch.job is None:
+            launch = replace(launch, code=self.code_of(launch.run_id, launch.code))
+        run = self.live[launch.run_id] = kind(self.engine, launch)
         run.task.add_done_callback(partial(self._ended, run))
         return run, True
 
@@ -93,13 +93,16 @@ class Host:
         """What the caller gives, and for the rest what this run had when it was last here."""
         known = self._code.get(run_id, JobCode())
         validators = known.validators if given.validators is None else given.validators
-        return JobCode(given.output or known.output, validators, given.model or known.model)
+        return JobCode(given.output or known.output, validators, given.model or known.model, known.plan)
 
     def _ended(self, run: LiveRun, task: asyncio.Task[Result]) -> None:
         run_id = run.launch.run_id
         if self.live.get(run_id) is run:
             del self.live[run_id]
-        if not task.cancelled() and task.exception() is None and run.launch.code != JobCode():
+        if task.cancelled() or task.exception():
+            return
+        self._code.pop(run_id, None)
+        if run.launch.code != JobCode():
             self._code[run_id] = run.launch.code
             if len(self._code) > _REMEMBERED_RUNS:
                 self._code.popitem(last=False)

@@ -76,17 +76,28 @@ def launch_of(setup: Setup, goal: str, options: RunOptions, *, origin: JsonObjec
         validators=len(validators or ()),
         origin=origin,
     )
-    return Launch(run_id_from(options.get("run_id")), job, JobCode(output, validators), budget)
+    code = JobCode(output, validators, plan=plan if plan and any(task.output for task in plan.tasks) else None)
+    return Launch(run_id_from(options.get("run_id")), job, code, budget)
 
 
 async def fork_launch(
-    host: Host, source: str, task: str, changes: JsonObject, model: Model | str | None, run_id: str | None
+    host: Host,
+    source: str,
+    task: str,
+    changes: JsonObject,
+    model: Model | str | None,
+    run_id: str | None,
+    given: JobCode | None = None,
 ) -> Launch:
     if isinstance(model, Model) and host.link:
         raise ConfigError("A model object cannot reach the workers: give the fork a model's name.")
-    job, inherited = fork_of(await StoredRun.load(host.engine.store, source), task, jsonable(changes))
-    model = model or job.model
-    code = host.code_of(source, JobCode(model=model if isinstance(model, Model) else None))
+    stored = await StoredRun.load(host.engine.store, source)
+    model = model or stored.job.model
+    code = host.code_of(source, replace(given or JobCode(), model=model if isinstance(model, Model) else None))
+    if stored.job.validators and code.validators is None:
+        raise ConfigError("This run was started with validators: pass them to fork(), or validators=[] to go without.")
+    job, inherited = fork_of(replace(stored, job=code.typed(stored.job)), task, jsonable(changes))
+    code = replace(code, plan=code.plan and job.plan)
     if isinstance(model, str) and not (code.model and code.model.name == model):
         code = replace(code, model=host.engine.model_named(model))
     name = model.name if isinstance(model, Model) else model

@@ -203,8 +203,9 @@ class Orchestrator:
         """How a run stands now, without driving it or waiting for it."""
         async with self._host() as host:
             stored = await StoredRun.load(host.engine.store, run_id)
-            shape = host.code_of(run_id, JobCode(shape_for(output))).output
-            return await stored.derive(lambda run: run.result(host.engine.roster, shape))
+            code = host.code_of(run_id, JobCode(shape_for(output)))
+            stored = replace(stored, job=code.typed(stored.job))
+            return await stored.derive(lambda run: run.result(host.engine.roster, code.output))
 
     async def report(self, run_id: str) -> str:
         """A run as one HTML page that works offline."""
@@ -254,6 +255,8 @@ class Orchestrator:
         model: Model | str | None = None,
         budget: Budget | None = None,
         new_run_id: str | None = None,
+        output: Any = None,
+        validators: Sequence[Validator] | None = None,
     ) -> Result:
         """Run a job again from one task, as a new run that reuses everything the task does not affect.
 
@@ -262,13 +265,16 @@ class Orchestrator:
             arguments: A direct tool call's new arguments.
             result: Taken as the task's result, without running it.
             model: For everything that runs again.
+            output: As for `resume`, and so is `validators`.
         """
         changes = {
             name: value for name, value in (("instruction", instruction), ("arguments", arguments)) if value is not None
         }
         changes |= {} if result is _UNCHANGED else {"result": result}
         async with self._host() as host:
-            launch = await fork_launch(host, run_id, task, changes, model, new_run_id)
+            launch = await fork_launch(
+                host, run_id, task, changes, model, new_run_id, JobCode(shape_for(output), validators)
+            )
             return await self._complete(replace(launch, budget=budget))
 
     async def delete(self, run_id: str) -> None:
@@ -300,10 +306,12 @@ class Orchestrator:
             await decide(host.engine, run_id, request_id, choice, jsonable(details))
 
     async def _complete(self, launch: Launch) -> Result:
-        async with self._launched(launch) as run:
-            result = await run.result()
-        if result.status is Status.WAITING and not result.pending:  # decided just as the run was put down
-            return await self._complete(launch)
+        async with self._host():
+            for _ in range(2):
+                async with self._launched(launch) as run:
+                    result = await run.result()
+                if result.status is not Status.WAITING or result.pending:  # or else decided just as it was put down
+                    break
         return result
 
     @asynccontextmanager

@@ -47,7 +47,11 @@ def deny(
     db: DbOption = None,
 ) -> None:
     """Refuse a call, a plan or a question."""
-    execute(_record(run, db, lambda orchestrator, run_id: orchestrator.deny(run_id, request, reason), needs_team=False))
+    execute(
+        _record(
+            run, db, lambda orchestrator, run_id: orchestrator.deny(run_id, request, reason), needs_team=bool(reason)
+        )
+    )
 
 
 def answer(

@@ -6,6 +6,7 @@ from operator import attrgetter
 from planact.core.prompts import Page
 from planact.core.shape import Shape
 from planact.core.steps import Journal, Kind
+from planact.core.tokens import fits, preview
 from planact.core.values import Json, as_text, dumps
 from planact.core.workspace import output_name
 from planact.engine.graph import Graph, Node
@@ -14,10 +15,12 @@ from planact.memory.reminders import remind
 from planact.planner import references
 from planact.planner.coordinator import goal_page
 from planact.planner.plan import Task, record_of
-from planact.roles.tools.effects import effects_of, for_prompt
+from planact.roles.tools.effects import for_prompt
 from planact.roles.unit import Unit
 
 _ANCESTORS_SHOWN = 50  # beyond the task's own dependencies; the rest are in the workspace
+_OTHERS_EFFECTS = 30
+_SOURCE_TOKENS = 300
 _INLINE_CHARACTERS = 400
 _EFFECTS = "Side effects so far"
 
@@ -67,16 +70,29 @@ def review_page(scheduler: Scheduler, unit: Unit) -> Page:
 
 
 def _context(scheduler: Scheduler, node: Node, unit: Unit) -> Page:
-    page = remind(goal_page(scheduler.job.goal, scheduler.job.inputs), unit.journal)
+    # Each item of a fan-out has its own part of the list. Showing them all the whole would cost its square.
+    source, _, field = references.SEPARATORS.sub(".", (node.parent and node.parent.task.for_each) or "").partition(".")
+    inputs = dict(scheduler.job.inputs)
+    if source == references.INPUTS and (name := references.root(field)) in inputs:
+        inputs[name] = _glimpse(inputs[name])
+    page = remind(goal_page(scheduler.job.goal, inputs), unit.journal)
     _add_assumptions(page, scheduler.graph)
     results: dict[str, Json] = {}
     for ancestor in islice(scheduler.graph.ancestors(node), len(node.task.after) + _ANCESTORS_SHOWN):
         skipped = ancestor.status == "skipped"
-        results[output_name(ancestor.task.id)] = "(skipped: its condition did not hold)" if skipped else ancestor.output
+        output = _glimpse(ancestor.output) if ancestor.task.id == source else ancestor.output
+        results[output_name(ancestor.task.id)] = "(skipped: its condition did not hold)" if skipped else output
     page.data("Results of earlier tasks", results)
     page.text("Artifacts that you can read", ", ".join(sorted({entry.name for entry in unit.view.inherited()})[:100]))
     page.data("Your item", {"item": node.item} if node.parent else {})
     return page.data(f"{_EFFECTS}, not to be repeated", _effects(unit))
+
+
+def _glimpse(value: Json) -> Json:
+    if fits(dumps(value), _SOURCE_TOKENS):
+        return value
+    start, extent = preview(value, _SOURCE_TOKENS)
+    return {f"the {extent}; other tasks handle the rest": start}
 
 
 def _add_assumptions(page: Page, graph: Graph) -> None:
@@ -116,4 +132,9 @@ def _standing(node: Node, journal: Journal) -> dict[str, Json]:
 
 
 def _effects(unit: Unit) -> dict[str, Json]:
-    return for_prompt(effects_of(unit.journal, unit.earlier))
+    """A task's own come first, and only a few of other tasks'."""
+    effects = unit.earlier().all
+    if unit.task is not None:
+        others = [effect for effect in effects if effect["task"] != unit.task]
+        effects = [effect for effect in effects if effect["task"] == unit.task] + others[:_OTHERS_EFFECTS]
+    return for_prompt(effects)

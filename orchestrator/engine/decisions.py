@@ -44,7 +44,7 @@ def _checked_edit(engine: Engine, stored: StoredRun, request: Step, arguments: o
     """A mistyped edit is refused now, while it can be corrected."""
     if not isinstance(arguments, dict):
         raise ConfigError("Edited arguments must be a JSON object that holds all of the call's arguments.")
-    if request.data["kind"] == "unknown_outcome":
+    if request.data["kind"] == "unknown_outcome" or request.key.endswith("/earlier"):
         raise ConfigError("A call that is made again keeps its arguments; deny it to have the agent try another way.")
     if request.data["kind"] == "plan":
         plan = Plan(**arguments)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 import anyio
@@ -28,11 +29,15 @@ logger = logging.getLogger("planact")
 
 CANCEL_KEY = "run/cancel"
 
+_working_for: ContextVar[Engine | None] = ContextVar("working_for", default=None)
+
 
 class Driver:
     def __init__(self, engine: Engine, worker: Worker, memory: "RunMemory | None" = None) -> None:
         self._worker, self._journal, self._scheduler = worker, worker.journal, worker.scheduler
-        self._slots, self._memory = engine.slots, memory
+        # A run that a tool starts cannot wait for a slot: its parent may be holding the last one.
+        self._slots = anyio.Semaphore(engine.setup.concurrency) if _working_for.get() is engine else engine.slots
+        self._engine, self._memory = engine, memory
         self._dispatch = engine.setup.dispatch
         self._scope = anyio.CancelScope()
         self._halt: Halt | None = None
@@ -111,6 +116,7 @@ class Driver:
 
     async def _perform(self, work: Work) -> None:
         decisions = self._decisions(work)
+        _working_for.set(self._engine)
         try:
             await (self._dispatch.perform(self._worker, work) if self._dispatch else self._worker.perform(work))
             outcome = self._journal.outcome(work.scope)
@@ -118,7 +124,7 @@ class Driver:
             self._scheduler.finish(work, outcome)
         except Waiting:
             self._parked[work] = decisions
-            self._unpark()
+            self._unpark([work])
         except Halt as halt:
             self._halt = self._halt or halt  # work in flight goes on: it is already paid for
         except Exception as error:
@@ -145,11 +151,11 @@ class Driver:
             self.stop(halt)
         if self._journal.get(CANCEL_KEY):
             self._scope.cancel()
-        self._unpark()
+        self._unpark(list(self._parked))
         return self._scheduler.has_ready
 
-    def _unpark(self) -> None:
-        for work in [work for work, seen in self._parked.items() if self._decisions(work) > seen]:
+    def _unpark(self, parked: list[Work]) -> None:
+        for work in [work for work in parked if self._decisions(work) > self._parked[work]]:
             del self._parked[work]
             self._scheduler.offer(work)
             self._changed.set()
@@ -183,6 +189,8 @@ class Driver:
             return Ending("cancelled", f"The run was cancelled.{doubt}", output)
         if self._halt:
             return Ending(self._halt.status, str(self._halt), output)
+        if not self._parked:
+            return Ending("interrupted", "A task was cancelled from outside the run. Resume it.", output)
         return Ending("waiting", "A person's decision is needed.", output)
 
     async def _checked(self, ending: Ending) -> Ending:

@@ -32,6 +32,9 @@ def fork_of(source: StoredRun, task: str, changes: JsonObject) -> tuple[Job, lis
     if "result" in changes and node.task.for_each:
         raise ConfigError(f"Task {task!r} is a fan-out: give a result to one of its items, such as {task}[0].")
 
+    if "result" in changes and (broken := next((other for other in graph.before(node) if other.error), None)):
+        raise ConfigError(f"Task {task!r} waits for {broken.task.id!r}, which did not succeed: fork from that one.")
+
     affected = graph.descendants(node) | {task}
     kept = {name: entry for name, entry in graph.nodes.items() if name not in affected and entry.status == "succeeded"}
     versions = {name: version + (name not in kept) for name, version in graph.versions.items()}

@@ -55,6 +55,10 @@ class Graph:
     def in_order(self) -> list[Node]:
         return sorted(self.nodes.values(), key=lambda node: node.order)
 
+    def scopes(self) -> frozenset[str]:
+        """Of every attempt at every task so far."""
+        return frozenset(self.retired | {node.scope for node in self.nodes.values()})
+
     def plan(self) -> Plan:
         return self.adopted.model_copy(update={"tasks": [node.task for node in self.in_order() if not node.parent]})
 

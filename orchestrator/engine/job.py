@@ -1,7 +1,7 @@
 """What a run was asked to do. With its steps, this is all that is needed to carry it on anywhere."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 
 from planact.core.budget import Budget, Limits
 from planact.core.model import Model
@@ -71,3 +71,8 @@ class JobCode:
     output: Shape | None = None
     validators: Sequence[Validator] | None = None
     model: Model | None = None
+    plan: Plan | None = None
+    """The user's, if its tasks have output types: the store keeps only their schemas."""
+
+    def typed(self, job: Job) -> Job:
+        return replace(job, plan=self.plan) if self.plan else job

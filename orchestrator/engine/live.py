@@ -104,7 +104,11 @@ class LiveRun:
                     f"Run {launch.run_id!r} exists with another job; choose a new run_id, or resume it."
                 )
             # The caller's own copy has what redaction took out, and the Python types.
-            job = stored.job if job is None else replace(stored.job, goal=job.goal, inputs=job.inputs, plan=job.plan)
+            job = (
+                code.typed(stored.job)
+                if job is None
+                else replace(stored.job, goal=job.goal, inputs=job.inputs, plan=job.plan)
+            )
             stored = replace(stored, job=job)
             if launch.job is None and _can_go_on(stored):
                 code = await self._prepare_resume(stored, stack)

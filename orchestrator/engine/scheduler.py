@@ -11,14 +11,16 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Literal
 
+from planact.core.redaction import MARK
 from planact.core.values import Json, JsonObject, as_text, digest
 from planact.engine.ending import Ending, after_review, without_review
 from planact.engine.graph import Graph, Node
 from planact.engine.job import Job
 from planact.planner import references
-from planact.planner.plan import Plan, Task, record_of
+from planact.planner.plan import Condition, Plan, Task, record_of
 
 _PLANS_DENIED = 3
+_REDACTED = "The condition tests a value that was redacted before it was stored."
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,14 +131,19 @@ class Scheduler:
         if _substance(plan) in {_substance(earlier) for earlier in (self.graph.plan(), *(p for _, p in self.plans))}:
             self.ending = after_review(self.graph, self.reviews, typed=self.job.output is not None, repeated=True)
             return
-        self.reviewed_scopes = frozenset(self.graph.retired | {node.scope for node in self.graph.nodes.values()})
+        self.reviewed_scopes = self.graph.scopes()
         self._adopt(scope, plan)
 
     def _plan_in(self, outcome: JsonObject) -> Plan:
-        """The user's own Task objects stand in for their equals, as they know their Python types."""
+        """With the Python types that the user's own tasks have, of which the record keeps only the schema."""
         plan = Plan.model_validate(outcome["plan"])
         own = {task.id: task for task in self.job.plan.tasks} if self.job.plan else {}
-        return plan.model_copy(update={"tasks": [own[t.id] if own.get(t.id) == t else t for t in plan.tasks]})
+        typed = {name: {"output": task.output} for name, task in own.items() if task.output}
+        tasks = [
+            t.model_copy(update=typed[t.id]) if t.id in typed and own[t.id].output == t.output else t
+            for t in plan.tasks
+        ]
+        return plan.model_copy(update={"tasks": tasks})
 
     def _adopt(self, scope: str, plan: Plan) -> None:
         self.plans.append((scope, plan))
@@ -164,7 +171,7 @@ class Scheduler:
     def _start(self, node: Node) -> None:
         task, lookup = node.task, self.graph.lookup(node)
         tests_items = task.for_each and task.when and references.ITEM in map(references.root, task.when.paths())
-        if task.when and not tests_items and not task.when.holds(lookup):
+        if task.when and not tests_items and not self._holds(task.when, node):
             self._derive(node, "skipped")
         elif not task.for_each:
             self._due.append(Work("task", node.scope, node))
@@ -178,6 +185,15 @@ class Scheduler:
                     "narrow the list, or raise Limits(fan_out=…)"
                 )
             self._unblocked += self.graph.fan_out(node, items) or [node]
+
+    def _holds(self, condition: Condition, node: Node) -> bool:
+        """After a resume the value may be gone to redaction. Then only the record of what followed can tell."""
+        lookup = self.graph.lookup(node)
+        if not any(MARK in as_text(references.follow(path, lookup)) for path in condition.paths()):
+            return condition.holds(lookup)
+        if (outcome := self._recorded(node.scope)) is None or outcome.get("error") == _REDACTED:
+            raise references.Unresolved(_REDACTED)
+        return bool(outcome["status"] != "skipped")
 
     def _gather(self, node: Node, children: list[Node]) -> None:
         node.output = [child.output if child.status == "succeeded" else None for child in children]

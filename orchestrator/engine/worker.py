@@ -1,8 +1,7 @@
 """Performing one unit of work: the same function in the driving process and on a worker far away."""
 
-from collections.abc import Collection
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 
 from planact.core.budget import Budget
 from planact.core.halts import Interrupted, OverBudget
@@ -32,6 +31,7 @@ from planact.roles.agent.conversation import Changed
 from planact.roles.agent.loop import Agent, Brief, run_agent
 from planact.roles.people import ask_person
 from planact.roles.tools.context import Call
+from planact.roles.tools.effects import EarlierEffects
 from planact.roles.tools.execution import call_tool
 from planact.roles.tools.standard import READING_TOOLS, write_artifact
 from planact.roles.unit import Failure, RunContext, Unit
@@ -66,7 +66,9 @@ class Worker:
             policy=setup.policy,
             result_filter=setup.result_filter,
             questions=job.questions,
+            redacts=bool(setup.redact.values or setup.redact.fields),
         )
+        self._effects = lru_cache(maxsize=4)(partial(EarlierEffects, journal))
 
     async def perform(self, work: Work) -> None:
         """Append the work's result, or raise a Halt."""
@@ -112,10 +114,17 @@ class Worker:
         except references.Unresolved as error:
             raise Failure(str(error)) from None
         step = await call_tool(
-            unit, {tool.name: tool}, call, f"{unit.scope}/tool", role=task.role, room=_DIRECT_CALL_ROOM
+            unit,
+            {tool.name: tool},
+            call,
+            f"{unit.scope}/tool",
+            role=self._engine.roster.role_for(task),
+            room=_DIRECT_CALL_ROOM,
         )
         if not step.data["ok"]:
             raise Failure(step.data["error"], final=step.data.get("refused", False))
+        if step.data.get("withheld"):
+            raise Failure(step.data["data"], final=True)
         try:
             check_claims(unit, task, [Call(tool.name, call.arguments, True, step.data["data"])])
             await check_output(step.data["data"], shape_of(task), (), ())
@@ -128,10 +137,8 @@ class Worker:
         if (specialist := self._engine.roster.specialists.get(task.role or "")) is None:
             raise Interrupted(f"Task {task.id!r} needs the role {task.role!r}. Resume with the run's own roles.")
         role = specialist.role
-        shape = shape_of(task) or role.shape
-        if shape is None and not self._job.reflect and self._output and self._is_last(node):
-            shape = self._output
-        asks_for_json = shape is not None and shape.schema.get("type") != "string"
+        shape = shape_of(task) or role.shape or self._share_of_answer(node)
+        asks_for_json = shape is not None and shape.schema != {"type": "string"}
 
         async def accept(answer: Json, calls: list[Call]) -> Json:
             check_claims(unit, task, calls)
@@ -152,7 +159,7 @@ class Worker:
         return {"output": await run_agent(unit, agent, brief)}
 
     async def _plan(self, work: Work) -> JsonObject:
-        job, unit = self._job, self._unit(work, None, ())
+        job, unit = self._job, self._unit(work, None, frozenset())
         plan = job.plan or await write_plan(
             unit,
             self._model(self._engine.setup.coordinator_model),
@@ -184,7 +191,8 @@ class Worker:
     async def _review(self, work: Work) -> JsonObject:
         unit, job = self._whole_run(work), self._job
         page = briefs.review_page(self.scheduler, unit)
-        reviser = Reviser(self._graph.plan(), self._engine.roster, job.limits) if self.scheduler.may_revise else None
+        may_revise = self.scheduler.may_revise
+        reviser = Reviser(self._graph.plan(), self._engine.roster, job.limits, job.plan) if may_revise else None
         outcome = await review(unit, self._critic(), page, Answer(job.output, self._parse, self.check_answer), reviser)
         return outcome | self._cleared(unit, outcome["plan"]) if "plan" in outcome else outcome
 
@@ -207,7 +215,7 @@ class Worker:
         return await check_output(answer, self._output, (), ())
 
     def _whole_run(self, work: Work) -> Unit:
-        return self._unit(work, None, self._graph.retired | {node.scope for node in self._graph.nodes.values()})
+        return self._unit(work, None, self._graph.scopes())
 
     def _critic(self) -> Model:
         return self._model(self._engine.setup.critic_model)
@@ -222,20 +230,31 @@ class Worker:
             return {"plan": plan, "denied": decision.get("reason", "")}
         return {"plan": decision.get("arguments", plan)}
 
-    def _unit(self, work: Work, node: Node | None, earlier: Collection[str]) -> Unit:
+    def _unit(self, work: Work, node: Node | None, earlier: frozenset[str]) -> Unit:
         graph = self._graph
 
         def visible() -> dict[str, Json]:
             return outputs_by_scope(graph.ancestors(node) if node else graph.in_order())
 
         view = View(self.journal, work.scope, self._job.inputs, visible, graph.retired)
-        return Unit(self._run, work.scope, node.task.id if node else None, view, earlier)
+        return Unit(self._run, work.scope, node.task.id if node else None, view, partial(self._effects, earlier))
 
     def _model(self, choice: Model | str | None) -> Model:
         return self._engine.model_for(choice, self._code.model)
 
-    def _is_last(self, node: Node) -> bool:
-        return not node.dependents and self._graph.last() == [node]
+    def _share_of_answer(self, node: Node) -> Shape | None:
+        """With no review, the one last task gives the answer, and so must have its type."""
+        top = node.parent or node
+        if self._job.reflect or self._output is None or top.dependents or self._last != [top]:
+            return None
+        schema = self._output.schema
+        if node.parent is None:
+            return self._output
+        return Shape(schema["items"] | {"$defs": schema.get("$defs", {})}) if "items" in schema else None
+
+    @cached_property
+    def _last(self) -> list[Node]:
+        return self._graph.last()
 
     def _all_calls(self) -> list[Call]:
         calls = []

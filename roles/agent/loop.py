@@ -122,7 +122,10 @@ class _Loop:
         if text.startswith(_GAVE_UP):
             self._last_text = ""
             raise Failure(text.removeprefix(_GAVE_UP).strip() or "The agent gave up.")
-        return text if self._schema is None else find_json(text)
+        if self._schema is None:
+            return text
+        is_bare_text = self._schema.get("type") == "string" and not text.startswith(('"', "```"))
+        return text if is_bare_text else find_json(text)
 
     def _reject(self, problem: str, last: bool) -> None:
         self._rejections += 1

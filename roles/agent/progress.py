@@ -46,7 +46,9 @@ class Progress:
         earlier = self._seen[call.name, hash(dumps(result.data.get("data", result.data.get("error"))))]
         # Writes that differ at all do different things, however alike their "ok" looks.
         reads = call.name in tools and tools[call.name].effect == "read"
-        if words in earlier or (reads and any(_alike(set(words), set(other)) for other in earlier[-20:])):
+        # Only a phrase can be reworded: two paths or names that differ a little are two things.
+        is_phrase = any(isinstance(value, str) and " " in value for value in call.arguments.values())
+        if words in earlier or (reads and is_phrase and any(_alike(set(words), set(other)) for other in earlier[-20:])):
             return True
         earlier.append(words)
         return False

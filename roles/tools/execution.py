@@ -13,11 +13,12 @@ from planact.core.halts import Halt
 from planact.core.messages import ToolCall
 from planact.core.steps import Kind, Step
 from planact.core.tokens import fits, preview
-from planact.core.values import Json, JsonObject, digest, dumps
+from planact.core.values import Json, JsonObject, dumps
 from planact.core.workspace import Workspace
 from planact.roles.people import ask_person, decision_key
 from planact.roles.tools.context import ToolContext
-from planact.roles.tools.effects import effects_of, unmade_key
+from planact.roles.tools.effects import unmade_key
+from planact.roles.tools.failures import doubt_in
 from planact.roles.tools.guards import Bound, Refusal, admit, bind, denial, filtered
 from planact.roles.tools.invoker import run_function
 from planact.roles.tools.tool import Tool
@@ -57,11 +58,12 @@ async def call_tool(
         if call.error:
             raise ToolError(call.error)
         data |= {"ok": True} | await _Execution(unit, tools[call.name], call.arguments, context, my_turn).result()
-        data["data"] = await filtered(run, data["data"], context)
+        if not data.get("reused"):  # that has been filtered once
+            data |= await filtered(run, data["data"], context)
         if artifact and not fits(dumps(data["data"]), room):
             data["artifact"] = artifact
     except ToolError as error:
-        data |= {"ok": False, "error": str(error)[:_ERROR_CHARACTERS]}
+        data |= {"ok": False, "error": str(error)[:_ERROR_CHARACTERS] or f"{call.name} failed and gave no reason."}
         data |= {"refused": True} if isinstance(error, Refusal) else {}
         data |= {"unknown": True} if isinstance(error, CutShort) else {}
     if workspace.reads:
@@ -115,8 +117,8 @@ class _Execution:
             await self._my_turn()
         intent: JsonObject = {"tool": tool.name, "arguments": bound.arguments, "effect": tool.effect}
         if tool.effect == "write":
-            intent["digest"] = digest([tool.name, bound.arguments])
-            if earlier := await self._made_earlier(intent["digest"], bound):
+            intent["digest"] = bound.identity
+            if earlier := self._made_earlier(bound):
                 return earlier
 
         async def announce() -> None:
@@ -133,16 +135,8 @@ class _Execution:
             data = await self._unit.run.invoker.invoke(tool, bound.arguments, bound.kwargs, self._context, announce)
         except (ToolError, Halt):
             raise
-        except TimeoutError:
-            if tool.effect != "write":
-                raise ToolError(f"{tool.name} timed out. Ask it for less, or try another way.") from None
-            if settled := await self._settle(key, bound.arguments, may_be_running=True):
-                return settled
-            self._mark_unmade(key)
-            return await self.result()
         except Exception as error:
-            logger.info("Tool %s raised", tool.name, exc_info=True)
-            raise ToolError(f"{type(error).__name__}: {error}".removesuffix(": ")) from None
+            return await self._after_failure(key, bound, error)
         if tool.approval and self._was_edited():
             return {"data": data, "note": f"A person changed the arguments to: {dumps(bound.arguments)}."}
         return {"data": data}
@@ -152,20 +146,37 @@ class _Execution:
         edits = (step for step in self._journal.within(self._unit.scope) if step.kind is Kind.DECISION)
         return any(step.key.startswith(f"{self._context.key}/") and "arguments" in step.data for step in edits)
 
-    async def _made_earlier(self, identity: str, bound: Bound) -> JsonObject | None:
-        effects = [effect for effect in effects_of(self._journal, self._unit.earlier) if effect["digest"] == identity]
-        for effect in effects:
-            if effect["status"] == "done":
-                return {
-                    "data": effect["result"],
-                    "note": "An earlier attempt made this very call; it was not repeated.",
-                }
-        left_open = any(
-            step.data.get("unknown") and step.data["tool"] == self._tool.name
-            for step in self._journal.within(self._unit.scope)
-        )
-        if left_open or any(effect["status"] == "unknown" for effect in effects):
-            return self._ask(f"{self._context.key}/earlier", bound.arguments)
+    async def _after_failure(self, key: str, bound: Bound, error: Exception) -> JsonObject:
+        tool, doubt = self._tool, doubt_in(error)
+        logger.info("Tool %s raised", tool.name, exc_info=error)
+        said = f"{type(error).__name__}: {error}".removesuffix(": ")
+        if tool.effect != "write" or doubt is None:
+            timed_out = f"{tool.name} timed out. Ask it for less, or try another way."
+            raise ToolError(timed_out if isinstance(error, TimeoutError) else said)
+        if doubt == "broken":
+            raise CutShort(f"{said}. The call may have taken effect.")
+        if settled := await self._settle(key, bound.arguments, may_be_running=True):
+            return settled
+        self._mark_unmade(key)
+        return await self.result()
+
+    def _made_earlier(self, bound: Bound) -> JsonObject | None:
+        """What stands in for a write that an earlier attempt made. None if it is to be made."""
+        key, name, earlier = f"{self._context.key}/earlier", self._tool.name, self._unit.earlier()
+        effects = earlier.identical(bound.identity, self._unit.task)
+        if done := [effect for effect in effects if effect["status"] == "done"]:
+            if earlier.is_overtaken(done[-1]):
+                message = f"This very call of {name} was made before, and a different one since. Make it again?"
+                details = {"tool": name, "arguments": bound.arguments, "message": message, "call": self._context.key}
+                if ask_person(self._journal, key, "approval", details)["choice"] == "approve":
+                    return None
+            note = "An earlier attempt made this very call; it was not repeated."
+            if not self._journal.get(f"{key}/reused"):
+                self._journal.append(f"{key}/reused", Kind.NOTE, {"text": f"{name}: {note}", "warning": True})
+            return {"data": done[-1]["result"], "note": note, "reused": True}
+        own = self._journal.within(self._unit.scope)
+        if effects or any(step.data.get("unknown") and step.data["tool"] == name for step in own):
+            return self._ask(key, bound.arguments)
         return None
 
     async def _settle(self, key: str, arguments: JsonObject, *, may_be_running: bool) -> JsonObject | None:

@@ -27,6 +27,8 @@ class Bound:
     kwargs: dict[str, Any]
     arguments: JsonObject
     """As JSON, with types coerced and defaults filled in, so that a guard judges what the function will get."""
+    identity: str
+    """The same for the same call, in any process."""
 
 
 def bind(tool: Tool, arguments: JsonObject) -> Bound:
@@ -34,14 +36,30 @@ def bind(tool: Tool, arguments: JsonObject) -> Bound:
         kwargs = tool.parameters.bind(arguments)
     except ValueError as error:
         raise ToolError(f"Invalid arguments for {tool.name}: {error}") from None
-    return Bound(kwargs, jsonable(kwargs))
+    plain = jsonable(kwargs)
+    # Validation is not always repeatable: a set has no order, and a default may come from a factory.
+    fields = tool.parameters.schema.get("properties", {})
+    stable = {
+        name: field["default"] for name, field in fields.items() if isinstance(field, dict) and "default" in field
+    }
+    for name, given in arguments.items():
+        stable[name] = (
+            given
+            if isinstance(plain.get(name), dict | list) or name not in plain or _hides(kwargs[name])
+            else plain[name]
+        )
+    return Bound(kwargs, plain, digest([tool.name, stable]))
+
+
+def _hides(value: object) -> bool:
+    return hasattr(value, "get_secret_value")
 
 
 async def admit(run: RunContext, tool: Tool, arguments: JsonObject, context: ToolContext) -> Bound:
     """The arguments with which the call may run. Raises ToolError, or Waiting."""
     bound = await _apply_policy(run, tool, arguments, context)
     # The arguments are part of the key: if code changes them after an approval, the approval no longer fits.
-    key = f"{context.key}/approval/{digest(bound.arguments, 8)}" if tool.approval else ""
+    key = f"{context.key}/approval/{bound.identity}" if tool.approval else ""
     if not key or not (run.journal.get(key) or await _needs_approval(tool, bound.arguments)):
         return bound
     details = {"tool": tool.name, "arguments": bound.arguments, "message": f"Allow this call of {tool.name}?"}
@@ -53,16 +71,18 @@ async def admit(run: RunContext, tool: Tool, arguments: JsonObject, context: Too
     return bound
 
 
-async def filtered(run: RunContext, result: Json, context: ToolContext) -> Json:
+async def filtered(run: RunContext, result: Json, context: ToolContext) -> JsonObject:
+    """What the filter changes in a tool's step."""
     if run.result_filter is None:
-        return result
+        return {}
     try:
-        return jsonable(await call(run.result_filter, context, jsonable(result)))
+        return {"data": jsonable(await call(run.result_filter, context, jsonable(result)))}
     except Exception as error:
         if not isinstance(error, ToolError):
             logger.exception("The result filter failed on %s", context.tool)
         # Still a success: the call ran, and reporting an error would invite a repeat.
-        return "The call ran, but its result is withheld" + (f": {error}" if isinstance(error, ToolError) else ".")
+        why = f": {error}" if isinstance(error, ToolError) else "."
+        return {"data": f"The call ran, but its result is withheld{why}", "withheld": True}
 
 
 def denial(lead: str, decision: JsonObject) -> str:
@@ -70,7 +90,7 @@ def denial(lead: str, decision: JsonObject) -> str:
 
 
 async def _apply_policy(run: RunContext, tool: Tool, arguments: JsonObject, context: ToolContext) -> Bound:
-    if tool.effect == "write" and MARK in dumps(arguments):
+    if run.redacts and tool.effect != "read" and MARK in dumps(arguments):
         raise ToolError(f"The arguments hold {MARK} in place of a value that was not stored, so the call was not made.")
     bound = bind(tool, arguments)
     if run.policy is None:
@@ -83,7 +103,11 @@ async def _apply_policy(run: RunContext, tool: Tool, arguments: JsonObject, cont
         logger.exception("The policy failed on %s", tool.name)
         raise Refusal("The policy could not judge this call, so it was refused.") from None
     if isinstance(verdict, dict):
-        return bind(tool, jsonable(verdict))
+        # What the policy left alone stays as it was given: its JSON form may not validate again.
+        rewritten: JsonObject = jsonable(verdict)
+        same = {name for name, value in rewritten.items() if name in bound.arguments and bound.arguments[name] == value}
+        kept = {name: value for name, value in arguments.items() if name in same}
+        return bind(tool, kept | {name: value for name, value in rewritten.items() if name not in same})
     if verdict is None or verdict is True:
         return bound
     raise Refusal(f"The policy refused this call: {verdict}" if verdict else "The policy refused this call.")

@@ -27,7 +27,7 @@ Intercept = Callable[[Tool, JsonObject, ToolContext, Callable[[], Awaitable[Json
 
 
 class Invoker:
-    """One per orchestrator, so that limits and the cache span its runs."""
+    """One per open orchestrator, so that limits and the cache span its runs."""
 
     def __init__(self, intercept: Intercept | None = None) -> None:
         self._intercept = intercept
@@ -104,4 +104,8 @@ class Invoker:
 async def run_function(tool: Tool, function: Callable[..., Any], kwargs: dict[str, Any], context: ToolContext) -> Json:
     if name := tool.parameters.context_name:
         kwargs = kwargs | {name: context}
-    return jsonable(await call_within(tool.timeout, partial(function, **kwargs)))
+    result = await call_within(tool.timeout, partial(function, **kwargs))
+    try:
+        return jsonable(result)
+    except Exception:  # the call has happened, so it must not be recorded as failed
+        return f"The call ran, but its result, a {type(result).__name__}, has no JSON form."

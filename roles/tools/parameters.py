@@ -13,7 +13,7 @@ from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, Validati
 
 from planact.core.errors import ConfigError
 from planact.core.shape import Shape, explain, without_titles
-from planact.core.values import Json, JsonObject, dumps, loads
+from planact.core.values import Json, JsonObject, dumps, jsonable, loads
 from planact.roles.tools.context import ToolContext
 
 _TYPE_SPELLINGS = {
@@ -73,6 +73,8 @@ class FunctionParameters(Parameters):
             if _is_context(parameter.annotation):
                 self.context_name = name
                 continue
+            if name in ("self", "cls") and parameter.annotation is parameter.empty:
+                raise ConfigError(f"Tool {tool!r}: make the tool of a bound method, as in tool(instance.{tool}).")
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                 raise ConfigError(f"Tool {tool!r}: a model can only pass named parameters, so replace `{parameter}`.")
             # Fields go by alias, so that a parameter may be called `schema`, `json` or `_id`.
@@ -98,12 +100,16 @@ class FunctionParameters(Parameters):
             values = self._model.model_validate_json(dumps(arguments))
         except ValidationError as error:
             raise ValueError(explain(error)) from None
+        except Exception as error:  # from a validator that did not expect this input
+            raise ValueError(f"{type(error).__name__}: {error}") from None
         return {name: getattr(values, field) for name, field in self._names.items()}
 
     def restore(self, result: Json) -> Any:
         if self._returns is not None:
-            with suppress(ValueError, PydanticUserError):
-                return self._returns.validate_json(dumps(result), strict=True)
+            with suppress(Exception):
+                restored = self._returns.validate_json(dumps(result), strict=True)
+                if jsonable(restored) == result:  # or else a validator has changed it a second time
+                    return restored
         return result
 
 

@@ -32,8 +32,13 @@ async def call_within(seconds: float | None, function: Callable[[], Any]) -> Any
     result = function() if inspect.iscoroutinefunction(function) else await _on_thread(seconds, function)
     if not inspect.isawaitable(result):
         return result
-    async with asyncio.timeout(seconds):
-        return await result
+    try:
+        async with asyncio.timeout(seconds):
+            return await result
+    except asyncio.CancelledError:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise ConnectionAbortedError("something that the function awaited was cancelled") from None
 
 
 async def _on_thread(seconds: float | None, function: Callable[[], Any]) -> Any:

@@ -138,9 +138,10 @@ async def test_a_policy_sees_every_call_and_may_refuse_or_rewrite_it(paid):
     _, model = await run_agent([[call("pay", amount=n) for n in range(1, 6)], "Done."], pay, **options)
     assert [entry["ok"] for entry in seen(model.requests[1])] == [True, True, False, False, False]
     assert "not four" in seen(model.requests[1])[3]["error"]
-    assert "refused" in (await run_tools([pay], direct("a", "pay", amount=3), **options)).reason
+    refused, _ = await run_agent([], pay, task=direct("a", "pay", amount=3), **options)
+    assert "refused" in refused.reason
     assert paid == [(1, "ann"), (2, "escrow")]
-    assert asked == [("bo", "worker", "pay")] * 5 + [("bo", None, "pay")]
+    assert asked == [("bo", "worker", "pay")] * 6
 
 
 async def test_a_refused_direct_call_is_not_repaired_around(paid):
