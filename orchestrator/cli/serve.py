@@ -21,6 +21,7 @@ def serve(
     host: Annotated[str, typer.Option(help="Anything but loopback needs PLANACT_TOKEN.")] = "127.0.0.1",
     db: DbOption = None,
     model: ModelOption = None,
+    memory: Annotated[bool, typer.Option("--memory", help="Let runs build on earlier ones, and converse.")] = False,
     questions: Annotated[bool, typer.Option("--questions", help="Let agents ask the caller.")] = False,
     active: Annotated[int, typer.Option(min=1, help="Runs driven at once.")] = defaults.ACTIVE,
     queued: Annotated[int, typer.Option(min=0, help="Runs that may wait.")] = defaults.QUEUED,
@@ -41,7 +42,7 @@ def serve(
         token = os.environ.get("PLANACT_TOKEN", "").strip() or None
         async with AsyncExitStack() as stack:
             listener = stack.enter_context(bind(host, port, token))
-            orchestrator = Team(roles=[app], model=model).orchestrator(db)
+            orchestrator = Team(roles=[app], model=model, memory=memory).orchestrator(db)
             routes = application(orchestrator, token, max_body=max_body, rate=rate, questions=questions)
             await stack.enter_async_context(orchestrator)
             await Runs(orchestrator, {}).check_setup()

@@ -40,7 +40,7 @@ _WAITED: dict[int | str, dict[str, Any]] = {200: {"model": bodies.RunState, "des
 # The report shows text from users and models. Whatever that holds, it cannot act in the host application's name.
 _REPORT_HEADERS = {"Content-Security-Policy": "sandbox allow-scripts", "X-Content-Type-Options": "nosniff"}
 
-_Seq = Annotated[int | None, Field(ge=0, lt=2**63)]
+_Seq = Annotated[int, Field(ge=0, le=2**53)]
 
 
 async def _patience(
@@ -104,10 +104,10 @@ def router(
 
     async def position(
         run: Annotated[RunRecord, Depends(own)],
-        last_event_id: Annotated[_Seq, Header()] = None,
-        after: Annotated[_Seq, Query(description="For a client that cannot send Last-Event-ID.")] = None,
+        last_event_id: Annotated[_Seq, Header()] = 0,
+        after: Annotated[_Seq, Query(description="For a client that cannot send Last-Event-ID.")] = 0,
     ) -> int:
-        seq = (after if last_event_id is None else last_event_id) or 0
+        seq = last_event_id or after
         if await runs.has_ended_by(run, seq):
             raise HTTPException(204)  # which stops an EventSource from reconnecting
         return seq

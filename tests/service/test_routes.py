@@ -8,9 +8,9 @@ import pytest
 from fastapi import FastAPI
 from pydantic import BaseModel
 
-from planact import Budget, ConfigError, Orchestrator, ToolContext, tool
+from planact import Budget, ConfigError, Memory, Orchestrator, ToolContext, tool
 from planact.service import router
-from support.jobs import direct, plan
+from support.jobs import direct, plan, said
 from support.serving import Desk, mounted, read_events, until, user
 
 BOB = {"X-User": "bob"}
@@ -264,6 +264,20 @@ async def test_tools_reach_the_hosts_objects_and_the_caller():
     fixed = plan(direct("look", "balance", account="${inputs.account}"))
     async with mounted(orchestrator, plan=fixed, reflect=False, output=Balance) as client:
         assert (await finish(client, "Look.", inputs={"account": "savings"}))["output"] == {"amount": 12}
+
+
+async def test_a_conversation_is_the_callers_own():
+    desk = Desk(memory=Memory())
+    async with mounted(desk.orchestrator) as client:
+
+        async def planning_prompt(headers):
+            desk.model.requests.clear()
+            await client.post("/runs?wait=true", json={"goal": "echo b", "conversation": "chat"}, headers=headers)
+            return said(desk.model.requests[0])
+
+        await finish(client, "echo marigold", conversation="chat")
+        assert "marigold" in await planning_prompt({})
+        assert "marigold" not in await planning_prompt(BOB)
 
 
 async def test_a_mistake_in_the_setup_stops_the_start():
