@@ -138,7 +138,8 @@ def _rows(path: Path, text: str) -> Iterator[Case]:
                 if len(set(names := [*filter(None, header)])) < len(names):
                     raise csv.Error("two columns have the same name")
             elif any(header[len(cells) :]) or any(cell for n, cell in enumerate(cells) if not any(header[n : n + 1])):
-                raise csv.Error("this row's cells do not match the header's; quote any that hold the separator")
+                cure = "start the file with its header, and quote any cell that holds the separator"
+                raise csv.Error(f"this row's cells do not match the header's; {cure}")
             else:
                 yield {name: _cell(cell) for name, cell in zip(header, cells, strict=False) if name}
     except csv.Error as error:

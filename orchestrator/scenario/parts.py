@@ -15,7 +15,7 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from planact.core.errors import unknown
-from planact.core.values import Json, JsonObject
+from planact.core.values import Json, JsonObject, as_text
 
 T = TypeVar("T")
 
@@ -80,10 +80,10 @@ def mistake_at(key: str, message: str) -> PydanticCustomError:
 
 
 def fits(pattern: Json, value: Json) -> bool:
-    """Equal, except that a mapping in the pattern may leave keys out."""
+    """Equal, except that a mapping in the pattern may leave keys out, and 7 fits "7", so quotes hide no call."""
     if isinstance(pattern, dict) and isinstance(value, dict):
         return all(name in value and fits(entry, value[name]) for name, entry in pattern.items())
-    return same(pattern, value)
+    return same(pattern, value) or as_text(pattern) == as_text(value)
 
 
 def same(expected: Json, actual: Json) -> bool:

@@ -39,6 +39,11 @@ def test_the_demo_says_that_it_is_scripted_and_its_figures_come_from_its_queries
     assert len(figures) > 10 and figures <= set(map(float, re.findall(r"\d+(?:\.\d+)?", results)))
 
 
+def test_the_manuals_example_passes(check, project):
+    manual = (project / "docs/scenarios.md").read_text(encoding="utf-8")
+    assert check(manual.split("```yaml\n")[1].partition("```")[0]).exit_code == 0
+
+
 def test_with_a_model_set_a_file_runs_live_but_is_still_tested_offline(planact, write, monkeypatch):
     write("s.yaml", HELLO)
     with Endpoint("Good day.") as endpoint:

@@ -57,6 +57,7 @@ PAIRS = [
     ("called: {tool: send, with: {to: accounts}}", "called: {tool: send, with: {to: sales}}", '"to":"accounts"'),
     ("called: {tool: fetch, times: 2}", "called: {tool: fetch, times: 1}", "actual:   2;"),
     ("called: {tool: fetch, task: a}", "called: {tool: fetch, task: c}", "of fetch in c"),
+    ("not_called: {tool: fetch, with: {day: 3}}", "not_called: {tool: fetch, with: {day: '1'}}", '{"day":1}'),
     ("not_called: erase", "not_called: send", "no call of send"),
     ("not_called: {tool: send, task: a}", "not_called: {tool: send, task: z}", "unknown task 'z'"),
     ("order: [fetch, send]", "order: [send, fetch]", "expected: send, then fetch"),

@@ -155,6 +155,42 @@ def test_a_writing_call_with_a_redacted_argument_replays(planact, write, endpoin
     assert done.exit_code == 0, done.stdout
 
 
+def test_a_run_that_overflowed_its_window_replays(planact, write):
+    write("s.yaml", f"""
+        goal: Read.
+        reflect: false
+        roles: {{name: reader, description: Reads., tools: page}}
+        tools: {{page: {{description: A page., parameters: {{n: integer}}, stubs: {{returns: {"word " * 600}}}}}}}
+        plan: [{{id: a, role: reader, instruction: Read.}}]
+        expect: {{output: Done.}}
+    """)  # fmt: skip
+    pages = iter(range(6))
+
+    def answer(request):
+        if not request.tools:
+            return "Notes."
+        if len(request.text) > 10_000:
+            return failure(400, "The maximum context length is 3000 tokens.", code="context_length_exceeded")
+        return "Done." if (n := next(pages, None)) is None else completion(calls=[("page", {"n": n})])
+
+    with Endpoint(answer) as endpoint:
+        assert planact("test", ".", "--record", "--model", "mock", "--base-url", endpoint.url).exit_code == 0
+    assert all(sign in Path("s.recording.json").read_text() for sign in ("overflow", "/summary/"))
+    done = planact("test", ".")
+    assert done.exit_code == 0, done.stdout
+
+
+def test_a_run_of_built_in_roles_is_captured_with_paths_relative_to_the_file(planact, write):
+    write("data/sales.csv", "region,total\nWest,3\n")
+    write("plan.json", '{"tasks": [{"id": "a", "tool": "sql_query", "arguments": {"sql": "SELECT * FROM sales"}}]}')
+    planact("run", "Sum up.", "--data", "data/sales.csv", "--plan", "plan.json", "--no-reflect")
+    assert planact("capture", "last", "scenarios/sum.yaml").exit_code == 0
+    text = Path("scenarios/sum.yaml").read_text()
+    assert "../data/sales.csv" in text
+    write("scenarios/sum.yaml", text.replace("SELECT *", "SELECT 1"))
+    assert "the arguments of sql_query changed in task a" in planact("test").stdout
+
+
 def test_a_damaged_recording_is_an_error(planact, recording):
     recording.write_text("<<<<<<< HEAD\n" + recording.read_text())
     done = planact("test", "s.yaml")
