@@ -8,7 +8,7 @@ import asyncio
 import sys
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import aclosing, suppress
 
 from rich.console import Console, RenderableType
 from rich.live import Live
@@ -27,55 +27,56 @@ _DRAWING_SHARE = 0.05  # of the event loop's time, however large the plan
 
 async def watch(run: Run, *, verbose: bool, on_request: Callable[[], Awaitable[None]] | None) -> None:
     """`on_request` puts the run's open requests to the person, and needs the terminal to itself meanwhile."""
-    feed, store = run._live.feed, run._live._store
-    board = Board(Job.from_record(await store.job((await store.record(run.run_id)).number)))
-    screen = _Screen(board)
-    narrator = Narrator(board, verbose=verbose, has_board=screen.is_live)
-    painter = asyncio.create_task(screen.keep_painting())
-    try:
-        async for event in feed.events(text=screen.is_live):
-            board.add(event)
-            if (event.seq or 0) > feed.resumed_after:
-                screen.lines += narrator.tell(event)
-            if event.kind == "request" and on_request:
-                await screen.lend(on_request)
-    finally:
-        screen.closing.set()
-        await painter
+    feed, store, screen = run._live.feed, run._live._store, _Screen()
+    async with aclosing(feed.events(text=screen.is_live)) as events:
+        event = await anext(events, None)  # before anything else, so that the very first reply streams too
+        board = Board(Job.from_record(await store.job((await store.record(run.run_id)).number)))
+        narrator = Narrator(board, verbose=verbose, has_board=screen.is_live)
+        painter = asyncio.create_task(screen.keep_painting(board))
+        try:
+            while event:
+                board.add(event)
+                if (event.seq or 0) > feed.resumed_after:
+                    screen.lines += narrator.tell(event)
+                if event.kind == "request" and on_request:
+                    await screen.lend(on_request)
+                event = await anext(events, None)
+        finally:
+            screen.closing.set()
+            await painter
 
 
 class _Screen:
-    def __init__(self, board: Board) -> None:
+    def __init__(self) -> None:
         # Pinned to the real stream: while a board is up, Rich sends `sys.stderr` through this console.
         self._console = console = Console(file=sys.stderr, markup=False, emoji=False, highlight=False)
         self.is_live = sys.stderr.isatty() and console.is_interactive
         self.lines: list[tuple[str, str]] = []
         """Still to print, each with the status that colours it."""
         self.closing = asyncio.Event()
-        self._board = board
         self._live: Live | None = None
         self._lock = asyncio.Lock()
 
-    async def keep_painting(self) -> None:
+    async def keep_painting(self, board: Board) -> None:
         try:
             while not self.closing.is_set():
                 async with self._lock:
-                    cost = await self._paint(self.is_live)
+                    cost = await self._paint(board if self.is_live else None)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self.closing.wait(), max(_FRAME_SECONDS, cost / _DRAWING_SHARE))
-            await self._paint(self.is_live, final=True)
+            await self._paint(board if self.is_live else None, final=True)
         finally:
             self._take_down()
 
     async def lend(self, use: Callable[[], Awaitable[None]]) -> None:
         async with self._lock:
-            await self._paint(False)
+            await self._paint(None)
             await use()
 
-    async def _paint(self, board: bool, *, final: bool = False) -> float:
+    async def _paint(self, board: Board | None, *, final: bool = False) -> float:
         """How long it kept the event loop."""
         began = time.perf_counter()
-        picture = frame(self._board, time.time(), self._console.options, final=final) if board else None
+        picture = frame(board, time.time(), self._console.options, final=final) if board else None
         lines, self.lines = self.lines, []
         cost = time.perf_counter() - began
         if lines or picture or self._live:

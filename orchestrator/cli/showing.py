@@ -171,7 +171,7 @@ def print_parts(parts: Sequence[Part], run_id: str, db: str) -> None:
             _print_entry(page, entry)
         if part.outcome:
             page.line(f"\nresult  {part.scope}/result", "dim", 1)
-            said = part.outcome.get("error") or as_text(part.outcome.get("output", part.summary))
+            said = part.outcome.get("error") or as_text(part.summary if part.output is None else part.output)
             page.line(_shortened(said), "red" if part.status == "failed" else "", 2)
         page.line()
     page.line(f"One step in full, with its exact request: {command('show', run_id, db, 'KEY')}", "dim")

@@ -62,9 +62,8 @@ class Part:
 
     @property
     def summary(self) -> str:
-        if not self.outcome:
-            return ""
-        return event_of("", Step(self.scope, Kind.RESULT, {"status": self.status} | self.outcome)).summary
+        outcome = {"status": self.status, "output": self.output if self.items else ""} | self.outcome
+        return event_of("", Step(self.scope, Kind.RESULT, outcome)).summary
 
     @property
     def seconds(self) -> float | None:

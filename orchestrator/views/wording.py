@@ -8,6 +8,8 @@ from planact.core.steps import task_of
 from planact.core.values import Json
 from planact.planner.plan import Task
 
+_LINE = 80
+
 MARKS = {
     "succeeded": "✓", "failed": "✗", "skipped": "–", "cancelled": "■", "waiting": "?", "running": "▸", "pending": "·",
     "restarted": "↻", "unfinished": "…",
@@ -29,9 +31,9 @@ def tokens(usage: Usage) -> str:
 
 
 def dollars(usd: float | None) -> str:
-    if usd is None:
+    if not usd:
         return ""
-    return f"${usd:,.2f}" if usd >= 1 or usd == 0 else f"${usd:.4f}" if usd >= 0.00005 else "<$0.0001"
+    return f"${usd:,.2f}" if usd >= 1 else f"${usd:.4f}" if usd >= 0.00005 else "<$0.0001"
 
 
 def spent(usage: Usage) -> str:
@@ -50,7 +52,20 @@ def moment(at: float) -> str:
 
 
 def pretty(value: Json) -> str:
-    return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+    """Text as it is; anything else as JSON in which what is short, such as a table's row, stays on one line."""
+    return value if isinstance(value, str) else _laid_out(value, "")
+
+
+def _laid_out(value: Json, margin: str) -> str:
+    flat = json.dumps(value, ensure_ascii=False)
+    if not isinstance(value, dict | list) or len(flat) + len(margin) <= _LINE or len(margin) > _LINE // 2:
+        return flat
+    inner = margin + "  "
+    if isinstance(value, dict):
+        lines = [f"{_laid_out(name, '')}: {_laid_out(entry, inner)}" for name, entry in value.items()]
+    else:
+        lines = [_laid_out(entry, inner) for entry in value]
+    return f"{flat[0]}\n{inner}" + f",\n{inner}".join(lines) + f"\n{margin}{flat[-1]}"
 
 
 def doer(task: Task) -> str:

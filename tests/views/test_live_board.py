@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.jobs import direct, plan
+from support.jobs import direct, plan, work
 from support.stories import layered
 
 TEAM_FILE = '''
@@ -29,6 +29,7 @@ async def hold(until: str):
 
 class Streaming(ScriptedModel):
     async def complete(self, request):
+        assert request.on_text or request.task is None
         reply = await super().complete(request)
         if request.key.startswith("review/2"):
             request.on_text(reply.text[:-10])
@@ -63,8 +64,8 @@ class Terminal:
         ).stdout.decode()
 
     def run(self, columns, arguments, variables=""):
-        command = f"{variables} {shlex.quote(sys.executable)} -m planact run Go. -r team.py:team {arguments}; sleep 100"
-        self.tmux("new", "-d", "-x", str(columns), "-y", "24", f"sh -c {shlex.quote(command)}")
+        command = f"trap : INT; {variables} {shlex.quote(sys.executable)} -m planact run Go. -r team.py:team {arguments}; sleep 100"
+        self.tmux("new", "-d", "-x", str(columns), "-y", "24", "sh", "-c", command)
 
     def showing(self, *patterns):
         deadline = time.monotonic() + 90
@@ -111,3 +112,13 @@ def test_a_thousand_tasks_fit_a_narrow_window_without_colour(terminal, tmp_path)
     terminal.showing(r"slow .* hold\(", r"999/1,000 tasks · 1 running")
     assert terminal.tmux("display", "-p", "#{history_size}") == "0\n"
     assert not re.search(r"\x1b\[3[0-8]", terminal.tmux("capture-pane", "-p", "-e"))
+
+
+def test_a_plans_first_reply_streams_and_ctrl_c_gives_the_terminal_back(terminal, tmp_path):
+    (tmp_path / "plan.json").write_text(plan(work("slow")).to_json())
+    terminal.run(80, "--plan plan.json --no-reflect")
+    terminal.showing(r"slow .* hold\(")
+    assert terminal.tmux("display", "-p", "#{cursor_flag}") == "0\n"
+    terminal.tmux("send-keys", "C-c")
+    terminal.showing("To carry on: planact resume")
+    assert terminal.tmux("display", "-p", "#{cursor_flag}") == "1\n"
