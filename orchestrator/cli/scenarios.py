@@ -112,7 +112,7 @@ def capture(
     async def command() -> int:
         from planact.cli.team import Team
         from planact.engine.stored import StoredRun
-        from planact.scenario.capture import capture
+        from planact.scenario.capture import add_servers, capture
         from planact.scenario.scenario import load
         from planact.scenario.trial import Trial, judge
 
@@ -123,7 +123,8 @@ def capture(
         say(f"Wrote {file} and {recording}.")
         if stored.job.validators:
             say("The run had validators of its own: name them in the scenario, under `validators`.")
-        verdict = await judge(Trial(load(file)[0]))
+        await add_servers(scenario := load(file)[0])
+        verdict = await judge(Trial(scenario))
         say("It replays, and passes." if verdict.passed else f"It does not pass yet:\n{verdict.explanation()}")
         return Exit.SUCCEEDED if verdict.passed else Exit.DID_NOT
 

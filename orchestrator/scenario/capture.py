@@ -17,9 +17,12 @@ from planact.engine.stored import StoredRun
 from planact.engine.worker import budget_in_force
 from planact.planner.plan import record_of
 from planact.roles.people import decision_key
+from planact.scenario.casting import orchestrator_of
 from planact.scenario.discovery import RECORDING_SUFFIX
 from planact.scenario.recording import in_order, recording_of, without_secrets
 from planact.scenario.reports import save
+from planact.scenario.scenario import Scenario
+from planact.scenario.stage import Mode, Stage
 
 _HEADER = "# `expect` says what the run did. If that was wrong, write what it should have done.\n"
 _LONGEST_OUTPUT = 20_000
@@ -58,6 +61,14 @@ def capture(stored: StoredRun, team: JsonObject, path: Path) -> Path:
     recording_of(stored.history).write(recording)
     save(path, _HEADER + text.getvalue())
     return recording
+
+
+async def add_servers(scenario: Scenario) -> None:
+    """A stored run does not hold all that its servers offered, so they are asked."""
+    stage = Stage(scenario, Mode.OFFLINE)
+    async with stage.set_up(orchestrator_of(scenario, live=False)._variant(db=":memory:", listeners=())):
+        stage.recording.servers = stage.servers.listings
+    stage.recording.write(scenario.recording)
 
 
 def _decisions(stored: StoredRun) -> list[JsonObject]:

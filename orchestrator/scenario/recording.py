@@ -25,6 +25,7 @@ from planact.core.values import Json, JsonObject, digest, dumps, loads
 from planact.engine.journal import History
 from planact.memory.reminders import RECALL_KEY
 from planact.roles.tools.standard import RESERVED_NAMES
+from planact.roles.tools.tool import Effect
 from planact.scenario.document import read_text
 
 FORMAT = 1
@@ -74,9 +75,24 @@ class ToolResult(_Entry):
     artifacts: JsonObject = Field(default_factory=dict)
 
 
+class Offer(_Entry):
+    description: str
+    parameters: str
+    effect: Effect
+    approval: bool = False
+
+
+class Listing(_Entry):
+    """What a server offered."""
+
+    notes: str = ""
+    tools: dict[str, Offer]
+
+
 class Recording(_Entry):
     format: int
     models: dict[str, Player] = Field(default_factory=dict)
+    servers: dict[str, Listing] = Field(default_factory=dict)
     recall: JsonObject | None = None
     """What memory offered the run."""
     replies: dict[str, Exchange] = Field(default_factory=dict)

@@ -26,6 +26,7 @@ from planact.scenario.parts import fits
 from planact.scenario.problems import Problem, shown, step_name
 from planact.scenario.recording import FORMAT, STAND_IN, Player, Recording, ToolResult, arguments_text
 from planact.scenario.scenario import Scenario
+from planact.scenario.servers import Servers
 from planact.scenario.sources import Replay, Script
 
 _SHUFFLE_SECONDS = 0.02
@@ -56,6 +57,9 @@ class Stage:
         self.recorded = replays and (scenario.recording.exists() or bool(spec.recording and not mode.live))
         self.recording = Recording.read(scenario.recording) if self.recorded else Recording(format=FORMAT)
         self.replay = Replay(self.recording)
+        real = {name for name, tool in spec.tools.items() if tool.real}
+        listings = {} if mode.live else self.recording.servers
+        self.servers = Servers({name: listing for name, listing in listings.items() if not real & listing.tools.keys()})
         self.problems: dict[str, Problem] = {}
         """What the run needed and the scenario could not give, by step."""
         self.on_crash: Callable[[], Awaitable[None]] | None = None
@@ -79,7 +83,11 @@ class Stage:
             model=staged(setup.model, ""),
             coordinator_model=staged(setup.coordinator_model, "coordinator"),
             critic_model=staged(setup.critic_model, "critic"),
-            roles=[replace(role, model=staged(role.model, role.name)) for role in setup.roles],
+            roles=[
+                replace(role, model=staged(role.model, role.name), tools=self.servers.fronted(role.name, role.tools))
+                for role in setup.roles
+            ],
+            tools=self.servers.fronted("", setup.tools),
             intercept=self._intercept,
             result_filter=setup.result_filter and partial(self._filter, setup.result_filter),
             memory=setup.memory if self.mode.live else None,

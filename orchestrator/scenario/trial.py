@@ -101,7 +101,9 @@ def _record(stage: Stage, ended: Ended) -> str:
     accepts = stage.mode is Mode.ACCEPT_PROMPTS and stage.recorded and not stage.problems
     if not accepts and stage.mode not in (Mode.RECORD, Mode.RECORD_CHANGED):
         return ""
-    if (recording := recording_of(ended.stored.history)) == stage.recording:
+    recording = recording_of(ended.stored.history)
+    recording.servers = stage.servers.listings
+    if recording == stage.recording:
         return ""
     recording.write(stage.scenario.recording)
     stage.recording = recording

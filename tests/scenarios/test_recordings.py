@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -189,6 +190,38 @@ def test_a_run_of_built_in_roles_is_captured_with_paths_relative_to_the_file(pla
     assert "../data/sales.csv" in text
     write("scenarios/sum.yaml", text.replace("SELECT *", "SELECT 1"))
     assert "the arguments of sql_query changed in task a" in planact("test").stdout
+
+
+def test_the_coder_the_writer_and_an_mcp_server_are_recorded_and_replay_without_the_server(planact, write, tmp_path):
+    write("sub/server.py", """
+        from mcp.server import MCPServer
+
+        server = MCPServer("shop")
+        server.tool(name="stock", description="Stock.")(lambda: 42)
+        server.run()
+    """)  # fmt: skip
+    write("sub/s.yaml", f"""
+        goal: Work.
+        reflect: false
+        roles:
+          - coder
+          - {{use: writer, path: out}}
+          - {{use: mcp_server, name: shop, options: {{server: ['{sys.executable}', server.py], read: [stock]}}}}
+        plan:
+          - {{id: a, tool: run_python, arguments: {{code: 6 * 7}}}}
+          - {{id: b, tool: write_file, arguments: {{path: n.txt, content: hi}}}}
+          - {{id: c, tool: stock}}
+        expect:
+          tasks: {{a: {{output: {{contains: 42}}}}, c: {{output: {{contains: 42}}}}}}
+    """)  # fmt: skip
+    done = planact("test", "sub", "--record")
+    assert done.exit_code == 0, done.stdout
+    assert (tmp_path / "sub/out/n.txt").read_text() == "hi"
+    (tmp_path / "sub/server.py").unlink()
+    (tmp_path / "sub/out/n.txt").unlink()
+    done = planact("test", "sub")
+    assert done.exit_code == 0, done.stdout
+    assert not (tmp_path / "sub/out/n.txt").exists()
 
 
 def test_a_damaged_recording_is_an_error(planact, recording):

@@ -1,7 +1,5 @@
 """Scripted replies, stubs, decisions and faults."""
 
-import sys
-
 import pytest
 
 TOOLS = """
@@ -155,31 +153,3 @@ def test_a_users_orchestrator_keeps_its_policy_and_needs_no_key_or_database(chec
     """)
     assert done.exit_code == 0, done.stdout
     assert not (tmp_path / "production.db").exists()
-
-
-def test_the_coder_the_writer_and_an_mcp_server_work_from_a_file_in_another_folder(planact, write, tmp_path):
-    write("sub/server.py", """
-        from mcp.server import MCPServer
-
-        server = MCPServer("shop")
-        server.tool(name="stock", description="Stock.")(lambda: 42)
-        server.run()
-    """)  # fmt: skip
-    write("sub/s.yaml", f"""
-        goal: Work.
-        reflect: false
-        roles:
-          - coder
-          - {{use: writer, path: out}}
-          - {{use: mcp_server, name: shop, options: {{server: ['{sys.executable}', server.py], read: [stock]}}}}
-        tools: {{run_python: {{real: true}}, write_file: {{real: true}}}}
-        plan:
-          - {{id: a, tool: run_python, arguments: {{code: 6 * 7}}}}
-          - {{id: b, tool: write_file, arguments: {{path: n.txt, content: hi}}}}
-          - {{id: c, tool: stock}}
-        expect:
-          tasks: {{a: {{output: {{contains: 42}}}}, c: {{output: {{contains: 42}}}}}}
-    """)  # fmt: skip
-    done = planact("test", "sub")
-    assert done.exit_code == 0, done.stdout
-    assert (tmp_path / "sub/out/n.txt").read_text() == "hi"
