@@ -35,6 +35,7 @@ def decisions_in(history: History, scope: str) -> int:
 class TemporalDispatcher:
     def __init__(self, link: Link, engine: Engine, ref: Ref, lease: Lease) -> None:
         self._link, self._engine, self._store, self._ref, self._lease = link, engine, engine.store, ref, lease
+        self._began = False
         self._out: set[str] = set()
         """The scopes that this driver has dispatched, and not seen come back."""
 
@@ -45,17 +46,27 @@ class TemporalDispatcher:
 
     async def perform(self, worker: Worker, work: Work) -> None:
         journal, ref = worker.journal, self._ref.to(work.scope)
+        if not self._began:
+            self._began = True
+            # Holds that no retry would settle: all from before this term, and a dead driver's own.
+            worker.ledger.write_off("" if self._lease.epoch == ref.term + 1 else "closing/")
         while journal.outcome(work.scope) is None:
             await journal.commit()
             self._out.add(work.scope)
-            await self._until_closed(ref, self._queue(work))
+            lost = await self._until_closed(ref, self._queue(work))
             self._out.discard(work.scope)
             with self._stepping_down():
+                if lost:
+                    await self._confirm_lease()
+                    await revoke(self._store, ref)
                 await journal.read_new()
                 if journal.outcome(work.scope) is not None:
                     return
                 await self._confirm_lease()
                 halt = await halt_of(self._store, ref)
+            if lost:
+                worker.ledger.write_off(f"{work.scope}/")
+                raise Interrupted(lost)
             # With no halt, it gave up its place. Nor does a wait count if a person has decided since the unit looked.
             if halt and (halt["status"] != Waiting.status or halt["decisions"] >= decisions_in(journal, work.scope)):
                 raise _HALTS[halt["status"]](halt["reason"])
@@ -85,12 +96,13 @@ class TemporalDispatcher:
         role = self._engine.roster.role_for(work.node.task) if work.node and work.kind == "task" else None
         return settings.role_queues.get(role or "", settings.queue)
 
-    async def _until_closed(self, ref: Ref, queue: str) -> None:
+    async def _until_closed(self, ref: Ref, queue: str) -> str | None:
+        """Why the activity was lost, if it did not end by itself."""
         warned = False
         while True:
             try:
                 await (await self._link.start(ref, queue)).result()
-                return
+                return None
             except RPCError as error:  # the journal has lost nothing, so it is enough to ask again
                 if not warned:
                     logger.warning("Run %s is waiting for Temporal: %s", ref.run_id, error)
@@ -98,11 +110,11 @@ class TemporalDispatcher:
                 await asyncio.sleep(_OUTAGE_PAUSE)
             except ActivityFailureError as error:
                 if isinstance(error.cause, CancelledError | TerminatedError):
-                    raise Interrupted(f"{ref.scope} was stopped through Temporal.") from None
-                raise Interrupted(
+                    return f"{ref.scope} was stopped through Temporal."
+                return (
                     f"{ref.scope} was given up after {UNIT_ATTEMPTS} attempts, each lost with its worker or its "
                     "database. See the workers' logs, then resume the run."
-                ) from None
+                )
 
     async def _call_off(self, ref: Ref) -> None:
         handle = self._link.latest(ref)

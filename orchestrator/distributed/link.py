@@ -1,14 +1,18 @@
 """The connection to Temporal, and both ends of an activity."""
 
 import asyncio
+import logging
+import os
 from collections.abc import Callable
 from datetime import timedelta
+from functools import cache
 from typing import Any
 
 from temporalio import activity
 from temporalio.client import ActivityHandle, Client
 from temporalio.common import ActivityIDConflictPolicy, RetryPolicy
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 from temporalio.service import RPCError, RPCStatusCode
 
 from planact.core.errors import ConfigError, unknown
@@ -39,7 +43,11 @@ class Link:
             raise ConfigError(f"role_queues: {unknown('role', str(name), roles)}")
         try:
             client = await Client.connect(
-                settings.address, namespace=settings.namespace, api_key=settings.api_key, tls=settings.tls
+                settings.address,
+                namespace=settings.namespace,
+                api_key=settings.api_key,
+                tls=settings.tls,
+                runtime=_runtime(os.getpid()),
             )
             link = cls(settings, client)
             await link._check()
@@ -82,6 +90,13 @@ class Link:
         except RPCError as error:
             if error.status is not RPCStatusCode.NOT_FOUND or error.message.lower().startswith("namespace"):
                 raise
+
+
+@cache
+def _runtime(process: int) -> Runtime:
+    """Temporal's default one prints to the terminal. Its threads do not survive a fork, so each process has its own."""
+    forwarding = LogForwardingConfig(logging.getLogger("planact.temporal"))
+    return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(TelemetryFilter("ERROR", "ERROR"), forwarding)))
 
 
 def ticket() -> int:

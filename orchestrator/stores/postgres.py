@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
@@ -10,7 +11,7 @@ from urllib.parse import unquote
 import psycopg
 from psycopg import AsyncConnection
 from psycopg.conninfo import conninfo_to_dict
-from psycopg_pool import AsyncConnectionPool
+from psycopg_pool import AsyncConnectionPool, PoolTimeout
 
 from planact.core.errors import StoreError
 from planact.stores.committer import Row
@@ -18,6 +19,7 @@ from planact.stores.store import Store
 
 _CONNECTIONS = 6
 _WAIT_SECONDS = 30  # for a connection, so that a restart of the server is ridden out
+_RETRY_SECONDS = 2  # the pool's own pauses would double; asking it afresh keeps them short
 _MIGRATION_LOCK = int.from_bytes(b"planact")
 _DEFAULTS = {"connect_timeout": 10, "application_name": "planact", "keepalives_idle": 30, "tcp_user_timeout": 60_000}
 _PASSWORD = re.compile(r"://[^:/@]*:(.*)@|password=([^&]*)", re.DOTALL)
@@ -99,8 +101,9 @@ class PostgresStore(Store):
             kwargs=address.options,
             min_size=1,
             max_size=_CONNECTIONS,
-            timeout=_WAIT_SECONDS,
-            reconnect_timeout=_WAIT_SECONDS / 6,  # its pauses double, and start afresh after this long
+            timeout=_RETRY_SECONDS,
+            reconnect_timeout=_RETRY_SECONDS,
+            name="planact",
             configure=_configure,
             check=_check,
             open=False,
@@ -132,12 +135,17 @@ class PostgresStore(Store):
         return rows
 
     async def _execute(self, sql: str, parameters: Sequence[object]) -> Sequence[Sequence[Any]] | StoreError:
-        try:
-            async with self._pool.connection() as connection:
-                cursor = await connection.execute(sql, parameters)
-                return await cursor.fetchall() if cursor.rownumber is not None else []
-        except (psycopg.Error, UnicodeError) as error:
-            return StoreError(f"The database {self.location} failed: {self._address.explain(error)}.")
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while time.monotonic() < deadline:
+            try:
+                async with self._pool.connection() as connection:
+                    cursor = await connection.execute(sql, parameters)
+                    return await cursor.fetchall() if cursor.rownumber is not None else []
+            except PoolTimeout:
+                continue  # nothing was sent
+            except (psycopg.Error, UnicodeError) as error:
+                return StoreError(f"The database {self.location} failed: {self._address.explain(error)}.")
+        return StoreError(f"The database {self.location} gave no connection for {_WAIT_SECONDS} seconds.")
 
 
 class _Address:

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from planact import Budget, ConflictError, Orchestrator, Redact, Role, ToolContext, tool
 from planact.core.model import Fault, ModelError
+from planact.distributed.claims import DRIVER, Ref
 from planact.testing import FunctionModel, ScriptedModel, accept, call, revise
 from support.fleet import Cluster, until
 from support.jobs import direct, plan, requests_of, statuses, work, worker
@@ -112,6 +113,21 @@ async def test_a_task_that_waits_on_the_budget_gives_its_place_up(cluster):
                 break
         assert len(asked) == 1
         await client.cancel(run_id)
+
+
+async def test_a_task_terminated_in_temporal_is_charged_and_does_not_keep_the_others_waiting(cluster):
+    async def respond(request):
+        await asyncio.sleep(3600 if len(model.requests) == 1 else 0)
+        return "Done."
+
+    model = FunctionModel(respond)
+    async with cluster.of(lambda _: {"model": model, "roles": [worker()]}, 1) as client, client._host() as host:
+        run_id = await client.submit("Go.", plan=fan(2), reflect=False, budget=Budget(tokens=6_000))
+        [stuck] = await until(lambda: model.requests)
+        await host.link.latest(Ref(run_id, 1, 1, f"task/{stuck.task}@1")).terminate()
+        result = await client.wait(run_id)
+    assert (result.status, result.tasks[stuck.task].usage.model_calls) == ("interrupted", 1)
+    assert sorted(statuses(result).values()) == ["pending", "succeeded"]
 
 
 async def test_a_budget_of_time_stops_the_workers(cluster):
@@ -283,8 +299,6 @@ async def test_an_outage_interrupts_the_run_and_temporal_sees_only_ids(cluster):
         assert stopped.status == "interrupted"
         assert "key is wrong" in stopped.reason
         async with client._host() as host:
-            from planact.distributed.claims import DRIVER, Ref
-
             for scope in (DRIVER, "task/a@1", "task/b@1"):
                 handle = host.link.latest(Ref(stopped.run_id, 1, 1, scope))
                 assert await handle.result() is None

@@ -31,28 +31,17 @@ def recorded(fleet, key):
 
 async def test_a_run_outlives_a_killed_worker_a_killed_driver_and_a_paused_one_and_repeats_nothing(fleet):
     fleet.start(3)
-    job, lost = stages("kill", "driver", "pause", "zombie"), {}
+    job, lost = stages("kill", "driver", "pause", "last"), {}
 
     def hit(tasks, victim, how):
         os.kill(victim, how)
         lost.update({task: victim for task, pid in tasks.items() if pid == victim})
 
-    async def pause(stage, choose):
-        tasks = await fleet.hanging(stage, 6)
-        hit(tasks, victim := choose(tasks), signal.SIGSTOP)
-        fleet.open(stage)
-        await until(lambda: all(recorded(fleet, f"task/{task}@1/result") for task in tasks))
-        await until(lambda: fleet.driver() != victim)
-        os.kill(victim, signal.SIGCONT)
-
-    def bystander(tasks):
-        return min(set(tasks.values()) - {fleet.driver()})
-
     async with fleet.client as client:
         run_id = await client.submit("Pay.", plan=job, reflect=False, budget=Budget(model_calls=100))
 
         tasks = await fleet.hanging("kill", 6)
-        hit(tasks, bystander(tasks), signal.SIGKILL)
+        hit(tasks, min(set(tasks.values()) - {fleet.driver()}), signal.SIGKILL)
         fleet.start()
         fleet.open("kill")
 
@@ -63,12 +52,17 @@ async def test_a_run_outlives_a_killed_worker_a_killed_driver_and_a_paused_one_a
         assert (await client.result(run_id)).status == "running"
         fleet.open("driver")
 
-        await pause("pause", bystander)
-        await pause("zombie", lambda _: fleet.driver())
+        tasks = await fleet.hanging("pause", 6)
+        hit(tasks, paused := fleet.driver(), signal.SIGSTOP)  # it wakes up with a run and two tasks
+        fleet.open("pause")
+        await until(lambda: fleet.driver() != paused and all(recorded(fleet, f"task/{t}@1/result") for t in tasks))
+        os.kill(paused, signal.SIGCONT)
+        await fleet.hanging("last", 6)  # so the woken worker has tried to finish its old tasks, and has new ones
+        fleet.open("last")
         result = await client.wait(run_id)
 
     assert result.status == "succeeded", result.reason
-    assert len(lost) == 8
+    assert len(lost) == 6
     assert Counter(task for task, _ in fleet.entries("payments")) == {task.id: 1 for task in job.tasks}
     for task, victim in lost.items():
         assert result.tasks[task].output != f"by {victim}"  # a paused worker did get a reply, and could not commit it

@@ -1,6 +1,7 @@
 """What is particular to PostgreSQL."""
 
 import asyncio
+import os
 import socket
 import traceback
 from urllib.parse import urlsplit
@@ -100,6 +101,19 @@ async def test_connections_that_the_server_closed_are_replaced(postgres):
         await store.time()
         assert execute(postgres, f"SELECT pg_terminate_backend(pid, 30000) {others}", [urlsplit(postgres).path[1:]])
         assert await store.create("run", None, "", "{}")
+
+
+async def test_a_statement_waits_for_a_server_that_is_coming_back(postgres):
+    name, server = urlsplit(postgres).path[1:], os.environ["PLANACT_TEST_POSTGRES"]
+    async with open_store(postgres) as store:
+        execute(server, f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        try:
+            execute(server, "SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity WHERE datname = %s", [name])
+            creating = asyncio.create_task(store.create("run", None, "", "{}"))
+            assert not (await asyncio.wait([creating], timeout=2.5))[0]
+        finally:
+            execute(server, f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+        assert await creating
 
 
 @pytest.mark.parametrize(
