@@ -57,8 +57,11 @@ class Team:
             from planact.memory.settings import Memory
 
             changes["memory"] = Memory()
-        if setup.temporal and (model != setup.model or len(roles) > len(setup.roles)):
-            raise ConfigError("Workers run this orchestrator as its module has it: set its model and roles there.")
+        altered = (model, roles, db) != (setup.model, tuple(setup.roles), os.fspath(setup.db)) or "memory" in changes
+        if setup.temporal and altered:
+            raise ConfigError(
+                "Workers run this orchestrator as its module has it: set its model, roles, db and memory there."
+            )
         return base._variant(model=model, roles=roles, db=db, temporal=setup.temporal, **changes)
 
     def _built_in(self) -> list[Role]:
