@@ -182,9 +182,14 @@ class Orchestrator:
 
     async def watch(self, run_id: str, *, after: int = 0, text: bool = False) -> AsyncGenerator[Event]:
         """A run's events with a `seq` above `after`, until it stops. With `text`, also what streams in this process."""
-        async with self._host() as host, aclosing(watching.watch(host, run_id, after, text)) as events:
-            async for event in events:
-                yield event
+        # Not `_host()`: a loop that ends closes abandoned generators in any order, and that is one too.
+        host = await self._hosts.acquire(self._setup)
+        try:
+            async with aclosing(watching.watch(host, run_id, after, text)) as events:
+                async for event in events:
+                    yield event
+        finally:
+            await self._hosts.release(host)
 
     async def wait(self, run_id: str, *, output: Any = None) -> Result:
         """A run's result once it stops, whichever process drives it. Cancelling the wait leaves the run alone."""

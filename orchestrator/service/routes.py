@@ -1,24 +1,23 @@
 """The routes. Each finds the caller's own run first, so that nobody can tell another's run from none."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Callable
-from contextlib import aclosing, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import Annotated, Any
 from urllib.parse import quote
 from uuid import UUID
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
 from fastapi.responses import HTMLResponse
-from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field
 
 from planact.api.defaults import MAX_BODY, RATE
 from planact.api.options import RunOptions
 from planact.api.orchestrator import Orchestrator
-from planact.core.errors import ConfigError, ConflictError, PlanactError
+from planact.core.errors import ConfigError, ConflictError
 from planact.core.values import digest
 from planact.engine.result import Status
 from planact.planner.plan import Plan
-from planact.service import bodies
+from planact.service import bodies, stream
 from planact.service.limits import RateLimit, guarded_route
 from planact.service.runs import Runs, state_of
 from planact.stores.store import RunRecord
@@ -102,16 +101,6 @@ def router(
     async def own(run_id: str, who: Annotated[str, Depends(identify)]) -> RunRecord:
         return await runs.own(run_id, who)
 
-    async def position(
-        run: Annotated[RunRecord, Depends(own)],
-        last_event_id: Annotated[_Seq, Header()] = 0,
-        after: Annotated[_Seq, Query(description="For a client that cannot send Last-Event-ID.")] = 0,
-    ) -> int:
-        seq = last_event_id or after
-        if await runs.has_ended_by(run, seq):
-            raise HTTPException(204)  # which stops an EventSource from reconnecting
-        return seq
-
     routes = APIRouter(lifespan=lifespan, route_class=guarded_route(max_body), responses=_PROBLEMS, tags=["planact"])
     metered = [Depends(limited)]
     action: dict[str, Any] = {
@@ -173,21 +162,17 @@ def router(
             await runs.wait(run.id, request, patience)
         return await state_of(await orchestrator.result(run.id))
 
-    @routes.get(
-        "/runs/{run_id}/events",
-        response_class=EventSourceResponse,
-        responses={204: {"description": "The run has finished, and there are no more events."}},
-    )
+    @routes.get("/runs/{run_id}/events", response_class=Response, responses=stream.RESPONSES)
     async def events(
         run: Annotated[RunRecord, Depends(own)],
-        after: Annotated[int, Depends(position)],
+        last_event_id: Annotated[_Seq, Header()] = 0,
+        after: Annotated[_Seq, Query(description="For a client that cannot send Last-Event-ID.")] = 0,
         text: Annotated[bool, Query(description="Also send replies piece by piece, as events with no id.")] = False,
-    ) -> AsyncIterable[ServerSentEvent]:
+    ) -> Response:
         """The run's events, from the first or from Last-Event-ID, until the run stops."""
-        with suppress(PlanactError):  # too late for a status: the client reconnects, and is told then
-            async with aclosing(orchestrator.watch(run.id, after=after, text=text)) as stream:
-                async for event in stream:
-                    yield ServerSentEvent(raw_data=event.to_json(), id=None if event.seq is None else str(event.seq))
+        if await runs.has_ended_by(run, seq := last_event_id or after):
+            return Response(status_code=204)  # which stops an EventSource from reconnecting
+        return stream.EventStream(orchestrator.watch(run.id, after=seq, text=text))
 
     @routes.post("/runs/{run_id}/decisions", **action)
     async def decide(

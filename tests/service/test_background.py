@@ -4,13 +4,9 @@ from contextlib import aclosing
 import pytest
 
 from planact import Budget, ConfigError, ConflictError, NotFoundError, Orchestrator, OverloadedError, PlanError, tool
+from planact.stores.store import Store
 from support.jobs import direct, plan
 from support.serving import Desk, held, until
-
-
-@pytest.fixture
-def db(tmp_path):
-    return tmp_path / "runs.db"
 
 
 async def test_a_submitted_run_is_stored_at_once_and_goes_on_by_itself(db):
@@ -145,6 +141,29 @@ async def test_a_decision_from_another_process_keeps_its_place_among_the_events(
     assert desk.sent == ["a"]
 
 
+async def test_a_decision_that_comes_as_the_run_is_put_down_is_not_lost(db, monkeypatch):
+    desk, elsewhere, release = Desk(db=db), Orchestrator(db=db), Store.release
+
+    async def decide_first(store, lease, status):
+        if status == "waiting":
+            await elsewhere.approve("x", (await elsewhere.result("x")).pending[0].id)
+            await elsewhere.resubmit("x")  # which leaves a running run to its owner
+        await release(store, lease, status)
+
+    monkeypatch.setattr(Store, "release", decide_first)
+    async with desk.orchestrator.serving() as orchestrator:
+        await orchestrator.submit("send a", run_id="x")
+        assert (await orchestrator.wait("x")).output == "<sent a>"
+        keys = [event.key async for event in orchestrator.watch("x")]
+    assert (desk.sent, len(keys)) == (["a"], len(set(keys)))
+
+
+async def test_a_late_heartbeat_does_not_make_a_process_doubt_its_own_runs(monkeypatch):
+    monkeypatch.setattr("planact.stores.store._LEASE_SECONDS", -1)
+    async with Desk().orchestrator.serving(drain=0) as orchestrator:
+        assert (await orchestrator.result(await orchestrator.submit("hold a"))).status == "running"
+
+
 async def test_resubmit_carries_on_a_run_that_was_over_budget():
     async with Desk().orchestrator.serving() as orchestrator:
         run_id = await orchestrator.submit("echo a", budget=Budget(model_calls=1))
@@ -153,8 +172,8 @@ async def test_resubmit_carries_on_a_run_that_was_over_budget():
         assert (await orchestrator.wait(run_id)).status == "succeeded"
 
 
-async def test_runs_are_listed_by_caller_and_status_in_pages():
-    async with Desk().orchestrator.serving() as orchestrator:
+async def test_runs_are_listed_by_caller_and_status_in_pages(db):
+    async with Desk(db=db).orchestrator.serving() as orchestrator:
         for number, goal in enumerate(["echo a", "send b", "echo c", "echo d"]):
             await orchestrator.run(goal, run_id=f"r{number}", caller="bob" if number == 2 else "ann")
 

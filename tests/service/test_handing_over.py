@@ -11,11 +11,6 @@ from support.jobs import plan, work, worker
 from support.serving import Desk, held, until
 
 
-@pytest.fixture
-def db(tmp_path):
-    return tmp_path / "runs.db"
-
-
 @pytest.fixture(autouse=True)
 def frequent_sweeps(monkeypatch):
     monkeypatch.setattr(background, "_SWEEP_SECONDS", 0.02)

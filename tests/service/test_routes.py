@@ -124,6 +124,17 @@ async def test_events_carry_on_from_the_last_id_and_end_with_204(client, desk):
     assert (await client.get(path, headers={"Last-Event-ID": "soon"})).status_code == 422
 
 
+async def test_clients_that_leave_in_mid_stream_cause_no_error(desk, caplog):
+    async with mounted(desk.orchestrator) as client:
+        run_id = (await client.post("/runs", json={"goal": "hold a"})).json()["run_id"]
+        await until(lambda: desk.started)
+        for _ in range(10):
+            async with client.stream("GET", f"/runs/{run_id}/events") as response:
+                assert (await anext(read_events(response)))[1]["kind"] == "open"
+        desk.gate.set()
+    assert [record.message for record in caplog.records if record.levelname == "ERROR"] == []
+
+
 async def test_text_streams_to_a_client_that_asks_for_it(client, desk):
     run_id = (await client.post("/runs", json={"goal": "hold a"})).json()["run_id"]
     pieces = []
@@ -149,7 +160,7 @@ async def test_a_decision_is_enough_to_carry_the_run_on(client, desk):
     assert desk.sent == ["b"]
 
 
-async def test_decisions_that_come_while_the_run_is_being_put_down_are_not_lost(desk):
+async def test_decisions_that_come_in_a_rush_each_take_effect_once(desk):
     tasks = plan(*(direct(word, "send", word=word) for word in "abc"))
     async with mounted(desk.orchestrator, plan=tasks, reflect=False) as client:
 

@@ -1,0 +1,3 @@
+from support.services import db, postgres, shared_postgres
+
+__all__ = ["db", "postgres", "shared_postgres"]
