@@ -64,8 +64,8 @@ class Terminal:
         ).stdout.decode()
 
     def run(self, columns, arguments, variables=""):
-        command = f"trap : INT; {variables} {shlex.quote(sys.executable)} -m planact run Go. -r team.py:team {arguments}; sleep 100"
-        self.tmux("new", "-d", "-x", str(columns), "-y", "24", "sh", "-c", command)
+        planact = f"{variables} {shlex.quote(sys.executable)} -m planact run Go. -r team.py:team {arguments}"
+        self.tmux("new", "-d", "-x", str(columns), "-y", "24", "sh", "-c", f"trap : INT; {planact}; sleep 100")
 
     def showing(self, *patterns):
         deadline = time.monotonic() + 90
