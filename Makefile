@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: demo test lint types bench clean
+.PHONY: demo test test-model lint types bench clean
 
 demo: $(VENV)/.base
 	@$(BIN)/planact run scenarios/demo.yaml
@@ -11,7 +11,10 @@ demo: $(VENV)/.base
 	  '  $(VENV)/bin/planact run "Which month was worst?" --data samples/sales.csv --model ollama:qwen3'
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n 3
+	$(BIN)/pytest -q -n 3 --dist worksteal -m "not real_model"
+
+test-model: $(VENV)/.dev
+	$(BIN)/pytest -q -m real_model
 
 lint: $(VENV)/.dev types
 	$(BIN)/ruff check .

@@ -4,6 +4,13 @@ from pathlib import Path
 import pytest
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "local_spec" in getattr(item, "fixturenames", ()):
+            item.add_marker("real_model")
+
+
 @pytest.fixture
 def anyio_backend():
     return "asyncio"

@@ -1,13 +1,13 @@
-"""A plan as a picture. fast-sugiyama puts the tasks in layers; here they are fitted to the page."""
+"""A plan as a picture. fast-sugiyama, or else networkx, puts the tasks in layers; here they are fitted to the page."""
 
 import math
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from itertools import pairwise, takewhile
 
 import networkx
-from fast_sugiyama import from_edges
 
 from planact.planner.plan import Plan
 
@@ -57,13 +57,18 @@ def draw(plan: Plan) -> Drawing | None:
     bends = {(source, target): depths[target] - depths[source] - 1 for source, target in links}
     # The library spends a node on each layer that an edge crosses, which in a deep plan would be quadratic.
     steered = len(names) <= _CARDS and sum(bends.values()) <= _BENDS
-    places, routes = _layers(len(names), [link for link in links if steered or not bends[link]], tidy=steered)
-    routes += [list(link) for link in links if bends[link] and not steered]
+    if find_spec("fast_sugiyama"):
+        places, routes = _layers(len(names), [link for link in links if steered or not bends[link]], tidy=steered)
+        routes += [list(link) for link in links if bends[link] and not steered]
+    else:
+        places, routes = _plain_layers(depths, links), [list(link) for link in links]
     return (_as_cards if len(names) <= _CARDS else _as_dots)(names, places, routes)
 
 
 def _layers(count: int, links: Links, *, tidy: bool) -> tuple[dict[int, Point], list[list[int]]]:
     """Each node's layer and its place across it, and each edge's nodes. Those past `count` are bends in edges."""
+    from fast_sugiyama import from_edges
+
     root = count  # an unseen parent of all first tasks makes the graph one piece
     waiting = {target for _, target in links}
     ties = [(root, number) for number in range(count) if number not in waiting]
@@ -86,6 +91,21 @@ def _layers(count: int, links: Links, *, tidy: bool) -> tuple[dict[int, Point], 
         while route[-1] > root:
             route.append(onward[route[-1]])
     return places, routes
+
+
+def _plain_layers(depths: dict[int, int], links: Links) -> dict[int, Point]:
+    """Without the `layout` extra: each layer centred, and its tasks in the order of those that they wait for."""
+    layers, parents = defaultdict(list), defaultdict(list)
+    for node in sorted(depths):
+        layers[depths[node]].append(node)
+    for source, target in links:
+        parents[target].append(source)
+    widest = max(map(len, layers.values()))
+    places: dict[int, Point] = {}
+    for depth, nodes in sorted(layers.items()):
+        nodes.sort(key=lambda node: sum(places[parent][1] for parent in parents[node]) / (len(parents[node]) or 1))
+        places |= {node: (depth, position + (widest - len(nodes)) / 2) for position, node in enumerate(nodes)}
+    return places
 
 
 def _as_cards(names: list[str], places: dict[int, Point], routes: list[list[int]]) -> Drawing:

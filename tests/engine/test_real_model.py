@@ -8,7 +8,7 @@ from planact import Budget, Orchestrator, Role, tool
 from support.jobs import plan, work
 from support.llama import local_spec  # noqa: F401
 
-pytestmark = [pytest.mark.timeout(900), pytest.mark.xdist_group("llama")]
+pytestmark = pytest.mark.timeout(1200)
 
 GOALS = [
     "What is the weather in Paris?",

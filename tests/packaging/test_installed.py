@@ -22,8 +22,6 @@ model = ScriptedModel({"plan": planner.PLAN, "a": [call("double", n=21), "42"], 
 print(planact.__file__, planact.Orchestrator(model, [roles.worker], db="runs.db").run_sync("Double 21.").output)
 """
 
-pytestmark = pytest.mark.xdist_group("packaging")
-
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
