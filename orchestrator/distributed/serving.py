@@ -8,6 +8,7 @@ from functools import partial
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
+from temporalio.worker import PollerBehaviorSimpleMaximum
 from temporalio.worker import Worker as Poller
 
 from planact.core.errors import ConfigError, NotFoundError, unknown
@@ -21,6 +22,7 @@ from planact.engine.live import outlast
 logger = logging.getLogger("planact")
 
 _RUNS_AT_ONCE = 1_000
+_OPEN_POLLS = 2  # each that a frozen worker leaves open swallows an attempt, until its heartbeat times out
 
 
 def queues_of(link: Link, chosen: Sequence[str]) -> list[str]:
@@ -70,6 +72,7 @@ def _poller(
         task_queue=queue,
         activities=[attempt],
         max_concurrent_activities=places,
+        activity_task_poller_behavior=PollerBehaviorSimpleMaximum(_OPEN_POLLS),
         max_heartbeat_throttle_interval=timedelta(seconds=link.beat),
         graceful_shutdown_timeout=timedelta(seconds=drain),
     )

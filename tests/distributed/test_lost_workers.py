@@ -75,13 +75,14 @@ async def test_a_run_outlives_a_killed_worker_a_killed_driver_and_a_paused_one_a
     assert result.usage.model_calls == requests.total()  # the lost ones are charged too
 
 
-async def test_a_call_that_a_paused_worker_may_yet_make_is_never_made_by_another(fleet):
-    fleet.start(2)
+async def test_a_call_that_a_paused_worker_may_yet_make_is_never_made_by_another(fleet, cluster):
+    fleet.start()
     async with fleet.client as client:
         job = plan(work("only-1", instruction="hang:before"))
         running = asyncio.create_task(client.run("Pay.", plan=job, reflect=False))
         [victim] = (await fleet.hanging("only", 1)).values()
         os.kill(victim, signal.SIGSTOP)
+        cluster.add_worker(fleet.member())
         fleet.open("only")
         result = await running
         assert (result.status, [request.kind for request in result.pending]) == ("waiting", ["unknown_outcome"])
@@ -95,13 +96,13 @@ async def test_a_call_that_a_paused_worker_may_yet_make_is_never_made_by_another
     assert fleet.entries("payments") == [("only-1", victim)]
 
 
-async def test_a_worker_told_to_stop_finishes_its_tasks_and_passes_its_run_on(fleet):
+async def test_a_worker_told_to_stop_finishes_its_tasks_and_passes_its_run_on(fleet, cluster):
     fleet.start(1, "--drain", "60")
     async with fleet.client as client:
         run_id = await client.submit("Pay.", plan=stages("first", "second", width=2), reflect=False)
         [leaving] = set((await fleet.hanging("first", 2)).values())
         os.kill(leaving, signal.SIGTERM)
-        fleet.start()
+        cluster.add_worker(fleet.member())
         await until(lambda: fleet.driver() not in (None, leaving))
         fleet.open("first")
         fleet.open("second")

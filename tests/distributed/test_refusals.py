@@ -98,7 +98,9 @@ async def test_a_run_that_temporal_would_not_take_is_interrupted_and_resumable(c
         (["worker", "team.py:alone"], "no Temporal"),
         (["worker", "team.py:shared", "--drain", "-1"], "--drain"),
         (["worker", "team.py:shared"], "Check that the server is up"),
-        (["run", "Go.", "--roles", "team.py:shared", "--model", "other"], "set its model and roles there"),
+        (["run", "Go.", "--roles", "team.py:shared", "--model", "other"], "as its module has it"),
+        (["run", "Go.", "--roles", "team.py:shared", "--db", "other.db"], "as its module has it"),
+        (["run", "Go.", "--roles", "team.py:shared", "--memory"], "as its module has it"),
     ],
 )
 def test_the_command_explains_what_it_cannot_do(tmp_path, monkeypatch, closed_address, arguments, message):

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from planact import Orchestrator, Temporal
+from planact.distributed.serving import queues_of, serve
 from support import fleet_app
 from support.services import execute, temporal_address
 
@@ -25,6 +26,11 @@ def new_queue():
     return f"test-{uuid.uuid4().hex[:12]}"
 
 
+async def _work(orchestrator, queues):
+    async with orchestrator, orchestrator._host() as host:
+        await serve(host.link, host.engine, queues_of(host.link, queues), drain=0)
+
+
 class Cluster:
     """Each member has its own connections, and is built by `setup(its name)`. They share only the two servers."""
 
@@ -38,15 +44,8 @@ class Cluster:
     def member(self, **arguments):
         return Orchestrator(**{"db": self.db, "temporal": self.temporal()} | arguments)
 
-    def add_worker(self, orchestrator, *queues, drain=0):
-        from planact.distributed.serving import queues_of, serve
-
-        async def work():
-            async with orchestrator, orchestrator._host() as host:
-                await serve(host.link, host.engine, queues_of(host.link, queues), drain)
-
-        self._workers.append(asyncio.create_task(work()))
-        return self._workers[-1]
+    def add_worker(self, orchestrator, *queues):
+        self._workers.append(asyncio.create_task(_work(orchestrator, queues)))
 
     @asynccontextmanager
     async def of(self, setup, workers=3):
@@ -68,12 +67,15 @@ class Fleet:
 
     def __init__(self, folder, db):
         self.folder, self.db, self.processes = folder, db, {}
-        arguments = (str(folder), db, temporal_address(), new_queue())
-        self.client = fleet_app.team(*arguments)
+        self._arguments = arguments = (str(folder), db, temporal_address(), new_queue())
+        self.client = self.member()
         (folder / "app.py").write_text(
             f"import sys\nsys.path.insert(0, {str(Path(__file__).parents[1])!r})\n"
             f"from support.fleet_app import team\norchestrator = team(*{arguments!r})\n"
         )
+
+    def member(self):
+        return fleet_app.team(*self._arguments)
 
     def start(self, count=1, *options):
         for _ in range(count):
