@@ -63,7 +63,9 @@ class Transport:
         )
         self._url = address.completions_url
         self._headers = {"content-type": "application/json", "user-agent": "planact", **address.headers}
-        self._options: Any = {"headers": {"authorization": openai.omit, **self._headers}, "security": {}}
+        # Each option left out is a default that the SDK copies for every request.
+        self._options: Any = {"max_retries": 0, "timeout": timeout, "params": {}, "security": {}}
+        self._options["headers"] = {"authorization": openai.omit, **self._headers}
         self._closing_options: Any = self._options | {"headers": self._options["headers"] | {"connection": "close"}}
         self._survives_streams = False
 
