@@ -79,8 +79,8 @@ class HandedRun(LiveRun):
 
     async def _drive(self, job: Job, code: JobCode, lease: Lease, steps: list[Step]) -> Result:
         journal = RunJournal(self._store, lease, self.feed.redactor, steps, shared=False)
-        if journal.get(CANCEL_KEY):  # there is only its end to record
-            return await super()._drive(job, code, lease, steps)
+        if journal.get(CANCEL_KEY):
+            return await self._end_here(job, code, lease, steps)
         assert lease.epoch is not None
         ref, ending = Ref(self.launch.run_id, lease.run, lease.epoch), Ending("running", "The run is under way.")
         roster = self._engine.roster
@@ -98,6 +98,15 @@ class HandedRun(LiveRun):
             len(journal.steps) + job.size,
             lambda: result_of(ref.run_id, journal, Scheduler(job, journal.outcome), ending, roster, code.output),
         )
+
+    async def _end_here(self, job: Job, code: JobCode, lease: Lease, steps: list[Step]) -> Result:
+        """A cancelled run has only its end to record. No worker will see that, so this process's listeners do."""
+        heard = Feed(self.launch.run_id, self.feed.redactor, self._engine.setup.listeners)
+        heard.recall(steps)
+        result = await super()._drive(job, code, lease, steps)
+        for step in await self._store.steps(lease.run, after=heard.resumed_after):
+            heard.step(step)
+        return result
 
     async def _hand_over(self, ref: Ref, job: Job, journal: RunJournal) -> None:
         """A crash at any point leaves a run that is either the workers' or plainly interrupted."""

@@ -89,6 +89,28 @@ async def test_a_budget_is_a_ceiling_over_all_workers_and_can_be_raised(cluster)
     assert len(busy) > 1
 
 
+async def test_a_run_that_is_over_budget_still_gets_its_partial_answer(cluster):
+    model = ScriptedModel({"a": "One.", "b": "Two.", "closing": accept("Half way.")})
+    async with cluster.of(lambda _: {"model": model, "roles": [worker()]}, 2) as client:
+        result = await client.run("Go.", plan=plan(work("a"), work("b", "a")), budget=Budget(model_calls=2))
+    assert (result.status, result.output, len(model.requests)) == ("over_budget", "Half way.", 2)
+
+
+async def test_work_cut_short_by_a_shutdown_goes_on_elsewhere(cluster):
+    async def respond(request):
+        await asyncio.sleep(3600 if len(model.requests) == 1 else 0)
+        return "Done."
+
+    model = FunctionModel(respond)
+    async with cluster.of(lambda _: {"model": model, "roles": [worker()]}, 1) as client:
+        running = asyncio.create_task(client.run("Go.", plan=fan(1), reflect=False))
+        await until(lambda: model.requests)
+        await cluster.stop()
+        cluster.add_worker(cluster.member(model=model, roles=[worker()]))
+        result = await running
+    assert (result.status, result.usage.model_calls) == ("succeeded", 2)
+
+
 async def test_a_task_that_waits_on_the_budget_gives_its_place_up(cluster):
     """Or else waiters could fill every place, and the retry that settles a dead worker's hold would never start."""
     asked = []
@@ -209,12 +231,14 @@ async def test_cancel_returns_when_the_tasks_on_every_worker_have_settled(cluste
 
 async def test_a_run_waits_for_workers_outlives_its_client_and_can_be_withdrawn(cluster):
     job = {"plan": plan(direct("a", "double", number=4)), "reflect": False}
-    async with cluster.member(tools=[double]) as client:
+    heard = []
+    async with cluster.member(tools=[double], listeners=[heard.append]) as client:
         async with client.start("Go.", run_id="left", **job):
             pass
         await client.submit("Go.", run_id="withdrawn", **job)
         assert [run.status for run in await client.runs()] == ["running", "running"]
         assert (await client.cancel("withdrawn")).status == "cancelled"
+    assert [event.kind for event in heard] == ["cancel", "open", "end"]
     cluster.add_worker(cluster.member(tools=[double]))
     async with cluster.member(tools=[double]) as client:
         first, second = await asyncio.gather(client.wait("left"), cluster.member(tools=[double]).resume("left"))
