@@ -105,6 +105,7 @@ def test_ci_gets_junit_and_a_report_of_each_failure(planact, write):
 
 
 def run_pytest(folder):
+    (folder / "pytest.ini").touch()  # or pytest would take a parent folder's settings
     [plugin] = entry_points(group="pytest11", name="planact")
     script = f"import json, sys, pytest; pytest.main(['-q', '-p', '{plugin.value}']); print(json.dumps([*sys.modules]))"
     environment = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PATH": ""}
