@@ -108,7 +108,8 @@ class _Exchange:
             self._failed(f"The request was abandoned ({type(error).__name__}).", self._worst_case(Reply()))
             raise
         usage = self._usage(reply)
-        if reply.truncated and cap and cap < self._ceiling() and self._hold:
+        # A reply cut well short of the cap met some limit of the server's, which a larger cap would not lift.
+        if reply.truncated and self._hold and cap and cap * 0.9 <= usage.output_tokens and cap < self._ceiling():
             self._failed(f"The reply ran into the budget's cap of {cap:,} tokens.", usage)
             self._least_cap = min(cap * 2, self._ceiling())
             return None

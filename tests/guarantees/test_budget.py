@@ -87,6 +87,12 @@ async def test_a_reply_that_the_budget_cut_short_is_not_the_tasks_failure():
         assert len((await orchestrator.resume(result.run_id, Budget(tokens=50_000))).output.split()) == 4000
 
 
+async def test_a_reply_that_the_server_cut_short_is_not_asked_for_again_with_a_larger_cap():
+    with Endpoint([completion("word", finish="length", usage=(100, 160)), "Brief."]) as endpoint:
+        result, _ = await run_agent(endpoint.model(), budget=Budget(tokens=100_000))
+    assert (result.output, "be briefer" in endpoint.requests[1].text) == ("Brief.", True)
+
+
 async def test_a_request_in_flight_at_a_crash_is_charged(tmp_path, monkeypatch):
     model, insert = FunctionModel(lambda request: "Done."), SqliteStore._insert
 
