@@ -3,10 +3,9 @@
 import json
 import logging
 import os
-import re
 import sys
-from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from enum import IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from planact.core.errors import ConfigError, NotFoundError, PlanactError
+from planact.core.inert import CONTROL, inert
 
 if TYPE_CHECKING:
     from planact.stores.store import Store
@@ -29,8 +29,6 @@ ModelOption = Annotated[
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON, for programs.")]
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
 
 class Exit(IntEnum):
     SUCCEEDED = 0
@@ -40,18 +38,13 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
 
-def inert(text: str) -> str:
-    """With every character that a terminal would act on spelled out."""
-    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
-
-
 def say(text: str) -> None:
     print(inert(text), file=sys.stderr, flush=True)
 
 
 def print_json(value: object) -> None:
     text = json.dumps(value, indent=2, ensure_ascii=False)
-    print(_CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+    print(CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
 
 
 def parse_json(text: str, option: str) -> Any:
@@ -74,9 +67,12 @@ def execute(command: Coroutine[Any, Any, int | None]) -> NoReturn:
     """Run a command's body, and exit with the code that it returns."""
     import asyncio
 
-    _show_notices()
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
     try:
-        code = asyncio.run(_until_terminated(command))
+        with _showing_notices():
+            code = asyncio.run(_until_terminated(command))
     except PlanactError as error:
         say(f"error: {error}")
         code = Exit.USAGE
@@ -103,18 +99,32 @@ class _Notices(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         cause = f": {record.exc_info[1]!r}" if record.exc_info else ""
-        say(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage() + cause)
+        with suppress(OSError):  # a closed stderr must not fail whatever was logging
+            say(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage() + cause)
 
 
-def _show_notices() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
-    logger = logging.getLogger("planact")
-    if not any(isinstance(handler, _Notices) for handler in logger.handlers):
-        logger.addHandler(_Notices())
-    for name in ("planact.models", "planact.roles"):
-        logging.getLogger(name).setLevel(logging.INFO)
+@contextmanager
+def _showing_notices() -> Iterator[None]:
+    """Logging is put back afterwards, so that the library is silent again in a process that outlives the command."""
+    root, notices = logging.getLogger("planact"), _Notices()
+    models, roles, tools = map(root.getChild, ("models", "roles", "tools"))
+    levels = {logger: logger.level for logger in (models, roles, tools)}
+    root.addHandler(notices)
+    models.setLevel(logging.INFO)
+    roles.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        root.removeHandler(notices)
+        for logger, level in levels.items():
+            logger.setLevel(level)
+
+
+def expanded(name: str | Path) -> Path:
+    """As a shell has it: `~draft.html`, which is nobody's home, is an ordinary name."""
+    with suppress(RuntimeError):
+        return Path(name).expanduser()
+    return Path(name)
 
 
 def database(given: str | None) -> str:
@@ -127,7 +137,7 @@ async def existing_store(db: str | None) -> AsyncIterator["Store"]:
     from planact.stores import open_store
 
     location = database(db)
-    if "://" not in location and not Path(location).expanduser().exists():
+    if "://" not in location and not expanded(location).exists():
         raise NotFoundError(f"There is no database at {location}; name the run's own with --db.")
     async with open_store(location) as store:
         yield store

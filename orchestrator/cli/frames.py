@@ -7,7 +7,7 @@ from rich.cells import cell_len, chop_cells
 from rich.console import ConsoleOptions
 from rich.text import Text
 
-from planact.cli.common import inert
+from planact.core.inert import inert
 from planact.engine.events import clip
 from planact.views import wording
 from planact.views.board import Board, Row

@@ -15,6 +15,7 @@ from planact.cli.common import (
     database,
     execute,
     existing_store,
+    expanded,
     find_run,
     print_json,
     say,
@@ -144,7 +145,7 @@ def _write(target: str, pieces: Iterable[str], db: str | None) -> None:
         sys.stdout.buffer.writelines(piece.encode() for piece in pieces)
         sys.stdout.buffer.flush()
         return
-    path = Path(target).expanduser()
+    path = expanded(target)
     _refuse_database(path, database(db))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -156,5 +157,6 @@ def _write(target: str, pieces: Iterable[str], db: str | None) -> None:
 
 
 def _refuse_database(path: Path, db: str) -> None:
-    if path.expanduser().resolve() == Path(db).expanduser().resolve():
+    target, main = (str(expanded(name).resolve()) for name in (path, db))
+    if target in (main, f"{main}-wal", f"{main}-shm"):  # the log beside it holds the newest steps
         raise ConfigError(f"{path} is the database of runs; name another file to write to.")

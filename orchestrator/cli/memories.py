@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from planact.cli.common import DbOption, JsonOption, database, execute, existing_store, inert, print_json, say
+from planact.cli.common import DbOption, JsonOption, database, execute, existing_store, print_json, say
 from planact.core.errors import ConfigError
+from planact.core.inert import inert
 
 if TYPE_CHECKING:
     from planact.memory.archive import MemoryEntry

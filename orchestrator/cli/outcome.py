@@ -5,9 +5,11 @@ import os
 import re
 import shlex
 
-from planact.cli.common import Exit, database, inert, print_json, say
+from planact.cli.common import Exit, database, print_json, say
+from planact.core.inert import inert
 from planact.core.values import dumps, jsonable
 from planact.engine.result import Request, Result, Status, result_record
+from planact.views import wording
 
 
 def report(result: Result, db: str, *, as_json: bool) -> Exit:
@@ -30,8 +32,9 @@ def _print_answer(output: object) -> None:
 
 def headline(result: Result) -> str:
     usage = result.usage
-    spent = f"{usage.model_calls} model calls, {'about ' if usage.estimated else ''}{usage.total_tokens:,} tokens"
-    spent += f", ${usage.usd:.4f}" if usage.usd else ""
+    tokens = f"{'about ' if usage.estimated else ''}{usage.total_tokens:,} tokens"
+    calls = wording.plural(usage.model_calls, "model call")
+    spent = ", ".join(filter(None, [calls, tokens, wording.dollars(usage.usd)]))
     reason = "" if result.status is Status.SUCCEEDED else f" {result.reason}"
     return f"Run {result.run_id}: {result.status.replace('_', ' ')} ({spent}).{reason}"
 
@@ -58,8 +61,13 @@ def describe(request: Request) -> str:
     if request.kind == "plan":
         return f"{request.message}\n{json.dumps(request.arguments, indent=2, ensure_ascii=False)}"
     if request.kind == "question":
-        return f"{asker} asks: {request.message}"
+        return f"{asker} asks: {_hanging(request.message)}"
     return f"{asker}: {request.tool}({dumps(request.arguments)})\n{request.message}"
+
+
+def _hanging(text: str) -> str:
+    """Later lines are marked, so that a model's question cannot pose as the commands that are offered under it."""
+    return text.replace("\n", "\n| ")
 
 
 def command(verb: str, run_id: str, db: str, *arguments: str) -> str:

@@ -5,8 +5,9 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from planact.cli.common import Exit, inert, print_json, say
+from planact.cli.common import Exit, print_json, say
 from planact.core.errors import ConfigError
+from planact.core.inert import inert
 from planact.scenario import evaluation
 from planact.scenario.reports import write_page
 from planact.scenario.stage import Mode

@@ -1,9 +1,9 @@
 """Events: the journal's steps as listeners see them, one for each, and the text that streams between them."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from planact.core.inert import CONTROL
 from planact.core.messages import Usage
 from planact.core.states import State, state_after
 from planact.core.steps import Kind, Step, scope_of, task_of
@@ -16,7 +16,6 @@ EventKind = Literal[
 ]  # fmt: skip
 
 _SUMMARY_CHARACTERS = 200
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -132,7 +131,7 @@ def owner_of(step: Step | Event) -> str:
 def clip(value: Json, characters: int) -> str:
     """On one line, with nothing that a terminal would act on, and no longer than `characters`."""
     whole = as_text(value)
-    text = _CONTROL.sub("\ufffd", " ".join(whole[: characters * 4].split()))
+    text = CONTROL.sub("\ufffd", " ".join(whole[: characters * 4].split()))
     return text if len(text) <= characters and len(whole) <= characters * 4 else text[: characters - 1] + "…"
 
 

@@ -5,7 +5,6 @@ Jinja escapes every value. Behind that, the page's content security policy allow
 
 import base64
 import hashlib
-import re
 import shlex
 import unicodedata
 from collections.abc import Sequence
@@ -19,6 +18,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
+from planact.core.inert import inert
 from planact.core.steps import Kind, Step, scope_of
 from planact.core.values import Json
 from planact.engine.events import call_text, clip
@@ -36,7 +36,6 @@ _LONGEST_VALUE = 30_000
 _LONGEST_ANSWER = 100_000
 _SOURCED = Markup('<a class="figure" href="{}" title="{}">{}</a>')
 _UNSOURCED = Markup('<span class="unsourced" title="In no tool result">{}</span>')
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def render_report(stored: StoredRun) -> str:
@@ -67,7 +66,7 @@ def render_report(stored: StoredRun) -> str:
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
     )
-    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), page)
+    return inert(page)
 
 
 @cache

@@ -30,7 +30,6 @@ OWN_PLAN = "run Go. -r team.py:revised --plan plan.json --no-reflect"
 def project(clean_environment, tmp_path, monkeypatch, db):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PLANACT_DB", db)
-    monkeypatch.setattr(logging.getLogger("planact"), "handlers", [])  # the command adds its own
     Path("team.py").write_text(TEAM_FILE)
 
 
@@ -42,6 +41,27 @@ def planact(line, code=0):
 
 def store(db, script, run_id, goal="How are sales?"):
     return asyncio.run(scripted(db, script, goal, run_id=run_id)).result()
+
+
+def test_the_library_is_silent_again_after_a_command(db, capsys):
+    store(db, REVISED, "good")
+    roles = logging.getLogger("planact.roles")
+    level = roles.level
+    planact("runs")
+    roles.warning("Only the application's own handlers get this.")
+    assert (roles.level, capsys.readouterr().err) == (level, "")
+
+
+def test_output_never_overwrites_the_databases_log(db):
+    store(db, REVISED, "good")
+    assert "is the database of runs" in planact(f"trace good -o {db}-wal", 2).stderr
+
+
+def test_a_name_that_starts_with_a_tilde_and_is_nobodys_home_is_an_ordinary_name(db):
+    store(db, REVISED, "good")
+    planact("trace good -o ~draft.jsonl")
+    assert Path("~draft.jsonl").read_text().startswith('{"trace_id":"good"')
+    assert "There is no database" in planact("runs --db ~draft.db", 2).stderr
 
 
 def test_runs_lists_the_newest_first_with_what_each_cost(db):
