@@ -112,6 +112,7 @@ class OpenAIModel(Model):
         self._pools: dict[asyncio.AbstractEventLoop, _Pool] = {}
         self._findings: Findings | None = None
         self._may_drop_tools = self._may_switch = tool_protocol == "auto"
+        self._uncut_usage: tuple[int, int] | None = None
         self._quirks: set[str] = set(_PROTOCOLS[tool_protocol])
         self._move_to(locate(self.name, base_url, api_key, api_version, headers or {}))
         self._origin = digest([self._address.base_url, self.name], 8)
@@ -220,7 +221,9 @@ class OpenAIModel(Model):
         if (findings := self._findings) is None:
             findings = await discover(completion, self.name, self._address.base_url, self._transport.look_up)
             self._adopt(findings)
-        if prompt and silence.cut_prompt(sent, prompt + cached, size):
+        prompt, output = prompt or 0, output or 0
+        measured = not silence.is_placeholder((prompt, output), self._uncut_usage)
+        if measured and silence.cut_prompt(sent, prompt + cached, size):
             window = self._shrink_window(findings.context_window or math.ceil(prompt / 1024) * 1024)
             advice = (
                 f"the server read only {prompt:,} tokens of a longer prompt. Raise its context size "
@@ -232,10 +235,12 @@ class OpenAIModel(Model):
             if call_entries(message):
                 self._may_drop_tools = False
             elif not reply.calls and (
-                quirks.NO_TOOLS in self._quirks or (prompt and silence.dropped_tools(sent, prompt))
+                quirks.NO_TOOLS in self._quirks or (measured and silence.dropped_tools(sent, prompt))
             ):
                 self._quirks.add(quirks.NO_TOOLS)
                 raise self._error(Fault.ADAPTED, f"the server ignores tools; from now on {quirks.NO_TOOLS}", billed)
+        if silence.is_uncut(prompt + cached, size):  # a server that cuts repeats its count too
+            self._uncut_usage = (prompt, output)
         return reply
 
     def _refuse(

@@ -11,6 +11,18 @@ _PIECE = re.compile(r"[A-Za-z]+|[0-9]{1,3}|[!-/:-@\[-`{-~]+|[^\x00-\x7f]{1,3}")
 _WORD = re.compile(r"[A-Za-z]+|[^\x00-\x7f]{1,3}")
 _FRAMING = 4  # the least that a chat template adds to a message
 _SMALLEST_CUT = 500  # no window is this small: a lower count is a placeholder, not a measurement
+_LARGEST_PLACEHOLDER = 1000
+
+
+def is_placeholder(usage: tuple[int, int], earlier: tuple[int, int] | None) -> bool:
+    """Whether (in, out) looks made up, as by a mock: absent, small and round, or that of an earlier reply."""
+    prompt, output = usage
+    return not prompt or usage == earlier or (prompt <= _LARGEST_PLACEHOLDER and prompt % 5 == output % 5 == 0)
+
+
+def is_uncut(reported: int, payload_bytes: int) -> bool:
+    """Whether the count cannot be that of a full window."""
+    return reported < _SMALLEST_CUT or reported > payload_bytes
 
 
 def dropped_tools(sent: Rendering, reported: int) -> bool:

@@ -184,3 +184,12 @@ async def test_ollama_tells_the_window_of_the_loaded_model_unless_the_user_did(g
         model = endpoint.model(context_window=given)
         await model.complete(request())
     assert model.context_window == window
+
+
+@pytest.mark.parametrize("usage", [(10, 5), (20, 10), (50, 10), (100, 20), (1000, 100), (123, 45), (1234, 56)])
+async def test_constant_usage_is_no_sign_of_dropped_tools_or_a_cut_prompt(usage):
+    with Endpoint(completion("Hello.", usage=usage)) as endpoint:
+        model = endpoint.model()
+        for words in (5, 15, 45, 95, 120, 1230, 3000):
+            assert (await model.complete(request([Message("user", "word " * words)], tools=[WEATHER]))).text == "Hello."
+    assert all(sent.tools for sent in endpoint.requests)
