@@ -177,3 +177,11 @@ def test_citations_are_held_against_the_recorded_calls(output, objection):
 
 def test_an_answer_given_without_looking_is_refused():
     assert "Search or read" in check_citations("Nothing there. [source: none]", [])
+
+
+async def test_a_passage_says_whether_it_is_the_whole_document(notes):
+    (notes / "long.md").write_text("The warehouse is old. " + "Nothing else happened. " * 100)
+    async with tools_of(researcher(notes)) as tools:
+        found = await tools.call("search_documents", query="warehouse")
+    whole = {passage["source"]: passage["whole_document"] for passage in found}
+    assert whole == {"west.md": True, "north.md": True, "long.md": False}

@@ -87,7 +87,7 @@ class _Library:
     async def search_documents(
         self, query: str, context: ToolContext, limit: Annotated[int, Field(ge=1, le=20)] = 5
     ) -> list[JsonObject]:
-        """Find passages in the user's documents, best first. An empty list means that nothing matched.
+        """Find passages in the user's documents, best first, or []. With whole_document there is no more to read.
 
         Args:
             query: Words likely to stand in the passage, in the documents' language. One topic; no operators.

@@ -31,6 +31,7 @@ CREATE INDEX IF NOT EXISTS passages_by_source ON passages (source, start);
 CREATE INDEX IF NOT EXISTS passages_to_embed ON passages (id) WHERE vector IS NULL;
 CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(title, body, tokenize='{TOKENIZER}');
 """
+_PASSAGE = "source, start, text, NOT EXISTS (SELECT 1 FROM passages o WHERE o.source = p.source AND o.id != p.id)"
 _PASSAGE_CHARACTERS = 1000
 _BREAKS = ("\n#", "\n\n", "\n", ". ", "。", " ")
 _TITLE_WEIGHT = 2
@@ -44,6 +45,7 @@ class Passage:
     source: str
     offset: int
     text: str
+    whole_document: bool
 
 
 def documents_in(root: Path) -> dict[str, Path]:
@@ -115,8 +117,8 @@ class Index:
 
     def unembedded(self, limit: int) -> list[tuple[int, Passage]]:
         with self._connect() as connection:
-            query = "SELECT id, source, start, text FROM passages WHERE vector IS NULL LIMIT ?"
-            return [(key, Passage(*rest)) for key, *rest in connection.execute(query, (limit,))]
+            query = f"SELECT id, {_PASSAGE} FROM passages p WHERE vector IS NULL LIMIT ?"
+            return [(key, _passage(*rest)) for key, *rest in connection.execute(query, (limit,))]
 
     def store_vectors(self, passages: Sequence[tuple[int, Passage]], vectors: Sequence[bytes]) -> None:
         with self._connect() as connection:
@@ -140,13 +142,17 @@ class Index:
                     "SELECT id, vector FROM passages WHERE vector IS NOT NULL ORDER BY source, start"
                 )
                 rankings.append([key for key, _ in nearest(vector, stored, _CANDIDATES)])
-            fetch = "SELECT source, start, text FROM passages WHERE id = ?"
-            return [Passage(*connection.execute(fetch, (key,)).fetchone()) for key in fuse(*rankings)[:limit]]
+            fetch = f"SELECT {_PASSAGE} FROM passages p WHERE id = ?"
+            return [_passage(*connection.execute(fetch, (key,)).fetchone()) for key in fuse(*rankings)[:limit]]
 
     @contextmanager
     def _connect(self) -> Iterator[sqlite3.Connection]:
         with closing(sqlite3.connect(self._file, timeout=120)) as connection, connection:
             yield connection
+
+
+def _passage(source: str, offset: int, text: str, alone: int) -> Passage:
+    return Passage(source, offset, text, bool(alone))
 
 
 def title_of(source: str) -> str:
