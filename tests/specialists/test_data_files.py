@@ -166,3 +166,40 @@ async def test_each_visible_sheet_of_a_workbook_is_a_table(tmp_path):
 def test_any_amount_reads_back_under_its_own_convention(cents, marks):
     text = f"{cents / 100:,.2f}".translate(str.maketrans(",.", marks))
     assert read_number(text)[marks[1] == ","] == cents / 100
+
+
+async def test_the_model_is_told_the_period_that_dates_cover(tmp_path, caplog):
+    path = saved(tmp_path, "day,n\n" + "13/02/2026,1\n" * 6000 + "01/03/2025,2\nsoon,3\n,4\n")
+    with caplog.at_level(logging.INFO, "planact.roles"):
+        await table_in(path)
+    assert "sales: day runs from 2025-03-01 to 2026-02-13" in caplog.messages
+
+
+async def test_a_long_value_loads_and_the_programs_own_csv_limit_stays(tmp_path):
+    limit = csv.field_size_limit(1000)
+    try:
+        table = await table_in(saved(tmp_path, "n,note\n1," + "x" * 200_000))
+    finally:
+        left = csv.field_size_limit(limit)
+    assert (len(table["rows"][0][1]), left) == (200_000, 1000)
+
+
+async def test_a_misspelt_column_in_double_quotes_is_an_error_and_not_a_sum_of_zero(tmp_path):
+    async with tools_of(analyst(saved(tmp_path, CLEAN))) as tools:
+        assert "did you mean 'amount'" in await tools.error("sql_query", sql='SELECT sum("amonut") FROM sales')
+        sql = """SELECT "amount" AS "a ""b", '"c"' FROM "sales" /* "d" */ WHERE city = "Leeds" ORDER BY "a ""b";"""
+        assert await tools.call("sql_query", sql=sql) == {"columns": ['a "b', """'"c"\'"""], "rows": [[-7, '"c"']]}
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["5 k", "700"], ["5 k", "700"]),
+        (["12%", "0.5"], ["12%", "0.5"]),
+        (["12%", "0"], [12, 0]),
+        (["$5", "7"], [5, 7]),
+    ],
+)
+async def test_a_unit_on_only_some_values_is_not_dropped_unless_it_is_a_currency_sign(tmp_path, cells, expected):
+    table = await table_in(saved(tmp_path, "name,value\n" + "".join(f"a,{cell}\n" for cell in cells)))
+    assert [value for _, value in table["rows"]] == expected

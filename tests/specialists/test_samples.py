@@ -46,6 +46,7 @@ def test_the_command_answers_from_the_sample_files(tmp_path):
     assert "late warehouse move" in tasks["why"]["output"]
     assert tasks["why"]["output"].endswith("[source: 2026-10-06-quarter-review.md]")
     planning = endpoint.requests[0].text
-    assert "sales(date DATE TEXT, region TEXT" in planning
+    assert "sales(date TEXT, region TEXT" in planning
+    assert "sales: date runs from 2026-" in planning
     assert "2026-08-18-operations.md" in planning
     assert not any(str(SAMPLES) in request.text for request in endpoint.requests)

@@ -27,6 +27,8 @@ class Evidence:
     sides: set[int] = field(default_factory=set)
     """The readings, 0 or 1, that some value allows to the exclusion of the other."""
     units: set[str] = field(default_factory=set)
+    bare: bool = False
+    """Whether some value other than zero has no unit."""
     whole: tuple[bool, bool] = (True, True)
     """Under each reading."""
     serial: bool = True
@@ -46,9 +48,15 @@ class Evidence:
             if unit and len(self.units) < _MAX_UNITS:
                 self.units.add(unit)
             value = second if first is None else first
+            self.bare = self.bare or bool(value and not unit)
             if isinstance(value, float) or isinstance(second, float):
                 self.whole = (self.whole[0] and not isinstance(value, float), self.whole[1] and isinstance(second, int))
             self.serial = self.serial and isinstance(value, int | float) and _SERIAL_DAYS[0] < value < _SERIAL_DAYS[1]
+
+    @property
+    def mixed(self) -> bool:
+        """A currency sign is often left off, but 5 k beside 700, or 12% beside 0.5, are on different scales."""
+        return len(self.units) > 1 or (self.bare and any(unit == "%" or unit.isalpha() for unit in self.units))
 
 
 class Column:
@@ -62,6 +70,7 @@ class Column:
         self._candidates = [self.numbers, self.dates]
         self._missing = 0
         self._missing_example = ""
+        self._span: list[str] = []
 
     def observe(self, cells: Sequence[Cell], lines: Sequence[int]) -> None:
         if not self._candidates:
@@ -75,6 +84,7 @@ class Column:
         if self.numbers.fits and self.numbers in self._candidates and are_plain(counts):
             # The common case, and most of the work saved: once a column is known, one cell speaks for its batch.
             typical = next((cell for cell in counts if "." in str(cell)), next(iter(counts)))
+            self.numbers.bare = self.numbers.bare or any(map(float, counts))
             counts = Counter({typical: counts.total()})
         for marker in [cell for cell in counts if _is_missing(cell)]:
             self._missing += counts.pop(marker)
@@ -89,21 +99,28 @@ class Column:
     @property
     def kind(self) -> Evidence | None:
         """None for text."""
-        return next((each for each in self._candidates if each.fits and len(each.units) <= 1), None)
+        return next((each for each in self._candidates if each.fits and not each.mixed), None)
 
     @property
     def declaration(self) -> str:
         if self.kind is self.numbers:
             return "INTEGER" if self.numbers.whole[self.side] else "REAL"
-        # Plain DATE has numeric affinity, under which `day >= '2024'` would compare text with a number.
-        return "DATE TEXT" if self.kind is self.dates else "TEXT"
+        # Dates too: DATE has numeric affinity, under which `day >= '2024'` would compare text with a number.
+        return "TEXT"
 
     def convert(self, cells: Sequence[Cell]) -> list[Cell | None]:
         kind = self.kind
         if kind is self.numbers and are_plain(cells):
             return list(map(int if self.declaration == "INTEGER" else float, cells))
         values = {cell: self._value(cell, kind) for cell in set(cells)}
+        if kind is self.dates and (dates := [str(value) for cell, value in values.items() if read_date(cell)]):
+            self._span = [min(dates + self._span), max(dates + self._span)]
         return [values[cell] for cell in cells]
+
+    @property
+    def period(self) -> str | None:
+        """From the first date converted to the last."""
+        return " to ".join(self._span) or None
 
     def _value(self, cell: Cell, kind: Evidence | None) -> Cell | None:
         if kind is None:
@@ -117,7 +134,8 @@ class Column:
         """What someone who queries the column must know, so as not to be misled."""
         if (kind := self.kind) is None:
             if self.numbers in self._candidates and self.numbers.units:
-                return [f"is text, because it mixes the units {', '.join(sorted(self.numbers.units))}"]
+                units = ", ".join(sorted(self.numbers.units)) + (" and none" if self.numbers.bare else "")
+                return [f"is text, because it mixes the units {units}"]
             if self.numbers.fits and self.numbers.fits == self.numbers.misfits:
                 return [f"is text, because of values such as {self.numbers.misfit}"]
             return []

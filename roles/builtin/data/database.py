@@ -4,6 +4,7 @@ Three things keep it so, each enough for ordinary SQL: the files are opened read
 authorizer allows a short list of actions. Every query has a connection of its own, so none can affect another.
 """
 
+import re
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping
@@ -25,6 +26,11 @@ _READING_PRAGMAS = {
 }  # fmt: skip
 _UNSAFE_FUNCTIONS = {"load_extension", "fts3_tokenizer"}
 _REFUSALS = ("not authorized", "authorization denied", "readonly database", "may not be modified")
+_QUOTED = re.compile(
+    r"""'[^']*'|`[^`]*`|\[[^\]]*\]|--.*|/\*[\s\S]*?(?:\*/|\Z)"""  # text, other quoted names and comments
+    r"""|(?:=|<>|\bLIKE)\s*"(?:[^"]|"")*"|"(?P<name>(?:[^"]|"")+)["]""",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -78,6 +84,7 @@ class Database:
                 connection.set_authorizer(_authorize)
                 connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_RESULT_BYTES)
                 connection.set_progress_handler(lambda: stop.is_set() or time.monotonic() > deadline, 1000)
+                _check_names(connection, sql)
                 return self._collect(connection.execute(sql))
         except (sqlite3.Error, ValueError, MemoryError) as error:
             raise ToolError(self._explain(str(error) or "out of memory", sql)) from None
@@ -109,7 +116,8 @@ class Database:
             used = [table for table in self.tables.values() if table.name.lower() in sql.lower()]
             columns = {column for table in used for column in table.columns}
             if columns and (bare := name.rpartition(".")[2]) not in columns:
-                return unknown("column", bare, columns)
+                cure = " Text goes in 'single quotes'." if f'"{bare}"' in sql else ""
+                return unknown("column", bare, columns) + cure
         return f"SQLite: {message}"
 
     @contextmanager
@@ -121,6 +129,23 @@ class Database:
                 connection.execute("ATTACH ? AS ?", (uri, alias))
             connection.execute("PRAGMA query_only = ON")
             yield connection
+
+
+def _check_names(connection: sqlite3.Connection, sql: str) -> None:
+    """SQLite takes an unknown "name" for text, so a misspelt column would sum to 0. In backticks it is an error.
+
+    After = or LIKE it is left alone, since there people do mean text.
+    """
+
+    def strictly(match: re.Match[str]) -> str:
+        return "`" + match["name"].replace('""', '"').replace("`", "``") + "`" if match["name"] else match[0]
+
+    if (strict := _QUOTED.sub(strictly, sql)) != sql:
+        try:
+            connection.execute(f"EXPLAIN {strict}")
+        except sqlite3.Error as error:
+            if str(error).startswith("no such column"):  # the query itself will raise any other
+                raise
 
 
 def _authorize(action: int, first: str | None, second: str | None, *_: str | None) -> int:

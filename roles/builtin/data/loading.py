@@ -53,7 +53,8 @@ def load(connection: sqlite3.Connection, table: str, sheet: Sheet, given: Conven
         connection.executemany(insert, zip(*converted, strict=True))
     connection.commit()
     of_columns = [f"{column.name} {remark}" for column in kept.values() for remark in column.remarks()]
-    return [*sheet.remarks, *layout.remarks.values(), *of_columns]
+    periods = [f"{column.name} runs from {column.period}" for column in kept.values() if column.period]
+    return [*sheet.remarks, *layout.remarks.values(), *of_columns, *periods]
 
 
 def _batches(layout: Layout, doing: str, stop: Event) -> Iterator[tuple[Sequence[int], list[Sequence[Cell]]]]:

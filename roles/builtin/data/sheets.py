@@ -1,6 +1,6 @@
 """Files as grids of cells: delimited text and xlsx workbooks. A grid is streamed, and can be read more than once."""
 
-import csv
+import importlib.util
 import io
 import re
 import warnings
@@ -31,6 +31,20 @@ _PADDING = " \t\r\n\0\x1a\xa0\u3000\ufeff"
 _UNCOMPUTED_FORMULA = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 
 
+def _private_csv() -> Any:
+    """A second instance of the standard parser, because each has one limit on a value's size for all of its users."""
+    spec = importlib.util.find_spec("_csv")
+    assert spec is not None
+    assert spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(_MAX_FIELD)
+    return module
+
+
+csv = _private_csv()
+
+
 @dataclass(frozen=True)
 class Sheet:
     title: str
@@ -54,7 +68,6 @@ def delimited(path: Path, encoding: str | None) -> Sheet:
         sample = text.read(_SNIFFED_CHARACTERS)
     if sample.count("\0") > len(sample) / 100 + 1 or sample.lstrip().startswith(("<!", "<?xml", "<html", '{"', "[{")):
         raise ValueError("it is not a SQLite, CSV, TSV or xlsx file")
-    csv.field_size_limit(max(csv.field_size_limit(), _MAX_FIELD))  # the module has one limit for the whole process
     declared = re.match(r'"?sep=(.)"?\s', sample, re.IGNORECASE)
     separator = declared[1] if declared else max(_SEPARATORS, key=partial(_regularity, sample))
     if not declared and not _regularity(sample, separator):
