@@ -54,7 +54,9 @@ async def write_plan(
         assumptions=drafts.several(drafts.text(200), 4),
         **drafts.slots(limits.planned_tasks, has_inputs=bool(inputs)),
     ) | {"$defs": drafts.definitions(roster)}
-    instructions = _INSTRUCTIONS.substitute(tasks=TASK_FORMAT, count=limits.planned_tasks)
+    # Spelled out, since a small model that is shown no empty slot fills them all.
+    unused = "".join(f',"t{number}":null' for number in range(2, limits.planned_tasks + 1))
+    instructions = _INSTRUCTIONS.substitute(tasks=TASK_FORMAT, count=limits.planned_tasks, unused=unused)
     system = "\n\n".join([instructions, _REVIEWED if reviewed else _UNREVIEWED, team_section(roster)])
     page.text("The final answer will have this JSON Schema", dumps(output) if output else None)
     return Plan.model_validate(await run_agent(unit, Agent("coordinator", system, model), Brief(page, accept, schema)))

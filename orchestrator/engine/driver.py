@@ -42,6 +42,7 @@ class Driver:
         self._scope = anyio.CancelScope()
         self._halt: Halt | None = None
         self._running = 0
+        self._queued = False
         self._parked: dict[Work, int] = {}
         self._changed = asyncio.Event()
         self._signalled = asyncio.Event()
@@ -107,16 +108,35 @@ class Driver:
             group.cancel_scope.cancel()
 
     async def _start_next(self, group: TaskGroup) -> None:
+        self._queued = True
         await self._slots.acquire()
-        if self._halt:
+        self._queued = False
+        if self._halt or not self._scheduler.has_ready:
             self._slots.release()
         else:
             self._running += 1
-            group.start_soon(self._perform, self._scheduler.take())
+            group.start_soon(self._occupy_slot, self._scheduler.take())
+
+    async def _occupy_slot(self, work: Work) -> None:
+        """Go straight on to the next work, which saves starting a task, unless another run is waiting for a slot."""
+        _working_for.set(self._engine)
+        try:
+            await self._perform(work)
+            while (
+                self._scheduler.has_ready and not self._halt and self._slots.statistics().tasks_waiting <= self._queued
+            ):
+                work = self._scheduler.take()
+                if self._scheduler.has_ready or self._scheduler.derived:
+                    self._changed.set()
+                await anyio.lowlevel.checkpoint_if_cancelled()
+                await self._perform(work)
+        finally:
+            self._running -= 1
+            self._slots.release()
+            self._changed.set()
 
     async def _perform(self, work: Work) -> None:
         decisions = self._decisions(work)
-        _working_for.set(self._engine)
         try:
             await (self._dispatch.perform(self._worker, work) if self._dispatch else self._worker.perform(work))
             outcome = self._journal.outcome(work.scope)
@@ -130,10 +150,6 @@ class Driver:
         except Exception as error:
             logger.exception("Unexpected error in %s", work.scope)
             self._halt = self._halt or Interrupted(f"Unexpected {type(error).__name__} in {work.scope}: {error}")
-        finally:
-            self._running -= 1
-            self._slots.release()
-            self._changed.set()
 
     async def _listen(self) -> None:
         while True:
