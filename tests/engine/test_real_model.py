@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from planact import Budget, Orchestrator, Role, tool
+from planact.models.specs import resolve_model
 from support.jobs import plan, work
 from support.llama import local_spec  # noqa: F401
 
@@ -55,7 +56,10 @@ async def test_a_specialist_really_calls_its_tool(local_spec, roles, cities):  #
 
 
 async def test_a_whole_job_ends_in_a_result_with_a_true_status(local_spec, roles):  # noqa: F811
-    result = await Orchestrator(local_spec, roles).run(GOALS[0], budget=Budget(model_calls=12))
+    model = resolve_model(local_spec)
+    model.max_output_tokens = 300  # or it may ramble for minutes
+    result = await Orchestrator(model, roles).run(GOALS[0], budget=Budget(model_calls=8))
+    print(result)
     assert result.reason
     assert result.status in ("succeeded", "partial", "failed", "over_budget")
     assert result.status != "succeeded" or all(task.status != "failed" for task in result.tasks.values())
