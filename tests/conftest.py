@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+collect_ignore = ["formats/1"]  # its scenario is replayed by test_format_1.py, whatever the prompts have become
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
