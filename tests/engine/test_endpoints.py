@@ -17,7 +17,12 @@ def quick(model):
 
 
 async def test_200_runs_finish_against_an_endpoint_that_takes_20_at_a_time():
-    with Endpoint(lambda request: request.text.split("<")[1].split(">")[0], latency=0.05, capacity=20) as endpoint:
+    async def answer(request):
+        while not endpoint.refused:  # so that the limit is met, however slow the machine
+            await asyncio.sleep(0.01)
+        return request.text.split("<")[1].split(">")[0]
+
+    with Endpoint(answer, latency=0.05, capacity=20) as endpoint:
         async with Orchestrator(endpoint.model(), [worker()], concurrency=200) as orchestrator:
             runs = (orchestrator.run(f"Say <{n}>.", plan=plan(work("a")), reflect=False) for n in range(200))
             results = await asyncio.gather(*runs)

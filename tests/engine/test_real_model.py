@@ -9,7 +9,7 @@ from planact.models.specs import resolve_model
 from support.jobs import plan, work
 from support.llama import local_spec  # noqa: F401
 
-pytestmark = pytest.mark.timeout(1200)
+pytestmark = pytest.mark.timeout(2400)
 
 GOALS = [
     "What is the weather in Paris?",

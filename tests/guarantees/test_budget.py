@@ -20,7 +20,9 @@ def fan(size):
 async def test_100_concurrent_tasks_never_pass_a_budget_by_the_endpoints_own_count(budget, reports_usage):
     counted = []
 
-    def answer(request):
+    async def answer(request):
+        while endpoint.peak <= 5:  # so that requests overlap, however slow the machine
+            await asyncio.sleep(0.01)
         cap = request.body.get("max_tokens") or request.body["max_completion_tokens"]
         usage = (len(json.dumps(request.messages)) // 4, min(cap, 200))
         counted.append(usage)
