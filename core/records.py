@@ -13,6 +13,11 @@ def to_record(value: Message | Reply | ToolCall | ToolSpec | Usage) -> JsonObjec
     return record
 
 
+def usage_record(usage: Usage) -> JsonObject:
+    """For programs that read planact's output: every field, and the total."""
+    return vars(usage) | {"total_tokens": usage.total_tokens}
+
+
 def message_from(record: JsonObject) -> Message:
     return Message(**_with_calls(record))
 

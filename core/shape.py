@@ -30,18 +30,13 @@ class Shape:
             raise ConfigError(f"{source!r} has no JSON form: use a type that pydantic can validate.") from error
 
     def parse(self, value: Json) -> Any:
-        """The typed value. Raises ValueError with every problem, in words that a model can act on."""
+        """The typed value. Raises ValueError with every problem."""
         if self._adapter is None:
             errors = self._validator.iter_errors(value)
             if problems := _join((error.absolute_path, error.message) for error in errors):
                 raise ValueError(problems)
             return value
-        try:
-            return self._adapter.validate_json(dumps(value))
-        except ValidationError as error:
-            raise ValueError(explain(error)) from None
-        except Exception as error:  # from a validator that did not expect this input
-            raise ValueError(f"{type(error).__name__}: {error}") from None
+        return validated(self._adapter, value)
 
     def check_schema(self) -> None:
         """Raises ValueError if the schema itself is malformed."""
@@ -62,6 +57,20 @@ class Shape:
         # An empty registry, so that a `$ref` to a URL is never fetched.
         dialect = validators.validator_for(self.schema, default=Draft202012Validator)
         return dialect(self.schema, registry=Registry())
+
+
+def closed_object(properties: JsonObject) -> JsonObject:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def validated(adapter: TypeAdapter[Any], value: Json) -> Any:
+    """Raises ValueError with every problem, in words that a model can act on."""
+    try:
+        return adapter.validate_json(dumps(value))
+    except ValidationError as error:
+        raise ValueError(explain(error)) from None
+    except Exception as error:  # from a validator that did not expect this input
+        raise ValueError(f"{type(error).__name__}: {error}") from None
 
 
 def explain(error: ValidationError) -> str:

@@ -13,6 +13,8 @@ JsonObject: TypeAlias = dict[str, Any]
 _FENCED = re.compile(r"```(?:json)?[ \t]*\n(.*?)```", re.DOTALL | re.IGNORECASE)
 _OPENING = re.compile(r"[{\[]")
 _MAX_OPENINGS = 20
+_STRING_CHARACTERS = re.compile(r'(?:[^"\\]+|\\[^u]|\\u[dD][89abAB]\w\w\\u\w{4}|\\u(?![dD][89abAB])\w{4})*+')
+_LONGEST_ESCAPE = len(r"\ud83d\ude00")
 
 
 def dumps(value: object) -> str:
@@ -44,6 +46,21 @@ def as_text(value: Json) -> str:
 def digest(value: Json, length: int = 16) -> str:
     """A fingerprint that ignores the order of keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
+
+
+def string_so_far(inside: str) -> tuple[str, str | None]:
+    """The text of a JSON string that is still arriving, and an escape cut short, to go before the next piece.
+
+    The second is None once the string has ended, or proved to be broken.
+    """
+    whole = _STRING_CHARACTERS.match(inside)
+    assert whole  # it matches the empty string
+    rest = inside[whole.end() :]
+    try:
+        text = jsonable(json.loads(f'"{whole[0]}"', strict=False))
+    except ValueError:
+        return "", None
+    return text, None if rest.startswith('"') or len(rest) > _LONGEST_ESCAPE else rest
 
 
 def find_json(text: str) -> Json:

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from pydantic import ValidationError
 
-from planact.core.shape import explain
+from planact.core.shape import closed_object, explain
 from planact.core.values import Json, JsonObject
 from planact.planner import references
 from planact.planner.plan import Task
@@ -28,7 +28,7 @@ _SCALAR = {"anyOf": [{"type": "string", "maxLength": 2000}, {"type": "number"}, 
 
 
 def record(**fields: Json) -> JsonObject:
-    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+    return closed_object(fields)
 
 
 def text(length: int) -> JsonObject:
@@ -62,7 +62,7 @@ def definitions(roster: Roster) -> JsonObject:
             done_when=text(200),
             must_call=several(choice(specialist.tools), 3) if specialist.tools else {"type": "null"},
             writes=optional(several(_ARTIFACT_NAME, 3)),
-            returns={"type": "null"} if specialist.role.shape else defined("fields"),
+            returns={"type": "null"} if specialist.shape else defined("fields"),
         )
         for name, specialist in roster.specialists.items()
     ]

@@ -57,20 +57,22 @@ class Condition(_Data):
 
     _bare = field_validator("ref")(references.bare)
 
-    def paths(self) -> list[str]:
-        return [self.ref, *references.paths_in(self.value)]
 
-    def holds(self, lookup: references.Lookup) -> bool:
-        found = references.follow(self.ref, lookup)
-        op = self.op or ("true" if self.value is None else "==")
-        try:
-            return bool(_COMPARISONS[op](found, references.resolve(self.value, lookup)))
-        except TypeError:
-            if found is None:
-                return False
-            raise references.Unresolved(
-                f"the condition cannot be tested: {dumps(found)[:60]} {op} {dumps(self.value)[:60]}"
-            ) from None
+def paths_tested(condition: Condition) -> list[str]:
+    return [condition.ref, *references.paths_in(condition.value)]
+
+
+def holds(condition: Condition, lookup: references.Lookup) -> bool:
+    found, value = references.follow(condition.ref, lookup), condition.value
+    op = condition.op or ("true" if value is None else "==")
+    try:
+        return bool(_COMPARISONS[op](found, references.resolve(value, lookup)))
+    except TypeError:
+        if found is None:
+            return False
+        raise references.Unresolved(
+            f"the condition cannot be tested: {dumps(found)[:60]} {op} {dumps(value)[:60]}"
+        ) from None
 
 
 class _Schema(dict[str, Any]):
@@ -139,7 +141,7 @@ def paths_of(task: Task) -> Iterator[str]:
     """Every reference that must resolve for the task to run."""
     yield from references.paths_in(task.arguments)
     if task.when:
-        yield from task.when.paths()
+        yield from paths_tested(task.when)
     if task.for_each:
         yield task.for_each
 

@@ -48,12 +48,16 @@ class Roster:
             raise LookupError(f"several specialists have a tool {name!r}; set the role to {roles}")
         raise LookupError(unknown("tool", name, tools))
 
+    def required_calls(self, task: Task) -> list[str]:
+        """The tools without which a task is not done, however it is rewritten. Another source can replace a read."""
+        return [task.tool] if task.tool and self.tool_for(task).effect != "read" else task.must_call
+
     @cached_property
     def description(self) -> str:
         lines = []
         for name, specialist in self.specialists.items():
             lines.append(f"- {name}: {specialist.role.description}")
-            if shape := specialist.role.shape:
+            if shape := specialist.shape:
                 lines.append(f"  always returns: {dumps(shape.schema)}")
             lines += [f"  tool {_signature(tool)}" for tool in specialist.tools.values()]
             lines += [f"  {line}" for line in specialist.notes.splitlines()]

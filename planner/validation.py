@@ -81,6 +81,7 @@ def _direct_call(task: Task, roster: Roster) -> Iterator[str]:
     except LookupError as error:
         yield str(error)
         return
+    yield from (f"it must call {name}, not only {tool.name}" for name in task.must_call if name != tool.name)
     schema = tool.parameters.schema
     missing = [name for name in schema.get("required", ()) if name not in task.arguments]
     strays = [name for name in task.arguments if name not in schema.get("properties", {})]

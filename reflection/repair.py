@@ -65,13 +65,12 @@ async def repair(
 def _reassigned(task: Task, role: str, roster: Roster) -> Task:
     """What had to be called must still be: a specialist without that tool could only claim to have done the task."""
     instruction = task.instruction or f"Achieve what this call was meant to: {task.tool}({dumps(task.arguments)})"
-    must_call = [task.tool] if task.tool and roster.tool_for(task).effect != "read" else task.must_call
     changes: JsonObject = {
         "role": role,
         "tool": None,
         "arguments": {},
         "instruction": instruction,
-        "must_call": must_call,
+        "must_call": roster.required_calls(task),
     }
     return task.model_copy(update=changes)
 

@@ -1,6 +1,6 @@
 """Review: when nothing else can run, accept the work and write the answer, revise the plan by a patch, or give up."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from string import Template
 
@@ -41,6 +41,8 @@ class Reviser:
     roster: Roster
     limits: Limits
     users_plan: Plan | None
+    undone: Collection[str]
+    """The ids of the tasks that failed, or that a failure blocked."""
 
 
 async def review(
@@ -108,18 +110,24 @@ def _patched(reviser: Reviser, draft: JsonObject) -> Plan:
         problems.append("each of `tasks` needs its own id")
     if len(changes) > limits.planned_tasks:
         problems.append(f"a revision may add or replace at most {limits.planned_tasks} tasks")
+    owed = {name: reviser.roster.required_calls(task) for name, task in own.items() if name in reviser.undone}
+    for name in sorted(owed.keys() & set(map(str, remove)) - {task.id for task in changes}):
+        if owed[name] or own[name].writes:
+            problems.append(f"task {name!r} has yet to do what the user asked of it; rewrite it, or give up")
     refuse(problems)
-    changes = [_with_checks_of(own[task.id], task) if task.id in own else task for task in changes]
+    changes = [_with_checks_of(own[t.id], t, owed.get(t.id, [])) if t.id in own else t for t in changes]
     kept = {name: task for name, task in tasks.items() if name not in remove}
     return plan.model_copy(update={"tasks": list((kept | {task.id: task for task in changes}).values())})
 
 
-def _with_checks_of(original: Task, task: Task) -> Task:
+def _with_checks_of(original: Task, task: Task, owed: list[str]) -> Task:
     """The critic may rewrite a task of the user's, but not what it is checked against."""
     checks = {
-        name: list(dict.fromkeys(getattr(original, name) + getattr(task, name))) for name in ("must_call", "writes")
+        "must_call": list(dict.fromkeys([*original.must_call, *owed, *task.must_call])),
+        "writes": list(dict.fromkeys([*original.writes, *task.writes])),
+        "output": original.output or task.output,
     }
-    return task.model_copy(update=checks | {"output": original.output or task.output})
+    return task.model_copy(update=checks)
 
 
 def _verdict_schema(verdicts: list[str], answer: JsonObject | None) -> JsonObject:

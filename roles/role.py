@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
 from typing import Any
 
 from planact.core.errors import ConfigError
@@ -43,11 +42,8 @@ class Role:
             raise ConfigError(f"Role {self.name!r}: max_steps must be at least 1.")
         object.__setattr__(self, "tools", as_tools(self.tools))
         object.__setattr__(self, "validators", tuple(self.validators))
-        _ = self.shape  # an unusable type is reported here, not in mid-run
-
-    @cached_property
-    def shape(self) -> Shape | None:
-        return None if self.output is None else Shape(self.output)
+        if self.output is not None:
+            Shape(self.output)  # an unusable type is reported here, not in mid-run
 
 
 def as_tools(entries: Sequence[Tool | Toolset | Callable[..., Any]]) -> tuple[Tool | Toolset, ...]:

@@ -16,17 +16,13 @@ from planact.engine.job import Job
 from planact.engine.setup import Dispatch, Setup, open_roster
 from planact.planner.roster import Roster
 from planact.planner.validation import problems_of
-from planact.roles.tools.invoker import Invoker
 from planact.stores import open_store
 from planact.stores.store import Store
-
-_SHORTEST_KEY = 8  # anything shorter is a placeholder for a server that wants no key
 
 
 class Engine:
     def __init__(self, setup: Setup, store: Store, roster: Roster, models: dict[Model | str, Model]) -> None:
         self.setup, self.store, self.roster = setup, store, roster
-        self.invoker = Invoker(setup.intercept)
         # First come, first served, and a run queues for one slot at a time: so runs take turns, whatever their size.
         self.slots = anyio.Semaphore(setup.concurrency, fast_acquire=True)
         self._models = models
@@ -64,7 +60,7 @@ class Engine:
 
     def redactor(self, override: Model | None = None) -> Redactor:
         models = with_fallbacks(*self._models.values(), *([override] if override else []))
-        keys = [secret for model in models for secret in model.secrets if len(secret) >= _SHORTEST_KEY]
+        keys = [secret for model in models for secret in model.secrets]
         return Redactor(replace(self.setup.redact, values=[*self.setup.redact.values, *keys]))
 
     async def check(self, job: Job, budget: Budget, override: Model | None) -> None:
@@ -94,8 +90,6 @@ class Engine:
 def resolve(choice: Model | str) -> Model:
     if isinstance(choice, Model):
         return choice
-    if not isinstance(choice, str):
-        raise ConfigError(f"A model is a name or an OpenAIModel, not {choice!r}.")
     from planact.models.specs import resolve_model
 
     return resolve_model(choice)

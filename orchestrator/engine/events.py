@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from planact.core.inert import CONTROL
 from planact.core.messages import Usage
+from planact.core.records import usage_record
 from planact.core.states import State, state_after
 from planact.core.steps import Kind, Step, scope_of, task_of
 from planact.core.values import Json, JsonObject, as_text, dumps
@@ -98,7 +99,7 @@ class Event:
         usage = self.usage
         record = {name: getattr(self, name) for name in _JSON_FIELDS} | {
             "plan": self.data.get("plan") if self.kind == "result" else None,
-            "usage": usage and vars(usage) | {"total_tokens": usage.total_tokens},
+            "usage": usage and usage_record(usage),
             **({"text": self.text} if self.kind == "text" else {"summary": self.summary}),
         }
         return dumps({name: value for name, value in record.items() if value is not None})

@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Any
 
 from planact.core.messages import Usage
+from planact.core.records import usage_record
 from planact.core.shape import Shape
 from planact.core.steps import Kind, Step, task_of
 from planact.core.values import Json, JsonObject, jsonable
@@ -87,18 +88,14 @@ class Result:
 
 def result_record(result: Result) -> JsonObject:
     """The result as JSON, for programs."""
-
-    def usage(entry: Usage) -> JsonObject:
-        return vars(entry) | {"total_tokens": entry.total_tokens}
-
     record: JsonObject = jsonable(
         vars(result)
         | {
             "plan": result.plan and record_of(result.plan),
-            "usage": usage(result.usage),
-            "tasks": {name: vars(task) | {"usage": usage(task.usage)} for name, task in result.tasks.items()},
-            "usage_by_role": {name: usage(entry) for name, entry in result.usage_by_role.items()},
-            "usage_by_model": {name: usage(entry) for name, entry in result.usage_by_model.items()},
+            "usage": usage_record(result.usage),
+            "tasks": {name: vars(task) | {"usage": usage_record(task.usage)} for name, task in result.tasks.items()},
+            "usage_by_role": {name: usage_record(entry) for name, entry in result.usage_by_role.items()},
+            "usage_by_model": {name: usage_record(entry) for name, entry in result.usage_by_model.items()},
         }
     )
     return record
@@ -182,7 +179,7 @@ def _typed_output(node: Node, roster: Roster) -> Any:
         with suppress(LookupError):
             return roster.tool_for(task).parameters.restore(node.output)
     specialist = roster.specialists.get(task.role or "")
-    return _typed(node.output, shape_of(task) or (specialist.role.shape if specialist and not task.tool else None))
+    return _typed(node.output, shape_of(task) or (specialist.shape if specialist and not task.tool else None))
 
 
 def _typed(value: Json, shape: Shape | None) -> Any:

@@ -17,7 +17,7 @@ from planact.engine.ending import Ending, after_review, without_review
 from planact.engine.graph import Graph, Node
 from planact.engine.job import Job
 from planact.planner import references
-from planact.planner.plan import Condition, Plan, Task, record_of
+from planact.planner.plan import Condition, Plan, Task, holds, paths_tested, record_of
 
 _PLANS_DENIED = 3
 _REDACTED = "The condition tests a value that was redacted before it was stored."
@@ -170,7 +170,7 @@ class Scheduler:
 
     def _start(self, node: Node) -> None:
         task, lookup = node.task, self.graph.lookup(node)
-        tests_items = task.for_each and task.when and references.ITEM in map(references.root, task.when.paths())
+        tests_items = task.for_each and task.when and references.ITEM in map(references.root, paths_tested(task.when))
         if task.when and not tests_items and not self._holds(task.when, node):
             self._derive(node, "skipped")
         elif not task.for_each:
@@ -189,8 +189,8 @@ class Scheduler:
     def _holds(self, condition: Condition, node: Node) -> bool:
         """After a resume the value may be gone to redaction. Then only the record of what followed can tell."""
         lookup = self.graph.lookup(node)
-        if not any(MARK in as_text(references.follow(path, lookup)) for path in condition.paths()):
-            return condition.holds(lookup)
+        if not any(MARK in as_text(references.follow(path, lookup)) for path in paths_tested(condition)):
+            return holds(condition, lookup)
         if (outcome := self._recorded(node.scope)) is None or outcome.get("error") == _REDACTED:
             raise references.Unresolved(_REDACTED)
         return bool(outcome["status"] != "skipped")

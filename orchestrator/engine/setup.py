@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
 from planact.core.budget import Budget, Limits
@@ -17,7 +17,7 @@ from planact.engine.temporal import Temporal
 from planact.planner.roster import Roster
 from planact.roles.agent.specialist import Specialist
 from planact.roles.role import Role, Validator
-from planact.roles.tools.invoker import Intercept
+from planact.roles.tools.invoker import Intercept, Invoker
 from planact.roles.tools.standard import RESERVED_NAMES
 from planact.roles.tools.tool import Kit, Tool, Toolset
 from planact.roles.unit import Hook
@@ -65,8 +65,10 @@ class Setup:
     intercept: Intercept | None = None
     dispatch: Dispatch | None = None
     """None performs work in this process."""
+    invoker: Invoker = field(init=False)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "invoker", Invoker(self.intercept))
         for role in self.roles:
             if not isinstance(role, Role):
                 raise ConfigError(f"`roles` takes Role objects, not {role!r}; call a built-in one, as in analyst(…).")

@@ -3,13 +3,8 @@
 import re
 from collections.abc import Callable
 
-from planact.core.values import loads
+from planact.core.values import string_so_far
 from planact.engine.feed import Feed
-
-# Whole characters of a JSON string: an escape that is cut short, or half a surrogate pair, waits for more.
-_CHARACTERS = re.compile(
-    r'(?:[^"\\]|\\[^u]|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[0-9a-fA-F]{4}|\\u(?![dD][89abAB])[0-9a-fA-F]{4})*'
-)
 
 
 class TextStream:
@@ -54,11 +49,7 @@ class _FieldStream:
                 self._buffer = self._buffer[-64:]
                 return
             self._inside, self._buffer = True, self._buffer[opening.end() :]
-        whole = _CHARACTERS.match(self._buffer)
-        text, self._buffer = (whole[0], self._buffer[whole.end() :]) if whole else ("", self._buffer)
-        self._closed = self._buffer.startswith('"')
-        try:
-            if text:
-                self._emit(loads('"' + text.replace("\n", "\\n") + '"'))
-        except ValueError:
-            self._closed = True
+        text, rest = string_so_far(self._buffer)
+        self._buffer, self._closed = rest or "", rest is None
+        if text:
+            self._emit(text)

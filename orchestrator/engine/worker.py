@@ -62,7 +62,7 @@ class Worker:
             deps=setup.deps,
             journal=journal,
             gateway=ModelGateway(journal, self.ledger, feed, keeps_reserve=job.reflect),
-            invoker=engine.invoker,
+            invoker=setup.invoker,
             policy=setup.policy,
             result_filter=setup.result_filter,
             questions=job.questions,
@@ -137,7 +137,7 @@ class Worker:
         if (specialist := self._engine.roster.specialists.get(task.role or "")) is None:
             raise Interrupted(f"Task {task.id!r} needs the role {task.role!r}. Resume with the run's own roles.")
         role = specialist.role
-        shape = shape_of(task) or role.shape or self._share_of_answer(node)
+        shape = shape_of(task) or specialist.shape or self._share_of_answer(node)
         asks_for_json = shape is not None and shape.schema != {"type": "string"}
 
         async def accept(answer: Json, calls: list[Call]) -> Json:
@@ -191,8 +191,10 @@ class Worker:
     async def _review(self, work: Work) -> JsonObject:
         unit, job = self._whole_run(work), self._job
         page = briefs.review_page(self.scheduler, unit)
-        may_revise = self.scheduler.may_revise
-        reviser = Reviser(self._graph.plan(), self._engine.roster, job.limits, job.plan) if may_revise else None
+        reviser = None
+        if self.scheduler.may_revise:
+            undone = {name for name, node in self._graph.nodes.items() if node.error}
+            reviser = Reviser(self._graph.plan(), self._engine.roster, job.limits, job.plan, undone)
         outcome = await review(unit, self._critic(), page, Answer(job.output, self._parse, self.check_answer), reviser)
         return outcome | self._cleared(unit, outcome["plan"]) if "plan" in outcome else outcome
 

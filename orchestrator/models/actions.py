@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from planact.core.messages import Message, ToolSpec
+from planact.core.shape import closed_object
 from planact.core.values import Json, JsonObject, dumps, loads
-from planact.models.schemas import closed_object, embed
+from planact.models.schemas import embed
 
 FINISH = "final_answer"
 _THOUGHT = {"type": "string", "maxLength": 200}  # without a limit, small models never stop thinking

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable
 
+from planact.core.values import string_so_far
 from planact.models import quirks
 from planact.models.actions import FINISH
-from planact.models.assembly import parse
 from planact.models.calls import CALL_STARTS
 from planact.models.rendering import Rendering
 from planact.models.replies import THOUGHT_TAGS
@@ -13,8 +13,6 @@ from planact.models.replies import THOUGHT_TAGS
 _ANSWER_START = re.compile(
     rf'\s*\{{\s*(?:"thought"\s*:\s*"(?:[^"\\]|\\.)*+"\s*,\s*)?"action"\s*:\s*"{FINISH}"\s*,\s*"input"\s*:\s*"'
 )
-# Whole characters of a JSON string: an escape, or a surrogate pair, may be split between pieces.
-_CHARACTERS = re.compile(r'(?:[^"\\]+|\\[^u]|\\u[dD][89abAB]\w\w\\u\w{4}|\\u(?![dD][89abAB])\w{4})*+')
 _LONGEST_ENVELOPE = 4000
 
 
@@ -68,11 +66,10 @@ class LiveText:
             self._enter(self._quoted, self._held[start.end() :])
 
     def _quoted(self) -> None:
-        whole = _CHARACTERS.match(self._held)
-        assert whole  # it matches the empty string
-        self._show(parse(f'"{whole[0]}"'.encode()) or "")
-        self._held = self._held[whole.end() :]
-        if self._held.startswith('"') or len(self._held) > len(r"\ud83d\ude00"):
+        text, rest = string_so_far(self._held)
+        self._show(text)
+        self._held = rest or ""
+        if rest is None:
             self._enter(self._waiting, "")
 
     def _answering(self) -> None:

@@ -11,15 +11,16 @@ from typing import TYPE_CHECKING, Literal, NoReturn
 import anyio
 
 from planact.core.errors import ConfigError, unknown
+from planact.core.gate import gate_for
 from planact.core.messages import ModelRequest, Reply, Usage
 from planact.core.model import Fault, Model, ModelError
+from planact.core.redaction import MARK
 from planact.core.values import JsonObject, digest, dumps
 from planact.models import catalog, quirks, silence
 from planact.models.address import Address, locate
 from planact.models.assembly import Assembler, Garbled, as_object, call_entries, parse, split_content
 from planact.models.discovery import Findings, discover
 from planact.models.faults import Complaint, read_complaint
-from planact.models.limits import gate_for
 from planact.models.live_text import LiveText
 from planact.models.rendering import Rendering, render
 from planact.models.replies import first_choice, read_failed_generation, read_reply, read_usage, unopened_thought
@@ -275,7 +276,7 @@ class OpenAIModel(Model):
         retry_after: float | None = None,
     ) -> ModelError:
         for secret in self.secrets:  # servers quote the key that they refuse
-            said = said.replace(secret, "[redacted]")
+            said = said.replace(secret, MARK)
         message = f"{self._address.base_url}: {said}"
         return ModelError(fault, message, billed=billed, window=window, retry_after=retry_after)
 

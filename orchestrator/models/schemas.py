@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 
+from planact.core.shape import closed_object
 from planact.core.values import Json, JsonObject, dumps
 
 WRAPPER = "value"
@@ -38,10 +39,6 @@ def object_rooted(schema: JsonObject) -> JsonObject:
     definitions: JsonObject = {}
     wrapper = closed_object({WRAPPER: embed(schema, definitions, "")})
     return wrapper | ({"$defs": definitions} if definitions else {})
-
-
-def closed_object(properties: JsonObject) -> JsonObject:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 def embed(schema: JsonObject, definitions: JsonObject, prefix: str) -> JsonObject:

@@ -10,12 +10,10 @@ from planact.models.openai_model import OpenAIModel
 _OLLAMA_PORT = 11434
 
 
-def resolve_model(spec: str | Model, *, base_url: str | None = None, api_key: str | None = None) -> Model:
+def resolve_model(spec: str, *, base_url: str | None = None) -> Model:
     """The model for "NAME", "ollama:NAME", "local", "local:FILE.gguf" or "local:HUB_REPO". Nothing is started yet."""
-    if isinstance(spec, Model):
-        return spec
     if not isinstance(spec, str):
-        raise ConfigError(f"A model is a name, such as 'gpt-5-mini', or a Model, not {type(spec).__name__}.")
+        raise ConfigError(f"A model is a name, such as 'gpt-5-mini', or an OpenAIModel, not {type(spec).__name__}.")
     kind, _, name = spec.strip().partition(":")
     if kind == "local":
         return LocalModel(name or DEFAULT_MODEL)
@@ -23,8 +21,8 @@ def resolve_model(spec: str | Model, *, base_url: str | None = None, api_key: st
         if not name:
             raise ConfigError("Say which of Ollama's models to use, as in 'ollama:qwen3'; `ollama list` shows them.")
         price = None if name.endswith("cloud") else (0, 0)
-        return OpenAIModel(name, base_url=base_url or _ollama_url(), api_key=api_key, price=price)
-    return OpenAIModel(spec, base_url=base_url, api_key=api_key)
+        return OpenAIModel(name, base_url=base_url or _ollama_url(), price=price)
+    return OpenAIModel(spec, base_url=base_url)
 
 
 def _ollama_url() -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from planact.core.prompts import prompt
+from planact.core.shape import Shape
 from planact.core.values import JsonObject, digest
 from planact.roles.role import Role
 from planact.roles.tools.tool import Tool
@@ -20,6 +21,10 @@ class Specialist:
     """From its toolsets."""
 
     @cached_property
+    def shape(self) -> Shape | None:
+        return None if self.role.output is None else Shape(self.role.output)
+
+    @cached_property
     def system(self) -> str:
         role = self.role
         parts = [f"You are the specialist {role.name!r}. {role.description}", _CONDUCT, role.instructions, self.notes]
@@ -30,7 +35,7 @@ class Specialist:
         role = self.role
         fingerprints = {
             "the text of the role's instructions": digest([role.description, role.instructions], 8),
-            "the output type": digest(role.shape and role.shape.schema, 8),
+            "the output type": digest(self.shape and self.shape.schema, 8),
         }
         for name, tool in self.tools.items():
             fingerprints[f"the tool {name}"] = digest([tool.description, tool.parameters.schema], 8)

@@ -1,7 +1,7 @@
 """Running a tool's function: its rate and concurrency limits, cache, timeout and retries."""
 
-import asyncio
 import random
+import threading
 import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable
@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 import anyio
 
 from planact.core.errors import ToolError
+from planact.core.gate import Gate
 from planact.core.halts import Halt
 from planact.core.values import Json, JsonObject, digest, jsonable
 from planact.roles.tools.context import ToolContext
@@ -27,14 +28,14 @@ Intercept = Callable[[Tool, JsonObject, ToolContext, Callable[[], Awaitable[Json
 
 
 class Invoker:
-    """One per open orchestrator, so that limits and the cache span its runs."""
+    """One per orchestrator, so that limits and the cache span its runs, on whatever threads and loops they are."""
 
     def __init__(self, intercept: Intercept | None = None) -> None:
         self._intercept = intercept
-        self._semaphores: dict[Tool, asyncio.Semaphore] = {}
+        self._lock = threading.Lock()
+        self._gates: WeakValueDictionary[Hashable, Gate] = WeakValueDictionary()
         self._next_start: dict[Tool, float] = {}
         self._cache: OrderedDict[Hashable, tuple[float, Json]] = OrderedDict()
-        self._in_flight: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 
     async def invoke(
         self,
@@ -51,16 +52,19 @@ class Invoker:
         # A tool that takes the context can answer differently in each task; no caller sees another's result.
         audience = (context.run_id, context.task) if tool.parameters.context_name else context.caller
         key = (tool, audience, digest(arguments, 32))
-        async with self._in_flight.setdefault(key, asyncio.Lock()):
-            if key in self._cache and self._cache[key][0] > time.monotonic():
+        async with self._one_of(1, key):
+            expires, result = self._cache.get(key, (0, None))
+            if expires > time.monotonic():
                 await announce()
             else:
                 result = await run()
-                self._cache[key] = (time.monotonic() + tool.cache_seconds, result)
-            self._cache.move_to_end(key)
-            if len(self._cache) > _CACHED_RESULTS:
-                self._cache.popitem(last=False)
-            return self._cache[key][1]
+                expires = time.monotonic() + tool.cache_seconds
+            with self._lock:
+                self._cache[key] = (expires, result)
+                self._cache.move_to_end(key)
+                if len(self._cache) > _CACHED_RESULTS:
+                    self._cache.popitem(last=False)
+            return result
 
     async def _run(
         self,
@@ -76,7 +80,7 @@ class Invoker:
         failures = 0
         while True:
             try:
-                async with self._slot(tool):
+                async with self._one_of(tool.concurrency, tool):
                     await self._pace(tool)
                     await announce()
                     return await (self._intercept(tool, arguments, context, proceed) if self._intercept else proceed())
@@ -88,16 +92,19 @@ class Invoker:
             await anyio.sleep(min(_FIRST_BACKOFF_SECONDS * 2**failures, 10) * random.uniform(0.5, 1))
             failures += 1
 
-    def _slot(self, tool: Tool) -> AbstractAsyncContextManager[object]:
-        if tool.concurrency is None:
+    def _one_of(self, most: int | None, key: Hashable) -> AbstractAsyncContextManager[object]:
+        """A place among the `most` calls with this key that may run at once."""
+        if most is None:
             return nullcontext()
-        return self._semaphores.setdefault(tool, asyncio.Semaphore(tool.concurrency))
+        with self._lock:
+            return self._gates.setdefault(key, Gate().tighten(most)).passage()
 
     async def _pace(self, tool: Tool) -> None:
         if tool.calls_per_minute is not None:
-            now = time.monotonic()
-            start = max(now, self._next_start.get(tool, now))
-            self._next_start[tool] = start + 60 / tool.calls_per_minute
+            with self._lock:
+                now = time.monotonic()
+                start = max(now, self._next_start.get(tool, now))
+                self._next_start[tool] = start + 60 / tool.calls_per_minute
             await anyio.sleep(start - now)
 
 

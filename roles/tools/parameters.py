@@ -9,10 +9,10 @@ from contextlib import suppress
 from typing import Annotated, Any
 
 import docstring_parser
-from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
+from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, create_model
 
 from planact.core.errors import ConfigError
-from planact.core.shape import Shape, explain, without_titles
+from planact.core.shape import Shape, validated, without_titles
 from planact.core.values import Json, JsonObject, dumps, jsonable, loads
 from planact.roles.tools.context import ToolContext
 
@@ -84,8 +84,8 @@ class FunctionParameters(Parameters):
             self._names[name] = f"field_{len(fields)}"
             fields[self._names[name]] = (Annotated[annotation, field], default)
         try:
-            self._model = create_model(tool, __config__=ConfigDict(extra="forbid"), **fields)
-            self.schema = without_titles(self._model.model_json_schema())
+            self._model = TypeAdapter(create_model(tool, __config__=ConfigDict(extra="forbid"), **fields))
+            self.schema = without_titles(self._model.json_schema())
         except PydanticUserError as error:
             cause = error.message.split(". ")[0].splitlines()[0]
             raise ConfigError(f"Tool {tool!r}: every parameter needs a type that JSON can carry ({cause}).") from error
@@ -96,12 +96,7 @@ class FunctionParameters(Parameters):
                 self.returns = self._returns.json_schema(mode="serialization")
 
     def _validate(self, arguments: JsonObject) -> dict[str, Any]:
-        try:
-            values = self._model.model_validate_json(dumps(arguments))
-        except ValidationError as error:
-            raise ValueError(explain(error)) from None
-        except Exception as error:  # from a validator that did not expect this input
-            raise ValueError(f"{type(error).__name__}: {error}") from None
+        values = validated(self._model, arguments)
         return {name: getattr(values, field) for name, field in self._names.items()}
 
     def restore(self, result: Json) -> Any:

@@ -99,10 +99,9 @@ def test_a_spec_that_names_no_model_is_refused(spec):
         resolve_model(spec, base_url=NOWHERE)
 
 
-def test_a_name_may_hold_colons_and_a_model_passes_through():
+def test_a_name_may_hold_colons():
     model = resolve_model("ft:gpt-4o:acme::1", base_url=NOWHERE)
     assert model.name == "ft:gpt-4o:acme::1"
-    assert resolve_model(model) is model
 
 
 @pytest.mark.parametrize("tokens", [1000, 300_000])

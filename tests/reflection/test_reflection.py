@@ -154,6 +154,17 @@ async def test_a_revision_can_work_around_a_failed_task():
     assert (result.status, statuses(result)) == ("succeeded", {"b": "succeeded", "other": "succeeded"})
 
 
+@pytest.mark.parametrize("owing", [work("b", "a", must_call=["send"]), direct("b", "send", "a", text="Hi.")])
+async def test_a_revision_cannot_drop_a_call_that_the_users_plan_still_owes(owing):
+    drop = revise("a cannot work.", work("other"), evidence=["a"], remove=["a", "b"])
+    claim = revise("a cannot work.", work("b"), evidence=["a"], remove=["a"])
+    script = {"a": FAILS, "repair:a": GIVE_UP, "b": ["Sent."] * 3, "repair:b": GIVE_UP, "review@1": [drop, claim]}
+    result, model = await reflect(script, work("a"), owing)
+    assert "'b' has yet to do what the user asked" in said(requests_of(model, "review/1")[-1])
+    assert result.status == "failed"
+    assert "requires a successful call of send" in result.reason
+
+
 async def test_a_patch_needs_evidence_and_is_validated_like_a_plan():
     attempts = [revise("Hm.", work("c"), evidence=[]), revise("Hm.", work("a", "b"), evidence=["a"]), accept("Fine.")]
     _, model = await reflect({"a": "A", "b": "B", "review": attempts}, work("a"), work("b", "a"))

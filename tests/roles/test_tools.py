@@ -2,6 +2,8 @@ import asyncio
 import datetime
 import logging
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
 import pytest
@@ -192,3 +194,23 @@ async def test_a_tool_keeps_to_its_concurrency_and_rate():
     began = asyncio.get_running_loop().time()
     await run_tools([paced], *(direct(f"t{n}", "paced") for n in range(4)))
     assert starts[-1] - began >= 0.149
+
+
+def test_limits_and_the_cache_span_threads_that_share_an_orchestrator():
+    alone, made = threading.Lock(), []
+
+    @tool(effect="read", concurrency=1, cache_seconds=60)
+    def look_up(number: int):
+        assert alone.acquire(blocking=False)
+        made.append(number)
+        time.sleep(0.02)
+        alone.release()
+        return number
+
+    def run(number):
+        return orchestrator.run_sync("Go.", plan=plan(direct("a", "look_up", number=number)), reflect=False).output
+
+    orchestrator = Orchestrator(tools=[look_up])
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(run, [1, 2, 3, 4] * 2)) == [1, 2, 3, 4] * 2
+    assert sorted(made) == [1, 2, 3, 4]

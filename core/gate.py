@@ -1,4 +1,4 @@
-"""How hard the whole process may press one endpoint, across models, runs, threads and event loops."""
+"""How hard an endpoint or a tool may be pressed, across runs, threads and event loops."""
 
 import asyncio
 import math
@@ -6,8 +6,10 @@ import threading
 import time
 import weakref
 from collections import deque
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from typing import Self
 
 MINUTE = 60.0
 _CALM_SECONDS = 5.0
@@ -39,17 +41,26 @@ class Gate:
         self._recent: deque[Ticket] = deque()
         self._recent_tokens = 0
 
-    def tighten(self, concurrency: int | None, requests: int | None, tokens: int | None) -> None:
+    def tighten(self, concurrency: int | None, requests: int | None = None, tokens: int | None = None) -> Self:
         with self._lock:
             self._concurrency = min(self._concurrency, concurrency or math.inf)
             self._requests = min(self._requests, requests or math.inf)
             self._tokens = min(self._tokens, tokens or math.inf)
         if requests or tokens:
             _metered.add(self)
+        return self
 
     @property
     def counts_tokens(self) -> bool:
         return self._tokens < math.inf
+
+    @asynccontextmanager
+    async def passage(self) -> AsyncIterator[None]:
+        ticket = await self.enter(0)
+        try:
+            yield
+        finally:
+            self.leave(ticket)
 
     async def enter(self, tokens: int) -> Ticket:
         ticket = Ticket(tokens)
@@ -134,5 +145,6 @@ _registry_lock = threading.Lock()
 
 
 def gate_for(base_url: str) -> Gate:
+    """The one gate of an endpoint in this process."""
     with _registry_lock:
         return _gates.setdefault(base_url, Gate())
