@@ -13,6 +13,7 @@ JsonObject: TypeAlias = dict[str, Any]
 _FENCED = re.compile(r"```(?:json)?[ \t]*\n(.*?)```", re.DOTALL | re.IGNORECASE)
 _OPENING = re.compile(r"[{\[]")
 _MAX_OPENINGS = 20
+_SORTING = json.JSONEncoder(sort_keys=True)
 _STRING_CHARACTERS = re.compile(r'(?:[^"\\]+|\\[^u]|\\u[dD][89abAB]\w\w\\u\w{4}|\\u(?![dD][89abAB])\w{4})*+')
 _LONGEST_ESCAPE = len(r"\ud83d\ude00")
 
@@ -45,7 +46,7 @@ def as_text(value: Json) -> str:
 
 def digest(value: Json, length: int = 16) -> str:
     """A fingerprint that ignores the order of keys."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
+    return hashlib.sha256(_SORTING.encode(value).encode()).hexdigest()[:length]
 
 
 def string_so_far(inside: str) -> tuple[str, str | None]:

@@ -1,7 +1,7 @@
 """The calls of one reply: all at once, except that writes keep their order and a tool may follow another."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 import anyio
 
@@ -17,10 +17,21 @@ async def call_tools(
     unit: Unit, tools: Mapping[str, Tool], calls: Sequence[ToolCall], *, turn: int, role: str, room: int
 ) -> list[Step]:
     """Every call's result, in the reply's order. If one must wait, the others go as far as they can first."""
+
+    def start(index: int, my_turn: Callable[[], Awaitable[None]] | None = None) -> Awaitable[Step]:
+        key = f"{unit.scope}/turn/{turn}/tool/{index + 1}"
+        artifact = f"result:{unit.task or unit.scope}:{turn}.{index + 1}"
+        return call_tool(unit, tools, calls[index], key, role=role, room=room, artifact=artifact, my_turn=my_turn)
+
+    if len(calls) == 1:
+        return [await start(0)]
+    return await _together(start, _predecessors([tools.get(call.name) for call in calls]))
+
+
+async def _together(start: Callable[..., Awaitable[Step]], predecessors: dict[int, list[int]]) -> list[Step]:
     results: dict[int, Step] = {}
     halts: list[Halt] = []
-    finished = [asyncio.Event() for _ in calls]
-    predecessors = _predecessors([tools.get(call.name) for call in calls])
+    finished = [asyncio.Event() for _ in predecessors]
 
     async def make(index: int) -> None:
         async def my_turn() -> None:
@@ -29,25 +40,18 @@ async def call_tools(
                 if other not in results:
                     raise Waiting("an earlier call has not run yet")
 
-        key = f"{unit.scope}/turn/{turn}/tool/{index + 1}"
-        artifact = f"result:{unit.task or unit.scope}:{turn}.{index + 1}"
         try:
-            results[index] = await call_tool(
-                unit, tools, calls[index], key, role=role, room=room, artifact=artifact, my_turn=my_turn
-            )
+            results[index] = await start(index, my_turn)
         except Halt as halt:
             halts.append(halt)
         finished[index].set()
 
-    if len(calls) == 1:
-        await make(0)
-    else:
-        async with anyio.create_task_group() as group:
-            for index in range(len(calls)):
-                group.start_soon(make, index)
+    async with anyio.create_task_group() as group:
+        for index in sorted(predecessors):
+            group.start_soon(make, index)
     if halts:
         raise min(halts, key=lambda halt: isinstance(halt, Waiting))
-    return [results[index] for index in range(len(calls))]
+    return [results[index] for index in sorted(results)]
 
 
 def _predecessors(tools: Sequence[Tool | None]) -> dict[int, list[int]]:
