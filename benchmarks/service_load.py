@@ -66,7 +66,7 @@ async def server(folder, model_url, slots):
     """Gives the process, and a client for it."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("PLANACT_", "OPENAI_"))}
     process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-m", "planact", "serve", APP, "--port", "0", "--rate", "1000000"),
+        *(sys.executable, "-m", "planact", "serve", APP, "--port", "0", "--requests-per-minute", "1000000"),
         cwd=folder,
         env=environment | {"MOCK_URL": model_url, "SLOTS": str(slots)},
         stderr=subprocess.PIPE,

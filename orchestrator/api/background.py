@@ -2,7 +2,8 @@
 
 A run is *left* when the store calls it running and no live process owns it: that is how a crash or a shutdown leaves
 it. One that stopped by itself, on a bad key or an outage, is stored as interrupted. That one is tried once more at each
-start-up, since a restart is how keys are mended, and never in between.
+start-up, since a restart is how keys are mended, and never in between. One that keeps killing its process is stored as
+interrupted too, and is never tried again unasked.
 """
 
 import asyncio
@@ -13,6 +14,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from planact.api.crashes import GIVEN_UP, MOST_CRASHES, crashes_of
 from planact.api.defaults import ACTIVE, QUEUED, SERVICE
 from planact.api.submitted import Places, SubmittedRun
 from planact.core.errors import (
@@ -47,7 +49,10 @@ class Background:
         self.serving = False
         """Whether runs that others left are picked up."""
         self.drained = asyncio.Event()
+        self.samples: list[Launch] = []
+        """The kinds of job that routers submit here. The store has only the schemas of their output types."""
         self._host = host
+        self._arriving = 0
         self._passed_over: dict[int, int] = {}
         """The epoch at which each run was found to be another program's, or impossible to carry on here."""
 
@@ -61,7 +66,8 @@ class Background:
         if may_exist and await self._exists(launch.run_id, job):
             return
         with suppress(ConflictError):  # the same id came twice at once
-            await self._launch(replace(launch, job=job)).accepted()
+            async with self._room_with_workers():
+                await self._launch(replace(launch, job=job)).accepted()
             if not may_exist:
                 return
         if not await self._exists(launch.run_id, job):
@@ -122,7 +128,24 @@ class Background:
         finally:
             await outlast(asyncio.create_task(self._stop_the_rest(queued)))
 
-    def _launch(self, launch: Launch) -> LiveRun:
+    @asynccontextmanager
+    async def _room_with_workers(self) -> AsyncIterator[None]:
+        """Runs that go to workers take no place here, so the store is asked how many there are."""
+        ahead, self._arriving = self._arriving, self._arriving + 1
+        try:
+            if self._host.link and self.places.admitting:
+                query = "SELECT count(*) FROM runs WHERE status = 'running' AND term IS NOT NULL"
+                [(handed_over,)] = await self._host.engine.store.query(query)
+                if handed_over + ahead >= self.places.capacity:
+                    raise self._overloaded()
+            yield
+        finally:
+            self._arriving -= 1
+
+    def _overloaded(self) -> OverloadedError:
+        return OverloadedError(f"{self.places.capacity:,} runs are active or queued already; try again shortly.")
+
+    def _launch(self, launch: Launch, crashes: int = 0) -> LiveRun:
         if not self._host.blocks:
             raise ConfigError(
                 "A background run needs an open orchestrator: write `async with orchestrator.serving():`."
@@ -130,8 +153,8 @@ class Background:
         if not self.places.admitting:
             raise ShuttingDown
         if not self.places.room and not self._host.driving(launch.run_id):
-            raise OverloadedError(f"{self.places.capacity:,} runs are active or queued already; try again shortly.")
-        run, started = self._host.launch(launch, partial(SubmittedRun, self.places))
+            raise self._overloaded()
+        run, started = self._host.launch(launch, partial(SubmittedRun, self.places, self.samples, crashes))
         if started:
             run.task.add_done_callback(partial(_log_failure, launch.run_id))
         return run
@@ -171,14 +194,26 @@ class Background:
                 await run.accepted()
             elif self._passed_over.get(record.number) == record.epoch or not await self._is_ours(record):
                 self._passed_over[record.number] = record.epoch
-            elif await self._host.engine.store.record(record.id) == record:  # nobody has been quicker
-                await self._launch(Launch(record.id)).accepted()
+            else:
+                await self._carry_on(record)
         except (OverloadedError, NotFoundError, StoreError):
             pass  # the next sweep tries again
         except Exception as error:
             self._passed_over[record.number] = record.epoch
             if not isinstance(error, ConflictError):  # another process took it at the same moment
                 logger.warning("Run %s cannot be picked up here: %s", record.id, error)
+
+    async def _carry_on(self, record: RunRecord) -> None:
+        store = self._host.engine.store
+        crashes, just_crashed = await crashes_of(store, record.number)
+        if crashes >= MOST_CRASHES and record.stored_status == "interrupted":
+            self._passed_over[record.number] = record.epoch
+        elif await store.record(record.id) == record:  # nobody has been quicker
+            if not just_crashed:  # a resubmit of a run that was given up earns it one more try
+                crashes = min(crashes, MOST_CRASHES - 1)
+            await self._launch(Launch(record.id), crashes).accepted()
+            if crashes >= MOST_CRASHES:
+                logger.error("Run %s is given up. %s", record.id, GIVEN_UP)
 
     async def _is_ours(self, record: RunRecord) -> bool:
         return (await self._host.engine.store.job(record.number)).get("service") == self.service

@@ -26,8 +26,8 @@ def serve(
     active: Annotated[int, typer.Option(min=1, help="Runs driven at once.")] = defaults.ACTIVE,
     queued: Annotated[int, typer.Option(min=0, help="Runs that may wait.")] = defaults.QUEUED,
     drain: Annotated[float, typer.Option(min=0, help="Seconds to finish runs at shutdown.")] = defaults.DRAIN_SECONDS,
-    service: Annotated[str, typer.Option(help="Namesakes pick up each other's runs.")] = defaults.SERVICE,
-    rate: Annotated[int, typer.Option(min=1, help="POST requests and reports a minute.")] = defaults.RATE,
+    service: Annotated[str, typer.Option(help="Servers with one name pick up each other's runs.")] = defaults.SERVICE,
+    requests_per_minute: Annotated[int, typer.Option(min=1, help="Of POST requests and reports.")] = defaults.RATE,
     max_body: Annotated[int, typer.Option(min=1, help="Bytes in a request's body.")] = defaults.MAX_BODY,
 ) -> None:
     """Take runs over HTTP. With PLANACT_TOKEN set, requests need it as a bearer token."""
@@ -43,9 +43,11 @@ def serve(
         async with AsyncExitStack() as stack:
             listener = stack.enter_context(bind(host, port, token))
             orchestrator = Team(roles=[app], model=model, memory=memory).orchestrator(db)
-            routes = application(orchestrator, token, max_body=max_body, rate=rate, questions=questions)
+            routes = application(
+                orchestrator, token, max_body=max_body, requests_per_minute=requests_per_minute, questions=questions
+            )
             await stack.enter_async_context(orchestrator)
-            await Runs(orchestrator, {}).check_setup()
+            await stack.enter_async_context(Runs(orchestrator, {}).opened())
             # The server outlasts the drain, so that clients can still collect their results.
             server = await stack.enter_async_context(AsyncExitStack())
             await stack.enter_async_context(

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from planact.api.defaults import DRAIN_SECONDS
 from planact.cli.common import execute, say
 from planact.core.errors import ConfigError
 
@@ -17,7 +18,7 @@ def worker(
         list[str] | None,
         typer.Option("--queue", help="A queue to serve; repeat it for several. [default: the orchestrator's main one]"),
     ] = None,
-    drain: Annotated[float, typer.Option("--drain", help="Seconds that tasks get to finish at shutdown.")] = 20,
+    drain: Annotated[float, typer.Option(help="Seconds that tasks get to finish at shutdown.")] = DRAIN_SECONDS,
 ) -> None:
     """Take runs and their tasks from Temporal, until Ctrl-C or SIGTERM."""
 

@@ -117,7 +117,7 @@ class HandedRun(LiveRun):
         await journal.commit()
         budget = launch.budget or budget_in_force(journal, job.budget)
         await leave_opening(self._store, journal.lease, {"budget": budget.limits(), "restart": launch.restart})
-        await self._link.start(ref, self._link.settings.run_queue)
+        await self._link.start(ref, self._link.run_queue)
         await self._store.pass_on(journal.lease)
 
     async def _keep(self, job: Job, journal: RunJournal, error: Exception) -> Ending:
@@ -163,6 +163,6 @@ class HandedRun(LiveRun):
             with suppress(RPCError, ActivityFailureError, StoreError, NotFoundError):
                 if (record := await self._store.record(self.launch.run_id)).term is not None:
                     ref = Ref(record.id, record.number, record.term)
-                    await (await self._link.start(ref, self._link.settings.run_queue)).result()
+                    await (await self._link.start(ref, self._link.run_queue)).result()
             self._woken.set()
             await asyncio.sleep(_LONGEST_PAUSE)

@@ -30,7 +30,7 @@ _LONGEST_ACTIVITY = timedelta(days=365)  # Temporal insists on a limit; heartbea
 
 class Link:
     def __init__(self, settings: Temporal, client: Client) -> None:
-        self.settings, self.client = settings, client
+        self.settings, self.client, self.run_queue = settings, client, settings._run_queue
         self.beat = min(settings.heartbeat_timeout / 5, 1)
         """Seconds between heartbeats. A cancellation reaches a worker in the reply to one."""
 

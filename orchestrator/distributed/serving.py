@@ -37,7 +37,7 @@ async def serve(link: Link, engine: Engine, queues: Sequence[str], drain: float)
     poll, units = partial(_poller, link), Units(link, engine)
     pollers = [poll(queue, PERFORM, units.perform, engine.setup.concurrency, drain) for queue in queues]
     if link.settings.queue in queues:
-        pollers.append(poll(link.settings.run_queue, DRIVE, partial(drive, link, engine), _RUNS_AT_ONCE, 0))
+        pollers.append(poll(link.run_queue, DRIVE, partial(drive, link, engine), _RUNS_AT_ONCE, 0))
     polling = [asyncio.create_task(poller.run()) for poller in pollers]
 
     async def shut_down() -> None:

@@ -6,7 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from planact.core.budget import Budget
 from planact.core.errors import ConfigError
-from planact.engine.result import Status
+from planact.engine.result import Status, TaskStatus
+from planact.roles.people import RequestKind
 
 _LARGEST = 2**53
 _Count = Annotated[int, Field(ge=0, le=_LARGEST)]
@@ -18,7 +19,7 @@ class _Request(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True)
 
 
-class BudgetBody(_Request):
+class RunBudget(_Request):
     """A limit that is left out is the server's, and none may be higher."""
 
     tokens: _Count | None = None
@@ -40,11 +41,11 @@ class NewRun(_Request):
     """Data that every task sees."""
     conversation: _Name | None = None
     """Your runs with this id see the goals and results of those before. The server needs memory for it."""
-    budget: BudgetBody | None = None
+    budget: RunBudget | None = None
 
 
 class Resumption(_Request):
-    budget: BudgetBody | None = None
+    budget: RunBudget | None = None
     """Replaces the run's budget. What was already spent counts against it."""
     restart: bool = False
     """Start afresh any unfinished task whose role or tools have changed."""
@@ -81,52 +82,58 @@ class Health(BaseModel):
     status: Literal["ok"] = "ok"
 
 
-class Accepted(BaseModel):
+class RunAccepted(BaseModel):
     run_id: str
     status: Status
 
 
-class RunEntry(Accepted):
-    goal: str
-    created: float
-    updated: float
+class RunSummary(RunAccepted):
+    goal: str = Field(description="Its first 200 characters.")
+    created: float = Field(description="In seconds since 1970, UTC.")
+    updated: float = Field(description="When a process last took the run up or put it down.")
 
 
 class RunPage(BaseModel):
-    runs: list[RunEntry]
+    runs: list[RunSummary]
     next: str | None = Field(description="Pass it as `before` for the next page. Null on the last.")
 
 
-class Pending(BaseModel):
-    id: str
-    kind: str
+class PendingRequest(BaseModel):
+    id: str = Field(description="The `request_id` of a decision.")
+    kind: RequestKind
     message: str
     task: str | None
     tool: str | None
     arguments: dict[str, Any] | None
 
 
-class Spent(BaseModel, extra="allow"):
+class RunUsage(BaseModel):
     input_tokens: int
     output_tokens: int
+    cached_tokens: int
     total_tokens: int
     model_calls: int
     usd: float | None
+    estimated: bool
 
 
-class TaskState(BaseModel):
-    status: str
+class TaskResult(BaseModel):
+    status: TaskStatus
     output: Any
     error: str | None
-    usage: Spent
+    usage: RunUsage
 
 
-class RunState(Accepted, extra="allow"):
+class RunResult(RunAccepted):
     """The run's result so far, as `planact run --json` prints it."""
 
     output: Any
     reason: str
     plan: dict[str, Any] | None
-    tasks: dict[str, TaskState]
-    usage: Spent
-    pending: list[Pending]
+    tasks: dict[str, TaskResult]
+    usage: RunUsage
+    pending: list[PendingRequest]
+    revisions: int
+    artifacts: dict[str, Any]
+    usage_by_role: dict[str, RunUsage]
+    usage_by_model: dict[str, RunUsage]

@@ -120,4 +120,6 @@ def _described(error: RequestValidationError) -> str:
     if isinstance(error.body, bytes):
         return "The body must be JSON: send the header `Content-Type: application/json`."
     problems = error.errors()[:_PROBLEMS_SHOWN]
+    if problems[0]["type"] in ("union_tag_not_found", "union_tag_invalid"):  # pydantic speaks of tags
+        return "body.choice: It must be 'approve', 'deny' or 'answer'"
     return "; ".join(f"{'.'.join(map(str, entry['loc']))[:100]}: {entry['msg'][:200]}" for entry in problems)

@@ -8,7 +8,7 @@ from uuid import UUID
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
 from fastapi.responses import HTMLResponse
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from planact.api.defaults import MAX_BODY, RATE
 from planact.api.options import RunOptions
@@ -22,24 +22,28 @@ from planact.service.limits import RateLimit, guarded_route
 from planact.service.runs import Runs, state_of
 from planact.stores.store import RunRecord
 
-_PROBLEMS: dict[int | str, dict[str, Any]] = {
-    # Spelled out, since FastAPI would give a problem the media type of the route's own response.
-    status: {"description": meaning, "content": {"application/json": {"schema": bodies.Problem.model_json_schema()}}}
-    for status, meaning in {
-        401: "The caller is not known.",
-        404: "The caller has no such run or request.",
-        409: "The run's state forbids it, or the Idempotency-Key came with another body before.",
-        413: "The body is too large.",
-        422: "The request is not valid.",
-        429: "Too many requests, or too many runs. See Retry-After.",
-        503: "The server is shutting down, or cannot use its database.",
-    }.items()
+_PROBLEMS = {
+    401: "The caller is not known.",
+    404: "The caller has no such run or request.",
+    409: "The run's state forbids it, or the Idempotency-Key came with another body before.",
+    413: "The body is too large.",
+    422: "The request is not valid.",
+    429: "Too many requests, or too many runs. See Retry-After.",
+    503: "The server is shutting down, or cannot use its database.",
 }
-_WAITED: dict[int | str, dict[str, Any]] = {200: {"model": bodies.RunState, "description": "With `wait`."}}
+_READ = (401, 404, 422, 503)
 # The report shows text from users and models. Whatever that holds, it cannot act in the host application's name.
 _REPORT_HEADERS = {"Content-Security-Policy": "sandbox allow-scripts", "X-Content-Type-Options": "nosniff"}
 
-_Seq = Annotated[int, Field(ge=0, le=2**53)]
+# A client that fills in a template sends an empty value where it has none.
+_Seq = Annotated[int, Field(ge=0, le=2**53), BeforeValidator(lambda given: given or 0)]
+_OPTIONAL = BeforeValidator(lambda given: given or None)
+
+
+def _problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    # Spelled out, since FastAPI would give a problem the media type of the route's own response.
+    content = {"application/json": {"schema": bodies.Problem.model_json_schema()}}
+    return {status: {"description": _PROBLEMS[status], "content": content} for status in statuses}
 
 
 async def _patience(
@@ -62,7 +66,7 @@ def router(
     review_plan: bool = False,
     questions: bool = False,
     max_body: int = MAX_BODY,
-    rate: int = RATE,
+    requests_per_minute: int = RATE,
 ) -> APIRouter:
     """Routes for `app.include_router`. The orchestrator is `serving` for as long as the application runs.
 
@@ -71,22 +75,20 @@ def router(
     Args:
         caller: A FastAPI dependency that authenticates a request, and returns who sent it, as text or a number.
         max_body: In bytes.
-        rate: How many POST requests and reports a caller gets in a minute.
+        requests_per_minute: For each caller. Only POST requests and reports count.
     """
-    for name, limit in (("max_body", max_body), ("rate", rate)):
+    for name, limit in (("max_body", max_body), ("requests_per_minute", requests_per_minute)):
         if not isinstance(limit, int) or limit < 1:
             raise ConfigError(f"{name} must be a whole number of 1 or more, not {limit!r}.")
     if not callable(caller):
         raise ConfigError("`caller` takes a FastAPI dependency: a function that returns who sent the request.")
     options = RunOptions(output=output, plan=plan, reflect=reflect, review_plan=review_plan, questions=questions)
-    runs, limiter = Runs(orchestrator, options), RateLimit(rate)
+    runs, limiter = Runs(orchestrator, options), RateLimit(requests_per_minute)
 
     @asynccontextmanager
     async def lifespan(_: object) -> AsyncIterator[None]:
-        async with orchestrator:
-            await runs.check_setup()
-            async with orchestrator.serving():
-                yield
+        async with orchestrator, runs.opened(), orchestrator.serving():
+            yield
 
     async def identify(identity: Annotated[Any, Depends(caller)]) -> str:
         if identity is None or identity == "":
@@ -101,23 +103,23 @@ def router(
     async def own(run_id: str, who: Annotated[str, Depends(identify)]) -> RunRecord:
         return await runs.own(run_id, who)
 
-    routes = APIRouter(lifespan=lifespan, route_class=guarded_route(max_body), responses=_PROBLEMS, tags=["planact"])
-    metered = [Depends(limited)]
-    action: dict[str, Any] = {
+    routes = APIRouter(lifespan=lifespan, route_class=guarded_route(max_body), tags=["planact"])
+    read = _problems(*_READ)
+    metered: dict[str, Any] = {"dependencies": [Depends(limited)], "responses": _problems(*_READ, 429)}
+    action: dict[str, Any] = metered | {
         "status_code": 202,
-        "response_model": bodies.Accepted,
-        "responses": _WAITED,
-        "dependencies": metered,
+        "response_model": bodies.RunAccepted,
+        "responses": {200: {"model": bodies.RunResult, "description": "With `wait`."}} | _problems(*_PROBLEMS),
     }
 
-    @routes.get("/health")
-    async def health() -> bodies.Health:
+    @routes.get("/health", responses=_problems(503))
+    async def get_health() -> bodies.Health:
         """Whether this process takes runs. It needs no authentication."""
         await runs.check_health()
         return bodies.Health()
 
     @routes.post("/runs", **action)
-    async def submit(
+    async def create_run(
         body: bodies.NewRun,
         request: Request,
         who: Annotated[str, Depends(identify)],
@@ -129,7 +131,7 @@ def router(
             **options,
             "inputs": body.inputs,
             "conversation": body.conversation,
-            "budget": (body.budget or bodies.BudgetBody()).within(runs.ceiling),
+            "budget": (body.budget or bodies.RunBudget()).within(runs.ceiling),
             "caller": who,
             "run_id": idempotency_key and digest([who, idempotency_key], 32),
         }
@@ -141,29 +143,29 @@ def router(
         response.headers["Location"] = f"{quote(request.url.path)}/{run_id}"
         return response
 
-    @routes.get("/runs")
+    @routes.get("/runs", responses=read)
     async def list_runs(
         who: Annotated[str, Depends(identify)],
-        status: Status | None = None,
+        status: Annotated[Status | None, _OPTIONAL] = None,
         limit: Annotated[int, Query(ge=1, le=1_000)] = 50,
-        before: Annotated[str | None, Query(description="The `next` of the previous page.")] = None,
+        before: Annotated[str | None, Query(description="The `next` of the previous page."), _OPTIONAL] = None,
     ) -> bodies.RunPage:
         """The caller's runs, newest first."""
         if before is not None:
             await runs.own(before, who)
         found = await orchestrator.runs(caller=who, status=status, limit=limit + 1, before=before)
-        entries = [bodies.RunEntry(**vars(entry)) for entry in found[:limit]]
+        entries = [bodies.RunSummary(**vars(entry)) for entry in found[:limit]]
         return bodies.RunPage(runs=entries, next=entries[-1].run_id if len(found) > limit else None)
 
-    @routes.get("/runs/{run_id}", response_model=bodies.RunState)
+    @routes.get("/runs/{run_id}", response_model=bodies.RunResult, responses=read)
     async def get_run(run: Annotated[RunRecord, Depends(own)], request: Request, patience: Patience) -> Response:
         """How the run stands, with its output and whatever waits for a decision."""
         if patience is not None:
             await runs.wait(run.id, request, patience)
         return await state_of(await orchestrator.result(run.id))
 
-    @routes.get("/runs/{run_id}/events", response_class=Response, responses=stream.RESPONSES)
-    async def events(
+    @routes.get("/runs/{run_id}/events", response_class=Response, responses=stream.RESPONSES | read)
+    async def watch_run(
         run: Annotated[RunRecord, Depends(own)],
         last_event_id: Annotated[_Seq, Header()] = 0,
         after: Annotated[_Seq, Query(description="For a client that cannot send Last-Event-ID.")] = 0,
@@ -175,7 +177,7 @@ def router(
         return stream.EventStream(orchestrator.watch(run.id, after=seq, text=text))
 
     @routes.post("/runs/{run_id}/decisions", **action)
-    async def decide(
+    async def decide_request(
         body: bodies.Decision, run: Annotated[RunRecord, Depends(own)], request: Request, patience: Patience
     ) -> Response:
         """Settle one of the run's `pending` requests. The run then carries on by itself."""
@@ -183,7 +185,7 @@ def router(
         return await runs.accepted(run.id, request, patience)
 
     @routes.post("/runs/{run_id}/resume", **action)
-    async def resume(
+    async def resume_run(
         run: Annotated[RunRecord, Depends(own)],
         request: Request,
         patience: Patience,
@@ -195,13 +197,13 @@ def router(
         await orchestrator.resubmit(run.id, budget, restart=body.restart)
         return await runs.accepted(run.id, request, patience)
 
-    @routes.post("/runs/{run_id}/cancel", response_model=bodies.RunState, dependencies=metered)
-    async def cancel(run: Annotated[RunRecord, Depends(own)]) -> Response:
+    @routes.post("/runs/{run_id}/cancel", response_model=bodies.RunResult, **metered)
+    async def cancel_run(run: Annotated[RunRecord, Depends(own)]) -> Response:
         """Stop the run for good. The answer comes when all its tasks have settled."""
         return await state_of(await orchestrator.cancel(run.id))
 
-    @routes.get("/runs/{run_id}/report", response_class=HTMLResponse, dependencies=metered)
-    async def report(run: Annotated[RunRecord, Depends(own)]) -> Response:
+    @routes.get("/runs/{run_id}/report", response_class=HTMLResponse, **metered)
+    async def get_report(run: Annotated[RunRecord, Depends(own)]) -> Response:
         """The run as one HTML page, with every prompt and reply."""
         return HTMLResponse(await orchestrator.report(run.id), headers=_REPORT_HEADERS)
 

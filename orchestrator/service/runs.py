@@ -1,7 +1,8 @@
 """The steps that several routes share."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
 import anyio
 from fastapi import Request, Response
@@ -20,15 +21,21 @@ from planact.stores.store import FINAL_STATUSES, RunRecord
 class Runs:
     def __init__(self, orchestrator: Orchestrator, options: RunOptions) -> None:
         self._orchestrator, self._host = orchestrator, orchestrator._host
-        sample = launch_of(orchestrator._setup, "Any goal.", options).job
-        assert sample
-        self._sample, self.ceiling = sample, sample.budget
+        self._sample = launch_of(orchestrator._setup, "Any goal.", options)
+        self.ceiling = orchestrator._setup.budget
 
-    async def check_setup(self) -> None:
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
         """A missing model, role or price is the server's mistake, and must not wait for the first request."""
-        if self._sample.plan is None:  # a plan may refer to inputs, which only a request has
-            async with self._host() as host:
-                await host.engine.check(self._sample, self.ceiling, None)
+        async with self._host() as host:
+            job, samples = self._sample.job, host.background.samples
+            samples.append(self._sample)
+            try:
+                if job and job.plan is None:  # a plan may refer to inputs, which only a request has
+                    await host.engine.check(job, self.ceiling, None)
+                yield
+            finally:
+                samples.remove(self._sample)
 
     async def check_health(self) -> None:
         async with self._host() as host:

@@ -10,7 +10,7 @@ import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 import uvicorn
 from fastapi import Depends, FastAPI, Response
@@ -66,7 +66,9 @@ def is_loopback(host: str) -> bool:
     return host.lower() == "localhost"
 
 
-def application(orchestrator: Orchestrator, token: str | None, *, max_body: int, rate: int, questions: bool) -> FastAPI:
+def application(orchestrator: Orchestrator, token: str | None, **options: Any) -> FastAPI:
+    """The options are the router's."""
+
     async def anyone() -> str:
         return CALLER
 
@@ -74,9 +76,14 @@ def application(orchestrator: Orchestrator, token: str | None, *, max_body: int,
         return CALLER  # the guard has checked the token; this puts it in the OpenAPI description
 
     # The usual documentation pages load their scripts from another site.
-    app = FastAPI(title="planact", version=version("planact"), docs_url=None, redoc_url=None)
-    caller = anyone if token is None else bearer
-    app.include_router(router(orchestrator, caller=caller, max_body=max_body, rate=rate, questions=questions))
+    app = FastAPI(
+        title="planact",
+        version=version("planact"),
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,  # generated clients name their methods after it
+    )
+    app.include_router(router(orchestrator, caller=anyone if token is None else bearer, **options))
     app.add_middleware(Guard, token=token)
     return app
 

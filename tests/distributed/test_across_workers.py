@@ -3,9 +3,9 @@
 import asyncio
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
-from planact import Budget, ConflictError, Orchestrator, Redact, Role, ToolContext, tool
+from planact import Budget, ConflictError, Orchestrator, OverloadedError, Redact, Role, ToolContext, tool
 from planact.core.model import Fault, ModelError
 from planact.distributed.claims import DRIVER, Ref
 from planact.testing import FunctionModel, ScriptedModel, accept, call, revise
@@ -244,6 +244,32 @@ async def test_a_run_waits_for_workers_outlives_its_client_and_can_be_withdrawn(
         first, second = await asyncio.gather(client.wait("left"), cluster.member(tools=[double]).resume("left"))
         assert first.output == second.output == 8
         assert statuses(await client.result("withdrawn")) == {"a": "cancelled"}
+
+
+async def test_the_queue_is_bounded_over_all_clients(cluster):
+    job = {"plan": plan(direct("a", "double", number=4)), "reflect": False}
+    first, second = (cluster.member(tools=[double]) for _ in range(2))
+    async with first.serving(active=1, queued=2), second.serving(active=1, queued=2):
+        outcomes = await asyncio.gather(*(first.submit("Go.", **job) for _ in range(5)), return_exceptions=True)
+        assert [type(outcome) for outcome in outcomes] == [str] * 3 + [OverloadedError] * 2
+        with pytest.raises(OverloadedError, match="3 runs"):
+            await second.submit("Go.", **job)
+        assert await second.submit("Go.", run_id=outcomes[1], **job) == outcomes[1]  # a retry needs no place
+        await second.cancel(outcomes[0])
+        await second.submit("Go.", **job)
+
+
+async def test_an_output_type_given_as_a_validator_holds_on_workers(cluster):
+    class Positive(Report):
+        @model_validator(mode="after")
+        def check(self):
+            assert self.total > 0
+            return self
+
+    model = ScriptedModel({"a": "One.", "review": [accept({"total": -1}), accept({"total": 1})]})
+    setup = {"model": model, "roles": [worker()], "validators": [Positive.model_validate]}
+    async with cluster.of(lambda _: setup, 1) as client:
+        assert (await client.run("Go.", plan=plan(work("a")), output=Positive)).output == Positive(total=1)
 
 
 async def test_a_roles_tasks_and_tools_go_to_its_own_queue(cluster):

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 from fastapi import FastAPI
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from planact import Budget, ConfigError, Memory, Orchestrator, ToolContext, tool
 from planact.service import router
@@ -47,6 +47,14 @@ async def test_a_run_is_accepted_and_then_found_where_the_answer_says(client, de
     desk.gate.set()
     run = (await client.get(f"/runs/{run_id}?wait=true")).json()
     assert (run["status"], run["output"], run["usage"]["model_calls"]) == ("succeeded", "<a>", 4)
+
+
+async def test_the_openapi_description_has_every_field_of_a_result(client):
+    run = await finish(client, "send a")
+    schemas = (await client.get(client.base_url.join("/openapi.json"))).json()["components"]["schemas"]
+    parts = {"RunResult": run, "RunUsage": run["usage"], "TaskResult": run["tasks"]["job"]}
+    for name, part in (parts | {"PendingRequest": run["pending"][0]}).items():
+        assert set(schemas[name]["required"]) == set(part), name
 
 
 async def test_a_wait_that_times_out_still_gives_the_id(client):
@@ -99,7 +107,7 @@ async def test_anothers_run_cannot_be_told_from_none(client, desk):
 
 async def test_runs_come_in_pages(client):
     ids = [(await finish(client, f"echo w{number}"))["run_id"] for number in range(4)]
-    first = (await client.get("/runs?limit=2")).json()
+    first = (await client.get("/runs?limit=2&status=&before=")).json()
     second = (await client.get(f"/runs?limit=2&before={first['next']}")).json()
     assert [run["run_id"] for run in first["runs"] + second["runs"]] == ids[::-1]
     assert second["next"] is None
@@ -108,7 +116,7 @@ async def test_runs_come_in_pages(client):
 async def test_events_carry_on_from_the_last_id_and_end_with_204(client, desk):
     path = f"/runs/{(await client.post('/runs', json={'goal': 'hold a'})).json()['run_id']}/events"
     seen = []
-    async with client.stream("GET", path) as response:
+    async with client.stream("GET", path, headers={"Last-Event-ID": ""}) as response:
         assert response.headers["Content-Type"].startswith("text/event-stream")
         async for event in read_events(response):
             seen.append(event)
@@ -149,6 +157,7 @@ async def test_text_streams_to_a_client_that_asks_for_it(client, desk):
 
 async def test_a_decision_is_enough_to_carry_the_run_on(client, desk):
     run = await finish(client, "send a")
+    assert "must be 'approve', 'deny' or 'answer'" in (await decide(client, run, "yes")).json()["detail"]
     assert (await decide(client, run, "answer", value=1)).status_code == 422
     assert (await decide(client, run, "approve", arguments={"wrod": "b"})).status_code == 422
     assert (await decide(client, run, "approve", arguments={"word": "b"})).json()["output"] == "<sent b>"
@@ -245,7 +254,7 @@ async def test_a_body_saved_by_windows_reads_like_any_other(client):
 
 
 async def test_each_caller_has_a_rate_of_their_own(desk):
-    async with mounted(desk.orchestrator, rate=1) as client:
+    async with mounted(desk.orchestrator, requests_per_minute=1) as client:
         first, second, bobs = [await client.post("/runs", json={"goal": "echo a"}, headers=h) for h in ({}, {}, BOB)]
         assert [response.status_code for response in (first, second, bobs)] == [202, 429, 202]
         assert 0 < int(second.headers["Retry-After"]) <= 60
@@ -275,6 +284,29 @@ async def test_tools_reach_the_hosts_objects_and_the_caller():
     fixed = plan(direct("look", "balance", account="${inputs.account}"))
     async with mounted(orchestrator, plan=fixed, reflect=False, output=Balance) as client:
         assert (await finish(client, "Look.", inputs={"account": "savings"}))["output"] == {"amount": 12}
+
+
+async def test_the_routers_output_type_holds_in_whichever_process_carries_the_run_on(tmp_path):
+    class Positive(BaseModel):
+        amount: int
+
+        @model_validator(mode="after")
+        def check(self):
+            assert self.amount > 0, "the amount is not positive"
+            return self
+
+    @tool(approval=True)
+    def pay():
+        """Pay."""
+        return {"amount": -1}
+
+    def process():
+        orchestrator = Orchestrator(tools=[pay], db=tmp_path / "runs.db")
+        return mounted(orchestrator, plan=plan(direct("a", "pay")), reflect=False, output=Positive)
+
+    async with process() as first, process() as second:
+        run = (await decide(second, await finish(first, "Pay."), "approve")).json()
+    assert (run["status"], "not positive" in run["reason"]) == ("partial", True)
 
 
 async def test_a_conversation_is_the_callers_own():
