@@ -112,18 +112,22 @@ def capture(
     async def command() -> int:
         from planact.cli.team import Team
         from planact.engine.stored import StoredRun
-        from planact.scenario.capture import add_servers, capture
+        from planact.models.address import REHEARSING
+        from planact.scenario.capture import add_toolsets, capture, stopped_short
         from planact.scenario.scenario import load
         from planact.scenario.trial import Trial, judge
 
         async with existing_store(db) as store:
             stored = await StoredRun.load(store, await find_run(store, run))
+        REHEARSING.set(True)  # the user's module is about to be imported, and its model needs no key
         team = Team.of_run(stored.job.origin, model=None, base_url=None, roles=roles or [])
         recording = capture(stored, _team_in_file(team, file.parent), file)
         say(f"Wrote {file} and {recording}.")
         if stored.job.validators:
             say("The run had validators of its own: name them in the scenario, under `validators`.")
-        await add_servers(scenario := load(file)[0])
+        if stopped_short(stored):
+            say(f"The run was stopped before its end. Record the rest: planact test {file} --record-changed")
+        await add_toolsets(scenario := load(file)[0])
         verdict = await judge(Trial(scenario))
         say("It replays, and passes." if verdict.passed else f"It does not pass yet:\n{verdict.explanation()}")
         return Exit.SUCCEEDED if verdict.passed else Exit.DID_NOT

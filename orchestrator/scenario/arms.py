@@ -17,27 +17,22 @@ class Arm(StrEnum):
     REFLECT = "plan and reflection"
 
 
-def adapted(
-    arm: Arm, scenario: Scenario, orchestrator: Orchestrator, options: RunOptions, expect: Expect
-) -> tuple[Orchestrator, RunOptions, Expect]:
-    """Every arm is judged on what was achieved, since only some have a plan or can revise it."""
-    if not (expect.output or expect.called or expect.artifacts):
-        raise scenario.mistake("--compare needs an expectation of `output`, `called` or `artifacts`.", "expect")
+def achievements(scenario: Scenario, expect: Expect) -> Expect:
+    """What every arm can be held to, since only some have a plan or can revise it."""
     called, not_called = ([c for c in calls if c.task is None] for calls in (expect.called, expect.not_called))
-    dropped: dict[str, object] = {
-        "tasks": {},
-        "reason": [],
-        "order": [],
-        "plan": None,
-        "revisions": None,
-        "repairs": None,
-    }
-    expect = expect.model_copy(update=dropped | {"called": called, "not_called": not_called})
+    if not (expect.output or called or expect.artifacts):
+        needed = "`output`, `artifacts`, or a `called` that names no task"
+        raise scenario.mistake(f"--compare needs an expectation of {needed}.", "expect")
+    kept = expect.given("status", "output", "artifacts", "at_most")
+    return Expect.model_construct(**kept, called=called, not_called=not_called)
+
+
+def adapted(arm: Arm, orchestrator: Orchestrator, options: RunOptions) -> tuple[Orchestrator, RunOptions]:
     options = options | {"reflect": arm is Arm.REFLECT}
     if arm is Arm.SINGLE:
         orchestrator = orchestrator._variant(roles=[_generalist(orchestrator._setup)], tools=())
         options["plan"] = Plan(tasks=[Task(id="goal", role="agent", instruction="Achieve the goal, and answer it.")])
-    return orchestrator, options, expect
+    return orchestrator, options
 
 
 def _generalist(setup: Setup) -> Role:

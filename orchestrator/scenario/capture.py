@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ruamel.yaml import YAML
-from ruamel.yaml.scalarstring import LiteralScalarString
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
 from planact.core.budget import Limits
 from planact.core.errors import ConfigError
@@ -17,14 +17,15 @@ from planact.engine.stored import StoredRun
 from planact.engine.worker import budget_in_force
 from planact.planner.plan import record_of
 from planact.roles.people import decision_key
-from planact.scenario.casting import orchestrator_of
 from planact.scenario.discovery import RECORDING_SUFFIX
+from planact.scenario.document import FORMAT
 from planact.scenario.recording import in_order, recording_of, without_secrets
 from planact.scenario.reports import save
 from planact.scenario.scenario import Scenario
 from planact.scenario.stage import Mode, Stage
+from planact.scenario.trial import Trial, perform
 
-_HEADER = "# `expect` says what the run did. If that was wrong, write what it should have done.\n"
+_HEADER = "# Captured from a run. If that run went wrong, make `expect` say what it should have done.\n"
 _LONGEST_OUTPUT = 20_000
 
 
@@ -35,8 +36,8 @@ def capture(stored: StoredRun, team: JsonObject, path: Path) -> Path:
         raise ConfigError(f"Give the scenario a name that ends in .yaml, not {path.name!r}.")
     for taken in filter(Path.exists, (path, recording)):
         raise ConfigError(f"{taken} exists; choose another name, or remove it first.")
-    if (status := stored.ending.status) in (Status.RUNNING, Status.CANCELLED):
-        raise ConfigError(f"Run {stored.record.id!r} is {status}, so a replay would not end as it does.")
+    if stored.ending.status == Status.RUNNING:
+        raise ConfigError(f"Run {stored.record.id!r} is still running; wait for it, or cancel it.")
     if stored.job.forked_from:
         raise ConfigError(f"Run {stored.record.id!r} is a fork; capture its source, {stored.job.forked_from!r}.")
     job, defaults = stored.job, asdict(Limits())
@@ -52,7 +53,7 @@ def capture(stored: StoredRun, team: JsonObject, path: Path) -> Path:
         "limits": {name: limit for name, limit in asdict(job.limits).items() if limit != defaults[name]},
         "decisions": _decisions(stored),
     }
-    document = {"goal": job.goal} | {name: part for name, part in parts.items() if part}
+    document = {"format": FORMAT, "goal": job.goal} | {name: part for name, part in parts.items() if part}
     document |= ({} if job.reflect else {"reflect": False}) | {"expect": _expectations(stored)}
     yaml, text = YAML(), io.StringIO()
     yaml.width = 100_000
@@ -63,12 +64,20 @@ def capture(stored: StoredRun, team: JsonObject, path: Path) -> Path:
     return recording
 
 
-async def add_servers(scenario: Scenario) -> None:
-    """A stored run does not hold all that its servers offered, so they are asked."""
+async def add_toolsets(scenario: Scenario) -> None:
+    """A stored run does not hold all that its toolsets offered, so they are opened for one replay."""
     stage = Stage(scenario, Mode.OFFLINE)
-    async with stage.set_up(orchestrator_of(scenario, live=False)._variant(db=":memory:", listeners=())):
-        stage.recording.servers = stage.servers.listings
+    await perform(Trial(scenario), stage)
+    stage.recording.toolsets = stage.toolsets.listings
     stage.recording.write(scenario.recording)
+
+
+def stopped_short(stored: StoredRun) -> bool:
+    """Whether something outside the run ended it, which a replay would not repeat."""
+    status, history = stored.ending.status, stored.history
+    if status == Status.INTERRUPTED:
+        return all(exchange.reply for exchange in recording_of(history).replies.values())
+    return status == Status.CANCELLED and bool(history.of_kind(Kind.CANCEL))
 
 
 def _decisions(stored: StoredRun) -> list[JsonObject]:
@@ -86,6 +95,8 @@ def _decisions(stored: StoredRun) -> list[JsonObject]:
 
 
 def _expectations(stored: StoredRun) -> JsonObject:
+    if stopped_short(stored):
+        return {"status": Status.SUCCEEDED.value}
     result = stored.result()
     expect: JsonObject = {"status": result.status.value}
     if result.output is not None and len(dumps(result.output)) <= _LONGEST_OUTPUT:
@@ -99,11 +110,16 @@ def _expectations(stored: StoredRun) -> JsonObject:
 
 def _for_yaml(value: Json) -> Json:
     if isinstance(value, dict):
-        return {name: _for_yaml(entry) for name, entry in value.items()}
+        return {_quoted_if_odd(name): _for_yaml(entry) for name, entry in value.items()}
     if isinstance(value, list):
         return [_for_yaml(entry) for entry in value]
     if not isinstance(value, str):
         return value
     text = re.sub(r"\$\{case\.[^{}]+\}", r"$\g<0>", value)
     is_block = "\n" in text and text[0].strip() and text.replace("\n", "").isprintable()
-    return LiteralScalarString(text) if is_block else text
+    return LiteralScalarString(text) if is_block else _quoted_if_odd(text)
+
+
+def _quoted_if_odd(text: str) -> str:
+    """Only double quotes keep every character as it is."""
+    return text if text.isprintable() else DoubleQuotedScalarString(text)

@@ -102,8 +102,8 @@ def _built_in(scenario: Scenario, spec: RoleSpec, options: JsonObject) -> list[R
     options = spec.options | options
     if spec.use == "mcp_server" and "://" not in str(options.get("server"))[:8]:
         options["cwd"] = scenario.folder / str(options.get("cwd", ""))
-    if isinstance(options.get("cache"), str):
-        options["cache"] = scenario.folder / options["cache"]
+    if isinstance(options.get("cache_dir"), str):
+        options["cache_dir"] = scenario.folder / options["cache_dir"]
     try:
         inspect.signature(make).bind(*paths, **options)
     except TypeError as error:

@@ -23,7 +23,8 @@ from planact.scenario.parts import fits, same
 from planact.scenario.problems import Problem, against, shown
 from planact.scenario.scenario import Scenario
 
-_NUMBER = re.compile(r"((?<![0-9A-Za-z])[-−])?((?:[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+)(?:\.[0-9]+)?)")
+_WHOLE = r"(?:[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+)"
+_NUMBER = re.compile(rf"((?<![0-9A-Za-z])[-−])?({_WHOLE}(?:\.[0-9]+)?|(?<![\w.])\.[0-9]+)")
 _CALLS_SHOWN = 5
 
 
@@ -84,9 +85,11 @@ class Checks:
             verdict = await call(function, value, **{name: offered[name] for name in wanted if name in offered})
         except Exception as error:
             return f"{type(error).__name__}: {error}".removesuffix(": ")
-        if isinstance(verdict, str):
-            return verdict or None
-        return None if verdict is None or verdict else f"it returned {verdict!r}"
+        if verdict is None:
+            return None
+        if isinstance(verdict, str | list | tuple):
+            return (verdict if isinstance(verdict, str) else "; ".join(map(str, verdict))) or None
+        return None if verdict else f"it returned {verdict!r}"
 
     def _calls_made(self, expect: Expect) -> None:
         for number, called in enumerate(expect.called):

@@ -4,27 +4,34 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 from pathlib import Path
 
 MAX_BYTES = 2_000_000
 SUFFIXES = (".yaml", ".yml", ".json")
 RECORDING_SUFFIX = ".recording.json"
 
-_TOP_KEY = re.compile(r"""^["']?(\w+)["']?[ \t]*:""", re.MULTILINE)
+_KEY = r"""["']?(\w+)["']?[ \t]*:"""
 _MAIN_KEYS = {"goal", "expect"}
-_OTHER_KEYS = {"roles", "orchestrator", "plan", "replies", "recording"}
+_OWN_KEYS = {"orchestrator", "replies", "recording"}
+_COMMON_KEYS = {"roles", "tools", "plan"}
+_LIKENESS = 0.75  # two letters of `goal` swapped
 _SKIPPED_FOLDERS = ("node_modules", "venv", "__pycache__")
 
 
 def is_scenario(path: Path) -> bool:
-    """By its name, or by two of its top-level keys, so that a typo in one does not hide it."""
+    """By its name or its top-level keys. A typo must not hide one, nor another program's `goal` pass for one."""
     name = path.name.lower()
     if not name.endswith(SUFFIXES) or name.endswith(RECORDING_SUFFIX) or name.startswith("."):
         return False
     if Path(name).stem.endswith(".scenario"):
         return True
     keys = _top_keys(path)
-    return bool(keys & _MAIN_KEYS) and len(keys & (_MAIN_KEYS | _OTHER_KEYS)) > 1
+    if not keys & _MAIN_KEYS:
+        return False
+    spelled = [key.lower() for key in keys]
+    has_both = all(get_close_matches(main, spelled, cutoff=_LIKENESS) for main in _MAIN_KEYS)
+    return has_both or bool(keys & _OWN_KEYS) or len(keys & _COMMON_KEYS) > 1
 
 
 def files_under(folder: Path) -> Iterator[Path]:
@@ -44,7 +51,9 @@ def _top_keys(path: Path) -> set[str]:
     # The keys are ASCII, whatever the encoding.
     text = data.replace(b"\0", b"").decode("ascii", errors="ignore").replace("\r", "\n")
     if not text.lstrip().startswith("{"):
-        return set(_TOP_KEY.findall(text))
+        first = re.search(rf"^( *){_KEY}", text, re.MULTILINE)  # a pasted file may be indented as a whole
+        indent = first[1] if first and not re.search(r"^(?!---)[^\s#%]", text[: first.start()], re.MULTILINE) else ""
+        return set(re.findall(rf"^{indent}{_KEY}", text, re.MULTILINE))
     try:
         return set(json.loads(text))
     except (ValueError, RecursionError):  # a broken scenario should be reported, not passed over

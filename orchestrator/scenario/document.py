@@ -19,6 +19,8 @@ from planact.core.values import Json
 from planact.roles.builtin import encodings
 from planact.scenario.discovery import MAX_BYTES
 
+FORMAT = 1
+"""Of scenarios and recordings."""
 MAX_DEPTH = 50
 MAX_VALUES = 200_000
 MAX_CHARACTERS = 10_000_000
@@ -33,6 +35,10 @@ _WORDS: dict[str, Json] = {"": None, "~": None} | {
     for spelling in (word, word.title(), word.upper())
 }
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
+# The parser takes these for line breaks or refuses them, though JSON and YAML 1.2 have them as text.
+_HIDDEN = {code: 0x10FE00 + number for number, code in enumerate([*range(0x7F, 0xA0), 0x2028, 0x2029])}
+_RESTORED = {hidden: code for code, hidden in _HIDDEN.items()}
+_LOOKALIKE = re.compile(r"^[ -]*(?:\w+(：)|(?:\w+:)?([\xa0\u3000]))", re.MULTILINE)
 _HINTS = {
     "mapping values are not allowed": "Put text that holds ': ' in quotes, and check the indentation.",
     "cannot start any token": "Put text that starts with this character in quotes.",
@@ -51,6 +57,7 @@ class Node:
     count: int = 1
     characters: int = 0
     depth: int = 0
+    quoted: bool = False
 
     def plain(self) -> Json:
         if isinstance(self.value, dict):
@@ -79,6 +86,12 @@ def scalar(text: str, line: int) -> Node:
     return Node(text, line, characters=len(text))
 
 
+def other_format(found: Json) -> str:
+    if type(found) is int and found > FORMAT:
+        return f"this file is of format {found}, and this planact reads format {FORMAT}; upgrade planact."
+    return f"`format` is the version of the file's own format; write `format: {FORMAT}`."
+
+
 def read_text(path: Path, most_bytes: int) -> str:
     try:
         with path.open("rb") as file:
@@ -93,7 +106,7 @@ def read_text(path: Path, most_bytes: int) -> str:
 
 
 def read_document(path: Path) -> Node:
-    text = re.sub(r"\r+\n|\r", "\n", read_text(path, MAX_BYTES))
+    text = re.sub(r"\r+\n|\r", "\n", read_text(path, MAX_BYTES)).translate(_HIDDEN)
     if path.suffix.lower() == ".json":
         text = text.replace("\t", " ")  # in JSON a tab is only ever white space
     try:
@@ -106,7 +119,17 @@ def read_document(path: Path) -> Node:
         if "'\\t'" in problem:
             raise ConfigError(f"{path}:{line}: there is a tab here, and YAML takes none; use spaces.") from None
         hint = next((hint for sign, hint in _HINTS.items() if sign in problem), "")
-        raise ConfigError(f"{path}:{line}: {problem}. {hint}".strip()) from None
+        raise ConfigError(f"{path}:{line}: {problem}. {hint}".strip() + _lookalike(text, line)) from None
+
+
+def _lookalike(text: str, line: int) -> str:
+    """Pasted text and Chinese keyboards give spaces and colons that look right, and that YAML takes for letters."""
+    start = max(line - 3, 0)
+    near = "\n".join(text.split("\n")[start:line])
+    if not (found := _LOOKALIKE.search(near)):
+        return ""
+    number, what = start + near.count("\n", 0, found.start()) + 1, "colon" if found[1] else "space"
+    return f" Line {number} has a {what} that is not the ASCII one."
 
 
 @dataclass
@@ -132,8 +155,8 @@ class _Builder:
         if (tag := getattr(event, "tag", None)) and tag not in _TEXT_TAGS:
             raise self._error(line, f"tags such as {tag} are not read; put text that starts with ! in quotes")
         if isinstance(event, events.ScalarEvent):
-            node = Node(_joined(event.value), line, characters=len(event.value))
-            node = node if event.style or tag else scalar(event.value, line)
+            node = Node(text := _restored(event.value), line, characters=len(text), quoted=True)
+            node = node if event.style or tag else scalar(text, line)
         else:
             self._within_limits(Node(None, line), line, depth + 1)
             is_list = isinstance(event, events.SequenceStartEvent)
@@ -149,18 +172,25 @@ class _Builder:
 
     def _mapping(self, depth: int, start: events.Event) -> dict[str, Node]:
         own: dict[str, Node] = {}
+        merges = False
         members = self._members(depth)
         for key in members:
             if not isinstance(name := key.spelling or key.value, str):
                 raise self._error(key.line, "a key must be text; put it, or text that holds braces, in quotes")
+            if name[:1].isspace() and not key.quoted:
+                raise self._error(
+                    key.line, "this line is indented with a space that is not the ASCII one; type it again"
+                )
+            merges |= name == "<<" and not key.quoted
             if name in own:
                 raise self._error(key.line, f"{name!r} is already given on line {own[name].line}; remove or merge one")
             own[name] = replace(next(members), line=key.line)
             if own[name].value is None and own[name].spelling == "" and getattr(start, "flow_style", False):
                 cure = "put a space after a colon, and text that holds a comma in quotes"
                 raise self._error(key.line, f"{name!r} has no value; inside {{ }}, {cure}")
-        if (merge := own.pop("<<", None)) is None:
+        if not merges:
             return own
+        merge = own.pop("<<")
         for source in merge.value if isinstance(merge.value, list) else [merge]:
             if not isinstance(source.value, dict):
                 raise self._error(merge.line, "<< takes a mapping, or a list of them")
@@ -187,6 +217,6 @@ def _collection(value: dict[str, Node] | list[Node], line: int) -> Node:
     return Node(value, line, None, count + 1, characters + keys, max((node.depth for node in nodes), default=0) + 1)
 
 
-def _joined(text: str) -> str:
+def _restored(text: str) -> str:
     """JSON spells an emoji as two escapes, which the parser leaves apart."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").translate(_RESTORED)

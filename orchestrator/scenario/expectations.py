@@ -8,6 +8,8 @@ from pydantic import Field, field_validator, model_validator
 from planact.core.values import JsonObject
 from planact.scenario.parts import Amount, Count, Part, Several, Text
 
+RunStatus = Literal["succeeded", "partial", "failed", "waiting", "over_budget", "interrupted", "cancelled"]
+
 
 class _Demanding(Part):
     @model_validator(mode="after")
@@ -113,7 +115,7 @@ class Ceilings(_Demanding):
 
 
 class Expect(_Demanding):
-    status: Literal["succeeded", "partial", "failed", "waiting", "over_budget", "interrupted"] = "succeeded"
+    status: RunStatus = "succeeded"
     reason: Several[Match] = Field(default_factory=list)
     output: Several[Match] = Field(default_factory=list)
     tasks: dict[str, TaskExpectation] = Field(default_factory=dict)

@@ -46,6 +46,8 @@ class Part(BaseModel):
 
     shorthand: ClassVar[tuple[str, ...]] = ()
     """The fields that a bare value, given in place of the mapping, fills."""
+    nullable: ClassVar[tuple[str, ...]] = ()
+    """The typed fields in which null means something. In any other it is a value that was forgotten."""
 
     @model_validator(mode="before")
     @classmethod
@@ -56,7 +58,7 @@ class Part(BaseModel):
         for name, value in given.items():
             if name not in fields:
                 raise mistake_at(name, unknown("key", name, fields))
-            if value is None and fields[name].annotation is not Any:
+            if value is None and fields[name].annotation is not Any and name not in cls.nullable:
                 raise mistake_at(name, f"{name} has no value; give it one or remove it")
         return given
 

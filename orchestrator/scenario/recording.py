@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_serializer
 
 from planact.core.errors import ConfigError
 from planact.core.model import Fault
@@ -26,9 +26,8 @@ from planact.engine.journal import History
 from planact.memory.reminders import RECALL_KEY
 from planact.roles.tools.standard import RESERVED_NAMES
 from planact.roles.tools.tool import Effect
-from planact.scenario.document import read_text
+from planact.scenario.document import FORMAT, other_format, read_text
 
-FORMAT = 1
 MAX_BYTES = 500_000_000
 
 _UNITS = ("plan", "task", "repair", "review", "closing")
@@ -40,6 +39,10 @@ _CUT = re.compile(r"first [\d,]+ of [\d,]+ ")
 
 class _Entry(BaseModel):
     model_config = ConfigDict(extra="forbid")
+
+
+class _Stamp(BaseModel):
+    format: int
 
 
 class Player(_Entry):
@@ -75,15 +78,32 @@ class ToolResult(_Entry):
     artifacts: JsonObject = Field(default_factory=dict)
 
 
+class Binding(_Entry):
+    """What a tool made of some arguments: an error, or its parameters with those values that were not as given."""
+
+    error: str | None = None
+    names: list[str] = Field(default_factory=list)
+    changed: JsonObject = Field(default_factory=dict)
+
+
 class Offer(_Entry):
     description: str
     parameters: str
+    returns: str | None = None
     effect: Effect
     approval: bool = False
+    retries: int = 0
+    follows: list[str] = Field(default_factory=list)
+    bindings: dict[str, Binding] = Field(default_factory=dict)
+    """By the fingerprint of the arguments. Those that were taken as given are left out."""
+
+    @field_serializer("bindings")
+    def _in_order(self, bindings: dict[str, Binding]) -> dict[str, Binding]:
+        return dict(sorted(bindings.items()))
 
 
 class Listing(_Entry):
-    """What a server offered."""
+    """What a toolset offered."""
 
     notes: str = ""
     tools: dict[str, Offer]
@@ -92,7 +112,7 @@ class Listing(_Entry):
 class Recording(_Entry):
     format: int
     models: dict[str, Player] = Field(default_factory=dict)
-    servers: dict[str, Listing] = Field(default_factory=dict)
+    toolsets: dict[str, Listing] = Field(default_factory=dict)
     recall: JsonObject | None = None
     """What memory offered the run."""
     replies: dict[str, Exchange] = Field(default_factory=dict)
@@ -100,15 +120,17 @@ class Recording(_Entry):
 
     @classmethod
     def read(cls, path: Path) -> "Recording":
+        text = read_text(path, MAX_BYTES)
         try:
-            recording = cls.model_validate_json(read_text(path, MAX_BYTES))
+            # First, since a later format has keys that would look like damage.
+            if (found := _Stamp.model_validate_json(text).format) != FORMAT:
+                raise ConfigError(f"{path}: {other_format(found)}")
+            recording = cls.model_validate_json(text)
             for exchange in recording.replies.values():
                 reply_from(exchange.reply or {})
         except (ValidationError, TypeError) as error:
             cause = explain(error) if isinstance(error, ValidationError) else error
             raise ConfigError(f"{path} is damaged ({cause}); restore it, or record it again with --record.") from None
-        if recording.format != FORMAT:
-            raise ConfigError(f"{path} has format {recording.format}, and this planact reads {FORMAT}. Upgrade it.")
         return recording
 
     def comparable(self, prompt: list[str]) -> list[str]:
@@ -182,9 +204,8 @@ def arguments_text(key: str, arguments: JsonObject) -> str:
 
 def in_order(key: str) -> tuple[int, list[str]]:
     unit = key.partition("/")[0]
-    return _UNITS.index(unit) if unit in _UNITS else len(_UNITS), re.sub(r"\d+", lambda n: n[0].zfill(9), key).split(
-        "/"
-    )
+    padded = re.sub(r"\d+", lambda number: number[0].zfill(9), key)
+    return _UNITS.index(unit) if unit in _UNITS else len(_UNITS), padded.split("/")
 
 
 def _reply(reply: JsonObject) -> JsonObject:

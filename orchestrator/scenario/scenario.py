@@ -16,12 +16,14 @@ from planact.core.values import JsonObject
 from planact.planner.plan import Plan, Task
 from planact.scenario import cases
 from planact.scenario.discovery import RECORDING_SUFFIX
-from planact.scenario.document import Address, Node, read_document
+from planact.scenario.document import FORMAT, Address, Node, other_format, read_document
 from planact.scenario.spec import Spec
 
 _MISTAKES_SHOWN = 10
 _WORDING = {
     "bool_type": "write true or false",
+    "int_type": "write a whole number, without quotes",
+    "float_type": "write a number, without quotes",
     "model_type": "write a mapping of keys to values here",
     "dict_type": "write a mapping of keys to values here",
     "string_too_short": "this text is empty",
@@ -89,6 +91,8 @@ def load(path: Path, *, limit: int | None = None) -> list[Scenario]:
     document = read_document(path)
     if not isinstance(document.value, dict):
         raise ConfigError(f"{path}:{document.line}: a scenario is a mapping, with keys such as `goal` and `expect`.")
+    if (stamp := document.child("format")) and stamp.spelling != str(FORMAT):
+        raise ConfigError(f"{path}:{stamp.line}: {other_format(stamp.plain())}")
     if (source := document.child("cases")) is None:
         return [_validated(path, cases.filled(document, None, path))]
     document = replace(document, value={name: node for name, node in document.value.items() if name != "cases"})

@@ -24,6 +24,7 @@ class RoleSpec(Part):
     """A bare word stands for `use`. Without `use`, the role is declared here."""
 
     shorthand = ("use",)
+    nullable = ("temperature",)
 
     use: Text | None = None
     """analyst, researcher, coder, writer, mcp_server or mcp_servers; or your own roles, as `file.py:name`."""
@@ -41,6 +42,7 @@ class RoleSpec(Part):
     model: Text | None = None
     max_steps: Positive = 10
     temperature: Amount | None = None
+    """With null, none is sent to the model."""
     validators: Several[Text] = Field(default_factory=list)
     workspace: bool = False
 
@@ -163,6 +165,8 @@ class Spec(Part):
     """A job for planact, and what is expected of it."""
 
     schema_: Text | None = Field(default=None, alias="$schema")
+    format: Literal[1] = 1
+    """The version of this file's format. A file that gives none is of format 1, for good."""
     description: str = ""
     anchors: Any = None
     """Not read: a place to define YAML anchors."""
@@ -211,6 +215,8 @@ def json_schema() -> Json:
     for part in (schema, *schema["$defs"].values()):
         for field in part.get("anyOf", [part])[0].get("properties", {}).values():
             _simplify(field)
+    for name in RoleSpec.nullable:
+        schema["$defs"]["RoleSpec"]["anyOf"][0]["properties"][name]["anyOf"].append({"type": "null"})
     schema["$defs"]["FromCase"] = {"type": "string", "pattern": r"^\$\{case\."}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema | {"title": "Scenario"}
 

@@ -21,13 +21,14 @@ from planact.roles.tools.standard import RESERVED_NAMES
 from planact.roles.tools.threads import call
 from planact.roles.tools.tool import Tool
 from planact.roles.unit import Hook
+from planact.scenario.document import FORMAT
 from planact.scenario.faults import Faults
 from planact.scenario.parts import fits
 from planact.scenario.problems import Problem, shown, step_name
-from planact.scenario.recording import FORMAT, STAND_IN, Player, Recording, ToolResult, arguments_text
+from planact.scenario.recording import STAND_IN, Player, Recording, ToolResult, arguments_text
 from planact.scenario.scenario import Scenario
-from planact.scenario.servers import Servers
 from planact.scenario.sources import Replay, Script
+from planact.scenario.toolsets import Toolsets
 
 _SHUFFLE_SECONDS = 0.02
 _RECORD_AGAIN = "Record it with --record-changed."
@@ -58,8 +59,8 @@ class Stage:
         self.recording = Recording.read(scenario.recording) if self.recorded else Recording(format=FORMAT)
         self.replay = Replay(self.recording)
         real = {name for name, tool in spec.tools.items() if tool.real}
-        listings = {} if mode.live else self.recording.servers
-        self.servers = Servers({name: listing for name, listing in listings.items() if not real & listing.tools.keys()})
+        listings = {} if mode.live else self.recording.toolsets
+        self.toolsets = Toolsets({name: each for name, each in listings.items() if not real & each.tools.keys()})
         self.problems: dict[str, Problem] = {}
         """What the run needed and the scenario could not give, by step."""
         self.on_crash: Callable[[], Awaitable[None]] | None = None
@@ -69,6 +70,7 @@ class Stage:
         """A copy whose models and tools go through this stage. Offline, no real model is so much as resolved."""
         setup = orchestrator._setup
         real: dict[Model | str, Model] = {}
+        fronted = partial(self.toolsets.fronted, redact=setup.redact)
 
         def staged(choice: Model | str | None, role: str) -> Model | None:
             if not self.mode.live:
@@ -84,10 +86,10 @@ class Stage:
             coordinator_model=staged(setup.coordinator_model, "coordinator"),
             critic_model=staged(setup.critic_model, "critic"),
             roles=[
-                replace(role, model=staged(role.model, role.name), tools=self.servers.fronted(role.name, role.tools))
+                replace(role, model=staged(role.model, role.name), tools=fronted(role.name, role.tools))
                 for role in setup.roles
             ],
-            tools=self.servers.fronted("", setup.tools),
+            tools=fronted("", setup.tools),
             intercept=self._intercept,
             result_filter=setup.result_filter and partial(self._filter, setup.result_filter),
             memory=setup.memory if self.mode.live else None,

@@ -15,7 +15,7 @@ from planact.core.model import Model
 from planact.engine.result import Status
 from planact.engine.stored import StoredRun
 from planact.scenario import drift
-from planact.scenario.arms import Arm, adapted
+from planact.scenario.arms import Arm, achievements, adapted
 from planact.scenario.casting import options_of, orchestrator_of
 from planact.scenario.checks import Checks
 from planact.scenario.performance import Ended, Performance
@@ -74,19 +74,26 @@ async def judge(trial: Trial) -> Verdict:
     return Verdict(trial, problems, None, ended.result.usage, time.monotonic() - started, stored, note)
 
 
-async def _judged(trial: Trial, stage: Stage) -> tuple[Ended, list[Problem], str]:
-    scenario, mode = trial.scenario, trial.mode
-    if (expect := scenario.spec.expect) is None:
-        raise scenario.mistake("this scenario expects nothing; add `expect`, with at least a `status`.")
-    orchestrator, options = orchestrator_of(scenario, live=mode.live), options_of(scenario)
+async def perform(trial: Trial, stage: Stage) -> Ended:
+    scenario = trial.scenario
+    orchestrator, options = orchestrator_of(scenario, live=trial.mode.live), options_of(scenario)
     if trial.arm:
-        orchestrator, options, expect = adapted(trial.arm, scenario, orchestrator, options, expect)
+        orchestrator, options = adapted(trial.arm, orchestrator, options)
     with _database(scenario) as db, scenario.at():
         model = trial.model or orchestrator._setup.model
         # The user's listeners are for production's runs.
         orchestrator = stage.set_up(orchestrator._variant(db=db, model=model, listeners=()))
         launch = launch_of(orchestrator._setup, scenario.spec.goal, options)
-        ended = await Performance(stage, orchestrator).run(launch)
+        return await Performance(stage, orchestrator).run(launch)
+
+
+async def _judged(trial: Trial, stage: Stage) -> tuple[Ended, list[Problem], str]:
+    scenario, mode = trial.scenario, trial.mode
+    if (expect := scenario.spec.expect) is None:
+        raise scenario.mistake("this scenario expects nothing; add `expect`, with at least a `status`.")
+    if trial.arm:
+        expect = achievements(scenario, expect)
+    ended = await perform(trial, stage)
     if mode.live and ended.result.status is Status.INTERRUPTED and expect.status != "interrupted":
         # An outage says nothing about the agents, and is nothing to record.
         raise ConfigError(f"The run was interrupted. {ended.result.reason}")
@@ -102,7 +109,7 @@ def _record(stage: Stage, ended: Ended) -> str:
     if not accepts and stage.mode not in (Mode.RECORD, Mode.RECORD_CHANGED):
         return ""
     recording = recording_of(ended.stored.history)
-    recording.servers = stage.servers.listings
+    recording.toolsets = stage.toolsets.listings
     if recording == stage.recording:
         return ""
     recording.write(stage.scenario.recording)

@@ -101,3 +101,22 @@ def test_the_shipped_evaluations_accept_the_gold_answer_and_no_other(planact, pr
         flags = ["--live", "--limit", 3, "-k", "[1]", "-k", "[3]", "--json", "-m", "mock", "--base-url", endpoint.url]
         done = planact("test", project / f"benchmarks/evals/{name}.yaml", *flags)
     assert [run["outcome"] for run in json.loads(done.stdout)["runs"]] == ["pass", "fail"]
+
+
+def test_a_comparison_needs_something_that_every_arm_can_achieve(evaluate, write):
+    write("s.yaml", SUMS.replace("output: ${case.double}", "called: {tool: write_artifact, task: a}"))
+    done = evaluate("--live", "--compare", "--limit", 1)
+    assert done.exit_code == 2 and "--compare needs" in done.stdout
+
+
+def test_a_role_can_leave_the_temperature_to_the_model(evaluate, write):
+    write("s.yaml", SUMS.replace("Doubles.}", "Doubles., temperature: null}"))
+    sent = []
+
+    def answer(request):
+        if (reply := doubling(request)) == "4":
+            sent.append("temperature" in request.body)
+        return reply
+
+    assert evaluate("--live", "--limit", 1, "--repeat", 1, answer=answer).exit_code == 0
+    assert sent == [False, False]

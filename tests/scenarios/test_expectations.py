@@ -14,7 +14,7 @@ plan:
   - {id: d, tool: send, arguments: {to: accounts}, after: [c]}
 replies:
   c: [{call: write_artifact, with: {name: sum.txt, content: "21"}}, '{"sum": 21}']
-  review: {verdict: accept, answer: "From 2026-08, the total is 1,021.10, a change of -3."}
+  review: {verdict: accept, answer: "From 2026-08, the total is 1,021.10, a change of -3, or .5%."}
 expect:
 """
 LINE = JOB.count("\n")
@@ -22,7 +22,9 @@ CHECKS = """
 def silent(value): pass
 def objects(value, result): return f"too long, with {len(result.tasks)} tasks"
 def asserts(value): assert value == "", "not empty"
-def empty(value): return []
+def lists(value): return [f"it says {word}" for word in ("total", "change") if word in value]
+def finds(value): return [word for word in ("sorry",) if word in value]
+def counts(value): return value.count("sorry")
 """
 
 # What holds, its twin that does not, and what the failure says.
@@ -38,7 +40,9 @@ PAIRS = [
     ("output: {near: -3, within: 0}", "output: {near: -8, within: 0}", "within 0.0 of -8"),
     ("output: {check: 'checks.py:silent'}", "output: {check: 'checks.py:objects'}", "too long, with 4 tasks"),
     ("output: {check: 'checks.py:silent'}", "output: {check: 'checks.py:asserts'}", "AssertionError: not empty"),
-    ("output: {check: 'checks.py:silent'}", "output: {check: 'checks.py:empty'}", "it returned []"),
+    ("output: {check: 'checks.py:silent'}", "output: {check: 'checks.py:counts'}", "it returned 0"),
+    ("output: {check: 'checks.py:finds'}", "output: {check: 'checks.py:lists'}", "it says total; it says change"),
+    ("output: {near: 0.5, within: 0}", "output: {near: 5, within: 0}", "within 0.0 of 5"),
     ("tasks: {c: {output: {equals: {sum: 21}}}}", "tasks: {c: {output: {equals: {}}}}", "expected: {}"),
     ("tasks: {c: {output: {path: sum, equals: 21}}}", "tasks: {c: {output: {path: sun, equals: null}}}", "mean 'sum'"),
     (

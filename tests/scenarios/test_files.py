@@ -25,6 +25,33 @@ def test_json_may_have_tabs_and_escaped_emoji(tmp_path):
     assert read_document(path).plain() == value
 
 
+@pytest.mark.parametrize("name", ["s.json", "s.yaml"])
+def test_what_json_takes_for_text_is_text(tmp_path, name):
+    value = {"<<": "a\x85b\u2028 c\x7f", "\xa0key": 1}
+    (path := tmp_path / name).write_text(json.dumps(value, ensure_ascii=False), encoding="utf-8")
+    assert read_document(path).plain() == value
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("goal: x\nexpect: {}", True),
+        ("# pasted\n    goal: x\n    expect: {}", True),
+        ("gaol: x\nexpect: {}", True),
+        ("goal: x\nExpects: {}", True),
+        ("goal: x\nreplies: {}", True),
+        ("goal: x\nroles: writer\nplan: []", True),
+        ("goal: Ship it.\nplan: [build, test]", False),
+        ("goal: Win.\nroles: [keeper]", False),
+        ("- name: x\n  goal: x\n  expect: y", False),
+        ("job:\n  goal: x\n  expect: y", False),
+    ],
+)
+def test_a_typo_hides_no_scenario_and_other_files_are_left_alone(planact, write, text, found):
+    write("s.yaml", "# A file.\n" + text)
+    assert ("Not scenarios, so left out: s.yaml" not in planact("test", ".").output) == found
+
+
 def test_only_what_json_would_call_a_number_or_a_boolean_is_one(write):
     path = write("s.yaml", "[no, on, 2026-01-02, 12:30, 007, 0x1F, 1_000, +49, .inf, 1e999, '3', 3, -.5, 1e3, True, ~]")
     texts = ["no", "on", "2026-01-02", "12:30", "007", "0x1F", "1_000", "+49", ".inf", "1e999", "3"]
@@ -58,6 +85,16 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" f
         ("goal: &a [*a]", "unknown anchor 'a'"),
         ("goal: x\n---\ngoal: y", "s.yaml:3: a file holds one scenario"),
         ("goal: x\n\x07", "s.yaml:2: there is a control character"),
+        (
+            "goal: x\ninputs:\n  a: 1\n\xa0\xa0b: 2",
+            "s.yaml:4: this line is indented with a space that is not the ASCII",
+        ),
+        ("goal：x\nreflect: true", "Line 1 has a colon that is not the ASCII one"),
+        (
+            "format: 2\ngoal: x\nnovelty: 1",
+            "s.yaml:1: this file is of format 2, and this planact reads format 1; upgrade",
+        ),
+        ("format: json\ngoal: x", "write `format: 1`"),
         ("", "a scenario is a mapping"),
         pytest.param("goal: " + "[" * 100_000, "nested deeper than the limit", id="deep"),
         pytest.param(BOMB, "with its aliases written out", id="aliases"),

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from planact.scenario.scenario import load
 from support.endpoint import Endpoint, completion, failure
 from support.llama import local_spec  # noqa: F401
 
@@ -222,6 +223,144 @@ def test_the_coder_the_writer_and_an_mcp_server_are_recorded_and_replay_without_
     done = planact("test", "sub")
     assert done.exit_code == 0, done.stdout
     assert not (tmp_path / "sub/out/n.txt").exists()
+
+
+SHOP = """
+from contextlib import asynccontextmanager
+from datetime import date
+from pathlib import Path
+from pydantic import BaseModel
+from planact import Orchestrator, Redact, Role, tool
+from planact.roles.tools.tool import Kit, Toolset
+
+class Line(BaseModel):
+    item: str
+    count: int = 1
+
+class Receipt(BaseModel):
+    total: float
+
+def order(line: Line, price: float, pin: str, day: date = date(2030, 1, 2)) -> Receipt:
+    "Order."
+    return Receipt(total=line.count * price)
+
+class Shop(Toolset):
+    @asynccontextmanager
+    async def open(self):
+        Path("opened").touch()
+        yield Kit([tool(order)], "It sells tea.")
+
+app = Orchestrator(roles=[Role("agent", "Orders.", tools=[Shop()])], redact=Redact(fields=["pin"]))
+"""
+
+
+def shopping(request):
+    """Its first call is refused, and its second has arguments that are converted and filled in."""
+    if not request.tools or request.results[1:]:
+        return answer(request)
+    line = '{"item": "tea"}' if request.results else {"count": "many"}
+    return completion(calls=[("order", {"pin": "pin-9911", "price": 5, "line": line})])
+
+
+def test_a_replay_opens_no_toolset_and_reads_arguments_as_its_tools_did(planact, write):
+    write("shop.py", SHOP)
+    write("s.yaml", """
+        goal: Order tea.
+        orchestrator: shop.py:app
+        expect: {called: {tool: order, with: {line: {count: 1}, day: 2030-01-02}, times: 1}}
+    """)  # fmt: skip
+    with Endpoint(shopping) as endpoint:
+        assert planact("test", "s.yaml", "--record", "--model", "mock", "--base-url", endpoint.url).exit_code == 0
+    Path("opened").unlink()
+    done = planact("test", "s.yaml")
+    assert done.exit_code == 0, done.stdout
+    text = Path("s.recording.json").read_text()
+    assert "Invalid arguments" in text and "pin-9911" not in text and not Path("opened").exists()
+
+
+def test_a_captured_approval_of_a_toolsets_call_replays_without_the_toolset(planact, write):
+    write("shop.py", SHOP.replace("tool(order)", "tool(order, approval=True)").replace('["pin"]', "[]"))
+    with Endpoint(shopping) as endpoint:
+        done = planact("run", "Order tea.", "-r", "shop.py", "--json", "--model", "mock", "--base-url", endpoint.url)
+        planact("approve", "last", json.loads(done.stdout)["pending"][0]["id"])
+        assert planact("resume", "last").exit_code == 0
+    done = planact("capture", "last", "s.yaml")
+    assert done.exit_code == 0, done.output
+    Path("opened").unlink()
+    assert planact("test", "s.yaml").exit_code == 0 and not Path("opened").exists()
+
+
+def test_a_replay_calls_no_embedder(planact, write):
+    write("notes/tea.md", "Tea costs 12.")
+    write("team.py", """
+        from pathlib import Path
+        from planact.roles import Embedder, researcher
+
+        class Remote(Embedder):
+            name = "remote"
+
+            async def embed(self, texts):
+                Path("asked").touch()
+                return [[1.0, 0.0] for _ in texts]
+
+        reader = researcher("notes", embedder=Remote())
+    """)  # fmt: skip
+    write("s.yaml", """
+        goal: Find the price.
+        reflect: false
+        roles: team.py:reader
+        plan: [{id: a, tool: search_documents, arguments: {query: tea}}]
+        expect: {output: {contains: costs 12}}
+    """)  # fmt: skip
+    assert planact("test", "s.yaml", "--record").exit_code == 0
+    Path("asked").unlink()
+    write("notes/coffee.md", "Not yet indexed.")
+    assert planact("test", "s.yaml").exit_code == 0
+    assert not Path("asked").exists()
+
+
+def test_a_toolset_with_a_real_tool_is_opened(planact, write):
+    write("sales.csv", "total\n3\n")
+    job = """
+        goal: Sum up.
+        reflect: false
+        roles: {use: analyst, path: sales.csv}
+        plan: [{id: a, tool: sql_query, arguments: {sql: SELECT total FROM sales}}]
+        expect: {output: {path: rows, equals: [[3]]}}
+    """
+    assert planact("test", write("s.yaml", job).name, "--record").exit_code == 0
+    write("sales.csv", "total\n4\n")
+    assert planact("test", "s.yaml").exit_code == 0
+    assert "[[4]]" in planact("test", write("s.yaml", job, "tools: {sql_query: {real: true}}").name).stdout
+
+
+def test_a_cancelled_run_is_captured_as_far_as_it_got_and_the_rest_is_recorded(planact, endpoint):
+    Path("app.py").write_text(Path("app.py").read_text().replace("@tool", "@tool(approval=True)"))
+    planact("run", "Book the trip.", "-r", "app.py")
+    planact("cancel", "last", "--db", "runs.db")
+    endpoint.requests.clear()
+    done = planact("capture", "last", "s.yaml", "--db", "runs.db")
+    assert done.exit_code == 1 and "planact test s.yaml --record-changed" in done.stderr
+    Path("s.yaml").write_text(Path("s.yaml").read_text() + "decisions: {choice: approve}\n")
+    assert planact("test", "s.yaml", "--record-changed").exit_code == 0
+    assert len(endpoint.requests) == 2  # the task's answer and the review
+    assert planact("test", "s.yaml").exit_code == 0
+
+
+def test_a_capture_keeps_odd_text_and_needs_no_key(planact, write):
+    write("data/sales.csv", "total\n3\n")
+    write("plan.json", '{"tasks": [{"id": "a", "tool": "sql_query", "arguments": {"sql": "SELECT 1"}}]}')
+    write("app.py", "from planact import OpenAIModel, Orchestrator\napp = Orchestrator(OpenAIModel('gpt-5-mini'))")
+    planact("run", goal := "Sum\x85 up.", "--data", "data/sales.csv", "--plan", "plan.json", "--no-reflect")
+    done = planact("capture", "last", "s.yaml", "--roles", "app.py")
+    assert done.exit_code == 0, done.output
+    assert load(Path("s.yaml"))[0].spec.goal == goal
+
+
+def test_a_recording_of_a_later_format_asks_for_an_upgrade(planact, recording):
+    recording.write_text('{"format": 2, "novelty": {}}')
+    done = planact("test", "s.yaml")
+    assert done.exit_code == 2 and "upgrade planact" in done.stdout
 
 
 def test_a_damaged_recording_is_an_error(planact, recording):

@@ -153,3 +153,21 @@ def test_a_users_orchestrator_keeps_its_policy_and_needs_no_key_or_database(chec
     """)
     assert done.exit_code == 0, done.stdout
     assert not (tmp_path / "production.db").exists()
+
+
+def test_a_task_named_like_the_review_has_replies_of_its_own(check):
+    job = """
+        goal: Proofread.
+        roles: writer
+        plan: [{id: review, role: writer, instruction: Proofread.}]
+        expect: {output: Done., tasks: {review: {output: No typos.}}}
+        replies:
+          review: {verdict: accept, answer: Done.}
+    """
+    assert "Add one under `task:review`" in check(job).stdout
+    assert check(job + "      task:review: No typos.").exit_code == 0
+
+
+def test_a_denied_plan_can_be_expected(check):
+    job = PAY.partition("replies")[0] + "review_plan: true\ndecisions: {kind: plan, choice: deny}\n"
+    assert check(job, "expect: {status: cancelled, not_called: pay}").exit_code == 0
