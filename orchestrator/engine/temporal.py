@@ -36,7 +36,7 @@ class Temporal:
             if not isinstance(name, str) or not 0 < len(name.strip()) <= 200:
                 raise ConfigError(f"A namespace or a queue has a name of 1 to 200 characters, not {name!r}.")
         if self._run_queue in self.role_queues.values():
-            raise ConfigError(f"Runs are driven from the queue {self.run_queue!r}; give the role another.")
+            raise ConfigError(f"Runs are driven from the queue {self._run_queue!r}; give the role another.")
         if not isinstance(self.heartbeat_timeout, int | float) or not 1 <= self.heartbeat_timeout < math.inf:
             raise ConfigError(f"heartbeat_timeout must be 1 second or more, not {self.heartbeat_timeout!r}.")
         if not isinstance(self.tasks_per_run, int) or self.tasks_per_run < 1:

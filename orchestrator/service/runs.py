@@ -10,12 +10,14 @@ from fastapi import Request, Response
 from planact.api.options import RunOptions, launch_of, run_id_from
 from planact.api.orchestrator import Orchestrator
 from planact.api.watching import until_stopped
-from planact.core.errors import ConfigError, ConflictError, NotFoundError, ShuttingDown
+from planact.core.errors import ConfigError, ConflictError, NotFoundError, ShuttingDown, StoreError
 from planact.core.offload import sized
 from planact.engine.result import Result, Status, result_record
 from planact.service import bodies
 from planact.service.limits import json_response
 from planact.stores.store import FINAL_STATUSES, RunRecord
+
+_HEALTH_SECONDS = 5  # other statements wait far longer for a database that is restarting
 
 
 class Runs:
@@ -41,7 +43,10 @@ class Runs:
         async with self._host() as host:
             if not host.background.places.admitting:
                 raise ShuttingDown
-            await host.engine.store.time()
+            with anyio.move_on_after(_HEALTH_SECONDS):
+                await host.engine.store.time()
+                return
+            raise StoreError(f"The database {host.engine.store.location} gave no answer in {_HEALTH_SECONDS} seconds.")
 
     async def own(self, run_id: str, caller: str) -> RunRecord:
         async with self._host() as host:

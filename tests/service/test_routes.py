@@ -11,6 +11,7 @@ from pydantic import BaseModel, model_validator
 from planact import Budget, ConfigError, Memory, Orchestrator, ToolContext, tool
 from planact.service import router
 from support.jobs import direct, plan, said
+from support.services import outage
 from support.serving import Desk, mounted, read_events, until, user
 
 BOB = {"X-User": "bob"}
@@ -321,6 +322,15 @@ async def test_a_conversation_is_the_callers_own():
         await finish(client, "echo marigold", conversation="chat")
         assert "marigold" in await planning_prompt({})
         assert "marigold" not in await planning_prompt(BOB)
+
+
+async def test_health_does_not_wait_for_a_database_that_is_down(postgres, monkeypatch):
+    monkeypatch.setattr("planact.service.runs._HEALTH_SECONDS", 0.05)
+    monkeypatch.setattr("planact.stores.postgres._RETRY_SECONDS", 0.2)
+    async with mounted(Desk(db=postgres).orchestrator) as client:
+        with outage(postgres):
+            response = await client.get("/health", timeout=20)
+    assert (response.status_code, "postgres" in response.text) == (503, False)
 
 
 async def test_a_mistake_in_the_setup_stops_the_start():

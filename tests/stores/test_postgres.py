@@ -1,7 +1,6 @@
 """What is particular to PostgreSQL."""
 
 import asyncio
-import os
 import socket
 import traceback
 from urllib.parse import urlsplit
@@ -16,7 +15,7 @@ from planact.stores import open_store
 from planact.stores import postgres as postgres_store
 from planact.stores.committer import Row
 from support.fleet import until
-from support.services import execute, postgres_database
+from support.services import execute, outage, postgres_database
 
 
 async def refusal(url):
@@ -103,16 +102,12 @@ async def test_connections_that_the_server_closed_are_replaced(postgres):
         assert await store.create("run", None, "", "{}")
 
 
-async def test_a_statement_waits_for_a_server_that_is_coming_back(postgres):
-    name, server = urlsplit(postgres).path[1:], os.environ["PLANACT_TEST_POSTGRES"]
+async def test_a_statement_waits_for_a_server_that_is_coming_back(postgres, monkeypatch):
+    monkeypatch.setattr(postgres_store, "_RETRY_SECONDS", 0.2)
     async with open_store(postgres) as store:
-        execute(server, f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
-        try:
-            execute(server, "SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity WHERE datname = %s", [name])
+        with outage(postgres):
             creating = asyncio.create_task(store.create("run", None, "", "{}"))
-            assert not (await asyncio.wait([creating], timeout=2.5))[0]
-        finally:
-            execute(server, f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+            assert not (await asyncio.wait([creating], timeout=0.5))[0]
         assert await creating
 
 

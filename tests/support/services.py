@@ -38,6 +38,18 @@ def postgres_database(options=""):
         execute(server, f"DROP DATABASE {name} WITH (FORCE)")
 
 
+@contextmanager
+def outage(url):
+    """The database drops its connections, and takes no new ones."""
+    server, name = os.environ["PLANACT_TEST_POSTGRES"], urlsplit(url).path[1:]
+    execute(server, f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+    try:
+        execute(server, "SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity WHERE datname = %s", [name])
+        yield
+    finally:
+        execute(server, f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+
+
 @pytest.fixture(scope="session")
 def shared_postgres():
     with postgres_database() as url:
