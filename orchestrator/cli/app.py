@@ -6,7 +6,13 @@ import typer
 
 from planact.cli import deciding, inspecting, memories, running, scenarios, serve, worker
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
 
 
 def _print_version(wanted: bool) -> None:
@@ -30,8 +36,6 @@ def planact(
 
 
 app.command()(running.run)
-app.command()(scenarios.test)
-app.command()(scenarios.capture)
 app.command()(running.resume)
 app.command()(deciding.approve)
 app.command()(deciding.deny)
@@ -43,6 +47,8 @@ app.command()(inspecting.runs)
 app.command()(inspecting.show)
 app.command()(inspecting.report)
 app.command()(inspecting.trace)
+app.command()(scenarios.test)
+app.command()(scenarios.capture)
 app.command()(serve.serve)
 app.command()(worker.worker)
 app.add_typer(memories.app, name="memory")

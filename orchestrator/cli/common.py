@@ -3,12 +3,14 @@
 import json
 import logging
 import os
+import re
 import sys
 from collections.abc import AsyncIterator, Coroutine, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, contextmanager, redirect_stdout, suppress
+from contextvars import ContextVar
 from enum import IntEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TextIO
 
 import typer
 
@@ -16,16 +18,23 @@ from planact.core.errors import ConfigError, NotFoundError, PlanactError
 from planact.core.inert import CONTROL, inert
 
 if TYPE_CHECKING:
+    from planact.engine.stored import StoredRun
     from planact.stores.store import Store
 
 DEFAULT_DB = ".planact/runs.db"
 
+_RESERVED_STDOUT: ContextVar[TextIO] = ContextVar("reserved stdout")
+
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, a unique prefix of it, or `last`.")]
 DbOption = Annotated[
-    str | None, typer.Option("--db", help=f"A SQLite file or a PostgreSQL URL. [default: PLANACT_DB, or {DEFAULT_DB}]")
+    str | None,
+    typer.Option("--db", metavar="FILE|URL", help=f"SQLite or PostgreSQL. [default: PLANACT_DB, or {DEFAULT_DB}]"),
 ]
 ModelOption = Annotated[
-    str | None, typer.Option("--model", "-m", help="NAME, ollama:NAME, local or local:FILE. [default: PLANACT_MODEL]")
+    str | None,
+    typer.Option(
+        "--model", "-m", metavar="NAME", help="NAME, ollama:NAME, local or local:FILE. [default: PLANACT_MODEL]"
+    ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON, for programs.")]
 
@@ -39,12 +48,50 @@ class Exit(IntEnum):
 
 
 def say(text: str) -> None:
-    print(inert(text), file=sys.stderr, flush=True)
+    """To stderr. That nobody can read it is no reason to stop."""
+    try:
+        print(inert(text), file=sys.stderr, flush=True)
+    except OSError:
+        _discard(sys.stderr)
+
+
+def emit(text: str, encoding: str | None = None) -> None:
+    """To stdout, as it is. A reader that has had enough, such as `head`, changes no exit code."""
+    stdout = _RESERVED_STDOUT.get(sys.stdout)
+    try:
+        stdout.flush()
+        stdout.buffer.write(text.encode(encoding or stdout.encoding, "backslashreplace"))
+        stdout.flush()
+    except OSError as error:
+        _discard(stdout)
+        if not isinstance(error, BrokenPipeError):
+            raise ConfigError(f"Cannot write to stdout: {error.strerror}.") from None
 
 
 def print_json(value: object) -> None:
     text = json.dumps(value, indent=2, ensure_ascii=False)
-    print(CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+    emit(CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n", "utf-8")
+
+
+def _discard(stream: TextIO) -> None:
+    """Or Python would fail on what is still buffered, as it exits."""
+    with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
+
+
+@contextmanager
+def reserving_stdout() -> Iterator[None]:
+    """For `emit` alone: what the user's code prints, or a program that it starts, goes to stderr meanwhile."""
+    with ExitStack() as stack:
+        stdout = sys.stdout
+        if sys.__stdout__ and stdout is sys.__stdout__:
+            sys.__stdout__.flush()
+            stdout = stack.enter_context(os.fdopen(os.dup(1), "w", encoding=sys.__stdout__.encoding))
+            stack.callback(os.dup2, stdout.fileno(), 1)
+            os.dup2(2, 1)
+        stack.callback(_RESERVED_STDOUT.reset, _RESERVED_STDOUT.set(stdout))
+        stack.enter_context(redirect_stdout(sys.stderr))
+        yield
 
 
 def parse_json(text: str, option: str) -> Any:
@@ -99,8 +146,7 @@ class _Notices(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         cause = f": {record.exc_info[1]!r}" if record.exc_info else ""
-        with suppress(OSError):  # a closed stderr must not fail whatever was logging
-            say(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage() + cause)
+        say(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage() + cause)
 
 
 @contextmanager
@@ -143,8 +189,18 @@ async def existing_store(db: str | None) -> AsyncIterator["Store"]:
         yield store
 
 
-async def find_run(store: "Store", name: str) -> str:
-    """The id that `name` stands for."""
+async def load_run(name: str, db: str | None) -> "StoredRun":
+    from planact.engine.stored import StoredRun
+
+    async with existing_store(db) as store:
+        return await StoredRun.load(store, await find_run(store, name))
+
+
+async def find_run(store: "Store", name: str, *, for_good: bool = False) -> str:
+    """The id that `name` stands for.
+
+    For what cannot be undone, only a generated id may be cut short: `job-1`, once it is gone, must not mean `job-12`.
+    """
     with suppress(NotFoundError):
         return (await store.record(name)).id
     records = await store.records(limit=1) if name == "last" else await store.records(limit=4, prefix=name or "\1")
@@ -152,4 +208,6 @@ async def find_run(store: "Store", name: str) -> str:
         raise NotFoundError(f"{name!r} fits several runs ({', '.join(record.id for record in records)}); type more.")
     if not records:
         raise NotFoundError(f"There is no run {name!r} in {store.location}; `planact runs` lists them.")
+    if for_good and name != "last" and not re.fullmatch("[0-9a-f]{16}", records[0].id):
+        raise NotFoundError(f"There is no run {name!r}. If you mean {records[0].id!r}, type it in full.")
     return records[0].id

@@ -14,10 +14,10 @@ from planact.cli.common import (
     existing_store,
     find_run,
     json_or_text,
+    load_run,
     parse_json,
     say,
 )
-from planact.cli.running import reopen
 from planact.core.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def approve(
 def deny(
     run: RunArgument,
     request: RequestArgument,
-    reason: Annotated[str, typer.Option(help="The model sees it.")] = "",
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="The model sees it.")] = "",
     db: DbOption = None,
 ) -> None:
     """Refuse a call, a plan or a question."""
@@ -69,17 +69,18 @@ def cancel(run: RunArgument, db: DbOption = None) -> None:
     """Stop a run for good, whichever process drives it."""
 
     async def command() -> None:
-        orchestrator, run_id = await _without_team(run, db)
-        result = await orchestrator.cancel(run_id)
+        from planact.api.orchestrator import Orchestrator
+
+        async with existing_store(db) as store:
+            run_id = await find_run(store, run, for_good=True)
+        result = await Orchestrator(db=database(db))._without_models().cancel(run_id)
         say(result.reason if result.status == "cancelled" else f"Run {run_id} had already ended: {result.status}.")
 
     execute(command())
 
 
 def delete(
-    runs: Annotated[
-        list[str] | None, typer.Argument(metavar="[RUN]...", help="Ids, unique prefixes or `last`.")
-    ] = None,
+    runs: Annotated[list[str] | None, typer.Argument(metavar="RUN...", help="Ids, unique prefixes or `last`.")] = None,
     older_than: Annotated[
         float | None, typer.Option(metavar="DAYS", min=0, help="Every finished run that ended this long ago.")
     ] = None,
@@ -93,7 +94,7 @@ def delete(
         if bool(runs) == (older_than is not None):
             raise ConfigError("Name the runs to delete, or give --older-than DAYS.")
         async with existing_store(db) as store:
-            records = [await store.record(await find_run(store, name)) for name in runs or ()]
+            records = [await store.record(await find_run(store, name, for_good=True)) for name in runs or ()]
             for status in FINAL_STATUSES if older_than is not None else ():
                 finished = await store.records(limit=2**62, status=status)
                 records += [record for record in finished if time.time() - record.updated >= (older_than or 0) * 86_400]
@@ -109,16 +110,11 @@ async def _record(
 ) -> None:
     """The team is loaded for a decision that carries data: to check it, and to redact it by the run's own rules."""
     from planact.cli.outcome import next_steps
+    from planact.cli.team import Team
 
-    orchestrator, run_id = (await reopen(run, db))[:2] if needs_team else await _without_team(run, db)
-    async with orchestrator._without_models() as orchestrator:
-        await decide(orchestrator, run_id)
-        result = await orchestrator.result(run_id)
+    stored = await load_run(run, db)
+    team = Team(**stored.job.origin or {}) if needs_team else Team()
+    async with team.reopened(db)._without_models() as orchestrator:
+        await decide(orchestrator, stored.record.id)
+        result = await orchestrator.result(stored.record.id)
     say("\n".join(["Recorded.", *next_steps(result, database(db))]))
-
-
-async def _without_team(run: str, db: str | None) -> tuple["Orchestrator", str]:
-    from planact.api.orchestrator import Orchestrator
-
-    async with existing_store(db) as store:
-        return Orchestrator(db=database(db))._without_models(), await find_run(store, run)

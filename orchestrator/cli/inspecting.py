@@ -1,6 +1,5 @@
 """The commands that look at stored runs: runs, show, report and trace."""
 
-import sys
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,10 +12,11 @@ from planact.cli.common import (
     JsonOption,
     RunArgument,
     database,
+    emit,
     execute,
     existing_store,
     expanded,
-    find_run,
+    load_run,
     print_json,
     say,
 )
@@ -24,7 +24,6 @@ from planact.core.errors import ConfigError
 
 if TYPE_CHECKING:
     from planact.api.orchestrator import Orchestrator
-    from planact.engine.stored import StoredRun
 
 TraceOption = Annotated[
     Path | None, typer.Option("--trace", metavar="FILE", help="Append each step to this file, as a line of JSON.")
@@ -32,7 +31,9 @@ TraceOption = Annotated[
 
 
 def runs(
-    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=100_000, help="How many to list.")] = 20,
+    limit: Annotated[
+        int, typer.Option("--limit", "-n", metavar="N", min=1, max=100_000, help="How many to list.")
+    ] = 20,
     status: Annotated[str | None, typer.Option(help="Only those with this status, such as failed or waiting.")] = None,
     db: DbOption = None,
     as_json: JsonOption = False,
@@ -62,28 +63,33 @@ def runs(
 def show(
     run: RunArgument,
     task: Annotated[
-        str | None, typer.Argument(metavar="[TASK]", help="A task, `plan`, `review`, or the key of one step.")
+        str | None, typer.Argument(metavar="TASK", help="A task, `plan`, `review`, or the key of one step.")
     ] = None,
     db: DbOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show what happened in a run, one task's transcript, or one step's exact request and raw reply."""
+    """Show what happened in a run, a task or a step.
+
+    For a task that is its transcript, and for a model call the exact request and the raw reply.
+    """
 
     async def command() -> None:
         from planact.cli import showing
         from planact.engine.result import result_record
         from planact.views.story import Story
-        from planact.views.transcript import details_of
+        from planact.views.transcript import details_of, step_record
 
-        stored = await _load(run, db)
+        stored = await load_run(run, db)
         if task is None and as_json:
             print_json(result_record(stored.result()))
         elif task is None:
             showing.print_run(Story(stored), database(db))
-        elif step := stored.history.get(task):
-            (print_json if as_json else showing.print_step)(details_of(stored.history, step))
+        elif (step := stored.history.get(task)) and as_json:
+            print_json(step_record(stored, step))
+        elif step:
+            showing.print_step(details_of(stored.history, step))
         elif as_json:
-            print_json([details_of(stored.history, step) for part in Story(stored).find(task) for step in part.steps])
+            print_json([step_record(stored, step) for part in Story(stored).find(task) for step in part.steps])
         else:
             showing.print_parts(Story(stored).find(task), stored.record.id, database(db))
 
@@ -102,7 +108,7 @@ def report(
     async def command() -> None:
         from planact.views.report import render_report
 
-        stored = await _load(run, db)
+        stored = await load_run(run, db)
         _write(output or f"{stored.record.id.replace(':', '-')}.html", [render_report(stored)], db)
 
     execute(command())
@@ -118,7 +124,7 @@ def trace(
     async def command() -> None:
         from planact.views.trace import trace_of
 
-        _write(output, trace_of(await _load(run, db)), db)
+        _write(output, trace_of(await load_run(run, db)), db)
 
     execute(command())
 
@@ -129,21 +135,15 @@ def traced(orchestrator: "Orchestrator", path: Path | None) -> "Orchestrator":
     from planact.engine.listeners import Outlet
     from planact.views.trace import JsonlTrace
 
+    if orchestrator._setup.temporal:
+        raise ConfigError("Workers drive this run, so --trace would see nothing: use `planact trace RUN` afterwards.")
     _refuse_database(path, str(orchestrator._setup.db))
     return orchestrator._variant(listeners=(*orchestrator._setup.listeners, Outlet(JsonlTrace(path))))
 
 
-async def _load(name: str, db: str | None) -> "StoredRun":
-    from planact.engine.stored import StoredRun
-
-    async with existing_store(db) as store:
-        return await StoredRun.load(store, await find_run(store, name))
-
-
 def _write(target: str, pieces: Iterable[str], db: str | None) -> None:
     if target == "-":
-        sys.stdout.buffer.writelines(piece.encode() for piece in pieces)
-        sys.stdout.buffer.flush()
+        emit("".join(pieces), "utf-8")
         return
     path = expanded(target)
     _refuse_database(path, database(db))

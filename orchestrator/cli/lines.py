@@ -34,7 +34,7 @@ class Narrator:
             lines = []
         owner = owner_of(event)
         name = "" if owner.startswith("run/") else f"{wording.title(owner)}: "
-        clock = f"[{self._board.seconds(event.at):6.1f}s] "
+        clock = f"[{self._board.driven:6.1f}s] "
         # Later lines are indented, so that no text from a model or a tool can pose as a line of ours.
         told = [(clock + indent(name + line, " " * len(clock)).lstrip(), status) for line, status in lines]
         return told + [(clock + line, "") for line in self._count(event)]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from planact.cli.common import DbOption, JsonOption, database, execute, existing_store, print_json, say
+from planact.cli.common import DbOption, JsonOption, database, emit, execute, existing_store, print_json, say
 from planact.core.errors import ConfigError
 from planact.core.inert import inert
 
@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="List, add and delete memories.")
 
-CallerOption = Annotated[str | None, typer.Option("--caller", help="Who asks. Each caller has a memory of their own.")]
+CallerOption = Annotated[
+    str | None, typer.Option("--caller", metavar="NAME", help="Who asks. Each caller has a memory of their own.")
+]
 
 _LINE = 160
 
@@ -22,7 +24,7 @@ _LINE = 160
 @app.command("list")
 def list_memories(
     kind: Annotated[str | None, typer.Option(help="preference, fact, turn, lesson or plan.")] = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="Only the newest so many.")] = None,
+    limit: Annotated[int | None, typer.Option("--limit", "-n", metavar="N", min=1, help="Only the newest N.")] = None,
     caller: CallerOption = None,
     db: DbOption = None,
     as_json: JsonOption = False,
@@ -37,7 +39,7 @@ def list_memories(
         if as_json:
             print_json([asdict(entry) | {"created": entry.created.isoformat()} for entry in entries])
         elif entries:
-            print("\n".join(map(_line, entries)))
+            emit("".join(f"{_line(entry)}\n" for entry in entries))
         else:
             say("Nothing is remembered." + ("" if caller else " Name a caller with --caller to see theirs."))
 
@@ -58,14 +60,14 @@ def add(
         from planact.stores import open_store
 
         async with open_store(database(db)) as store:
-            print((await Archive(store, caller).add(text, pinned=pinned)).id)
+            emit((await Archive(store, caller).add(text, pinned=pinned)).id + "\n")
 
     execute(command())
 
 
 @app.command()
 def delete(
-    memory: Annotated[str | None, typer.Argument(metavar="[ID]", help="As `planact memory list` prints it.")] = None,
+    memory: Annotated[str | None, typer.Argument(metavar="ID", help="As `planact memory list` prints it.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="All of this caller's memories.")] = False,
     caller: CallerOption = None,
     db: DbOption = None,

@@ -2,22 +2,23 @@
 
 import json
 import os
-import re
 import shlex
+from collections.abc import Sequence
 
-from planact.cli.common import Exit, database, print_json, say
+from planact.cli.common import Exit, database, emit, print_json, say
 from planact.core.inert import inert
 from planact.core.values import dumps, jsonable
 from planact.engine.result import Request, Result, Status, result_record
 from planact.views import wording
+from planact.views.diagnosis import resume_flags
 
 
-def report(result: Result, db: str, *, as_json: bool) -> Exit:
+def report(result: Result, db: str, *, as_json: bool, flags: Sequence[str] = ()) -> Exit:
     if as_json:
         print_json(result_record(result))
     elif result.status not in (Status.WAITING, Status.INTERRUPTED):  # those have no answer yet, only work in progress
         _print_answer(result.output)
-    say("\n".join([headline(result), *next_steps(result, db)]))
+    say("\n".join([headline(result), *next_steps(result, db, flags)]))
     if result.status.resumable:
         return Exit.RESUMABLE
     return Exit.SUCCEEDED if result.status is Status.SUCCEEDED else Exit.DID_NOT
@@ -25,7 +26,7 @@ def report(result: Result, db: str, *, as_json: bool) -> Exit:
 
 def _print_answer(output: object) -> None:
     if isinstance(output, str):
-        print(inert(output), flush=True)
+        emit(inert(output) + "\n")
     elif output is not None:
         print_json(jsonable(output))
 
@@ -39,18 +40,15 @@ def headline(result: Result) -> str:
     return f"Run {result.run_id}: {result.status.replace('_', ' ')} ({spent}).{reason}"
 
 
-def next_steps(result: Result, db: str) -> list[str]:
+def next_steps(result: Result, db: str, flags: Sequence[str] = ()) -> list[str]:
+    """`flags` are those that the run does not remember, and that a resume therefore needs again."""
     lines = []
     for request in result.pending:
         lines += ["", describe(request)]
         lines += [f"  {command(verb, result.run_id, db, request.id)}{rest}" for verb, rest in _choices(request)]
-    if result.status is Status.OVER_BUDGET:
-        unit = re.search(r"tokens|dollars|seconds|model calls", result.reason)
-        flag = (unit[0] if unit else "tokens").replace("dollars", "usd").replace(" ", "-")
-        lines.append(f"To carry on: {command('resume', result.run_id, db)} --budget-{flag} N")
-    elif result.status.resumable:
-        restart = " --restart" if "--restart" in result.reason else ""
-        lines.append(f"{'Then' if result.pending else 'To carry on'}: {command('resume', result.run_id, db)}{restart}")
+    if result.status.resumable:
+        resume = command("resume", result.run_id, db, *flags)
+        lines.append(" ".join(["Then:" if result.pending else "To carry on:", resume, *resume_flags(result)]))
     elif result.status in (Status.PARTIAL, Status.FAILED):
         lines.append(f"To see why: {command('show', result.run_id, db)}")
     return lines

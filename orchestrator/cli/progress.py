@@ -15,6 +15,7 @@ from rich.live import Live
 from rich.text import Text
 
 from planact.api.run import Run
+from planact.cli.common import say
 from planact.cli.frames import STYLES, frame
 from planact.cli.lines import Narrator
 from planact.core.inert import inert
@@ -40,6 +41,7 @@ async def watch(run: Run, *, verbose: bool, on_request: Callable[[], Awaitable[N
                     screen.lines += narrator.tell(event)
                 if event.kind == "request" and on_request:
                     await screen.lend(on_request)
+                screen.leaves_board = not (on_request and event.kind == "end" and event.status == "waiting")
                 event = await anext(events, None)
         finally:
             screen.closing.set()
@@ -48,12 +50,14 @@ async def watch(run: Run, *, verbose: bool, on_request: Callable[[], Awaitable[N
 
 class _Screen:
     def __init__(self) -> None:
-        # Pinned to the real stream: while a board is up, Rich sends `sys.stderr` through this console.
+        # Pinned to the real stream: while a board is up, Rich sends what tools print through this console.
         self._console = console = Console(file=sys.stderr, markup=False, emoji=False, highlight=False)
         self.is_live = sys.stderr.isatty() and console.is_interactive
         self.lines: list[tuple[str, str]] = []
         """Still to print, each with the status that colours it."""
         self.closing = asyncio.Event()
+        self.leaves_board = True
+        """Not when the run is about to be taken up again with a person's decisions, under a board of its own."""
         self._live: Live | None = None
         self._lock = asyncio.Lock()
 
@@ -64,7 +68,7 @@ class _Screen:
                     cost = await self._paint(board if self.is_live else None)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self.closing.wait(), max(_FRAME_SECONDS, cost / _DRAWING_SHARE))
-            await self._paint(board if self.is_live else None, final=True)
+            await self._paint(board if self.is_live and self.leaves_board else None, final=True)
         finally:
             self._take_down()
 
@@ -89,7 +93,7 @@ class _Screen:
         if picture is None or final:
             self._take_down()
         if lines and not self.is_live:
-            print("\n".join(inert(line) for line, _ in lines), file=sys.stderr, flush=True)
+            say("\n".join(line for line, _ in lines))
         elif lines:
             console.print(Text("\n").join(Text(inert(line), STYLES.get(status, "")) for line, status in lines))
         if picture is None:
@@ -99,9 +103,7 @@ class _Screen:
         elif self._live:
             self._live.update(picture, refresh=True)
         else:
-            # What a tool prints goes above the board, unless stdout is going somewhere else.
-            shared = sys.stdout.isatty()
-            self._live = Live(picture, console=console, auto_refresh=False, transient=True, redirect_stdout=shared)
+            self._live = Live(picture, console=console, auto_refresh=False, transient=True)
             self._live.start(refresh=True)
 
     def _take_down(self) -> None:

@@ -13,10 +13,10 @@ from planact.cli.common import (
     ModelOption,
     RunArgument,
     execute,
-    existing_store,
-    find_run,
     json_or_text,
+    load_run,
     parse_json,
+    reserving_stdout,
 )
 from planact.cli.inspecting import TraceOption, traced
 from planact.cli.memories import CallerOption
@@ -25,17 +25,18 @@ from planact.core.errors import ConfigError
 from planact.scenario.discovery import SUFFIXES
 
 if TYPE_CHECKING:
-    from planact.api.orchestrator import Orchestrator
+    from planact.cli.team import Team
+    from planact.engine.stored import StoredRun
 
 RolesOption = Annotated[
     list[str] | None,
     typer.Option("--roles", "-r", metavar="FILE.py[:NAME]", help="Your own roles, or a whole Orchestrator."),
 ]
 BaseUrlOption = Annotated[str | None, typer.Option(metavar="URL", help="The endpoint. [default: PLANACT_BASE_URL]")]
-TokensOption = Annotated[int | None, typer.Option("--budget-tokens", help="The most tokens that the run may use.")]
-UsdOption = Annotated[float | None, typer.Option("--budget-usd", help="The most dollars.")]
-SecondsOption = Annotated[float | None, typer.Option("--budget-seconds", help="The most seconds.")]
-CallsOption = Annotated[int | None, typer.Option("--budget-model-calls", help="The most model calls.")]
+TokensOption = Annotated[int | None, typer.Option("--budget-tokens", metavar="N", help="The most tokens to use.")]
+UsdOption = Annotated[float | None, typer.Option("--budget-usd", metavar="N", help="The most dollars.")]
+SecondsOption = Annotated[float | None, typer.Option("--budget-seconds", metavar="N", help="The most seconds.")]
+CallsOption = Annotated[int | None, typer.Option("--budget-model-calls", metavar="N", help="The most model calls.")]
 VerboseOption = Annotated[bool, typer.Option("--verbose", "-v", help="Print every thought, call and result.")]
 
 
@@ -43,8 +44,16 @@ def run(
     goal: Annotated[str, typer.Argument(metavar="GOAL", help="What to achieve, in words; or a scenario file.")],
     roles: RolesOption = None,
     data: Annotated[
-        list[str] | None, typer.Option(metavar="FILE", help="A SQLite, CSV, TSV or xlsx file for the analyst.")
+        list[str] | None,
+        typer.Option(metavar="FILE", help="A SQLite, CSV, TSV or xlsx file, or a folder of them, for the analyst."),
     ] = None,
+    day_first: Annotated[
+        bool | None, typer.Option("--day-first/--month-first", help="How --data means 01/02/2026, if it does not show.")
+    ] = None,
+    decimal: Annotated[
+        str | None, typer.Option(metavar="MARK", help="The decimal mark of --data, if it does not show: . or ,")
+    ] = None,
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="Of --data, such as cp1250.")] = None,
     docs: Annotated[str | None, typer.Option(metavar="FOLDER", help="Documents for the researcher.")] = None,
     code: Annotated[bool, typer.Option("--code", help="Add the coder, who runs Python in a sandbox.")] = False,
     write: Annotated[str | None, typer.Option(metavar="FOLDER", help="Add the writer, who saves files there.")] = None,
@@ -53,7 +62,7 @@ def run(
         list[str] | None, typer.Option("--input", metavar="NAME=VALUE", help="Data for the tasks: JSON or text.")
     ] = None,
     plan: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own plan, as JSON.")] = None,
-    reflect: Annotated[bool, typer.Option(help="Repair failed tasks and review the work.")] = True,
+    no_reflect: Annotated[bool, typer.Option("--no-reflect", help="Repair no task, and skip the review.")] = False,
     review_plan: Annotated[bool, typer.Option("--review-plan", help="Approve the plan before it runs.")] = False,
     questions: Annotated[bool, typer.Option("--questions", help="Let agents ask you questions.")] = False,
     memory: Annotated[bool, typer.Option("--memory", help="Recall earlier runs, and remember this one.")] = False,
@@ -61,9 +70,13 @@ def run(
         str | None, typer.Option(metavar="NAME", help="Follow up on the runs of this name. It implies --memory.")
     ] = None,
     caller: CallerOption = None,
-    run_id: Annotated[str | None, typer.Option(help="Name the run. The same job again carries it on.")] = None,
-    max_steps: Annotated[int | None, typer.Option(help="Model turns a task. [default: PLANACT_MAX_STEPS]")] = None,
-    concurrency: Annotated[int | None, typer.Option(help="Tasks at once. [default: 16]")] = None,
+    run_id: Annotated[
+        str | None, typer.Option(metavar="ID", help="Name the run. The same job again carries it on.")
+    ] = None,
+    max_steps: Annotated[
+        int | None, typer.Option(metavar="N", help="The most model turns in a task. [default: PLANACT_MAX_STEPS]")
+    ] = None,
+    concurrency: Annotated[int | None, typer.Option(metavar="N", help="Tasks at once. [default: 16]")] = None,
     tokens: TokensOption = None,
     usd: UsdOption = None,
     seconds: SecondsOption = None,
@@ -83,30 +96,35 @@ def run(
         from planact.cli.team import Team
         from planact.planner.plan import Plan
 
+        conventions = {"day_first": day_first, "decimal": decimal, "encoding": encoding}
+        data_options = {name: value for name, value in conventions.items() if value is not None}
+        if data_options and not data:
+            raise ConfigError("--day-first, --month-first, --decimal and --encoding say how to read --data: add it.")
         team = Team(
             model=model,
             base_url=base_url,
             roles=roles or [],
             data=data or [],
+            data_options=data_options,
             docs=docs,
             code=code,
             write=write,
             mcp=mcp,
             memory=memory or conversation is not None,
+            concurrency=concurrency,
         )
-        orchestrator = team.orchestrator(db, **({} if concurrency is None else {"concurrency": concurrency}))
-        orchestrator = traced(orchestrator, trace)
+        orchestrator = traced(team.orchestrator(db), trace)
         setup = orchestrator._setup
         if max_steps is not None:
             setup = replace(setup, limits=replace(setup.limits, steps=max_steps))
         options = RunOptions(
             inputs=_inputs(inputs or []),
             plan=Plan.from_json(_read(plan)) if plan else None,
-            reflect=reflect,
+            reflect=not no_reflect,
             review_plan=review_plan,
             questions=questions,
             budget=_budget(setup.budget, tokens, usd, seconds, model_calls),
-            run_id=run_id,
+            run_id=_new_id(run_id),
             caller=caller,
             conversation=conversation,
         )
@@ -117,7 +135,8 @@ def run(
         launch = launch_of(setup, goal, options, origin=team.to_record())
         return await drive(orchestrator, launch, as_json=as_json, verbose=verbose)
 
-    execute(command())
+    with reserving_stdout():
+        execute(command())
 
 
 def resume(
@@ -135,27 +154,42 @@ def resume(
     verbose: VerboseOption = False,
     trace: TraceOption = None,
 ) -> None:
-    """Carry a run on, with the roles and the model that it was started with."""
+    """Carry a run on from where it stopped.
+
+    It has the roles and the model that it was started with, unless you give others.
+    """
 
     async def command() -> int:
         from planact.cli.session import drive
+        from planact.engine.job import JobCode
         from planact.engine.live import Launch
+        from planact.stores.store import FINAL_STATUSES
 
-        orchestrator, run_id, budget = await reopen(run, db, model=model, base_url=base_url, roles=roles)
-        orchestrator = traced(orchestrator, trace)
-        launch = Launch(run_id, budget=_budget(budget, tokens, usd, seconds, model_calls), restart=restart)
-        return await drive(orchestrator, launch, as_json=as_json, verbose=verbose)
+        stored = await load_run(run, db)
+        team = _team_of(stored, model, base_url, roles, needs_roles=stored.record.status not in FINAL_STATUSES)
+        budget = _budget(_budget_of(stored), tokens, usd, seconds, model_calls)
+        given = [("--model", model), ("--base-url", base_url), *(("--roles", entry) for entry in roles or ())]
+        flags = [word for flag, value in given if value for word in (flag, value)]
+        async with traced(team.reopened(db), trace) as orchestrator, orchestrator._host() as host:
+            # A fork's own model overrides the orchestrator's, so --model has to take its place.
+            chosen = orchestrator._setup.model if model and stored.job.model else None
+            code = JobCode(model=host.engine.model_named(chosen) if isinstance(chosen, str) else chosen)
+            launch = Launch(stored.record.id, code=code, budget=budget, restart=restart)
+            return await drive(orchestrator, launch, as_json=as_json, verbose=verbose, flags=flags)
 
-    execute(command())
+    with reserving_stdout():
+        execute(command())
 
 
 def fork(
     run: RunArgument,
     task: Annotated[str, typer.Argument(metavar="TASK", help="The task from which to run again.")],
-    instruction: Annotated[str | None, typer.Option(help="The task's new instruction.")] = None,
+    instruction: Annotated[str | None, typer.Option(metavar="TEXT", help="The task's new instruction.")] = None,
     arguments: Annotated[str | None, typer.Option(metavar="JSON", help="A direct call's new arguments.")] = None,
-    result: Annotated[str | None, typer.Option(help="Take this, JSON or text, as the task's result.")] = None,
-    run_id: Annotated[str | None, typer.Option(help="Name the new run.")] = None,
+    result: Annotated[
+        str | None, typer.Option(metavar="VALUE", help="JSON or text, to take as the task's result.")
+    ] = None,
+    run_id: Annotated[str | None, typer.Option(metavar="ID", help="Name the new run.")] = None,
     tokens: TokensOption = None,
     usd: UsdOption = None,
     seconds: SecondsOption = None,
@@ -168,7 +202,10 @@ def fork(
     verbose: VerboseOption = False,
     trace: TraceOption = None,
 ) -> None:
-    """Run a job again from one task, as a new run that reuses all that the task does not affect."""
+    """Run a job again from one task.
+
+    It makes a new run, which reuses all that the task does not affect.
+    """
 
     async def command() -> int:
         from planact.api.options import fork_launch
@@ -177,34 +214,44 @@ def fork(
         changes: dict[str, Any] = {} if instruction is None else {"instruction": instruction}
         changes |= {} if arguments is None else {"arguments": parse_json(arguments, "--arguments")}
         changes |= {} if result is None else {"result": json_or_text(result)}
-        orchestrator, source, budget = await reopen(run, db, model=model, base_url=base_url, roles=roles)
-        orchestrator = traced(orchestrator, trace)
-        async with orchestrator, orchestrator._host() as host:
-            launch = await fork_launch(host, source, task, changes, model and orchestrator._setup.model, run_id)
-            launch = replace(launch, budget=_budget(budget, tokens, usd, seconds, model_calls))
+        source = await load_run(run, db)
+        team = _team_of(source, model, base_url, roles, needs_roles=True)
+        async with traced(team.reopened(db), trace) as orchestrator, orchestrator._host() as host:
+            chosen = model and orchestrator._setup.model
+            launch = await fork_launch(host, source.record.id, task, changes, chosen, _new_id(run_id))
+            launch = replace(
+                launch,
+                job=launch.job and replace(launch.job, origin=team.to_record()),
+                budget=_budget(_budget_of(source), tokens, usd, seconds, model_calls),
+            )
             return await drive(orchestrator, launch, as_json=as_json, verbose=verbose)
 
-    execute(command())
+    with reserving_stdout():
+        execute(command())
 
 
-async def reopen(
-    name: str, db: str | None, *, model: str | None = None, base_url: str | None = None, roles: list[str] | None = None
-) -> tuple["Orchestrator", str, Budget]:
-    """The orchestrator that a stored run had, the run's id, and its budget."""
-    from planact.cli.common import database
+def _team_of(
+    stored: "StoredRun", model: str | None, base_url: str | None, roles: list[str] | None, *, needs_roles: bool
+) -> "Team":
     from planact.cli.team import Team
-    from planact.engine.stored import StoredRun
+
+    if needs_roles and not (stored.job.origin or roles):
+        raise ConfigError(
+            f"Run {stored.record.id} was started from Python: name its Orchestrator or roles with --roles FILE.py:NAME."
+        )
+    return Team.of_run(stored.job.origin, model=model, base_url=base_url, roles=roles or [])
+
+
+def _budget_of(stored: "StoredRun") -> Budget:
     from planact.engine.worker import budget_in_force
 
-    async with existing_store(db) as store:
-        stored = await StoredRun.load(store, await find_run(store, name))
-    team = Team.of_run(stored.job.origin, model=model, base_url=base_url, roles=roles or [])
-    orchestrator = team.orchestrator(database(db))
-    if team.scenario:
-        from planact.cli.scenario_jobs import staged
+    return budget_in_force(stored.history, stored.job.budget)
 
-        orchestrator = staged(team, orchestrator._setup)[1]
-    return orchestrator, stored.record.id, budget_in_force(stored.history, stored.job.budget)
+
+def _new_id(run_id: str | None) -> str | None:
+    if run_id == "last":
+        raise ConfigError("`last` stands for the newest run: give --run-id another name.")
+    return run_id
 
 
 def _names_a_scenario(goal: str) -> bool:

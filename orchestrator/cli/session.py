@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Sequence
 
 from planact.api.orchestrator import Orchestrator
 from planact.cli.asking import Asker
@@ -12,15 +13,17 @@ from planact.engine.live import Launch
 from planact.engine.result import Result, Status
 
 
-async def drive(orchestrator: Orchestrator, launch: Launch, *, as_json: bool, verbose: bool) -> Exit:
+async def drive(
+    orchestrator: Orchestrator, launch: Launch, *, as_json: bool, verbose: bool, flags: Sequence[str] = ()
+) -> Exit:
     db = os.fspath(orchestrator._setup.db)
     async with orchestrator:
         try:
             result = await until_stuck(orchestrator, launch, verbose)
         except asyncio.CancelledError:
-            say(f"\nInterrupted. To carry on: {command('resume', launch.run_id, db)}")
+            say(f"\nInterrupted. To carry on: {command('resume', launch.run_id, db, *flags)}")
             raise
-    return report(result, db, as_json=as_json)
+    return report(result, db, as_json=as_json, flags=flags)
 
 
 async def until_stuck(orchestrator: Orchestrator, launch: Launch, verbose: bool) -> Result:

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from planact.api.watching import RunSummary
+from planact.cli.common import emit
 from planact.cli.frames import STYLES
 from planact.cli.outcome import command, next_steps
 from planact.core.inert import inert
@@ -33,7 +34,7 @@ class _Page:
         self._console = Console(soft_wrap=True, highlight=False, width=None if sys.stdout.isatty() else _PIPE_WIDTH)
 
     def line(self, text: str = "", style: str = "", depth: int = 0) -> None:
-        self._console.print(Text(indent(inert(text), "  " * depth), style))
+        self._print(Text(indent(inert(text), "  " * depth), style))
 
     def heading(self, text: str) -> None:
         self.line(f"\n{text}", "bold")
@@ -53,7 +54,12 @@ class _Page:
             line.rstrip()
             line.truncate(max(self._console.width, sum(widths[i] + 2 for i in columns[:-1]) + 12), overflow="ellipsis")
             lines.append(line)
-        self._console.print(Text("\n").join(lines))
+        self._print(Text("\n").join(lines))
+
+    def _print(self, text: Text) -> None:
+        with self._console.capture() as rendered:
+            self._console.print(text)
+        emit(rendered.get())
 
 
 def print_runs(listed: Sequence[tuple[RunSummary, Usage]], now: float) -> None:

@@ -20,11 +20,14 @@ class Team:
     base_url: str | None = None
     roles: list[str] = field(default_factory=list)
     data: list[str] = field(default_factory=list)
+    data_options: JsonObject = field(default_factory=dict)
+    """The analyst's keyword arguments."""
     docs: str | None = None
     code: bool = False
     write: str | None = None
     mcp: str | None = None
     memory: bool = False
+    concurrency: int | None = None
     scenario: str | None = None
     folder: str = field(default_factory=os.getcwd)
     """What the paths above are relative to."""
@@ -39,7 +42,7 @@ class Team:
         team = replace(team, model=model or team.model, base_url=base_url or team.base_url)
         return replace(team, roles=[_anchored(reference) for reference in roles]) if roles else team
 
-    def orchestrator(self, db: str | None, **changes: Any) -> Orchestrator:
+    def orchestrator(self, db: str | None) -> Orchestrator:
         found = [entry for reference in self.roles for entry in declared_team(reference, Path(self.folder))]
         configured = [entry for entry in found if isinstance(entry, Orchestrator)]
         if len(configured) > 1:
@@ -47,12 +50,15 @@ class Team:
         base = configured[0] if configured else Orchestrator()
         setup = base._setup
         model = self.model or setup.model
-        if self.base_url and isinstance(model, str):
+        if self.base_url and model:
             from planact.models.specs import resolve_model
 
+            if not isinstance(model, str):
+                raise ConfigError("The orchestrator's model has an endpoint of its own: give --model with --base-url.")
             model = resolve_model(model, base_url=self.base_url)
         roles = (*setup.roles, *(entry for entry in found if isinstance(entry, Role)), *self._built_in())
         db = db or (database(None) if setup.db == ":memory:" else os.fspath(setup.db))
+        changes: dict[str, Any] = {} if self.concurrency is None else {"concurrency": self.concurrency}
         if self.memory and setup.memory is None:
             from planact.memory.settings import Memory
 
@@ -64,9 +70,18 @@ class Team:
             )
         return base._variant(model=model, roles=roles, db=db, temporal=setup.temporal, **changes)
 
+    def reopened(self, db: str | None) -> Orchestrator:
+        """The orchestrator of a stored run, which may have been a scenario's."""
+        orchestrator = self.orchestrator(database(db))
+        if self.scenario:
+            from planact.cli.scenario_jobs import staged
+
+            return staged(self, orchestrator._setup)[1]
+        return orchestrator
+
     def _built_in(self) -> list[Role]:
         here = Path() if Path(self.folder) == Path.cwd() else Path(self.folder)
-        roles = [builtin.analyst(*(here / path for path in self.data))] if self.data else []
+        roles = [builtin.analyst(*(here / path for path in self.data), **self.data_options)] if self.data else []
         roles += [builtin.researcher(here / self.docs)] if self.docs else []
         roles += [builtin.coder()] if self.code else []
         roles += [builtin.writer(here / self.write)] if self.write else []

@@ -60,7 +60,8 @@ class Board:
         self.activities: dict[str, Activity] = {}
         self.usage = Usage()
         self.budget: dict[str, float] = {}
-        self._driven = 0.0
+        self.driven = 0.0
+        """Seconds up to the latest event, without those between a stop and a resume."""
         self._latest: float | None = None
 
     def add(self, event: Event) -> None:
@@ -69,7 +70,7 @@ class Board:
             for unfinished in (activity for activity in self.activities.values() if activity.ended is None):
                 unfinished.began, unfinished.calls = event.at, {}
         elif self._latest is not None and event.kind not in ("decision", "cancel") and event.at > self._latest:
-            self._driven, self._latest = self._driven + event.at - self._latest, event.at
+            self.driven, self._latest = self.driven + event.at - self._latest, event.at
         scope = scope_of(event.key)
         if event.kind == "start":
             self.activities[scope] = Activity(event.at, event.role or "")
@@ -83,7 +84,7 @@ class Board:
             self.usage += usage
 
     def seconds(self, now: float) -> float:
-        return self._driven + max(now - (self._latest or now), 0)
+        return self.driven + max(now - (self._latest or now), 0)
 
     def tally(self) -> Counter[str]:
         return Counter(map(self._status, self.scheduler.graph.nodes.values()))

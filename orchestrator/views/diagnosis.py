@@ -1,9 +1,10 @@
 """Why a run did not succeed, and what to try next."""
 
+import re
 from dataclasses import dataclass, field
 
 from planact.core.steps import Kind, Step
-from planact.engine.result import Status
+from planact.engine.result import Result, Status
 from planact.views.story import Part, Story
 
 
@@ -28,7 +29,8 @@ def diagnose(story: Story) -> Diagnosis | None:
     if result.status not in (Status.FAILED, Status.PARTIAL):
         stopped = [part for part in story.worked if part.status == "unfinished" and _last_failure(part)]
         part = stopped[0] if stopped and result.status is Status.INTERRUPTED else None
-        return Diagnosis(result.reason, part, commands=[("Carry on", ["resume"])] if result.status.resumable else [])
+        commands = [("Carry on", ["resume", *resume_flags(result)])] if result.status.resumable else []
+        return Diagnosis(result.reason, part, commands=commands)
     failed = [part for part in story.tasks.values() if part.status == "failed" and not part.items]
     if not failed:
         last = story.worked[-1] if story.worked else None
@@ -50,6 +52,14 @@ def diagnose(story: Story) -> Diagnosis | None:
             ("Run again from there", ["fork", part.task.id, *([] if is_item else change)]),
         ],
     )
+
+
+def resume_flags(result: Result) -> list[str]:
+    """Without these, a resume would stop where the run did."""
+    if result.status is Status.OVER_BUDGET:
+        unit = re.search(r"tokens|dollars|seconds|model calls", result.reason)
+        return ["--budget-" + (unit[0] if unit else "tokens").replace("dollars", "usd").replace(" ", "-"), "N"]
+    return ["--restart"] if "--restart" in result.reason else []
 
 
 def _last_failure(part: Part) -> Step | None:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from planact.core.messages import Usage
 from planact.core.steps import Kind, Step
-from planact.core.values import JsonObject
+from planact.core.values import JsonObject, loads
 from planact.engine.events import event_of
 from planact.engine.journal import History
+from planact.engine.stored import StoredRun
 
 
 @dataclass(frozen=True)
@@ -105,3 +106,10 @@ def details_of(history: History, step: Step) -> JsonObject:
         call = next(entry for entry in entries(history.within(step.scope)) if entry.step is step)
         return heading | {"tool": step.data["tool"], "arguments": call.arguments} | step.data
     return heading | {"data": step.data}
+
+
+def step_record(stored: StoredRun, step: Step) -> JsonObject:
+    """For programs: the step's event, whose fields are promised, and not its stored layout, which is not."""
+    record: JsonObject = loads(event_of(stored.record.id, step).to_json())
+    details = details_of(stored.history, step)
+    return record | {name: details[name] for name in ("arguments", "request", "raw_reply") if name in details}

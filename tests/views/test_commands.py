@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -99,6 +100,30 @@ def test_show_gives_a_steps_request_as_the_endpoint_got_it_and_the_raw_reply(db)
     assert step["request"]["options"] == {k: v for k, v in got.body.items() if k not in ("messages", "tools")}
     assert step["raw_reply"]["choices"][0]["message"]["mood"] == "calm"
     assert '"mood": "calm"' in planact("show job task/a@1/turn/2").stdout
+
+
+def test_a_tasks_json_is_its_events_with_each_request_and_each_calls_arguments(db):
+    store(db, REVISED, "job")
+    steps = {step["key"]: step for step in json.loads(planact("show job west --json").stdout)}
+    turn, called = steps["task/west@1/turn/1"], steps["task/west@1/turn/1/tool/1"]
+    assert (turn["role"], turn["usage"]["total_tokens"] > 0, len(turn["request"]["messages"])) == ("worker", True, 2)
+    assert (called["arguments"], called["status"]) == ({"region": "West"}, "succeeded")
+    assert called["output"]["revenue"] == 12345.678
+    assert not any("data" in step for step in steps.values())  # the stored layout is not promised
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")
+def test_a_full_disk_is_one_sentence(db, capsys, monkeypatch):
+    store(db, REVISED, "job")
+    with Path("/dev/full").open("w") as full, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", full)
+        assert app(["trace", "job"], standalone_mode=False) == 2
+    assert capsys.readouterr().err.startswith("error: Cannot write to stdout: No space")
+
+
+def test_the_report_of_a_run_over_budget_offers_the_flag_that_raises_it():
+    planact("run Go. -r team.py:revised --budget-model-calls 1 --run-id job", 3)
+    assert "planact resume job --budget-model-calls N" in planact("report job -o -").stdout
 
 
 def test_a_mistyped_task_or_step_gets_the_nearest_name(db):

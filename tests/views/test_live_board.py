@@ -103,7 +103,7 @@ def test_the_board_shows_tasks_budget_revisions_and_the_answer_and_makes_way_for
     terminal.showing("revise: One more thing.", "✓ more", "plan 2", "│ The answer arrives word")
     (tmp_path / "finish").touch()
     end = terminal.showing(r"\nThe answer arrives word by word.\nRun \w+: succeeded")
-    assert (end.count("4/4 tasks"), end.count("The answer arrives")) == (1, 1)
+    assert (end.count("━"), end.count("4/4 tasks"), end.count("The answer arrives")) == (20, 1, 1)  # one board is left
 
 
 def test_a_thousand_tasks_fit_a_narrow_window_without_colour(terminal, tmp_path):
