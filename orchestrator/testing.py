@@ -17,6 +17,8 @@ from planact.planner.plan import Plan, Task, record_of
 
 __all__ = ["FunctionModel", "ModelRequest", "ScriptedModel", "accept", "call", "revise"]
 
+_UNITS = ("plan", "review", "closing", "summary")
+
 
 def call(tool: str, /, **arguments: Any) -> ToolCall:
     """A reply that calls a tool."""
@@ -72,7 +74,8 @@ class ScriptedModel(FunctionModel):
 
     A name is a task's id, `plan`, `review`, `repair:<task>`, `closing` or `summary`. Its value is the list of replies,
     turn by turn, or a single reply. `name@2` is for the second attempt, plan or review alone. A fan-out's id
-    serves each of its items, such as `name[0]`, that has no entry of its own.
+    serves each of its items, such as `name[0]`, that has no entry of its own. A task that is itself called
+    `review`, or the like, is `task:review`.
     """
 
     def __init__(self, script: Mapping[str, Any], **options: Any) -> None:
@@ -98,6 +101,8 @@ def script_names(request: ModelRequest) -> list[str]:
         return [unit] if unit == "closing" else [f"{unit}@{instance}", unit]
     prefix, version = "repair:" if unit == "repair" else "", instance.rpartition("@")[2]
     tasks = dict.fromkeys([request.task, request.task.partition("[")[0]])
+    if not prefix and request.task.partition("[")[0] in _UNITS:
+        prefix = "task:"
     return [f"{prefix}{task}{suffix}" for task in tasks for suffix in (f"@{version}", "")]
 
 

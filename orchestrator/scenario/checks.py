@@ -114,7 +114,7 @@ class Checks:
             step
             for step in self._calls
             if step.data["tool"] == pattern.tool and fits(pattern.arguments, step.data["arguments"])
-            if pattern.task in (None, *names_of(step.key))
+            if pattern.task is None or {pattern.task, f"task:{pattern.task}"} & set(names_of(step.key))
         ]
 
     def _shape(self, shape: PlanShape) -> None:

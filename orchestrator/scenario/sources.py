@@ -13,8 +13,6 @@ from planact.scenario.recording import Recording, message_lines, offer_lines, wi
 from planact.scenario.scenario import Scenario
 from planact.testing import as_reply, script_names
 
-_UNITS = ("plan", "review", "closing", "summary")
-
 
 class Script:
     def __init__(self, scenario: Scenario) -> None:
@@ -27,7 +25,7 @@ class Script:
 
     def reply(self, request: ModelRequest, spoiled_turns: int) -> Reply | Problem:
         """Turns that a fault spoiled take nothing from the script."""
-        names = _names(request)
+        names = script_names(request)
         name = next((name for name in names if name in self._replies), None)
         index = 0 if names == ["summary"] else request.turn - spoiled_turns - 1
         if name is not None and index < len(self._replies[name]):
@@ -116,13 +114,6 @@ class Replay:
         offers = [offer_lines(tools, request.schema), *([offer_lines(tools, None), []] if request.turn > 1 else [])]
         comparable = self._recording.comparable
         return any(comparable(prompt) == comparable(without_secrets(said + offer)) for offer in offers)
-
-
-def _names(request: ModelRequest) -> list[str]:
-    """A task named like one of the engine's own units is `task:<name>`, so that neither gets the other's reply."""
-    names = script_names(request)
-    is_task = request.key.startswith("task/") and names != ["summary"]
-    return [f"task:{name}" for name in names] if is_task and names[-1] in _UNITS else names
 
 
 def _listed(value: Json) -> list[Json]:

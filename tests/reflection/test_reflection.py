@@ -181,6 +181,11 @@ async def test_a_revision_equal_to_an_earlier_plan_ends_the_run_with_the_best_an
     assert "repeated an earlier plan" in result.reason
 
 
+async def test_a_scripted_task_called_review_is_told_from_the_review():
+    result, _ = await reflect({"task:review": "Looks good."}, work("review"))
+    assert (result.tasks["review"].output, result.output) == ("Looks good.", "The answer.")
+
+
 async def test_revisions_are_capped():
     script = {f"review@{n}": revise("More.", work("a", instruction=f"Try {n}."), evidence=["a"]) for n in range(1, 9)}
     result, model = await reflect(script | {"a": "A"}, work("a"), setup={"limits": Limits(revisions=1)})
