@@ -82,6 +82,8 @@ class Background:
         changes = launch.budget is not None or launch.restart
         if record.status == "running" and changes:
             raise ConflictError(f"Run {launch.run_id!r} is running; wait for it to stop before you change it.")
+        if record.status == "running" and record.term is not None and self._host.link:
+            await self._host.link.revive(record.id, record.number, record.term)
         if record.status in ("running", *FINAL_STATUSES):
             return
         if self.places.room or changes or not await self._is_ours(record):

@@ -39,6 +39,8 @@ async def drive(link: Link, engine: Engine, ref: Ref) -> None:
         await attend(run.task, link.beat, run.called_off)
     finally:
         nudges.cancel()
+        if (details := activity.cancellation_details()) and details.not_found:
+            await link.revive(ref.run_id, ref.number, ref.term)
     if lease.failure:
         raise try_again("The worker lost its hold on the run.")
     if run.task.result().status is Status.WAITING and await run.missed_posts(lease):

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from functools import cache
 from typing import Any
@@ -76,6 +77,11 @@ class Link:
             ),
             rpc_timeout=_CALL_TIMEOUT,
         )
+
+    async def revive(self, run_id: str, number: int, term: int) -> None:
+        """Have a run driven again, should Temporal have lost it."""
+        with suppress(RPCError):
+            await self.start(Ref(run_id, number, term), self.run_queue)
 
     def latest(self, ref: Ref) -> ActivityHandle[Any]:
         return self.client.get_activity_handle(self._id(ref))

@@ -11,6 +11,7 @@ from planact.distributed.claims import DRIVER, Ref
 from planact.testing import FunctionModel, ScriptedModel, accept, call, revise
 from support.fleet import Cluster, until
 from support.jobs import direct, plan, requests_of, statuses, work, worker
+from support.services import execute
 
 
 class Report(BaseModel):
@@ -150,6 +151,33 @@ async def test_a_task_terminated_in_temporal_is_charged_and_does_not_keep_the_ot
         result = await client.wait(run_id)
     assert (result.status, result.tasks[stuck.task].usage.model_calls) == ("interrupted", 1)
     assert sorted(statuses(result).values()) == ["pending", "succeeded"]
+
+
+async def test_a_submitted_run_that_temporal_lost_before_a_worker_had_it_can_be_resubmitted(cluster):
+    async with cluster.member(tools=[double]) as client, client._host() as host:
+        run_id = await client.submit("Go.", plan=plan(direct("a", "double", number=4)), reflect=False)
+        await host.link.latest(Ref(run_id, 1, 1)).terminate()
+        cluster.add_worker(cluster.member(tools=[double]))
+        await client.resubmit(run_id)
+        assert (await asyncio.wait_for(client.wait(run_id), 30)).output == 8
+
+
+async def test_a_submitted_run_that_temporal_loses_while_it_is_driven_goes_on(cluster):
+    release = asyncio.Event()
+
+    async def respond(request):
+        await release.wait()
+        return "Done."
+
+    model = FunctionModel(respond)
+    setup = {"model": model, "roles": [worker()]}
+    async with cluster.of(lambda _: setup, 1) as client, client._host() as host:
+        run_id = await client.submit("Go.", plan=fan(1), reflect=False)
+        await until(lambda: model.requests)
+        await host.link.latest(Ref(run_id, 1, 1)).terminate()
+        await until(lambda: execute(cluster.db, "SELECT 1 FROM planact.steps WHERE key = 'run/open/3'"), 30)
+        release.set()
+        assert ((await client.wait(run_id)).output, len(model.requests)) == ("Done.", 1)
 
 
 async def test_a_budget_of_time_stops_the_workers(cluster):
