@@ -61,7 +61,7 @@ async def main(path):
         print("| query | search | " + " | ".join(f"recall@{depth}" for depth in DEPTHS) + " |")
         print("|---" * (2 + len(DEPTHS)) + "|")
         for method, embedder in (("full-text", None), ("hybrid", LocalEmbedder())):
-            role = researcher(folder, embedder=embedder, cache=scratch)
+            role = researcher(folder, embedder=embedder, cache_dir=scratch)
             async with Orchestrator(roles=[role], db=Path(scratch, "runs.db")) as orchestrator:
                 for kind, cases in searches(questions).items():
                     found = [[titles[name] for name in await found_by(orchestrator, query)] for query, _ in cases]

@@ -8,8 +8,8 @@ import anyio.to_thread
 
 from planact.memory.archive import Archive, MemoryEntry, MemoryKind, marks
 from planact.memory.words import words_of
-from planact.roles.retrieval.embedders import Embedder, EmbeddingError
-from planact.roles.retrieval.ranking import fuse, nearest, pack
+from planact.roles.retrieval.embedders import Embedder, EmbeddingError, packed_vectors
+from planact.roles.retrieval.ranking import fuse, nearest
 
 logger = logging.getLogger("planact.memory")
 
@@ -76,7 +76,7 @@ class Search:
         return [number for (number,) in rows]
 
     async def _by_meaning(self, shelf: str, embedder: Embedder, least: float) -> list[int]:
-        self._vector = self._vector or pack((await embedder.embed([self._text]))[0])
+        self._vector = self._vector or (await packed_vectors(embedder, [self._text]))[0]
         # An endpoint can put another model behind the same name; one of another size, at least, is noticed.
         model = f"{embedder.name}/{len(self._vector)}"
         await self._embed_missing(shelf, embedder, model)
@@ -94,9 +94,9 @@ class Search:
         )
         if not missing:
             return
-        vectors = await embedder.embed([text for _, text in missing])
+        vectors = await packed_vectors(embedder, [text for _, text in missing])
         await self._query(
             f"WITH fresh (memory, packed) AS (VALUES {', '.join(f'({number:d}, ?)' for number, _ in missing)}) "
             "UPDATE memories SET embedder = ?, vector = packed FROM fresh WHERE number = memory",
-            [*map(pack, vectors), model],
+            [*vectors, model],
         )

@@ -1,13 +1,10 @@
 """The switch that turns memory on, and the tool by which agents add to it."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from planact.core.errors import ConfigError, ToolError
+from planact.core.errors import ToolError
+from planact.roles.retrieval.embedders import Embedder, check_embedder
 from planact.roles.tools.tool import Tool, tool
-
-if TYPE_CHECKING:
-    from planact.roles.retrieval.embedders import Embedder
 
 FACT_CHARACTERS = 1_000
 
@@ -28,14 +25,13 @@ async def remember_fact(fact: str) -> dict[str, str]:
 class Memory:
     """Lets runs build on earlier runs of the same `caller`. It is kept in the orchestrator's database."""
 
-    embedder: "Embedder | None" = None
+    embedder: Embedder | None = None
     """Searches by meaning as well as by words."""
     learn: bool = True
     """Keep lessons and successful plans, and offer them to the coordinator on similar goals."""
 
     def __post_init__(self) -> None:
-        if self.embedder is not None and not hasattr(self.embedder, "embed"):
-            raise ConfigError(f"`embedder` takes OpenAIEmbedder(…) or LocalEmbedder(), not {self.embedder!r}.")
+        check_embedder(self.embedder)
 
     @property
     def tool(self) -> Tool:

@@ -4,6 +4,8 @@ import codecs
 import re
 from collections.abc import Iterable
 
+from planact.roles.builtin import code_pages
+
 _MARKS = (
     (codecs.BOM_UTF8, "utf-8-sig"),
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -11,10 +13,10 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-GUESSED = {"cp1252": "Windows-1252", "gb18030": "GBK"}
 _HIGH_RUN = re.compile(rb"[\x80-\xff]+")
-_WESTERN_RUN = re.compile(rb"[\xa0\xd8-\xff]?[\x80-\xff]")
+_LATIN_RUN = re.compile(rb"[\xa0\xd8-\xff]?[\x80-\xff]")
 _UTF8_CHARACTER = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|[\xe2-\xe9][\x80-\xbf]{2}")
+_LONGEST_LATIN_RUN = 4
 _LAST_KOREAN_LEAD = 0xC8
 
 
@@ -48,12 +50,15 @@ def _legacy(sample: bytes, after_utf8: bool) -> str:
     runs = _HIGH_RUN.findall(sample)
     if after_utf8 or sum(bool(_UTF8_CHARACTER.match(run)) and _is_utf8(run) for run in runs) > len(runs) / 2:
         raise ValueError("it mixes UTF-8 with another encoding")
-    # Western text has its accents one or two at a time among plain letters; other scripts come in runs.
-    if sum(bool(_WESTERN_RUN.fullmatch(run)) for run in runs) > len(runs) / 2 and not _is_japanese(sample):
-        return "cp1252"
+    # Latin text has its accents one or two at a time among plain letters; other scripts come in runs.
+    latin, well_spelled = code_pages.likeliest(sample)
+    if sum(bool(_LATIN_RUN.fullmatch(run)) for run in runs) > len(runs) / 2 and not _is_japanese(sample):
+        return latin
     if _is_chinese(sample):
         return "gb18030"
-    raise ValueError("its encoding is not UTF-8, UTF-16, Windows-1252 or GBK")
+    if well_spelled > 0.9 and max(map(len, runs)) <= _LONGEST_LATIN_RUN and not _is_japanese(sample):
+        return latin
+    raise ValueError("its encoding is not UTF-8, UTF-16, GBK or a Windows one for Latin letters")
 
 
 def _is_utf8(data: bytes) -> bool:

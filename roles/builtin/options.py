@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 
 from planact.core.errors import ConfigError, unknown
 from planact.core.model import Model
-from planact.roles.role import Role, Validator, as_tools
+from planact.roles.role import Role, Validator
 from planact.roles.tools.tool import Tool, Toolset
 
 
@@ -25,16 +25,24 @@ class RoleOptions(TypedDict, total=False):
     workspace: bool
 
 
-def customised(role: Role, options: RoleOptions) -> Role:
+_NOTHING_ADDED: RoleOptions = {"instructions": "", "tools": (), "validators": ()}
+
+
+def check_options(owner: str, options: RoleOptions) -> None:
     for option in options:
         if option not in RoleOptions.__annotations__:
-            raise ConfigError(f"{role.name}(): {unknown('option', option, RoleOptions.__annotations__)}")
-    added: RoleOptions = {
-        "instructions": f"{role.instructions}\n\n{options.get('instructions', '')}".strip(),
-        "tools": (*role.tools, *as_tools(options.get("tools", ()))),
-        "validators": (*role.validators, *options.get("validators", ())),
-    }
-    return replace(role, **(options | added))
+            raise ConfigError(f"{owner}(): {unknown('option', option, RoleOptions.__annotations__)}")
+
+
+def customised(role: Role, options: RoleOptions) -> Role:
+    check_options(role.name, options)
+    given = replace(role, **(_NOTHING_ADDED | options))  # so that Role checks what was given
+    return replace(
+        given,
+        instructions=f"{role.instructions}\n\n{given.instructions or ''}".strip(),
+        tools=(*role.tools, *given.tools),
+        validators=(*role.validators, *given.validators),
+    )
 
 
 def check_positive(owner: str, **limits: float) -> None:

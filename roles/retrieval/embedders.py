@@ -1,6 +1,7 @@
 """Turning text into vectors, so that a search can find what is meant as well as what is spelled."""
 
 import logging
+import math
 import os
 import threading
 from abc import ABC, abstractmethod
@@ -12,6 +13,7 @@ from urllib.parse import urlsplit
 import anyio.to_thread
 
 from planact.core.errors import ConfigError, PlanactError, require
+from planact.roles.retrieval.ranking import pack
 
 logger = logging.getLogger("planact.roles")
 
@@ -31,20 +33,47 @@ class Embedder(ABC):
 
     @abstractmethod
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
-        """One vector for each text, in order. Raises EmbeddingError. May be called from any event loop."""
+        """One vector for each text, in order. May be called from any event loop."""
+
+
+def check_embedder(embedder: object) -> None:
+    if embedder is not None and not (isinstance(embedder, Embedder) and getattr(embedder, "name", None)):
+        raise ConfigError(
+            f"`embedder` takes LocalEmbedder(), OpenAIEmbedder(name) or an Embedder with a `name`, not {embedder!r}."
+        )
+
+
+async def packed_vectors(embedder: Embedder, texts: Sequence[str]) -> list[bytes]:
+    """Ready to store and compare. However the embedder fails, this raises EmbeddingError."""
+    try:
+        vectors = await embedder.embed(texts)
+        sizes = set(map(len, vectors))
+        usable = len(vectors) == len(texts) and len(sizes) == 1 and 0 not in sizes
+        if not usable or not all(math.isfinite(sum(vector)) for vector in vectors):
+            raise EmbeddingError(f"The embedding model {embedder.name!r} did not send one vector for each text.")
+        return [pack(vector) for vector in vectors]
+    except EmbeddingError:
+        raise
+    except Exception as error:  # it may be the user's own class
+        raise EmbeddingError(f"The embedding model {embedder.name!r} failed: {error!r}") from error
 
 
 class OpenAIEmbedder(Embedder):
-    """Any endpoint with OpenAI's `/embeddings` route. `OPENAI_API_KEY` is only ever sent to OpenAI."""
+    """Any endpoint with OpenAI's `/embeddings` route.
 
-    def __init__(self, name: str, *, base_url: str = _OPENAI_URL, api_key: str | None = None) -> None:
+    By default that is `OPENAI_BASE_URL`, or else OpenAI. `OPENAI_API_KEY` is sent there and nowhere else.
+    """
+
+    def __init__(self, name: str, *, base_url: str | None = None, api_key: str | None = None) -> None:
+        home = os.environ.get("OPENAI_BASE_URL", "").strip() or _OPENAI_URL
         self.name = name
-        self._base_url = base_url
-        self._api_key = api_key
-        if not api_key and urlsplit(base_url)[:2] == urlsplit(_OPENAI_URL)[:2]:
-            self._api_key = os.environ.get("OPENAI_API_KEY")
-            if not self._api_key:
-                raise ConfigError("OpenAIEmbedder needs a key: set OPENAI_API_KEY, or pass api_key= or base_url=.")
+        self._base_url = base_url or home
+        if not self._base_url.startswith(("http://", "https://")):
+            raise ConfigError("OpenAIEmbedder needs a base_url that starts with http:// or https://.")
+        at_home = urlsplit(self._base_url)[:2] == urlsplit(home)[:2]
+        self._api_key = (api_key or (os.environ.get("OPENAI_API_KEY", "") if at_home else "")).strip()
+        if not self._api_key and urlsplit(self._base_url)[:2] == urlsplit(_OPENAI_URL)[:2]:
+            raise ConfigError("OpenAIEmbedder needs a key: set OPENAI_API_KEY, or pass api_key= or base_url=.")
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
         client = await anyio.to_thread.run_sync(self._client)  # importing openai takes most of a second
@@ -57,7 +86,13 @@ class OpenAIEmbedder(Embedder):
     def _client(self) -> Any:
         import openai
 
-        return openai.AsyncOpenAI(base_url=self._base_url, api_key=self._api_key or "none")
+        class Client(openai.AsyncOpenAI):
+            @property
+            def default_headers(self) -> dict[str, str | openai.Omit]:
+                """The SDK's own hold settings from the environment, whatever the endpoint."""
+                return {"Content-Type": "application/json", "User-Agent": "planact"}
+
+        return Client(base_url=self._base_url, api_key=self._api_key or "none")
 
     async def _request(self, client: Any, texts: Sequence[str]) -> list[list[float]]:
         import openai
@@ -67,15 +102,12 @@ class OpenAIEmbedder(Embedder):
             with anyio.fail_after(_REQUEST_SECONDS):
                 reply = await client.post("/embeddings", cast_to=object, body=body)
             entries = sorted(reply["data"], key=lambda entry: entry.get("index", 0))
-            vectors = [[float(part) for part in entry["embedding"]] for entry in entries]
-            if len(vectors) != len(texts) or len(set(map(len, vectors))) != 1 or not vectors[0]:
-                raise ValueError
+            return [[float(part) for part in entry["embedding"]] for entry in entries]
         except (openai.OpenAIError, TimeoutError) as error:
             cause = str(error).replace(self._api_key or "\0", "…")[:300] or "no reply in time"
             raise EmbeddingError(f"The embedding model {self.name!r} failed: {cause}") from None
         except (ValueError, TypeError, LookupError, AttributeError):
             raise EmbeddingError(f"The embedding model {self.name!r} did not send one vector for each text.") from None
-        return vectors
 
 
 class LocalEmbedder(Embedder):

@@ -10,7 +10,6 @@ import pytest
 
 from planact import ConfigError, Memory, NotFoundError, Orchestrator, Redact, Role, tool
 from planact.roles import Embedder
-from planact.roles.retrieval.embedders import EmbeddingError
 from planact.testing import ScriptedModel, call
 from support.remembering import ONE_TASK, SCRIPT, prompts, recalled, team
 
@@ -140,7 +139,7 @@ class Topics(Embedder):
 
     async def embed(self, texts):
         if self.broken:
-            raise EmbeddingError("It is down.")
+            raise ConnectionError("It is down.")
         self.texts += texts
         topics = (("revenue", "turnover"), ("dog", "puppy"))
         return [[float(any(word in text for word in topic)) for topic in topics] for text in texts]

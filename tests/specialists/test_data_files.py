@@ -71,6 +71,8 @@ async def test_a_file_reads_like_a_clean_one_however_it_was_saved(tmp_path, spel
         ("q,a\nwhat,yes\n\nwhy,no\nwho,5\n", ["q", "a"], [["what", "yes"], ["why", "no"], ["who", "5"]]),
         ("a,,c\nAnn,x,y\nBob,1,2\n", ["a", "column_2", "c"], [["Ann", "x", "y"], ["Bob", "1", "2"]]),
         pytest.param("a,b\n1," + "x" * 200_000, ["a", "b"], [[1, "x" * 200_000]], id="long text"),
+        ("city,n\nNew\xa0York,1\n", ["city", "n"], [["New York", 1]]),
+        ("at,n\n2026-01-31T18:05:00Z,1\n", ["at", "n"], [["2026-01-31 18:05:00Z", 1]]),
         ("price\n1,5\n2,25\n", ["price"], [[1.5], [2.25]]),
         ("region,2025,2026\nWest,1,2\n", ["region", "2025", "2026"], [["West", 1, 2]]),
         (",a,A\nx,y,z\n", ["column_1", "a", "A_3"], [["x", "y", "z"]]),
@@ -138,6 +140,71 @@ async def test_a_late_row_decides_a_column_and_progress_is_reported(tmp_path, ca
             rows = await tools.rows("SELECT zip, day, count(*) FROM sales GROUP BY 1")
     assert rows == [["01067", "2026-01-13", 1], ["10115", "2026-01-02", 30_000]]
     assert "sales: loaded 20,000 rows" in caplog.messages
+
+
+@pytest.mark.parametrize(
+    ("late", "kind", "last"),
+    [("", "integer", None), ("2.5", "real", 2.5), ("2.125", "real", 2.125), ("n/a", "integer", None)],
+)
+async def test_a_value_in_a_later_batch_counts_as_one_in_the_first(tmp_path, monkeypatch, late, kind, last):
+    monkeypatch.setattr("planact.roles.builtin.data.loading._BATCH_CELLS", 6)
+    path = saved(tmp_path, "name,n\n" + "a,1\n" * 7 + f"a,{late}\n")
+    rows = (await table_in(path, "(SELECT n, typeof(n) FROM sales)"))["rows"]
+    assert (rows[0], rows[-1][0]) == ([1, kind], last)
+
+
+async def test_a_late_value_with_two_readings_is_still_noticed(tmp_path, monkeypatch):
+    monkeypatch.setattr("planact.roles.builtin.data.loading._BATCH_CELLS", 6)
+    path = saved(tmp_path, "name;n\n" + "a;1\n" * 7 + "a;2.125\n")
+    with pytest.raises(PlanactError, match=r"'2\.125' on line 9"):
+        await table_in(path)
+    assert (await table_in(path, decimal=","))["rows"][-1] == ["a", 2125]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "expected"),
+    [
+        ("python", "3.9 3.10 3.11", ["3.9", "3.10", "3.11"]),
+        ("build", "1.2 1.20 1.2.3", ["1.2", "1.20", "1.2.3"]),
+        ("OS version", "20.04 20.10", ["20.04", "20.10"]),
+        ("version", "1 2 10", [1, 2, 10]),
+        ("conversion", "0.50 0.25", [0.5, 0.25]),
+        ("price", "3.10 3.90 4.25", [3.1, 3.9, 4.25]),
+        ("price", "3.10 3.9 4.05", [3.1, 3.9, 4.05]),
+    ],
+)
+async def test_versions_keep_their_spelling_and_quantities_stay_numbers(tmp_path, name, cells, expected):
+    table = await table_in(saved(tmp_path, f"item,{name}\n" + "".join(f"a,{cell}\n" for cell in cells.split())))
+    assert [value for _, value in table["rows"]] == expected
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1250", "Łódź Wrocław Gdańsk"),
+        ("cp1250", "Dvořák Přerov Děčín"),
+        ("cp1250", "Győr Gödöllő Hódmezővásárhely"),
+        ("cp1250", "Brașov Pitești Brăila".replace("ș", "ş")),
+        ("cp1254", "Eskişehir Muğla Çankırı"),
+        ("cp1257", "Šiaulių Panevėžys Kėdainių"),
+        ("cp1252", "Bjørn José Crème"),
+        ("cp1252", "Tromsø Ærø Århus"),
+        ("cp1252", "Conceição Forlì Ísafjörður Volume³"),
+    ],
+)
+async def test_the_code_page_of_latin_text_is_told_by_its_spelling(tmp_path, encoding, names):
+    path = saved(tmp_path, ("name;n\n" + "".join(f"{name};1\n" for name in names.split())).encode(encoding))
+    assert [name for name, _ in (await table_in(path))["rows"]] == names.split()
+    assert f"guessed to be {encoding}" in await notes_of(analyst(path))
+
+
+async def test_sheets_whose_names_differ_only_in_punctuation_each_get_a_table(tmp_path):
+    book = openpyxl.Workbook()
+    for number, title in enumerate(("Q1 (a)", "Q1-a")):
+        sheet = book.create_sheet(title)
+        sheet["A1"], sheet["A2"] = "n", number
+    book.save(path := tmp_path / "sales.xlsx")
+    assert (await table_in(path, "sales_Q1_a, sales_Q1_a_2"))["rows"] == [[0, 1]]
 
 
 async def test_each_visible_sheet_of_a_workbook_is_a_table(tmp_path):

@@ -29,10 +29,11 @@ def pdf(text):
     return file.getvalue()
 
 
-def docx(text):
+def docx(**parts):
     space, file = "http://schemas.openxmlformats.org/wordprocessingml/2006/main", io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
-        archive.writestr("word/document.xml", f'<document xmlns="{space}"><p><r><t>{text}</t></r></p></document>')
+        for name, body in parts.items():
+            archive.writestr(f"word/{name}.xml", f'<{name} xmlns="{space}">{body}</{name}>')
     return file.getvalue()
 
 
@@ -46,6 +47,12 @@ def notes(tmp_path):
 
 async def sources(tools, query):
     return [passage["source"] for passage in await tools.call("search_documents", query=query)]
+
+
+async def test_a_folder_with_nothing_to_read_is_warned_of(tmp_path, caplog):
+    (tmp_path / "slides.key").write_text("Kettles")
+    await notes_of(researcher(tmp_path))
+    assert "holds no document that can be read" in caplog.text
 
 
 async def test_the_best_passage_comes_first_and_no_query_is_syntax(notes):
@@ -66,9 +73,18 @@ async def test_the_best_passage_comes_first_and_no_query_is_syntax(notes):
         ("a.html", b"<script>x()</script><p>Fish &amp;\n<b>ch</b>ips<p>Tea", "chips", "Fish & chips\n\nTea"),
         ("a.htm", "<meta charset=windows-1251><p>Склад".encode("cp1251"), "склад", "Склад"),
         ("a.pdf", pdf("Kettles are late"), "kettle", "(page 1)\nKettles are late"),
-        ("a.docx", docx("Kettles are late"), "kettle", "Kettles are late"),
+        ("a.docx", docx(document="<p><r><t>Kettles are late</t></r></p>"), "kettle", "Kettles are late"),
+        (
+            "a.docx",
+            docx(
+                document="<tbl><tr><tc><p><t>West</t></p></tc><tc><p><t>3</t><noBreakHyphen/><t>5</t></p></tc></tr></tbl>",
+                footnotes="<footnote><p><t>In boxes.</t></p></footnote>",
+            ),
+            "boxes",
+            "West | 3-5\n\nIn boxes.",
+        ),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 async def test_each_format_and_script_is_searched_and_read(notes, name, content, query, text):
     (notes / name).write_bytes(content)
@@ -91,7 +107,7 @@ async def test_a_long_document_is_read_in_pages_from_where_a_search_points(notes
 
 
 async def test_the_index_is_reused_until_files_change(notes, tmp_path, caplog):
-    role = researcher(notes, cache=tmp_path / "cache")
+    role = researcher(notes, cache_dir=tmp_path / "cache")
     await notes_of(role)
     with caplog.at_level(logging.INFO, "planact.roles"):
         async with tools_of(role) as tools:
@@ -105,7 +121,7 @@ async def test_the_index_is_reused_until_files_change(notes, tmp_path, caplog):
 
 
 async def test_a_damaged_index_is_built_again(notes, tmp_path):
-    role = researcher(notes, cache=tmp_path / "cache")
+    role = researcher(notes, cache_dir=tmp_path / "cache")
     before = await notes_of(role)
     (index,) = (tmp_path / "cache").iterdir()
     index.write_bytes(b"rubbish" * 1000)

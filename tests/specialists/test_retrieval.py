@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from planact import PlanactError
-from planact.roles import LocalEmbedder, OpenAIEmbedder, researcher
+from planact.roles import Embedder, LocalEmbedder, OpenAIEmbedder, researcher
 from planact.roles.retrieval.ranking import fuse, nearest, pack
 from planact.roles.retrieval.terms import TOKENIZER, any_of, indexable
 from support.site import site
@@ -60,6 +60,32 @@ async def test_an_endpoint_embeds_each_passage_once_and_never_sees_the_openai_ke
                 assert (await tools.call("search_documents", query="depot"))[0]["source"] == "b.md"
     assert embedded == ["a\nPrices stay as they are.", "b\nThe warehouse closed.", "depot", "depot"]
     assert not any("sk-private" in str(request.headers) for request in server.requests)
+
+
+@pytest.mark.parametrize("at_home", [True, False])
+async def test_the_environments_key_goes_to_the_environments_endpoint_alone(monkeypatch, at_home):
+    async def embeddings(request):
+        return web.json_response({"data": [{"embedding": [1]}]})
+
+    async with site(embeddings) as home, site(embeddings) as other:
+        for name, value in {"BASE_URL": home.url, "API_KEY": "sk-private", "ORG_ID": "org-private"}.items():
+            monkeypatch.setenv(f"OPENAI_{name}", value)
+        await OpenAIEmbedder("small", base_url=None if at_home else other.url).embed(["a"])
+    (request,) = (home if at_home else other).requests
+    secrets = [value for value in request.headers.values() if "private" in value]
+    assert secrets == (["Bearer sk-private"] if at_home else [])
+
+
+async def test_passages_are_embedded_again_when_another_model_takes_the_name(notes):
+    class Growing(Embedder):
+        name, size = "growing", 2
+
+        async def embed(self, texts):
+            return [[1, 1 if "depot" in text or "warehouse" in text else -1, 0][: self.size] for text in texts]
+
+    async with tools_of(researcher(notes, embedder=(embedder := Growing()))) as tools:
+        embedder.size = 3
+        assert (await tools.call("search_documents", query="depot"))[0]["source"] == "b.md"
 
 
 @pytest.mark.parametrize(("status", "message"), [(404, "no such model"), (200, "one vector for each text")])

@@ -98,7 +98,7 @@ async def test_size_time_redirects_and_kinds_are_limited(tmp_path):
             assert "image/png" in await tools.error("fetch_page", url=f"{home}/photo")
             assert "HTTP 404" in await tools.error("fetch_page", url=f"{home}/gone")
             assert "Only http" in await tools.error("fetch_page", url=f"{home}/go?to={tmp_path.as_uri()}")
-        async with tools_of(researcher(private_hosts=["wiki.test"], timeout=0.2)) as tools:
+        async with tools_of(researcher(private_hosts=["wiki.test"], web_timeout=0.2)) as tools:
             assert "within 0.2 s" in await tools.error("fetch_page", url=f"{home}/drip")
 
 
@@ -108,7 +108,7 @@ async def test_searxng_is_asked_for_json_and_results_keep_to_the_allowed_hosts()
         return web.json_response({"results": RESULTS})
 
     async with site(searxng) as server:
-        async with tools_of(researcher(search=SearXNG(server.url), hosts=["*.example.test"])) as tools:
+        async with tools_of(researcher(web_search=SearXNG(server.url), hosts=["*.example.test"])) as tools:
             found = await tools.call("search_web", query="a&b=仓")
         assert found == [{"source": "https://docs.example.test/a", "title": "A", "text": "About a."}]
 
@@ -120,7 +120,7 @@ async def test_tavily_gets_its_key_and_a_refusal_names_the_cure():
         return web.json_response({"results": RESULTS}) if allowed else web.Response(status=401)
 
     async with site(tavily) as server:
-        async with tools_of(researcher(search=Tavily("right", url=server.url))) as tools:
+        async with tools_of(researcher(web_search=Tavily(api_key="right", base_url=server.url))) as tools:
             assert [result["title"] for result in await tools.call("search_web", query="a", limit=2)] == ["A", "B"]
-        async with tools_of(researcher(search=Tavily("wrong", url=server.url))) as tools:
+        async with tools_of(researcher(web_search=Tavily(api_key="wrong", base_url=server.url))) as tools:
             assert "check the API key" in await tools.error("search_web", query="a", limit=2)

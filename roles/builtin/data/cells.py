@@ -7,7 +7,7 @@ first. Both are returned, with None for one that is impossible; the whole column
 import re
 import unicodedata
 from collections.abc import Collection
-from datetime import date, time
+from datetime import date, datetime, time
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
@@ -31,7 +31,10 @@ LONGEST = 48
 """No number or date is longer."""
 
 _PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(\.(?:[0-9]{1,2}|[0-9]{4,20}))?")
-_PLAIN_LINES = re.compile(rf"(?:{_PLAIN.pattern}\n)+")
+_PLAIN_LINES = re.compile(r"(?:-?+(?:0|[1-9][0-9]{0,14}+)(?:\.[0-9]{1,20}+)?+\n)++")
+_TWO_WAYS = r"-?[1-9][0-9]{0,2}\.[0-9]{3}$"
+# With two readings, with a decimal point for certain, and whole but not zero.
+_PLAIN_SORTS = [re.compile(f"(?m)^{sort}") for sort in (_TWO_WAYS, rf"(?!{_TWO_WAYS}).*\..*", r"-?[1-9][0-9]*$")]
 _CODE = re.compile(r"0\d[\d ]*|\+\d{7,}|\d{19,}|(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.|$)){4}")
 _CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽]"
 _DRESSED = re.compile(
@@ -53,6 +56,7 @@ _CLOCK = (
     r"(?:(?:T|,? )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?P<fraction>[.,]\d+)?)?"
     r" ?(?P<half>[AP]M)? ?(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?"
 )
+_ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T](?:[01][0-9]|2[0-3]):[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?Z?)?")
 _DATES = [
     re.compile(day + _CLOCK, re.IGNORECASE)
     for day in (
@@ -72,10 +76,24 @@ def is_code(text: str) -> bool:
     return _CODE.fullmatch(text) is not None
 
 
-def are_plain(cells: Collection[Cell]) -> bool:
-    """Whether all are numbers spelled as Python spells them, with one reading."""
-    lines = "\n".join(map(str, cells)) + "\n"
-    return lines.count("\n") == len(cells) and _PLAIN_LINES.fullmatch(lines) is not None
+def joined(cells: Collection[Cell]) -> str | None:
+    """A line for each, so that one pass in C can check them all. None if one is not text, or has several lines."""
+    try:
+        lines = "\n".join(cells) + "\n"  # type: ignore[arg-type]
+    except TypeError:
+        return None
+    return lines if lines.count("\n") == len(cells) else None
+
+
+def are_plain(lines: str) -> bool:
+    """Whether all are numbers spelled as Python spells them."""
+    return _PLAIN_LINES.fullmatch(lines) is not None
+
+
+def plain_examples(lines: str) -> list[str]:
+    """Of plain numbers, the first of each sort: together they say all that the rest would about their column."""
+    sorts = _PLAIN_SORTS if "." in lines else _PLAIN_SORTS[-1:]
+    return [found[0] for sort in sorts if (found := sort.search(lines))] or [lines.partition("\n")[0]]
 
 
 def read_number(text: Cell) -> Readings | None:
@@ -111,6 +129,12 @@ def read_date(text: Cell) -> Readings | None:
     """As SQLite's date functions want it: 2024-01-31, or 2024-01-31 18:05:00."""
     if not isinstance(text, str) or len(text) > LONGEST:
         return None
+    if _ISO.fullmatch(text):
+        try:
+            datetime.fromisoformat(text)
+        except ValueError:
+            return None
+        return Readings(stamp := text.replace("T", " "), stamp)
     text = unicodedata.normalize("NFKC", text)
     if not (parts := next(filter(None, (pattern.fullmatch(text) for pattern in _DATES)), None)):
         return None

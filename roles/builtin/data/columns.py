@@ -3,14 +3,27 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from planact.roles.builtin.data.cells import MISSING, Cell, Readings, are_plain, is_code, read_date, read_number
+from planact.roles.builtin.data.cells import (
+    MISSING,
+    Cell,
+    Readings,
+    are_plain,
+    is_code,
+    joined,
+    plain_examples,
+    read_date,
+    read_number,
+)
 
 _MAX_UNITS = 4
 _DATE_NAME = re.compile(r"Date|datum|日期|(?i:(?:^|[ _])(?:date|(?:at|on|day)$))")
 _SERIAL_DAYS = (20_000, 70_000)  # 1954 to 2091, as spreadsheets count days
+_VERSION_NAME = re.compile(r"(?i:(?<![a-z])(?:version|ver|release|section|chapter|clause)$)|[a-z]Version$|版本号?$")
+_VERSION = re.compile(r"[0-9]{1,2}\.(?:0|[1-9][0-9]?)(?P<patch>\.[0-9]{1,2})?")
 
 
 @dataclass
@@ -59,6 +72,38 @@ class Evidence:
         return len(self.units) > 1 or (self.bare and any(unit == "%" or unit.isalpha() for unit in self.units))
 
 
+class Versions:
+    """Whether a column's decimals are really numberings, in which 3.10 is not 3.1."""
+
+    def __init__(self, name: str) -> None:
+        self._named = _VERSION_NAME.search(name) is not None
+        self._possible = True
+        self._certain = False
+        self._seen: set[str] = set()  # of two parts, so about 11,000 at most
+
+    def weigh(self, cells: Collection[Cell]) -> None:
+        if not self._possible:
+            return
+        for cell in cells:
+            if self._named:
+                self._certain = self._certain or (isinstance(cell, str) and "." in cell.strip("."))
+            elif isinstance(cell, str) and (version := _VERSION.fullmatch(cell)):
+                if version["patch"]:
+                    self._certain = True
+                else:
+                    self._seen.add(cell)
+            elif not _is_missing(cell):
+                self._possible = False
+                return
+
+    @property
+    def likely(self) -> bool:
+        """Programs write all of a quantity's values with their closing zeros, or none: not 3.10 beside 3.9."""
+        tens = (cell[:-2] for cell in self._seen if cell.endswith(".10"))
+        ragged = (f"{major}{minor}" in self._seen for major in tens for minor in range(10))
+        return self._possible and (self._certain or any(ragged))
+
+
 class Column:
     """Shown every cell with `observe`, and told which reading holds if it is ambiguous, it can then `convert`."""
 
@@ -68,6 +113,7 @@ class Column:
         self.dates = Evidence(read_date)
         self.side = 0
         self._candidates = [self.numbers, self.dates]
+        self._versions = Versions(name)
         self._missing = 0
         self._missing_example = ""
         self._span: list[str] = []
@@ -81,11 +127,13 @@ class Column:
 
         counts = Counter(cells)
         del counts[""]
-        if self.numbers.fits and self.numbers in self._candidates and are_plain(counts):
-            # The common case, and most of the work saved: once a column is known, one cell speaks for its batch.
-            typical = next((cell for cell in counts if "." in str(cell)), next(iter(counts)))
-            self.numbers.bare = self.numbers.bare or any(map(float, counts))
-            counts = Counter({typical: counts.total()})
+        if self.numbers in self._candidates:
+            self._versions.weigh(counts)
+            if self.numbers.fits and (text := joined(counts)) and are_plain(text):
+                # The common case, and most of the work saved: once a column is known, a few cells speak for a batch.
+                self.numbers.bare = self.numbers.bare or any(map(float, counts))
+                first, *others = plain_examples(text)
+                counts = Counter({first: counts.total() - len(others)} | dict.fromkeys(others, 1))
         for marker in [cell for cell in counts if _is_missing(cell)]:
             self._missing += counts.pop(marker)
             self._missing_example = self._missing_example or locate(marker)
@@ -96,10 +144,11 @@ class Column:
         if counts:
             self._candidates = [evidence for evidence in self._candidates if evidence.fits > evidence.misfits]
 
-    @property
+    @cached_property
     def kind(self) -> Evidence | None:
-        """None for text."""
-        return next((each for each in self._candidates if each.fits and not each.mixed), None)
+        """None for text. Ask only once every cell has been observed."""
+        kind = next((each for each in self._candidates if each.fits and not each.mixed), None)
+        return None if kind is self.numbers and self._versions.likely else kind
 
     @property
     def declaration(self) -> str:
@@ -110,8 +159,12 @@ class Column:
 
     def convert(self, cells: Sequence[Cell]) -> list[Cell | None]:
         kind = self.kind
-        if kind is self.numbers and are_plain(cells):
-            return list(map(int if self.declaration == "INTEGER" else float, cells))
+        if kind is not self.dates and (text := joined([cell for cell in cells if cell != ""])):
+            if kind is None and text == _tidy(text):
+                return [cell or None for cell in cells]
+            if kind is self.numbers and not (self.side and "." in text) and are_plain(text):
+                number = int if self.declaration == "INTEGER" else float
+                return [number(cell) if cell else None for cell in cells]
         values = {cell: self._value(cell, kind) for cell in set(cells)}
         if kind is self.dates and (dates := [str(value) for cell, value in values.items() if read_date(cell)]):
             self._span = [min(dates + self._span), max(dates + self._span)]
@@ -124,7 +177,7 @@ class Column:
 
     def _value(self, cell: Cell, kind: Evidence | None) -> Cell | None:
         if kind is None:
-            return unicodedata.normalize("NFC", str(cell)) or None
+            return _tidy(str(cell)) or None
         if (readings := kind.read(cell)) is None:
             return None if cell == "" or _is_missing(cell) else cell
         preferred, other = (readings.second, readings.first) if self.side else (readings.first, readings.second)
@@ -136,6 +189,8 @@ class Column:
             if self.numbers in self._candidates and self.numbers.units:
                 units = ", ".join(sorted(self.numbers.units)) + (" and none" if self.numbers.bare else "")
                 return [f"is text, because it mixes the units {units}"]
+            if self.numbers in self._candidates and self._versions.likely:
+                return ["is text, because it seems to hold versions, in which 3.10 is not 3.1; CAST it if it does not"]
             if self.numbers.fits and self.numbers.fits == self.numbers.misfits:
                 return [f"is text, because of values such as {self.numbers.misfit}"]
             return []
@@ -148,6 +203,11 @@ class Column:
         if kind.serial and _DATE_NAME.search(self.name):
             remarks.append("may hold spreadsheet day numbers: datetime(x + 2415018.5) gives the date")
         return remarks
+
+
+def _tidy(text: str) -> str:
+    """As a query would spell it."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
 def _is_missing(cell: Cell) -> bool:

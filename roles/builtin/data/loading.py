@@ -1,10 +1,12 @@
 """Copying a sheet into a SQLite table, in bounded memory: one pass to learn its columns, and one to write them."""
 
 import logging
+import marshal
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from tempfile import TemporaryFile
 from threading import Event
 
 from planact.roles.builtin.data.cells import Cell
@@ -15,6 +17,9 @@ from planact.roles.builtin.data.sheets import Sheet
 from planact.roles.builtin.threads import Stopped
 
 logger = logging.getLogger("planact.roles")
+
+Batch = tuple[tuple[int, ...], list[tuple[Cell, ...]]]
+"""Line numbers, and the cells of those lines by column."""
 
 _BATCH_CELLS = 10_000
 _PROGRESS_ROWS = 250_000
@@ -37,35 +42,49 @@ def load(connection: sqlite3.Connection, table: str, sheet: Sheet, given: Conven
         raise ValueError(f"it has {len(layout.names):,} columns, and a table holds at most {_MAX_COLUMNS:,}")
     columns = [Column(name) for name in layout.names]
     used = {position for position in range(len(columns)) if layout.is_named(position)}
-    for lines, batch in _batches(layout, f"{table}: checked", stop):
-        for position, cells in enumerate(batch):
-            columns[position].observe(cells, lines)
-            if position not in used and any(cell != "" for cell in cells):
-                used.add(position)
-    _settle(columns, given, sheet.decimal)
-
-    kept = {position: columns[position] for position in sorted(used)}
-    definitions = ", ".join(f"{quoted(column.name)} {column.declaration}" for column in kept.values())
-    connection.execute(f"CREATE TABLE {quoted(table)} ({definitions})")
-    insert = f"INSERT INTO {quoted(table)} VALUES ({', '.join('?' * len(kept))})"
-    for _, batch in _batches(layout, f"{table}: loaded", stop):
-        converted = (column.convert(batch[position]) for position, column in kept.items())
-        connection.executemany(insert, zip(*converted, strict=True))
-    connection.commit()
+    with TemporaryFile() as spool:  # reading it back costs far less than parsing the sheet again
+        sizes = []
+        for lines, batch in _watched(_batches(layout), f"{table}: checked", stop):
+            sizes.append(spool.write(marshal.dumps((lines, batch))))
+            for position, cells in enumerate(batch):
+                columns[position].observe(cells, lines)
+                if position not in used and any(cell != "" for cell in cells):
+                    used.add(position)
+        _settle(columns, given, sheet.decimal)
+        kept = {position: columns[position] for position in sorted(used)}
+        spool.seek(0)
+        spooled = (marshal.loads(spool.read(size)) for size in sizes)
+        _write(connection, table, kept, _watched(spooled, f"{table}: loaded", stop))
     of_columns = [f"{column.name} {remark}" for column in kept.values() for remark in column.remarks()]
     periods = [f"{column.name} runs from {column.period}" for column in kept.values() if column.period]
     return [*sheet.remarks, *layout.remarks.values(), *of_columns, *periods]
 
 
-def _batches(layout: Layout, doing: str, stop: Event) -> Iterator[tuple[Sequence[int], list[Sequence[Cell]]]]:
-    """Line numbers, and the cells of those lines by column."""
-    rows, done = layout.rows(), 0
+def _write(connection: sqlite3.Connection, table: str, columns: dict[int, Column], batches: Iterable[Batch]) -> None:
+    definitions = ", ".join(f"{quoted(column.name)} {column.declaration}" for column in columns.values())
+    connection.execute(f"CREATE TABLE {quoted(table)} ({definitions})")
+    insert = f"INSERT INTO {quoted(table)} VALUES ({', '.join('?' * len(columns))})"
+    for _, batch in batches:
+        converted = (column.convert(batch[position]) for position, column in columns.items())
+        connection.executemany(insert, zip(*converted, strict=True))
+    connection.commit()
+
+
+def _batches(layout: Layout) -> Iterator[Batch]:
+    rows = layout.rows()
     while batch := list(islice(rows, _BATCH_CELLS // len(layout.names))):
+        lines, cells = zip(*batch, strict=True)
+        yield lines, list(zip(*cells, strict=True))
+
+
+def _watched(batches: Iterable[Batch], doing: str, stop: Event) -> Iterator[Batch]:
+    done = 0
+    for lines, batch in batches:
         if stop.is_set():
             raise Stopped
-        yield [line for line, _ in batch], list(zip(*(cells for _, cells in batch), strict=True))
-        done += len(batch)
-        if done % _PROGRESS_ROWS < len(batch) and done >= _PROGRESS_ROWS:
+        yield lines, batch
+        done += len(lines)
+        if done % _PROGRESS_ROWS < len(lines) and done >= _PROGRESS_ROWS:
             logger.info("%s %s rows", doing, f"{done:,}")
 
 

@@ -94,8 +94,8 @@ def delimited(path: Path, encoding: str | None) -> Sheet:
             except UnicodeError:
                 raise ValueError(f"it is not all in one encoding (read as {codec}); save it as UTF-8") from None
 
-    guess = None if encoding else encodings.GUESSED.get(codec)
-    remarks = (f"the file is not UTF-8, and was read as {guess}",) if guess else ()
+    guessed = not encoding and not codec.startswith("utf")
+    remarks = (f"the file is not UTF-8, and its encoding was guessed to be {codec}",) if guessed else ()
     return Sheet("", rows, "." if separator == "," else None, remarks)
 
 

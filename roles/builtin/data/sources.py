@@ -6,9 +6,10 @@ import re
 import sqlite3
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
+from itertools import chain, count
 from pathlib import Path
 from threading import Event
 from typing import Literal
@@ -21,6 +22,7 @@ from planact.roles.builtin.data.loading import Conventions, load
 logger = logging.getLogger("planact.roles")
 
 _SUFFIXES = {".csv", ".tsv", ".xlsx", ".xlsm", ".sqlite", ".sqlite3", ".db"}
+_OWN_SCHEMAS = ("main", "temp")
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file: save it as plain xlsx or CSV",
     b"\x1f\x8b": "compressed: unpack it",
@@ -77,7 +79,7 @@ def gather(
             if source.format == "sqlite":
                 with closing(sqlite3.connect(f"{source.path.as_uri()}?mode=ro", uri=True)) as connection:
                     connection.execute("SELECT count(*) FROM sqlite_master")
-                files[_free(source.name, files)] = source.path
+                files[_free(source.name, [*_OWN_SCHEMAS, *files])] = source.path
             else:
                 remarks += _copy(source, scratch, given, stop)
         except (ValueError, OSError, sqlite3.Error) as error:
@@ -100,7 +102,8 @@ def _copy(source: Source, scratch: Path, given: Conventions, stop: Event) -> lis
             raise ValueError("it is empty")
         connection.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
         for sheet in found:
-            table = _identifier(f"{source.name} {sheet.title}")
+            taken = [name for (name,) in connection.execute("SELECT name FROM sqlite_master")]
+            table = _free(_identifier(f"{source.name} {sheet.title}"), taken)
             try:
                 remarks += [f"{table}: {remark}" for remark in load(connection, table, sheet, given, stop)]
             except ValueError as error:
@@ -131,7 +134,6 @@ def _identifier(name: str) -> str:
     return re.sub(r"\W+", "_", unicodedata.normalize("NFC", name).strip()).rstrip("_") or "data"
 
 
-def _free(name: str, taken: dict[str, Path]) -> str:
-    while name.lower() in ("main", "temp", *map(str.lower, taken)):
-        name += "_"
-    return name
+def _free(name: str, taken: Iterable[str]) -> str:
+    lowered = set(map(str.lower, taken))
+    return next(free for free in chain([name], (f"{name}_{n}" for n in count(2))) if free.lower() not in lowered)

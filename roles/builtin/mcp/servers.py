@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
+from urllib.parse import urlsplit
 
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
@@ -14,14 +15,19 @@ from planact.core.errors import ConfigError, require
 from planact.core.shape import explain
 from planact.core.values import Json
 from planact.roles.builtin import encodings
-from planact.roles.builtin.options import RoleOptions, check_positive, customised
+from planact.roles.builtin.options import RoleOptions, check_options, check_positive, customised
 from planact.roles.role import Role
 
-_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+_SECONDS = 60
+_VARIABLE = re.compile(r"\$\{(?:env:|(?P<asked>input:))?(?P<name>\w[\w-]*)(?::-(?P<default>[^}]*))?\}")
+_STRING = r'("(?:[^"\\\n]|\\.)*+")'
+# Editors allow both in these files.
+_COMMENT = re.compile(rf"{_STRING}|//.*|/\*(?s:.*?)(?:\*/|\Z)")
+_CLOSING_COMMA = re.compile(rf"{_STRING}|,(?=\s*[}}\]])")
 
 
 def mcp_server(
-    server: str | Sequence[str | os.PathLike[str]],
+    server: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
     *,
     env: Mapping[str, str] | None = None,
     cwd: str | os.PathLike[str] | None = None,
@@ -31,8 +37,8 @@ def mcp_server(
     exclude: Sequence[str] = (),
     read: Sequence[str] = (),
     approval: Sequence[str] = (),
-    timeout: float = 60,
-    start_timeout: float = 60,
+    timeout: float = _SECONDS,
+    start_timeout: float = _SECONDS,
     **options: Unpack[RoleOptions],
 ) -> Role:
     """A specialist with the tools of an MCP server, given as a URL or as the command that starts it.
@@ -49,13 +55,23 @@ def mcp_server(
         raise ConfigError("mcp_server(): only, exclude, read and approval are lists of names, such as ['get_*'].")
     if isinstance(server, str) and server.startswith(("http://", "https://")):
         address = Address(url=server, headers=headers or {}, sse=sse)
-    elif command := shlex.split(server) if isinstance(server, str) else [os.fspath(part) for part in server]:
-        address = Address(command=command, env=env or {}, cwd=None if cwd is None else os.fspath(cwd))
     else:
-        raise ConfigError("mcp_server() needs a URL or a command.")
+        address = Address(command=_command(server), env=env or {}, cwd=None if cwd is None else os.fspath(cwd))
     name = options.get("name", "mcp")
     tools = ServerTools(name, address, only, exclude, read, approval, timeout, start_timeout)
     return customised(Role(name, f"Uses the tools of the {name} server.", tools=[tools]), options)
+
+
+def _command(server: object) -> list[str]:
+    try:
+        parts = shlex.split(server) if isinstance(server, str) else server
+    except ValueError:
+        raise ConfigError("mcp_server(): the command has an unpaired quote; give it as a list.") from None
+    if isinstance(parts, os.PathLike):
+        return [os.fspath(parts)]
+    if not isinstance(parts, list | tuple) or not parts:
+        raise ConfigError("mcp_server() needs a URL or a command.")
+    return [str(part) for part in parts]
 
 
 class _Entry(BaseModel):
@@ -67,19 +83,29 @@ class _Entry(BaseModel):
     cwd: str | None = None
     url: str | None = Field(None, validation_alias=AliasChoices("url", "serverUrl", "httpUrl"))
     headers: dict[str, str] = {}
-    type: str | None = None
+    type: str | None = Field(None, validation_alias=AliasChoices("type", "transport"))
     description: str | None = None
-    only: list[str] = ["*"]
+    only: list[str] = Field(["*"], validation_alias=AliasChoices("only", "includeTools"))
     exclude: list[str] = Field([], validation_alias=AliasChoices("exclude", "disabledTools", "excludeTools"))
     read: list[str] = []
     approval: list[str] = []
 
 
-def mcp_servers(path: str | os.PathLike[str], **options: Any) -> list[Role]:
-    """One specialist for each server in an `mcpServers` JSON file. `options` go to each `mcp_server`."""
+def mcp_servers(
+    path: str | os.PathLike[str],
+    *,
+    timeout: float = _SECONDS,
+    start_timeout: float = _SECONDS,
+    **options: Unpack[RoleOptions],
+) -> list[Role]:
+    """One specialist for each server in an `mcpServers` JSON file. The other arguments go to each `mcp_server`."""
+    check_options("mcp_servers", options)
+    if "name" in options:
+        raise ConfigError("mcp_servers() takes no name: each role has its server's.")
+    shared = {"timeout": timeout, "start_timeout": start_timeout, **options}
     try:
         data = Path(path).expanduser().read_bytes()
-        document = json.loads(data.decode(encodings.detect([data])))
+        document = json.loads(_strict_json(data.decode(encodings.detect([data]))))
     except (OSError, ValueError) as error:
         raise ConfigError(f"{os.fspath(path)} cannot be read as JSON: {error}.") from error
     servers = document.get("mcpServers", document.get("servers")) if isinstance(document, dict) else None
@@ -87,14 +113,21 @@ def mcp_servers(path: str | os.PathLike[str], **options: Any) -> list[Role]:
         raise ConfigError(f'{os.fspath(path)} has no "mcpServers" object.')
     roles = []
     for name, settings in servers.items():
-        if isinstance(settings, dict) and settings.get("disabled") is True:
+        if isinstance(settings, dict) and (settings.get("disabled") is True or settings.get("enabled") is False):
             continue
         try:
-            roles.append(_role(name, _Entry.model_validate(_expanded(settings)), options))
+            roles.append(_role(name, _Entry.model_validate(_expanded(settings)), shared))
         except (ValueError, ConfigError) as error:
             problem = explain(error) if isinstance(error, ValidationError) else error
             raise ConfigError(f"{os.fspath(path)}, server {name!r}: {problem}") from None
     return roles
+
+
+def _strict_json(text: str) -> str:
+    """With spaces for comments and closing commas, so that an error still has the right line and column."""
+    for lenience in (_COMMENT, _CLOSING_COMMA):
+        text = lenience.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
+    return text
 
 
 def _role(name: str, entry: _Entry, options: Mapping[str, Any]) -> Role:
@@ -103,27 +136,30 @@ def _role(name: str, entry: _Entry, options: Mapping[str, Any]) -> Role:
     if entry.url and not entry.url.startswith(("http://", "https://")):
         raise ValueError('"url" starts with http:// or https://.')
     settings = entry.model_dump(include={"cwd", "headers", "description", "only", "exclude", "read", "approval"})
-    stated = {key: settings[key] for key in settings.keys() & entry.model_fields_set if settings[key] is not None}
+    stated = {key: value for key, value in settings.items() if value not in (None, "")}
     stated |= {
         "name": re.sub(r"[^\w .-]+", "-", name).strip("-. ")[:64],
-        "env": {**options.get("env", {}), **{key: str(value) for key, value in entry.env.items()}},
-        "sse": entry.type == "sse",
+        "env": {key: str(value) for key, value in entry.env.items()},
+        "sse": entry.type.lower() == "sse" if entry.type else urlsplit(entry.url or "").path.endswith("/sse"),
     }
-    for guard in ("exclude", "approval"):  # a file can add to the caller's guards, never lift them
-        stated[guard] = [*options.get(guard, ()), *stated.get(guard, ())]
     return mcp_server(entry.url or [str(part) for part in (entry.command, *entry.args)], **{**options, **stated})
 
 
 def _expanded(value: Json) -> Json:
-    """With `${NAME}` and `${NAME:-default}` taken from the environment."""
+    """With `${NAME}` and `${NAME:-default}` taken from the environment, and without the keys that are null."""
     if isinstance(value, dict):
-        return {key: _expanded(inner) for key, inner in value.items()}
+        return {key: _expanded(inner) for key, inner in value.items() if inner is not None}
     if isinstance(value, list):
         return [_expanded(inner) for inner in value]
     return _VARIABLE.sub(_variable, value) if isinstance(value, str) else value
 
 
 def _variable(reference: re.Match[str]) -> str:
-    if (value := os.environ.get(reference[1], reference[2])) is None:
-        raise ValueError(f"set the environment variable {reference[1]}.")
-    return value
+    name, default = reference["name"], reference["default"]
+    if reference["asked"]:
+        raise ValueError(f"{reference[0]} is for an editor to fill in; write ${{NAME}} for an environment variable.")
+    if default is not None:
+        return os.environ.get(name) or default
+    if name not in os.environ:
+        raise ValueError(f"set the environment variable {name}.")
+    return os.environ[name]

@@ -8,11 +8,11 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 import anyio
-from mcp import MCPError, types
+from mcp import MCPError, SessionNotFoundError, types
 
 from planact.core.errors import ConfigError, CutShort, ToolError, unknown
 from planact.core.tokens import head
-from planact.core.values import Json, as_text, loads
+from planact.core.values import Json, JsonObject, as_text, loads
 from planact.roles.builtin.mcp.connection import Address, Connection, Unreachable, cause_of
 from planact.roles.tools.tool import Kit, Tool, Toolset
 
@@ -64,11 +64,20 @@ class ServerTools(Toolset):
 
         async def call(**arguments: Json) -> Json:
             try:
+                return await attempt(arguments)
+            except SessionNotFoundError:  # the server turned the call away unread, so it is safe to send again
+                return await attempt(arguments)
+
+        async def attempt(arguments: JsonObject) -> Json:
+            try:
                 client = await connection.client()
             except Unreachable as error:
                 raise ToolError(f"The MCP server {self.name!r} is down, so the call was not made.") from error
             try:
                 return _data(await client.call_tool(entry.name, arguments))
+            except SessionNotFoundError:
+                connection.drop(client)
+                raise
             except MCPError as error:
                 if error.code != types.CONNECTION_CLOSED:
                     raise ToolError(f"The MCP server {self.name!r} answered: {cause_of(error)}") from error

@@ -20,8 +20,7 @@ from planact.core.values import JsonObject, digest
 from planact.roles.builtin.pages import Offset, page
 from planact.roles.builtin.research.index import VERSION, Index, source_name, title_of
 from planact.roles.builtin.threads import stoppable
-from planact.roles.retrieval.embedders import Embedder, EmbeddingError
-from planact.roles.retrieval.ranking import pack
+from planact.roles.retrieval.embedders import Embedder, EmbeddingError, packed_vectors
 from planact.roles.tools.context import ToolContext
 from planact.roles.tools.tool import Kit, Toolset, tool
 
@@ -57,7 +56,10 @@ class Documents(Toolset):
         except EmbeddingError as error:
             raise ConfigError(str(error)) from error
         tools = [library.search_documents, library.read_document]
-        notes = _listing(await run_sync(index.contents))
+        contents = await run_sync(index.contents)
+        if all(contents.values()):
+            logger.warning("%s holds no document that can be read (text, Markdown, HTML, PDF or docx).", self._root)
+        notes = _listing(contents)
         yield Kit([tool(each, effect="read", timeout=_TOOL_SECONDS) for each in tools], notes)
 
 
@@ -79,8 +81,7 @@ class _Library:
             done = 0
             while self._embedder and (waiting := await run_sync(self._index.unembedded, _EMBEDDED_AT_ONCE)):
                 texts = [f"{title_of(passage.source)}\n{passage.text}" for _, passage in waiting]
-                vectors = await self._embedder.embed(texts)
-                await run_sync(self._index.store_vectors, waiting, [pack(vector) for vector in vectors])
+                await run_sync(self._index.store_vectors, waiting, await packed_vectors(self._embedder, texts))
                 done += len(waiting)
                 logger.info("Embedded %s passages", f"{done:,}")
 
@@ -95,12 +96,19 @@ class _Library:
         """
         try:
             await self.refresh()
-            vector = pack((await self._embedder.embed([query]))[0]) if self._embedder else None
+            vector = await self._vector(self._embedder, query) if self._embedder else None
         except PlanactError as error:
             raise ToolError(str(error)) from error
         found = [asdict(passage) for passage in await run_sync(self._index.search, query, vector, limit)]
         # A source counts as read once it is returned, so return no more than a model is shown.
         return leading(found, context.room) or found[:1]
+
+    async def _vector(self, embedder: Embedder, query: str) -> bytes:
+        (vector,) = await packed_vectors(embedder, [query])
+        if await run_sync(self._index.drop_vectors_unlike, vector):
+            self._fresh_until = 0
+            await self.refresh()
+        return vector
 
     async def read_document(self, source: str, context: ToolContext, offset: Offset = 0) -> JsonObject:
         """Read one page of a document's text. The result has next_offset if more follows.
@@ -123,7 +131,7 @@ class _Library:
 
 def _default_cache() -> Path:
     if chosen := os.environ.get("PLANACT_CACHE"):
-        return Path(chosen).absolute()
+        return Path(chosen).expanduser().absolute()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "planact")
 
 

@@ -24,7 +24,8 @@ MAX_BYTES = 100_000_000
 _DECLARED = re.compile(rb"""<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _SUPERSETS = {"iso8859-1": "cp1252", "ascii": "cp1252", "gb2312": "gb18030", "gbk": "gb18030"}  # as browsers do
 _CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\ud800-\udfff\ufeff]")
-_WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+_WORD_MARKS = {"br": "\n", "cr": "\n", "tab": "\t", "noBreakHyphen": "-"}
+_WORD_UNSEEN = ("pPr", "del", "moveFrom", "Fallback")  # settings, tracked deletions, a text box's second copy
 
 logging.getLogger("pypdf").addHandler(logging.NullHandler())  # or its remarks on each odd file reach the terminal
 
@@ -73,12 +74,24 @@ def _pdf(data: bytes) -> str:
 
 def _docx(data: bytes) -> str:
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive, archive.open("word/document.xml") as member:
-            body = ElementTree.fromstring(member.read(MAX_BYTES))
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            notes = [name for name in ("word/footnotes.xml", "word/endnotes.xml") if name in archive.namelist()]
+            parts = [archive.open(name).read(MAX_BYTES) for name in ("word/document.xml", *notes)]
+        return "".join(_word_text(ElementTree.fromstring(part)) for part in parts)
     except Exception as error:  # whatever the zip and XML readers raise
         raise ValueError("it is not a readable Word file") from error
-    breaks = {f"{_WORD}p": "\n\n", f"{_WORD}br": "\n", f"{_WORD}tab": "\t"}
-    return "".join(node.text or "" if node.tag == f"{_WORD}t" else breaks.get(node.tag, "") for node in body.iter())
+
+
+def _word_text(node: ElementTree.Element) -> str:
+    tag = node.tag.rpartition("}")[2]  # Word has two sets of namespaces
+    if tag == "t":
+        return node.text or ""
+    if tag in _WORD_MARKS or tag in _WORD_UNSEEN:
+        return _WORD_MARKS.get(tag, "")
+    inner = [_word_text(child) for child in node]
+    if tag == "tr":
+        return "\n" + " | ".join(" ".join(cell.split()) for cell in inner if cell)
+    return "\n\n" * (tag in ("p", "tbl")) + "".join(inner)
 
 
 class _Page(HTMLParser):

@@ -126,6 +126,14 @@ class Index:
             rows = [(vector, key, passage.text) for (key, passage), vector in zip(passages, vectors, strict=True)]
             connection.executemany("UPDATE passages SET vector = ? WHERE id = ? AND text = ?", rows)
 
+    def drop_vectors_unlike(self, vector: bytes) -> bool:
+        """An endpoint can put another model behind the same name; one of another size, at least, is noticed."""
+        with self._connect() as connection:
+            unlike = connection.execute("SELECT 1 FROM passages WHERE length(vector) != ?", (len(vector),)).fetchone()
+            if unlike:
+                connection.execute("UPDATE passages SET vector = NULL WHERE length(vector) != ?", (len(vector),))
+            return unlike is not None
+
     def search(self, query: str, vector: bytes | None, limit: int) -> list[Passage]:
         with self._connect() as connection:
             connection.execute("BEGIN")  # one snapshot for the rankings and their passages

@@ -13,8 +13,8 @@ from planact.roles.builtin.research.fetching import read_capped
 class SearXNG:
     """A SearXNG instance. Its settings.yml must list `json` under `search.formats`."""
 
-    def __init__(self, url: str) -> None:
-        self._url = _search_route("SearXNG", url)
+    def __init__(self, base_url: str) -> None:
+        self._url = _search_route("SearXNG", base_url)
 
     async def __call__(self, query: str, limit: int) -> list[JsonObject]:
         hints = {403: "list json under search.formats in its settings.yml"}
@@ -24,8 +24,8 @@ class SearXNG:
 class Tavily:
     """Tavily's search API. The key is `TAVILY_API_KEY` unless given."""
 
-    def __init__(self, api_key: str | None = None, *, url: str = "https://api.tavily.com") -> None:
-        self._url = _search_route("Tavily", url)
+    def __init__(self, *, base_url: str = "https://api.tavily.com", api_key: str | None = None) -> None:
+        self._url = _search_route("Tavily", base_url)
         self._api_key = (api_key or os.environ.get("TAVILY_API_KEY", "")).strip()
         if not self._api_key:
             raise ConfigError("Tavily needs a key: set TAVILY_API_KEY, or pass api_key=.")

@@ -9,7 +9,7 @@ from planact.core.errors import ConfigError
 from planact.roles.builtin.options import RoleOptions, check_positive, customised
 from planact.roles.builtin.research.citations import check_citations
 from planact.roles.builtin.research.documents import Documents
-from planact.roles.retrieval.embedders import Embedder
+from planact.roles.retrieval.embedders import Embedder, check_embedder
 from planact.roles.role import Role
 from planact.roles.tools.tool import Toolset
 
@@ -27,35 +27,37 @@ def researcher(
     folder: str | os.PathLike[str] | None = None,
     *,
     embedder: Embedder | None = None,
-    cache: str | os.PathLike[str] | None = None,
-    search: "WebSearch | None" = None,
+    cache_dir: str | os.PathLike[str] | None = None,
+    web_search: "WebSearch | None" = None,
     hosts: Sequence[str] = (),
     private_hosts: Sequence[str] = (),
-    timeout: float = 20,
+    web_timeout: float = 20,
     **options: Unpack[RoleOptions],
 ) -> Role:
     """A specialist that gives cited answers from a folder of documents and, only if told to, from the web.
 
-    An `embedder` makes the search hybrid. The index is kept in the folder `cache`. `search` turns on web search;
-    `hosts` may be fetched, and `private_hosts` even at a private address; `timeout` limits one web request.
+    An `embedder` makes the search hybrid. The index is kept in `cache_dir`. `web_search` is a search provider;
+    `hosts` may be fetched, and `private_hosts` even at a private address; `web_timeout` limits one web request.
     """
-    check_positive("researcher", timeout=timeout)
+    check_positive("researcher", web_timeout=web_timeout)
+    check_embedder(embedder)
     tools: list[Toolset] = []
     places = []
     if folder is not None:
+        if not isinstance(folder, str | os.PathLike):
+            raise ConfigError(f"researcher() takes the path of one folder or file, not {folder!r}.")
         if not (root := Path(folder).expanduser().resolve()).exists():
             raise ConfigError(f"There is no folder of documents at {os.fspath(folder)}.")
-        if embedder is not None and not isinstance(embedder, Embedder):
-            raise ConfigError("researcher(): embedder is LocalEmbedder(), OpenAIEmbedder(name) or another Embedder.")
-        tools.append(Documents(root, embedder, None if cache is None else Path(cache).expanduser().absolute()))
+        cache = None if cache_dir is None else Path(cache_dir).expanduser().absolute()
+        tools.append(Documents(root, embedder, cache))
         places.append("the user's documents")
-    if search or hosts or private_hosts:
+    if web_search or hosts or private_hosts:
         from planact.roles.builtin.research.web import Web
 
-        tools.append(Web(search, hosts, private_hosts, timeout))
+        tools.append(Web(web_search, hosts, private_hosts, web_timeout))
         places.append("the web")
     if not tools:
-        raise ConfigError("researcher() needs a folder of documents, or search= or hosts= for the web.")
+        raise ConfigError("researcher() needs a folder of documents, or web_search= or hosts= for the web.")
     role = Role(
         "researcher",
         f"Searches and reads {' and '.join(places)}, and answers with checked citations.",

@@ -33,7 +33,7 @@ class Web(Toolset):
             if isinstance(given, str) or any("/" in host or host.count(":") == 1 for host in given):
                 raise ConfigError("researcher(): hosts are a list of bare names, such as ['*.python.org'].")
         if search is not None and not callable(search):
-            raise ConfigError("researcher(): search is SearXNG(url), Tavily() or an async function.")
+            raise ConfigError("researcher(): web_search is SearXNG(url), Tavily() or an async function.")
         self._search = search
         self._hosts = [*hosts, *private_hosts]
         self._fetcher = Fetcher(tuple(hosts), tuple(private_hosts), seconds)
