@@ -14,7 +14,13 @@ async def cluster(postgres):
 
 
 @pytest.fixture
-def fleet(postgres, tmp_path):
-    fleet = Fleet(tmp_path, postgres)
+def heartbeat_timeout():
+    """Long enough that none of several workers on a busy machine is presumed dead by mistake."""
+    return 4
+
+
+@pytest.fixture
+def fleet(postgres, tmp_path, heartbeat_timeout):
+    fleet = Fleet(tmp_path, postgres, heartbeat_timeout)
     yield fleet
     fleet.close()

@@ -75,6 +75,7 @@ async def test_a_run_outlives_a_killed_worker_a_killed_driver_and_a_paused_one_a
     assert result.usage.model_calls == requests.total()  # the lost ones are charged too
 
 
+@pytest.mark.parametrize("heartbeat_timeout", [2])  # it waits out three in a row
 async def test_a_call_that_a_paused_worker_may_yet_make_is_never_made_by_another(fleet, cluster):
     fleet.start()
     async with fleet.client as client:

@@ -65,9 +65,9 @@ class Cluster:
 class Fleet:
     """`planact worker` processes that run `fleet_app`."""
 
-    def __init__(self, folder, db):
+    def __init__(self, folder, db, heartbeat_timeout):
         self.folder, self.db, self.processes = folder, db, {}
-        self._arguments = arguments = (str(folder), db, temporal_address(), new_queue())
+        self._arguments = arguments = (str(folder), db, temporal_address(), new_queue(), heartbeat_timeout)
         self.client = self.member()
         (folder / "app.py").write_text(
             f"import sys\nsys.path.insert(0, {str(Path(__file__).parents[1])!r})\n"

@@ -11,8 +11,6 @@ from pathlib import Path
 from planact import Orchestrator, Role, Temporal, tool
 from planact.testing import FunctionModel, call
 
-HEARTBEAT_TIMEOUT = 4
-
 
 def entries(folder, name):
     """Pairs of what was done and the process that did it."""
@@ -20,7 +18,7 @@ def entries(folder, name):
     return [(what, int(pid)) for what, pid in map(str.split, path.read_text().splitlines())] if path.exists() else []
 
 
-def team(folder, db, address, queue):
+def team(folder, db, address, queue, heartbeat_timeout):
     def log(name, what):
         with Path(folder, name).open("a") as file:
             file.write(f"{what} {os.getpid()}\n")
@@ -57,6 +55,6 @@ def team(folder, db, address, queue):
             await hang(request.task)
         return f"by {os.getpid()}"
 
-    temporal = Temporal(address, queue=queue, heartbeat_timeout=HEARTBEAT_TIMEOUT)
+    temporal = Temporal(address, queue=queue, heartbeat_timeout=heartbeat_timeout)
     roles = [Role("worker", "Pays.", tools=[pay])]
     return Orchestrator(FunctionModel(respond), roles, db=db, concurrency=2, temporal=temporal)
