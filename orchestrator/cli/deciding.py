@@ -80,7 +80,7 @@ def cancel(run: RunArgument, db: DbOption = None) -> None:
 
 
 def delete(
-    runs: Annotated[list[str] | None, typer.Argument(metavar="RUN...", help="Ids, unique prefixes or `last`.")] = None,
+    runs: Annotated[list[str] | None, typer.Argument(metavar="RUN", help="Ids, unique prefixes or `last`.")] = None,
     older_than: Annotated[
         float | None, typer.Option(metavar="DAYS", min=0, help="Every finished run that ended this long ago.")
     ] = None,

@@ -8,6 +8,7 @@ from planact.engine.events import Event, call_text, owner_of
 from planact.views import wording
 from planact.views.board import Board
 
+_MILESTONES = ("open", "fork", "request", "decision")
 _TASKS_NAMED = 50  # in a larger plan, tasks that go well are only counted
 _FAILURES_NAMED = 20
 _LONGEST_RESULT = 4_000
@@ -16,11 +17,11 @@ _LONGEST_RESULT = 4_000
 class Narrator:
     def __init__(self, board: Board, *, verbose: bool, has_board: bool) -> None:
         self._board, self._verbose, self._has_board = board, verbose, has_board
-        self._ended = self._failures = self._tenths = 0
+        self._failures = self._tenths = 0
 
     def tell(self, event: Event) -> list[tuple[str, str]]:
         """Each line with the status that colours it."""
-        if event.kind in ("hold", "end"):
+        if event.kind in ("hold", "end") or not (self._board.has_opened or event.kind == "fork"):
             return []
         if event.kind == "result":
             lines = self._result(event)
@@ -28,7 +29,7 @@ class Narrator:
             lines = [(("request failed: " if event.kind == "attempt" else "") + event.summary, "waiting")]
         elif self._verbose:
             lines = [(line, "") for line in _in_full(event)]
-        elif not self._has_board and (event.kind in ("open", "request", "decision") or self._is_named_start(event)):
+        elif not self._has_board and (event.kind in _MILESTONES or self._is_named_start(event)):
             lines = [(f"Run {event.run_id}" if event.kind == "open" else event.summary, "")]
         else:
             lines = []
@@ -59,12 +60,12 @@ class Narrator:
     def _count(self, event: Event) -> list[str]:
         if event.kind != "result" or event.task is None or self._has_board or not self._is_large():
             return []
-        self._ended += 1
-        if (tenths := 10 * self._ended // len(self._board.scheduler.graph.nodes)) == self._tenths:
+        ended, total = self._board.ended, len(self._board.scheduler.graph.nodes)
+        if (tenths := 10 * len(ended) // total) == self._tenths:
             return []
         self._tenths = tenths
-        failures = f", {self._failures:,} failed" if self._failures else ""
-        return [f"{self._ended:,} of {len(self._board.scheduler.graph.nodes):,} tasks ended{failures}"]
+        failed = sum(status == "failed" for status in ended.values())
+        return [f"{len(ended):,} of {total:,} tasks ended" + (f", {failed:,} failed" if failed else "")]
 
     def _is_named_start(self, event: Event) -> bool:
         return event.kind == "start" and event.role is not None and not (event.task and self._is_large())

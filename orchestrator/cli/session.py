@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 from planact.api.orchestrator import Orchestrator
 from planact.cli.asking import Asker
@@ -32,10 +33,11 @@ async def until_stuck(orchestrator: Orchestrator, launch: Launch, verbose: bool)
         async with orchestrator._launched(launch) as run:
             await watch(run, verbose=verbose, on_request=ask)
             result = await run.result()
-        if result.status is not Status.WAITING:
-            return result
-        if ask:
+        if result.status is Status.WAITING and ask:
             await ask()
-        if result.pending and (await orchestrator.result(launch.run_id)).pending == result.pending:
-            return result
+        # The store's requests, as they are about to be printed and the live ones are not redacted.
+        pending = (await orchestrator.result(launch.run_id)).pending if result.pending else []
+        undecided = pending and [request.id for request in pending] == [request.id for request in result.pending]
+        if result.status is not Status.WAITING or undecided:
+            return replace(result, pending=pending)
         launch = Launch(launch.run_id)

@@ -58,11 +58,18 @@ class Board:
         self._direct_results: dict[str, Json] = {}
         self.scheduler = Scheduler(job, self._outcomes.get)
         self.activities: dict[str, Activity] = {}
+        self.ended: dict[str, str] = {}
+        """By task: how its latest attempt turned out."""
         self.usage = Usage()
         self.budget: dict[str, float] = {}
         self.driven = 0.0
         """Seconds up to the latest event, without those between a stop and a resume."""
         self._latest: float | None = None
+
+    @property
+    def has_opened(self) -> bool:
+        """What comes before that is a fork's inheritance, and no work of this run."""
+        return self._latest is not None
 
     def add(self, event: Event) -> None:
         if event.kind == "open":
@@ -72,7 +79,7 @@ class Board:
         elif self._latest is not None and event.kind not in ("decision", "cancel") and event.at > self._latest:
             self.driven, self._latest = self.driven + event.at - self._latest, event.at
         scope = scope_of(event.key)
-        if event.kind == "start":
+        if event.kind == "start" and self.has_opened:
             self.activities[scope] = Activity(event.at, event.role or "")
         elif event.key == f"{scope}/tool":
             self._direct_results[scope] = event.output
@@ -111,6 +118,8 @@ class Board:
 
     def _finish(self, scope: str, event: Event) -> None:
         self._outcomes[scope] = {"output": self._direct_results.pop(scope, None)} | event.data
+        if event.task and scope.startswith("task/"):
+            self.ended[event.task] = event.status or ""
         if work := self.scheduler.open_work.get(scope):
             self.scheduler.finish(work, self._outcomes[scope])
 

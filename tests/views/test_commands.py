@@ -17,12 +17,13 @@ from support.jobs import direct, plan, work
 from support.stories import FAILED, HOSTILE, REVISED, TEAM, layered, scripted
 
 TEAM_FILE = """
-from planact import Orchestrator
+from planact import Orchestrator, Redact
 from planact.testing import ScriptedModel
 from support import stories
 
 revised = Orchestrator(ScriptedModel(stories.REVISED), stories.TEAM)
 hostile = Orchestrator(ScriptedModel(stories.HOSTILE_RUN), stories.TEAM)
+discreet = Orchestrator(tools=[stories.send], redact=Redact(values=["sesame"]))
 """
 OWN_PLAN = "run Go. -r team.py:revised --plan plan.json --no-reflect"
 
@@ -173,6 +174,28 @@ def test_plain_progress_tells_of_tasks_and_revisions_and_verbose_of_every_though
     for line in ("west: thinks: The sales tool has it.", 'west: calls sales(region="West")', "west: sales gave {"):
         assert line in verbose
         assert line not in plain
+
+
+def test_a_fork_does_not_tell_of_what_it_reuses_as_if_it_ran():
+    Path("plan.json").write_text(plan(direct("kept", "echo", value=1), direct("again", "echo", "kept")).to_json())
+    planact(f"{OWN_PLAN} --run-id job")
+    told = planact("fork job again").stderr
+    assert "Forked from run job at task again." in told
+    assert "kept" not in told
+
+
+def test_a_waiting_run_prints_its_request_redacted_and_stops_once():
+    Path("plan.json").write_text(plan(direct("a", "send", text="Open sesame.")).to_json())
+    told = planact(OWN_PLAN.replace("revised", "discreet"), 3).stderr
+    assert 'send({"text":"Open [redacted]."})' in told
+    assert "run/open/2" not in planact("trace last").stdout
+
+
+def test_the_count_of_a_large_plan_goes_on_after_a_resume():
+    Path("plan.json").write_text(plan(*layered(59, 10), direct("last", "send", text="Hello")).to_json())
+    request = json.loads(planact(f"{OWN_PLAN} --json", 3).stdout)["pending"][0]["id"]
+    planact(f"approve last {request}")
+    assert "60 of 60 tasks ended" in planact("resume last").stderr
 
 
 def test_plain_progress_of_a_large_plan_counts_tasks_and_names_only_failures():
