@@ -54,10 +54,12 @@ def run(
         str | None, typer.Option(metavar="MARK", help="The decimal mark of --data, if it does not show: . or ,")
     ] = None,
     encoding: Annotated[str | None, typer.Option(metavar="NAME", help="Of --data, such as cp1250.")] = None,
-    docs: Annotated[str | None, typer.Option(metavar="FOLDER", help="Documents for the researcher.")] = None,
+    docs: Annotated[list[str] | None, typer.Option(metavar="FOLDER", help="Documents for the researcher.")] = None,
     code: Annotated[bool, typer.Option("--code", help="Add the coder, who runs Python in a sandbox.")] = False,
     write: Annotated[str | None, typer.Option(metavar="FOLDER", help="Add the writer, who saves files there.")] = None,
-    mcp: Annotated[str | None, typer.Option(metavar="FILE", help="An mcpServers file: a role for each server.")] = None,
+    mcp: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="An mcpServers file: a role for each server.")
+    ] = None,
     inputs: Annotated[
         list[str] | None, typer.Option("--input", metavar="NAME=VALUE", help="Data for the tasks: JSON or text.")
     ] = None,
@@ -106,10 +108,10 @@ def run(
             roles=roles or [],
             data=data or [],
             data_options=data_options,
-            docs=docs,
+            docs=_only("--docs", docs),
             code=code,
             write=write,
-            mcp=mcp,
+            mcp=_only("--mcp", mcp),
             memory=memory or conversation is not None,
             concurrency=concurrency,
         )
@@ -246,6 +248,13 @@ def _budget_of(stored: "StoredRun") -> Budget:
     from planact.engine.worker import budget_in_force
 
     return budget_in_force(stored.history, stored.job.budget)
+
+
+def _only(flag: str, values: list[str] | None) -> str | None:
+    """A repeat would otherwise drop the earlier source without a word."""
+    if values and len(values) > 1:
+        raise ConfigError(f"{flag} can be given once: for several, make a role of each in a file for --roles.")
+    return values[0] if values else None
 
 
 def _new_id(run_id: str | None) -> str | None:

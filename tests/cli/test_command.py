@@ -243,6 +243,7 @@ def test_a_run_can_be_cancelled_and_deleted_but_not_by_the_start_of_a_name(proje
         (["resume", "last", "--db", "typo.db"], "no database at typo.db"),
         (["run", "Go.", "--roles", "team.py", "--run-id", "last"], "stands for the newest run"),
         (["run", "Go.", "--roles", "team.py", "--day-first"], "how to read --data"),
+        (["run", "Go.", "--docs", "notes", "--docs", "mail"], "--docs can be given once"),
         (["run", "Go.", "--roles", "own.py:local", "--base-url", "http://127.0.0.1:1"], "an endpoint of its own"),
         (["run", "Go.", "--roles", "own.py:remote", "--trace", "trace.jsonl"], "use `planact trace RUN`"),
     ],
