@@ -1,7 +1,9 @@
 """What every built-in specialist lets its user change."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypedDict
 
 from planact.core.errors import ConfigError, unknown
@@ -28,14 +30,14 @@ class RoleOptions(TypedDict, total=False):
 _NOTHING_ADDED: RoleOptions = {"instructions": "", "tools": (), "validators": ()}
 
 
-def check_options(owner: str, options: RoleOptions) -> None:
+def check_options(factory: Callable[..., Any], options: RoleOptions) -> None:
     for option in options:
         if option not in RoleOptions.__annotations__:
-            raise ConfigError(f"{owner}(): {unknown('option', option, RoleOptions.__annotations__)}")
+            known = [*(factory.__kwdefaults__ or ()), *RoleOptions.__annotations__]
+            raise ConfigError(f"{factory.__name__}(): {unknown('option', option, known)}")
 
 
 def customised(role: Role, options: RoleOptions) -> Role:
-    check_options(role.name, options)
     given = replace(role, **(_NOTHING_ADDED | options))  # so that Role checks what was given
     return replace(
         given,
@@ -43,6 +45,13 @@ def customised(role: Role, options: RoleOptions) -> Role:
         tools=(*role.tools, *given.tools),
         validators=(*role.validators, *given.validators),
     )
+
+
+def path_of(owner: str, given: object) -> Path:
+    """An empty path, as from a variable that is not set, would otherwise be the current folder."""
+    if not isinstance(given, str | os.PathLike) or given == "":
+        raise ConfigError(f"{owner}() takes a path, one to an argument, not {given!r}.")
+    return Path(given).expanduser().absolute()
 
 
 def check_positive(owner: str, **limits: float) -> None:

@@ -207,6 +207,11 @@ async def test_sheets_whose_names_differ_only_in_punctuation_each_get_a_table(tm
     assert (await table_in(path, "sales_Q1_a, sales_Q1_a_2"))["rows"] == [[0, 1]]
 
 
+async def test_names_that_sql_reserves_are_shown_in_quotes(tmp_path):
+    notes = await notes_of(analyst(saved(tmp_path, "from,date,current_date\na,b,c\n", "order.csv")))
+    assert '"order"("from" TEXT, date TEXT, "current_date" TEXT)' in notes
+
+
 async def test_each_visible_sheet_of_a_workbook_is_a_table(tmp_path):
     book = openpyxl.Workbook()
     first = book.active

@@ -1,5 +1,6 @@
 """The coder's role and its tool."""
 
+import math
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Literal, Unpack
@@ -9,7 +10,7 @@ from planact.core.values import JsonObject
 from planact.roles.builtin.code.bubblewrap import Bubblewrap
 from planact.roles.builtin.code.monty import Monty
 from planact.roles.builtin.code.sandbox import MAX_AT_ONCE, Sandbox
-from planact.roles.builtin.options import RoleOptions, check_positive, customised
+from planact.roles.builtin.options import RoleOptions, check_options, check_positive, customised
 from planact.roles.role import Role
 from planact.roles.tools.context import ToolContext
 from planact.roles.tools.tool import Kit, Toolset, tool
@@ -30,6 +31,7 @@ def coder(
     **options: Unpack[RoleOptions],
 ) -> Role:
     """A specialist that computes by writing Python. `timeout` and `memory_mb` limit one program."""
+    check_options(coder, options)
     check_positive("coder", timeout=timeout, memory_mb=memory_mb)
     if sandbox not in _SANDBOXES:
         raise ConfigError(f"coder() never runs code without a sandbox: {unknown('sandbox', str(sandbox), _SANDBOXES)}")
@@ -37,7 +39,7 @@ def coder(
         "coder",
         "Calculates, and reshapes earlier tasks' results, by running Python in a sandbox with no files or network.",
         instructions=_INSTRUCTIONS,
-        tools=[_Python(_SANDBOXES[sandbox](timeout, int(memory_mb)))],
+        tools=[_Python(_SANDBOXES[sandbox](timeout, math.ceil(memory_mb)))],
     )
     return customised(role, options)
 

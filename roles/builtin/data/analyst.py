@@ -1,8 +1,6 @@
 """The analyst: its role, its two tools, and what it is told about the data."""
 
-import codecs
 import os
-import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
@@ -14,10 +12,10 @@ from typing import Literal, Unpack
 from planact.core.errors import ConfigError
 from planact.core.tokens import fits, leading
 from planact.core.values import JsonObject
-from planact.roles.builtin.data.database import Database, Table, quoted
+from planact.roles.builtin.data.database import Database, Table, is_bare_name, quoted
 from planact.roles.builtin.data.loading import Conventions
 from planact.roles.builtin.data.sources import Source, find, gather
-from planact.roles.builtin.options import RoleOptions, check_positive, customised
+from planact.roles.builtin.options import RoleOptions, check_options, check_positive, customised
 from planact.roles.builtin.threads import stoppable
 from planact.roles.role import Role
 from planact.roles.tools.tool import Kit, Tool, Toolset, tool
@@ -46,11 +44,14 @@ def analyst(
 
     `max_rows` and `timeout` limit one query. `encoding`, `decimal` and `day_first` settle what a file leaves open.
     """
+    check_options(analyst, options)
     check_positive("analyst", max_rows=max_rows, timeout=timeout)
     if decimal not in (None, ".", ","):
         raise ConfigError(f"analyst(): decimal is '.' or ',', not {decimal!r}.")
+    if day_first not in (None, True, False):
+        raise ConfigError(f"analyst(): day_first is True or False, not {day_first!r}.")
     try:
-        codecs.lookup(encoding or "utf-8")
+        "".encode(encoding or "utf-8")
     except LookupError:
         raise ConfigError(f"analyst(): there is no encoding called {encoding!r}.") from None
     role = Role(
@@ -119,7 +120,7 @@ def _listing(tables: Sequence[Table]) -> str:
     """The schema in as much detail as fits: with types and keys, with column names, or as table names alone."""
     typed = [[f"{_written(name)} {kind}".strip() for name, kind in table.columns.items()] for table in tables]
     named = [[_written(name) for name in table.columns] for table in tables]
-    names = [table.name if re.fullmatch(r"(?!\d)\w+(\.\w+)?", table.name) else table.sql_name for table in tables]
+    names = [table.name if _needs_no_quotes(table) else table.sql_name for table in tables]
     for detail in (typed, named):
         text = "\n".join(f"{name}({', '.join(columns)})" for name, columns in zip(names, detail, strict=True))
         if fits(text, _NOTES_TOKENS):
@@ -130,4 +131,9 @@ def _listing(tables: Sequence[Table]) -> str:
 
 
 def _written(name: str) -> str:
-    return name if name.isidentifier() else quoted(name)
+    return name if is_bare_name(name) else quoted(name)
+
+
+def _needs_no_quotes(table: Table) -> bool:
+    parts = table.name.split(".")
+    return all(map(is_bare_name, parts)) and table.sql_name == ".".join(map(quoted, parts))

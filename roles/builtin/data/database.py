@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from threading import Event
 
@@ -44,6 +45,18 @@ class Table:
 
 def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+@lru_cache(maxsize=4096)
+def is_bare_name(name: str) -> bool:
+    """Whether it can be written without quotes. SQLite is asked, since only some of its keywords are reserved."""
+    if not name.isidentifier():
+        return False
+    with closing(sqlite3.connect(":memory:")) as probe:
+        try:
+            return bool(probe.execute(f"SELECT {name} = 7 FROM (SELECT 7 AS {quoted(name)})").fetchone()[0])
+        except sqlite3.OperationalError:
+            return False
 
 
 class Database:

@@ -18,6 +18,7 @@ from planact.core.errors import ConfigError, require
 from planact.roles.builtin.data import sheets
 from planact.roles.builtin.data.database import MAX_FILES
 from planact.roles.builtin.data.loading import Conventions, load
+from planact.roles.builtin.options import path_of
 
 logger = logging.getLogger("planact.roles")
 
@@ -43,9 +44,7 @@ def find(given: Sequence[str | os.PathLike[str]]) -> list[Source]:
     """A folder stands for the data files directly in it. Raises ConfigError."""
     paths: list[Path] = []
     for entry in given:
-        if not isinstance(entry, str | os.PathLike):
-            raise ConfigError(f"analyst() takes paths, one to an argument, not {entry!r}.")
-        path = Path(entry).expanduser().absolute()
+        path = path_of("analyst", entry)
         if path.is_dir():
             inside = [file for file in sorted(path.iterdir()) if file.suffix.lower() in _SUFFIXES and file.is_file()]
             paths += [file for file in inside if not file.name.startswith((".", "~$"))]

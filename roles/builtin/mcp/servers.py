@@ -50,6 +50,7 @@ def mcp_server(
     from planact.roles.builtin.mcp.connection import Address
     from planact.roles.builtin.mcp.tools import ServerTools
 
+    check_options(mcp_server, options)
     check_positive("mcp_server", timeout=timeout, start_timeout=start_timeout)
     if not all(isinstance(names, list | tuple | set) for names in (only, exclude, read, approval)):
         raise ConfigError("mcp_server(): only, exclude, read and approval are lists of names, such as ['get_*'].")
@@ -99,7 +100,7 @@ def mcp_servers(
     **options: Unpack[RoleOptions],
 ) -> list[Role]:
     """One specialist for each server in an `mcpServers` JSON file. The other arguments go to each `mcp_server`."""
-    check_options("mcp_servers", options)
+    check_options(mcp_servers, options)
     if "name" in options:
         raise ConfigError("mcp_servers() takes no name: each role has its server's.")
     shared = {"timeout": timeout, "start_timeout": start_timeout, **options}

@@ -37,7 +37,7 @@ class Tavily:
 
 
 def _search_route(service: str, url: str) -> str:
-    if not url.startswith(("http://", "https://")):
+    if not isinstance(url, str) or not url.startswith(("http://", "https://")):
         raise ConfigError(f"{service} needs a URL that starts with http:// or https://, not {url!r}.")
     return url.rstrip("/").removesuffix("/search") + "/search"
 

@@ -2,11 +2,10 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from planact.core.errors import ConfigError
-from planact.roles.builtin.options import RoleOptions, check_positive, customised
+from planact.roles.builtin.options import RoleOptions, check_options, check_positive, customised, path_of
 from planact.roles.builtin.research.citations import check_citations
 from planact.roles.builtin.research.documents import Documents
 from planact.roles.retrieval.embedders import Embedder, check_embedder
@@ -39,16 +38,15 @@ def researcher(
     An `embedder` makes the search hybrid. The index is kept in `cache_dir`. `web_search` is a search provider;
     `hosts` may be fetched, and `private_hosts` even at a private address; `web_timeout` limits one web request.
     """
+    check_options(researcher, options)
     check_positive("researcher", web_timeout=web_timeout)
     check_embedder(embedder)
     tools: list[Toolset] = []
     places = []
     if folder is not None:
-        if not isinstance(folder, str | os.PathLike):
-            raise ConfigError(f"researcher() takes the path of one folder or file, not {folder!r}.")
-        if not (root := Path(folder).expanduser().resolve()).exists():
+        if not (root := path_of("researcher", folder).resolve()).exists():
             raise ConfigError(f"There is no folder of documents at {os.fspath(folder)}.")
-        cache = None if cache_dir is None else Path(cache_dir).expanduser().absolute()
+        cache = None if cache_dir is None else path_of("researcher", cache_dir)
         tools.append(Documents(root, embedder, cache))
         places.append("the user's documents")
     if web_search or hosts or private_hosts:

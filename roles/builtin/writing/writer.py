@@ -12,7 +12,7 @@ from pydantic import Field
 from planact.core.errors import ConfigError, ToolError
 from planact.core.values import JsonObject
 from planact.roles.builtin import encodings
-from planact.roles.builtin.options import RoleOptions, customised
+from planact.roles.builtin.options import RoleOptions, check_options, customised, path_of
 from planact.roles.builtin.pages import Offset, page
 from planact.roles.builtin.writing import tables
 from planact.roles.builtin.writing.folder import Folder
@@ -31,10 +31,11 @@ that an artifact holds, give write_table the artifact's name rather than retypin
 
 def writer(folder: str | os.PathLike[str] | None = None, **options: Unpack[RoleOptions]) -> Role:
     """A specialist that turns results into the deliverable. It can save files in `folder`, and only there."""
+    check_options(writer, options)
     description = "Turns earlier tasks' results into the finished text"
     if folder is None:
         return customised(Role("writer", f"{description}.", instructions=_INSTRUCTIONS), options)
-    root = Path(folder).expanduser().resolve()
+    root = path_of("writer", folder).resolve()
     if not next(path for path in (root, *root.parents) if path.exists()).is_dir():
         raise ConfigError(f"writer() needs a folder, and a file is in the way of {os.fspath(folder)}.")
     role = Role(
