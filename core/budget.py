@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, fields
+from typing import Any
 
 from planact.core.errors import ConfigError
 
@@ -17,12 +18,14 @@ class Budget:
     model_calls: int | None = None
 
     def __post_init__(self) -> None:
-        for name, limit in self.limits().items():
+        for name, limit in ceilings(self).items():
             if isinstance(limit, bool) or not isinstance(limit, int | float) or not 0 <= limit < math.inf:
                 raise ConfigError(f"Budget({name}={limit!r}): give a number of 0 or more, or None for no limit.")
 
-    def limits(self) -> dict[str, float]:
-        return {entry.name: limit for entry in fields(self) if (limit := getattr(self, entry.name)) is not None}
+
+def ceilings(budget: Budget) -> dict[str, Any]:
+    """Those that are set."""
+    return {name: limit for name, limit in vars(budget).items() if limit is not None}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,9 +20,9 @@ from planact.core.redaction import Redact
 from planact.core.steps import Kind, Step
 from planact.core.values import JsonObject, jsonable
 from planact.engine.decisions import Choice, decide
-from planact.engine.driver import CANCEL_KEY
 from planact.engine.events import Event
 from planact.engine.job import JobCode
+from planact.engine.journal import CANCEL_KEY
 from planact.engine.listeners import Listener, outlets_for
 from planact.engine.live import Launch
 from planact.engine.result import Result, Status

@@ -43,15 +43,14 @@ def runs(
     async def command() -> None:
         from planact.api.watching import summaries
         from planact.cli.showing import print_runs
+        from planact.core.records import usage_record
         from planact.views.listing import usage_of
 
         async with existing_store(db) as store:
             found = await summaries(store, None, status, limit, None)
             listed = [(run, await usage_of(store, run.run_id)) for run in found]
         if as_json:
-            print_json(
-                [vars(run) | {"usage": vars(usage) | {"total_tokens": usage.total_tokens}} for run, usage in listed]
-            )
+            print_json([vars(run) | {"usage": usage_record(usage)} for run, usage in listed])
         elif listed:
             print_runs(listed, time.time())
         else:

@@ -20,7 +20,7 @@ from planact.cli.common import (
 )
 from planact.cli.inspecting import TraceOption, traced
 from planact.cli.memories import CallerOption
-from planact.core.budget import Budget
+from planact.core.budget import Budget, ceilings
 from planact.core.errors import ConfigError
 from planact.scenario.discovery import SUFFIXES
 
@@ -245,7 +245,7 @@ def _team_of(
 
 
 def _budget_of(stored: "StoredRun") -> Budget:
-    from planact.engine.worker import budget_in_force
+    from planact.engine.ledger import budget_in_force
 
     return budget_in_force(stored.history, stored.job.budget)
 
@@ -272,7 +272,7 @@ def _budget(
     base: Budget, tokens: int | None, usd: float | None, seconds: float | None, calls: int | None
 ) -> Budget | None:
     """A flag changes its own limit and leaves the others."""
-    given: dict[str, Any] = Budget(tokens=tokens, usd=usd, seconds=seconds, model_calls=calls).limits()
+    given = ceilings(Budget(tokens=tokens, usd=usd, seconds=seconds, model_calls=calls))
     return replace(base, **given) if given else None
 
 

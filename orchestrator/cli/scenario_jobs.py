@@ -13,6 +13,7 @@ from planact.cli.outcome import command, report
 from planact.cli.progress import watch
 from planact.cli.session import until_stuck
 from planact.cli.team import Team
+from planact.core.budget import ceilings
 from planact.core.errors import ConfigError
 from planact.engine.live import Launch
 from planact.engine.result import Result
@@ -35,8 +36,7 @@ async def run_file(path: Path, team: Team, flags: Setup, given: RunOptions, *, a
     options["inputs"] = scenario.spec.inputs | dict(given["inputs"] or {})
     options["reflect"] &= given["reflect"]
     if budget := given["budget"]:
-        limits: Any = budget.limits()
-        options["budget"] = replace(setup.budget, **limits)
+        options["budget"] = replace(setup.budget, **ceilings(budget))
 
     async def attend(orchestrator: Orchestrator, launch: Launch) -> Result:
         if not scenario.spec.decisions:

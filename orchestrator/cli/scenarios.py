@@ -16,6 +16,7 @@ from planact.cli.common import (
     execute,
     existing_store,
     find_run,
+    reserving_stdout,
     say,
 )
 from planact.cli.running import BaseUrlOption, RolesOption
@@ -98,7 +99,8 @@ def test(
             write_junit(junit, verdicts, suite.unreadable)
         return code
 
-    execute(command())
+    with reserving_stdout():
+        execute(command())
 
 
 def capture(
@@ -175,7 +177,9 @@ def _team_in_file(team: "Team", folder: Path) -> "JsonObject":
             found["orchestrator"] = written
         else:
             roles.append(written)
-    roles += [{"use": "analyst", "path": [relative(path) for path in team.data]}] if team.data else []
+    if team.data:
+        options = {"options": team.data_options} if team.data_options else {}
+        roles.append({"use": "analyst", "path": [relative(path) for path in team.data], **options})
     roles += [{"use": "researcher", "path": relative(team.docs)}] if team.docs else []
     roles += ["coder"] if team.code else []
     roles += [{"use": "writer", "path": relative(team.write)}] if team.write else []

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from planact.cli.common import Exit, print_json, say
+from planact.cli.common import Exit, emit, print_json, say
 from planact.core.errors import ConfigError
 from planact.core.inert import inert
 from planact.scenario import evaluation
@@ -65,7 +65,7 @@ class Announcer:
         if self._as_json:
             say(text)
         else:
-            print(inert(text), flush=True)
+            emit(inert(text) + "\n")
 
 
 def _word(verdict: Verdict) -> str:

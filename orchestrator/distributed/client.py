@@ -8,7 +8,7 @@ from dataclasses import replace
 from temporalio.client import ActivityFailureError
 from temporalio.service import RPCError
 
-from planact.core.budget import Budget
+from planact.core.budget import Budget, ceilings
 from planact.core.errors import ConfigError, ConflictError, NotFoundError, StoreError
 from planact.core.halts import Interrupted
 from planact.core.offload import sized
@@ -16,17 +16,16 @@ from planact.core.steps import Step
 from planact.core.values import dumps
 from planact.distributed.claims import Ref, leave_opening
 from planact.distributed.link import Link
-from planact.engine.driver import CANCEL_KEY
 from planact.engine.ending import Ending
 from planact.engine.engine import Engine
 from planact.engine.feed import Feed
 from planact.engine.job import Job, JobCode
-from planact.engine.journal import RunJournal
+from planact.engine.journal import CANCEL_KEY, RunJournal
+from planact.engine.ledger import budget_in_force
 from planact.engine.live import Launch, LiveRun
 from planact.engine.result import Result, result_of
 from planact.engine.scheduler import Scheduler
 from planact.engine.stored import StoredRun
-from planact.engine.worker import budget_in_force
 from planact.stores.committer import Lease
 
 logger = logging.getLogger("planact")
@@ -116,7 +115,7 @@ class HandedRun(LiveRun):
                 journal.append(step.key, step.kind, step.data)
         await journal.commit()
         budget = launch.budget or budget_in_force(journal, job.budget)
-        await leave_opening(self._store, journal.lease, {"budget": budget.limits(), "restart": launch.restart})
+        await leave_opening(self._store, journal.lease, {"budget": ceilings(budget), "restart": launch.restart})
         await self._link.start(ref, self._link.run_queue)
         await self._store.pass_on(journal.lease)
 

@@ -12,8 +12,8 @@ from planact.distributed.claims import Ref, claim, leave_halt
 from planact.distributed.desks import Desk, Desks
 from planact.distributed.dispatch import decisions_in
 from planact.distributed.link import Link, attend, ticket
-from planact.engine.driver import CANCEL_KEY
 from planact.engine.engine import Engine, with_fallbacks
+from planact.engine.journal import CANCEL_KEY
 from planact.engine.ledger import Crowded
 from planact.engine.scheduler import Work
 from planact.roles.tools import threads

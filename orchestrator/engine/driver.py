@@ -14,10 +14,10 @@ from planact.core.halts import Halt, Interrupted, OverBudget, Waiting
 from planact.core.steps import Kind
 from planact.engine.ending import Ending, best_answer
 from planact.engine.engine import Engine
-from planact.engine.journal import History, result_key
-from planact.engine.ledger import RESERVE
+from planact.engine.journal import CANCEL_KEY, result_key
+from planact.engine.ledger import RESERVE, budget_in_force, seconds_driven
 from planact.engine.scheduler import Work
-from planact.engine.worker import Worker, budget_in_force, closing_work
+from planact.engine.worker import Worker, closing_work
 from planact.roles.tools import threads
 from planact.roles.tools.effects import effects_of
 from planact.roles.unit import Failure
@@ -26,8 +26,6 @@ if TYPE_CHECKING:
     from planact.engine.remembering import RunMemory
 
 logger = logging.getLogger("planact")
-
-CANCEL_KEY = "run/cancel"
 
 _working_for: ContextVar[Engine | None] = ContextVar("working_for", default=None)
 
@@ -218,14 +216,3 @@ class Driver:
             return Ending(ending.status, ending.reason, await self._worker.check_answer(ending.output))
         except (ValueError, Failure) as error:
             return Ending("partial", f"The output was not accepted: {error}", None if typed else ending.output)
-
-
-def seconds_driven(history: History) -> float:
-    """From each time a process took the run up until the last step it wrote."""
-    total, latest = 0.0, None
-    for step in history.steps:
-        if step.kind is Kind.OPEN:
-            latest = step.at
-        elif latest is not None and step.kind not in (Kind.DECISION, Kind.CANCEL) and step.at > latest:
-            total, latest = total + step.at - latest, step.at
-    return total

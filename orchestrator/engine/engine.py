@@ -84,7 +84,10 @@ class Engine:
                     "or budget in tokens."
                 )
         if job.plan is None and not (roster.specialists or roster.loose_tools):
-            raise ConfigError("There is nobody to do the work: give at least one role, with roles=[…] or --roles FILE.")
+            raise ConfigError(
+                "There is nobody to do the work: give at least one role, with roles=[…], or with --data, --docs or "
+                "--roles."
+            )
 
 
 def resolve(choice: Model | str) -> Model:

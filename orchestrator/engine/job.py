@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 
-from planact.core.budget import Budget, Limits
+from planact.core.budget import Budget, Limits, ceilings
 from planact.core.model import Model
 from planact.core.shape import Shape
 from planact.core.values import JsonObject, digest
@@ -50,7 +50,7 @@ class Job:
         record = {entry.name: getattr(self, entry.name) for entry in fields(self)}
         record |= {
             "plan": self.plan and record_of(self.plan),
-            "budget": self.budget.limits(),
+            "budget": ceilings(self.budget),
             "limits": asdict(self.limits),
         }
         # Taken before redaction, so that the same job is still recognised.

@@ -12,6 +12,8 @@ from planact.core.values import JsonObject
 from planact.stores.committer import Batch, Lease, Row
 from planact.stores.store import Store
 
+CANCEL_KEY = "run/cancel"
+
 
 class History:
     """Steps, indexed. By itself it is a journal to read."""

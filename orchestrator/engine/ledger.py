@@ -13,7 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from planact.core.budget import Budget
+from planact.core.budget import Budget, ceilings
 from planact.core.halts import Interrupted, OverBudget
 from planact.core.messages import Usage
 from planact.core.model import Model
@@ -51,13 +51,29 @@ def charges(history: History) -> list[Step]:
     return [step for step in steps if not step.data.get("inherited")]
 
 
+def budget_in_force(history: History, first: Budget) -> Budget:
+    opened = history.of_kind(Kind.OPEN)
+    return Budget(**opened[-1].data["budget"]) if opened else first
+
+
+def seconds_driven(history: History) -> float:
+    """From each time a process took the run up until the last step it wrote."""
+    total, latest = 0.0, None
+    for step in history.steps:
+        if step.kind is Kind.OPEN:
+            latest = step.at
+        elif latest is not None and step.kind not in (Kind.DECISION, Kind.CANCEL) and step.at > latest:
+            total, latest = total + step.at - latest, step.at
+    return total
+
+
 def _amounts(usage: Usage) -> dict[str, float]:
     return {"tokens": usage.total_tokens, "usd": usage.usd or 0, "model_calls": usage.model_calls}
 
 
 class Ledger:
     def __init__(self, journal: RunJournal, budget: Budget) -> None:
-        self.limits = {name: limit for name, limit in budget.limits().items() if name in _UNITS}
+        self.limits = {name: limit for name, limit in ceilings(budget).items() if name in _UNITS}
         self.patience = math.inf
         self._journal = journal
         self._spent = Usage()

@@ -12,21 +12,22 @@ from dataclasses import dataclass, field, replace
 
 import anyio
 
-from planact.core.budget import Budget
+from planact.core.budget import Budget, ceilings
 from planact.core.errors import ConfigError, ConflictError, StoreError
 from planact.core.halts import Interrupted
 from planact.core.offload import sized
 from planact.core.steps import Kind, Step
-from planact.engine.driver import CANCEL_KEY, Driver
+from planact.engine.driver import Driver
 from planact.engine.ending import Ending
 from planact.engine.engine import Engine, with_fallbacks
 from planact.engine.feed import Feed
 from planact.engine.job import Job, JobCode
-from planact.engine.journal import RunJournal
+from planact.engine.journal import CANCEL_KEY, RunJournal
+from planact.engine.ledger import budget_in_force
 from planact.engine.result import Result, result_of
 from planact.engine.scheduler import Scheduler
 from planact.engine.stored import StoredRun
-from planact.engine.worker import Worker, budget_in_force
+from planact.engine.worker import Worker
 from planact.stores.committer import Lease
 from planact.stores.store import FINAL_STATUSES
 
@@ -160,7 +161,7 @@ class LiveRun:
                 if journal.get(step.key) is None:
                     journal.append(step.key, step.kind, step.data)
             budget = launch.budget or budget_in_force(journal, job.budget)
-            opening = {"budget": budget.limits()} | ({"restart": True} if launch.restart else {})
+            opening = {"budget": ceilings(budget)} | ({"restart": True} if launch.restart else {})
             journal.append(f"run/open/{lease.epoch}", Kind.OPEN, opening)
             signalled = asyncio.Event()
             lease.on_signal = signalled.set  # until the driver listens

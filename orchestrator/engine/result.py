@@ -13,7 +13,7 @@ from planact.core.steps import Kind, Step, task_of
 from planact.core.values import Json, JsonObject, jsonable
 from planact.engine.ending import Ending
 from planact.engine.graph import Node
-from planact.engine.journal import History
+from planact.engine.journal import CANCEL_KEY, History
 from planact.engine.ledger import charges
 from planact.engine.scheduler import Scheduler
 from planact.planner.plan import Plan, record_of, shape_of
@@ -103,7 +103,7 @@ def result_record(result: Result) -> JsonObject:
 
 def open_requests(history: History, scheduler: Scheduler) -> list[Step]:
     """Those that still matter: undecided, and not overtaken by a restart or a reconcile function."""
-    if history.get("run/cancel"):
+    if history.get(CANCEL_KEY):
         return []
     requests = [
         step

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 
-from planact.core.budget import Budget
 from planact.core.halts import Interrupted, OverBudget
 from planact.core.messages import ToolCall
 from planact.core.model import Model
@@ -17,8 +16,8 @@ from planact.engine.feed import Feed
 from planact.engine.gateway import ModelGateway
 from planact.engine.graph import Node, outputs_by_scope
 from planact.engine.job import JobCode
-from planact.engine.journal import History, RunJournal, result_key
-from planact.engine.ledger import Ledger
+from planact.engine.journal import RunJournal, result_key
+from planact.engine.ledger import Ledger, budget_in_force
 from planact.engine.scheduler import Scheduler, Work
 from planact.planner import references
 from planact.planner.coordinator import write_plan
@@ -39,11 +38,6 @@ from planact.roles.unit import Failure, RunContext, Unit
 _DIRECT_CALL_ROOM = 8_000
 _LARGEST_CLOSING_PAGE = 16_000
 _SMALLEST_CLOSING_PAGE = 250
-
-
-def budget_in_force(history: History, first: Budget) -> Budget:
-    opened = history.of_kind(Kind.OPEN)
-    return Budget(**opened[-1].data["budget"]) if opened else first
 
 
 class Worker:

@@ -8,13 +8,13 @@ from pathlib import Path
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
-from planact.core.budget import Limits
+from planact.core.budget import Limits, ceilings
 from planact.core.errors import ConfigError
 from planact.core.steps import Kind, task_of
 from planact.core.values import Json, JsonObject, dumps, jsonable
+from planact.engine.ledger import budget_in_force
 from planact.engine.result import Status
 from planact.engine.stored import StoredRun
-from planact.engine.worker import budget_in_force
 from planact.planner.plan import record_of
 from planact.roles.people import decision_key
 from planact.scenario.discovery import RECORDING_SUFFIX
@@ -49,7 +49,7 @@ def capture(stored: StoredRun, team: JsonObject, path: Path) -> Path:
         "review_plan": job.review_plan,
         "questions": job.questions,
         "caller": job.caller,
-        "budget": budget_in_force(stored.history, job.budget).limits(),
+        "budget": ceilings(budget_in_force(stored.history, job.budget)),
         "limits": {name: limit for name, limit in asdict(job.limits).items() if limit != defaults[name]},
         "decisions": _decisions(stored),
     }

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from planact.core.budget import Budget
+from planact.core.budget import Budget, ceilings
 from planact.core.errors import ConfigError
 from planact.engine.result import Status, TaskStatus
 from planact.roles.people import RequestKind
@@ -29,7 +29,7 @@ class RunBudget(_Request):
 
     def within(self, ceiling: Budget) -> Budget:
         asked = self.model_dump(exclude_none=True)
-        for name, most in ceiling.limits().items():
+        for name, most in ceilings(ceiling).items():
             if asked.setdefault(name, most) > most:
                 raise ConfigError(f"budget.{name} is {asked[name]:,}, and this server allows {most:,} at most.")
         return Budget(**asked)

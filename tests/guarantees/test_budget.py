@@ -40,7 +40,7 @@ async def test_100_concurrent_tasks_never_pass_a_budget_by_the_endpoints_own_cou
                 "usd": (tokens_in + 4 * tokens_out) / 1e6,
                 "model_calls": len(counted),
             }
-            ((name, limit),) = budget.limits().items()
+            ((name, limit),) = [(name, limit) for name, limit in vars(budget).items() if limit]
             assert limit * (0.85 if reports_usage else 0.5) < spent[name] <= limit
             assert (result.status, result.usage.estimated) == ("over_budget", not reports_usage)
             assert endpoint.peak > 5

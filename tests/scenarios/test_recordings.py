@@ -185,9 +185,10 @@ def test_a_run_that_overflowed_its_window_replays(planact, write):
 def test_a_run_of_built_in_roles_is_captured_with_paths_relative_to_the_file(planact, write):
     write("data/sales.csv", "region,total\nWest,3\n")
     write("plan.json", '{"tasks": [{"id": "a", "tool": "sql_query", "arguments": {"sql": "SELECT * FROM sales"}}]}')
-    planact("run", "Sum up.", "--data", "data/sales.csv", "--plan", "plan.json", "--no-reflect")
+    planact("run", "Sum up.", "--data", "data/sales.csv", "--day-first", "--plan", "plan.json", "--no-reflect")
     assert planact("capture", "last", "scenarios/sum.yaml").exit_code == 0
     text = Path("scenarios/sum.yaml").read_text()
+    assert "day_first: true" in text
     assert "../data/sales.csv" in text
     write("scenarios/sum.yaml", text.replace("SELECT *", "SELECT 1"))
     assert "the arguments of sql_query changed in task a" in planact("test").stdout
