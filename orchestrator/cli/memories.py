@@ -1,6 +1,7 @@
 """The commands that list, add and delete what is remembered across runs."""
 
 from dataclasses import asdict
+from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -37,7 +38,7 @@ def list_memories(
         async with existing_store(db) as store:
             entries = await Archive(store, caller).listed(kind, limit)
         if as_json:
-            print_json([asdict(entry) | {"created": entry.created.isoformat()} for entry in entries])
+            print_json([asdict(entry) for entry in entries])
         elif entries:
             emit("".join(f"{_line(entry)}\n" for entry in entries))
         else:
@@ -94,4 +95,6 @@ def _line(entry: "MemoryEntry") -> str:
     text = " ".join(f"{entry.text} {dumps(entry.detail) if entry.detail else ''}".split())
     text = text if len(text) <= _LINE else f"{text[: _LINE - 1]}…"
     source = f"run {entry.source}" if entry.source else "added"
-    return inert(f"{entry.id}  {entry.created.astimezone():%Y-%m-%d}  {entry.kind:<10}  {source:<20}  {text}")
+    return inert(
+        f"{entry.id}  {datetime.fromtimestamp(entry.created):%Y-%m-%d}  {entry.kind:<10}  {source:<20}  {text}"
+    )

@@ -5,7 +5,6 @@ Memories that are recalled together share a *shelf*: the caller's facts, say, or
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Literal, get_args
 
 import anyio.to_thread
@@ -31,7 +30,8 @@ class MemoryEntry:
     detail: JsonObject
     source: str | None
     """The id of the run that left it. None if a person or a program added it."""
-    created: datetime
+    created: float
+    """In seconds since the epoch."""
 
 
 class Archive:
@@ -115,7 +115,7 @@ class Archive:
             parameters,
         )
         return {
-            number: MemoryEntry(name, kind, text, loads(detail), source, datetime.fromtimestamp(created, UTC))
+            number: MemoryEntry(name, kind, text, loads(detail), source, created)
             for number, name, kind, text, detail, source, created in rows
         }
 

@@ -96,15 +96,15 @@ def _settle(columns: Sequence[Column], given: Conventions, implied_decimal: str 
         numeric,
         told=None if given.decimal is None else int(given.decimal == ","),
         implied=None if implied_decimal is None else int(implied_decimal == ","),
-        doubt="may have a decimal mark or a thousands mark; pass decimal='.' or decimal=',' to analyst(), "
-        "or save the numbers without thousands marks",
+        doubt="may have a decimal mark or a thousands mark; pass decimal='.' or decimal=',' to analyst() "
+        "(--decimal on the command line), or save the numbers without thousands marks",
     )
     _choose(
         dated,
         told=None if given.day_first is None else int(not given.day_first),
         implied=None,
-        doubt="may have the day or the month first; pass day_first=True or day_first=False to analyst(), "
-        "or save the dates as YYYY-MM-DD",
+        doubt="may have the day or the month first; pass day_first=True or day_first=False to analyst() "
+        "(--day-first or --month-first on the command line), or save the dates as YYYY-MM-DD",
     )
 
 
