@@ -1,7 +1,7 @@
 """What a run was asked to do. With its steps, this is all that is needed to carry it on anywhere."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, replace
 
 from planact.core.budget import Budget, Limits, ceilings
 from planact.core.model import Model
@@ -51,7 +51,7 @@ class Job:
         record |= {
             "plan": self.plan and record_of(self.plan),
             "budget": ceilings(self.budget),
-            "limits": asdict(self.limits),
+            "limits": vars(self.limits),
         }
         # Taken before redaction, so that the same job is still recognised.
         return record | {"digest": digest([record[name] for name in _IDENTITY], 32)}

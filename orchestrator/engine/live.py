@@ -67,7 +67,8 @@ class LiveRun:
 
     async def stop(self, reason: str) -> None:
         """Interrupt the run, and return when every part of it has settled."""
-        self.interrupt(reason)
+        if not self.task.done():
+            self.interrupt(reason)
         await outlast(self.task)
 
     def interrupt(self, reason: str) -> None:

@@ -15,7 +15,7 @@ from planact.core.gate import gate_for
 from planact.core.messages import ModelRequest, Reply, Usage
 from planact.core.model import Fault, Model, ModelError
 from planact.core.redaction import MARK
-from planact.core.values import JsonObject, digest, dumps
+from planact.core.values import JsonObject, digest
 from planact.models import catalog, quirks, silence
 from planact.models.address import Address, locate
 from planact.models.assembly import Assembler, Garbled, as_object, call_entries, parse, split_content
@@ -183,11 +183,12 @@ class OpenAIModel(Model):
         from planact.models.transport import Broken, Refused
 
         live = LiveText(sent, sent.request.on_text) if sent.request.on_text else None
-        payload = dumps(sent.body).encode()
-        assembler, streamed = Assembler(live.feed if live else None), "stream" in sent.body
+        assembler, streamed = Assembler(live.feed if live else None), "stream" in sent.settings
         try:
-            completion = await self._transport.complete(payload, assembler, streamed=streamed, seconds=self._timeout)
-            reply = await self._read(completion, sent, len(payload))
+            completion = await self._transport.complete(
+                sent.payload, assembler, streamed=streamed, seconds=self._timeout
+            )
+            reply = await self._read(completion, sent)
         except Refused as refusal:
             complaint = read_complaint(parse(refusal.body) or refusal.body.decode(errors="replace"), refusal.status)
             salvaged = read_failed_generation(complaint.error, {"error": complaint.error}, sent)
@@ -202,7 +203,7 @@ class OpenAIModel(Model):
             live.finish(reply.text)
         return reply
 
-    async def _read(self, completion: JsonObject, sent: Rendering, size: int) -> Reply:
+    async def _read(self, completion: JsonObject, sent: Rendering) -> Reply:
         choice = first_choice(completion)
         message = as_object(choice.get("message"))
         prompt, output, cached = read_usage(completion)
@@ -224,7 +225,7 @@ class OpenAIModel(Model):
             self._adopt(findings)
         prompt, output = prompt or 0, output or 0
         measured = not silence.is_placeholder((prompt, output), self._uncut_usage)
-        if measured and silence.cut_prompt(sent, prompt + cached, size):
+        if measured and silence.cut_prompt(sent, prompt + cached):
             window = self._shrink_window(findings.context_window or math.ceil(prompt / 1024) * 1024)
             advice = (
                 f"the server read only {prompt:,} tokens of a longer prompt. Raise its context size "
@@ -232,7 +233,7 @@ class OpenAIModel(Model):
             )
             log.warning("%s: %s", self.name, advice)
             raise self._error(Fault.OVERFLOW, advice, billed, window=window)
-        if "tools" in sent.body and self._may_drop_tools:
+        if self._may_drop_tools and sent.tools and not sent.uses_actions:
             if call_entries(message):
                 self._may_drop_tools = False
             elif not reply.calls and (
@@ -240,7 +241,7 @@ class OpenAIModel(Model):
             ):
                 self._quirks.add(quirks.NO_TOOLS)
                 raise self._error(Fault.ADAPTED, f"the server ignores tools; from now on {quirks.NO_TOOLS}", billed)
-        if silence.is_uncut(prompt + cached, size):  # a server that cuts repeats its count too
+        if silence.is_uncut(prompt + cached, len(sent.payload)):  # a server that cuts repeats its count too
             self._uncut_usage = (prompt, output)
         return reply
 
@@ -250,7 +251,7 @@ class OpenAIModel(Model):
         """Learn what there is to learn from a complaint, and raise it."""
         fault = complaint.fault
         said = f"{complaint.message} (HTTP {complaint.status})" if complaint.status else complaint.message
-        asked = sent.body.get("max_tokens") or sent.body.get("max_completion_tokens") or 0
+        asked = sent.settings.get("max_tokens") or sent.settings.get("max_completion_tokens") or 0
         if fault in (Fault.REJECTED, Fault.OVERFLOW) and 0 < (limit := complaint.output_limit or 0) < asked:
             self.max_output_tokens = limit
             raise self._error(Fault.ADAPTED, f"{said}; from now on replies are limited to {limit:,} tokens", billed)

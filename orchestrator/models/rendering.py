@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from planact.core.messages import Message, ModelRequest, ToolSpec
@@ -24,7 +24,10 @@ class Rendering:
     """A body, and what is needed to read its reply."""
 
     request: ModelRequest
-    body: JsonObject
+    payload: bytes
+    """Held as bytes: as objects, a crowd's requests in flight would keep the garbage collector busy."""
+    settings: JsonObject
+    """The body without its messages and tools."""
     protocol: Protocol
     uses_actions: bool
     tools: Mapping[str, ToolSpec]
@@ -35,6 +38,11 @@ class Rendering:
     """Whether the answer was asked for inside an object."""
     origin: str
     quirks: Quirks
+
+    @cached_property
+    def body(self) -> JsonObject:
+        body: JsonObject = loads(self.payload)
+        return body
 
 
 def render(request: ModelRequest, settings: JsonObject, known: Quirks, origin: str) -> Rendering:
@@ -70,7 +78,10 @@ def render(request: ModelRequest, settings: JsonObject, known: Quirks, origin: s
             body["response_format"] = response_format
             wrapped = enforced and not uses_actions and schemas.needs_wrapper(schema)
     protocol: Protocol = "native" if native else "json" if "response_format" in body else "prompt"
-    return Rendering(request, body, protocol, uses_actions, tools, schema, wrapped, origin, known)
+    settings = {name: value for name, value in body.items() if name not in ("messages", "tools")}
+    return Rendering(
+        request, dumps(body).encode(), settings, protocol, uses_actions, tools, schema, wrapped, origin, known
+    )
 
 
 def _legal_names(names: Iterable[str]) -> dict[str, str]:

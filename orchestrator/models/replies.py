@@ -121,7 +121,7 @@ def _count(usage: JsonObject, *names: str) -> int | None:
 
 
 def _wire(completion: JsonObject, sent: Rendering) -> JsonObject:
-    request = {name: value for name, value in sent.body.items() if name not in ("messages", "tools")}
+    request = dict(sent.settings)
     if described := as_object(as_object(request.get("response_format")).get("json_schema")):
         brief = {name: value for name, value in described.items() if name != "schema"}
         request["response_format"] = {"type": "json_schema", "json_schema": brief}

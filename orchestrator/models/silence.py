@@ -34,8 +34,8 @@ def dropped_tools(sent: Rendering, reported: int) -> bool:
     return 0.9 * messages <= reported < messages + _FRAMING * len(sent.body["messages"]) + 0.9 * tools
 
 
-def cut_prompt(sent: Rendering, reported: int, payload_bytes: int) -> bool:
-    if reported < _SMALLEST_CUT or payload_bytes < 5 * reported:  # the usual case, settled without counting
+def cut_prompt(sent: Rendering, reported: int) -> bool:
+    if reported < _SMALLEST_CUT or len(sent.payload) < 5 * reported:  # the usual case, settled without counting
         return False
     return reported < 0.75 * _fewest_tokens(_texts(sent))
 

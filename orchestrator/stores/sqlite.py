@@ -81,19 +81,31 @@ class SqliteStore(Store):
         try:
             return list(await self._connection.execute_fetchall(sql, parameters))
         except (sqlite3.Error, OverflowError) as error:
-            raise StoreError(f"The database {self.location} failed: {error}.") from error
+            raise self._failure(error) from error
 
     async def _insert(self, rows: Sequence[Row]) -> dict[tuple[int, str], int]:
         with_claim = any(row.lease.claim for row in rows)
         marks, columns, fence = _CLAIMED_ROWS if with_claim else _PLAIN_ROWS
-        # CROSS JOIN keeps the rows in the order given.
-        stored = await self.query(
-            f"INSERT INTO steps (run, key, kind, at, data) SELECT column1, {columns} "
-            f"FROM (VALUES {', '.join([marks] * len(rows))}) CROSS JOIN runs WHERE number = column1 AND {fence} "
-            "ON CONFLICT DO NOTHING RETURNING run, key, seq",
-            [value for row in rows for value in row.values(with_claim=with_claim)],
-        )
+        # CROSS JOIN keeps the rows in the order given. RETURNING would take the GIL again for every value.
+        try:
+            cursor = await self._connection.execute(
+                f"INSERT INTO steps (run, key, kind, at, data) SELECT column1, {columns} "
+                f"FROM (VALUES {', '.join([marks] * len(rows))}) CROSS JOIN runs WHERE number = column1 AND {fence} "
+                "ON CONFLICT DO NOTHING",
+                [value for row in rows for value in row.values(with_claim=with_claim)],
+            )
+        except (sqlite3.Error, OverflowError) as error:
+            raise self._failure(error) from error
+        # One statement's rows are numbered consecutively.
+        last = cursor.lastrowid or 0
+        first = last - cursor.rowcount + 1
+        if cursor.rowcount == len(rows):
+            return {(row.lease.run, row.step.key): seq for seq, row in enumerate(rows, first)}
+        stored = await self.query("SELECT run, key, seq FROM steps WHERE seq BETWEEN ? AND ?", [first, last])
         return {(run, key): seq for run, key, seq in stored}
+
+    def _failure(self, error: Exception) -> StoreError:
+        return StoreError(f"The database {self.location} failed: {error}.")
 
 
 def _connect(path: str) -> sqlite3.Connection:
