@@ -21,16 +21,17 @@ _METHOD = (
 
 def turns(bench):
     total, lengths = bench.size(80, 40), (10, 40)
-    own, bare = bench.contestant("planact_agent"), bench.contestant("bare_loop")
+    own, bare, floor = map(bench.contestant, ("planact_agent", "bare_loop", "floor"))
     peers = _peers(bench, _PEERS)
     entries = {
-        _PLANACT: partial(_trial, bench, own, effect="write"),
-        "planact, reading tools": partial(_trial, bench, own, effect="read"),
+        _PLANACT: partial(_trial, bench, own, durable=True, effect="write"),
+        "planact, reading tools": partial(_trial, bench, own, durable=True, effect="read"),
         _BARE: partial(_trial, bench, bare),
         f"{_BARE} over aiohttp": partial(_trial, bench, bare, aiohttp=True),
+        "the floor: SDK `post` and two commits": partial(_trial, bench, floor, durable=True),
     } | peers
     trials = {(name, n): partial(trial, total // n, n) for name, trial in entries.items() for n in lengths}
-    samples = bench.interleaved(trials, 5)
+    samples = bench.interleaved(trials, 11)
     cpu = {key: 1000 * measured.median("cpu") / total for key, measured in samples.items()}
     rows = [
         [name, *(cell for n in lengths for cell in (cpu[name, n], samples[name, n].span("cpu", 1000 / total)))]
@@ -53,13 +54,14 @@ def turns(bench):
 def crowd(bench):
     agents, length, milliseconds = bench.size((200, 10, 100), (20, 3, 20))
     peers = _peers(bench, [name for name in _PEERS if name != "CrewAI"])  # it would take over a minute a trial
-    entries = {_PLANACT: partial(_trial, bench, bench.contestant("planact_agent"), effect="write")} | peers
+    own = bench.contestant("planact_agent")
+    entries = {_PLANACT: partial(_trial, bench, own, durable=True, effect="write")} | peers
     trials = {name: partial(trial, agents, length, milliseconds, together=True) for name, trial in entries.items()}
     samples = bench.interleaved(trials, 1)
     fastest = min(peers, key=lambda name: samples[name].median("wall"), default=None)
     if not bench.quick:
         finalists = {name: trials[name] for name in (_PLANACT, fastest) if name}
-        for name, more in bench.interleaved(finalists, 2).items():
+        for name, more in bench.interleaved(finalists, 4).items():
             samples[name] += more
     wall = {name: measured.median("wall") for name, measured in samples.items()}
     rows = [[name, wall[name], samples[name].span("wall"), samples[name].median("cpu")] for name in samples]
@@ -77,8 +79,8 @@ def _peers(bench, names):
     return {name: partial(_trial, bench, process) for name, process in started.items() if process}
 
 
-def _trial(bench, process, agents, length, milliseconds=0, *, together=False, **options):
-    if "effect" in options:
-        options |= {"db": bench.new_database(), "concurrency": agents if together else 16}
+def _trial(bench, process, agents, length, milliseconds=0, *, together=False, durable=False, **options):
+    options |= {"db": bench.new_database()} if durable else {}
+    options |= {"concurrency": agents if together else 16} if "effect" in options else {}
     with bench.endpoint(length, milliseconds, expected=(agents + 1) * length) as url:  # one more agent warms up
         return process.ask("agents", url=url, count=agents, turns=length, together=together, options=options)

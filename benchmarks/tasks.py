@@ -22,7 +22,7 @@ def durable(bench):
             "LangGraph, `AsyncSqliteSaver`": partial(trial, langgraph, blocking=False),
         }
     entries = {"planact": partial(trial, own), "planact, reading tool": partial(trial, own, effect="read")} | peers
-    samples = bench.interleaved({(name, s): partial(run, s) for name, run in entries.items() for s in _SHAPES}, 5)
+    samples = bench.interleaved({(name, s): partial(run, s) for name, run in entries.items() for s in _SHAPES}, 9)
     wall = {key: 1000 * measured.median("wall") / count for key, measured in samples.items()}
     disk = {key: measured.median("disk") / count / 1024 for key, measured in samples.items()}
     rows = [[*key, wall[key], samples[key].span("wall", 1000 / count), disk[key]] for key in samples]

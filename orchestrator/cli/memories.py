@@ -1,7 +1,7 @@
 """The commands that list, add and delete what is remembered across runs."""
 
 from dataclasses import asdict
-from datetime import datetime
+from datetime import date
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -95,6 +95,4 @@ def _line(entry: "MemoryEntry") -> str:
     text = " ".join(f"{entry.text} {dumps(entry.detail) if entry.detail else ''}".split())
     text = text if len(text) <= _LINE else f"{text[: _LINE - 1]}…"
     source = f"run {entry.source}" if entry.source else "added"
-    return inert(
-        f"{entry.id}  {datetime.fromtimestamp(entry.created):%Y-%m-%d}  {entry.kind:<10}  {source:<20}  {text}"
-    )
+    return inert(f"{entry.id}  {date.fromtimestamp(entry.created)}  {entry.kind:<10}  {source:<20}  {text}")

@@ -18,6 +18,7 @@ from planact.stores.store import Store
 MEMORY = ":memory:"
 _APPLICATION_ID = int.from_bytes(b"plac")
 _BUSY_SECONDS = 60
+_LOG_PAGES = 250  # a short log is soon written over, and that syncs faster than a file that grows
 _OLDEST_SQLITE = (3, 35)  # RETURNING
 
 # Entry n takes a database from format n to n + 1. A released entry never changes.
@@ -149,6 +150,7 @@ def _prepare(connection: sqlite3.Connection, path: str) -> None:
                 raise
             time.sleep(random.uniform(0.005, 0.05))
     connection.execute("PRAGMA synchronous = FULL")
+    connection.execute(f"PRAGMA wal_autocheckpoint = {_LOG_PAGES}")
     connection.execute("PRAGMA foreign_keys = ON")
 
 

@@ -63,7 +63,7 @@ def delimited(path: Path, encoding: str | None) -> Sheet:
         try:
             codec = encodings.detect(iter(partial(file.read, _CHUNK), b""), encoding)
         except ValueError as error:
-            raise ValueError(f"{error}; save it as UTF-8, or pass encoding= to analyst()") from None
+            raise ValueError(f"{error}; save it as UTF-8, or pass encoding= to analyst(), or --encoding") from None
     with path.open(encoding=codec, errors="replace", newline="") as text:
         sample = text.read(_SNIFFED_CHARACTERS)
     if sample.count("\0") > len(sample) / 100 + 1 or sample.lstrip().startswith(("<!", "<?xml", "<html", '{"', "[{")):
