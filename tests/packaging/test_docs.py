@@ -1,6 +1,7 @@
 """Every ```python block in the docs is a whole program that runs offline. Fragments are fenced as ```py."""
 
 import ast
+import json
 import re
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import planact
+from support.endpoint import Endpoint, completion
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -22,11 +24,31 @@ def blocks(language):
     ]
 
 
+def python(folder, *arguments):
+    finished = subprocess.run([sys.executable, *arguments], cwd=folder, capture_output=True, text=True)
+    assert finished.returncode == 0, finished.stderr
+    return finished.stdout
+
+
 @pytest.mark.parametrize("code", blocks("python"))
 def test_an_example_runs(code, tmp_path):
     (tmp_path / "example.py").write_text(code, "utf-8")
-    finished = subprocess.run([sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True)
-    assert finished.returncode == 0, finished.stderr
+    python(tmp_path, "example.py")
+
+
+def test_the_readmes_program_runs_against_an_endpoint(tmp_path, monkeypatch):
+    replies = [
+        json.dumps({"tasks": [{"id": "a", "role": "assistant", "instruction": "Check, then remind."}]}),
+        completion(calls=[("weather", {"city": "Tianjin"})]),
+        completion(calls=[("remind", {"text": "Umbrella!"})]),
+        "Done.",
+        json.dumps({"verdict": "accept", "answer": "The reminder is set."}),
+    ]
+    with Endpoint(replies) as endpoint:
+        monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
+        (code,) = blocks("py")[0].values
+        assert python(tmp_path, "-c", code) == "succeeded The reminder is set.\n"
+    assert "remind" in python(tmp_path, "-m", "planact", "show", "last")
 
 
 @pytest.mark.parametrize("code", blocks("py"))
