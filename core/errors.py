@@ -2,8 +2,9 @@
 
 import difflib
 import importlib
+import inspect
 from collections.abc import Iterable
-from types import ModuleType
+from types import ModuleType, UnionType
 
 
 class PlanactError(Exception):
@@ -20,6 +21,9 @@ class PlanError(PlanactError):
     def __init__(self, problems: Iterable[str]) -> None:
         self.problems = list(problems)
         super().__init__("The plan is not valid:\n" + "\n".join(f"- {problem}" for problem in self.problems))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.problems,)
 
 
 class NotFoundError(PlanactError):
@@ -60,6 +64,31 @@ def unknown(what: str, name: str, known: Iterable[str]) -> str:
         return f"unknown {what} {name!r}; did you mean {nearest[0]!r}?"
     listed = ", ".join(names[:12]) + (", …" if len(names) > 12 else "")
     return f"unknown {what} {name!r}; " + (f"choose from: {listed}" if names else "there are none")
+
+
+def expect(name: str, value: object, kind: type | UnionType, wanted: str) -> None:
+    """Refuse an argument of the wrong type. The value is not quoted: it may be a key."""
+    if not isinstance(value, kind):
+        given = "None" if value is None else f"a value of type {type(value).__name__}"
+        raise ConfigError(f"{name} takes {wanted}, not {given}.")
+
+
+def expect_function(name: str, function: object, *forms: str) -> None:
+    """Refuse a callback that cannot be called in one of these forms, such as "(context, result)"."""
+    wanted = f"{name} takes a function of {' or '.join(forms)}"
+    if not callable(function):
+        raise ConfigError(f"{wanted}, not a value of type {type(function).__name__}.")
+    try:
+        signature = inspect.signature(function)
+    except ValueError:  # a built-in that does not tell
+        return
+    for form in forms:
+        try:
+            signature.bind(*form.split(","))
+        except TypeError:
+            continue
+        return
+    raise ConfigError(f"{wanted}, not of ({', '.join(signature.parameters)}).")
 
 
 def require(module: str, extra: str, purpose: str) -> ModuleType:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from planact.core.errors import ConfigError
+from planact.core.errors import ConfigError, expect
 from planact.core.values import Json, dumps
 
 MARK = "[redacted]"
@@ -31,6 +31,8 @@ class Redact:
     def __post_init__(self) -> None:
         if isinstance(self.values, str) or isinstance(self.fields, str):
             raise ConfigError("Redact takes lists: write values=[…] and fields=[…].")
+        for entry in (*self.values, *self.fields):
+            expect("Redact", entry, str, "lists of strings")
         if any(len(value) < _SHORTEST for value in self.values):
             raise ConfigError(f"Redact: a value needs at least {_SHORTEST} characters; name its field instead.")
 

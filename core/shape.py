@@ -1,5 +1,6 @@
 """A type that values must have, given as a Python type or as JSON Schema."""
 
+import json
 from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -27,13 +28,19 @@ class Shape:
             self._adapter = TypeAdapter(source)
             self.schema = without_titles(self._adapter.json_schema())
         except PydanticUserError as error:
-            raise ConfigError(f"{source!r} has no JSON form: use a type that pydantic can validate.") from error
+            cause = first_sentence(error)
+            raise ConfigError(
+                f"{source!r} has no JSON form: use a type that pydantic can validate ({cause})."
+            ) from error
 
     def parse(self, value: Json) -> Any:
         """The typed value. Raises ValueError with every problem."""
         if self._adapter is None:
-            errors = self._validator.iter_errors(value)
-            if problems := _join((error.absolute_path, error.message) for error in errors):
+            try:
+                problems = _join((error.absolute_path, error.message) for error in self._validator.iter_errors(value))
+            except Exception as error:  # such as a `$ref` that leads nowhere
+                problems = f"the schema itself cannot be applied: {str(error)[:200]}"
+            if problems:
                 raise ValueError(problems)
             return value
         return validated(self._adapter, value)
@@ -44,6 +51,10 @@ class Shape:
             return
         from jsonschema import SchemaError
 
+        try:
+            json.dumps(self.schema)
+        except (TypeError, ValueError):
+            raise ValueError("it holds a value that is not JSON; for Python's types, use a pydantic model") from None
         try:
             self._validator.check_schema(self.schema)
         except SchemaError as error:
@@ -57,6 +68,20 @@ class Shape:
         # An empty registry, so that a `$ref` to a URL is never fetched.
         dialect = validators.validator_for(self.schema, default=Draft202012Validator)
         return dialect(self.schema, registry=Registry())
+
+
+def checked_shape(name: str, source: Any) -> Shape:
+    """The shape of the caller's argument `name`."""
+    shape = Shape(source)
+    try:
+        shape.check_schema()
+    except ValueError as error:
+        raise ConfigError(f"{name} is not a valid JSON Schema: {error}.") from None
+    return shape
+
+
+def first_sentence(error: PydanticUserError) -> str:
+    return error.message.split(". ")[0].splitlines()[0].rstrip(".")
 
 
 def closed_object(properties: JsonObject) -> JsonObject:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterator, Mapping, MappingView
 from typing import Any, TypeAlias
 
 import pydantic_core
@@ -19,15 +20,32 @@ _LONGEST_ESCAPE = len(r"\ud83d\ude00")
 
 
 def dumps(value: object) -> str:
-    """Compact JSON. NaN becomes null, bytes their text or else base64, and what has no JSON form its `str`."""
+    """Compact JSON. NaN becomes null, bytes their text or else base64, and what has no JSON form its `str`.
+
+    Raises ValueError for a value that holds itself, or that fails while it is read.
+    """
     for bytes_mode in ("utf8", "base64"):
         try:
-            return pydantic_core.to_json(value, inf_nan_mode="null", bytes_mode=bytes_mode, fallback=str).decode()
-        except (pydantic_core.PydanticSerializationError, UnicodeError):
-            continue
+            return pydantic_core.to_json(value, inf_nan_mode="null", bytes_mode=bytes_mode, fallback=_plain).decode()
+        except (pydantic_core.PydanticSerializationError, UnicodeError) as error:
+            if isinstance(value, Iterator) or "utf-8" not in str(error):  # a second try would miss what was read
+                raise ValueError(str(error)) from None
     # Half a surrogate pair, as in a cut emoji or an undecodable file name, has no UTF-8 form.
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_in_python)
     return dumps(json.loads(text.encode(errors="replace")))
+
+
+def _plain(value: Any) -> object:
+    """What pydantic does not know: NumPy's arrays and numbers, a database's rows, a dict's views."""
+    if isinstance(value, Mapping) or (type(value).__module__ == "sqlite3" and hasattr(value, "keys")):
+        return dict(value)
+    if isinstance(value, MappingView | range):
+        return list(value)  # type: ignore[arg-type]
+    return value.tolist() if callable(getattr(type(value), "tolist", None)) else str(value)
+
+
+def _in_python(value: object) -> object:
+    return pydantic_core.to_jsonable_python(value, bytes_mode="base64", fallback=_plain)
 
 
 def loads(text: str | bytes) -> Json:

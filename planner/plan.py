@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_serializer, field_validator
 
-from planact.core.errors import PlanError
+from planact.core.errors import PlanError, expect
 from planact.core.shape import Shape, explain
 from planact.core.values import Json, JsonObject, dumps, jsonable
 from planact.planner import references
@@ -36,7 +36,10 @@ class _Data(BaseModel):
 
     if not TYPE_CHECKING:  # type checkers derive the signature from the fields
 
-        def __init__(self, **fields):
+        def __init__(self, *unnamed, **fields):
+            if unnamed:
+                kind = type(self)
+                raise PlanError([f"name each argument, as in {kind.__name__}({next(iter(kind.model_fields))}=…)"])
             try:
                 super().__init__(**fields)
             except ValidationError as error:
@@ -56,6 +59,7 @@ class Condition(_Data):
     value: Any = None
 
     _bare = field_validator("ref")(references.bare)
+    _as_json = field_validator("value")(jsonable)  # as are the results that it is compared with
 
 
 def paths_tested(condition: Condition) -> list[str]:
@@ -157,6 +161,7 @@ class Plan(_Data):
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
+        expect("Plan.from_json", text, str | bytes | bytearray, "JSON text (for a dict, write Plan(**fields))")
         try:
             return cls.model_validate_json(text.lstrip("\ufeff") if isinstance(text, str) else _decode(text))
         except ValidationError as error:

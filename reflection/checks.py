@@ -49,7 +49,9 @@ def _coerced(shape: Shape, typed: object, given: Json) -> Json:
 
 async def _objection(validator: Validator, output: object, calls: Sequence[Call]) -> str | None:
     name = getattr(validator, "__name__", "a validator")
-    required = [entry for entry in inspect.signature(validator).parameters.values() if entry.default is entry.empty]
+    required = []
+    with suppress(ValueError):  # a built-in, such as `bool`, has no signature
+        required = [entry for entry in inspect.signature(validator).parameters.values() if entry.default is entry.empty]
     try:
         verdict = await call(validator, output, *([list(calls)] if len(required) > 1 else []))
     except (ValueError, AssertionError) as error:

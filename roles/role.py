@@ -1,13 +1,13 @@
 """Declaring a specialist."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from planact.core.errors import ConfigError
+from planact.core.errors import ConfigError, expect, expect_function
 from planact.core.model import Model
-from planact.core.shape import Shape
+from planact.core.shape import checked_shape
 from planact.roles.tools.tool import Tool, Toolset, tool
 
 Validator = Callable[..., Any]
@@ -38,16 +38,34 @@ class Role:
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not re.fullmatch(r"\w[\w .-]{0,63}", self.name):
             raise ConfigError(f"Role {self.name!r}: a name has 1 to 64 letters, digits, spaces, dots or dashes.")
+        owner = f"Role {self.name!r}"
+        expect(f"{owner}: description", self.description, str, "a string")
+        expect(f"{owner}: instructions", self.instructions or "", str, "a string")
+        expect(f"{owner}: max_steps", self.max_steps, int, "a whole number")
+        expect(f"{owner}: temperature", self.temperature, int | float | None, "a number or None")
+        expect_model(f"{owner}: model", self.model)
         if self.max_steps < 1:
-            raise ConfigError(f"Role {self.name!r}: max_steps must be at least 1.")
+            raise ConfigError(f"{owner}: max_steps must be at least 1.")
         object.__setattr__(self, "tools", as_tools(self.tools))
-        object.__setattr__(self, "validators", tuple(self.validators))
+        object.__setattr__(self, "validators", as_validators(self.validators))
         if self.output is not None:
-            Shape(self.output)  # an unusable type is reported here, not in mid-run
+            checked_shape(f"{owner}: output", self.output)  # reported here, not in mid-run
+
+
+def expect_model(name: str, model: object) -> None:
+    expect(name, model, Model | str | None, "a name, such as 'gpt-5-mini', or an OpenAIModel")
+
+
+def as_validators(entries: Sequence[Validator]) -> tuple[Validator, ...]:
+    expect("`validators`", entries, Iterable, "a list of functions")
+    validators = tuple(entries)
+    for validator in validators:
+        expect_function("Each of `validators`", validator, "(output)", "(output, calls)")
+    return validators
 
 
 def as_tools(entries: Sequence[Tool | Toolset | Callable[..., Any]]) -> tuple[Tool | Toolset, ...]:
     """Plain functions become tools with the default, careful settings."""
-    if isinstance(entries, Tool | Toolset | str) or callable(entries):
+    if isinstance(entries, str) or not isinstance(entries, Iterable):
         raise ConfigError("`tools` takes a list: write tools=[…].")
     return tuple(entry if isinstance(entry, Tool | Toolset) else tool(entry) for entry in entries)

@@ -9,9 +9,9 @@ from typing import Any, TypedDict
 
 from planact.api.host import Host
 from planact.core.budget import Budget
-from planact.core.errors import ConfigError, unknown
+from planact.core.errors import ConfigError, expect, unknown
 from planact.core.model import Model
-from planact.core.shape import Shape
+from planact.core.shape import Shape, checked_shape
 from planact.core.values import JsonObject, digest, jsonable
 from planact.engine.forks import fork_of
 from planact.engine.job import Job, JobCode
@@ -19,7 +19,7 @@ from planact.engine.live import Launch
 from planact.engine.setup import Setup
 from planact.engine.stored import StoredRun
 from planact.planner.plan import Plan
-from planact.roles.role import Validator
+from planact.roles.role import Validator, as_validators, expect_model
 
 _GOAL_CHARACTERS = 1_000_000
 
@@ -48,7 +48,8 @@ def launch_of(setup: Setup, goal: str, options: RunOptions, *, origin: JsonObjec
     for name in options.keys() - RunOptions.__optional_keys__:
         raise ConfigError(unknown("option", name, RunOptions.__optional_keys__))
     plan, inputs = options.get("plan"), options.get("inputs") or {}
-    if not isinstance(goal, str) or not (goal.strip() or plan):
+    expect("The goal", goal, str, "a string")
+    if not (goal.strip() or plan):
         raise ConfigError("The goal is empty: say in words what the run should achieve.")
     if len(goal) > _GOAL_CHARACTERS:
         raise ConfigError(f"The goal is longer than {_GOAL_CHARACTERS:,} characters: pass the bulk of it as inputs.")
@@ -56,14 +57,21 @@ def launch_of(setup: Setup, goal: str, options: RunOptions, *, origin: JsonObjec
         raise ConfigError("`inputs` maps names to values: write inputs={'name': …}.")
     if not isinstance(plan, Plan | None):
         raise ConfigError("`plan` takes a Plan: write Plan(tasks=[…]) or Plan.from_json(…).")
-    if not isinstance(budget := options.get("budget"), Budget | None):
-        raise ConfigError("`budget` takes a Budget: write Budget(tokens=…).")
+    for name in ("reflect", "review_plan", "questions"):
+        expect(f"`{name}`", options.get(name, False), bool, "True or False")
+    for name in ("caller", "conversation"):
+        expect_name(name, options.get(name))
+    try:
+        inputs = jsonable(dict(inputs))
+    except ValueError as error:
+        raise ConfigError(f"`inputs` has no JSON form: {error}.") from None
     if options.get("conversation") is not None and setup.memory is None:
         raise ConfigError("A conversation is kept in memory, which is off: write Orchestrator(memory=Memory()).")
-    output, validators = shape_for(options.get("output")), options.get("validators") or None
+    output, budget = shape_for(options.get("output")), options.get("budget")
+    validators = as_validators(options.get("validators") or ()) or None
     job = Job(
         goal=jsonable(goal),
-        inputs=jsonable(dict(inputs)),
+        inputs=inputs,
         plan=plan,
         output=output.schema if output else None,
         reflect=options.get("reflect", True),
@@ -89,6 +97,10 @@ async def fork_launch(
     run_id: str | None,
     given: JobCode | None = None,
 ) -> Launch:
+    expect("`task`", task, str, "a task's id")
+    expect("`instruction`", changes.get("instruction", ""), str, "a string")
+    expect("`arguments`", changes.get("arguments", {}), Mapping, "a dict")
+    expect_model("`model`", model)
     if isinstance(model, Model) and host.link:
         raise ConfigError("A model object cannot reach the workers: give the fork a model's name.")
     stored = await StoredRun.load(host.engine.store, source)
@@ -108,6 +120,14 @@ async def fork_launch(
     return Launch(run_id_from(run_id), job, code, inherited=inherited)
 
 
+def code_from(output: Any, validators: Sequence[Validator] | None) -> JobCode:
+    return JobCode(shape_for(output), None if validators is None else as_validators(validators))
+
+
+def expect_name(argument: str, name: object) -> None:
+    expect(f"`{argument}`", name, str | None, "a string, such as str(user.id)")
+
+
 def run_id_from(given: str | None) -> str:
     if given is None:
         return uuid.uuid4().hex[:16]
@@ -119,14 +139,7 @@ def run_id_from(given: str | None) -> str:
 def shape_for(output: Any) -> Shape | None:
     if output is None or output is str:
         return None
-    if isinstance(output, type):
-        return _shape_of_class(output)
-    shape = Shape(output)
-    try:
-        shape.check_schema()
-    except ValueError as error:
-        raise ConfigError(f"`output` is not a valid JSON Schema: {error}.") from None
-    return shape
+    return _shape_of_class(output) if isinstance(output, type) else checked_shape("`output`", output)
 
 
 _shape_of_class = lru_cache(maxsize=256)(Shape)

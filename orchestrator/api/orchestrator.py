@@ -3,7 +3,7 @@
 import asyncio
 import copy
 import os
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 from planact.api import watching
 from planact.api.defaults import ACTIVE, DRAIN_SECONDS, QUEUED, SERVICE
 from planact.api.host import Host, Hosts
-from planact.api.options import RunOptions, fork_launch, launch_of, shape_for
+from planact.api.options import RunOptions, code_from, expect_name, fork_launch, launch_of, shape_for
 from planact.api.run import Run
 from planact.core.budget import Budget, Limits
-from planact.core.errors import ConfigError, ConflictError
+from planact.core.errors import ConfigError, ConflictError, expect
 from planact.core.model import Model
 from planact.core.redaction import Redact
 from planact.core.steps import Kind, Step
@@ -30,10 +30,10 @@ from planact.engine.setup import Setup, budget_from_environment, limits_from_env
 from planact.engine.stored import StoredRun
 from planact.engine.temporal import Temporal
 from planact.planner.plan import Plan, record_of
-from planact.roles.role import Role, Validator, as_tools
+from planact.roles.role import Role, Validator, as_tools, as_validators
 from planact.roles.tools.tool import Tool, Toolset
 from planact.roles.unit import Hook
-from planact.stores.store import FINAL_STATUSES
+from planact.stores.store import FINAL_STATUSES, expect_run_id
 
 if TYPE_CHECKING:
     from planact.memory.archive import Archive, MemoryEntry
@@ -82,6 +82,7 @@ class Orchestrator:
             memory: Lets runs build on earlier runs of the same caller.
             temporal: Hands every run to `planact worker` processes, which share `db`.
         """
+        expect("`roles`", roles, Iterable | Role, "a list of Roles")
         self._setup = Setup(
             model=model or os.environ.get("PLANACT_MODEL") or None,
             coordinator_model=coordinator_model,
@@ -92,7 +93,7 @@ class Orchestrator:
             concurrency=concurrency,
             budget=budget or budget_from_environment(),
             limits=limits or limits_from_environment(),
-            validators=tuple(validators),
+            validators=as_validators(validators),
             policy=policy,
             result_filter=result_filter,
             redact=redact or Redact(),
@@ -147,7 +148,7 @@ class Orchestrator:
             output: The run's output type, if this orchestrator did not start it. Otherwise the answer is plain JSON.
             validators: The run's own validators, likewise.
         """
-        return await self._complete(Launch(run_id, None, JobCode(shape_for(output), validators), budget, restart))
+        return await self._complete(Launch(run_id, None, code_from(output, validators), budget, restart))
 
     @asynccontextmanager
     async def serving(
@@ -201,6 +202,7 @@ class Orchestrator:
         self, *, caller: str | None = None, status: str | None = None, limit: int = 50, before: str | None = None
     ) -> list[watching.RunSummary]:
         """Newest first, and everyone's unless a caller is given. For the next page, `before` is the last run's id."""
+        expect_name("caller", caller)
         async with self._host() as host:
             return await watching.summaries(host.engine.store, caller, status, limit, before)
 
@@ -238,6 +240,7 @@ class Orchestrator:
 
     async def cancel(self, run_id: str) -> Result:
         """Stop a run for good, whichever process drives it. Returns when all its tasks have settled."""
+        expect_run_id(run_id)
         async with self._host() as host:
             store = host.engine.store
             if live := host.live.get(run_id):
@@ -277,9 +280,7 @@ class Orchestrator:
         }
         changes |= {} if result is _UNCHANGED else {"result": result}
         async with self._host() as host:
-            launch = await fork_launch(
-                host, run_id, task, changes, model, new_run_id, JobCode(shape_for(output), validators)
-            )
+            launch = await fork_launch(host, run_id, task, changes, model, new_run_id, code_from(output, validators))
             return await self._complete(replace(launch, budget=budget))
 
     async def delete(self, run_id: str) -> None:
@@ -355,4 +356,5 @@ class Orchestrator:
 def _archive(host: Host, caller: str | None) -> "Archive":
     from planact.memory.archive import Archive
 
+    expect_name("caller", caller)
     return Archive(host.engine.store, caller)

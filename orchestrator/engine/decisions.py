@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from planact.core.errors import ConfigError, ConflictError, NotFoundError, PlanError, unknown
+from planact.core.errors import ConfigError, ConflictError, NotFoundError, PlanError, expect, unknown
 from planact.core.steps import Kind, Step, task_of
 from planact.core.values import JsonObject
 from planact.engine.engine import Engine
@@ -23,6 +23,7 @@ _CHOICES = {
 
 
 async def decide(engine: Engine, run_id: str, request_id: str, choice: Choice, details: JsonObject) -> None:
+    expect("`request_id`", request_id, str, "a string, such as result.pending[0].id")
     stored = await StoredRun.load(engine.store, run_id)
     requests = {step.data["id"]: step for step in stored.history.of_kind(Kind.REQUEST)}
     if (request := requests.get(request_id)) is None:

@@ -101,7 +101,7 @@ class Ledger:
                 if hold := await self._place(key, labels, usage, limits):
                     return hold
             elif not self._open:
-                raise OverBudget(self._explain(passed, usage))
+                raise OverBudget(self._explain(passed, usage, limits[passed]))
             elif time.monotonic() - began > self.patience:
                 raise Crowded
             else:
@@ -175,11 +175,15 @@ class Ledger:
         amounts = _amounts(usage)
         return next((name for name, limit in limits.items() if amounts[name] > limit), None)
 
-    def _explain(self, name: str, wanted: Usage) -> str:
-        spent, more = round(_amounts(self._spent)[name], 6), round(_amounts(wanted)[name], 6)
+    def _explain(self, name: str, wanted: Usage, usable: float) -> str:
+        def figure(amount: float) -> str:
+            return f"{amount:,.6f}".rstrip("0").rstrip(".") if name == "usd" else f"{amount:,.0f}"
+
+        limit, spent, more = self.limits[name], _amounts(self._spent)[name], _amounts(wanted)[name]
+        kept = f", with {figure(limit - usable)} kept for the answer" if usable < limit else ""
         return (
-            f"The budget of {self.limits[name]:,} {_UNITS[name]} does not cover the next request: {spent:,} spent, and "
-            f"it could take {more:,} more. Resume with a higher budget."
+            f"The budget of {figure(limit)} {_UNITS[name]} does not cover the next request: {figure(spent)} spent, and "
+            f"it could take {figure(more)} more{kept}. Resume with a higher budget."
         )
 
 

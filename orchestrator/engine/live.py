@@ -26,10 +26,11 @@ from planact.engine.journal import CANCEL_KEY, RunJournal
 from planact.engine.ledger import budget_in_force
 from planact.engine.result import Result, result_of
 from planact.engine.scheduler import Scheduler
+from planact.engine.setup import expect_budget
 from planact.engine.stored import StoredRun
 from planact.engine.worker import Worker
 from planact.stores.committer import Lease
-from planact.stores.store import FINAL_STATUSES
+from planact.stores.store import FINAL_STATUSES, expect_run_id
 
 logger = logging.getLogger("planact")
 
@@ -44,6 +45,10 @@ class Launch:
     restart: bool = False
     inherited: Sequence[Step] = ()
     """A fork's first steps."""
+
+    def __post_init__(self) -> None:
+        expect_run_id(self.run_id)
+        expect_budget(self.budget)
 
 
 class LiveRun:

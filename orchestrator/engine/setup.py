@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
 from planact.core.budget import Budget, Limits
-from planact.core.errors import ConfigError
+from planact.core.errors import ConfigError, expect, expect_function
 from planact.core.model import Model
 from planact.core.redaction import Redact
 from planact.engine.listeners import Outlet
 from planact.engine.temporal import Temporal
 from planact.planner.roster import Roster
 from planact.roles.agent.specialist import Specialist
-from planact.roles.role import Role, Validator
+from planact.roles.role import Role, Validator, expect_model
 from planact.roles.tools.invoker import Intercept, Invoker
 from planact.roles.tools.standard import RESERVED_NAMES
 from planact.roles.tools.tool import Kit, Tool, Toolset
@@ -69,6 +69,16 @@ class Setup:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "invoker", Invoker(self.intercept))
+        for name in ("model", "coordinator_model", "critic_model"):
+            expect_model(f"`{name}`", getattr(self, name))
+        expect("`db`", self.db, str | os.PathLike, "a SQLite file's path or a postgresql:// URL")
+        expect_budget(self.budget)
+        expect("`limits`", self.limits, Limits, "a Limits, as in Limits(revisions=1)")
+        expect("`redact`", self.redact, Redact, "a Redact, as in Redact(values=[…])")
+        if self.policy is not None:
+            expect_function("`policy`", self.policy, "(context, arguments)")
+        if self.result_filter is not None:
+            expect_function("`result_filter`", self.result_filter, "(context, result)")
         for role in self.roles:
             if not isinstance(role, Role):
                 raise ConfigError(f"`roles` takes Role objects, not {role!r}; call a built-in one, as in analyst(…).")
@@ -80,6 +90,10 @@ class Setup:
             raise ConfigError("`temporal` takes a Temporal: write temporal=Temporal('HOST:PORT').")
         if not isinstance(self.concurrency, int) or self.concurrency < 1:
             raise ConfigError(f"concurrency must be a whole number of 1 or more, not {self.concurrency!r}.")
+
+
+def expect_budget(budget: object) -> None:
+    expect("`budget`", budget, Budget | None, "a Budget, as in Budget(tokens=…)")
 
 
 def budget_from_environment() -> Budget:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal, NoReturn
 
 import anyio
 
-from planact.core.errors import ConfigError, unknown
+from planact.core.errors import ConfigError, expect, unknown
 from planact.core.gate import gate_for
 from planact.core.messages import ModelRequest, Reply, Usage
 from planact.core.model import Fault, Model, ModelError
@@ -89,6 +89,10 @@ class OpenAIModel(Model):
     ) -> None:
         if not isinstance(name, str) or not name.strip():
             raise ConfigError("A model needs a name, such as 'gpt-5-mini'.")
+        for option, text in (("base_url", base_url), ("api_key", api_key), ("api_version", api_version)):
+            expect(option, text, str | None, "a plain string")
+        for option, entries in (("headers", headers), ("extra_body", extra_body)):
+            expect(option, entries, Mapping | None, "a dict")
         if tool_protocol not in _PROTOCOLS:
             raise ConfigError(unknown("tool_protocol", str(tool_protocol), _PROTOCOLS))
         if not isinstance(fallbacks, Sequence) or not all(isinstance(model, Model) for model in fallbacks):

@@ -5,6 +5,7 @@ can share a connection.
 """
 
 import asyncio
+import json
 import logging
 import time
 from abc import ABC, abstractmethod
@@ -14,7 +15,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-from planact.core.errors import ConflictError, NotFoundError, StoreError
+from planact.core.errors import ConflictError, NotFoundError, StoreError, expect
 from planact.core.steps import Kind, Step
 from planact.core.values import JsonObject, loads
 from planact.stores.committer import Committer, Lease, Row
@@ -165,6 +166,7 @@ class Store(ABC):
         return bool(step.seq)
 
     async def record(self, run_id: str) -> RunRecord:
+        expect_run_id(run_id)
         if not (records := await self._records("runs.id = ?", [run_id], 1)):
             raise NotFoundError(f"There is no run {run_id!r} in {self.location}.")
         return records[0]
@@ -200,7 +202,7 @@ class Store(ABC):
     async def job(self, run: int) -> JsonObject:
         if not (rows := await self.query("SELECT job FROM runs WHERE number = ?", [run])):
             raise NotFoundError("The run has been deleted.")
-        job: JsonObject = loads(rows[0][0])
+        job: JsonObject = _read(rows[0][0])
         return job
 
     async def steps(self, run: int, *, after: int = 0, limit: int | None = None) -> list[Step]:
@@ -212,7 +214,7 @@ class Store(ABC):
                 f"SELECT key, kind, data, at, seq FROM steps WHERE run = ? AND seq > ? ORDER BY seq LIMIT {size:d}",
                 [run, steps[-1].seq if steps else after],
             )
-            steps += [Step(key, Kind(kind), loads(data), at, seq) for key, kind, data, at, seq in rows]
+            steps += [Step(key, Kind(kind), _read(data), at, seq) for key, kind, data, at, seq in rows]
             if len(rows) < size or len(steps) == limit:
                 return steps
 
@@ -285,3 +287,14 @@ class Store(ABC):
                         self._leases[run].on_signal()
             except StoreError as error:
                 logger.warning("%s", error)
+
+
+def _read(text: str) -> Any:
+    try:
+        return loads(text)
+    except ValueError:  # a value nested as deeply as `loads` allows lies deeper still in its record
+        return json.loads(text)
+
+
+def expect_run_id(run_id: object) -> None:
+    expect("`run_id`", run_id, str, "a string, such as result.run_id")

@@ -15,7 +15,7 @@ import anyio
 from planact.core.errors import ToolError
 from planact.core.gate import Gate
 from planact.core.halts import Halt
-from planact.core.values import Json, JsonObject, digest, jsonable
+from planact.core.values import Json, JsonObject, digest, dumps, jsonable, loads
 from planact.roles.tools.context import ToolContext
 from planact.roles.tools.threads import call_within
 from planact.roles.tools.tool import Tool
@@ -35,7 +35,7 @@ class Invoker:
         self._lock = threading.Lock()
         self._gates: WeakValueDictionary[Hashable, Gate] = WeakValueDictionary()
         self._next_start: dict[Tool, float] = {}
-        self._cache: OrderedDict[Hashable, tuple[float, Json]] = OrderedDict()
+        self._cache: OrderedDict[Hashable, tuple[float, str]] = OrderedDict()  # as text, so no run can change it
 
     async def invoke(
         self,
@@ -53,14 +53,15 @@ class Invoker:
         audience = (context.run_id, context.task) if tool.parameters.context_name else context.caller
         key = (tool, audience, digest(arguments, 32))
         async with self._one_of(1, key):
-            expires, result = self._cache.get(key, (0, None))
+            expires, text = self._cache.get(key, (0, ""))
             if expires > time.monotonic():
                 await announce()
+                result = loads(text)
             else:
                 result = await run()
-                expires = time.monotonic() + tool.cache_seconds
+                expires, text = time.monotonic() + tool.cache_seconds, dumps(result)
             with self._lock:
-                self._cache[key] = (expires, result)
+                self._cache[key] = (expires, text)
                 self._cache.move_to_end(key)
                 if len(self._cache) > _CACHED_RESULTS:
                     self._cache.popitem(last=False)

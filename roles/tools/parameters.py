@@ -6,13 +6,14 @@ import typing
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any
 
 import docstring_parser
 from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, create_model
 
 from planact.core.errors import ConfigError
-from planact.core.shape import Shape, validated, without_titles
+from planact.core.shape import Shape, first_sentence, validated, without_titles
 from planact.core.values import Json, JsonObject, dumps, jsonable, loads
 from planact.roles.tools.context import ToolContext
 
@@ -69,7 +70,10 @@ class FunctionParameters(Parameters):
         described = {entry.arg_name: entry.description for entry in _docstring(function).params}
         fields: dict[str, Any] = {}
         self._names: dict[str, str] = {}
+        bound = function.keywords if isinstance(function, partial) else ()
         for name, parameter in signature.parameters.items():
+            if name in bound:  # often a key or a connection, which the model may neither see nor replace
+                continue
             if _is_context(parameter.annotation):
                 self.context_name = name
                 continue
@@ -87,7 +91,7 @@ class FunctionParameters(Parameters):
             self._model = TypeAdapter(create_model(tool, __config__=ConfigDict(extra="forbid"), **fields))
             self.schema = without_titles(self._model.json_schema())
         except PydanticUserError as error:
-            cause = error.message.split(". ")[0].splitlines()[0]
+            cause = first_sentence(error)
             raise ConfigError(f"Tool {tool!r}: every parameter needs a type that JSON can carry ({cause}).") from error
         self._returns: TypeAdapter[Any] | None = None
         if signature.return_annotation is not signature.empty:

@@ -35,6 +35,8 @@ async def call_within(seconds: float | None, function: Callable[[], Any]) -> Any
     try:
         async with asyncio.timeout(seconds):
             return await result
+    except SystemExit as error:
+        raise RuntimeError(f"the function raised {error!r}") from None
     except asyncio.CancelledError:
         if (task := asyncio.current_task()) and task.cancelling():
             raise

@@ -1,15 +1,14 @@
 """Declaring a tool."""
 
-import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, TypedDict, Unpack, get_args, overload
 
-from planact.core.errors import ConfigError
+from planact.core.errors import ConfigError, expect, expect_function, unknown
 from planact.core.messages import ToolSpec
 from planact.core.values import JsonObject
 from planact.roles.tools.parameters import FunctionParameters, Parameters, SchemaParameters, summary_of
@@ -54,8 +53,15 @@ class Tool:
     concurrency: int | None = None
 
     def __post_init__(self) -> None:
+        owner = f"Tool {self.name!r}"
+        expect(f"{owner}: name", self.name, str, "a string")
+        expect(f"{owner}: description", self.description, str, "a string")
         if isinstance(self.follows, str):
             object.__setattr__(self, "follows", (self.follows,))
+        for name in self.follows if isinstance(self.follows, Collection) else [self.follows]:
+            expect(f"{owner}: follows", name, str, "the names of tools")
+        if not isinstance(self.approval, bool):
+            expect_function(f"{owner}: approval, if not True or False,", self.approval, "(arguments)")
         if problem := self._problem():
             raise ConfigError(f"Tool {self.name!r}: {problem}.")
 
@@ -68,11 +74,15 @@ class Tool:
             return "a writing tool is never retried; declare effect='idempotent' if repeating it is safe"
         if self.cache_seconds is not None and self.effect != "read":
             return "only a tool with effect='read' can be cached"
-        if self.retries < 0:
-            return "retries cannot be negative"
+        if not isinstance(self.retries, int) or self.retries < 0:
+            return "retries must be a whole number, and cannot be negative"
+        if not isinstance(self.concurrency, int | None):
+            return "concurrency must be a whole number"
+        if self.reconcile is not None and not callable(self.reconcile):
+            return "reconcile takes a function with the tool's own parameters"
         for option in ("timeout", "cache_seconds", "calls_per_minute", "concurrency"):
-            if (value := getattr(self, option)) is not None and not 0 < value <= math.inf:
-                return f"{option} must be above 0"
+            if (value := getattr(self, option)) is not None and not (isinstance(value, int | float) and value > 0):
+                return f"{option} must be above 0, as a plain number, not {value!r}"
         return None
 
     @classmethod
@@ -85,6 +95,10 @@ class Tool:
         **options: Unpack[ToolOptions],
     ) -> "Tool":
         """A tool whose arguments are checked against a JSON Schema and passed to `function` by keyword."""
+        _check_options(options)
+        expect(f"Tool {name!r}: schema", schema, dict, "a JSON Schema as a dict")
+        if not callable(function):
+            raise ConfigError(f"Tool {name!r}: give the function to call, after the schema.")
         return cls(name, description, function, SchemaParameters(name, schema, function), **options)
 
     @cached_property
@@ -119,15 +133,24 @@ def tool(
 ) -> Tool | Callable[[Callable[..., Any]], Tool]:
     """Make a tool of a function, sync or async. Its signature and docstring become the schema."""
 
+    _check_options(options)
+
     def declare(function: Callable[..., Any]) -> Tool:
+        if isinstance(function, Tool):
+            raise ConfigError(f"{function.name!r} is a tool already: give all its options in one @tool(…).")
         if not callable(function):
             raise ConfigError(f"@tool decorates a function, not {function!r}; give its options by keyword.")
-        title = name or str(getattr(function, "__name__", ""))
+        title = name or str(getattr(function.func if isinstance(function, partial) else function, "__name__", ""))
         return Tool(
             title, description or summary_of(function), function, FunctionParameters(title, function), **options
         )
 
     return declare if function is None else declare(function)
+
+
+def _check_options(options: ToolOptions) -> None:
+    for name in sorted(options.keys() - ToolOptions.__optional_keys__):
+        raise ConfigError(unknown("tool option", name, {"name", "description", *ToolOptions.__optional_keys__}))
 
 
 @dataclass(frozen=True)

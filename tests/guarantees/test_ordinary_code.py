@@ -1,14 +1,22 @@
 """The guarantees, with tools and types as people really write them."""
 
 import asyncio
+import json
+import sqlite3
+import sys
 import uuid
+from array import array
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
 from typing import Literal
 
 import httpx2
 import pytest
 from pydantic import BaseModel, Field, SecretStr, field_validator
 
-from planact import ConfigError, Orchestrator, Redact, Role, ToolError, tool
+from planact import Condition, ConfigError, Orchestrator, Redact, Role, ToolError, tool
 from planact.testing import FunctionModel, ScriptedModel, accept, call, revise
 from support.endpoint import Endpoint, Raw
 from support.jobs import direct, plan, run_agent, run_tools, said, seen, statuses, work, worker
@@ -43,6 +51,106 @@ async def test_a_write_that_never_left_has_plainly_failed():
 
     model = ScriptedModel({"repair:a": RETRY, "review": accept("No.")})
     assert (await Orchestrator(model, tools=[charge]).run("Go.", plan=plan(direct("a", "charge")))).status == "failed"
+
+
+async def time_out():
+    raise TimeoutError
+
+
+async def time_out_in_a_group():
+    async with asyncio.TaskGroup() as group:
+        group.create_task(time_out())
+
+
+async def time_out_at_the_second_server():
+    try:
+        raise ConnectionRefusedError
+    except OSError:
+        await time_out()
+
+
+@pytest.mark.parametrize("send", [time_out_in_a_group, time_out_at_the_second_server])
+async def test_a_write_that_timed_out_among_other_errors_is_not_made_again(send):
+    sent = []
+
+    async def charge():
+        sent.append(1)
+        await send()
+
+    model = ScriptedModel({"a": [call("charge"), call("charge"), "Done."]})
+    result = await Orchestrator(model, [worker(charge)]).run("Go.", plan=plan(work("a")), reflect=False)
+    assert ([request.kind for request in result.pending], sent) == (["unknown_outcome"], [1])
+
+
+@dataclass
+class Declined(Exception):
+    code: int
+
+
+async def decline():
+    raise Declined(51)
+
+
+async def leave():
+    sys.exit(3)
+
+
+@pytest.mark.parametrize(("function", "error"), [(decline, "Declined: 51"), (leave, "SystemExit(3)")])
+async def test_an_odd_exception_fails_only_its_call(function, error):
+    result = await run_tools([function], direct("a", function.__name__))
+    assert result.status == "failed"
+    assert error in result.reason
+
+
+async def test_what_a_partial_binds_is_hidden_from_the_model():
+    def search(words: str, key: str, database: sqlite3.Connection):
+        return f"{words} with {len(key)}"
+
+    replies = [call("search", words="tea", key="mine"), call("search", words="tea"), "Done."]
+    model = ScriptedModel({"a": replies})
+    role = worker(partial(search, key="hunter22", database=None))
+    await Orchestrator(model, [role]).run("Go.", plan=plan(work("a")), reflect=False)
+    assert "hunter22" not in repr(model.requests)
+    assert [entry.get("data") for entry in seen(model.requests[-1])] == [None, "tea with 8"]
+
+
+async def test_rows_arrays_and_views_are_recorded_as_data():
+    def look():
+        with closing(sqlite3.connect(":memory:")) as database:
+            database.row_factory = sqlite3.Row
+            return [database.execute("SELECT 1 AS n").fetchall(), array("i", [1, 2]), {"a": 1}.keys()]
+
+    def list_files():
+        return {"\udcff.txt": [date(2020, 1, 2), {3}]}
+
+    result = await run_tools([look, list_files], direct("a", "look"), direct("b", "list_files"))
+    assert result.output == {"a": [[{"n": 1}], [1, 2], ["a"]], "b": {"?.txt": ["2020-01-02", [3]]}}
+
+
+async def test_a_lazy_result_that_breaks_off_does_not_pass_for_its_remainder():
+    result = await run_tools([tool(lambda: (1 / n for n in (1, 0, 2)), name="divide")], direct("a", "divide"))
+    assert "has no JSON form" in result.output
+
+
+async def test_the_deepest_result_leaves_its_run_readable():
+    nested = json.loads("[" * 201 + "]" * 201)
+    async with Orchestrator(tools=[tool(lambda: nested, name="dig")]) as orchestrator:
+        result = await orchestrator.run("Go.", plan=plan(direct("a", "dig")), reflect=False)
+        assert (await orchestrator.result(result.run_id)).output == nested
+
+
+async def test_changing_a_result_leaves_the_cache_alone():
+    orchestrator = Orchestrator(tools=[tool(lambda: [1], name="look", effect="read", cache_seconds=60)])
+    for _ in range(3):
+        result = await orchestrator.run("Go.", plan=plan(direct("a", "look")), reflect=False)
+        assert result.output == [1]
+        result.output.append(2)
+
+
+async def test_a_condition_compares_a_date_with_a_date():
+    task = direct("a", "one", when=Condition(ref="inputs.day", op=">", value=date(2020, 1, 1)))
+    result = await run_tools([tool(lambda: 1, name="one")], task, inputs={"day": date(2020, 1, 2)})
+    assert result.output == 1
 
 
 async def test_a_cancellation_inside_a_tool_is_that_calls_error():
