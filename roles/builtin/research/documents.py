@@ -88,7 +88,7 @@ class _Library:
     async def search_documents(
         self, query: str, context: ToolContext, limit: Annotated[int, Field(ge=1, le=20)] = 5
     ) -> list[JsonObject]:
-        """Find passages in the user's documents, best first, or []. With whole_document there is no more to read.
+        """Find passages in the user's documents, best first, or []. One marked whole_document has no more to it.
 
         Args:
             query: Words likely to stand in the passage, in the documents' language. One topic; no operators.
