@@ -3,6 +3,7 @@
 import json
 import operator
 from collections.abc import Callable, Iterator
+from functools import wraps
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_serializer, field_validator
@@ -36,6 +37,7 @@ class _Data(BaseModel):
 
     if not TYPE_CHECKING:  # type checkers derive the signature from the fields
 
+        @wraps(BaseModel.__init__)  # so that the signature shows the fields alone
         def __init__(self, *unnamed, **fields):
             if unnamed:
                 kind = type(self)
