@@ -169,7 +169,7 @@ def resume(
 
         stored = await load_run(run, db)
         team = _team_of(stored, model, base_url, roles, needs_roles=stored.record.status not in FINAL_STATUSES)
-        budget = _budget(_budget_of(stored), tokens, usd, seconds, model_calls)
+        budget = _budget(stored.budget, tokens, usd, seconds, model_calls)
         given = [("--model", model), ("--base-url", base_url), *(("--roles", entry) for entry in roles or ())]
         flags = [word for flag, value in given if value for word in (flag, value)]
         async with traced(team.reopened(db), trace) as orchestrator, orchestrator._host() as host:
@@ -224,7 +224,7 @@ def fork(
             launch = replace(
                 launch,
                 job=launch.job and replace(launch.job, origin=team.to_record()),
-                budget=_budget(_budget_of(source), tokens, usd, seconds, model_calls),
+                budget=_budget(source.budget, tokens, usd, seconds, model_calls),
             )
             return await drive(orchestrator, launch, as_json=as_json, verbose=verbose)
 
@@ -242,12 +242,6 @@ def _team_of(
             f"Run {stored.record.id} was started from Python: name its Orchestrator or roles with --roles FILE.py:NAME."
         )
     return Team.of_run(stored.job.origin, model=model, base_url=base_url, roles=roles or [])
-
-
-def _budget_of(stored: "StoredRun") -> Budget:
-    from planact.engine.ledger import budget_in_force
-
-    return budget_in_force(stored.history, stored.job.budget)
 
 
 def _only(flag: str, values: list[str] | None) -> str | None:

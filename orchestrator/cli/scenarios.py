@@ -14,8 +14,7 @@ from planact.cli.common import (
     ModelOption,
     RunArgument,
     execute,
-    existing_store,
-    find_run,
+    load_run,
     reserving_stdout,
     say,
 )
@@ -113,14 +112,12 @@ def capture(
 
     async def command() -> int:
         from planact.cli.team import Team
-        from planact.engine.stored import StoredRun
         from planact.models.address import REHEARSING
         from planact.scenario.capture import add_toolsets, capture, stopped_short
         from planact.scenario.scenario import load
         from planact.scenario.trial import Trial, judge
 
-        async with existing_store(db) as store:
-            stored = await StoredRun.load(store, await find_run(store, run))
+        stored = await load_run(run, db)
         REHEARSING.set(True)  # the user's module is about to be imported, and its model needs no key
         team = Team.of_run(stored.job.origin, model=None, base_url=None, roles=roles or [])
         recording = capture(stored, _team_in_file(team, file.parent), file)

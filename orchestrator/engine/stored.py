@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self, TypeVar
 
+from planact.core.budget import Budget
 from planact.core.offload import sized
 from planact.core.shape import Shape
 from planact.engine.ending import Ending, best_answer
 from planact.engine.job import Job
 from planact.engine.journal import History
+from planact.engine.ledger import budget_in_force
 from planact.engine.result import Result, result_of
 from planact.engine.scheduler import Scheduler
 from planact.planner.roster import Roster
@@ -34,6 +36,11 @@ class StoredRun:
     async def derive(self, view: Callable[[Self], _T]) -> _T:
         """Anything that needs the `scheduler`, without holding up the event loop if the run is large."""
         return await sized(len(self.history.steps) + self.job.size, lambda: view(self))
+
+    @property
+    def budget(self) -> Budget:
+        """The one in force, which a resume may have replaced."""
+        return budget_in_force(self.history, self.job.budget)
 
     @cached_property
     def scheduler(self) -> Scheduler:

@@ -12,7 +12,6 @@ from planact.core.budget import Limits, ceilings
 from planact.core.errors import ConfigError
 from planact.core.steps import Kind, task_of
 from planact.core.values import Json, JsonObject, dumps, jsonable
-from planact.engine.ledger import budget_in_force
 from planact.engine.result import Status
 from planact.engine.stored import StoredRun
 from planact.planner.plan import record_of
@@ -49,7 +48,7 @@ def capture(stored: StoredRun, team: JsonObject, path: Path) -> Path:
         "review_plan": job.review_plan,
         "questions": job.questions,
         "caller": job.caller,
-        "budget": ceilings(budget_in_force(stored.history, job.budget)),
+        "budget": ceilings(stored.budget),
         "limits": {name: limit for name, limit in asdict(job.limits).items() if limit != defaults[name]},
         "decisions": _decisions(stored),
     }

@@ -23,7 +23,6 @@ from planact.core.inert import inert
 from planact.core.steps import Kind, Step, scope_of
 from planact.core.values import Json
 from planact.engine.events import call_text, clip
-from planact.engine.ledger import budget_in_force
 from planact.engine.stored import StoredRun
 from planact.planner.plan import record_of
 from planact.views import drawing, wording
@@ -52,7 +51,7 @@ def render_report(stored: StoredRun) -> str:
             story=story,
             result=story.result,
             job=stored.job,
-            budget=ceilings(budget_in_force(story.history, stored.job.budget)),
+            budget=ceilings(stored.budget),
             diagnosis=diagnose(story),
             timeline=Timeline(story),
             critical=set(story.critical_path),
