@@ -7,8 +7,9 @@ import threading
 from contextlib import suppress
 
 from planact.api.orchestrator import Orchestrator
-from planact.cli.common import json_or_text, parse_json, say
+from planact.cli.common import json_or_text, parse_json
 from planact.cli.outcome import describe
+from planact.cli.streams import say
 from planact.core.errors import ConfigError, ConflictError, PlanError
 from planact.engine.result import Request
 

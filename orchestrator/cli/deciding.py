@@ -16,8 +16,8 @@ from planact.cli.common import (
     json_or_text,
     load_run,
     parse_json,
-    say,
 )
+from planact.cli.streams import say
 from planact.core.errors import ConfigError
 
 if TYPE_CHECKING:

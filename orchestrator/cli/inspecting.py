@@ -7,19 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from planact.cli.common import (
-    DbOption,
-    JsonOption,
-    RunArgument,
-    database,
-    emit,
-    execute,
-    existing_store,
-    expanded,
-    load_run,
-    print_json,
-    say,
-)
+from planact.cli.common import DbOption, JsonOption, RunArgument, database, execute, existing_store, expanded, load_run
+from planact.cli.streams import emit, print_json, say
 from planact.core.errors import ConfigError
 
 if TYPE_CHECKING:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from planact.cli.common import DbOption, JsonOption, database, emit, execute, existing_store, print_json, say
+from planact.cli.common import DbOption, JsonOption, database, execute, existing_store
+from planact.cli.streams import emit, print_json, say
 from planact.core.errors import ConfigError
 from planact.core.inert import inert
 

@@ -5,7 +5,8 @@ import os
 import shlex
 from collections.abc import Sequence
 
-from planact.cli.common import Exit, database, emit, print_json, say
+from planact.cli.common import Exit, database
+from planact.cli.streams import emit, print_json, say
 from planact.core.inert import inert
 from planact.core.values import dumps, jsonable
 from planact.engine.result import Request, Result, Status, result_record

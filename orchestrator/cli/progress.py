@@ -15,9 +15,9 @@ from rich.live import Live
 from rich.text import Text
 
 from planact.api.run import Run
-from planact.cli.common import say
 from planact.cli.frames import STYLES, frame
 from planact.cli.lines import Narrator
+from planact.cli.streams import say
 from planact.core.inert import inert
 from planact.engine.job import Job
 from planact.views.board import Board

@@ -16,10 +16,10 @@ from planact.cli.common import (
     json_or_text,
     load_run,
     parse_json,
-    reserving_stdout,
 )
 from planact.cli.inspecting import TraceOption, traced
 from planact.cli.memories import CallerOption
+from planact.cli.streams import reserving_stdout
 from planact.core.budget import Budget, ceilings
 from planact.core.errors import ConfigError
 from planact.scenario.discovery import SUFFIXES

@@ -8,10 +8,11 @@ from typing import Any
 
 from planact.api.options import RunOptions, launch_of
 from planact.api.orchestrator import Orchestrator
-from planact.cli.common import Exit, say
+from planact.cli.common import Exit
 from planact.cli.outcome import command, report
 from planact.cli.progress import watch
 from planact.cli.session import until_stuck
+from planact.cli.streams import say
 from planact.cli.team import Team
 from planact.core.budget import ceilings
 from planact.core.errors import ConfigError

@@ -7,18 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from planact.cli.common import (
-    DbOption,
-    Exit,
-    JsonOption,
-    ModelOption,
-    RunArgument,
-    execute,
-    load_run,
-    reserving_stdout,
-    say,
-)
+from planact.cli.common import DbOption, Exit, JsonOption, ModelOption, RunArgument, execute, load_run
 from planact.cli.running import BaseUrlOption, RolesOption
+from planact.cli.streams import reserving_stdout, say
 from planact.core.errors import ConfigError
 
 if TYPE_CHECKING:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from planact.api import defaults
-from planact.cli.common import DbOption, Exit, ModelOption, execute, say
+from planact.cli.common import DbOption, Exit, ModelOption, execute
+from planact.cli.streams import say
 from planact.core.errors import require
 
 if TYPE_CHECKING:

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from planact.api.orchestrator import Orchestrator
 from planact.cli.asking import Asker
-from planact.cli.common import Exit, say
+from planact.cli.common import Exit
 from planact.cli.outcome import command, report
 from planact.cli.progress import watch
+from planact.cli.streams import say
 from planact.engine.live import Launch
 from planact.engine.result import Result, Status
 

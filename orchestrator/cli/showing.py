@@ -9,9 +9,9 @@ from rich.console import Console
 from rich.text import Text
 
 from planact.api.watching import RunSummary
-from planact.cli.common import emit
 from planact.cli.frames import STYLES
 from planact.cli.outcome import command, next_steps
+from planact.cli.streams import emit
 from planact.core.inert import inert
 from planact.core.messages import Usage
 from planact.core.steps import Kind

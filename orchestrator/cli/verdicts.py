@@ -5,7 +5,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from planact.cli.common import Exit, emit, print_json, say
+from planact.cli.common import Exit
+from planact.cli.streams import emit, print_json, say
 from planact.core.errors import ConfigError
 from planact.core.inert import inert
 from planact.scenario import evaluation

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from planact.api.defaults import DRAIN_SECONDS
-from planact.cli.common import execute, say
+from planact.cli.common import execute
+from planact.cli.streams import say
 from planact.core.errors import ConfigError
 
 
