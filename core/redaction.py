@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from planact.core.data.json import Json, dumps
 from planact.core.errors import ConfigError, expect
-from planact.core.values import Json, dumps
 
 MARK = "[redacted]"
 _SHORTEST = 4  # replacing anything shorter would garble unrelated text

@@ -9,9 +9,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from planact.core.data.json import Json, JsonObject, jsonable
 from planact.core.errors import ToolError, unknown
-from planact.core.steps import Journal, Kind, Step, task_of
-from planact.core.values import Json, JsonObject, jsonable
+from planact.core.journal.steps import Journal, Kind, Step, task_of
 
 ARTIFACT_NAME = re.compile(r"\w[\w .-]{0,99}")
 

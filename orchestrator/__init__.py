@@ -7,11 +7,11 @@ The names in `__all__`, and those of `planact.roles`, `planact.testing`, `planac
 import logging
 from typing import TYPE_CHECKING
 
-from planact.core.lazy import exports
+from planact.core.lazy_imports import exports
 
 if TYPE_CHECKING:
     from planact.api.orchestrator import Orchestrator
-    from planact.api.run import Run
+    from planact.api.run_handle import Run
     from planact.core.budget import Budget, Limits
     from planact.core.errors import (
         ConfigError,
@@ -23,13 +23,13 @@ if TYPE_CHECKING:
         StoreError,
         ToolError,
     )
-    from planact.core.messages import Usage
+    from planact.core.llm.messages import Usage
     from planact.core.redaction import Redact
-    from planact.engine.events import Event
-    from planact.engine.result import Result, Status
-    from planact.engine.temporal import Temporal
+    from planact.engine.events.event import Event
+    from planact.engine.run.result import Result, Status
+    from planact.engine.temporal_config import Temporal
     from planact.memory.settings import Memory
-    from planact.models.openai_model import OpenAIModel
+    from planact.models.chat.model import OpenAIModel
     from planact.planner.plan import Condition, Plan, Task
     from planact.roles.role import Role
     from planact.roles.tools.context import ToolContext
@@ -37,19 +37,19 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "api.orchestrator": ["Orchestrator"],
-    "api.run": ["Run"],
+    "api.run_handle": ["Run"],
     "core.budget": ["Budget", "Limits"],
     "core.errors": [
         "ConfigError", "ConflictError", "NotFoundError", "OverloadedError", "PlanactError", "PlanError", "StoreError",
         "ToolError",
     ],
-    "core.messages": ["Usage"],
+    "core.llm.messages": ["Usage"],
     "core.redaction": ["Redact"],
-    "engine.events": ["Event"],
-    "engine.result": ["Result", "Status"],
+    "engine.events.event": ["Event"],
+    "engine.run.result": ["Result", "Status"],
     "memory.settings": ["Memory"],
-    "engine.temporal": ["Temporal"],
-    "models.openai_model": ["OpenAIModel"],
+    "engine.temporal_config": ["Temporal"],
+    "models.chat.model": ["OpenAIModel"],
     "planner.plan": ["Condition", "Plan", "Task"],
     "roles.role": ["Role"],
     "roles.tools.context": ["ToolContext"],

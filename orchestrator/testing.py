@@ -8,11 +8,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from planact.core.messages import ModelRequest, Reply, ToolCall, Usage
-from planact.core.model import Fault, Model, ModelError
-from planact.core.steps import scope_of
-from planact.core.tokens import estimate_tokens, head
-from planact.core.values import as_text, jsonable
+from planact.core.data.json import as_text, jsonable
+from planact.core.journal.steps import scope_of
+from planact.core.llm.messages import ModelRequest, Reply, ToolCall, Usage
+from planact.core.llm.model import Fault, Model, ModelError
+from planact.core.llm.tokens import estimate_tokens, head
 from planact.planner.plan import Plan, Task, record_of
 
 __all__ = ["FunctionModel", "ModelRequest", "ScriptedModel", "accept", "call", "revise"]

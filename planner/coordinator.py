@@ -3,15 +3,15 @@
 from string import Template
 
 from planact.core.budget import Limits
-from planact.core.model import Model
-from planact.core.prompts import Page, prompt
-from planact.core.values import Json, JsonObject, dumps
-from planact.planner import drafts
+from planact.core.data.json import Json, JsonObject, dumps
+from planact.core.llm.model import Model
+from planact.core.llm.prompt_layout import Page, prompt
+from planact.planner import plan_schema
 from planact.planner.plan import Plan, record_of
-from planact.planner.roster import Roster
+from planact.planner.team import Roster
 from planact.planner.validation import problems_of
 from planact.roles.agent.loop import Agent, Brief, run_agent
-from planact.roles.unit import Unit
+from planact.roles.work_context import Unit
 
 TASK_FORMAT = prompt(__file__, "tasks")
 _INSTRUCTIONS = Template(prompt(__file__, "coordinator"))
@@ -42,18 +42,18 @@ async def write_plan(
             raise ValueError("it must be one JSON object")
         assumptions = draft.get("assumptions") or []
         plan = Plan(
-            tasks=drafts.from_drafts(draft["tasks"]) if "tasks" in draft else drafts.from_slots(draft),
+            tasks=plan_schema.from_drafts(draft["tasks"]) if "tasks" in draft else plan_schema.from_slots(draft),
             intent=str(draft.get("intent") or ""),
             assumptions=list(map(str, assumptions if isinstance(assumptions, list) else [assumptions])),
         )
         refuse(problems_of(plan, roster, inputs, limits.planned_tasks))
         return record_of(plan)
 
-    schema = drafts.record(
-        intent=drafts.text(300),
-        assumptions=drafts.several(drafts.text(200), 4),
-        **drafts.slots(limits.planned_tasks, has_inputs=bool(inputs)),
-    ) | {"$defs": drafts.definitions(roster)}
+    schema = plan_schema.record(
+        intent=plan_schema.text(300),
+        assumptions=plan_schema.several(plan_schema.text(200), 4),
+        **plan_schema.slots(limits.planned_tasks, has_inputs=bool(inputs)),
+    ) | {"$defs": plan_schema.definitions(roster)}
     # Spelled out, since a small model that is shown no empty slot fills them all.
     unused = "".join(f',"t{number}":null' for number in range(2, limits.planned_tasks + 1))
     instructions = _INSTRUCTIONS.substitute(tasks=TASK_FORMAT, count=limits.planned_tasks, unused=unused)

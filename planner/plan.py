@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_serializer, field_validator
 
+from planact.core.data.json import Json, JsonObject, dumps, jsonable
+from planact.core.data.schema import Shape, explain
 from planact.core.errors import PlanError, expect
-from planact.core.shape import Shape, explain
-from planact.core.values import Json, JsonObject, dumps, jsonable
 from planact.planner import references
 
 if TYPE_CHECKING:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Container, Iterator
 
+from planact.core.data.json import Json, as_text
 from planact.core.errors import unknown
-from planact.core.values import Json, as_text
 
 INPUTS = "inputs"
 ITEM = "item"

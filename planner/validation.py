@@ -12,8 +12,8 @@ from planact.core.errors import unknown
 from planact.core.workspace import ARTIFACT_NAME
 from planact.planner.plan import Plan, Task, paths_of, shape_of
 from planact.planner.references import INPUTS, ITEM, paths_in, root
-from planact.planner.roster import Roster
-from planact.roles.tools.standard import RESERVED_NAMES
+from planact.planner.team import Roster
+from planact.roles.tools.workspace_tools import RESERVED_NAMES
 
 _ID = re.compile(r"\w[\w:-]{0,199}")
 _MAX_PROBLEMS = 30

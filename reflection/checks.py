@@ -5,13 +5,13 @@ import logging
 from collections.abc import Sequence
 from contextlib import suppress
 
-from planact.core.shape import Shape
-from planact.core.values import Json, jsonable
+from planact.core.data.json import Json, jsonable
+from planact.core.data.schema import Shape
 from planact.planner.plan import Task
 from planact.roles.role import Validator
+from planact.roles.tools.call_user_code import call
 from planact.roles.tools.context import Call
-from planact.roles.tools.threads import call
-from planact.roles.unit import Failure, Unit
+from planact.roles.work_context import Failure, Unit
 
 logger = logging.getLogger("planact.checks")
 

@@ -8,15 +8,15 @@ from collections.abc import Callable
 from string import Template
 
 from planact.core.budget import Limits
-from planact.core.model import Model
-from planact.core.prompts import Page, prompt
-from planact.core.values import Json, JsonObject, dumps
-from planact.planner import drafts
+from planact.core.data.json import Json, JsonObject, dumps
+from planact.core.llm.model import Model
+from planact.core.llm.prompt_layout import Page, prompt
+from planact.planner import plan_schema
 from planact.planner.coordinator import TASK_FORMAT, refuse, team_section
 from planact.planner.plan import Task, record_of
-from planact.planner.roster import Roster
+from planact.planner.team import Roster
 from planact.roles.agent.loop import Agent, Brief, run_agent
-from planact.roles.unit import Unit
+from planact.roles.work_context import Unit
 
 _INSTRUCTIONS = Template(prompt(__file__, "repair")).substitute(tasks=TASK_FORMAT)
 
@@ -42,7 +42,9 @@ async def repair(
         if draft["action"] == "give_up":
             return decision
         added = (
-            _subtasks(task, drafts.from_drafts(draft.get("tasks") or []), limits) if draft["action"] == "split" else []
+            _subtasks(task, plan_schema.from_drafts(draft.get("tasks") or []), limits)
+            if draft["action"] == "split"
+            else []
         )
         replacement = task.model_copy(update={"after": task.after + [entry.id for entry in added]})
         if draft["action"] == "reassign":
@@ -50,13 +52,13 @@ async def repair(
         refuse(problems_with(replacement, added))
         return decision | {"replacement": record_of(replacement), "added": [record_of(entry) for entry in added]}
 
-    schema = drafts.record(
-        diagnosis=drafts.text(400),
-        action=drafts.choice(actions),
-        lesson=drafts.text(600),
-        role=drafts.optional(drafts.choice(roster.specialists)) if roster.specialists else {"type": "null"},
-        tasks=drafts.free_tasks(limits.planned_tasks),
-    ) | {"$defs": drafts.definitions(roster)}
+    schema = plan_schema.record(
+        diagnosis=plan_schema.text(400),
+        action=plan_schema.choice(actions),
+        lesson=plan_schema.text(600),
+        role=plan_schema.optional(plan_schema.choice(roster.specialists)) if roster.specialists else {"type": "null"},
+        tasks=plan_schema.free_tasks(limits.planned_tasks),
+    ) | {"$defs": plan_schema.definitions(roster)}
     agent = Agent("critic", f"{_INSTRUCTIONS}\n\n{team_section(roster)}", model)
     decision: JsonObject = await run_agent(unit, agent, Brief(page, accept, schema))
     return decision
@@ -80,7 +82,7 @@ def _subtasks(task: Task, tasks: list[Task], limits: Limits) -> list[Task]:
         raise ValueError(f"a split needs 1 to {limits.planned_tasks} `tasks`")
     ids = {entry.id: f"{task.id}:{entry.id}" for entry in tasks}
     added = []
-    for entry in (drafts.renamed(entry, ids) for entry in tasks):
+    for entry in (plan_schema.renamed(entry, ids) for entry in tasks):
         # Waiting for anything else would tie this repair to other branches.
         after = task.after + [name for name in entry.after if name in ids.values()]
         added.append(entry.model_copy(update={"id": ids[entry.id], "after": after}))

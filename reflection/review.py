@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from string import Template
 
 from planact.core.budget import Limits
+from planact.core.data.json import Json, JsonObject, as_text, dumps
 from planact.core.errors import unknown
-from planact.core.model import Model
-from planact.core.prompts import Page, prompt
-from planact.core.values import Json, JsonObject, as_text, dumps
-from planact.planner import drafts
+from planact.core.llm.model import Model
+from planact.core.llm.prompt_layout import Page, prompt
+from planact.planner import plan_schema
 from planact.planner.coordinator import TASK_FORMAT, refuse, team_section
 from planact.planner.plan import Plan, Task, record_of
-from planact.planner.roster import Roster
+from planact.planner.team import Roster
 from planact.planner.validation import problems_of
 from planact.roles.agent.loop import Agent, Brief, FollowUp, run_agent
-from planact.roles.unit import Unit
+from planact.roles.work_context import Unit
 
 _INSTRUCTIONS = Template(prompt(__file__, "review"))
 _PATCH = Template(prompt(__file__, "patch"))
@@ -104,7 +104,7 @@ def _patched(reviser: Reviser, draft: JsonObject) -> Plan:
     if not evidence or not isinstance(evidence, list) or not isinstance(remove, list):
         raise ValueError("a revision must list, in `evidence`, the ids of the tasks that show the problem")
     cited = [str(name).removeprefix("output:").partition("[")[0] for name in evidence]
-    changes = drafts.from_drafts(draft.get("tasks") or [])
+    changes = plan_schema.from_drafts(draft.get("tasks") or [])
     problems = [unknown("task", name, tasks) for name in [*cited, *map(str, remove)] if name not in tasks]
     if len({task.id for task in changes}) < len(changes):
         problems.append("each of `tasks` needs its own id")
@@ -133,11 +133,13 @@ def _with_checks_of(original: Task, task: Task, owed: list[str]) -> Task:
 def _verdict_schema(verdicts: list[str], answer: JsonObject | None) -> JsonObject:
     answer = dict(answer or {"type": "string"})
     definitions = {"$defs": answer.pop("$defs")} if "$defs" in answer else {}
-    schema = drafts.record(assessment=drafts.text(600), verdict=drafts.choice(verdicts), answer=drafts.optional(answer))
+    schema = plan_schema.record(
+        assessment=plan_schema.text(600), verdict=plan_schema.choice(verdicts), answer=plan_schema.optional(answer)
+    )
     return schema | definitions
 
 
 def _patch_schema(reviser: Reviser) -> JsonObject:
-    ids = drafts.several(drafts.text(60), 20)
-    schema = drafts.record(evidence=ids, tasks=drafts.free_tasks(reviser.limits.planned_tasks), remove=ids)
-    return schema | {"$defs": drafts.definitions(reviser.roster)}
+    ids = plan_schema.several(plan_schema.text(60), 20)
+    schema = plan_schema.record(evidence=ids, tasks=plan_schema.free_tasks(reviser.limits.planned_tasks), remove=ids)
+    return schema | {"$defs": plan_schema.definitions(reviser.roster)}

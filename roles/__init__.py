@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from planact.core.lazy import exports
+from planact.core.lazy_imports import exports
 
 if TYPE_CHECKING:
     from planact.roles.builtin.code.coder import coder

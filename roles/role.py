@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from planact.core.data.schema import checked_shape
 from planact.core.errors import ConfigError, expect, expect_function
-from planact.core.model import Model
-from planact.core.shape import checked_shape
+from planact.core.llm.model import Model
 from planact.roles.tools.tool import Tool, Toolset, tool
 
 Validator = Callable[..., Any]

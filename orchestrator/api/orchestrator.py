@@ -8,36 +8,36 @@ from contextlib import aclosing, asynccontextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from planact.api import watching
-from planact.api.defaults import ACTIVE, DRAIN_SECONDS, QUEUED, SERVICE
-from planact.api.host import Host, Hosts
-from planact.api.options import RunOptions, code_from, expect_name, fork_launch, launch_of, shape_for
-from planact.api.run import Run
+from planact.api.background import watching
+from planact.api.background.defaults import ACTIVE, DRAIN_SECONDS, QUEUED, SERVICE
+from planact.api.loop_runtime import Host, Hosts
+from planact.api.run_handle import Run
+from planact.api.run_options import RunOptions, code_from, expect_name, fork_launch, launch_of, shape_for
 from planact.core.budget import Budget, Limits
+from planact.core.data.json import JsonObject, jsonable
 from planact.core.errors import ConfigError, ConflictError, expect
-from planact.core.model import Model
+from planact.core.journal.steps import Kind, Step
+from planact.core.llm.model import Model
 from planact.core.redaction import Redact
-from planact.core.steps import Kind, Step
-from planact.core.values import JsonObject, jsonable
-from planact.engine.decisions import Choice, decide
-from planact.engine.events import Event
+from planact.engine.config import Setup, budget_from_environment, limits_from_environment
+from planact.engine.events.event import Event
+from planact.engine.events.listeners import Listener, outlets_for
 from planact.engine.job import JobCode
-from planact.engine.journal import CANCEL_KEY
-from planact.engine.listeners import Listener, outlets_for
-from planact.engine.live import Launch
-from planact.engine.result import Result, Status
-from planact.engine.setup import Setup, budget_from_environment, limits_from_environment
-from planact.engine.stored import StoredRun
-from planact.engine.temporal import Temporal
+from planact.engine.run.active_run import Launch
+from planact.engine.run.decisions import Choice, decide
+from planact.engine.run.journal import CANCEL_KEY
+from planact.engine.run.result import Result, Status
+from planact.engine.run.stored_run import StoredRun
+from planact.engine.temporal_config import Temporal
 from planact.planner.plan import Plan, record_of
 from planact.roles.role import Role, Validator, as_tools, as_validators
 from planact.roles.tools.tool import Tool, Toolset
-from planact.roles.unit import Hook
+from planact.roles.work_context import Hook
 from planact.stores.store import FINAL_STATUSES, expect_run_id
 
 if TYPE_CHECKING:
-    from planact.memory.archive import Archive, MemoryEntry
     from planact.memory.settings import Memory
+    from planact.memory.storage import Archive, MemoryEntry
 
 _UNCHANGED: Any = object()
 
@@ -218,7 +218,7 @@ class Orchestrator:
         """A run as one HTML page that works offline."""
 
         def render(stored: StoredRun) -> str:
-            from planact.views.report import render_report  # in the thread, as the import is slow
+            from planact.views.html.report import render_report  # in the thread, as the import is slow
 
             return render_report(stored)
 
@@ -354,7 +354,7 @@ class Orchestrator:
 
 
 def _archive(host: Host, caller: str | None) -> "Archive":
-    from planact.memory.archive import Archive
+    from planact.memory.storage import Archive
 
     expect_name("caller", caller)
     return Archive(host.engine.store, caller)

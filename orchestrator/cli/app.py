@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from planact.cli import deciding, inspecting, memories, running, scenarios, serve, worker
+from planact.cli.commands import decide, inspect_runs, memories, run, scenarios, serve, worker
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -35,18 +35,18 @@ def planact(
     """
 
 
-app.command()(running.run)
-app.command()(running.resume)
-app.command()(deciding.approve)
-app.command()(deciding.deny)
-app.command()(deciding.answer)
-app.command()(deciding.cancel)
-app.command()(running.fork)
-app.command()(deciding.delete)
-app.command()(inspecting.runs)
-app.command()(inspecting.show)
-app.command()(inspecting.report)
-app.command()(inspecting.trace)
+app.command()(run.run)
+app.command()(run.resume)
+app.command()(decide.approve)
+app.command()(decide.deny)
+app.command()(decide.answer)
+app.command()(decide.cancel)
+app.command()(run.fork)
+app.command()(decide.delete)
+app.command()(inspect_runs.runs)
+app.command()(inspect_runs.show)
+app.command()(inspect_runs.report)
+app.command()(inspect_runs.trace)
 app.command()(scenarios.test)
 app.command()(scenarios.capture)
 app.command()(serve.serve)

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
-from planact.cli.streams import say
+from planact.cli.terminal.streams import say
 from planact.core.errors import ConfigError, NotFoundError, PlanactError
 
 if TYPE_CHECKING:
-    from planact.engine.stored import StoredRun
+    from planact.engine.run.stored_run import StoredRun
     from planact.stores.store import Store
 
 DEFAULT_DB = ".planact/runs.db"
@@ -140,7 +140,7 @@ async def existing_store(db: str | None) -> AsyncIterator["Store"]:
 
 
 async def load_run(name: str, db: str | None) -> "StoredRun":
-    from planact.engine.stored import StoredRun
+    from planact.engine.run.stored_run import StoredRun
 
     async with existing_store(db) as store:
         return await StoredRun.load(store, await find_run(store, name))

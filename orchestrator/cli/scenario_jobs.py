@@ -6,23 +6,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from planact.api.options import RunOptions, launch_of
 from planact.api.orchestrator import Orchestrator
+from planact.api.run_options import RunOptions, launch_of
 from planact.cli.common import Exit
-from planact.cli.outcome import command, report
-from planact.cli.progress import watch
-from planact.cli.session import until_stuck
-from planact.cli.streams import say
-from planact.cli.team import Team
+from planact.cli.drive_run import until_stuck
+from planact.cli.team_flags import Team
+from planact.cli.terminal.progress import watch
+from planact.cli.terminal.run_outcome import command, report
+from planact.cli.terminal.streams import say
 from planact.core.budget import ceilings
 from planact.core.errors import ConfigError
-from planact.engine.live import Launch
-from planact.engine.result import Result
-from planact.engine.setup import Setup
-from planact.scenario.casting import options_of, orchestrator_of
-from planact.scenario.performance import Performance
-from planact.scenario.scenario import load
-from planact.scenario.stage import Mode, Stage
+from planact.engine.config import Setup
+from planact.engine.run.active_run import Launch
+from planact.engine.run.result import Result
+from planact.scenario.file.load import load
+from planact.scenario.run.build import options_of, orchestrator_of
+from planact.scenario.run.harness import Mode, Stage
+from planact.scenario.run.runner import Performance
 
 
 async def run_file(path: Path, team: Team, flags: Setup, given: RunOptions, *, as_json: bool, verbose: bool) -> Exit:

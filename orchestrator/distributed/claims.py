@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from planact.core.values import JsonObject, dumps, loads
-from planact.stores.committer import Lease
+from planact.core.data.json import JsonObject, dumps, loads
+from planact.stores.group_commit import Lease
 from planact.stores.store import Store
 
 DRIVER = "run/driver"

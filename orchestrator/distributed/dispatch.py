@@ -11,15 +11,15 @@ from temporalio.exceptions import CancelledError, TerminatedError
 from temporalio.service import RPCError
 
 from planact.core.errors import NotFoundError, StoreError
-from planact.core.halts import Interrupted, OverBudget, Waiting
-from planact.core.steps import Kind
+from planact.core.journal.steps import Kind
+from planact.core.stops import Interrupted, OverBudget, Waiting
 from planact.distributed.claims import Ref, halt_of, revoke
-from planact.distributed.link import UNIT_ATTEMPTS, Link
-from planact.engine.engine import Engine
-from planact.engine.journal import History
-from planact.engine.scheduler import Work
-from planact.engine.worker import Worker
-from planact.stores.committer import Lease
+from planact.distributed.temporal_client import UNIT_ATTEMPTS, Link
+from planact.engine.run.journal import History
+from planact.engine.runtime import Engine
+from planact.engine.schedule.scheduler import Work
+from planact.engine.work.executor import Worker
+from planact.stores.group_commit import Lease
 
 logger = logging.getLogger("planact")
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 
 from planact.core.budget import Budget, Limits, ceilings
-from planact.core.model import Model
-from planact.core.shape import Shape
-from planact.core.values import JsonObject, digest
+from planact.core.data.json import JsonObject, digest
+from planact.core.data.schema import Shape
+from planact.core.llm.model import Model
 from planact.planner.plan import Plan, record_of
 from planact.roles.role import Validator
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from planact.core.tokens import leading
-from planact.core.values import JsonObject
-from planact.memory.archive import PREFERENCES, Archive, MemoryEntry
+from planact.core.data.json import JsonObject
+from planact.core.llm.tokens import leading
 from planact.memory.search import RELATED, SIMILAR, Search
 from planact.memory.settings import Memory
+from planact.memory.storage import PREFERENCES, Archive, MemoryEntry
 
 _TURNS = 10
 _TOKENS = 4_000  # of each kind; any one memory is smaller

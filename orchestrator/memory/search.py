@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import anyio.to_thread
 
-from planact.memory.archive import Archive, MemoryEntry, MemoryKind, marks
+from planact.memory.storage import Archive, MemoryEntry, MemoryKind, marks
 from planact.memory.words import words_of
 from planact.roles.retrieval.embedders import Embedder, EmbeddingError, packed_vectors
 from planact.roles.retrieval.ranking import fuse, nearest

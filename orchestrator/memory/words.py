@@ -8,7 +8,7 @@ import sqlite3
 from contextlib import closing
 from functools import cache
 
-from planact.roles.retrieval.terms import TOKENIZER, indexable
+from planact.roles.retrieval.search_terms import TOKENIZER, indexable
 
 _CHARACTERS = 4_000
 _WORDS = 400

@@ -1,1 +1,1 @@
-"""Clients for models. `openai_model.py` tells the life of one request; each other file is one part of it."""
+"""Clients for models: one package for each protocol, and what they share."""

@@ -9,7 +9,7 @@ import pytest
 from planact.scenario.discovery import is_scenario
 
 if TYPE_CHECKING:
-    from planact.scenario.scenario import Scenario
+    from planact.scenario.file.load import Scenario
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
@@ -19,7 +19,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 class ScenarioFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         from planact.core.errors import ConfigError
-        from planact.scenario.scenario import load
+        from planact.scenario.file.load import load
 
         try:
             scenarios = load(self.path)
@@ -41,7 +41,7 @@ class ScenarioItem(pytest.Item):
         import asyncio
         from concurrent.futures import ThreadPoolExecutor
 
-        from planact.scenario.trial import Trial, judge
+        from planact.scenario.run.trial import Trial, judge
 
         # On a thread, since other plugins may keep an event loop on this one.
         with ThreadPoolExecutor(1) as pool:

@@ -10,15 +10,15 @@ from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, R
 from fastapi.responses import HTMLResponse
 from pydantic import BeforeValidator, Field
 
-from planact.api.defaults import MAX_BODY, RATE
-from planact.api.options import RunOptions
+from planact.api.background.defaults import MAX_BODY, RATE
 from planact.api.orchestrator import Orchestrator
+from planact.api.run_options import RunOptions
+from planact.core.data.json import digest
 from planact.core.errors import ConfigError, ConflictError
-from planact.core.values import digest
-from planact.engine.result import Status
+from planact.engine.run.result import Status
 from planact.planner.plan import Plan
-from planact.service import bodies, stream
-from planact.service.limits import RateLimit, guarded_route
+from planact.service import bodies, server_sent_events
+from planact.service.request_limits import RateLimit, guarded_route
 from planact.service.runs import Runs, state_of
 from planact.stores.store import RunRecord
 
@@ -164,7 +164,7 @@ def router(
             await runs.wait(run.id, request, patience)
         return await state_of(await orchestrator.result(run.id))
 
-    @routes.get("/runs/{run_id}/events", response_class=Response, responses=stream.RESPONSES | read)
+    @routes.get("/runs/{run_id}/events", response_class=Response, responses=server_sent_events.RESPONSES | read)
     async def watch_run(
         run: Annotated[RunRecord, Depends(own)],
         last_event_id: Annotated[_Seq, Header()] = 0,
@@ -174,7 +174,7 @@ def router(
         """The run's events, from the first or from Last-Event-ID, until the run stops."""
         if await runs.has_ended_by(run, seq := last_event_id or after):
             return Response(status_code=204)  # which stops an EventSource from reconnecting
-        return stream.EventStream(orchestrator.watch(run.id, after=seq, text=text))
+        return server_sent_events.EventStream(orchestrator.watch(run.id, after=seq, text=text))
 
     @routes.post("/runs/{run_id}/decisions", **action)
     async def decide_request(

@@ -7,14 +7,14 @@ from contextlib import asynccontextmanager, suppress
 import anyio
 from fastapi import Request, Response
 
-from planact.api.options import RunOptions, launch_of, run_id_from
+from planact.api.background.watching import until_stopped
 from planact.api.orchestrator import Orchestrator
-from planact.api.watching import until_stopped
+from planact.api.run_options import RunOptions, launch_of, run_id_from
 from planact.core.errors import ConfigError, ConflictError, NotFoundError, ShuttingDown, StoreError
 from planact.core.offload import sized
-from planact.engine.result import Result, Status, result_record
+from planact.engine.run.result import Result, Status, result_record
 from planact.service import bodies
-from planact.service.limits import json_response
+from planact.service.request_limits import json_response
 from planact.stores.store import FINAL_STATUSES, RunRecord
 
 _HEALTH_SECONDS = 5  # other statements wait far longer for a database that is restarting

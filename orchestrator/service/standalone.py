@@ -20,7 +20,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from planact.api.orchestrator import Orchestrator
 from planact.core.errors import ConfigError
-from planact.service.limits import problem
+from planact.service.request_limits import problem
 from planact.service.routes import router
 
 CALLER = "http"

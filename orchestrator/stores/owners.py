@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from planact.core.values import digest
+from planact.core.data.json import digest
 
 
 def new_owner() -> str:

@@ -14,7 +14,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import AsyncConnectionPool, PoolTimeout
 
 from planact.core.errors import StoreError
-from planact.stores.committer import Row
+from planact.stores.group_commit import Row
 from planact.stores.store import Store
 
 _CONNECTIONS = 6

@@ -12,7 +12,7 @@ import aiosqlite
 import anyio.to_thread
 
 from planact.core.errors import StoreError
-from planact.stores.committer import Row
+from planact.stores.group_commit import Row
 from planact.stores.store import Store
 
 MEMORY = ":memory:"

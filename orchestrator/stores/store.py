@@ -15,10 +15,10 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
+from planact.core.data.json import JsonObject, loads
 from planact.core.errors import ConflictError, NotFoundError, StoreError, expect
-from planact.core.steps import Kind, Step
-from planact.core.values import JsonObject, loads
-from planact.stores.committer import Committer, Lease, Row
+from planact.core.journal.steps import Kind, Step
+from planact.stores.group_commit import Committer, Lease, Row
 from planact.stores.owners import is_known_dead, new_owner
 
 logger = logging.getLogger("planact.store")

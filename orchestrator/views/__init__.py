@@ -2,13 +2,15 @@
 
 from typing import TYPE_CHECKING
 
-from planact.core.lazy import exports
+from planact.core.lazy_imports import exports
 
 if TYPE_CHECKING:
-    from planact.views.telemetry import OpenTelemetry
-    from planact.views.trace import JsonlTrace
+    from planact.views.export.otel import OpenTelemetry
+    from planact.views.export.trace import JsonlTrace
 
 __all__ = ["JsonlTrace", "OpenTelemetry"]
 
 if not TYPE_CHECKING:
-    __getattr__ = exports(globals(), {"JsonlTrace": "planact.views.trace", "OpenTelemetry": "planact.views.telemetry"})
+    __getattr__ = exports(
+        globals(), {"JsonlTrace": "planact.views.export.trace", "OpenTelemetry": "planact.views.export.otel"}
+    )

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from planact.core.halts import Outage
-from planact.core.messages import Message, ModelRequest
-from planact.core.model import Model, ModelError
-from planact.core.prompts import Page, prompt
-from planact.core.records import to_record
-from planact.core.tokens import head
-from planact.core.values import Json, dumps
-from planact.roles.unit import Unit
+from planact.core.data.json import Json, dumps
+from planact.core.llm.messages import Message, ModelRequest
+from planact.core.llm.model import Model, ModelError
+from planact.core.llm.prompt_layout import Page, prompt
+from planact.core.llm.serialization import to_record
+from planact.core.llm.tokens import head
+from planact.core.stops import Outage
+from planact.roles.work_context import Unit
 
 _INSTRUCTIONS = Message("system", prompt(__file__, "summary"))
 _PINNED = 2  # the system message and the brief

@@ -7,15 +7,15 @@ marked `reset` and stores all of it. On a resume the stored messages are used, n
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from planact.core.halts import Interrupted
-from planact.core.messages import Message, ModelRequest, Reply, ToolSpec
-from planact.core.model import Fault, Model, ModelError
-from planact.core.prompts import Page
-from planact.core.records import message_from, reply_from, to_record
-from planact.core.steps import Step
-from planact.core.values import JsonObject, dumps
+from planact.core.data.json import JsonObject, dumps
+from planact.core.journal.steps import Step
+from planact.core.llm.messages import Message, ModelRequest, Reply, ToolSpec
+from planact.core.llm.model import Fault, Model, ModelError
+from planact.core.llm.prompt_layout import Page
+from planact.core.llm.serialization import message_from, reply_from, to_record
+from planact.core.stops import Interrupted
 from planact.roles.agent.compaction import compact
-from planact.roles.unit import Failure, Unit
+from planact.roles.work_context import Failure, Unit
 
 _COMPACT_AT = 0.85  # of the room, so that a failed summary can still leave the history as it is
 _BRIEF_SHARE = 0.45

@@ -4,19 +4,19 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from planact.core.messages import Message, ModelRequest, Reply
-from planact.core.model import Model
-from planact.core.prompts import Page
-from planact.core.tokens import head
-from planact.core.values import Json, JsonObject, dumps, find_json
+from planact.core.data.json import Json, JsonObject, dumps, find_json
+from planact.core.llm.messages import Message, ModelRequest, Reply
+from planact.core.llm.model import Model
+from planact.core.llm.prompt_layout import Page
+from planact.core.llm.tokens import head
 from planact.roles.agent.conversation import Conversation
-from planact.roles.agent.progress import Progress
-from planact.roles.tools.batch import call_tools
+from planact.roles.agent.loop_detection import Progress
 from planact.roles.tools.context import Call
 from planact.roles.tools.execution import shown
-from planact.roles.tools.standard import READING_TOOLS, question_tool
+from planact.roles.tools.parallel_calls import call_tools
 from planact.roles.tools.tool import Tool
-from planact.roles.unit import Failure, Unit
+from planact.roles.tools.workspace_tools import READING_TOOLS, question_tool
+from planact.roles.work_context import Failure, Unit
 
 _CORRECTIONS = 2
 _GAVE_UP = "FAILED:"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from planact.core.values import Json, JsonObject, digest
+from planact.core.data.json import Json, JsonObject, digest
 from planact.core.workspace import Workspace
 
 

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from planact.core.steps import Kind, Step, Steps, scope_of, task_of
-from planact.core.values import Json, JsonObject
+from planact.core.data.json import Json, JsonObject
+from planact.core.journal.steps import Kind, Step, Steps, scope_of, task_of
 
 
 def effects_of(journal: Steps, scopes: Collection[str]) -> list[JsonObject]:

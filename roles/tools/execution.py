@@ -8,21 +8,21 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping
 from itertools import count
 
+from planact.core.data.json import Json, JsonObject, dumps
 from planact.core.errors import CutShort, ToolError, unknown
-from planact.core.halts import Halt
-from planact.core.messages import ToolCall
-from planact.core.steps import Kind, Step
-from planact.core.tokens import fits, preview
-from planact.core.values import Json, JsonObject, dumps
+from planact.core.journal.steps import Kind, Step
+from planact.core.llm.messages import ToolCall
+from planact.core.llm.tokens import fits, preview
+from planact.core.stops import Halt
 from planact.core.workspace import Workspace
-from planact.roles.people import ask_person, decision_key
+from planact.roles.human_requests import ask_person, decision_key
 from planact.roles.tools.context import ToolContext
+from planact.roles.tools.delivery import doubt_in
 from planact.roles.tools.effects import unmade_key
-from planact.roles.tools.failures import doubt_in
 from planact.roles.tools.guards import Bound, Refusal, admit, bind, denial, filtered
 from planact.roles.tools.invoker import run_function
 from planact.roles.tools.tool import Tool
-from planact.roles.unit import Unit
+from planact.roles.work_context import Unit
 
 logger = logging.getLogger("planact.tools")
 

@@ -4,14 +4,14 @@ import logging
 from dataclasses import dataclass
 from typing import Any
 
+from planact.core.data.json import Json, JsonObject, digest, dumps, jsonable
 from planact.core.errors import ToolError
 from planact.core.redaction import MARK
-from planact.core.values import Json, JsonObject, digest, dumps, jsonable
-from planact.roles.people import ask_person
+from planact.roles.human_requests import ask_person
+from planact.roles.tools.call_user_code import call
 from planact.roles.tools.context import ToolContext
-from planact.roles.tools.threads import call
 from planact.roles.tools.tool import Tool
-from planact.roles.unit import RunContext
+from planact.roles.work_context import RunContext
 
 logger = logging.getLogger("planact.tools")
 

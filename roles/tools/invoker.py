@@ -12,12 +12,12 @@ from weakref import WeakValueDictionary
 
 import anyio
 
+from planact.core.data.json import Json, JsonObject, digest, dumps, jsonable, loads
 from planact.core.errors import ToolError
-from planact.core.gate import Gate
-from planact.core.halts import Halt
-from planact.core.values import Json, JsonObject, digest, dumps, jsonable, loads
+from planact.core.rate_limit import Gate
+from planact.core.stops import Halt
+from planact.roles.tools.call_user_code import call_within
 from planact.roles.tools.context import ToolContext
-from planact.roles.tools.threads import call_within
 from planact.roles.tools.tool import Tool
 
 _CACHED_RESULTS = 1024

@@ -12,9 +12,9 @@ from typing import Annotated, Any
 import docstring_parser
 from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, create_model
 
+from planact.core.data.json import Json, JsonObject, dumps, jsonable, loads
+from planact.core.data.schema import Shape, first_sentence, validated, without_titles
 from planact.core.errors import ConfigError
-from planact.core.shape import Shape, first_sentence, validated, without_titles
-from planact.core.values import Json, JsonObject, dumps, jsonable, loads
 from planact.roles.tools.context import ToolContext
 
 _TYPE_SPELLINGS = {

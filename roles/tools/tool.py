@@ -8,9 +8,9 @@ from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, partial
 from typing import Any, Literal, TypedDict, Unpack, get_args, overload
 
+from planact.core.data.json import JsonObject
 from planact.core.errors import ConfigError, expect, expect_function, unknown
-from planact.core.messages import ToolSpec
-from planact.core.values import JsonObject
+from planact.core.llm.messages import ToolSpec
 from planact.roles.tools.parameters import FunctionParameters, Parameters, SchemaParameters, summary_of
 
 Effect = Literal["read", "idempotent", "write"]

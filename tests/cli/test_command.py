@@ -14,7 +14,7 @@ import pytest
 from typer.testing import CliRunner
 
 from planact import Orchestrator
-from planact.api.loading import load_object
+from planact.api.imports import load_object
 from planact.cli.app import app
 from support.endpoint import Endpoint, completion, failure
 from support.jobs import direct, plan, work

@@ -3,8 +3,8 @@
 from types import SimpleNamespace
 
 from planact import Usage
-from planact.cli.outcome import describe, headline
-from planact.engine.result import Status
+from planact.cli.terminal.run_outcome import describe, headline
+from planact.engine.run.result import Status
 
 
 def test_one_cheap_call_is_neither_plural_nor_free():

@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel, model_validator
 
 from planact import Budget, ConflictError, Orchestrator, OverloadedError, Redact, Role, ToolContext, tool
-from planact.core.model import Fault, ModelError
+from planact.core.llm.model import Fault, ModelError
 from planact.distributed.claims import DRIVER, Ref
 from planact.testing import FunctionModel, ScriptedModel, accept, call, revise
 from support.fleet import Cluster, until

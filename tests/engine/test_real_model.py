@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from planact import Budget, Orchestrator, Role, tool
-from planact.models.specs import resolve_model
+from planact.models.resolve import resolve_model
 from support.jobs import plan, work
 from support.llama import local_spec  # noqa: F401
 

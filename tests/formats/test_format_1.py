@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from planact import Memory, Orchestrator
-from planact.api.loading import load_object
+from planact.api.imports import load_object
 from planact.testing import ScriptedModel
 
 

@@ -237,5 +237,5 @@ async def test_without_memory_nothing_is_recalled_or_kept_and_asking_for_it_says
 
 
 def test_its_search_is_not_even_imported_until_it_is_used():
-    code = "import sys; from planact import Orchestrator; sys.exit('planact.memory.archive' in sys.modules)"
+    code = "import sys; from planact import Orchestrator; sys.exit('planact.memory.storage' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

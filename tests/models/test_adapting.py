@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from planact.core.messages import Message
-from planact.core.model import Fault
+from planact.core.llm.messages import Message
+from planact.core.llm.model import Fault
 from support.asking import WEATHER, after_a_call, called, error_of, persist, request
 from support.endpoint import Endpoint, completion, failure
 

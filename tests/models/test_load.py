@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from planact.core import gate
-from planact.core.model import Fault, ModelError
+from planact.core import rate_limit
+from planact.core.llm.model import Fault, ModelError
 from support.asking import request
 from support.endpoint import Endpoint, completion
 
@@ -43,18 +43,18 @@ def test_a_limit_holds_across_models_threads_and_loops():
 
 @pytest.mark.parametrize("limit", [{"requests_per_minute": 2}, {"tokens_per_minute": 500}, {"tokens_per_minute": 10}])
 async def test_a_minutes_allowance_is_kept_to(monkeypatch, limit):
-    monkeypatch.setattr(gate, "MINUTE", 0.15)
-    monkeypatch.setattr(gate, "_metered", set())
+    monkeypatch.setattr(rate_limit, "MINUTE", 0.15)
+    monkeypatch.setattr(rate_limit, "_metered", set())
     with Endpoint(completion("ok", usage=(40, 200))) as endpoint:
         model = endpoint.model(**limit)
         async with model.connect():
             start = time.monotonic()
             await many(model, 5)
-    assert time.monotonic() - start >= 2 * gate.MINUTE
+    assert time.monotonic() - start >= 2 * rate_limit.MINUTE
 
 
 async def test_tokens_set_aside_and_not_used_are_given_back(monkeypatch):
-    monkeypatch.setattr(gate, "_metered", set())
+    monkeypatch.setattr(rate_limit, "_metered", set())
     with Endpoint(completion("ok", usage=(20, 1))) as endpoint:
         async with asyncio.timeout(30):
             assert len(await many(endpoint.model(tokens_per_minute=1000), 5, max_output_tokens=800)) == 5

@@ -14,10 +14,10 @@ import jsonschema
 import pytest
 
 from planact.core.errors import ConfigError
-from planact.core.messages import Message, Usage
-from planact.core.model import Fault
-from planact.models.openai_model import OpenAIModel
-from planact.models.specs import resolve_model
+from planact.core.llm.messages import Message, Usage
+from planact.core.llm.model import Fault
+from planact.models.chat.model import OpenAIModel
+from planact.models.resolve import resolve_model
 from support.asking import WEATHER, error_of, persist, request
 from support.llama import local_spec  # noqa: F401
 
@@ -105,7 +105,7 @@ async def test_cancelling_while_it_loads_stops_the_server(weights):
 def test_even_a_stubborn_server_stops_when_its_owner_is_killed(weights):
     weights.write_text("stubborn")
     script = (
-        "import asyncio, os, sys; from planact.models.specs import resolve_model\n"
+        "import asyncio, os, sys; from planact.models.resolve import resolve_model\n"
         "async def main():\n"
         "    async with resolve_model(sys.argv[1]).connect(): os.kill(os.getpid(), 9)\n"
         "asyncio.run(main())"

@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 from pydantic import BaseModel, Field, TypeAdapter
 
-from planact.core.messages import Message, ToolCall, ToolSpec
+from planact.core.llm.messages import Message, ToolCall, ToolSpec
 from support.asking import CLOCK, QUESTION, WEATHER, after_a_call, called, reply_to, request
 from support.endpoint import Endpoint, completion
 

@@ -6,10 +6,10 @@ from genai_prices import Usage as PricedUsage
 from genai_prices import calc_price
 
 from planact.core.errors import ConfigError
-from planact.core.messages import Usage
-from planact.core.model import Fault
-from planact.models.openai_model import OpenAIModel
-from planact.models.specs import resolve_model
+from planact.core.llm.messages import Usage
+from planact.core.llm.model import Fault
+from planact.models.chat.model import OpenAIModel
+from planact.models.resolve import resolve_model
 from support.asking import error_of, request
 from support.endpoint import Endpoint, Raw, failure
 
@@ -136,7 +136,7 @@ async def test_a_known_models_window_comes_from_the_list():
 
 def test_making_a_model_imports_nothing_heavy():
     script = (
-        "import sys; from planact.models.specs import resolve_model; resolve_model('ollama:x');"
+        "import sys; from planact.models.resolve import resolve_model; resolve_model('ollama:x');"
         "sys.exit(' '.join({'openai', 'aiohttp', 'genai_prices'} & set(sys.modules)) or None)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

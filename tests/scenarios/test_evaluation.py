@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from planact.scenario.evaluation import wilson
+from planact.scenario.run.pass_rates import wilson
 from support.endpoint import Endpoint, failure
 
 SUMS = """

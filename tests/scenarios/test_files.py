@@ -4,9 +4,9 @@ import jsonschema
 import pytest
 
 from planact import ConfigError
-from planact.scenario.document import read_document
-from planact.scenario.scenario import load
-from planact.scenario.spec import json_schema
+from planact.scenario.file.load import load
+from planact.scenario.file.spec import json_schema
+from planact.scenario.file.yaml_source import read_document
 
 TEXT = "goal: 查一下天津今天的天气\ninputs:\n  note: |\n    第一行\n    第二行\nexpect: {status: succeeded}\n"
 VALUE = {"goal": "查一下天津今天的天气", "inputs": {"note": "第一行\n第二行\n"}, "expect": {"status": "succeeded"}}
@@ -170,7 +170,7 @@ def test_a_case_is_text_in_a_pattern_and_the_environment_stays_out_of_prompts(wr
 
 def test_the_shipped_schema_is_current_and_fits_the_examples(project):
     schema = json.loads((project / "orchestrator/scenario/schema.json").read_text(encoding="utf-8"))
-    assert schema == json_schema(), "run: python -m planact.scenario.spec > orchestrator/scenario/schema.json"
+    assert schema == json_schema(), "run: python -m planact.scenario.file.spec > orchestrator/scenario/schema.json"
     validator = jsonschema.Draft202012Validator(schema)
     for path in [*project.glob("scenarios/*.yaml"), *project.glob("benchmarks/evals/*.yaml")]:
         validator.validate(read_document(path).plain())

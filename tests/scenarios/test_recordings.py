@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from planact.scenario.scenario import load
+from planact.scenario.file.load import load
 from support.endpoint import Endpoint, completion, failure
 from support.llama import local_spec  # noqa: F401
 

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from planact import Orchestrator, OverloadedError
-from planact.api import background
+from planact.api.background import service as background
 from support.endpoint import Endpoint, failure
 from support.jobs import plan, work, worker
 from support.serving import Desk, held, until

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from planact import PlanactError
-from planact.core.tokens import estimate_tokens
+from planact.core.llm.tokens import estimate_tokens
 from planact.roles import analyst
 from support.specialists import notes_of, tools_of
 

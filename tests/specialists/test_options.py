@@ -4,7 +4,7 @@ import pytest
 
 from planact import PlanactError, Role
 from planact.roles import analyst, coder, mcp_server, mcp_servers, researcher, writer
-from planact.roles.builtin.options import RoleOptions
+from planact.roles.builtin.common.role_options import RoleOptions
 
 
 def test_a_specialist_takes_every_option_of_a_role():

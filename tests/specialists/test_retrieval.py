@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from planact import PlanactError
 from planact.roles import Embedder, LocalEmbedder, OpenAIEmbedder, researcher
 from planact.roles.retrieval.ranking import fuse, nearest, pack
-from planact.roles.retrieval.terms import TOKENIZER, any_of, indexable
+from planact.roles.retrieval.search_terms import TOKENIZER, any_of, indexable
 from support.site import site
 from support.specialists import notes_of, tools_of
 

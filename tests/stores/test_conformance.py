@@ -5,11 +5,11 @@ import asyncio
 import pytest
 
 from planact import ConflictError, NotFoundError, Orchestrator, StoreError, tool
-from planact.core.steps import Kind, Step
-from planact.core.values import dumps
+from planact.core.data.json import dumps
+from planact.core.journal.steps import Kind, Step
 from planact.distributed.claims import Ref, claim, revoke
 from planact.stores import open_store
-from planact.stores.committer import Row
+from planact.stores.group_commit import Row
 from support.jobs import direct, plan
 
 

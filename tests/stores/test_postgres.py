@@ -9,11 +9,11 @@ import psycopg
 import pytest
 
 from planact import ConfigError, Orchestrator, StoreError
-from planact.core.steps import Kind, Step
+from planact.core.journal.steps import Kind, Step
 from planact.distributed.claims import Ref, claim
 from planact.stores import open_store
 from planact.stores import postgres as postgres_store
-from planact.stores.committer import Row
+from planact.stores.group_commit import Row
 from support.fleet import until
 from support.services import execute, outage, postgres_database
 

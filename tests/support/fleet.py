@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from planact import Orchestrator, Temporal
-from planact.distributed.serving import queues_of, serve
+from planact.distributed.worker_process import queues_of, serve
 from support import fleet_app
 from support.services import execute, temporal_address
 

@@ -3,8 +3,8 @@
 import asyncio
 
 from planact import Orchestrator, Plan, Role, ToolError, tool
-from planact.core.messages import Reply
-from planact.engine.stored import StoredRun
+from planact.core.llm.messages import Reply
+from planact.engine.run.stored_run import StoredRun
 from planact.stores import open_store
 from planact.testing import ScriptedModel, accept, call, revise
 from support.jobs import direct, plan, work

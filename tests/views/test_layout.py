@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from planact.views.drawing import draw
+from planact.views.html.graph_layout import draw
 from support.jobs import plan, work
 
 

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 import pytest
 
 from planact import ConfigError, Orchestrator, Redact, Usage
-from planact.engine import listeners
+from planact.engine.events import listeners
 from planact.testing import ScriptedModel
 from support.jobs import direct, plan
 from support.stories import REVISED, TEAM, direct_calls, echo, layered, load, scripted, send

@@ -7,18 +7,18 @@ from itertools import combinations
 import pytest
 
 from planact import Budget, Orchestrator, Plan, Role
-from planact.core.records import to_record
-from planact.core.steps import Kind, Step
-from planact.engine.journal import History
-from planact.engine.stored import StoredRun
+from planact.core.journal.steps import Kind, Step
+from planact.core.llm.serialization import to_record
+from planact.engine.run.journal import History
+from planact.engine.run.stored_run import StoredRun
 from planact.testing import FunctionModel, ScriptedModel, call
-from planact.views.diagnosis import diagnose
-from planact.views.drawing import CARD, draw
-from planact.views.provenance import artifacts_of, sources_of
-from planact.views.report import render_report
-from planact.views.story import Clock, Story
-from planact.views.timeline import Timeline
-from planact.views.transcript import request_of
+from planact.views.html.graph_layout import CARD, draw
+from planact.views.html.report import render_report
+from planact.views.state.diagnosis import diagnose
+from planact.views.state.run_view import Clock, Story
+from planact.views.state.sources import artifacts_of, sources_of
+from planact.views.state.timeline import Timeline
+from planact.views.state.transcript import request_of
 from support.jobs import direct, plan, work
 from support.stories import FAILED, REVISED, TEAM, direct_calls, echo, load, scripted
 

@@ -13,8 +13,8 @@ from opentelemetry.trace import SpanKind, StatusCode
 
 from planact import ConfigError, Orchestrator, Redact
 from planact.views import JsonlTrace, OpenTelemetry
-from planact.views.report import render_report
-from planact.views.trace import trace_of
+from planact.views.export.trace import trace_of
+from planact.views.html.report import render_report
 from support.endpoint import Endpoint, completion, failure
 from support.jobs import direct, plan, work
 from support.stories import FAILED, HOSTILE_RUN, REVISED, TEAM, direct_calls, echo, scripted, send

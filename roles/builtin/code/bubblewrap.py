@@ -17,8 +17,8 @@ from pathlib import Path
 import anyio
 from anyio.abc import Process
 
+from planact.core.data.json import JsonObject, dumps, jsonable, loads
 from planact.core.errors import ConfigError
-from planact.core.values import JsonObject, dumps, jsonable, loads
 from planact.roles.builtin.code.sandbox import (
     MAX_PRINTED,
     MAX_RESULT,
@@ -95,7 +95,7 @@ class Bubblewrap(Sandbox):
         for path in (*_SYSTEM, str(Path(sys.base_prefix, "lib")), str(python), *self._packages):
             command += ["--ro-bind-try", path, path]
         command += ["--dev", "/dev", "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
-        program = await anyio.Path(__file__).with_name("inside.py").read_text(encoding="utf-8")
+        program = await anyio.Path(__file__).with_name("bubblewrap_runner.py").read_text(encoding="utf-8")
         rules, writing = os.pipe()
         try:
             os.write(writing, _seccomp_filter())

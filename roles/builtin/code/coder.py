@@ -5,12 +5,12 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Literal, Unpack
 
+from planact.core.data.json import JsonObject
 from planact.core.errors import ConfigError, ToolError, unknown
-from planact.core.values import JsonObject
 from planact.roles.builtin.code.bubblewrap import Bubblewrap
 from planact.roles.builtin.code.monty import Monty
 from planact.roles.builtin.code.sandbox import MAX_AT_ONCE, Sandbox
-from planact.roles.builtin.options import RoleOptions, check_options, check_positive, customised
+from planact.roles.builtin.common.role_options import RoleOptions, check_options, check_positive, customised
 from planact.roles.role import Role
 from planact.roles.tools.context import ToolContext
 from planact.roles.tools.tool import Kit, Toolset, tool

@@ -9,8 +9,8 @@ from typing import Any
 import anyio
 from anyio.to_thread import run_sync
 
+from planact.core.data.json import JsonObject, jsonable
 from planact.core.errors import ConfigError, require
-from planact.core.values import JsonObject, jsonable
 from planact.roles.builtin.code.sandbox import (
     MAX_AT_ONCE,
     MAX_PRINTED,

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
-from planact.core.values import Json, JsonObject
+from planact.core.data.json import Json, JsonObject
 
 MAX_PRINTED = 100_000
 """In characters."""

@@ -9,14 +9,14 @@ from tempfile import TemporaryDirectory
 from threading import Event
 from typing import Literal, Unpack
 
+from planact.core.data.json import JsonObject
 from planact.core.errors import ConfigError
-from planact.core.tokens import fits, leading
-from planact.core.values import JsonObject
+from planact.core.llm.tokens import fits, leading
+from planact.roles.builtin.common.role_options import RoleOptions, check_options, check_positive, customised
+from planact.roles.builtin.common.stoppable_thread import stoppable
 from planact.roles.builtin.data.database import Database, Table, is_bare_name, quoted
 from planact.roles.builtin.data.loading import Conventions
 from planact.roles.builtin.data.sources import Source, find, gather
-from planact.roles.builtin.options import RoleOptions, check_options, check_positive, customised
-from planact.roles.builtin.threads import stoppable
 from planact.roles.role import Role
 from planact.roles.tools.tool import Kit, Tool, Toolset, tool
 

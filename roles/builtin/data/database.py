@@ -14,8 +14,8 @@ from functools import lru_cache
 from pathlib import Path
 from threading import Event
 
+from planact.core.data.json import Json, JsonObject
 from planact.core.errors import ToolError, unknown
-from planact.core.values import Json, JsonObject
 
 MAX_FILES = 10  # SQLite's own limit on attached databases
 _MAX_RESULT_BYTES = 16_000_000

@@ -9,12 +9,12 @@ from itertools import islice
 from tempfile import TemporaryFile
 from threading import Event
 
+from planact.roles.builtin.common.stoppable_thread import Stopped
 from planact.roles.builtin.data.cells import Cell
 from planact.roles.builtin.data.columns import Column, Evidence
 from planact.roles.builtin.data.database import quoted
 from planact.roles.builtin.data.layout import Layout
 from planact.roles.builtin.data.sheets import Sheet
-from planact.roles.builtin.threads import Stopped
 
 logger = logging.getLogger("planact.roles")
 

@@ -15,10 +15,10 @@ from threading import Event
 from typing import Literal
 
 from planact.core.errors import ConfigError, require
+from planact.roles.builtin.common.role_options import path_of
 from planact.roles.builtin.data import sheets
 from planact.roles.builtin.data.database import MAX_FILES
 from planact.roles.builtin.data.loading import Conventions, load
-from planact.roles.builtin.options import path_of
 
 logger = logging.getLogger("planact.roles")
 

@@ -11,11 +11,11 @@ from urllib.parse import urlsplit
 
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
+from planact.core.data.json import Json
+from planact.core.data.schema import explain
 from planact.core.errors import ConfigError, require
-from planact.core.shape import explain
-from planact.core.values import Json
 from planact.roles.builtin import encodings
-from planact.roles.builtin.options import RoleOptions, check_options, check_positive, customised
+from planact.roles.builtin.common.role_options import RoleOptions, check_options, check_positive, customised
 from planact.roles.role import Role
 
 _SECONDS = 60

@@ -10,9 +10,9 @@ from typing import Any
 import anyio
 from mcp import MCPError, SessionNotFoundError, types
 
+from planact.core.data.json import Json, JsonObject, as_text, loads
 from planact.core.errors import ConfigError, CutShort, ToolError, unknown
-from planact.core.tokens import head
-from planact.core.values import Json, JsonObject, as_text, loads
+from planact.core.llm.tokens import head
 from planact.roles.builtin.mcp.connection import Address, Connection, Unreachable, cause_of
 from planact.roles.tools.tool import Kit, Tool, Toolset
 

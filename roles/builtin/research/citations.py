@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from planact.core.values import Json, jsonable
+from planact.core.data.json import Json, jsonable
 from planact.roles.tools.context import Call
 
 _TAG = re.compile(r"[\[【]\s*sources?\s*[:：]((?:[^\[\]【】\n]|\[[^\[\]\n]*\])*)[\]】]", re.IGNORECASE)

@@ -14,12 +14,12 @@ import anyio
 from anyio.to_thread import run_sync
 from pydantic import Field
 
+from planact.core.data.json import JsonObject, digest
 from planact.core.errors import ConfigError, PlanactError, ToolError, unknown
-from planact.core.tokens import leading
-from planact.core.values import JsonObject, digest
-from planact.roles.builtin.pages import Offset, page
+from planact.core.llm.tokens import leading
+from planact.roles.builtin.common.paging import Offset, page
+from planact.roles.builtin.common.stoppable_thread import stoppable
 from planact.roles.builtin.research.index import VERSION, Index, source_name, title_of
-from planact.roles.builtin.threads import stoppable
 from planact.roles.retrieval.embedders import Embedder, EmbeddingError, packed_vectors
 from planact.roles.tools.context import ToolContext
 from planact.roles.tools.tool import Kit, Toolset, tool

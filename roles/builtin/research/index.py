@@ -14,10 +14,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 
+from planact.roles.builtin.common.stoppable_thread import Stopped
 from planact.roles.builtin.research import formats
-from planact.roles.builtin.threads import Stopped
 from planact.roles.retrieval.ranking import fuse, nearest
-from planact.roles.retrieval.terms import TOKENIZER, any_of, indexable
+from planact.roles.retrieval.search_terms import TOKENIZER, any_of, indexable
 
 logger = logging.getLogger("planact.roles")
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import aiohttp
 
+from planact.core.data.json import JsonObject, loads
 from planact.core.errors import ConfigError, ToolError
-from planact.core.values import JsonObject, loads
 from planact.roles.builtin.research.fetching import read_capped
 
 

@@ -7,9 +7,9 @@ from typing import Annotated
 from anyio.to_thread import run_sync
 from pydantic import Field
 
+from planact.core.data.json import JsonObject
 from planact.core.errors import ConfigError, ToolError
-from planact.core.tokens import leading
-from planact.core.values import JsonObject
+from planact.core.llm.tokens import leading
 from planact.roles.builtin.research import formats
 from planact.roles.builtin.research.fetching import Fetcher
 from planact.roles.tools.context import ToolContext

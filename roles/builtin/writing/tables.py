@@ -6,8 +6,8 @@ import re
 import zipfile
 from datetime import datetime
 
+from planact.core.data.json import Json, dumps
 from planact.core.errors import ConfigError, ToolError, require
-from planact.core.values import Json, dumps
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
 

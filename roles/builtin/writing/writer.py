@@ -9,11 +9,11 @@ from typing import Annotated, Unpack
 from anyio.to_thread import run_sync
 from pydantic import Field
 
+from planact.core.data.json import JsonObject
 from planact.core.errors import ConfigError, ToolError
-from planact.core.values import JsonObject
 from planact.roles.builtin import encodings
-from planact.roles.builtin.options import RoleOptions, check_options, customised, path_of
-from planact.roles.builtin.pages import Offset, page
+from planact.roles.builtin.common.paging import Offset, page
+from planact.roles.builtin.common.role_options import RoleOptions, check_options, customised, path_of
 from planact.roles.builtin.writing import tables
 from planact.roles.builtin.writing.folder import Folder
 from planact.roles.role import Role

@@ -1,0 +1,1 @@
+"""JSON values, and the schemas that they are checked against."""

@@ -1,0 +1,125 @@
+"""A type that values must have, given as a Python type or as JSON Schema."""
+
+import json
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
+
+from planact.core.data.json import Json, JsonObject, dumps
+from planact.core.errors import ConfigError
+
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
+
+_MAX_PROBLEMS = 10
+_SCHEMA_MAPS = ("properties", "$defs", "definitions", "patternProperties")
+_LITERALS = ("default", "const", "enum", "examples")
+
+
+class Shape:
+    def __init__(self, source: Any) -> None:
+        self._adapter: TypeAdapter[Any] | None = None
+        if isinstance(source, dict):
+            self.schema: JsonObject = source
+            return
+        try:
+            self._adapter = TypeAdapter(source)
+            self.schema = without_titles(self._adapter.json_schema())
+        except PydanticUserError as error:
+            cause = first_sentence(error)
+            raise ConfigError(
+                f"{source!r} has no JSON form: use a type that pydantic can validate ({cause})."
+            ) from error
+
+    def parse(self, value: Json) -> Any:
+        """The typed value. Raises ValueError with every problem."""
+        if self._adapter is None:
+            try:
+                problems = _join((error.absolute_path, error.message) for error in self._validator.iter_errors(value))
+            except Exception as error:  # such as a `$ref` that leads nowhere
+                problems = f"the schema itself cannot be applied: {str(error)[:200]}"
+            if problems:
+                raise ValueError(problems)
+            return value
+        return validated(self._adapter, value)
+
+    def check_schema(self) -> None:
+        """Raises ValueError if the schema itself is malformed."""
+        if self._adapter is not None:
+            return
+        from jsonschema import SchemaError
+
+        try:
+            json.dumps(self.schema)
+        except (TypeError, ValueError):
+            raise ValueError("it holds a value that is not JSON; for Python's types, use a pydantic model") from None
+        try:
+            self._validator.check_schema(self.schema)
+        except SchemaError as error:
+            raise ValueError(_join([(error.absolute_path, error.message)])) from None
+
+    @cached_property
+    def _validator(self) -> "Validator":
+        from jsonschema import Draft202012Validator, validators
+        from referencing import Registry
+
+        # An empty registry, so that a `$ref` to a URL is never fetched.
+        dialect = validators.validator_for(self.schema, default=Draft202012Validator)
+        return dialect(self.schema, registry=Registry())
+
+
+def checked_shape(name: str, source: Any) -> Shape:
+    """The shape of the caller's argument `name`."""
+    shape = Shape(source)
+    try:
+        shape.check_schema()
+    except ValueError as error:
+        raise ConfigError(f"{name} is not a valid JSON Schema: {error}.") from None
+    return shape
+
+
+def first_sentence(error: PydanticUserError) -> str:
+    return error.message.split(". ")[0].splitlines()[0].rstrip(".")
+
+
+def closed_object(properties: JsonObject) -> JsonObject:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def validated(adapter: TypeAdapter[Any], value: Json) -> Any:
+    """Raises ValueError with every problem, in words that a model can act on."""
+    try:
+        return adapter.validate_json(dumps(value))
+    except ValidationError as error:
+        raise ValueError(explain(error)) from None
+    except Exception as error:  # from a validator that did not expect this input
+        raise ValueError(f"{type(error).__name__}: {error}") from None
+
+
+def explain(error: ValidationError) -> str:
+    return _join((entry["loc"], entry["msg"].removeprefix("Value error, ")) for entry in error.errors())
+
+
+def _join(problems: Iterable[tuple[Iterable[object], str]]) -> str:
+    lines = []
+    for (path, message), _ in zip(problems, range(_MAX_PROBLEMS), strict=False):
+        where = ".".join(map(str, path))
+        lines.append(f"{where}: {message[:300]}" if where else message[:300])
+    return "; ".join(lines)
+
+
+def without_titles(schema: Json) -> Json:
+    """Pydantic's titles repeat the field names, and every request would pay for them."""
+    if isinstance(schema, list):
+        return [without_titles(entry) for entry in schema]
+    if not isinstance(schema, dict):
+        return schema
+    cleaned = {}
+    for keyword, value in schema.items():
+        if keyword in _SCHEMA_MAPS:
+            cleaned[keyword] = {name: without_titles(inner) for name, inner in value.items()}
+        elif keyword != "title":
+            cleaned[keyword] = value if keyword in _LITERALS else without_titles(value)
+    return cleaned

@@ -1,0 +1,124 @@
+"""What goes to a model and what comes back, in a form that belongs to no provider."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from planact.core.data.json import JsonObject, dumps
+from planact.core.llm.tokens import byte_size, estimate_tokens
+
+_FRAMING_TOKENS = 8  # what a chat template adds around one message, call or tool
+
+
+class _Sized:
+    def _texts(self) -> list[str]:
+        raise NotImplementedError
+
+    @cached_property
+    def tokens(self) -> int:
+        """A high estimate, for fitting a context window."""
+        return sum(estimate_tokens(text) + _FRAMING_TOKENS for text in self._texts())
+
+    @cached_property
+    def bound(self) -> int:
+        """An upper bound, for reserving budget."""
+        return sum(byte_size(text) + _FRAMING_TOKENS for text in self._texts())
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    name: str
+    arguments: JsonObject = field(default_factory=dict)
+    id: str = ""
+    """Set by the agent loop: nine letters and digits, unique in the conversation."""
+    error: str | None = None
+    """Why the arguments could not be read. Such a call never runs; the model is told this instead."""
+    vendor: JsonObject | None = None
+    """What the model's adapter needs in order to send this call back."""
+
+
+@dataclass(frozen=True)
+class Message(_Sized):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    call_id: str | None = None
+    vendor: JsonObject | None = None
+
+    def _texts(self) -> list[str]:
+        calls = [call.name + call.id + dumps(call.arguments) + dumps(call.vendor or "") for call in self.calls]
+        return [self.content + (self.call_id or ""), *calls, *([dumps(self.vendor)] if self.vendor else [])]
+
+
+@dataclass(frozen=True)
+class ToolSpec(_Sized):
+    name: str
+    description: str
+    parameters: JsonObject
+
+    def _texts(self) -> list[str]:
+        return [dumps({"name": self.name, "description": self.description, "parameters": self.parameters})]
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int = 0
+    output_tokens: int = 0
+    """Reasoning included."""
+    cached_tokens: int = 0
+    """The part of the input that the provider's cache served."""
+    model_calls: int = 0
+    usd: float | None = None
+    """None when no price is known."""
+    estimated: bool = False
+    """Whether some of the count is planact's own, because the endpoint gave none."""
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.model_calls + other.model_calls,
+            None if self.usd is None and other.usd is None else (self.usd or 0) + (other.usd or 0),
+            self.estimated or other.estimated,
+        )
+
+
+@dataclass(frozen=True)
+class ModelRequest:
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()
+    schema: JsonObject | None = None
+    """The JSON Schema of the final answer. The prompt already describes it; an adapter may also enforce it."""
+    temperature: float | None = None
+    max_output_tokens: int | None = None
+    """A ceiling that the budget relies on: an adapter must send it."""
+    key: str = ""
+    """The step's path, such as `task/sky@1/turn/2`: the same in every run of the job, in any order."""
+    role: str = ""
+    task: str | None = None
+    turn: int = 1
+    on_text: Callable[[str], None] | None = None
+    """Takes the answer's text as it arrives. None when nobody listens."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    reasoning: str = ""
+    truncated: bool = False
+    """The token limit cut the reply short."""
+    input_tokens: int | None = None
+    """None, here and below, where the endpoint did not say."""
+    output_tokens: int | None = None
+    cached_tokens: int = 0
+    vendor: JsonObject | None = None
+    """Fields that the endpoint wants echoed. They come back as `Message.vendor`."""
+    wire: JsonObject | None = None
+    """For people who debug: how the request was put, and the raw reply."""

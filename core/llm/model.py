@@ -1,0 +1,62 @@
+"""The seam between planact and a model. Retries, fallbacks and the budget sit above it, in one place."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
+from enum import StrEnum
+
+from planact.core.llm.messages import ModelRequest, Reply, Usage
+
+
+class Fault(StrEnum):
+    RATE_LIMITED = "rate_limited"  # retried patiently
+    UNAVAILABLE = "unavailable"  # a 5xx, a timeout, a dropped connection, a garbled body: retried a few times
+    ADAPTED = "adapted"  # the adapter learned what the endpoint wants: asked again at once
+    OVERFLOW = "overflow"  # the prompt is too long: compacted, then asked again
+    ACCESS = "access"  # a bad key, no quota, no such model, a wrong setting: the run is interrupted
+    REJECTED = "rejected"  # this request will never be served: the task fails
+
+
+class ModelError(Exception):
+    """One request failed. The message carries the server's own words."""
+
+    def __init__(
+        self,
+        fault: Fault,
+        message: str,
+        *,
+        retry_after: float | None = None,
+        window: int | None = None,
+        billed: Reply | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.fault = fault
+        self.retry_after = retry_after
+        self.window = window
+        """For an overflow: the context window, if the server named it."""
+        self.billed = billed
+        """Set when the endpoint may have charged. Counts that it lacks are charged at what was reserved."""
+
+
+class Model(ABC):
+    name: str
+    context_window: int = 128_000
+    max_output_tokens: int | None = None
+    retries: int = 4
+    backoff: float = 0.5
+    """Seconds before the first retry; it doubles each time."""
+    fallbacks: Sequence["Model"] = ()
+    secrets: Sequence[str] = ()
+    """Values that must never reach the store."""
+
+    @abstractmethod
+    async def complete(self, request: ModelRequest) -> Reply:
+        """Make exactly one request. Raises ModelError."""
+
+    def connect(self) -> AbstractAsyncContextManager[object]:
+        """Held open around all calls, by each orchestrator that uses the model, on that orchestrator's loop."""
+        return nullcontext()
+
+    def cost(self, usage: Usage) -> float | None:
+        """In dollars, or None when no price is known. Called for every request: it must be quick."""
+        return None

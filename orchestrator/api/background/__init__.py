@@ -1,0 +1,1 @@
+"""Runs that are submitted and carried on in the background."""

@@ -1,0 +1,232 @@
+"""Taking runs on in the background, picking up those that other processes left, and draining.
+
+A run is *left* when the store calls it running and no live process owns it: that is how a crash or a shutdown leaves
+it. One that stopped by itself, on a bad key or an outage, is stored as interrupted. That one is tried once more at each
+start-up, since a restart is how keys are mended, and never in between. One that keeps killing its process is stored as
+interrupted too, and is never tried again unasked.
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from planact.api.background.crash_loops import GIVEN_UP, MOST_CRASHES, crashes_of
+from planact.api.background.defaults import ACTIVE, QUEUED, SERVICE
+from planact.api.background.run_queue import Places, SubmittedRun
+from planact.core.errors import (
+    ConfigError,
+    ConflictError,
+    NotFoundError,
+    OverloadedError,
+    PlanactError,
+    ShuttingDown,
+    StoreError,
+)
+from planact.core.offload import sized
+from planact.engine.job import Job
+from planact.engine.run.active_run import Launch, LiveRun, outlast
+from planact.engine.run.result import Result
+from planact.stores.store import FINAL_STATUSES, RunRecord
+
+if TYPE_CHECKING:
+    from planact.api.loop_runtime import Host
+
+logger = logging.getLogger("planact")
+
+SHUT_DOWN = "The orchestrator was shut down."
+_SWEEP_SECONDS = 2
+_PICKED_UP_AT_ONCE = 50
+
+
+class Background:
+    def __init__(self, host: "Host") -> None:
+        self.service = SERVICE
+        self.places = Places(ACTIVE, QUEUED)
+        self.serving = False
+        """Whether runs that others left are picked up."""
+        self.drained = asyncio.Event()
+        self.samples: list[Launch] = []
+        """The kinds of job that routers submit here. The store has only the schemas of their output types."""
+        self._host = host
+        self._arriving = 0
+        self._passed_over: dict[int, int] = {}
+        """The epoch at which each run was found to be another program's, or impossible to carry on here."""
+
+    async def submit(self, launch: Launch, *, may_exist: bool) -> None:
+        assert launch.job
+        if launch.code.validators:
+            raise ConfigError(
+                "Another process may carry a submitted run on, without this code: write Orchestrator(validators=…)."
+            )
+        job = replace(launch.job, service=self.service)
+        if may_exist and await self._exists(launch.run_id, job):
+            return
+        with suppress(ConflictError):  # the same id came twice at once
+            async with self._room_with_workers():
+                await self._launch(replace(launch, job=job)).accepted()
+            if not may_exist:
+                return
+        if not await self._exists(launch.run_id, job):
+            raise ConflictError(f"Run {launch.run_id!r} is being started with another job; choose a new run_id.")
+
+    async def resubmit(self, launch: Launch) -> None:
+        store = self._host.engine.store
+        record = await store.record(launch.run_id)
+        while record.status != "running" and self._host.driving(launch.run_id):  # about to be taken up, or put down
+            await asyncio.sleep(0.01)
+            record = await store.record(launch.run_id)
+        changes = launch.budget is not None or launch.restart
+        if record.status == "running" and changes:
+            raise ConflictError(f"Run {launch.run_id!r} is running; wait for it to stop before you change it.")
+        if record.status == "running" and record.term is not None and self._host.link:
+            await self._host.link.revive(record.id, record.number, record.term)
+        if record.status in ("running", *FINAL_STATUSES):
+            return
+        if self.places.room or changes or not await self._is_ours(record):
+            await self._launch(launch).accepted()
+        else:
+            await store.leave(record)
+
+    async def record(self, run_id: str) -> RunRecord:
+        """How a run stands. One that is due to be picked up is, so that nobody takes it for interrupted."""
+        store = self._host.engine.store
+        record = await store.record(run_id)
+        if self.serving and (record.stored_status, record.status) == ("running", "interrupted"):
+            await self._pick_up(record)
+            return await store.record(run_id)
+        return record
+
+    @asynccontextmanager
+    async def serve(self, service: str, active: int, queued: int, drain: float) -> AsyncIterator[None]:
+        if not isinstance(drain, int | float) or not drain >= 0:
+            raise ConfigError(f"drain must be a number of seconds, 0 or more, not {drain!r}.")
+        if not isinstance(service, str):
+            raise ConfigError(f"service must be a name, not {service!r}.")
+        self.places.open(active, queued)
+        self.service, self.serving, picker = service, True, None
+        self.drained.clear()
+        try:
+            started = await self._host.engine.store.time()
+            with self.places.paused():  # or the runs' own work would hold start-up back
+                await self._sweep(started)
+            picker = asyncio.create_task(self._keep_sweeping(started), name="planact pick-up")
+            yield
+        finally:
+            if picker:
+                picker.cancel()
+            await self.drain(drain)
+
+    async def drain(self, seconds: float) -> None:
+        """Take no more runs. The queued are left at once, for another process to take, and the active in time."""
+        self.serving = self.places.admitting = False
+        queued = asyncio.gather(*(run.stop(SHUT_DOWN) for run in list(self.places.queued)))
+        try:
+            if seconds and (tasks := [run.task for run in self._host.live.values()]):
+                await asyncio.wait(tasks, timeout=seconds)
+        finally:
+            await outlast(asyncio.create_task(self._stop_the_rest(queued)))
+
+    @asynccontextmanager
+    async def _room_with_workers(self) -> AsyncIterator[None]:
+        """Runs that go to workers take no place here, so the store is asked how many there are."""
+        ahead, self._arriving = self._arriving, self._arriving + 1
+        try:
+            if self._host.link and self.places.admitting:
+                query = "SELECT count(*) FROM runs WHERE status = 'running' AND term IS NOT NULL"
+                [(handed_over,)] = await self._host.engine.store.query(query)
+                if handed_over + ahead >= self.places.capacity:
+                    raise self._overloaded()
+            yield
+        finally:
+            self._arriving -= 1
+
+    def _overloaded(self) -> OverloadedError:
+        return OverloadedError(f"{self.places.capacity:,} runs are active or queued already; try again shortly.")
+
+    def _launch(self, launch: Launch, crashes: int = 0) -> LiveRun:
+        if not self._host.blocks:
+            raise ConfigError(
+                "A background run needs an open orchestrator: write `async with orchestrator.serving():`."
+            )
+        if not self.places.admitting:
+            raise ShuttingDown
+        if not self.places.room and not self._host.driving(launch.run_id):
+            raise self._overloaded()
+        run, started = self._host.launch(launch, partial(SubmittedRun, self.places, self.samples, crashes))
+        if started:
+            run.task.add_done_callback(partial(_log_failure, launch.run_id))
+        return run
+
+    async def _exists(self, run_id: str, job: Job) -> bool:
+        store = self._host.engine.store
+        try:
+            stored = await store.job((await store.record(run_id)).number)
+        except NotFoundError:
+            return False
+        given = await sized(job.size, job.to_record)
+        if any(stored[part] != given[part] for part in ("digest", "budget")):
+            raise ConflictError(f"Run {run_id!r} exists with another job or budget; choose a new run_id.")
+        return True
+
+    async def _keep_sweeping(self, started: float) -> None:
+        while True:
+            await asyncio.sleep(_SWEEP_SECONDS)
+            try:
+                await self._sweep(started)
+            except StoreError as error:
+                logger.warning("%s", error)
+
+    async def _sweep(self, started: float) -> None:
+        if not self.places.room:
+            return
+        left = await self._host.engine.store.unowned(interrupted_before=started)
+        self._passed_over = {r.number: r.epoch for r in left if self._passed_over.get(r.number) == r.epoch}
+        left = [record for record in left if record.number not in self._passed_over]
+        for start in range(0, len(left), _PICKED_UP_AT_ONCE):
+            if self.places.room:
+                await asyncio.gather(*map(self._pick_up, left[start : start + _PICKED_UP_AT_ONCE]))
+
+    async def _pick_up(self, record: RunRecord) -> None:
+        try:
+            if run := self._host.driving(record.id):
+                await run.accepted()
+            elif self._passed_over.get(record.number) == record.epoch or not await self._is_ours(record):
+                self._passed_over[record.number] = record.epoch
+            else:
+                await self._carry_on(record)
+        except (OverloadedError, NotFoundError, StoreError):
+            pass  # the next sweep tries again
+        except Exception as error:
+            self._passed_over[record.number] = record.epoch
+            if not isinstance(error, ConflictError):  # another process took it at the same moment
+                logger.warning("Run %s cannot be picked up here: %s", record.id, error)
+
+    async def _carry_on(self, record: RunRecord) -> None:
+        store = self._host.engine.store
+        crashes, just_crashed = await crashes_of(store, record.number)
+        if crashes >= MOST_CRASHES and record.stored_status == "interrupted":
+            self._passed_over[record.number] = record.epoch
+        elif await store.record(record.id) == record:  # nobody has been quicker
+            if not just_crashed:  # a resubmit of a run that was given up earns it one more try
+                crashes = min(crashes, MOST_CRASHES - 1)
+            await self._launch(Launch(record.id), crashes).accepted()
+            if crashes >= MOST_CRASHES:
+                logger.error("Run %s is given up. %s", record.id, GIVEN_UP)
+
+    async def _is_ours(self, record: RunRecord) -> bool:
+        return (await self._host.engine.store.job(record.number)).get("service") == self.service
+
+    async def _stop_the_rest(self, queued: Awaitable[object]) -> None:
+        await asyncio.gather(queued, *(run.stop(SHUT_DOWN) for run in list(self.places.active)))
+        self.drained.set()
+
+
+def _log_failure(run_id: str, task: asyncio.Task[Result]) -> None:
+    """Mistakes were raised to whoever submitted the run. Nobody awaits anything else."""
+    error = None if task.cancelled() else task.exception()
+    if error and (isinstance(error, StoreError) or not isinstance(error, PlanactError)):
+        logger.error("Run %s stopped unexpectedly", run_id, exc_info=error)

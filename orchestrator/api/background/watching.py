@@ -1,0 +1,124 @@
+"""Following and listing runs by id, whichever process drives them.
+
+Steps always come from the store, in its order, so a reader can stop and carry on at any `seq`. A run that is live here
+only says when to look, and adds the text that streams between the steps.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from planact.api.loop_runtime import Host
+from planact.core.errors import ConfigError, unknown
+from planact.core.journal.steps import Step
+from planact.engine.events.event import Event, event_of
+from planact.engine.run.result import Status
+from planact.stores.store import RunRecord, Store
+
+_PAGE = 200
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 0.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSummary:
+    run_id: str
+    status: Status
+    goal: str
+    """Its first 200 characters."""
+    caller: str | None
+    created: float
+    updated: float
+    """When a process last took the run up or put it down. Both times are in seconds since the epoch."""
+
+
+class _Cursor:
+    def __init__(self, store: Store, record: RunRecord, seq: int) -> None:
+        self.seq = seq
+        self._store, self._record = store, record
+        self._ahead: deque[Step] = deque()
+
+    async def advance(self, up_to: int | None = None) -> AsyncIterator[Event]:
+        while up_to is None or self.seq < up_to:
+            if not self._ahead:
+                self._ahead += await self._store.steps(self._record.number, after=self.seq, limit=_PAGE)
+            if not self._ahead:
+                return
+            step = self._ahead.popleft()
+            self.seq = step.seq
+            yield event_of(self._record.id, step)
+
+
+async def watch(host: Host, run_id: str, after: int, text: bool) -> AsyncGenerator[Event]:
+    if not isinstance(after, int) or not 0 <= after < 2**63:
+        raise ConfigError(f"`after` is the seq of the last event seen, or 0, not {after!r}.")
+    # The record is read before the steps, so that none can be missed behind a run that has stopped.
+    record = await host.background.record(run_id)
+    cursor, pauses = _Cursor(host.engine.store, record, after), _pauses()
+    while True:
+        async for event in cursor.advance():
+            pauses = _pauses()
+            yield event
+        if live := host.driving(run_id):
+            async with aclosing(live.feed.events(text=text, after=cursor.seq)) as published:
+                async for news in published:
+                    if news.seq is None:
+                        yield news
+                    else:
+                        async for event in cursor.advance(news.seq):
+                            yield event
+        elif not _goes_on(host, record):
+            return
+        else:
+            await asyncio.sleep(next(pauses))
+        record = await host.background.record(run_id)
+
+
+async def until_stopped(host: Host, run_id: str) -> None:
+    for pause in _pauses():
+        if live := host.driving(run_id):
+            await asyncio.wait([live.task])
+        elif _goes_on(host, await host.background.record(run_id)):
+            await asyncio.sleep(0 if host.driving(run_id) else pause)
+        else:
+            return
+
+
+async def summaries(
+    store: Store, caller: str | None, status: str | None, limit: int, before: str | None
+) -> list[RunSummary]:
+    if status is not None and status not in list(Status):
+        raise ConfigError(unknown("status", str(status), map(str, Status)))
+    if not isinstance(limit, int) or limit < 1:
+        raise ConfigError(f"limit must be a whole number of 1 or more, not {limit!r}.")
+    start = None if before is None else (await store.record(before)).number
+    found: list[RunRecord] = []
+    # A run whose process died is stored as running, and is in truth interrupted.
+    for stored in ("interrupted", "running") if status == "interrupted" else (status and str(status),):
+        enough, number = len(found) + limit, start
+        size = min(limit, _PAGE) if stored != "running" else _PAGE
+        while len(found) < enough:
+            page = await store.records(limit=size, before=number, caller=caller, status=stored)
+            found += [record for record in page if status in (None, record.status)]
+            if len(page) < size:
+                break
+            number = page[-1].number
+    return [
+        RunSummary(
+            run_id=r.id, status=Status(r.status), goal=r.goal, caller=r.caller, created=r.created, updated=r.updated
+        )
+        for r in sorted(found, key=lambda record: -record.number)[:limit]
+    ]
+
+
+def _goes_on(host: Host, record: RunRecord) -> bool:
+    """Once this process has drained, nobody may keep it waiting for another's run."""
+    return record.status == "running" and not host.background.drained.is_set()
+
+
+def _pauses() -> Iterator[float]:
+    pause = _FIRST_PAUSE
+    while True:
+        yield pause
+        pause = min(pause * 2, _LONGEST_PAUSE)

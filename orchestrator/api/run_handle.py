@@ -1,0 +1,21 @@
+"""A handle on a run that is under way."""
+
+from collections.abc import AsyncIterator
+
+from planact.engine.events.event import Event
+from planact.engine.run.active_run import LiveRun
+from planact.engine.run.result import Result
+
+
+class Run:
+    """Iterate over it for the run's events, from the first."""
+
+    def __init__(self, live: LiveRun) -> None:
+        self.run_id = live.launch.run_id
+        self._live = live
+
+    def __aiter__(self) -> AsyncIterator[Event]:
+        return self._live.feed.events()
+
+    async def result(self) -> Result:
+        return await self._live.result()

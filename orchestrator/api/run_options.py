@@ -1,0 +1,145 @@
+"""From the arguments of `run` to a Launch."""
+
+import re
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, TypedDict
+
+from planact.api.loop_runtime import Host
+from planact.core.budget import Budget
+from planact.core.data.json import JsonObject, digest, jsonable
+from planact.core.data.schema import Shape, checked_shape
+from planact.core.errors import ConfigError, expect, unknown
+from planact.core.llm.model import Model
+from planact.engine.config import Setup
+from planact.engine.job import Job, JobCode
+from planact.engine.run.active_run import Launch
+from planact.engine.run.forks import fork_of
+from planact.engine.run.stored_run import StoredRun
+from planact.planner.plan import Plan
+from planact.roles.role import Validator, as_validators, expect_model
+
+_GOAL_CHARACTERS = 1_000_000
+
+
+class RunOptions(TypedDict, total=False):
+    inputs: Mapping[str, Any] | None
+    """Data that every task sees, and that references reach as `${inputs.name}`."""
+    plan: Plan | None
+    output: Any
+    """The answer's type: anything pydantic can validate, or a JSON Schema."""
+    validators: Sequence[Validator]
+    reflect: bool
+    review_plan: bool
+    """Have a person approve the plan, and each revision, before it runs."""
+    questions: bool
+    """Let agents ask the user."""
+    budget: Budget | None
+    run_id: str | None
+    caller: str | None
+    """Who asks. Policies and tools see it, and each caller has a memory of their own."""
+    conversation: str | None
+    """Runs of one caller that share this name see the goals and results of those before. It needs `memory`."""
+
+
+def launch_of(setup: Setup, goal: str, options: RunOptions, *, origin: JsonObject | None = None) -> Launch:
+    for name in options.keys() - RunOptions.__optional_keys__:
+        raise ConfigError(unknown("option", name, RunOptions.__optional_keys__))
+    plan, inputs = options.get("plan"), options.get("inputs") or {}
+    expect("The goal", goal, str, "a string")
+    if not (goal.strip() or plan):
+        raise ConfigError("The goal is empty: say in words what the run should achieve.")
+    if len(goal) > _GOAL_CHARACTERS:
+        raise ConfigError(f"The goal is longer than {_GOAL_CHARACTERS:,} characters: pass the bulk of it as inputs.")
+    if not isinstance(inputs, Mapping):
+        raise ConfigError("`inputs` maps names to values: write inputs={'name': …}.")
+    if not isinstance(plan, Plan | None):
+        raise ConfigError("`plan` takes a Plan: write Plan(tasks=[…]) or Plan.from_json(…).")
+    for name in ("reflect", "review_plan", "questions"):
+        expect(f"`{name}`", options.get(name, False), bool, "True or False")
+    for name in ("caller", "conversation"):
+        expect_name(name, options.get(name))
+    try:
+        inputs = jsonable(dict(inputs))
+    except ValueError as error:
+        raise ConfigError(f"`inputs` has no JSON form: {error}.") from None
+    if options.get("conversation") is not None and setup.memory is None:
+        raise ConfigError("A conversation is kept in memory, which is off: write Orchestrator(memory=Memory()).")
+    output, budget = shape_for(options.get("output")), options.get("budget")
+    validators = as_validators(options.get("validators") or ()) or None
+    job = Job(
+        goal=jsonable(goal),
+        inputs=inputs,
+        plan=plan,
+        output=output.schema if output else None,
+        reflect=options.get("reflect", True),
+        review_plan=options.get("review_plan", False),
+        questions=options.get("questions", False),
+        caller=options.get("caller"),
+        conversation=options.get("conversation"),
+        budget=budget or setup.budget,
+        limits=setup.limits,
+        validators=len(validators or ()),
+        origin=origin,
+    )
+    code = JobCode(output, validators, plan=plan if plan and any(task.output for task in plan.tasks) else None)
+    return Launch(run_id_from(options.get("run_id")), job, code, budget)
+
+
+async def fork_launch(
+    host: Host,
+    source: str,
+    task: str,
+    changes: JsonObject,
+    model: Model | str | None,
+    run_id: str | None,
+    given: JobCode | None = None,
+) -> Launch:
+    expect("`task`", task, str, "a task's id")
+    expect("`instruction`", changes.get("instruction", ""), str, "a string")
+    expect("`arguments`", changes.get("arguments", {}), Mapping, "a dict")
+    expect_model("`model`", model)
+    if isinstance(model, Model) and host.link:
+        raise ConfigError("A model object cannot reach the workers: give the fork a model's name.")
+    stored = await StoredRun.load(host.engine.store, source)
+    model = model or stored.job.model
+    code = host.code_of(source, replace(given or JobCode(), model=model if isinstance(model, Model) else None))
+    if stored.job.validators and code.validators is None:
+        raise ConfigError("This run was started with validators: pass them to fork(), or validators=[] to go without.")
+    job, inherited = fork_of(replace(stored, job=code.typed(stored.job)), task, jsonable(changes))
+    code = replace(code, plan=code.plan and job.plan)
+    if isinstance(model, str) and not (code.model and code.model.name == model):
+        code = replace(code, model=host.engine.model_named(model))
+    name = model.name if isinstance(model, Model) else model
+    # The change is part of the job, so that another fork under the same id is told from this one.
+    job = replace(
+        job, model=name, validators=len(code.validators or ()), change=digest([task, jsonable(changes), name])
+    )
+    return Launch(run_id_from(run_id), job, code, inherited=inherited)
+
+
+def code_from(output: Any, validators: Sequence[Validator] | None) -> JobCode:
+    return JobCode(shape_for(output), None if validators is None else as_validators(validators))
+
+
+def expect_name(argument: str, name: object) -> None:
+    expect(f"`{argument}`", name, str | None, "a string, such as str(user.id)")
+
+
+def run_id_from(given: str | None) -> str:
+    if given is None:
+        return uuid.uuid4().hex[:16]
+    if not isinstance(given, str) or not re.fullmatch(r"\w[\w.:@+=-]{0,199}", given):
+        raise ConfigError(f"{given!r} cannot be a run_id: use up to 200 letters, digits and the marks _ . : @ + = -")
+    return given
+
+
+def shape_for(output: Any) -> Shape | None:
+    if output is None or output is str:
+        return None
+    return _shape_of_class(output) if isinstance(output, type) else checked_shape("`output`", output)
+
+
+_shape_of_class = lru_cache(maxsize=256)(Shape)

@@ -1,0 +1,120 @@
+"""The commands that change a run without driving it: approve, deny, answer, cancel and delete."""
+
+import time
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from planact.cli.common import (
+    DbOption,
+    RunArgument,
+    database,
+    execute,
+    existing_store,
+    find_run,
+    json_or_text,
+    load_run,
+    parse_json,
+)
+from planact.cli.terminal.streams import say
+from planact.core.errors import ConfigError
+
+if TYPE_CHECKING:
+    from planact.api.orchestrator import Orchestrator
+
+RequestArgument = Annotated[str, typer.Argument(metavar="REQUEST", help="The request's id, as the run printed it.")]
+
+
+def approve(
+    run: RunArgument,
+    request: RequestArgument,
+    arguments: Annotated[str | None, typer.Option(metavar="JSON", help="Edited arguments, or an edited plan.")] = None,
+    db: DbOption = None,
+) -> None:
+    """Allow a call or a plan. For an unknown outcome: make the call again."""
+
+    async def decide(orchestrator: "Orchestrator", run_id: str) -> None:
+        await orchestrator.approve(run_id, request, None if arguments is None else parse_json(arguments, "--arguments"))
+
+    execute(_record(run, db, decide, needs_team=arguments is not None))
+
+
+def deny(
+    run: RunArgument,
+    request: RequestArgument,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="The model sees it.")] = "",
+    db: DbOption = None,
+) -> None:
+    """Refuse a call, a plan or a question."""
+    execute(
+        _record(
+            run, db, lambda orchestrator, run_id: orchestrator.deny(run_id, request, reason), needs_team=bool(reason)
+        )
+    )
+
+
+def answer(
+    run: RunArgument,
+    request: RequestArgument,
+    value: Annotated[str, typer.Argument(metavar="VALUE", help="JSON or text.")],
+    db: DbOption = None,
+) -> None:
+    """Answer a question. For an unknown outcome: the call took effect, and VALUE was its result."""
+    given = json_or_text(value)
+    execute(_record(run, db, lambda orchestrator, run_id: orchestrator.answer(run_id, request, given), needs_team=True))
+
+
+def cancel(run: RunArgument, db: DbOption = None) -> None:
+    """Stop a run for good, whichever process drives it."""
+
+    async def command() -> None:
+        from planact.api.orchestrator import Orchestrator
+
+        async with existing_store(db) as store:
+            run_id = await find_run(store, run, for_good=True)
+        result = await Orchestrator(db=database(db))._without_models().cancel(run_id)
+        say(result.reason if result.status == "cancelled" else f"Run {run_id} had already ended: {result.status}.")
+
+    execute(command())
+
+
+def delete(
+    runs: Annotated[list[str] | None, typer.Argument(metavar="RUN", help="Ids, unique prefixes or `last`.")] = None,
+    older_than: Annotated[
+        float | None, typer.Option(metavar="DAYS", min=0, help="Every finished run that ended this long ago.")
+    ] = None,
+    db: DbOption = None,
+) -> None:
+    """Remove runs, with all their steps."""
+
+    async def command() -> None:
+        from planact.stores.store import FINAL_STATUSES
+
+        if bool(runs) == (older_than is not None):
+            raise ConfigError("Name the runs to delete, or give --older-than DAYS.")
+        async with existing_store(db) as store:
+            records = [await store.record(await find_run(store, name, for_good=True)) for name in runs or ()]
+            for status in FINAL_STATUSES if older_than is not None else ():
+                finished = await store.records(limit=2**62, status=status)
+                records += [record for record in finished if time.time() - record.updated >= (older_than or 0) * 86_400]
+            for record in dict.fromkeys(records):
+                await store.delete(record)
+        say(f"Deleted {len(set(records))} {'run' if len(set(records)) == 1 else 'runs'}.")
+
+    execute(command())
+
+
+async def _record(
+    run: str, db: str | None, decide: Callable[["Orchestrator", str], Awaitable[None]], *, needs_team: bool
+) -> None:
+    """The team is loaded for a decision that carries data: to check it, and to redact it by the run's own rules."""
+    from planact.cli.team_flags import Team
+    from planact.cli.terminal.run_outcome import next_steps
+
+    stored = await load_run(run, db)
+    team = Team(**stored.job.origin or {}) if needs_team else Team()
+    async with team.reopened(db)._without_models() as orchestrator:
+        await decide(orchestrator, stored.record.id)
+        result = await orchestrator.result(stored.record.id)
+    say("\n".join(["Recorded.", *next_steps(result, database(db))]))

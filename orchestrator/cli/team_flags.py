@@ -1,0 +1,92 @@
+"""From the command line's flags to an Orchestrator. A run keeps those flags, so that a resume need not repeat them."""
+
+import os
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from planact import roles as builtin
+from planact.api.imports import declared_team
+from planact.api.orchestrator import Orchestrator
+from planact.cli.common import database
+from planact.core.data.json import JsonObject
+from planact.core.errors import ConfigError
+from planact.roles.role import Role
+
+
+@dataclass(frozen=True, kw_only=True)
+class Team:
+    model: str | None = None
+    base_url: str | None = None
+    roles: list[str] = field(default_factory=list)
+    data: list[str] = field(default_factory=list)
+    data_options: JsonObject = field(default_factory=dict)
+    """The analyst's keyword arguments."""
+    docs: str | None = None
+    code: bool = False
+    write: str | None = None
+    mcp: str | None = None
+    memory: bool = False
+    concurrency: int | None = None
+    scenario: str | None = None
+    folder: str = field(default_factory=os.getcwd)
+    """What the paths above are relative to."""
+
+    def to_record(self) -> JsonObject:
+        return {name: value for name, value in asdict(self).items() if value}
+
+    @classmethod
+    def of_run(cls, origin: JsonObject | None, *, model: str | None, base_url: str | None, roles: list[str]) -> "Team":
+        """As the run was started, but for the flags given now."""
+        team = cls(**origin or {})
+        team = replace(team, model=model or team.model, base_url=base_url or team.base_url)
+        return replace(team, roles=[_anchored(reference) for reference in roles]) if roles else team
+
+    def orchestrator(self, db: str | None) -> Orchestrator:
+        found = [entry for reference in self.roles for entry in declared_team(reference, Path(self.folder))]
+        configured = [entry for entry in found if isinstance(entry, Orchestrator)]
+        if len(configured) > 1:
+            raise ConfigError("--roles gives several orchestrators; name one, as in FILE.py:NAME.")
+        base = configured[0] if configured else Orchestrator()
+        setup = base._setup
+        model = self.model or setup.model
+        if self.base_url and model:
+            from planact.models.resolve import resolve_model
+
+            if not isinstance(model, str):
+                raise ConfigError("The orchestrator's model has an endpoint of its own: give --model with --base-url.")
+            model = resolve_model(model, base_url=self.base_url)
+        roles = (*setup.roles, *(entry for entry in found if isinstance(entry, Role)), *self._built_in())
+        db = db or (database(None) if setup.db == ":memory:" else os.fspath(setup.db))
+        changes: dict[str, Any] = {} if self.concurrency is None else {"concurrency": self.concurrency}
+        if self.memory and setup.memory is None:
+            from planact.memory.settings import Memory
+
+            changes["memory"] = Memory()
+        altered = (model, roles, db) != (setup.model, tuple(setup.roles), os.fspath(setup.db)) or "memory" in changes
+        if setup.temporal and altered:
+            raise ConfigError(
+                "Workers run this orchestrator as its module has it: set its model, roles, db and memory there."
+            )
+        return base._variant(model=model, roles=roles, db=db, temporal=setup.temporal, **changes)
+
+    def reopened(self, db: str | None) -> Orchestrator:
+        """The orchestrator of a stored run, which may have been a scenario's."""
+        orchestrator = self.orchestrator(database(db))
+        if self.scenario:
+            from planact.cli.scenario_jobs import staged
+
+            return staged(self, orchestrator._setup)[1]
+        return orchestrator
+
+    def _built_in(self) -> list[Role]:
+        here = Path() if Path(self.folder) == Path.cwd() else Path(self.folder)
+        roles = [builtin.analyst(*(here / path for path in self.data), **self.data_options)] if self.data else []
+        roles += [builtin.researcher(here / self.docs)] if self.docs else []
+        roles += [builtin.coder()] if self.code else []
+        roles += [builtin.writer(here / self.write)] if self.write else []
+        return roles + (builtin.mcp_servers(here / self.mcp) if self.mcp else [])
+
+
+def _anchored(reference: str) -> str:
+    return str(Path(reference).absolute()) if ".py" in reference else reference

@@ -1,0 +1,80 @@
+"""Telling the user how a run ended, and what to type next."""
+
+import json
+import os
+import shlex
+from collections.abc import Sequence
+
+from planact.cli.common import Exit, database
+from planact.cli.terminal.streams import emit, print_json, say
+from planact.core.data.json import dumps, jsonable
+from planact.core.terminal_text import inert
+from planact.engine.run.result import Request, Result, Status, result_record
+from planact.views import formatting
+from planact.views.state.diagnosis import resume_flags
+
+
+def report(result: Result, db: str, *, as_json: bool, flags: Sequence[str] = ()) -> Exit:
+    if as_json:
+        print_json(result_record(result))
+    elif result.status not in (Status.WAITING, Status.INTERRUPTED):  # those have no answer yet, only work in progress
+        _print_answer(result.output)
+    say("\n".join([headline(result), *next_steps(result, db, flags)]))
+    if result.status.resumable:
+        return Exit.RESUMABLE
+    return Exit.SUCCEEDED if result.status is Status.SUCCEEDED else Exit.DID_NOT
+
+
+def _print_answer(output: object) -> None:
+    if isinstance(output, str):
+        emit(inert(output) + "\n")
+    elif output is not None:
+        print_json(jsonable(output))
+
+
+def headline(result: Result) -> str:
+    usage = result.usage
+    tokens = f"{'about ' if usage.estimated else ''}{usage.total_tokens:,} tokens"
+    calls = formatting.plural(usage.model_calls, "model call")
+    spent = ", ".join(filter(None, [calls, tokens, formatting.dollars(usage.usd)]))
+    reason = "" if result.status is Status.SUCCEEDED else f" {result.reason}"
+    return f"Run {result.run_id}: {result.status.replace('_', ' ')} ({spent}).{reason}"
+
+
+def next_steps(result: Result, db: str, flags: Sequence[str] = ()) -> list[str]:
+    """`flags` are those that the run does not remember, and that a resume therefore needs again."""
+    lines = []
+    for request in result.pending:
+        lines += ["", describe(request)]
+        lines += [f"  {command(verb, result.run_id, db, request.id)}{rest}" for verb, rest in _choices(request)]
+    if result.status.resumable:
+        resume = command("resume", result.run_id, db, *flags)
+        lines.append(" ".join(["Then:" if result.pending else "To carry on:", resume, *resume_flags(result)]))
+    elif result.status in (Status.PARTIAL, Status.FAILED):
+        lines.append(f"To see why: {command('show', result.run_id, db)}")
+    return lines
+
+
+def describe(request: Request) -> str:
+    asker = f"Task {request.task}" if request.task else "The coordinator"
+    if request.kind == "plan":
+        return f"{request.message}\n{json.dumps(request.arguments, indent=2, ensure_ascii=False)}"
+    if request.kind == "question":
+        return f"{asker} asks: {_hanging(request.message)}"
+    return f"{asker}: {request.tool}({dumps(request.arguments)})\n{request.message}"
+
+
+def _hanging(text: str) -> str:
+    """Later lines are marked, so that a model's question cannot pose as the commands that are offered under it."""
+    return text.replace("\n", "\n| ")
+
+
+def command(verb: str, run_id: str, db: str, *arguments: str) -> str:
+    # A URL may hold a password, so it is never printed.
+    where = [] if db == database(None) else ["--db", "URL" if "://" in db else os.fspath(db)]
+    return shlex.join(["planact", verb, run_id, *arguments, *where])
+
+
+def _choices(request: Request) -> list[tuple[str, str]]:
+    answer, approve, deny = ("answer", " VALUE"), ("approve", ""), ("deny", " --reason TEXT")
+    return {"question": [answer, deny], "unknown_outcome": [answer, approve, deny]}.get(request.kind, [approve, deny])

@@ -1,0 +1,167 @@
+"""A run as its client has it: checked and stored here, handed to the workers, and then followed in the journal."""
+
+import asyncio
+import logging
+from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
+
+from temporalio.client import ActivityFailureError
+from temporalio.service import RPCError
+
+from planact.core.budget import Budget, ceilings
+from planact.core.data.json import dumps
+from planact.core.errors import ConfigError, ConflictError, NotFoundError, StoreError
+from planact.core.journal.steps import Step
+from planact.core.offload import sized
+from planact.core.stops import Interrupted
+from planact.distributed.claims import Ref, leave_opening
+from planact.distributed.temporal_client import Link
+from planact.engine.events.event_feed import Feed
+from planact.engine.job import Job, JobCode
+from planact.engine.run.active_run import Launch, LiveRun
+from planact.engine.run.journal import CANCEL_KEY, RunJournal
+from planact.engine.run.result import Result, result_of
+from planact.engine.run.stored_run import StoredRun
+from planact.engine.runtime import Engine
+from planact.engine.schedule.outcome import Ending
+from planact.engine.schedule.scheduler import Scheduler
+from planact.engine.work.budget_ledger import budget_in_force
+from planact.stores.group_commit import Lease
+
+logger = logging.getLogger("planact")
+
+_FIRST_PAUSE, _LONGEST_WATCHED_PAUSE, _LONGEST_PAUSE = 0.05, 0.25, 2
+_FAILED_READS = 3
+
+
+class HandedRun(LiveRun):
+    """Stopping it only stops the following: the workers carry on."""
+
+    def __init__(self, link: Link, engine: Engine, launch: Launch, *, follow: bool) -> None:
+        super().__init__(engine, launch)
+        self.feed = Feed(launch.run_id, self.feed.redactor)  # the listeners hear from the worker that drives
+        self._link, self._follows = link, follow
+        self._woken = asyncio.Event()
+
+    async def result(self) -> Result:
+        self._follows = True
+        return await super().result()
+
+    async def stop(self, reason: str) -> None:
+        self._woken.set()
+        await super().stop(reason)
+
+    async def _prepare(self, job: Job, budget: Budget, code: JobCode, stack: AsyncExitStack) -> None:
+        if code.validators:
+            raise ConfigError("One run's validators cannot reach the workers: write Orchestrator(validators=…).")
+        if self.launch.job and self.feed.redactor.dumps(record := job.to_record()) != dumps(record):
+            raise ConfigError(
+                "The goal, inputs or plan hold a secret. Workers get the job from the store, where it would be "
+                "redacted: give the secret to the tools through `deps` instead."
+            )
+        await self._engine.check(job, budget, code.model)
+
+    async def _claim(self, stored: StoredRun) -> Lease | None:
+        launch, store, record = self.launch, self._store, stored.record
+        # Cancelling a run that no worker has taken up needs no worker.
+        if record.term is None or (stored.history.get(CANCEL_KEY) and record.term == record.epoch):
+            try:
+                return await store.claim(record.id)
+            except ConflictError:
+                if (record := await store.record(record.id)).term is None:
+                    raise
+        if launch.job is None and (launch.budget or launch.restart):
+            raise ConflictError(f"Run {record.id!r} is running; wait for it to stop before you change it.")
+        self.feed.recall(stored.history.steps)
+        await self._follow()
+        return None
+
+    async def _drive(self, job: Job, code: JobCode, lease: Lease, steps: list[Step]) -> Result:
+        journal = RunJournal(self._store, lease, self.feed.redactor, steps, shared=False)
+        if journal.get(CANCEL_KEY):
+            return await self._end_here(job, code, lease, steps)
+        assert lease.epoch is not None
+        ref, ending = Ref(self.launch.run_id, lease.run, lease.epoch), Ending("running", "The run is under way.")
+        roster = self._engine.roster
+        self.feed.recall(steps)
+        try:
+            await self._hand_over(ref, job, journal)
+        except (RPCError, Interrupted, StoreError) as error:
+            ending = await self._keep(job, journal, error)
+        else:
+            if self._follows:
+                await self._follow()
+                stored = replace(await StoredRun.load(self._store, ref.run_id), job=job)
+                return await stored.derive(lambda run: run.result(roster, code.output))
+        return await sized(
+            len(journal.steps) + job.size,
+            lambda: result_of(ref.run_id, journal, Scheduler(job, journal.outcome), ending, roster, code.output),
+        )
+
+    async def _end_here(self, job: Job, code: JobCode, lease: Lease, steps: list[Step]) -> Result:
+        """A cancelled run has only its end to record. No worker will see that, so this process's listeners do."""
+        heard = Feed(self.launch.run_id, self.feed.redactor, self._engine.setup.listeners)
+        heard.recall(steps)
+        result = await super()._drive(job, code, lease, steps)
+        for step in await self._store.steps(lease.run, after=heard.resumed_after):
+            heard.step(step)
+        return result
+
+    async def _hand_over(self, ref: Ref, job: Job, journal: RunJournal) -> None:
+        """A crash at any point leaves a run that is either the workers' or plainly interrupted."""
+        launch = self.launch
+        for step in launch.inherited:
+            if journal.get(step.key) is None:
+                journal.append(step.key, step.kind, step.data)
+        await journal.commit()
+        budget = launch.budget or budget_in_force(journal, job.budget)
+        await leave_opening(self._store, journal.lease, {"budget": ceilings(budget), "restart": launch.restart})
+        await self._link.start(ref, self._link.run_queue)
+        await self._store.pass_on(journal.lease)
+
+    async def _keep(self, job: Job, journal: RunJournal, error: Exception) -> Ending:
+        """A submitted run is left for its service to pick up and try again. Any other is the caller's to resume."""
+        ending = Ending("interrupted", f"The run could not be handed to the workers: {error}. Resume it.")
+        logger.warning("Run %s could not be handed to the workers: %s", self.launch.run_id, error)
+        if not (left := job.service is not None and not self._follows):
+            journal.lease.on_commit = self.feed.step
+            ending = await self._record(journal, ending)
+        with suppress(StoreError):
+            await self._store.release(journal.lease, "running" if left else ending.status)
+        return ending
+
+    async def _follow(self) -> None:
+        """Publish the run's steps until it stops."""
+        self._accepted.set()
+        keeper = asyncio.create_task(self._keep_driven())
+        seq, pause, failures = self.feed.resumed_after, _FIRST_PAUSE, 0
+        try:
+            while self._follows and not self._stop:
+                self._woken.clear()
+                try:
+                    # The record first, so that no step can be missed behind a run that has stopped.
+                    record = await self._store.record(self.launch.run_id)
+                    for step in await self._store.steps(record.number, after=seq):
+                        self.feed.step(step)
+                        seq = step.seq
+                    if record.status != "running":
+                        return
+                    failures = 0
+                except StoreError:
+                    if (failures := failures + 1) == _FAILED_READS:
+                        raise
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._woken.wait(), pause)
+                pause = min(pause * 2, _LONGEST_WATCHED_PAUSE if self.feed.listening else _LONGEST_PAUSE)
+        finally:
+            keeper.cancel()
+
+    async def _keep_driven(self) -> None:
+        """Learn at once when the run stops, and start its activity again should Temporal have lost it."""
+        while True:
+            with suppress(RPCError, ActivityFailureError, StoreError, NotFoundError):
+                if (record := await self._store.record(self.launch.run_id)).term is not None:
+                    ref = Ref(record.id, record.number, record.term)
+                    await (await self._link.start(ref, self._link.run_queue)).result()
+            self._woken.set()
+            await asyncio.sleep(_LONGEST_PAUSE)

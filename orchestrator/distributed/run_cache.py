@@ -1,0 +1,108 @@
+"""What a worker keeps of a run between its units of work, so that each unit costs only what is new since the last.
+
+A *desk* is a journal with the scheduler and the ledger built over it. It serves one unit at a time, because a unit's
+steps are in its journal before they are committed, and no other unit may see those that then never are.
+"""
+
+import asyncio
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import replace
+
+from planact.core.data.json import dumps
+from planact.core.journal.steps import Kind, Step
+from planact.core.offload import sized
+from planact.core.redaction import Redact
+from planact.distributed.claims import Ref
+from planact.engine.events.event_feed import Feed
+from planact.engine.job import Job, JobCode
+from planact.engine.run.journal import RunJournal
+from planact.engine.runtime import Engine
+from planact.engine.schedule.scheduler import Scheduler, Work
+from planact.engine.work.executor import Worker
+from planact.stores.group_commit import Lease
+
+_KEPT_SECONDS = 60
+
+
+class _Mirror:
+    """One term of a run, as far as it is committed. Its desks share these steps, so each is read once."""
+
+    def __init__(self, engine: Engine, ref: Ref, job: Job) -> None:
+        self.engine, self.ref, self.job = engine, ref, job
+        self.code = JobCode(model=engine.model_named(job.model) if job.model else None)
+        self.idle: list[Desk] = []
+        self.expiry: asyncio.TimerHandle | None = None
+        self._steps: list[Step] = []
+
+    async def steps_after(self, seq: int) -> Sequence[Step]:
+        fresh = await self.engine.store.steps(self.ref.number, after=self._last())
+        last = self._last()  # another desk may have read meanwhile
+        self._steps += [step for step in fresh if step.seq > last]
+        return self._steps[bisect_right(self._steps, seq, key=lambda step: step.seq) :]
+
+    def _last(self) -> int:
+        return self._steps[-1].seq if self._steps else 0
+
+
+class _MirroredJournal(RunJournal):
+    mirror: _Mirror
+
+    async def _stored_after(self, seq: int) -> Sequence[Step]:
+        return await self.mirror.steps_after(seq)
+
+
+class Desk:
+    def __init__(self, mirror: _Mirror, lease: Lease, steps: Sequence[Step]) -> None:
+        engine, run_id = mirror.engine, mirror.ref.run_id
+        self.mirror, self.redactor = mirror, engine.redactor(mirror.code.model)
+        self.journal = _MirroredJournal(engine.store, lease, self.redactor, steps, shared=True)
+        self.journal.mirror = mirror
+        scheduler = Scheduler(mirror.job, self.journal.outcome)
+        self.worker = Worker(engine, run_id, scheduler, mirror.code, self.journal, Feed(run_id, self.redactor))
+        self._results_seen = len(self.journal.of_kind(Kind.RESULT))
+        self._unit_began = len(steps)
+
+    def work(self, scope: str) -> Work | None:
+        """None if it is done."""
+        scheduler, results = self.worker.scheduler, self.journal.of_kind(Kind.RESULT)
+        for step in results[self._results_seen :]:
+            if work := scheduler.open_work.get(step.scope):
+                scheduler.finish(work, self.journal.outcome(step.scope) or {})
+        self._results_seen, self._unit_began = len(results), len(self.journal.steps)
+        return scheduler.open_work.get(scope)
+
+    def is_as_stored(self) -> bool:
+        """If not, the next unit here would see what it could not see on another worker."""
+        if self.journal.lease.failure:
+            return False
+        steps = self.journal.steps[self._unit_began :] if self.mirror.engine.setup.redact != Redact() else ()
+        return all(self.redactor.dumps(step.data) == dumps(step.data) for step in steps)
+
+
+class Desks:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._mirrors: dict[Ref, _Mirror] = {}
+
+    async def take(self, ref: Ref, lease: Lease) -> Desk:
+        """One that has everything committed so far, and writes under `lease`."""
+        term = replace(ref, scope="")
+        if (mirror := self._mirrors.get(term)) is None:
+            job = Job.from_record(await self._engine.store.job(ref.number))
+            mirror = self._mirrors.setdefault(term, _Mirror(self._engine, term, job))
+        if mirror.expiry:
+            mirror.expiry.cancel()
+        mirror.expiry = asyncio.get_running_loop().call_later(_KEPT_SECONDS, self._mirrors.pop, term, None)
+        if not mirror.idle:
+            steps = await mirror.steps_after(0)
+            return await sized(len(steps) + mirror.job.size, lambda: Desk(mirror, lease, steps))
+        desk = mirror.idle.pop()
+        desk.journal.lease = lease
+        await desk.journal.read_new()
+        return desk
+
+    def put_back(self, desk: Desk) -> None:
+        """Its unit has committed."""
+        if desk.is_as_stored():
+            desk.mirror.idle.append(desk)

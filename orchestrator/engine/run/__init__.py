@@ -1,0 +1,1 @@
+"""One run's life: opening it, driving it, storing it, and reading it back."""

@@ -1,0 +1,228 @@
+"""A run while this process drives it: take it up, drive it, put it down.
+
+It lives in an asyncio task of its own. A caller that is cancelled, even natively, asks it to stop and waits; so no
+cancellation ever lands between a step's action and its record.
+"""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, field, replace
+
+import anyio
+
+from planact.core.budget import Budget, ceilings
+from planact.core.errors import ConfigError, ConflictError, StoreError
+from planact.core.journal.steps import Kind, Step
+from planact.core.offload import sized
+from planact.core.stops import Interrupted
+from planact.engine.config import expect_budget
+from planact.engine.events.event_feed import Feed
+from planact.engine.job import Job, JobCode
+from planact.engine.run.driver import Driver
+from planact.engine.run.journal import CANCEL_KEY, RunJournal
+from planact.engine.run.result import Result, result_of
+from planact.engine.run.stored_run import StoredRun
+from planact.engine.runtime import Engine, with_fallbacks
+from planact.engine.schedule.outcome import Ending
+from planact.engine.schedule.scheduler import Scheduler
+from planact.engine.work.budget_ledger import budget_in_force
+from planact.engine.work.executor import Worker
+from planact.stores.group_commit import Lease
+from planact.stores.store import FINAL_STATUSES, expect_run_id
+
+logger = logging.getLogger("planact")
+
+
+@dataclass(frozen=True)
+class Launch:
+    run_id: str
+    job: Job | None = None
+    """None for a resume."""
+    code: JobCode = field(default_factory=JobCode)
+    budget: Budget | None = None
+    restart: bool = False
+    inherited: Sequence[Step] = ()
+    """A fork's first steps."""
+
+    def __post_init__(self) -> None:
+        expect_run_id(self.run_id)
+        expect_budget(self.budget)
+
+
+class LiveRun:
+    def __init__(self, engine: Engine, launch: Launch) -> None:
+        self.launch = launch
+        self.feed = Feed(launch.run_id, engine.redactor(launch.code.model), engine.setup.listeners)
+        self._engine, self._store = engine, engine.store
+        self._accepted = asyncio.Event()
+        self._driver: Driver | None = None
+        self._stop: Interrupted | None = None
+        self.task = asyncio.create_task(self._live(), name=f"planact run {launch.run_id}")
+
+    async def accepted(self) -> None:
+        """Return once the run is in the store and ours, or raise the caller's mistake."""
+        await self._accepted.wait()
+        if self.task.done():
+            self.task.result()
+
+    async def result(self) -> Result:
+        return await asyncio.shield(self.task)
+
+    async def stop(self, reason: str) -> None:
+        """Interrupt the run, and return when every part of it has settled."""
+        if not self.task.done():
+            self.interrupt(reason)
+        await outlast(self.task)
+
+    def interrupt(self, reason: str) -> None:
+        self._stop = self._stop or Interrupted(reason)
+        if self._driver:
+            self._driver.stop(self._stop)
+
+    async def missed_posts(self, lease: Lease) -> bool:
+        """Whoever posts a decision leaves a running run to its owner, who may have just looked for the last time."""
+        posts = await self._store.query(
+            "SELECT key FROM steps WHERE run = ? AND kind IN ('decision', 'cancel')", [lease.run]
+        )
+        return any(not self.feed.has(key) for (key,) in posts)
+
+    async def _live(self) -> Result:
+        try:
+            async with AsyncExitStack() as stack:
+                return await self._take_up(stack)
+        finally:
+            self._accepted.set()
+            self.feed.close()
+
+    async def _take_up(self, stack: AsyncExitStack) -> Result:
+        launch, store, code = self.launch, self._store, self.launch.code
+        job, lease, steps = launch.job, None, list[Step]()
+        if job is not None:
+            await self._prepare(job, launch.budget or job.budget, code, stack)
+            record = await sized(job.size, job.to_record)
+            text = await sized(job.size, lambda: self.feed.redactor.dumps(record))
+            lease = await store.create(launch.run_id, job.caller, self.feed.redactor.text(job.goal), text)
+        if job is None or lease is None:
+            stored = await StoredRun.load(store, launch.run_id)
+            if job is not None and (await store.job(stored.record.number))["digest"] != record["digest"]:
+                raise ConflictError(
+                    f"Run {launch.run_id!r} exists with another job; choose a new run_id, or resume it."
+                )
+            # The caller's own copy has what redaction took out, and the Python types.
+            job = (
+                code.typed(stored.job)
+                if job is None
+                else replace(stored.job, goal=job.goal, inputs=job.inputs, plan=job.plan)
+            )
+            stored = replace(stored, job=job)
+            if launch.job is None and _can_go_on(stored):
+                code = await self._prepare_resume(stored, stack)
+            if (lease := await self._claim(stored)) is None:
+                stored = replace(await StoredRun.load(store, launch.run_id), job=job)
+                self.feed.recall(stored.history.steps)
+                return await stored.derive(lambda run: run.result(self._engine.roster, code.output))
+            steps = await self._steps_or_release(lease)
+        return await self._drive(job, code, lease, steps)
+
+    async def _claim(self, stored: StoredRun) -> Lease | None:
+        """None if there is nothing left to drive."""
+        return await self._store.claim(stored.record.id)
+
+    async def _prepare(self, job: Job, budget: Budget, code: JobCode, stack: AsyncExitStack) -> None:
+        for model in with_fallbacks(code.model) if code.model else ():
+            await stack.enter_async_context(model.connect())
+        await self._engine.check(job, budget, code.model)
+
+    async def _prepare_resume(self, stored: StoredRun, stack: AsyncExitStack) -> JobCode:
+        job, code = stored.job, self.launch.code
+        if job.validators and code.validators is None:
+            raise ConfigError(
+                "This run was started with validators: pass them to resume(), or validators=[] to go without."
+            )
+        if job.forked_from and not stored.history.of_kind(Kind.FORK):
+            raise ConflictError(f"The fork {stored.record.id!r} was cut short before it had its history; fork again.")
+        if job.model and code.model is None:
+            code = replace(code, model=self._engine.model_named(job.model))
+            self.feed.redactor = self._engine.redactor(code.model)
+        await self._prepare(job, self.launch.budget or budget_in_force(stored.history, job.budget), code, stack)
+        return code
+
+    async def _steps_or_release(self, lease: Lease) -> list[Step]:
+        try:
+            return await self._store.steps(lease.run)
+        except StoreError:
+            await self._store.release(lease, "interrupted")
+            raise
+
+    async def _drive(self, job: Job, code: JobCode, lease: Lease, steps: list[Step]) -> Result:
+        launch, engine, feed = self.launch, self._engine, self.feed
+        status = "interrupted"
+        try:
+            journal = RunJournal(self._store, lease, feed.redactor, steps, shared=engine.setup.dispatch is not None)
+            journal.on_foreign = lease.on_commit = feed.step
+            feed.recall(steps)
+            for step in launch.inherited:
+                if journal.get(step.key) is None:
+                    journal.append(step.key, step.kind, step.data)
+            budget = launch.budget or budget_in_force(journal, job.budget)
+            opening = {"budget": ceilings(budget)} | ({"restart": True} if launch.restart else {})
+            journal.append(f"run/open/{lease.epoch}", Kind.OPEN, opening)
+            signalled = asyncio.Event()
+            lease.on_signal = signalled.set  # until the driver listens
+            scheduler = await sized(len(steps) + job.size, lambda: Scheduler(job, journal.outcome))
+            memory = None
+            if engine.setup.memory and not job.forked_from:  # a fork inherits its recall, and teaches nothing
+                from planact.engine.run.memory_hooks import RunMemory
+
+                memory = RunMemory(engine.setup.memory, self._store, engine.roster, scheduler, journal, feed.redactor)
+            self._driver = Driver(engine, Worker(engine, launch.run_id, scheduler, code, journal, feed), memory)
+            if signalled.is_set():
+                lease.on_signal()
+            if self._stop:
+                self._driver.stop(self._stop)
+            self._accepted.set()
+            ending = await self._record(journal, await self._driver.drive())
+            status = self._stored_status(ending)
+        finally:
+            with anyio.CancelScope(shield=True), suppress(StoreError):
+                await self._put_down(lease, status)
+        logger.info("Run %s: %s. %s", launch.run_id, ending.status, ending.reason)
+        return await sized(
+            len(journal.steps), lambda: result_of(launch.run_id, journal, scheduler, ending, engine.roster, code.output)
+        )
+
+    async def _put_down(self, lease: Lease, status: str) -> None:
+        await self._store.release(lease, status)
+
+    def _stored_status(self, ending: Ending) -> str:
+        return ending.status
+
+    async def _record(self, journal: RunJournal, ending: Ending) -> Ending:
+        ending = replace(ending, reason=self.feed.redactor.text(ending.reason))
+        journal.append(f"run/end/{journal.lease.epoch}", Kind.END, ending.to_record())
+        try:
+            await journal.commit()
+        except Interrupted as halt:
+            return Ending(halt.status, str(halt))
+        return ending
+
+
+def _can_go_on(stored: StoredRun) -> bool:
+    return stored.record.stored_status not in FINAL_STATUSES and not stored.history.get(CANCEL_KEY)
+
+
+async def outlast(task: asyncio.Task[object]) -> None:
+    """Wait for a task to end, whatever cancels the waiter meanwhile. The cancellation is raised afterwards."""
+    cancellation = None
+    with anyio.CancelScope(shield=True):
+        while not task.done():
+            try:
+                await asyncio.wait([task])
+            except asyncio.CancelledError as error:
+                cancellation = error
+    if not task.cancelled():
+        task.exception()  # it is the awaiter's to raise, and not asyncio's to log
+    if cancellation:
+        raise cancellation

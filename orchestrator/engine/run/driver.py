@@ -1,0 +1,218 @@
+"""The one loop around the scheduler. It starts ready work as slots allow, until the run ends or can go no further."""
+
+import asyncio
+import logging
+import math
+from contextlib import suppress
+from contextvars import ContextVar
+from typing import TYPE_CHECKING
+
+import anyio
+from anyio.abc import TaskGroup
+
+from planact.core.journal.steps import Kind
+from planact.core.stops import Halt, Interrupted, OverBudget, Waiting
+from planact.engine.run.journal import CANCEL_KEY, result_key
+from planact.engine.runtime import Engine
+from planact.engine.schedule.outcome import Ending, best_answer
+from planact.engine.schedule.scheduler import Work
+from planact.engine.work.budget_ledger import RESERVE, budget_in_force, seconds_driven
+from planact.engine.work.executor import Worker, closing_work
+from planact.roles.tools import call_user_code
+from planact.roles.tools.effects import effects_of
+from planact.roles.work_context import Failure
+
+if TYPE_CHECKING:
+    from planact.engine.run.memory_hooks import RunMemory
+
+logger = logging.getLogger("planact")
+
+_working_for: ContextVar[Engine | None] = ContextVar("working_for", default=None)
+
+
+class Driver:
+    def __init__(self, engine: Engine, worker: Worker, memory: "RunMemory | None" = None) -> None:
+        self._worker, self._journal, self._scheduler = worker, worker.journal, worker.scheduler
+        # A run that a tool starts cannot wait for a slot: its parent may be holding the last one.
+        self._slots = anyio.Semaphore(engine.setup.concurrency) if _working_for.get() is engine else engine.slots
+        self._engine, self._memory = engine, memory
+        self._dispatch = engine.setup.dispatch
+        self._scope = anyio.CancelScope()
+        self._halt: Halt | None = None
+        self._running = 0
+        self._queued = False
+        self._parked: dict[Work, int] = {}
+        self._changed = asyncio.Event()
+        self._signalled = asyncio.Event()
+        self._journal.lease.on_signal = self._signalled.set
+
+    def stop(self, halt: Halt) -> None:
+        """Abandon the work in flight. The run stays resumable."""
+        self._halt = self._halt or halt
+        self._scope.cancel()
+
+    async def drive(self) -> Ending:
+        seconds = budget_in_force(self._journal, self._scheduler.job.budget).seconds
+        left = math.inf if seconds is None else seconds - seconds_driven(self._journal)
+        deadline = anyio.current_time() + left
+        reserve = seconds * RESERVE if seconds and self._scheduler.job.reflect else 0
+        call_user_code.grace.set(lambda: min(self._grace(), max(deadline - anyio.current_time(), 0)))
+        if not self._journal.shared:
+            self._worker.ledger.write_off()
+        with self._scope:
+            with anyio.CancelScope(deadline=deadline - reserve) as clock:
+                try:
+                    if not self._journal.get(CANCEL_KEY):
+                        await self._schedule()
+                finally:
+                    if self._dispatch:
+                        with anyio.CancelScope(shield=True):
+                            await self._dispatch.settle(self._worker)
+            if clock.cancelled_caught and not self._scheduler.ending:
+                self._halt = self._halt or OverBudget(
+                    f"The budget of {seconds:g} seconds has run out. Resume with a higher budget."
+                )
+            with anyio.CancelScope(deadline=deadline):
+                await self._write_partial_answer()
+        ending = await self._ending()
+        return await self._memory.learn(ending) if self._memory else ending
+
+    async def _recall(self) -> None:
+        try:
+            if self._memory:
+                await self._memory.recall()
+        except Interrupted as halt:
+            self.stop(halt)
+
+    def _grace(self) -> float:
+        """For sync tools, which cannot be stopped. A cancel is for good; an interruption can be sorted out later."""
+        return 5 if self._journal.get(CANCEL_KEY) else 1
+
+    async def _schedule(self) -> None:
+        scheduler = self._scheduler
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._listen)
+            await self._recall()
+            while True:
+                self._record_derived()
+                if scheduler.has_ready and not self._halt:
+                    await self._start_next(group)
+                elif self._running:
+                    self._changed.clear()
+                    await self._changed.wait()
+                elif self._halt or not self._parked or not await self._take_in_posts():
+                    break
+            group.cancel_scope.cancel()
+
+    async def _start_next(self, group: TaskGroup) -> None:
+        self._queued = True
+        await self._slots.acquire()
+        self._queued = False
+        if self._halt or not self._scheduler.has_ready:
+            self._slots.release()
+        else:
+            self._running += 1
+            group.start_soon(self._occupy_slot, self._scheduler.take())
+
+    async def _occupy_slot(self, work: Work) -> None:
+        """Go straight on to the next work, which saves starting a task, unless another run is waiting for a slot."""
+        _working_for.set(self._engine)
+        try:
+            await self._perform(work)
+            while (
+                self._scheduler.has_ready and not self._halt and self._slots.statistics().tasks_waiting <= self._queued
+            ):
+                work = self._scheduler.take()
+                if self._scheduler.has_ready or self._scheduler.derived:
+                    self._changed.set()
+                await anyio.lowlevel.checkpoint_if_cancelled()
+                await self._perform(work)
+        finally:
+            self._running -= 1
+            self._slots.release()
+            self._changed.set()
+
+    async def _perform(self, work: Work) -> None:
+        decisions = self._decisions(work)
+        try:
+            await (self._dispatch.perform(self._worker, work) if self._dispatch else self._worker.perform(work))
+            outcome = self._journal.outcome(work.scope)
+            assert outcome is not None
+            self._scheduler.finish(work, outcome)
+        except Waiting:
+            self._parked[work] = decisions
+            self._unpark([work])
+        except Halt as halt:
+            self._halt = self._halt or halt  # work in flight goes on: it is already paid for
+        except Exception as error:
+            logger.exception("Unexpected error in %s", work.scope)
+            self._halt = self._halt or Interrupted(f"Unexpected {type(error).__name__} in {work.scope}: {error}")
+
+    async def _listen(self) -> None:
+        while True:
+            await self._signalled.wait()
+            self._signalled.clear()
+            await self._take_in_posts()
+
+    async def _take_in_posts(self) -> bool:
+        """Act on decisions and cancellations from outside. Whether any work is ready afterwards."""
+        try:
+            if failure := self._journal.lease.failure:
+                raise Interrupted(failure)
+            await self._journal.read_new()
+        except Interrupted as halt:
+            self.stop(halt)
+        if self._journal.get(CANCEL_KEY):
+            self._scope.cancel()
+        self._unpark(list(self._parked))
+        return self._scheduler.has_ready
+
+    def _unpark(self, parked: list[Work]) -> None:
+        for work in [work for work in parked if self._decisions(work) > self._parked[work]]:
+            del self._parked[work]
+            self._scheduler.offer(work)
+            self._changed.set()
+
+    def _decisions(self, work: Work) -> int:
+        return sum(step.kind is Kind.DECISION for step in self._journal.within(work.scope))
+
+    def _record_derived(self) -> None:
+        for scope, outcome in self._scheduler.derived:
+            if self._journal.get(result_key(scope)) is None:
+                self._journal.append(result_key(scope), Kind.RESULT, outcome)
+        self._scheduler.derived.clear()
+
+    async def _write_partial_answer(self) -> None:
+        if isinstance(self._halt, OverBudget) and (work := closing_work(self._scheduler)):
+            with suppress(Halt):
+                await self._worker.perform(work)
+
+    async def _ending(self) -> Ending:
+        scheduler, job = self._scheduler, self._scheduler.job
+        self._record_derived()
+        if scheduler.ending:
+            return scheduler.ending if job.reflect else await self._checked(scheduler.ending)
+        closing = closing_work(scheduler)
+        reviews = [*scheduler.reviews, (closing and self._journal.outcome(closing.scope)) or {}]
+        output = best_answer(scheduler.graph, reviews, typed=job.output is not None)
+        if self._journal.get(CANCEL_KEY):
+            effects = effects_of(self._journal, scheduler.open_work)
+            unknown = sorted({effect["tool"] for effect in effects if effect["status"] == "unknown"})
+            doubt = f" A call of {', '.join(unknown)} was cut short and may have taken effect." if unknown else ""
+            return Ending("cancelled", f"The run was cancelled.{doubt}", output)
+        if self._halt:
+            return Ending(self._halt.status, str(self._halt), output)
+        if not self._parked:
+            return Ending("interrupted", "A task was cancelled from outside the run. Resume it.", output)
+        return Ending("waiting", "A person's decision is needed.", output)
+
+    async def _checked(self, ending: Ending) -> Ending:
+        """With no critic to correct it, an answer that fails the run's checks can only be called what it is."""
+        typed = self._scheduler.job.output is not None
+        if ending.status != "succeeded":
+            return Ending(ending.status, ending.reason, None if typed else ending.output)
+        try:
+            return Ending(ending.status, ending.reason, await self._worker.check_answer(ending.output))
+        except (ValueError, Failure) as error:
+            return Ending("partial", f"The output was not accepted: {error}", None if typed else ending.output)

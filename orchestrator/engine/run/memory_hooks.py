@@ -1,0 +1,131 @@
+"""A run's two dealings with memory: it recalls before its first work, and leaves what it learned before its end."""
+
+from planact.core.data.json import Json, JsonObject, dumps
+from planact.core.errors import StoreError
+from planact.core.journal.steps import Kind
+from planact.core.llm.tokens import fits, head, leading, preview
+from planact.core.redaction import Redactor
+from planact.core.stops import Interrupted
+from planact.engine.run.journal import RunJournal
+from planact.engine.schedule.outcome import Ending
+from planact.engine.schedule.scheduler import Scheduler
+from planact.memory.prompt_section import RECALL_KEY
+from planact.memory.recall import recall
+from planact.memory.settings import Memory, remember_fact
+from planact.memory.storage import Archive
+from planact.planner.plan import record_of
+from planact.planner.team import Roster
+from planact.stores.store import Store
+
+# In tokens.
+_GOAL = 400
+_ANSWER = 1_500
+_RESULTS = 1_500
+_LESSON = 250
+_PLAN = 1_200
+_DETAIL = 200
+
+_MOST_FROM_A_RUN = 20  # facts, and lessons
+_CURE = "Resume the run once that is mended."
+_PLAN_FIELDS = ("id", "role", "tool", "instruction", "arguments", "after", "for_each", "when")
+
+
+class RunMemory:
+    def __init__(
+        self,
+        memory: Memory,
+        store: Store,
+        roster: Roster,
+        scheduler: Scheduler,
+        journal: RunJournal,
+        redactor: Redactor,
+    ) -> None:
+        self._memory, self._roster, self._scheduler, self._journal = memory, roster, scheduler, journal
+        self._job, self._redactor = scheduler.job, redactor
+        self._archive = Archive(store, self._job.caller)
+
+    async def recall(self) -> None:
+        """Work that began without a recall goes on without one, so that all of a run sees the same."""
+        journal, job = self._journal, self._job
+        if journal.get(RECALL_KEY) or journal.of_kind(Kind.START):
+            return
+        goal = self._redactor.text(job.goal)
+        try:
+            recalled = await recall(self._memory, self._archive, goal, job.conversation, plans=job.plan is None)
+        except StoreError as error:
+            raise Interrupted(f"{error} {_CURE}") from error
+        journal.append(RECALL_KEY, Kind.RECALL, recalled)
+        await journal.commit()
+
+    async def learn(self, ending: Ending) -> Ending:
+        """It comes before the end is recorded, so after a crash it is done again, to the same effect."""
+        try:
+            if ending.status in ("succeeded", "partial", "failed"):
+                await self._journal.commit()  # only what is durable is remembered
+                await self._keep(ending)
+        except Interrupted as halt:
+            return Ending(halt.status, str(halt), ending.output)
+        except StoreError as error:
+            return Ending("interrupted", f"The work is done, but not yet remembered. {error} {_CURE}", ending.output)
+        return ending
+
+    async def _keep(self, ending: Ending) -> None:
+        keep, job, run = self._archive.keep, self._job, self._journal.lease.run
+        goal = head(self._redactor.text(job.goal), _GOAL)
+        if job.conversation is not None:
+            await keep("turn", goal, self._turn(ending), run=run, conversation=job.conversation, key=run)
+        for fact in self._facts()[:_MOST_FROM_A_RUN]:
+            await keep("fact", self._redactor.text(fact), run=run)
+        if self._memory.learn:
+            for lesson in self._lessons(ending)[:_MOST_FROM_A_RUN]:
+                await keep("lesson", goal, lesson, run=run, key=lesson)
+            if ending.status == "succeeded" and job.plan is None:
+                await keep("plan", goal, {"tasks": self._plan()}, run=run)
+
+    def _turn(self, ending: Ending) -> JsonObject:
+        turn = {"conversation": self._job.conversation, "status": ending.status}
+        turn |= {} if ending.status == "succeeded" else {"reason": self._kept(ending.reason, _DETAIL)}
+        turn["answer"] = self._kept(ending.output, _ANSWER)
+        nodes = [
+            node
+            for node in reversed(self._scheduler.graph.in_order())
+            if node.status == "succeeded" and not node.parent and node.output != ending.output
+        ][: _RESULTS // _DETAIL]
+        results = {node.task.id: self._kept(node.output, _RESULTS // len(nodes)) for node in reversed(nodes)}
+        return turn | ({"results": results} if results else {})
+
+    def _facts(self) -> list[str]:
+        # Another tool of that name, from an MCP server say, has no such right.
+        kits = [self._roster.loose_tools, *(specialist.tools for specialist in self._roster.specialists.values())]
+        if any(kit.get(remember_fact.name, remember_fact) is not remember_fact for kit in kits):
+            return []
+        steps = sorted(self._journal.of_kind(Kind.TOOL), key=lambda step: step.key)
+        results = [step.data.get("data") for step in steps if step.data["tool"] == remember_fact.name]
+        return [str(result["remembered"]) for result in results if isinstance(result, dict) and "remembered" in result]
+
+    def _lessons(self, ending: Ending) -> list[JsonObject]:
+        """Only those that proved right: the last repair of a task that then succeeded, a revision of a run that did."""
+        lessons = []
+        for node in self._scheduler.graph.in_order():
+            repair = node.repairs and self._journal.outcome(f"repair/{node.task.id}@{node.version - 1}")
+            if node.status == "succeeded" and repair and "replacement" in repair:
+                told = {name: self._kept(repair[name], _LESSON) for name in ("diagnosis", "action", "lesson")}
+                lessons.append(told | {"then done by": node.task.tool or node.task.role})
+        if ending.status == "succeeded":
+            revisions = [review for review in self._scheduler.reviews if "plan" in review]
+            lessons += [{"the plan was revised because": self._kept(r["assessment"], _LESSON)} for r in revisions]
+        return list({dumps(lesson): lesson for lesson in lessons}.values())
+
+    def _plan(self) -> list[Json]:
+        records = map(record_of, self._scheduler.graph.plan().tasks)
+        tasks = [{name: self._kept(task[name], _DETAIL) for name in _PLAN_FIELDS if name in task} for task in records]
+        shown = leading(tasks, _PLAN)
+        return shown if len(shown) == len(tasks) else [*shown, f"and {len(tasks) - len(shown)} more"]
+
+    def _kept(self, value: Json, tokens: int) -> Json:
+        """Redacted before it is cut: half a secret would no longer be recognised."""
+        value = self._redactor.clean(value, content=True)
+        if fits(dumps(value), tokens):
+            return value
+        start, note = preview(value, tokens)
+        return {note: start}

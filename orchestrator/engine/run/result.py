@@ -1,0 +1,189 @@
+"""What a run comes to, as a view of its journal."""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from planact.core.data.json import Json, JsonObject, jsonable
+from planact.core.data.schema import Shape
+from planact.core.journal.steps import Kind, Step, task_of
+from planact.core.llm.messages import Usage
+from planact.core.llm.serialization import usage_record
+from planact.engine.run.journal import CANCEL_KEY, History
+from planact.engine.schedule.graph import Node
+from planact.engine.schedule.outcome import Ending
+from planact.engine.schedule.scheduler import Scheduler
+from planact.engine.work.budget_ledger import charges
+from planact.planner.plan import Plan, record_of, shape_of
+from planact.planner.team import Roster
+from planact.roles.human_requests import RequestKind, decision_key
+
+
+class Status(StrEnum):
+    SUCCEEDED = "succeeded"
+    PARTIAL = "partial"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    WAITING = "waiting"
+    OVER_BUDGET = "over_budget"
+    INTERRUPTED = "interrupted"
+    RUNNING = "running"
+
+    @property
+    def resumable(self) -> bool:
+        return self in (Status.WAITING, Status.OVER_BUDGET, Status.INTERRUPTED)
+
+
+class TaskStatus(StrEnum):
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    CANCELLED = "cancelled"
+    PENDING = "pending"
+    RUNNING = "running"
+    WAITING = "waiting"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """Something that a person must decide."""
+
+    id: str
+    kind: RequestKind
+    message: str
+    task: str | None = None
+    tool: str | None = None
+    arguments: JsonObject | None = None
+    """The call's arguments, or the plan under review."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskResult:
+    status: TaskStatus
+    output: Any = None
+    """For a failed task, the work so far."""
+    error: str | None = None
+    usage: Usage = field(default_factory=Usage)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    run_id: str
+    status: Status
+    output: Any
+    reason: str
+    plan: Plan | None = field(repr=False)
+    """As it stood at the end, with repairs and revisions."""
+    tasks: dict[str, TaskResult] = field(repr=False)
+    usage: Usage
+    pending: list[Request]
+    revisions: int
+    artifacts: dict[str, Json] = field(repr=False)
+    """The newest version of what the tasks wrote to the workspace."""
+    usage_by_role: dict[str, Usage] = field(repr=False)
+    usage_by_model: dict[str, Usage] = field(repr=False)
+
+
+def result_record(result: Result) -> JsonObject:
+    """The result as JSON, for programs."""
+    record: JsonObject = jsonable(
+        vars(result)
+        | {
+            "plan": result.plan and record_of(result.plan),
+            "usage": usage_record(result.usage),
+            "tasks": {name: vars(task) | {"usage": usage_record(task.usage)} for name, task in result.tasks.items()},
+            "usage_by_role": {name: usage_record(entry) for name, entry in result.usage_by_role.items()},
+            "usage_by_model": {name: usage_record(entry) for name, entry in result.usage_by_model.items()},
+        }
+    )
+    return record
+
+
+def open_requests(history: History, scheduler: Scheduler) -> list[Step]:
+    """Those that still matter: undecided, and not overtaken by a restart or a reconcile function."""
+    if history.get(CANCEL_KEY):
+        return []
+    requests = [
+        step
+        for step in history.of_kind(Kind.REQUEST)
+        if step.scope in scheduler.open_work and not history.get(decision_key(step.key))
+        if not history.get(step.data.get("call", ""))
+    ]
+    return sorted(requests, key=lambda step: step.key)
+
+
+def result_of(
+    run_id: str, history: History, scheduler: Scheduler, ending: Ending, roster: Roster, output: Shape | None
+) -> Result:
+    graph, status = scheduler.graph, Status(ending.status)
+    pending = [
+        Request(task=task_of(step.scope), **{name: value for name, value in step.data.items() if name != "call"})
+        for step in open_requests(history, scheduler)
+    ]
+    by_task, by_role, by_model = (defaultdict[Any, Usage](Usage) for _ in range(3))
+    for step in charges(history):
+        usage = Usage(**step.data["usage"])
+        by_task[task_of(step.scope)] += usage
+        by_role[step.data["role"]] += usage
+        by_model[step.data["model"]] += usage
+    waiting, nothing = {request.task for request in pending}, Usage()
+    tasks = {
+        node.task.id: TaskResult(
+            status=_status_of(node, status, node.task.id in waiting, bool(history.within(node.scope))),
+            output=_typed_output(node, roster),
+            error=node.error,
+            usage=by_task.get(node.task.id, nothing),
+        )
+        for node in graph.in_order()
+    }
+    answer = _typed(dict(ending.output) if isinstance(ending.output, dict) else ending.output, output)
+    if not scheduler.job.reflect and output is None and status is Status.SUCCEEDED:
+        last = {node.task.id: tasks[node.task.id].output for node in graph.last()}
+        answer = next(iter(last.values())) if len(last) == 1 else answer and {name: last[name] for name in answer}
+    writes = sorted(history.of_kind(Kind.ARTIFACT), key=lambda step: (step.data["name"], step.data["version"]))
+    return Result(
+        run_id=run_id,
+        status=status,
+        output=answer,
+        reason=ending.reason,
+        plan=graph.plan() if graph.nodes else None,
+        tasks=tasks,
+        usage=sum(by_model.values(), nothing),
+        pending=pending,
+        revisions=max(len(scheduler.plans) - 1, 0),
+        artifacts={s.data["name"]: s.data["content"] for s in writes if s.data["scope"] not in graph.retired},
+        usage_by_role=dict(sorted(by_role.items())),
+        usage_by_model=dict(sorted(by_model.items())),
+    )
+
+
+def _status_of(node: Node, run: Status, waiting: bool, started: bool) -> TaskStatus:
+    if node.status != "pending":
+        return TaskStatus(node.status)
+    if run is Status.CANCELLED:
+        return TaskStatus.CANCELLED
+    if waiting:
+        return TaskStatus.WAITING
+    return TaskStatus.RUNNING if run is Status.RUNNING and (started or node.children) else TaskStatus.PENDING
+
+
+def _typed_output(node: Node, roster: Roster) -> Any:
+    task = node.task
+    if node.status != "succeeded":
+        return node.output
+    if node.children is not None:
+        return [_typed_output(child, roster) for child in node.children]
+    if task.output is None and task.tool:
+        with suppress(LookupError):
+            return roster.tool_for(task).parameters.restore(node.output)
+    specialist = roster.specialists.get(task.role or "")
+    return _typed(node.output, shape_of(task) or (specialist.shape if specialist and not task.tool else None))
+
+
+def _typed(value: Json, shape: Shape | None) -> Any:
+    if shape is not None and value is not None:
+        with suppress(ValueError):  # redaction may have changed it
+            return shape.parse(value)
+    return value

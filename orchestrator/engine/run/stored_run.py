@@ -1,0 +1,60 @@
+"""A run as the store has it, rebuilt without driving it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self, TypeVar
+
+from planact.core.budget import Budget
+from planact.core.data.schema import Shape
+from planact.core.offload import sized
+from planact.engine.job import Job
+from planact.engine.run.journal import History
+from planact.engine.run.result import Result, result_of
+from planact.engine.schedule.outcome import Ending, best_answer
+from planact.engine.schedule.scheduler import Scheduler
+from planact.engine.work.budget_ledger import budget_in_force
+from planact.planner.team import Roster
+from planact.stores.store import RunRecord, Store
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    record: RunRecord
+    job: Job
+    history: History
+
+    @classmethod
+    async def load(cls, store: Store, run_id: str) -> "StoredRun":
+        record = await store.record(run_id)
+        job, steps = await store.job(record.number), await store.steps(record.number)
+        size = len(steps) + len(job["plan"]["tasks"] if job["plan"] else ())
+        return await sized(size, lambda: cls(record, Job.from_record(job), History(steps)))
+
+    async def derive(self, view: Callable[[Self], _T]) -> _T:
+        """Anything that needs the `scheduler`, without holding up the event loop if the run is large."""
+        return await sized(len(self.history.steps) + self.job.size, lambda: view(self))
+
+    @property
+    def budget(self) -> Budget:
+        """The one in force, which a resume may have replaced."""
+        return budget_in_force(self.history, self.job.budget)
+
+    @cached_property
+    def scheduler(self) -> Scheduler:
+        return Scheduler(self.job, self.history.outcome)
+
+    @cached_property
+    def ending(self) -> Ending:
+        end = self.history.get(f"run/end/{self.record.epoch}")
+        if end and self.record.stored_status != "running":
+            return Ending.from_record(end.data, self.scheduler.graph)
+        running = self.record.status == "running"
+        reason = "The run is under way." if running else "The process that drove the run stopped. Resume it."
+        output = best_answer(self.scheduler.graph, self.scheduler.reviews, typed=self.job.output is not None)
+        return Ending("running" if running else "interrupted", reason, output)
+
+    def result(self, roster: Roster | None = None, output: Shape | None = None) -> Result:
+        return result_of(self.record.id, self.history, self.scheduler, self.ending, roster or Roster({}, {}), output)

@@ -1,0 +1,102 @@
+"""What an open Orchestrator holds: the store, the models' connections, the tools, the slots."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+
+import anyio
+
+from planact.core.budget import Budget
+from planact.core.errors import ConfigError, PlanError
+from planact.core.llm.messages import Usage
+from planact.core.llm.model import Model
+from planact.core.redaction import Redactor
+from planact.engine.config import Dispatch, Setup, open_roster
+from planact.engine.job import Job
+from planact.planner.team import Roster
+from planact.planner.validation import problems_of
+from planact.stores import open_store
+from planact.stores.store import Store
+
+
+class Engine:
+    def __init__(self, setup: Setup, store: Store, roster: Roster, models: dict[Model | str, Model]) -> None:
+        self.setup, self.store, self.roster = setup, store, roster
+        # First come, first served, and a run queues for one slot at a time: so runs take turns, whatever their size.
+        self.slots = anyio.Semaphore(setup.concurrency, fast_acquire=True)
+        self._models = models
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, setup: Setup) -> AsyncIterator["Engine"]:
+        choices = [setup.model, setup.coordinator_model, setup.critic_model, *(role.model for role in setup.roles)]
+        models = {choice: resolve(choice) for choice in dict.fromkeys(choices) if choice is not None}
+        async with AsyncExitStack() as stack:
+            roster = await open_roster(setup, stack)
+            store = await stack.enter_async_context(open_store(setup.db))
+            for model in with_fallbacks(*models.values()):
+                await stack.enter_async_context(model.connect())
+            yield cls(setup, store, roster, models)
+
+    def dispatching(self, dispatch: Dispatch, slots: int) -> "Engine":
+        """This engine for one run whose work is done elsewhere, and so needs none of this process's slots."""
+        setup = replace(self.setup, dispatch=dispatch, concurrency=slots)
+        return Engine(setup, self.store, self.roster, self._models)
+
+    def model_for(self, choice: Model | str | None, override: Model | None = None) -> Model:
+        if override is not None:
+            return override
+        if (choice := choice or self.setup.model) is None:
+            raise ConfigError(
+                "No model is set: give model=… or --model, or set PLANACT_MODEL, to a name such as gpt-5-mini, "
+                "ollama:qwen3 or local."
+            )
+        return self._models[choice]
+
+    def model_named(self, name: str) -> Model:
+        """One of this orchestrator's own, if it has that name."""
+        return next((model for model in self._models.values() if model.name == name), None) or resolve(name)
+
+    def redactor(self, override: Model | None = None) -> Redactor:
+        models = with_fallbacks(*self._models.values(), *([override] if override else []))
+        keys = [secret for model in models for secret in model.secrets]
+        return Redactor(replace(self.setup.redact, values=[*self.setup.redact.values, *keys]))
+
+    async def check(self, job: Job, budget: Budget, override: Model | None) -> None:
+        """Refuse, before anything is spent, a job that this orchestrator cannot do."""
+        setup, roster = self.setup, self.roster
+        if job.plan is not None:
+            arguments = (job.plan, roster, job.inputs, job.limits.tasks)
+            large = len(job.plan.tasks) > 2_000
+            if problems := await asyncio.to_thread(problems_of, *arguments) if large else problems_of(*arguments):
+                raise PlanError(problems)
+        choices = [setup.coordinator_model] * (job.plan is None) + [setup.critic_model] * job.reflect
+        if choices or job.plan is None:
+            choices += [role.model for role in setup.roles]
+        else:
+            names = {task.role for task in job.plan.tasks if task.tool is None}
+            choices += [role.model for role in setup.roles if role.name in names]
+        for model in with_fallbacks(*(self.model_for(choice, override) for choice in choices)):
+            if budget.usd is not None and model.cost(Usage(1, 1)) is None:
+                raise ConfigError(
+                    f"A budget in dollars needs a price, and none is known for {model.name}: give the model a price=…, "
+                    "or budget in tokens."
+                )
+        if job.plan is None and not (roster.specialists or roster.loose_tools):
+            raise ConfigError(
+                "There is nobody to do the work: give at least one role, with roles=[…], or with --data, --docs or "
+                "--roles."
+            )
+
+
+def resolve(choice: Model | str) -> Model:
+    if isinstance(choice, Model):
+        return choice
+    from planact.models.resolve import resolve_model
+
+    return resolve_model(choice)
+
+
+def with_fallbacks(*models: Model) -> list[Model]:
+    return list(dict.fromkeys(entry for model in models for entry in (model, *model.fallbacks)))

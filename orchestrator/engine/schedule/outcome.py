@@ -1,0 +1,81 @@
+"""How a run ended. Code decides the status from what the tasks did: a model can lower it, never raise it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from planact.core.data.json import Json, JsonObject
+from planact.engine.schedule.graph import Graph, Node
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: str
+    reason: str
+    output: Json = None
+
+    def to_record(self) -> JsonObject:
+        if isinstance(self.output, _ById):  # each of them is stored already
+            return {"status": self.status, "reason": self.reason, "outputs_of": list(self.output)}
+        return vars(self)
+
+    @classmethod
+    def from_record(cls, record: JsonObject, graph: Graph) -> "Ending":
+        output = {name: graph.nodes[name].output for name in record.get("outputs_of", ()) if name in graph.nodes}
+        return cls(record["status"], record["reason"], output or record.get("output"))
+
+
+class _ById(dict[str, Json]):
+    """Several tasks' outputs."""
+
+
+def without_review(graph: Graph) -> Ending:
+    if not (failures := _failures(graph)):
+        return Ending("succeeded", "No task failed.", _outputs(graph.last()))
+    return Ending(_short_of_success(graph), failures, work_so_far(graph))
+
+
+def after_review(graph: Graph, reviews: Sequence[JsonObject], *, typed: bool, repeated: bool = False) -> Ending:
+    review, failures = reviews[-1], _failures(graph)
+    verdict, assessment = review.get("verdict"), review.get("assessment", "")
+    if verdict == "accept" and not failures:
+        return Ending("succeeded", assessment or "The review accepted the work.", review["answer"])
+    if review["status"] == "failed":
+        lead = f"The review gave no acceptable answer. {review['error']}"
+    elif "denied" in review:
+        lead = f"A person denied the revised plan. {review['denied']}"
+    elif repeated:
+        lead = f"The revision repeated an earlier plan. {assessment}"
+    elif verdict == "revise":
+        lead = f"The limit on revisions was reached. {assessment}"
+    else:
+        lead = f"The review gave up. {assessment}" if verdict == "give_up" else ""
+    output = best_answer(graph, reviews, typed=typed)
+    return Ending(_short_of_success(graph), f"{failures} {lead}".strip(), output)
+
+
+def best_answer(graph: Graph, reviews: Sequence[JsonObject], *, typed: bool) -> Json:
+    """The latest answer written, or else the results so far, unless they would pose as a typed answer."""
+    answers = [review["answer"] for review in reviews if review.get("answer") is not None]
+    return answers[-1] if answers else None if typed else work_so_far(graph)
+
+
+def work_so_far(graph: Graph) -> Json:
+    return _outputs(graph.last(among_succeeded=True))
+
+
+def _outputs(nodes: list[Node]) -> Json:
+    if len(nodes) == 1:
+        return nodes[0].output
+    return _ById({node.task.id: node.output for node in nodes if node.status == "succeeded"}) or None
+
+
+def _short_of_success(graph: Graph) -> str:
+    return "partial" if any(node.status == "succeeded" for node in graph.nodes.values()) else "failed"
+
+
+def _failures(graph: Graph) -> str:
+    failed = [node for node in graph.in_order() if node.status == "failed" and not node.parent]
+    if not failed:
+        return ""
+    others = f" {len(failed) - 1} more failed too." if len(failed) > 1 else ""
+    return f"Task {failed[0].task.id!r} failed: {(failed[0].error or '').rstrip('.')}.{others}"

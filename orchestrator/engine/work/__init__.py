@@ -1,0 +1,1 @@
+"""Performing one unit of work: planning, a task, a repair or a review."""

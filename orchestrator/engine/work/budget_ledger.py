@@ -1,0 +1,194 @@
+"""The budget's books, kept in the journal.
+
+Before a request, a `hold` for the most it can cost is made durable; the request's `model` or `attempt` step settles it.
+What is spent plus what is held never passes the limit, however many requests are in flight. A hold whose process died
+is charged in full.
+"""
+
+import asyncio
+import math
+import random
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from planact.core.budget import Budget, ceilings
+from planact.core.data.json import JsonObject
+from planact.core.journal.steps import Kind, Step
+from planact.core.llm.messages import Usage
+from planact.core.llm.model import Model
+from planact.core.llm.serialization import to_record
+from planact.core.stops import Interrupted, OverBudget
+from planact.engine.run.journal import History, RunJournal
+
+RESERVE = 0.12
+"""The share of a budget that tasks may not touch, so that there is enough left to write an answer."""
+
+_ANSWER_TOKENS = 2_500
+_WARN_AT = 0.75
+_POLL_SECONDS = 0.2
+_UNITS = {"tokens": "tokens", "usd": "dollars", "model_calls": "model calls"}
+
+
+class Crowded(Interrupted):
+    """Others' holds have kept a request waiting for longer than the ledger's patience."""
+
+
+@dataclass(frozen=True)
+class Hold:
+    key: str
+    usage: Usage
+
+
+def priced(model: Model, usage: Usage) -> Usage:
+    return usage if (usd := model.cost(usage)) is None else replace(usage, usd=usd)
+
+
+def charges(history: History) -> list[Step]:
+    """One row for each request that this run made."""
+    steps = (*history.of_kind(Kind.MODEL), *history.of_kind(Kind.ATTEMPT))
+    return [step for step in steps if not step.data.get("inherited")]
+
+
+def budget_in_force(history: History, first: Budget) -> Budget:
+    opened = history.of_kind(Kind.OPEN)
+    return Budget(**opened[-1].data["budget"]) if opened else first
+
+
+def seconds_driven(history: History) -> float:
+    """From each time a process took the run up until the last step it wrote."""
+    total, latest = 0.0, None
+    for step in history.steps:
+        if step.kind is Kind.OPEN:
+            latest = step.at
+        elif latest is not None and step.kind not in (Kind.DECISION, Kind.CANCEL) and step.at > latest:
+            total, latest = total + step.at - latest, step.at
+    return total
+
+
+def _amounts(usage: Usage) -> dict[str, float]:
+    return {"tokens": usage.total_tokens, "usd": usage.usd or 0, "model_calls": usage.model_calls}
+
+
+class Ledger:
+    def __init__(self, journal: RunJournal, budget: Budget) -> None:
+        self.limits = {name: limit for name, limit in ceilings(budget).items() if name in _UNITS}
+        self.patience = math.inf
+        self._journal = journal
+        self._spent = Usage()
+        self._open: dict[str, Step] = {}
+        self._cursors = dict.fromkeys((Kind.HOLD, Kind.MODEL, Kind.ATTEMPT), 0)
+        self._settled = asyncio.Event()
+
+    async def hold(
+        self, key: str, labels: JsonObject, quote: Callable[[int], Usage], most: int, least: int, *, use_reserve: bool
+    ) -> Hold:
+        """Reserve `quote(n)` for the largest output cap n that fits, waiting for requests in flight if need be."""
+        limits = (
+            self.limits if use_reserve else {name: _less_reserve(name, limit) for name, limit in self.limits.items()}
+        )
+        await self._journal.refresh()
+        self.write_off(f"{key}/hold/")
+        began = time.monotonic()
+        while True:
+            self._catch_up()
+            cap, taken = most, self._taken(list(self._open.values()))
+            while not self._open and cap > least and self._passed(taken + quote(cap), limits):
+                cap = max(cap * 3 // 4, least)
+            usage = quote(cap)
+            if not (passed := self._passed(taken + usage, limits)):
+                if hold := await self._place(key, labels, usage, limits):
+                    return hold
+            elif not self._open:
+                raise OverBudget(self._explain(passed, usage, limits[passed]))
+            elif time.monotonic() - began > self.patience:
+                raise Crowded
+            else:
+                await self._wait()
+
+    def settled(self) -> None:
+        self._settled.set()
+        self._settled = asyncio.Event()
+
+    async def warn(self) -> None:
+        self._catch_up()
+        for name, limit in self.limits.items():
+            if _amounts(self._spent)[name] >= limit * _WARN_AT:
+                text = f"{_WARN_AT:.0%} of the budget of {limit:,} {_UNITS[name]} is spent."
+                await self._journal.contend(f"run/warning/{name}/{limit}", Kind.NOTE, {"text": text, "warning": True})
+
+    def write_off(self, prefix: str = "") -> None:
+        """Charge in full the holds that a dead process left open."""
+        self._catch_up()
+        for hold in [step for key, step in self._open.items() if key.startswith(prefix)]:
+            data = hold.data | {"hold": hold.key, "error": "The process ended before the reply was recorded."}
+            self._journal.append(f"{hold.key}/lost", Kind.ATTEMPT, data)
+
+    async def _place(self, key: str, labels: JsonObject, usage: Usage, limits: dict[str, float]) -> Hold | None:
+        journal = self._journal
+        step = journal.append(journal.free_key(f"{key}/hold"), Kind.HOLD, labels | {"usage": to_record(usage)})
+        try:
+            await journal.commit()
+            if not journal.shared:
+                return Hold(step.key, usage)
+            # Other workers may have reserved meanwhile. Commit order decides: each hold must fit after those before it.
+            await journal.refresh()
+            self._catch_up()
+            earlier = [other for other in self._open.values() if 0 < other.seq < step.seq]
+            if not self._passed(self._taken(earlier) + usage, limits):
+                return Hold(step.key, usage)
+        except BaseException:
+            self._withdraw(step, labels)
+            raise
+        self._withdraw(step, labels)
+        await journal.commit()
+        await asyncio.sleep(random.uniform(0, _POLL_SECONDS))
+        return None
+
+    def _withdraw(self, hold: Step, labels: JsonObject) -> None:
+        self._journal.append(f"{hold.key}/unused", Kind.HOLD, labels | {"hold": hold.key})
+        self.settled()
+
+    async def _wait(self) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._settled.wait(), _POLL_SECONDS if self._journal.shared else None)
+        await self._journal.refresh()
+
+    def _catch_up(self) -> None:
+        for kind, cursor in self._cursors.items():
+            steps = self._journal.of_kind(kind)
+            for step in steps[cursor:]:
+                if "hold" in step.data:
+                    self._open.pop(step.data["hold"], None)
+                elif kind is Kind.HOLD:
+                    self._open[step.key] = step
+                if kind is not Kind.HOLD and not step.data.get("inherited"):
+                    self._spent += Usage(**step.data["usage"])
+            self._cursors[kind] = len(steps)
+
+    def _taken(self, holds: list[Step]) -> Usage:
+        return sum((Usage(**step.data["usage"]) for step in holds), self._spent)
+
+    @staticmethod
+    def _passed(usage: Usage, limits: dict[str, float]) -> str | None:
+        amounts = _amounts(usage)
+        return next((name for name, limit in limits.items() if amounts[name] > limit), None)
+
+    def _explain(self, name: str, wanted: Usage, usable: float) -> str:
+        def figure(amount: float) -> str:
+            return f"{amount:,.6f}".rstrip("0").rstrip(".") if name == "usd" else f"{amount:,.0f}"
+
+        limit, spent, more = self.limits[name], _amounts(self._spent)[name], _amounts(wanted)[name]
+        kept = f", with {figure(limit - usable)} kept for the answer" if usable < limit else ""
+        return (
+            f"The budget of {figure(limit)} {_UNITS[name]} does not cover the next request: {figure(spent)} spent, and "
+            f"it could take {figure(more)} more{kept}. Resume with a higher budget."
+        )
+
+
+def _less_reserve(name: str, limit: float) -> float:
+    if name == "model_calls":
+        return limit - 1
+    least = min(_ANSWER_TOKENS, limit / 3) if name == "tokens" else 0
+    return limit - max(limit * RESERVE, least)

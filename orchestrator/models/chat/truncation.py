@@ -1,0 +1,48 @@
+"""What a server left out without saying so, told from the size that it reports for the prompt."""
+
+import re
+from collections.abc import Iterable
+
+from planact.core.data.json import dumps
+from planact.models.chat.request import Rendering
+
+# Tokenizers split text about here before they look anything up, so a text has about this many tokens or more.
+_PIECE = re.compile(r"[A-Za-z]+|[0-9]{1,3}|[!-/:-@\[-`{-~]+|[^\x00-\x7f]{1,3}")
+_WORD = re.compile(r"[A-Za-z]+|[^\x00-\x7f]{1,3}")
+_FRAMING = 4  # the least that a chat template adds to a message
+_SMALLEST_CUT = 500  # no window is this small: a lower count is a placeholder, not a measurement
+_LARGEST_PLACEHOLDER = 1000
+
+
+def is_placeholder(usage: tuple[int, int], earlier: tuple[int, int] | None) -> bool:
+    """Whether (in, out) looks made up, as by a mock: absent, small and round, or that of an earlier reply."""
+    prompt, output = usage
+    return not prompt or usage == earlier or (prompt <= _LARGEST_PLACEHOLDER and prompt % 5 == output % 5 == 0)
+
+
+def is_uncut(reported: int, payload_bytes: int) -> bool:
+    """Whether the count cannot be that of a full window."""
+    return reported < _SMALLEST_CUT or reported > payload_bytes
+
+
+def dropped_tools(sent: Rendering, reported: int) -> bool:
+    """Whether the count accounts for the messages, but leaves no room for the tools."""
+    messages = _fewest_tokens(_texts(sent))
+    tools = sum(
+        len(_WORD.findall(dumps([name, tool.description, tool.parameters]))) for name, tool in sent.tools.items()
+    )
+    return 0.9 * messages <= reported < messages + _FRAMING * len(sent.body["messages"]) + 0.9 * tools
+
+
+def cut_prompt(sent: Rendering, reported: int) -> bool:
+    if reported < _SMALLEST_CUT or len(sent.payload) < 5 * reported:  # the usual case, settled without counting
+        return False
+    return reported < 0.75 * _fewest_tokens(_texts(sent))
+
+
+def _texts(sent: Rendering) -> Iterable[str]:
+    return (message["content"] or "" for message in sent.body["messages"])
+
+
+def _fewest_tokens(texts: Iterable[str]) -> int:
+    return sum(_PIECE.subn("", text)[1] for text in texts)

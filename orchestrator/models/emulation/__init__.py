@@ -1,0 +1,1 @@
+"""Tool use for models that have no function calling."""

@@ -1,0 +1,146 @@
+"""Tool calls, wherever the model put them: in their own field, in the text, or in a JSON action."""
+
+import re
+
+from pydantic_core import from_json
+
+from planact.core.data.json import Json, JsonObject, as_text, dumps, find_json
+from planact.core.llm.messages import ToolCall
+from planact.models.chat.request import Rendering
+from planact.models.chat.stream import as_object, objects, parse
+from planact.models.emulation.json_tools import FINISH
+
+CUT_OFF = "The reply hit the output limit before this call was complete, so it was not run. Send less at a time."
+CALL_STARTS = ("{", "[", "```", "<tool_call", "<function", "<|python_tag|>", "<|tool_call")
+
+_FENCE = re.compile(r"```\w*+(.*)```", re.DOTALL)
+_MARK = re.compile(r"</?(?:tool_calls?|function_calls?)>|<\|/?(?:python_tag|tool_call|eom_id)\|>|\[TOOL_CALLS\]")
+_NAMED = re.compile(r"(?:<function=([\w.-]+)>|([\w.-]+)\[ARGS\])(.*?)(?:</function>)?", re.DOTALL)
+_PARAMETER = re.compile(r"<parameter=([\w.-]+)>\n?((?:(?!<parameter=).)*?)\n?</parameter>", re.DOTALL)
+_OPEN_CALL = re.compile(r'\{\s*(?:"thought"\s*:\s*"(?:[^"\\]|\\.)*"\s*,\s*)?"(?:name|action)"\s*:\s*"([^"]+)"')
+_ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "action_input")
+
+
+def make_call(name: Json, given: Json, sent: Rendering, *, cut: bool = False) -> ToolCall:
+    """`cut` says that the reply ended here against its will: blank arguments are then not "no arguments"."""
+    name = as_text(name or "").strip()
+    tool = sent.tools.get(name) or sent.tools.get(name.removeprefix("functions.").partition("<|")[0])
+    name = tool.name if tool else name
+    arguments = given
+    for _ in range(3):  # JSON inside a JSON string
+        if isinstance(arguments, str) and arguments.strip() not in ("", "null"):
+            arguments = parse(_unfenced(arguments).encode(errors="replace"))
+            arguments = False if arguments is None else arguments
+    if isinstance(arguments, dict):
+        return ToolCall(name, arguments)
+    if cut:
+        return ToolCall(name, error=CUT_OFF)
+    if arguments is None or arguments == [] or (isinstance(arguments, str) and arguments.strip() in ("", "null")):
+        return ToolCall(name)
+    return ToolCall(name, error=f"The arguments must be one valid JSON object, but were: {as_text(given)[:200]}")
+
+
+def calls_in_text(text: str, sent: Rendering, cut: bool) -> list[ToolCall]:
+    """The calls that make up the whole of a text. Anything else around them makes them a quotation."""
+    if not sent.tools or not text.startswith(CALL_STARTS) or _is_quoted(text, sent):
+        return []
+    calls = []
+    for part in filter(None, (part.strip() for part in _MARK.split(_unfenced(text)))):
+        if named := _NAMED.fullmatch(part):
+            name = named[1] or named[2]
+            calls.append(make_call(name, _tagged_arguments(name, named[3], sent, cut), sent, cut=cut))
+        elif (value := parse(part.encode())) is not None:
+            entries = objects(as_object(value).get("tool_calls", value))
+            if not entries:
+                return []
+            calls += [_written_call(as_object(entry.get("function")) or entry, sent) for entry in entries]
+        elif (opened := _OPEN_CALL.match(part)) and (cut or _MARK.match(text)):
+            calls.append(make_call(opened[1], part, sent, cut=cut))
+        else:
+            return []
+    offered = {tool.name for tool in sent.tools.values()}
+    return calls if all(call.name in offered for call in calls) else []
+
+
+def read_action(text: str, sent: Rendering, cut: bool) -> tuple[str, list[ToolCall]]:
+    """The text and the calls of a reply under the JSON-action protocol. A reply that is no action is the answer."""
+    bare = _unfenced(text)
+    action = parse(bare.encode())
+    if action is None and not bare.startswith("{"):
+        action = _action_in_prose(text, sent)
+    if isinstance(action, dict) and isinstance(action.get("action"), str) and _is_action(action, sent):
+        given = _given(action)
+        if action["action"] != FINISH:
+            if _is_quoted(dumps(action), sent):
+                return text, []
+            return as_text(action.get("thought") or ""), [make_call(action["action"], given, sent)]
+        if sent.request.schema is None:
+            return as_text("" if given is None else given), []
+        encoded = isinstance(given, str) and sent.request.schema.get("type") in ("object", "array")
+        return given if encoded else dumps(given), []
+    if action is None and (opened := _OPEN_CALL.match(bare.removeprefix("```json").lstrip())):
+        if opened[1] != FINISH:
+            return "", [make_call(opened[1], bare, sent, cut=cut)]
+        return _partial_answer(bare), []
+    if action is None and re.match(r'\{\s*"thought"', bare):
+        return "", []
+    calls = calls_in_text(text, sent, cut)
+    return "" if calls else text, calls
+
+
+def _is_action(value: JsonObject, sent: Rendering) -> bool:
+    """A typed answer may have a field named "action" too."""
+    return value["action"] in (FINISH, *sent.tools) or value.keys() <= {"thought", "action", *_ARGUMENT_KEYS}
+
+
+def _action_in_prose(text: str, sent: Rendering) -> Json:
+    """Chatty models introduce their action. One with no thought of its own is a quotation."""
+    try:
+        value = as_object(find_json(text))
+    except ValueError:
+        return None
+    return value if "thought" in value else None
+
+
+def _partial_answer(text: str) -> str:
+    try:
+        return as_text(_given(as_object(from_json(text, allow_partial="trailing-strings"))) or "")
+    except ValueError:
+        return ""
+
+
+def _written_call(entry: JsonObject, sent: Rendering) -> ToolCall:
+    if not entry.keys() <= {"name", "id", "type", *_ARGUMENT_KEYS} or (len(entry) == 1 and sent.request.schema):
+        return ToolCall("")  # data that happens to have a name
+    return make_call(entry.get("name"), _given(entry), sent)
+
+
+def _given(entry: JsonObject) -> Json:
+    return next((entry[key] for key in _ARGUMENT_KEYS if key in entry), None)
+
+
+def _tagged_arguments(name: str, body: str, sent: Rendering, cut: bool) -> Json:
+    """Arguments as JSON, or one to a tag, in which case only the schema tells a number from a string."""
+    if cut or not (pairs := _PARAMETER.findall(body)) or _PARAMETER.sub("", body).strip():
+        return body
+    properties = as_object(sent.tools[name].parameters.get("properties")) if name in sent.tools else {}
+    arguments = {}
+    for key, written in pairs:
+        value = None if '"string"' in dumps(properties.get(key)) else parse(written.encode())
+        arguments[key] = written if value is None else value
+    return arguments
+
+
+def _unfenced(text: str) -> str:
+    text = text.strip()
+    return fenced[1].strip() if (fenced := _FENCE.fullmatch(text)) else text
+
+
+def _is_quoted(text: str, sent: Rendering) -> bool:
+    """Whether a tool's result holds this text, however it is spaced or escaped."""
+
+    def squeezed(value: str) -> str:
+        return re.sub(r"\\[nrt]|[\s\\]", "", value)
+
+    wanted = squeezed(_MARK.sub("", _unfenced(text)))
+    return any(wanted in squeezed(message.content) for message in sent.request.messages if message.role == "tool")

@@ -1,0 +1,1 @@
+"""What a scenario expects, and checking a run against it."""

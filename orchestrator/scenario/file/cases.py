@@ -1,0 +1,162 @@
+"""A scenario's cases: reading them, and filling one into the file."""
+
+import csv
+import io
+import json
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from planact.core.data.json import Json, JsonObject, as_text, jsonable
+from planact.core.errors import ConfigError, unknown
+from planact.planner import references
+from planact.scenario.file.yaml_source import MAX_DEPTH, Address, Node, read_text, scalar
+
+MAX_BYTES = 100_000_000
+MAX_CASES = 100_000
+
+Case = dict[str, Node]
+
+_PLACEHOLDER = re.compile(r"(\$?)\$\{(case|env)\.([^{}]+)\}")
+
+
+def read_cases(path: Path) -> list[Case]:
+    if (suffix := path.suffix.lower()) not in (".jsonl", ".ndjson", ".csv", ".tsv"):
+        raise ConfigError(f"{path}: cases come from a .jsonl, .csv or .tsv file.")
+    text, cases = read_text(path, MAX_BYTES), list[Case]()
+    for case in _rows(path, text) if suffix in (".csv", ".tsv") else _lines(path, text):
+        cases.append(case)
+        if len(cases) > MAX_CASES:
+            raise ConfigError(f"{path} has more than the limit of {MAX_CASES:,} cases; split it.")
+    if not cases:
+        raise ConfigError(f"{path} holds no cases.")
+    return cases
+
+
+def plain(case: Case) -> JsonObject:
+    return {name: node.plain() for name, node in case.items()}
+
+
+def filled(node: Node, case: Case | None, path: Path, address: Address = ()) -> Node:
+    """A value that is one placeholder keeps its type. `$${…}` stands for itself."""
+    if isinstance(node.value, dict):
+        members = {name: filled(inner, case, path, (*address, name)) for name, inner in node.value.items()}
+        return replace(node, value=members)
+    if isinstance(node.value, list):
+        return replace(node, value=[filled(inner, case, path, (*address, n)) for n, inner in enumerate(node.value)])
+    if not isinstance(node.value, str):
+        return node
+    # Elsewhere the environment would end up in prompts, and so in recordings.
+    sees_environment = address[:1] == ("cases",) or (address[:1] == ("roles",) and {"path", "options"} & {*address})
+
+    def look_up(match: re.Match[str]) -> Node:
+        if match[2] == "env" and not sees_environment:
+            return Node(match[0], node.line)
+        if match[1]:
+            return Node(match[0][1:], node.line)
+        try:
+            return _variable(match[3]) if match[2] == "env" else _field(case, match[3])
+        except ValueError as error:
+            raise ConfigError(f"{path}:{node.line}: {error}") from None
+
+    def as_written(match: re.Match[str]) -> str:
+        found = look_up(match)
+        text = found.spelling or as_text(found.plain())
+        return re.escape(text) if address[:1] == ("expect",) and address[-1] == "matches" else text
+
+    if whole := _PLACEHOLDER.fullmatch(node.value):
+        return _on_line(look_up(whole), node.line)
+    return replace(node, value=_PLACEHOLDER.sub(as_written, node.value))
+
+
+def _variable(name: str) -> Node:
+    if not os.environ.get(name):
+        raise ValueError(f"set the environment variable {name}.")
+    return Node(os.environ[name], 0)
+
+
+def _field(case: Case | None, name: str) -> Node:
+    if case is None:
+        raise ValueError(f"${{case.{name}}} needs `cases`.")
+    if name in case:
+        return case[name]
+    if references.root(name) not in case:
+        raise ValueError(unknown("field of the case", name, case))
+    return _node(references.follow(name, lambda first: case[first].plain()))
+
+
+def _on_line(node: Node, line: int) -> Node:
+    if isinstance(node.value, dict):
+        return Node({name: _on_line(inner, line) for name, inner in node.value.items()}, line)
+    if isinstance(node.value, list):
+        return Node([_on_line(inner, line) for inner in node.value], line)
+    return replace(node, line=line)
+
+
+def _node(value: Json, depth: int = 0) -> Node:
+    if depth > MAX_DEPTH:
+        raise ValueError(f"it is nested deeper than the limit of {MAX_DEPTH} levels")
+    if isinstance(value, dict):
+        return Node({name: _node(inner, depth + 1) for name, inner in value.items()}, 0)
+    if isinstance(value, list):
+        return Node([_node(inner, depth + 1) for inner in value], 0)
+    return Node(value, 0, None if value is None or isinstance(value, str) else as_text(value))
+
+
+def _lines(path: Path, text: str) -> Iterator[Case]:
+    # Not splitlines(), which also splits at characters that JSON allows inside a string.
+    for number, line in enumerate(re.split(r"\r*\n|\r", text), 1):
+        if line := line.lstrip("\ufeff").strip():
+            try:
+                found = _node(jsonable(json.loads(line, object_pairs_hook=_without_repeats))).value
+                if not isinstance(found, dict):
+                    raise ValueError("it is not an object")
+            except (ValueError, RecursionError) as error:
+                cause = error.msg if isinstance(error, json.JSONDecodeError) else error
+                raise ConfigError(f"{path}:{number}: each line must be one JSON object ({cause}).") from None
+            yield found
+
+
+def _without_repeats(pairs: list[tuple[str, Json]]) -> JsonObject:
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError("a key is given twice")
+    return found
+
+
+def _rows(path: Path, text: str) -> Iterator[Case]:
+    reader = _reader(text)
+    header: list[str] | None = None
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if not any(cells):
+                continue
+            if header is None:
+                header = cells
+                if len(set(names := [*filter(None, header)])) < len(names):
+                    raise csv.Error("two columns have the same name")
+            elif any(header[len(cells) :]) or any(cell for n, cell in enumerate(cells) if not any(header[n : n + 1])):
+                cure = "start the file with its header, and quote any cell that holds the separator"
+                raise csv.Error(f"this row's cells do not match the header's; {cure}")
+            else:
+                yield {name: _cell(cell) for name, cell in zip(header, cells, strict=False) if name}
+    except csv.Error as error:
+        raise ConfigError(f"{path}:{reader.line_num}: {error}.") from None
+
+
+def _reader(text: str) -> "csv.Reader":  # type: ignore[name-defined, unused-ignore]
+    first = text.lstrip()[:10_000].splitlines()[0] if text.strip() else ""
+    if declared := re.fullmatch(r'"?sep=(.)"?', first):  # as Excel writes it
+        separator, text = declared[1], text.replace(first, "", 1)
+    else:
+        separator = max(",\t;|", key=re.sub(r'"[^"]*"', "", first).count)
+    lines = io.StringIO(re.sub(r"\r+\n|\r", "\n", text))
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+
+
+def _cell(text: str) -> Node:
+    """A number or a boolean if it is spelled as one, with the spelling kept for where text is wanted."""
+    node = scalar(text, 0)
+    return Node(text, 0) if node.value is None else node

@@ -1,0 +1,236 @@
+"""A scenario, as it is written. schema.json is made from these classes: `python -m planact.scenario.file.spec`."""
+
+import json
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, WithJsonSchema, model_validator
+
+from planact.core.data.json import Json, JsonObject
+from planact.planner.plan import Task
+from planact.roles.human_requests import RequestKind
+from planact.roles.tools.tool import Effect
+from planact.scenario.expect.expectations import Expect
+from planact.scenario.file.base_model import Amount, Count, Part, Positive, Several, Text, mistake_at
+
+_TASK_SCHEMA = {
+    "type": "object",
+    "required": ["id"],
+    "properties": {name: {} for name in Task.model_fields},
+    "additionalProperties": False,
+}
+
+
+class RoleSpec(Part):
+    """A bare word stands for `use`. Without `use`, the role is declared here."""
+
+    shorthand = ("use",)
+    nullable = ("temperature",)
+
+    use: Text | None = None
+    """analyst, researcher, coder, writer, mcp_server or mcp_servers; or your own roles, as `file.py:name`."""
+    path: Several[Text] = Field(default_factory=list)
+    """A built-in role's files or folder."""
+    options: JsonObject = Field(default_factory=dict)
+    """A built-in role's other arguments."""
+    name: Text | None = None
+    description: Text | None = None
+    instructions: str = ""
+    tools: Several[Text] = Field(default_factory=list)
+    """Names from the `tools` section, or `file.py:name`."""
+    output: JsonObject | Text | None = None
+    """A JSON Schema, or a type as `file.py:name`."""
+    model: Text | None = None
+    max_steps: Positive = 10
+    temperature: Amount | None = None
+    """With null, none is sent to the model."""
+    validators: Several[Text] = Field(default_factory=list)
+    workspace: bool = False
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if not (self.use or (self.name and self.description)):
+            raise ValueError("a role needs `use`, or else a `name` and a `description`")
+        return self
+
+
+class Stub(Part):
+    arguments: JsonObject = Field(default_factory=dict, alias="with")
+    """Answer only calls that have these arguments, among others."""
+    returns: Any = None
+    error: Text | None = None
+
+    @model_validator(mode="after")
+    def _one_outcome(self) -> Self:
+        if self.has("returns") == self.has("error"):
+            raise ValueError("a stub has either `returns` or `error`")
+        return self
+
+
+class ToolSpec(Part):
+    """With `description` it is declared here, with `use` imported, and with neither it is one that a role brings."""
+
+    shorthand = ("use",)
+
+    use: Text | None = None
+    """`file.py:name`."""
+    description: Text | None = None
+    parameters: JsonObject = Field(default_factory=dict)
+    """Each parameter's type or JSON Schema. Those without a `default` are required."""
+    effect: Effect = "write"
+    approval: bool = False
+    retries: Count = 0
+    stubs: Several[Stub] = Field(default_factory=list)
+    """The first that fits a call answers it."""
+    real: bool = False
+    """Run the tool's own function even when the replies are scripted or replayed."""
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.description and not self.use:
+            if not self.stubs or self.real:
+                raise ValueError("a tool that is declared here has no function: give it `stubs`, and no `real`")
+        elif extra := self.given("parameters", *(() if self.use else ("effect", "approval", "retries"))):
+            raise mistake_at(min(extra), f"{min(extra)} is for a tool that is declared here, with a description")
+        return self
+
+
+class Decision(Part):
+    """What a person says to every request that fits."""
+
+    choice: Literal["approve", "deny", "answer"]
+    id: Text | None = None
+    kind: RequestKind | None = None
+    task: Text | None = None
+    tool: Text | None = None
+    arguments: JsonObject = Field(default_factory=dict, alias="with")
+    edit: JsonObject | None = None
+    """To approve with: the call's new arguments, or the new plan."""
+    reason: str = ""
+    """To deny with."""
+    value: Any = None
+    """To answer with."""
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        for name, choice in (("edit", "approve"), ("reason", "deny"), ("value", "answer")):
+            if self.has(name) and self.choice != choice:
+                raise mistake_at(name, f"{name} goes with `choice: {choice}`")
+        if self.choice == "answer" and not self.has("value"):
+            raise ValueError("an answer needs a `value`")
+        return self
+
+
+class FaultSpec(Part):
+    """With `tool` it strikes that tool's calls; without, the model's requests."""
+
+    fault: Literal["error", "timeout", "crash", "malformed", 429, 500]
+    tool: Text | None = None
+    arguments: JsonObject = Field(default_factory=dict, alias="with")
+    task: Text | None = None
+    """A name as in `replies`. By default, any."""
+    turn: Positive | None = None
+    """By default, any for a tool and the first for the model."""
+    times: Positive = 1
+    """How many attempts at each such step fail."""
+    message: Text | None = None
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.tool and self.fault in ("malformed", 429, 500):
+            raise mistake_at("fault", f"{self.fault} is a model's fault; a tool's is error, timeout or crash")
+        if not self.tool and (self.fault == "error" or self.arguments):
+            raise ValueError("say which `tool` fails")
+        if self.has("times") and self.fault in ("crash", "malformed"):
+            raise mistake_at("times", f"the fault {self.fault} takes no `times`")
+        return self
+
+
+class BudgetSpec(Part):
+    tokens: Count | None = None
+    usd: Amount | None = None
+    seconds: Amount | None = None
+    model_calls: Count | None = None
+
+
+class LimitsSpec(Part):
+    tasks: Positive | None = None
+    planned_tasks: Positive | None = None
+    fan_out: Positive | None = None
+    repairs: Count | None = None
+    revisions: Count | None = None
+    steps: Positive | None = None
+
+
+class Spec(Part):
+    """A job for planact, and what is expected of it."""
+
+    schema_: Text | None = Field(default=None, alias="$schema")
+    format: Literal[1] = 1
+    """The version of this file's format. A file that gives none is of format 1, for good."""
+    description: str = ""
+    anchors: Any = None
+    """Not read: a place to define YAML anchors."""
+    goal: str
+    inputs: JsonObject = Field(default_factory=dict)
+    orchestrator: Text | None = None
+    """Your own configured Orchestrator, as `file.py:name`."""
+    roles: Several[RoleSpec] = Field(default_factory=list)
+    tools: dict[str, ToolSpec] = Field(default_factory=dict)
+    plan: Annotated[Any, WithJsonSchema({"type": ["array", "object"], "items": _TASK_SCHEMA})] = None
+    """A list of tasks, or a whole plan. By default the coordinator writes one."""
+    output: JsonObject | Text | None = None
+    """The answer's JSON Schema, or its type as `file.py:name`."""
+    validators: Several[Text] = Field(default_factory=list)
+    reflect: bool = True
+    review_plan: bool = False
+    questions: bool = False
+    caller: Text | None = None
+    budget: BudgetSpec | None = None
+    limits: LimitsSpec | None = None
+    model: Text | None = None
+    """For live runs, unless the command names one."""
+    replies: JsonObject = Field(default_factory=dict)
+    """Scripted replies by task, `plan`, `review` or `repair:<task>`: one, or a list with one for each turn."""
+    recording: Text | None = None
+    """By default the file's own name, ending in .recording.json."""
+    decisions: Several[Decision] = Field(default_factory=list)
+    faults: Several[FaultSpec] = Field(default_factory=list)
+    cases: Annotated[Any, WithJsonSchema({"type": ["string", "array"], "items": {"type": "object"}})] = None
+    """A JSONL or CSV file, or a list. The scenario runs for each, with `${case.NAME}` filled in."""
+    repeat: Positive = 1
+    """Live runs of each case."""
+    threshold: Annotated[float, Field(ge=0, le=1)] = 1
+    """The share of live runs that must pass."""
+    expect: Expect | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.replies and self.recording:
+            raise mistake_at("recording", "give either `replies` or a `recording`")
+        return self
+
+
+def json_schema() -> Json:
+    schema = Spec.model_json_schema()
+    for part in (schema, *schema["$defs"].values()):
+        for field in part.get("anyOf", [part])[0].get("properties", {}).values():
+            _simplify(field)
+    for name in RoleSpec.nullable:
+        schema["$defs"]["RoleSpec"]["anyOf"][0]["properties"][name]["anyOf"].append({"type": "null"})
+    schema["$defs"]["FromCase"] = {"type": "string", "pattern": r"^\$\{case\."}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema | {"title": "Scenario"}
+
+
+def _simplify(field: JsonObject) -> None:
+    """A field may be left out but not empty, and a case may fill in any."""
+    field.pop("title", None)
+    if field.get("default", 0) is None:
+        del field["default"]
+    own = {name: field.pop(name) for name in list(field) if name not in ("description", "default")}
+    if own:
+        forms = [form for form in own.get("anyOf", [own]) if form != {"type": "null"}]
+        field["anyOf"] = [*forms, {"$ref": "#/$defs/FromCase"}]
+
+
+if __name__ == "__main__":
+    print(json.dumps(json_schema(), indent=1, ensure_ascii=False))

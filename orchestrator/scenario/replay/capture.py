@@ -1,0 +1,124 @@
+"""Turning a stored run into a scenario and its recording."""
+
+import io
+import re
+from dataclasses import asdict
+from pathlib import Path
+
+from ruamel.yaml import YAML
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
+
+from planact.core.budget import Limits, ceilings
+from planact.core.data.json import Json, JsonObject, dumps, jsonable
+from planact.core.errors import ConfigError
+from planact.core.journal.steps import Kind, task_of
+from planact.engine.run.result import Status
+from planact.engine.run.stored_run import StoredRun
+from planact.planner.plan import record_of
+from planact.roles.human_requests import decision_key
+from planact.scenario.discovery import RECORDING_SUFFIX
+from planact.scenario.file.load import Scenario
+from planact.scenario.file.yaml_source import FORMAT
+from planact.scenario.replay.recording import in_order, recording_of, without_secrets
+from planact.scenario.run.ci_reports import save
+from planact.scenario.run.harness import Mode, Stage
+from planact.scenario.run.trial import Trial, perform
+
+_HEADER = "# Captured from a run. If that run went wrong, make `expect` say what it should have done.\n"
+_LONGEST_OUTPUT = 20_000
+
+
+def capture(stored: StoredRun, team: JsonObject, path: Path) -> Path:
+    """`team` holds the scenario's `roles`, `orchestrator` and `validators`. Returns the recording's path."""
+    recording = path.with_name(path.stem + RECORDING_SUFFIX)
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        raise ConfigError(f"Give the scenario a name that ends in .yaml, not {path.name!r}.")
+    for taken in filter(Path.exists, (path, recording)):
+        raise ConfigError(f"{taken} exists; choose another name, or remove it first.")
+    if stored.ending.status == Status.RUNNING:
+        raise ConfigError(f"Run {stored.record.id!r} is still running; wait for it, or cancel it.")
+    if stored.job.forked_from:
+        raise ConfigError(f"Run {stored.record.id!r} is a fork; capture its source, {stored.job.forked_from!r}.")
+    job, defaults = stored.job, asdict(Limits())
+    parts = {
+        "inputs": job.inputs,
+        **team,
+        "plan": job.plan and record_of(job.plan),
+        "output": job.output,
+        "review_plan": job.review_plan,
+        "questions": job.questions,
+        "caller": job.caller,
+        "budget": ceilings(stored.budget),
+        "limits": {name: limit for name, limit in asdict(job.limits).items() if limit != defaults[name]},
+        "decisions": _decisions(stored),
+    }
+    document = {"format": FORMAT, "goal": job.goal} | {name: part for name, part in parts.items() if part}
+    document |= ({} if job.reflect else {"reflect": False}) | {"expect": _expectations(stored)}
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = 100_000
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.dump(_for_yaml(without_secrets(jsonable(document))), text)
+    recording_of(stored.history).write(recording)
+    save(path, _HEADER + text.getvalue())
+    return recording
+
+
+async def add_toolsets(scenario: Scenario) -> None:
+    """A stored run does not hold all that its toolsets offered, so they are opened for one replay."""
+    stage = Stage(scenario, Mode.OFFLINE)
+    await perform(Trial(scenario), stage)
+    stage.recording.toolsets = stage.toolsets.listings
+    stage.recording.write(scenario.recording)
+
+
+def stopped_short(stored: StoredRun) -> bool:
+    """Whether something outside the run ended it, which a replay would not repeat."""
+    status, history = stored.ending.status, stored.history
+    if status == Status.INTERRUPTED:
+        return all(exchange.reply for exchange in recording_of(history).replies.values())
+    return status == Status.CANCELLED and bool(history.of_kind(Kind.CANCEL))
+
+
+def _decisions(stored: StoredRun) -> list[JsonObject]:
+    """Not those on a call that was cut short: the recording has the result that they settled on."""
+    decisions = []
+    for request in sorted(stored.history.of_kind(Kind.REQUEST), key=lambda step: in_order(step.key)):
+        if (step := stored.history.get(decision_key(request.key))) and request.data["kind"] != "unknown_outcome":
+            decided = step.data
+            details = {"task": task_of(request.scope), "tool": request.data.get("tool")}
+            details |= {"edit": decided.get("arguments"), "reason": decided.get("reason") or None}
+            decision = {"choice": decided["choice"], "id": decided["id"]}
+            decision |= {name: value for name, value in details.items() if value is not None}
+            decisions.append(decision | ({"value": decided["value"]} if "value" in decided else {}))
+    return decisions
+
+
+def _expectations(stored: StoredRun) -> JsonObject:
+    if stopped_short(stored):
+        return {"status": Status.SUCCEEDED.value}
+    result = stored.result()
+    expect: JsonObject = {"status": result.status.value}
+    if result.output is not None and len(dumps(result.output)) <= _LONGEST_OUTPUT:
+        expect["output"] = {"equals": result.output}
+    if result.tasks:
+        expect["tasks"] = {name: task.status.value for name, task in result.tasks.items() if "[" not in name}
+    if tools := sorted({step.data["tool"] for step in stored.history.of_kind(Kind.CALL)}):
+        expect["called"] = tools
+    return expect | {"revisions": result.revisions}
+
+
+def _for_yaml(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {_quoted_if_odd(name): _for_yaml(entry) for name, entry in value.items()}
+    if isinstance(value, list):
+        return [_for_yaml(entry) for entry in value]
+    if not isinstance(value, str):
+        return value
+    text = re.sub(r"\$\{case\.[^{}]+\}", r"$\g<0>", value)
+    is_block = "\n" in text and text[0].strip() and text.replace("\n", "").isprintable()
+    return LiteralScalarString(text) if is_block else _quoted_if_odd(text)
+
+
+def _quoted_if_odd(text: str) -> str:
+    """Only double quotes keep every character as it is."""
+    return text if text.isprintable() else DoubleQuotedScalarString(text)

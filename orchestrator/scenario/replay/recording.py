@@ -1,0 +1,261 @@
+"""A recording: the model's replies and the tools' results, as a view of a stored run.
+
+It is made from the store, so it holds nothing that redaction kept out. Steps are in the order of their keys, with no
+times or ids, and each shows only the lines of the prompt that were new: the same run always gives the same file.
+"""
+
+import json
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_serializer
+
+from planact.core.data.json import Json, JsonObject, digest, dumps, loads
+from planact.core.data.schema import explain
+from planact.core.errors import ConfigError
+from planact.core.journal.steps import Kind, Step
+from planact.core.llm.model import Fault
+from planact.core.llm.serialization import reply_from
+from planact.core.redaction import MARK, Redact, Redactor
+from planact.engine.run.journal import History
+from planact.memory.prompt_section import RECALL_KEY
+from planact.roles.tools.tool import Effect
+from planact.roles.tools.workspace_tools import RESERVED_NAMES
+from planact.scenario.file.yaml_source import FORMAT, other_format, read_text
+
+MAX_BYTES = 500_000_000
+
+_UNITS = ("plan", "task", "repair", "review", "closing")
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+_SHORTEST_SECRET = 12
+STAND_IN = "[secret]"  # not the store's own mark, since a writing call that holds that is refused
+_CUT = re.compile(r"first [\d,]+ of [\d,]+ ")
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class _Stamp(BaseModel):
+    format: int
+
+
+class Player(_Entry):
+    """The model that played a role. Its sizes decide how prompts are cut."""
+
+    name: str
+    window: int = 128_000
+    max_output_tokens: int | None = None
+
+
+class Refusal(_Entry):
+    """An error that changed the course of the run. Those that a retry got past are left out."""
+
+    fault: Fault
+    error: str
+    window: int | None = None
+
+
+class Exchange(_Entry):
+    prompt: list[str] = Field(default_factory=list)
+    refusals: list[Refusal] = Field(default_factory=list)
+    reply: JsonObject | None = None
+    usd: float | None = None
+
+
+class ToolResult(_Entry):
+    tool: str
+    arguments: str
+    """As JSON. Only a fingerprint if a model made the call: its reply shows them, and a policy may have added more."""
+    returns: Any = None
+    error: str | None = None
+    cut_short: bool = False
+    artifacts: JsonObject = Field(default_factory=dict)
+
+
+class Binding(_Entry):
+    """What a tool made of some arguments: an error, or its parameters with those values that were not as given."""
+
+    error: str | None = None
+    names: list[str] = Field(default_factory=list)
+    changed: JsonObject = Field(default_factory=dict)
+
+
+class Offer(_Entry):
+    description: str
+    parameters: str
+    returns: str | None = None
+    effect: Effect
+    approval: bool = False
+    retries: int = 0
+    follows: list[str] = Field(default_factory=list)
+    bindings: dict[str, Binding] = Field(default_factory=dict)
+    """By the fingerprint of the arguments. Those that were taken as given are left out."""
+
+    @field_serializer("bindings")
+    def _in_order(self, bindings: dict[str, Binding]) -> dict[str, Binding]:
+        return dict(sorted(bindings.items()))
+
+
+class Listing(_Entry):
+    """What a toolset offered."""
+
+    notes: str = ""
+    tools: dict[str, Offer]
+
+
+class Recording(_Entry):
+    format: int
+    models: dict[str, Player] = Field(default_factory=dict)
+    toolsets: dict[str, Listing] = Field(default_factory=dict)
+    recall: JsonObject | None = None
+    """What memory offered the run."""
+    replies: dict[str, Exchange] = Field(default_factory=dict)
+    results: dict[str, ToolResult] = Field(default_factory=dict)
+
+    @classmethod
+    def read(cls, path: Path) -> "Recording":
+        text = read_text(path, MAX_BYTES)
+        try:
+            # First, since a later format has keys that would look like damage.
+            if (found := _Stamp.model_validate_json(text).format) != FORMAT:
+                raise ConfigError(f"{path}: {other_format(found)}")
+            recording = cls.model_validate_json(text)
+            for exchange in recording.replies.values():
+                reply_from(exchange.reply or {})
+        except (ValidationError, TypeError) as error:
+            cause = explain(error) if isinstance(error, ValidationError) else error
+            raise ConfigError(f"{path} is damaged ({cause}); restore it, or record it again with --record.") from None
+        return recording
+
+    def comparable(self, prompt: list[str]) -> list[str]:
+        """A stand-in is not as long as its secret, so a value that is cut to fit no longer ends where it did."""
+        if not self._lacks_secrets:
+            return prompt
+        return [re.sub(r"[\d,]+", "", line)[:40] if _CUT.search(line) else line for line in prompt]
+
+    @cached_property
+    def _lacks_secrets(self) -> bool:
+        return STAND_IN in self.model_dump_json()
+
+    def write(self, path: Path) -> None:
+        text = json.dumps(self.model_dump(mode="json", exclude_defaults=True), indent=1, ensure_ascii=False)
+        draft = path.with_name(f".{path.name}.{os.getpid()}")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_text(text + "\n", encoding="utf-8", newline="\n")
+            draft.replace(path)
+        except OSError as error:
+            raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def recording_of(history: History) -> Recording:
+    steps = sorted(history.of_kind(Kind.MODEL), key=lambda step: in_order(step.key))
+    models: dict[str, Player] = {}
+    replies: dict[str, Exchange] = {}
+    offers: dict[str, JsonObject] = defaultdict(dict)
+    for step in steps:
+        data = step.data
+        if "window" in data and data["role"] not in models:
+            window, most = data["window"], data.get("max_output_tokens")
+            models[data["role"]] = Player(name=data["model"], window=window, max_output_tokens=most)
+        # A resume records the tools again, though they have not changed.
+        offer = {part: data[part] for part in ("tools", "schema") if data.get(part)}
+        new = {part: value for part, value in offer.items() if offers[step.scope].get(part) != value}
+        offers[step.scope] |= offer
+        prompt = message_lines(data["sent"]) + offer_lines(new.get("tools", ()), new.get("schema"))
+        replies[step.key] = Exchange(prompt=prompt, reply=_reply(data["reply"]), usd=data["usage"].get("usd"))
+    for key, refusals in _refusals(history).items():
+        replies.setdefault(key, Exchange()).refusals = refusals
+    recording = Recording(
+        format=FORMAT,
+        models=dict(sorted(models.items())),
+        recall=recall.data if (recall := history.get(RECALL_KEY)) and recall.data["memories"] else None,
+        replies={key: replies[key] for key in sorted(replies, key=in_order)},
+        results=_results(history),
+    )
+    return Recording.model_validate(without_secrets(recording.model_dump(mode="json", exclude_defaults=True)))
+
+
+def message_lines(messages: Iterable[JsonObject]) -> list[str]:
+    lines = []
+    for message in messages:
+        lines += [f"<{message['role']}>", *message.get("content", "").split("\n")]
+        lines += [f"{call.get('name')}({dumps(call.get('arguments', {}))})" for call in message.get("calls", ())]
+    return lines
+
+
+def offer_lines(tools: Iterable[JsonObject], schema: JsonObject | None) -> list[str]:
+    lines = []
+    for tool in tools:
+        lines += [f"<offered {tool['name']}>", *tool.get("description", "").split("\n"), dumps(tool.get("parameters"))]
+    return lines + ([f"<reply schema {digest(schema, 8)}>"] if schema else [])
+
+
+def arguments_text(key: str, arguments: JsonObject) -> str:
+    arguments = without_secrets(arguments)
+    return digest(arguments, 8) if "/turn/" in key else json.dumps(arguments, sort_keys=True, ensure_ascii=False)
+
+
+def in_order(key: str) -> tuple[int, list[str]]:
+    unit = key.partition("/")[0]
+    padded = re.sub(r"\d+", lambda number: number[0].zfill(9), key)
+    return _UNITS.index(unit) if unit in _UNITS else len(_UNITS), padded.split("/")
+
+
+def _reply(reply: JsonObject) -> JsonObject:
+    kept = {name: value for name, value in reply.items() if name not in ("wire", "calls")}
+    calls = [{name: value for name, value in call.items() if name != "id"} for call in reply.get("calls", ())]
+    return ({"calls": calls} if calls else {}) | kept
+
+
+def _refusals(history: History) -> dict[str, list[Refusal]]:
+    failures: dict[str, list[Step]] = defaultdict(list)
+    for step in history.of_kind(Kind.ATTEMPT):
+        if "fault" in step.data:
+            failures[step.key.rpartition("/attempt/")[0]].append(step)
+    refusals = {}
+    for key, attempts in failures.items():
+        answer = history.get(key)
+        window = answer.data.get("window") if answer else None
+        kept = [
+            Refusal(fault=step.data["fault"], error=step.data["error"], window=window)
+            for step in attempts
+            if step.data["fault"] == Fault.OVERFLOW or (not answer and step is attempts[-1])
+        ]
+        if kept:
+            refusals[key] = kept
+    return refusals
+
+
+def _results(history: History) -> dict[str, ToolResult]:
+    artifacts: dict[str, JsonObject] = defaultdict(dict)
+    for step in history.of_kind(Kind.ARTIFACT):
+        artifacts[step.data["origin"].rpartition("#")[0]][step.data["name"]] = step.data["content"]
+    results = {}
+    for intent in sorted(history.of_kind(Kind.CALL), key=lambda step: in_order(step.key)):
+        key, tool = intent.key.rpartition("/call/")[0], intent.data["tool"]
+        if tool in RESERVED_NAMES:
+            continue
+        outcome = result.data if (result := history.get(key)) else {}
+        results[key] = ToolResult(
+            tool=tool,
+            arguments=arguments_text(key, intent.data["arguments"]),
+            returns=outcome.get("data"),
+            error=outcome.get("error"),
+            cut_short=not outcome,
+            artifacts=artifacts.get(key, {}),
+        )
+    return results
+
+
+def without_secrets(value: Json) -> Json:
+    """The store lacks the models' keys already. A recording gets committed, so the environment's others go too."""
+    values = [text for name, text in os.environ.items() if _SECRET_NAME.search(name) and len(text) >= _SHORTEST_SECRET]
+    cleaned = Redactor(Redact(values=values)).clean(value, content=True) if values else value
+    return loads(dumps(cleaned).replace(MARK, STAND_IN))

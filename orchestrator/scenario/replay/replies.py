@@ -1,0 +1,120 @@
+"""Where replies come from when no model is asked: a script in the file, or a recording."""
+
+from collections import Counter
+
+from planact.core.data.json import Json
+from planact.core.errors import unknown
+from planact.core.journal.steps import scope_of
+from planact.core.llm.messages import ModelRequest, Reply, ToolCall, Usage
+from planact.core.llm.model import Fault, ModelError
+from planact.core.llm.serialization import reply_from, to_record
+from planact.scenario.expect.problems import Problem, step_name
+from planact.scenario.file.load import Scenario
+from planact.scenario.replay.recording import Recording, message_lines, offer_lines, without_secrets
+from planact.testing import as_reply, script_names
+
+
+class Script:
+    def __init__(self, scenario: Scenario) -> None:
+        self._scenario = scenario
+        self._replies = {
+            name: [self._reply(entry, name, turn) for turn, entry in enumerate(_listed(given))]
+            for name, given in scenario.spec.replies.items()
+        }
+        self._used: set[tuple[str, int]] = set()
+
+    def reply(self, request: ModelRequest, spoiled_turns: int) -> Reply | Problem:
+        """Turns that a fault spoiled take nothing from the script."""
+        names = script_names(request)
+        name = next((name for name in names if name in self._replies), None)
+        index = 0 if names == ["summary"] else request.turn - spoiled_turns - 1
+        if name is not None and index < len(self._replies[name]):
+            self._used.add((name, index))
+            return self._replies[name][index]
+        if request.turn > 1:
+            hint = f"The model had just been told: {request.messages[-1].content[:500]}"
+        elif self._replies:
+            hint = f"Add one under `{names[1] if names[1:] else names[0]}`."
+        else:
+            hint = "Script `replies`, record some with --record, or ask a model with --live."
+        where = self._scenario.where("replies", name or "")
+        return Problem(where, f"there is no scripted reply for {step_name(request.key)}", (hint,))
+
+    def unused(self) -> list[Problem]:
+        problems = []
+        for name, replies in self._replies.items():
+            if left := [index for index in range(len(replies)) if (name, index) not in self._used]:
+                what = f"the scripted reply for {name}, turn {left[0] + 1}, was never asked for"
+                problems.append(Problem(self._scenario.where("replies", name, left[0]), what))
+        return problems
+
+    def _reply(self, entry: Json, *address: str | int) -> Reply:
+        entries = _listed(entry)
+        if entries and all(isinstance(each, dict) and "call" in each for each in entries):
+            for each in entries:
+                for key in sorted(each.keys() - {"call", "with"}):
+                    raise self._scenario.mistake(unknown("key", key, ["call", "with"]), "replies", *address, key)
+                if not isinstance(each["call"], str) or not isinstance(each.get("with", {}), dict):
+                    raise self._scenario.mistake("write {call: TOOL, with: {NAME: VALUE}}", "replies", *address)
+            return Reply(calls=tuple(ToolCall(each["call"], each.get("with", {})) for each in entries))
+        if entry is None:
+            raise self._scenario.mistake('this reply has no value; write "" for an empty one', "replies", *address)
+        node = self._scenario.document.nearest(("replies", *address))
+        return as_reply(node.spelling or entry)
+
+
+class Replay:
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self._refused = Counter[str]()
+        self._stale: set[str] = set()
+        self._costs = {
+            (reply.get("input_tokens", 0), reply.get("output_tokens", 0), reply.get("cached_tokens", 0)): exchange.usd
+            for exchange in recording.replies.values()
+            if (reply := exchange.reply) and exchange.usd is not None
+        }
+        tokens = sum(sent + received for sent, received, _ in self._costs)
+        self._rate = sum(self._costs.values()) / max(tokens, 1) if self._costs else None
+
+    def reply(self, key: str) -> Reply | None:
+        """None if it was never recorded. Raises the ModelErrors that shaped the recorded run."""
+        if (exchange := self._recording.replies.get(key)) is None:
+            return None
+        if exchange.reply is not None and self._refused[key] >= len(exchange.refusals):
+            return reply_from(exchange.reply)
+        if not exchange.refusals:
+            return None
+        refusal = exchange.refusals[min(self._refused[key], len(exchange.refusals) - 1)]
+        self._refused[key] += 1
+        fault = refusal.fault if refusal.fault in (Fault.OVERFLOW, Fault.REJECTED) else Fault.ACCESS
+        raise ModelError(fault, refusal.error, window=refusal.window)
+
+    def unchanged_reply(self, request: ModelRequest) -> Reply | None:
+        """The recorded reply, if this request and those before it in its conversation are as they were."""
+        scope, exchange = scope_of(request.key), self._recording.replies.get(request.key)
+        if exchange and exchange.reply and scope not in self._stale and self._was_asked(request, exchange.prompt):
+            return reply_from(exchange.reply)
+        self._stale.add(scope)
+        return None
+
+    def cost(self, usage: Usage) -> float | None:
+        """What the recorded request cost, and for any other the recording's average rate."""
+        if self._rate is None:
+            return None
+        counts = (usage.input_tokens, usage.output_tokens, usage.cached_tokens)
+        return self._costs.get(counts, self._rate * usage.total_tokens)
+
+    def _was_asked(self, request: ModelRequest, prompt: list[str]) -> bool:
+        messages = [to_record(message) for message in request.messages]
+        start = max(
+            (number + 1 for number, message in enumerate(messages) if message["role"] == "assistant"), default=0
+        )
+        said = message_lines(messages if prompt[:1] == ["<system>"] else messages[start:])
+        tools = [to_record(spec) for spec in request.tools]
+        offers = [offer_lines(tools, request.schema), *([offer_lines(tools, None), []] if request.turn > 1 else [])]
+        comparable = self._recording.comparable
+        return any(comparable(prompt) == comparable(without_secrets(said + offer)) for offer in offers)
+
+
+def _listed(value: Json) -> list[Json]:
+    return value if isinstance(value, list) else [value]

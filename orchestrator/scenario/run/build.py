@@ -1,0 +1,149 @@
+"""From a scenario's roles, tools and options to an Orchestrator and a job."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from planact import roles as builtin
+from planact.api.imports import declared_team, load_object
+from planact.api.orchestrator import Orchestrator
+from planact.api.run_options import RunOptions
+from planact.core.budget import Budget, Limits
+from planact.core.data.json import Json, JsonObject
+from planact.core.errors import ConfigError, unknown
+from planact.models.http.endpoint import REHEARSING
+from planact.roles.builtin.common.role_options import RoleOptions, customised
+from planact.roles.role import Role, as_tools
+from planact.roles.tools.tool import Tool, Toolset
+from planact.scenario.file.load import Scenario
+from planact.scenario.file.spec import RoleSpec, ToolSpec
+
+_BUILT_IN = ("analyst", "researcher", "coder", "writer", "mcp_server", "mcp_servers")
+_TYPES = ("string", "number", "integer", "boolean", "array", "object")
+
+
+def orchestrator_of(scenario: Scenario, *, live: bool) -> Orchestrator:
+    """With its models still as the user named them. Only a live run is held to the environment's budget and limits."""
+    REHEARSING.set(not live)
+    spec = scenario.spec
+    base = Orchestrator() if live else Orchestrator(budget=Budget(), limits=Limits())
+    if spec.orchestrator:
+        with scenario.at("orchestrator"):
+            found = [e for e in declared_team(spec.orchestrator, scenario.folder) if isinstance(e, Orchestrator)]
+            if len(found) != 1:
+                raise ConfigError(f"{spec.orchestrator} must be one Orchestrator; name it as file.py:name.")
+            base = found[0]
+    tools: dict[str, Tool] = {}
+    for name, entry in spec.tools.items():
+        if entry.use or entry.description:
+            with scenario.at("tools", name):
+                tools[name] = _tool(scenario, name, entry)
+    setup = base._setup
+    roles = list(setup.roles)
+    for number, role in enumerate(spec.roles):
+        with scenario.at("roles", number):
+            roles += _roles(scenario, role, tools)
+    assigned = {name for role in spec.roles for name in role.tools}
+    with scenario.at("roles"):
+        return base._variant(
+            model=spec.model or setup.model,
+            roles=roles,
+            tools=(*setup.tools, *(tool for name, tool in tools.items() if name not in assigned)),
+            budget=Budget(**spec.budget.given()) if spec.budget else setup.budget,
+            limits=replace(setup.limits, **(spec.limits.given() if spec.limits else {})),
+        )
+
+
+def options_of(scenario: Scenario) -> RunOptions:
+    spec = scenario.spec
+    with scenario.at("validators"):
+        validators = [scenario.function(reference) for reference in spec.validators]
+    with scenario.at("output"):
+        output = _type(scenario, spec.output)
+    return RunOptions(
+        inputs=spec.inputs,
+        plan=scenario.plan(),
+        output=output,
+        validators=validators,
+        reflect=spec.reflect,
+        review_plan=spec.review_plan,
+        questions=spec.questions,
+        caller=spec.caller,
+    )
+
+
+def _roles(scenario: Scenario, spec: RoleSpec, tools: dict[str, Tool]) -> list[Role]:
+    options: Any = spec.given(*RoleOptions.__annotations__)
+    if spec.tools:
+        options["tools"] = [_named_tool(scenario, name, tools) for name in spec.tools]
+    if spec.validators:
+        options["validators"] = [scenario.function(reference) for reference in spec.validators]
+    if spec.output:
+        options["output"] = _type(scenario, spec.output)
+    if spec.use in _BUILT_IN:
+        return _built_in(scenario, spec, options)
+    if spec.path or spec.options:
+        raise ConfigError("`path` and `options` are for built-in roles.")
+    if spec.use is None:
+        return [Role(**options)]
+    if not {":", "."} & set(spec.use):
+        raise ConfigError(f"{unknown('built-in role', spec.use, _BUILT_IN)} (Your own is written file.py:name.)")
+    found = declared_team(spec.use, scenario.folder)
+    if not all(isinstance(role, Role) for role in found):
+        raise ConfigError(f"{spec.use} is a whole Orchestrator: give it as `orchestrator`.")
+    return [customised(role, options) if options else role for role in found if isinstance(role, Role)]
+
+
+def _built_in(scenario: Scenario, spec: RoleSpec, options: JsonObject) -> list[Role]:
+    make: Callable[..., Any] = getattr(builtin, str(spec.use))
+    paths = [scenario.folder / Path(path).expanduser() for path in spec.path]
+    options = spec.options | options
+    if spec.use == "mcp_server" and "://" not in str(options.get("server"))[:8]:
+        options["cwd"] = scenario.folder / str(options.get("cwd", ""))
+    if isinstance(options.get("cache_dir"), str):
+        options["cache_dir"] = scenario.folder / options["cache_dir"]
+    try:
+        inspect.signature(make).bind(*paths, **options)
+    except TypeError as error:
+        raise ConfigError(f"{spec.use}: {error}.") from None
+    made = make(*paths, **options)
+    return made if isinstance(made, list) else [made]
+
+
+def _named_tool(scenario: Scenario, name: str, tools: dict[str, Tool]) -> Tool | Toolset:
+    if name in tools:
+        return tools[name]
+    if ":" not in name:
+        raise ConfigError(f"{unknown('tool', name, tools)} (Declare it under `tools`, or write file.py:name.)")
+    found = load_object(name, scenario.folder)
+    return found if isinstance(found, Toolset) else as_tools([scenario.function(name)])[0]
+
+
+def _tool(scenario: Scenario, name: str, spec: ToolSpec) -> Tool:
+    options = spec.given("effect", "approval", "retries")
+    if spec.use:
+        found: Any = as_tools([scenario.function(spec.use)])[0]
+        tool: Tool = replace(found, name=name, **options | spec.given("description"))
+        return tool
+    properties = {parameter: _parameter(schema) for parameter, schema in spec.parameters.items()}
+    required = [parameter for parameter, schema in properties.items() if "default" not in schema]
+    schema = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+    return Tool.from_schema(name, spec.description or "", schema, _only_stubbed, **options)
+
+
+def _parameter(schema: Json) -> JsonObject:
+    if isinstance(schema, dict):
+        return schema
+    if schema not in _TYPES:
+        raise ConfigError(unknown("type", str(schema), _TYPES))
+    return {"type": schema}
+
+
+def _only_stubbed(**_: Json) -> None:
+    raise AssertionError("a declared tool is always answered by its stubs")
+
+
+def _type(scenario: Scenario, given: JsonObject | str | None) -> object:
+    return load_object(given, scenario.folder) if isinstance(given, str) else given

@@ -1,0 +1,126 @@
+"""One run of a scenario, from its launch through people's decisions and crashes to its end."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from planact.api.orchestrator import Orchestrator
+from planact.core.errors import PlanError, unknown
+from planact.core.journal.steps import Kind, Step
+from planact.engine.run.active_run import Launch
+from planact.engine.run.result import Result, Status, open_requests
+from planact.engine.run.stored_run import StoredRun
+from planact.engine.runtime import Engine
+from planact.memory.prompt_section import RECALL_KEY
+from planact.planner.team import Roster
+from planact.roles.tools.workspace_tools import READING_TOOLS, write_artifact
+from planact.scenario.file.base_model import fits
+from planact.scenario.file.load import Scenario
+from planact.scenario.file.spec import Decision
+from planact.scenario.file.yaml_source import Address
+from planact.scenario.run.harness import Stage
+from planact.scenario.run.injected_faults import names_of
+from planact.stores.store import Store
+
+Attend = Callable[[Orchestrator, Launch], Awaitable[Result]]
+"""Drives a run until it ends or is stuck."""
+
+_CHOICES = {"approval": "approve", "plan": "approve", "question": "answer"}
+
+
+@dataclass(frozen=True)
+class Ended:
+    result: Result
+    stored: StoredRun
+    idle_decisions: list[int]
+
+
+class Performance:
+    def __init__(self, stage: Stage, orchestrator: Orchestrator, attend: Attend = Orchestrator._complete) -> None:
+        """`orchestrator` is set up on the stage. If a crash is declared, its database must be a file."""
+        self._stage, self._scenario, self._orchestrator, self._attend = stage, stage.scenario, orchestrator, attend
+        self._crashed = False
+        self._decided: set[int] = set()
+
+    async def run(self, launch: Launch) -> Ended:
+        if recall := self._stage.recording.recall:
+            launch = replace(launch, inherited=[Step(RECALL_KEY, Kind.RECALL, recall)])
+        while True:
+            self._crashed = False
+            # Each life has an orchestrator of its own, which knows only what is in the store.
+            async with self._orchestrator._variant() as orchestrator, orchestrator._host() as host:
+                _check_names(self._scenario, host.engine.roster)
+                self._stage.on_crash = partial(self._crash, host.engine.store, launch.run_id)
+                ended = await self._live(orchestrator, host.engine, launch)
+            if not self._crashed:
+                return ended
+            launch = Launch(launch.run_id, code=launch.code)
+
+    async def _live(self, orchestrator: Orchestrator, engine: Engine, launch: Launch) -> Ended:
+        while True:
+            try:
+                result = await self._attend(orchestrator, launch)
+            except PlanError as error:
+                raise self._scenario.mistake(str(error), "plan") from error
+            stored = await StoredRun.load(engine.store, launch.run_id)
+            requests = open_requests(stored.history, stored.scheduler) if result.status is Status.WAITING else []
+            if self._crashed or not any([await self._decide(orchestrator, launch.run_id, step) for step in requests]):
+                return Ended(result, stored, sorted(set(range(len(self._scenario.spec.decisions))) - self._decided))
+            launch = Launch(launch.run_id, code=launch.code)
+
+    async def _crash(self, store: Store, run_id: str) -> None:
+        """From here on the store takes nothing from this orchestrator, as if its process had been killed."""
+        self._crashed = True
+        await store.query("UPDATE runs SET epoch = epoch + 1, owner = NULL WHERE id = ?", [run_id])
+
+    async def _decide(self, orchestrator: Orchestrator, run_id: str, request: Step) -> bool:
+        for number, decision in enumerate(self._scenario.spec.decisions):
+            if _applies(decision, request):
+                self._decided.add(number)
+                with self._scenario.at("decisions", number):
+                    if decision.choice == "approve":
+                        await orchestrator.approve(run_id, request.data["id"], decision.edit)
+                    elif decision.choice == "deny":
+                        await orchestrator.deny(run_id, request.data["id"], decision.reason)
+                    else:
+                        await orchestrator.answer(run_id, request.data["id"], decision.value)
+                return True
+        return False
+
+
+def _applies(decision: Decision, request: Step) -> bool:
+    data = request.data
+    return (
+        all(data.get(name) == value for name, value in decision.given("id", "kind", "tool").items())
+        and decision.task in (None, *names_of(request.key))
+        and fits(decision.arguments, data.get("arguments") or {})
+        and decision.choice in ("deny", _CHOICES.get(data["kind"], decision.choice))
+    )
+
+
+def _check_names(scenario: Scenario, roster: Roster) -> None:
+    """A mistyped tool or argument matches nothing, so `not_called` would hold and a stub would be passed over."""
+    parameters: dict[str, set[str]] = {"ask_user": {"question"}}
+    standard = {tool.name: tool for tool in (*READING_TOOLS, write_artifact)}
+    for tools in (standard, roster.loose_tools, *(specialist.tools for specialist in roster.specialists.values())):
+        for name, tool in tools.items():
+            parameters.setdefault(name, set()).update(tool.parameters.schema.get("properties", ()))
+    for name, arguments, address in _mentions(scenario):
+        if name not in parameters:
+            raise scenario.mistake(unknown("tool", name, parameters), *address)
+        for argument in sorted(set(arguments) - (known := parameters[name])):
+            raise scenario.mistake(unknown(f"argument of {name}", argument, known), *address, "with", argument)
+
+
+def _mentions(scenario: Scenario) -> list[tuple[str, list[str], Address]]:
+    spec = scenario.spec
+    mentions: list[tuple[str, list[str], Address]] = []
+    for name, tool in spec.tools.items():
+        mentions.append((name, [], ("tools", name)))
+        mentions += [(name, [*stub.arguments], ("tools", name, "stubs", n)) for n, stub in enumerate(tool.stubs)]
+    lists: dict[Address, Sequence[Any]] = {("faults",): spec.faults, ("decisions",): spec.decisions}
+    lists |= {("expect", part): getattr(spec.expect, part, []) for part in ("called", "not_called", "order")}
+    for address, entries in lists.items():
+        mentions += [(entry.tool, [*entry.arguments], (*address, n)) for n, entry in enumerate(entries) if entry.tool]
+    return mentions

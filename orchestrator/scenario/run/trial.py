@@ -1,0 +1,138 @@
+"""Testing a scenario once: run it in a database of its own, and judge what happened."""
+
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from planact.api.run_options import launch_of
+from planact.core.errors import ConfigError, PlanactError
+from planact.core.llm.messages import Usage
+from planact.core.llm.model import Model
+from planact.engine.run.result import Status
+from planact.engine.run.stored_run import StoredRun
+from planact.scenario.expect.check_result import Checks
+from planact.scenario.expect.problems import Problem
+from planact.scenario.file.load import Scenario
+from planact.scenario.replay import drift
+from planact.scenario.replay.recording import in_order, recording_of
+from planact.scenario.run.build import options_of, orchestrator_of
+from planact.scenario.run.compare import Arm, achievements, adapted
+from planact.scenario.run.harness import Mode, Stage
+from planact.scenario.run.runner import Ended, Performance
+
+
+@dataclass(frozen=True)
+class Trial:
+    scenario: Scenario
+    mode: Mode = Mode.OFFLINE
+    model: Model | None = None
+    """Replaces the default model of a live run."""
+    seed: int | None = None
+    repetition: int | None = None
+    arm: Arm | None = None
+
+    @property
+    def name(self) -> str:
+        marks = [self.arm, self.seed is not None and f"seed {self.seed}", self.repetition and f"run {self.repetition}"]
+        return self.scenario.name + (f" ({', '.join(str(mark) for mark in marks if mark)})" if any(marks) else "")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    trial: Trial
+    problems: list[Problem] = field(default_factory=list)
+    error: str | None = None
+    """Why the scenario could not be tested at all."""
+    usage: Usage = field(default_factory=Usage)
+    seconds: float = 0
+    stored: StoredRun | None = None
+    """The run, if it did not pass."""
+    note: str = ""
+
+    @property
+    def passed(self) -> bool:
+        return not self.problems and self.error is None
+
+    def explanation(self) -> str:
+        return self.error or "\n".join(map(str, self.problems))
+
+
+async def judge(trial: Trial) -> Verdict:
+    started = time.monotonic()
+    try:
+        stage = Stage(trial.scenario, trial.mode, trial.seed)
+        ended, problems, note = await _judged(trial, stage)
+    except PlanactError as error:
+        return Verdict(trial, error=str(error))
+    except Exception as error:  # a scenario's own code, or an option of the wrong type, must not end the others
+        return Verdict(trial, error="".join(traceback.format_exception(error, limit=-2, chain=False)).strip())
+    stored = ended.stored if problems else None
+    return Verdict(trial, problems, None, ended.result.usage, time.monotonic() - started, stored, note)
+
+
+async def perform(trial: Trial, stage: Stage) -> Ended:
+    scenario = trial.scenario
+    orchestrator, options = orchestrator_of(scenario, live=trial.mode.live), options_of(scenario)
+    if trial.arm:
+        orchestrator, options = adapted(trial.arm, orchestrator, options)
+    with _database(scenario) as db, scenario.at():
+        model = trial.model or orchestrator._setup.model
+        # The user's listeners are for production's runs.
+        orchestrator = stage.set_up(orchestrator._variant(db=db, model=model, listeners=()))
+        launch = launch_of(orchestrator._setup, scenario.spec.goal, options)
+        return await Performance(stage, orchestrator).run(launch)
+
+
+async def _judged(trial: Trial, stage: Stage) -> tuple[Ended, list[Problem], str]:
+    scenario, mode = trial.scenario, trial.mode
+    if (expect := scenario.spec.expect) is None:
+        raise scenario.mistake("this scenario expects nothing; add `expect`, with at least a `status`.")
+    if trial.arm:
+        expect = achievements(scenario, expect)
+    ended = await perform(trial, stage)
+    if mode.live and ended.result.status is Status.INTERRUPTED and expect.status != "interrupted":
+        # An outage says nothing about the agents, and is nothing to record.
+        raise ConfigError(f"The run was interrupted. {ended.result.reason}")
+    note = _record(stage, ended)
+    problems = [] if mode.live else _departures(stage, ended)
+    if not stage.problems:  # otherwise the run was stopped short, and every expectation would only repeat that
+        problems = await Checks(scenario, ended.result, ended.stored.history).problems(expect) + problems
+    return ended, problems, note
+
+
+def _record(stage: Stage, ended: Ended) -> str:
+    accepts = stage.mode is Mode.ACCEPT_PROMPTS and stage.recorded and not stage.problems
+    if not accepts and stage.mode not in (Mode.RECORD, Mode.RECORD_CHANGED):
+        return ""
+    recording = recording_of(ended.stored.history)
+    recording.toolsets = stage.toolsets.listings
+    if recording == stage.recording:
+        return ""
+    recording.write(stage.scenario.recording)
+    stage.recording = recording
+    return f"wrote {stage.scenario.recording}"
+
+
+def _departures(stage: Stage, ended: Ended) -> list[Problem]:
+    """Where the run left the script or the recording."""
+    scenario, where = stage.scenario, str(stage.scenario.recording)
+    replayed = recording_of(ended.stored.history) if stage.recorded else stage.recording
+    problems = drift.changes(stage.recording, replayed, where)
+    if stage.problems:
+        return problems + [stage.problems[key] for key in sorted(stage.problems, key=in_order)]
+    problems += drift.unused(stage.recording, replayed, where) + stage.script.unused()
+    problems += [Problem(scenario.where("faults", n), "this fault never struck") for n in stage.faults.idle()]
+    return problems + [Problem(scenario.where("decisions", n), "nobody asked for this") for n in ended.idle_decisions]
+
+
+@contextmanager
+def _database(scenario: Scenario) -> Iterator[str | Path]:
+    if any(fault.fault == "crash" for fault in scenario.spec.faults):
+        with TemporaryDirectory(prefix="planact-scenario-", ignore_cleanup_errors=True) as folder:
+            yield Path(folder, "runs.db")
+    else:
+        yield ":memory:"

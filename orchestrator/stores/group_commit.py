@@ -1,0 +1,119 @@
+"""Group commit: the steps that all runs append at about the same time share one write to disk."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+
+from planact.core.errors import StoreError
+from planact.core.journal.steps import Step
+
+_LINGER_SECONDS = 0.005  # how long a step that nobody waits for may wait for company
+_ROWS_PER_STATEMENT = 500
+_BYTES_PER_STATEMENT = 16_000_000
+
+
+@dataclass(eq=False)
+class Lease:
+    """The right to append to a run. It ends when someone else raises the run's epoch."""
+
+    run: int
+    epoch: int | None
+    """None for decisions and cancellations, which anyone may append."""
+    on_commit: Callable[[Step], None] = lambda step: None
+    on_signal: Callable[[], None] = lambda: None
+    """Someone else has appended a step, or the lease has failed."""
+    failure: str | None = None
+    """Once set, nothing more is written: the stored journal is always a prefix of what was appended."""
+    claim: tuple[str, int] | None = None
+    """A scope and a ticket, for a worker that performs one unit of work. Its `epoch` is then the run's term, and it
+    holds, whoever drives the run, until that term ends or the scope is claimed with a higher ticket."""
+
+
+@dataclass(slots=True)
+class Row:
+    lease: Lease
+    step: Step
+    text: str
+    contended: bool = False
+    """Losing the key to another writer is expected, and does not end the lease."""
+
+    def values(self, *, with_claim: bool) -> tuple[object, ...]:
+        lease, step = self.lease, self.step
+        claim = (lease.claim or (None, None)) if with_claim else ()
+        return (lease.run, lease.epoch, *claim, step.key, step.kind.value, step.at, self.text)
+
+
+@dataclass
+class Batch:
+    rows: list[Row] = field(default_factory=list)
+    written: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+Insert = Callable[[Sequence[Row]], Awaitable[dict[tuple[int, str], int]]]
+"""Atomically inserts the rows whose lease holds and whose key is free, and gives their `seq` by run and key."""
+
+
+class Committer:
+    def __init__(self, insert: Insert) -> None:
+        self._insert = insert
+        self._open = Batch()
+        self._wanted = asyncio.Event()
+        self._timer: asyncio.TimerHandle | None = None
+        self._closing = False
+
+    def add(self, row: Row) -> Batch:
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._wanted.set)
+        self._open.rows.append(row)
+        return self._open
+
+    async def wait_for(self, batch: Batch) -> None:
+        """Cancelling the wait does not disturb the write."""
+        if batch is self._open:
+            self._wanted.set()
+        if not batch.written.is_set():
+            await batch.written.wait()
+
+    def close(self) -> None:
+        """`serve` returns once everything added so far is written."""
+        self._closing = True
+        self._wanted.set()
+
+    async def serve(self) -> None:
+        while self._open.rows or not self._closing:
+            if not self._closing:
+                await self._wanted.wait()
+            self._wanted.clear()
+            if self._timer:
+                self._timer.cancel()
+            batch, self._open, self._timer = self._open, Batch(), None
+            for rows in _statements(batch.rows):
+                await self._write([row for row in rows if row.lease.failure is None])
+            batch.rows.clear()
+            batch.written.set()
+
+    async def _write(self, rows: list[Row]) -> None:
+        failure = "Another process has taken this run over."
+        try:
+            stored = await self._insert(rows) if rows else {}
+        except StoreError as error:
+            stored, failure = None, f"{error} Nothing more was done; resume the run once that is mended."
+        for row in rows:
+            if seq := (stored or {}).pop((row.lease.run, row.step.key), 0):
+                row.step.seq = seq
+                row.lease.on_commit(row.step)
+            elif row.lease.failure is None and (stored is None or not row.contended):
+                row.lease.failure = failure
+                row.lease.on_signal()
+
+
+def _statements(rows: list[Row]) -> list[list[Row]]:
+    chunks: list[list[Row]] = [[]]
+    size = 0
+    for row in rows:
+        size += len(row.text)
+        if len(chunks[-1]) == _ROWS_PER_STATEMENT or size > _BYTES_PER_STATEMENT:
+            chunks.append([])
+            size = len(row.text)
+        chunks[-1].append(row)
+    return chunks

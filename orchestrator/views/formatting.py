@@ -1,0 +1,81 @@
+"""Figures and names, worded the same way in every view."""
+
+import json
+from datetime import UTC, datetime
+
+from planact.core.data.json import Json
+from planact.core.journal.steps import task_of
+from planact.core.llm.messages import Usage
+from planact.planner.plan import Task
+
+_LINE = 80
+
+MARKS = {
+    "succeeded": "✓", "failed": "✗", "skipped": "–", "cancelled": "■", "waiting": "?", "running": "▸", "pending": "·",
+    "restarted": "↻", "unfinished": "…",
+}  # fmt: skip
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.9995:
+        return f"{max(seconds, 0) * 1000:.0f} ms"
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def tokens(usage: Usage) -> str:
+    """`~` marks an estimate."""
+    return f"{'~' if usage.estimated else ''}{usage.total_tokens:,}" if usage.model_calls else ""
+
+
+def dollars(usd: float | None) -> str:
+    if not usd:
+        return ""
+    return f"${usd:,.2f}" if usd >= 1 else f"${usd:.4f}" if usd >= 0.00005 else "<$0.0001"
+
+
+def spent(usage: Usage) -> str:
+    if not usage.model_calls:
+        return "no model calls"
+    parts = [plural(usage.model_calls, "model call"), f"{tokens(usage)} tokens", dollars(usage.usd)]
+    return ", ".join(filter(None, parts))
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def moment(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+
+
+def pretty(value: Json) -> str:
+    """Text as it is; anything else as JSON in which what is short, such as a table's row, stays on one line."""
+    return value if isinstance(value, str) else _laid_out(value, "")
+
+
+def _laid_out(value: Json, margin: str) -> str:
+    flat = json.dumps(value, ensure_ascii=False)
+    if not isinstance(value, dict | list) or len(flat) + len(margin) <= _LINE or len(margin) > _LINE // 2:
+        return flat
+    inner = margin + "  "
+    if isinstance(value, dict):
+        lines = [f"{_laid_out(name, '')}: {_laid_out(entry, inner)}" for name, entry in value.items()]
+    else:
+        lines = [_laid_out(entry, inner) for entry in value]
+    return f"{flat[0]}\n{inner}" + f",\n{inner}".join(lines) + f"\n{margin}{flat[-1]}"
+
+
+def doer(task: Task) -> str:
+    return f"{task.tool}()" if task.tool else task.role or ""
+
+
+def title(scope: str) -> str:
+    """`sky`, `sky (attempt 2)`, `repair of sky`, `plan`, `review 2`."""
+    kind, _, name = scope.partition("/")
+    if (task := task_of(scope)) is None:
+        return "partial answer" if kind == "closing" else kind if name == "1" else f"{kind} {name}"
+    version = name.rpartition("@")[2]
+    return ("repair of " if kind == "repair" else "") + task + ("" if version == "1" else f" (attempt {version})")

@@ -1,0 +1,102 @@
+"""Where things came from: who wrote and read each artifact, and which tool results hold the answer's figures."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from decimal import ROUND_HALF_UP, Context, Decimal
+
+from planact.core.data.json import Json
+from planact.core.journal.steps import Kind, Step
+from planact.core.workspace import output_name
+from planact.roles.tools.workspace_tools import RESERVED_NAMES
+from planact.views.state.run_view import Story
+
+# Not part of a word, a date, a time or a version number.
+FIGURE = re.compile(
+    r"[$€£¥]?(?<![0-9A-Za-z_.])(?<!\d[-/:])(?:\d{1,3}(?:,\d{3}){1,6}(?!\d)|\d{1,20})(?:\.\d{1,20})?(?![0-9A-Za-z_]|[-/:.]\d)%?"
+)
+_SOURCES = 3
+_ROUNDING = Context(prec=100, rounding=ROUND_HALF_UP)
+_ECHOING_TOOLS = RESERVED_NAMES - {"ask_user"}  # they only repeat what was written
+
+
+@dataclass
+class Artifact:
+    name: str
+    version: int
+    content: Json
+    writer: str | None
+    """A step's key or a scope. None for the run's inputs."""
+    readers: list[Step] = field(default_factory=list)
+
+
+def artifacts_of(story: Story) -> list[Artifact]:
+    """All that was written, and any input or task's result that a tool read by name."""
+    found: list[Artifact] = []
+    for step in story.history.steps:
+        data = step.data
+        if step.kind is Kind.ARTIFACT:
+            found.append(Artifact(data["name"], data["version"], data["content"], data["origin"].rpartition("#")[0]))
+        elif step.kind is Kind.TOOL and "artifact" in data:
+            found.append(Artifact(data["artifact"], 1, data["data"], step.key))
+    implicit = [Artifact(f"input:{name}", 1, value, None) for name, value in story.stored.job.inputs.items()]
+    implicit += [
+        Artifact(output_name(part.task.id), 1, part.output, part.scope)
+        for part in story.parts.values()
+        if part.task and part.kind == "task" and part.status == "succeeded"
+    ]
+    # A name of planact's own is used again by a later attempt: a read means the latest one before it.
+    namesakes = defaultdict(list)
+    for artifact in (*found, *implicit):
+        namesakes[artifact.name, artifact.version].append(artifact)
+    for step in story.history.of_kind(Kind.TOOL):
+        for name, version in dict.fromkeys(map(tuple, step.data.get("reads", ()))):
+            candidates = namesakes[name, version]
+            earlier = [artifact for artifact in candidates if _written_at(story, artifact) <= step.seq]
+            for artifact in (earlier or candidates)[-1:]:
+                artifact.readers.append(step)
+    return found + [artifact for artifact in implicit if artifact.readers]
+
+
+def _written_at(story: Story, artifact: Artifact) -> int:
+    step = story.history.get(artifact.writer or "") or story.history.get(f"{artifact.writer}/result")
+    return step.seq if step else 0
+
+
+def sources_of(story: Story, answer: str) -> dict[str, list[Step]]:
+    """For each figure in the answer, the tool results that hold it, allowing for rounding and for percentages.
+
+    The match is by value, so a lone digit, which would match by chance, is not taken for a figure.
+    """
+    sources: dict[str, list[Step]] = {figure: [] for figure in FIGURE.findall(answer) if len(figure) > 1}
+    wanted: defaultdict[tuple[int, int], dict[Decimal, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for figure in sources:
+        value = _value(figure)
+        for scale in (1, 100) if figure.endswith("%") else (1,):
+            wanted[int(value.as_tuple().exponent), scale][value].append(figure)
+    retired = story.stored.scheduler.graph.retired
+    results = [s for s in story.history.of_kind(Kind.TOOL) if s.data["ok"] and s.data["tool"] not in _ECHOING_TOOLS]
+    for step in sorted(results, key=lambda step: step.scope in retired) if wanted else ():
+        for number in set(_numbers(step.data["data"])):
+            for (exponent, scale), figures in wanted.items():
+                rounded = (number * scale).quantize(Decimal(1).scaleb(exponent), context=_ROUNDING)
+                for figure in figures.get(rounded, ()):
+                    if len(sources[figure]) < _SOURCES and not any(step is other for other in sources[figure]):
+                        sources[figure].append(step)
+    asked = set(FIGURE.findall(story.stored.job.goal))
+    return {figure: steps for figure, steps in sources.items() if steps or figure not in asked}
+
+
+def _value(figure: str) -> Decimal:
+    return Decimal(figure.strip("$€£¥%").replace(",", ""))
+
+
+def _numbers(value: Json) -> Iterator[Decimal]:
+    if isinstance(value, str):
+        yield from map(_value, FIGURE.findall(value))
+    elif isinstance(value, list | dict):
+        for entry in value.values() if isinstance(value, dict) else value:
+            yield from _numbers(entry)
+    elif isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e30:
+        yield Decimal(str(abs(value)))

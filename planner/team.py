@@ -1,0 +1,94 @@
+"""Who and what a plan may name."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from planact.core.data.json import Json, dumps
+from planact.core.errors import unknown
+from planact.planner.plan import Task
+from planact.roles.agent.prepared_role import Specialist
+from planact.roles.tools.tool import Tool
+
+
+@dataclass(frozen=True, eq=False)
+class Roster:
+    specialists: Mapping[str, Specialist]
+    loose_tools: Mapping[str, Tool]
+    """Those of no role, for direct calls only."""
+
+    @cached_property
+    def _owners(self) -> dict[str, dict[Tool, str | None]]:
+        owners: dict[str, dict[Tool, str | None]] = {name: {tool: None} for name, tool in self.loose_tools.items()}
+        for role, specialist in self.specialists.items():
+            for name, tool in specialist.tools.items():
+                if name not in self.loose_tools:
+                    owners.setdefault(name, {}).setdefault(tool, role)
+        return owners
+
+    @cached_property
+    def direct_tools(self) -> dict[str, Tool]:
+        """The tools that a name alone identifies."""
+        return {name: next(iter(tools)) for name, tools in self._owners.items() if len(tools) == 1}
+
+    def role_for(self, task: Task) -> str | None:
+        """For a direct call that names no role: the one whose tool it is."""
+        return task.role or next(iter(self._owners.get(task.tool or "", {}).values()), None)
+
+    def tool_for(self, task: Task) -> Tool:
+        """Raises LookupError with the cure."""
+        name = task.tool or ""
+        if task.role is not None and task.role not in self.specialists:
+            raise LookupError(unknown("specialist", task.role, self.specialists))
+        tools = self.direct_tools if task.role is None else self.specialists[task.role].tools
+        if name in tools:
+            return tools[name]
+        if task.role is None and name in self._owners:
+            roles = " or ".join(map(repr, self._owners[name].values()))
+            raise LookupError(f"several specialists have a tool {name!r}; set the role to {roles}")
+        raise LookupError(unknown("tool", name, tools))
+
+    def required_calls(self, task: Task) -> list[str]:
+        """The tools without which a task is not done, however it is rewritten. Another source can replace a read."""
+        return [task.tool] if task.tool and self.tool_for(task).effect != "read" else task.must_call
+
+    @cached_property
+    def description(self) -> str:
+        lines = []
+        for name, specialist in self.specialists.items():
+            lines.append(f"- {name}: {specialist.role.description}")
+            if shape := specialist.shape:
+                lines.append(f"  always returns: {dumps(shape.schema)}")
+            lines += [f"  tool {_signature(tool)}" for tool in specialist.tools.values()]
+            lines += [f"  {line}" for line in specialist.notes.splitlines()]
+        lines += [f"- tool of no specialist, {_signature(tool)}" for tool in self.loose_tools.values()]
+        return "\n".join(lines)
+
+
+def _signature(tool: Tool) -> str:
+    schema = tool.parameters.schema
+    parameters = [
+        f"{name}{'' if name in schema.get('required', ()) else '?'}: {_type_name(inner)}"
+        for name, inner in schema.get("properties", {}).items()
+    ]
+    returns = f" -> {_outline(tool.parameters.returns)}" if tool.parameters.returns else ""
+    return f"{tool.name}({', '.join(parameters)}){returns}: {' '.join(tool.description.split())}"
+
+
+def _type_name(schema: Json) -> str:
+    if not isinstance(schema, dict):
+        return "any"
+    if "enum" in schema:
+        return "|".join(map(dumps, schema["enum"][:12]))
+    if "anyOf" in schema:
+        return "|".join(map(_type_name, schema["anyOf"]))
+    if schema.get("type") == "array":
+        return f"[{_type_name(schema.get('items'))}]"
+    return str(schema.get("type", "object" if "$ref" in schema else "any"))
+
+
+def _outline(schema: Json) -> str:
+    """A result's field names, which references and conditions need."""
+    if fields := schema.get("properties"):
+        return "{" + ", ".join(f"{name}: {_type_name(inner)}" for name, inner in fields.items()) + "}"
+    return _type_name(schema)

@@ -1,0 +1,59 @@
+"""Noticing that an agent is getting nowhere, without asking it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from planact.core.data.json import dumps
+from planact.core.journal.steps import Step
+from planact.core.llm.messages import ToolCall
+from planact.roles.tools.tool import Tool
+from planact.roles.work_context import Failure
+
+_FAILED_TURNS = 3
+_STALE_TURNS = 2
+_ALIKE = 0.6
+_WORD = re.compile(r"[0-9]+|[a-z]+|\w")
+_NUDGE = "You are repeating calls and learning nothing new. Try something different, or answer with what you have."
+
+
+class Progress:
+    """A turn is stale when each of its calls was made before, or nearly, with the same result. That covers A-A-A and
+    A-B-A-B, and spares paging and polling for as long as their results change."""
+
+    def __init__(self) -> None:
+        self._seen: defaultdict[tuple[str, int], list[list[str]]] = defaultdict(list)
+        self._failed = 0
+        self._stale = 0
+        self._nudged = False
+
+    def observe(self, calls: Sequence[ToolCall], results: Sequence[Step], tools: Mapping[str, Tool]) -> str | None:
+        """A nudge for the model, if it needs one. Raises Failure when it is time to stop."""
+        self._failed = 0 if any(result.data["ok"] for result in results) else self._failed + 1
+        if self._failed >= _FAILED_TURNS:
+            raise Failure(f"Tool calls failed in {self._failed} turns running. The last: {results[-1].data['error']}")
+        repeats = [self._is_repeat(call, result, tools) for call, result in zip(calls, results, strict=True)]
+        self._stale = self._stale + 1 if all(repeats) else 0
+        if self._stale < _STALE_TURNS:
+            return None
+        if self._nudged:
+            raise Failure(f"Stopped in a loop: {calls[0].name} was called again and again with no new result.")
+        self._nudged = True
+        return _NUDGE
+
+    def _is_repeat(self, call: ToolCall, result: Step, tools: Mapping[str, Tool]) -> bool:
+        words = _WORD.findall(dumps([value for _, value in sorted(call.arguments.items())]).casefold())
+        earlier = self._seen[call.name, hash(dumps(result.data.get("data", result.data.get("error"))))]
+        # Writes that differ at all do different things, however alike their "ok" looks.
+        reads = call.name in tools and tools[call.name].effect == "read"
+        # Only a phrase can be reworded: two paths or names that differ a little are two things.
+        is_phrase = any(isinstance(value, str) and " " in value for value in call.arguments.values())
+        if words in earlier or (reads and is_phrase and any(_alike(set(words), set(other)) for other in earlier[-20:])):
+            return True
+        earlier.append(words)
+        return False
+
+
+def _alike(one: set[str], other: set[str]) -> bool:
+    """Another number is another page or another record, not a rewording."""
+    return not any(word.isdigit() for word in one ^ other) and len(one & other) >= _ALIKE * len(one | other)

@@ -1,0 +1,109 @@
+"""The tools that any agent can be offered: the workspace's, and a question for the user."""
+
+import re
+from typing import Annotated
+
+from pydantic import Field
+
+from planact.core.data.json import Json, JsonObject, as_text, dumps
+from planact.core.errors import ToolError
+from planact.core.llm.tokens import head, leading
+from planact.roles.human_requests import ask_person
+from planact.roles.tools.context import ToolContext
+from planact.roles.tools.guards import denial
+from planact.roles.tools.tool import Tool, tool
+from planact.roles.work_context import Unit
+
+_ENVELOPE_TOKENS = 50
+_EXCERPT = 100  # characters on each side of a match
+_MAX_MATCHES = 200
+
+Offset = Annotated[int, Field(ge=0)]
+
+
+@tool(effect="read", follows=["write_artifact"])
+async def list_artifacts(context: ToolContext, offset: Offset = 0) -> JsonObject:
+    """List the workspace artifacts that you can read.
+
+    Args:
+        offset: `next_offset` of the previous page.
+    """
+    entries = [{"name": entry.name, "version": entry.version, "by": entry.writer} for entry in context.workspace.list()]
+    page = leading(entries[offset:], context.room - _ENVELOPE_TOKENS) or entries[offset : offset + 1]
+    return {"artifacts": page} | _continuation(offset + len(page), len(entries))
+
+
+@tool(effect="read", follows=["write_artifact"])
+async def read_artifact(context: ToolContext, name: str, offset: Offset = 0, from_any_task: bool = False) -> JsonObject:
+    """Read a page of a workspace artifact.
+
+    Args:
+        name: Its exact name. A task's result is `output:<task>`, an input is `input:<name>`.
+        offset: The character to start at: `next_offset` of the previous page.
+        from_any_task: Also look at tasks that yours does not depend on.
+    """
+    text = as_text(context.workspace.read(name, from_any_task=from_any_task))
+    room = context.room - _ENVELOPE_TOKENS
+    page = head(text[offset : offset + room * 4], room)
+    while len(page) > 1 and head(quoted := dumps(page), room) != quoted:
+        page = page[: len(page) * 7 // 8]
+    return {"text": page} | _continuation(offset + len(page), len(text))
+
+
+@tool(effect="read", follows=["write_artifact"])
+async def search_artifacts(context: ToolContext, text: Annotated[str, Field(min_length=1)]) -> JsonObject:
+    """Find text in the workspace artifacts. Gives each match's artifact, offset and surroundings.
+
+    Args:
+        text: A word or phrase, matched literally, in any case.
+    """
+    pattern = re.compile(re.escape(text), re.IGNORECASE)
+    matches: list[JsonObject] = []
+    total = 0
+    for artifact in context.workspace.list():
+        content = as_text(artifact.content)
+        for match in pattern.finditer(content):
+            total += 1
+            if total <= _MAX_MATCHES:
+                start = max(match.start() - _EXCERPT, 0)
+                matches.append(
+                    {"name": artifact.name, "offset": start, "text": content[start : match.end() + _EXCERPT]}
+                )
+    matches = leading(matches, context.room - _ENVELOPE_TOKENS)
+    for name in dict.fromkeys(match["name"] for match in matches):
+        context.workspace.read(name)  # so that the read is on record
+    return {"matches": matches, "total": total}
+
+
+@tool(effect="idempotent")
+async def write_artifact(context: ToolContext, name: str, content: str) -> JsonObject:
+    """Save text in the workspace, for the tasks that depend on yours.
+
+    Args:
+        name: Such as `report.md`. A name in use gets a new version.
+        content: The whole text.
+    """
+    return {"name": name, "version": await context.workspace.write(name, content)}
+
+
+READING_TOOLS = (list_artifacts, read_artifact, search_artifacts)
+RESERVED_NAMES = frozenset([*(entry.name for entry in READING_TOOLS), write_artifact.name, "ask_user"])
+
+
+def _continuation(end: int, total: int) -> JsonObject:
+    return {"next_offset": end, "total": total} if end < total else {}
+
+
+def question_tool(unit: Unit) -> Tool:
+    async def ask_user(context: ToolContext, question: str) -> Json:
+        """Ask the user something that you cannot find out or safely assume. The work waits for the answer.
+
+        Args:
+            question: One question that makes sense on its own.
+        """
+        decision = ask_person(unit.journal, f"{context.key}/question", "question", {"message": question})
+        if decision["choice"] == "deny":
+            raise ToolError(denial("The user declined to answer", decision))
+        return decision["value"]
+
+    return tool(ask_user, effect="read")

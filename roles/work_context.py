@@ -1,0 +1,77 @@
+"""What a unit of work is given in order to reach the world. The engine fills it in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+from planact.core.data.json import JsonObject
+from planact.core.journal.steps import Journal, Step
+from planact.core.llm.messages import ModelRequest
+from planact.core.llm.model import Model
+from planact.core.workspace import View
+
+if TYPE_CHECKING:
+    from planact.roles.tools.context import ToolContext
+    from planact.roles.tools.effects import EarlierEffects
+    from planact.roles.tools.invoker import Invoker
+
+Hook = Callable[["ToolContext", Any], Any]
+
+
+class Gateway(Protocol):
+    async def ask(
+        self,
+        model: Model,
+        request: ModelRequest,
+        record: JsonObject,
+        *,
+        bound: Callable[[], int],
+        streams: bool | str = False,
+    ) -> Step:
+        """Get a reply within the budget, with retries, and record it with `record` under the request's key.
+
+        `bound` gives an upper bound on the input tokens. `streams` says whether listeners get the text as it arrives,
+        or which JSON field of it. Raises a Halt, or ModelError if the request is at fault.
+        """
+
+
+@dataclass(frozen=True)
+class RunContext:
+    run_id: str
+    caller: str | None
+    inputs: JsonObject
+    deps: Any
+    journal: Journal
+    gateway: Gateway
+    invoker: "Invoker"
+    policy: Hook | None
+    result_filter: Hook | None
+    questions: bool
+    """Whether agents may ask the user."""
+    redacts: bool
+    """Whether the user has named anything to redact, so that a placeholder may stand where a value was."""
+
+
+@dataclass(frozen=True)
+class Unit:
+    run: RunContext
+    scope: str
+    task: str | None
+    view: View
+    earlier: Callable[[], "EarlierEffects"]
+    """The side effects of earlier attempts, which must not be repeated."""
+
+    @property
+    def journal(self) -> Journal:
+        return self.run.journal
+
+
+class Failure(Exception):
+    """The unit of work cannot succeed as it stands."""
+
+    def __init__(self, reason: str, *, work: str | None = None, final: bool = False) -> None:
+        super().__init__(reason)
+        self.work = work
+        """What was done before it stopped."""
+        self.final = final
+        """A person or a policy said no, so no repair is tried."""
