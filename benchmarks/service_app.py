@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from planact import OpenAIModel, Orchestrator, tool
-from planact.roles.tools.tool import Kit, Toolset
+from planact.roles.tools.tool import OpenToolset, Toolset
 
 TICK = 0.02
 
@@ -29,7 +29,7 @@ class LagProbe(Toolset):
     async def open(self):
         task = asyncio.create_task(self._tick())
         try:
-            yield Kit([])
+            yield OpenToolset([])
         finally:
             task.cancel()
 

@@ -25,7 +25,7 @@ class Ticket:
     """Rung by cancelling it, which may safely be done twice."""
 
 
-class Gate:
+class RateLimiter:
     """Admits requests in their order of arrival.
 
     Beside the limits that it is given, it finds the server's own: a 429 lowers the concurrency to the number of
@@ -139,12 +139,12 @@ class Gate:
         return True
 
 
-_gates: weakref.WeakValueDictionary[str, Gate] = weakref.WeakValueDictionary()
-_metered: set[Gate] = set()  # a minute's count must outlive models that are made for one run
+_gates: weakref.WeakValueDictionary[str, RateLimiter] = weakref.WeakValueDictionary()
+_metered: set[RateLimiter] = set()  # a minute's count must outlive models that are made for one run
 _registry_lock = threading.Lock()
 
 
-def gate_for(base_url: str) -> Gate:
+def gate_for(base_url: str) -> RateLimiter:
     """The one gate of an endpoint in this process."""
     with _registry_lock:
-        return _gates.setdefault(base_url, Gate())
+        return _gates.setdefault(base_url, RateLimiter())

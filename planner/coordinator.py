@@ -5,13 +5,13 @@ from string import Template
 from planact.core.budget import Limits
 from planact.core.data.json import Json, JsonObject, dumps
 from planact.core.llm.model import Model
-from planact.core.llm.prompt_layout import Page, prompt
+from planact.core.llm.prompt_layout import Prompt, prompt
 from planact.planner import plan_schema
 from planact.planner.plan import Plan, record_of
 from planact.planner.team import Roster
 from planact.planner.validation import problems_of
-from planact.roles.agent.loop import Agent, Brief, run_agent
-from planact.roles.work_context import Unit
+from planact.roles.agent.loop import Agent, AgentInput, run_agent
+from planact.roles.work_context import WorkContext
 
 TASK_FORMAT = prompt(__file__, "tasks")
 _INSTRUCTIONS = Template(prompt(__file__, "coordinator"))
@@ -23,8 +23,8 @@ def team_section(roster: Roster) -> str:
     return f"# The team\n{roster.description}"
 
 
-def goal_page(goal: str, inputs: JsonObject) -> Page:
-    return Page().text("Goal", goal).data("Inputs", {f"input:{name}": value for name, value in inputs.items()})
+def goal_page(goal: str, inputs: JsonObject) -> Prompt:
+    return Prompt().text("Goal", goal).data("Inputs", {f"input:{name}": value for name, value in inputs.items()})
 
 
 def refuse(problems: list[str]) -> None:
@@ -33,7 +33,14 @@ def refuse(problems: list[str]) -> None:
 
 
 async def write_plan(
-    unit: Unit, model: Model, roster: Roster, limits: Limits, page: Page, *, reviewed: bool, output: JsonObject | None
+    unit: WorkContext,
+    model: Model,
+    roster: Roster,
+    limits: Limits,
+    page: Prompt,
+    *,
+    reviewed: bool,
+    output: JsonObject | None,
 ) -> Plan:
     inputs = unit.run.inputs
 
@@ -59,4 +66,6 @@ async def write_plan(
     instructions = _INSTRUCTIONS.substitute(tasks=TASK_FORMAT, count=limits.planned_tasks, unused=unused)
     system = "\n\n".join([instructions, _REVIEWED if reviewed else _UNREVIEWED, team_section(roster)])
     page.text("The final answer will have this JSON Schema", dumps(output) if output else None)
-    return Plan.model_validate(await run_agent(unit, Agent("coordinator", system, model), Brief(page, accept, schema)))
+    return Plan.model_validate(
+        await run_agent(unit, Agent("coordinator", system, model), AgentInput(page, accept, schema))
+    )

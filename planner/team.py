@@ -7,13 +7,13 @@ from functools import cached_property
 from planact.core.data.json import Json, dumps
 from planact.core.errors import unknown
 from planact.planner.plan import Task
-from planact.roles.agent.prepared_role import Specialist
+from planact.roles.agent.prepared_role import PreparedRole
 from planact.roles.tools.tool import Tool
 
 
 @dataclass(frozen=True, eq=False)
 class Roster:
-    specialists: Mapping[str, Specialist]
+    specialists: Mapping[str, PreparedRole]
     loose_tools: Mapping[str, Tool]
     """Those of no role, for direct calls only."""
 

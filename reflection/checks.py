@@ -11,12 +11,12 @@ from planact.planner.plan import Task
 from planact.roles.role import Validator
 from planact.roles.tools.call_user_code import call
 from planact.roles.tools.context import Call
-from planact.roles.work_context import Failure, Unit
+from planact.roles.work_context import Failure, WorkContext
 
 logger = logging.getLogger("planact.checks")
 
 
-def check_claims(unit: Unit, task: Task, calls: Sequence[Call]) -> None:
+def check_claims(unit: WorkContext, task: Task, calls: Sequence[Call]) -> None:
     """Saying that something was done is not enough: the journal must show it."""
     called = {entry.tool for entry in calls if entry.ok}
     problems = [f"the task requires a successful call of {name}" for name in task.must_call if name not in called]

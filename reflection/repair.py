@@ -10,24 +10,24 @@ from string import Template
 from planact.core.budget import Limits
 from planact.core.data.json import Json, JsonObject, dumps
 from planact.core.llm.model import Model
-from planact.core.llm.prompt_layout import Page, prompt
+from planact.core.llm.prompt_layout import Prompt, prompt
 from planact.planner import plan_schema
 from planact.planner.coordinator import TASK_FORMAT, refuse, team_section
 from planact.planner.plan import Task, record_of
 from planact.planner.team import Roster
-from planact.roles.agent.loop import Agent, Brief, run_agent
-from planact.roles.work_context import Unit
+from planact.roles.agent.loop import Agent, AgentInput, run_agent
+from planact.roles.work_context import WorkContext
 
 _INSTRUCTIONS = Template(prompt(__file__, "repair")).substitute(tasks=TASK_FORMAT)
 
 
 async def repair(
-    unit: Unit,
+    unit: WorkContext,
     model: Model,
     roster: Roster,
     limits: Limits,
     task: Task,
-    page: Page,
+    page: Prompt,
     *,
     may_split: bool,
     problems_with: Callable[[Task, list[Task]], list[str]],
@@ -60,7 +60,7 @@ async def repair(
         tasks=plan_schema.free_tasks(limits.planned_tasks),
     ) | {"$defs": plan_schema.definitions(roster)}
     agent = Agent("critic", f"{_INSTRUCTIONS}\n\n{team_section(roster)}", model)
-    decision: JsonObject = await run_agent(unit, agent, Brief(page, accept, schema))
+    decision: JsonObject = await run_agent(unit, agent, AgentInput(page, accept, schema))
     return decision
 
 

@@ -8,14 +8,14 @@ from planact.core.budget import Limits
 from planact.core.data.json import Json, JsonObject, as_text, dumps
 from planact.core.errors import unknown
 from planact.core.llm.model import Model
-from planact.core.llm.prompt_layout import Page, prompt
+from planact.core.llm.prompt_layout import Prompt, prompt
 from planact.planner import plan_schema
 from planact.planner.coordinator import TASK_FORMAT, refuse, team_section
 from planact.planner.plan import Plan, Task, record_of
 from planact.planner.team import Roster
 from planact.planner.validation import problems_of
-from planact.roles.agent.loop import Agent, Brief, FollowUp, run_agent
-from planact.roles.work_context import Unit
+from planact.roles.agent.loop import Agent, AgentInput, FollowUp, run_agent
+from planact.roles.work_context import WorkContext
 
 _INSTRUCTIONS = Template(prompt(__file__, "review"))
 _PATCH = Template(prompt(__file__, "patch"))
@@ -23,7 +23,7 @@ _REVISE = '- "revise": only for a specific error or gap that more work by the te
 
 
 @dataclass(frozen=True)
-class Answer:
+class AnswerRules:
     """What the final answer must be."""
 
     schema: JsonObject | None
@@ -46,7 +46,7 @@ class Reviser:
 
 
 async def review(
-    unit: Unit, model: Model, page: Page, answer: Answer, reviser: Reviser | None, *, max_steps: int = 10
+    unit: WorkContext, model: Model, page: Prompt, answer: AnswerRules, reviser: Reviser | None, *, max_steps: int = 10
 ) -> JsonObject:
     """`verdict`, `assessment` and `answer`; for a revision also its `evidence` and the new `plan`.
 
@@ -73,12 +73,12 @@ async def review(
     team = ", ".join([*reviser.roster.specialists, *reviser.roster.loose_tools]) if reviser else ""
     system = _INSTRUCTIONS.substitute(revise=_REVISE.format(team=team) if reviser else "")
     page.text("`answer` must fit this JSON Schema", dumps(answer.schema) if answer.schema else None)
-    brief = Brief(page, accept, _verdict_schema(verdicts, answer.schema), streams="answer")
+    brief = AgentInput(page, accept, _verdict_schema(verdicts, answer.schema), streams="answer")
     outcome: JsonObject = await run_agent(unit, Agent("critic", system, model, max_steps=max_steps), brief)
     return outcome
 
 
-async def _decision(draft: JsonObject, answer: Answer, verdicts: list[str]) -> JsonObject:
+async def _decision(draft: JsonObject, answer: AnswerRules, verdicts: list[str]) -> JsonObject:
     verdict, given = draft.get("verdict"), draft.get("answer")
     if verdict not in (*verdicts, "revise"):  # a revision past the limit ends the run; it is not argued with
         raise ValueError(f"`verdict` must be one of {dumps(verdicts)}")

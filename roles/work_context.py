@@ -53,7 +53,7 @@ class RunContext:
 
 
 @dataclass(frozen=True)
-class Unit:
+class WorkContext:
     run: RunContext
     scope: str
     task: str | None

@@ -9,37 +9,37 @@ from typing import TYPE_CHECKING
 
 from planact.api.background.service import SHUT_DOWN, Background
 from planact.core.errors import ConflictError, ShuttingDown, require
-from planact.engine.config import Setup
+from planact.engine.config import Config
 from planact.engine.job import JobCode
-from planact.engine.run.active_run import Launch, LiveRun, outlast
+from planact.engine.run.active_run import ActiveRun, Launch, outlast
 from planact.engine.run.result import Result
 from planact.engine.runtime import Engine
 
 if TYPE_CHECKING:
-    from planact.distributed.temporal_client import Link
+    from planact.distributed.temporal_client import TemporalClient
 
 _REMEMBERED_RUNS = 10_000
 
 
-class Host:
+class LoopRuntime:
     """The engine opens and closes in a task of its own: some toolsets insist on that, and no cancellation can leave
     a connection half open."""
 
     engine: Engine
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, config: Config) -> None:
         self.users = 0
         self.blocks = 0
         """How many of its users are `async with` blocks. When the last ends, runs in flight are interrupted."""
-        self.live: dict[str, LiveRun] = {}
+        self.live: dict[str, ActiveRun] = {}
         self.background = Background(self)
-        self.link: Link | None = None
+        self.link: TemporalClient | None = None
         """To Temporal, if workers do the work."""
         self._code: OrderedDict[str, JobCode] = OrderedDict()
         self._refusing = False
         self._opened = asyncio.Event()
         self._closing = asyncio.Event()
-        self._task = asyncio.create_task(self._serve(setup), name="planact engine")
+        self._task = asyncio.create_task(self._serve(config), name="planact engine")
 
     async def opened(self) -> None:
         await self._opened.wait()
@@ -63,11 +63,11 @@ class Host:
         self._refusing = True
         await outlast(asyncio.create_task(self._stop_runs()))
 
-    def driving(self, run_id: str) -> LiveRun | None:
+    def driving(self, run_id: str) -> ActiveRun | None:
         run = self.live.get(run_id)
         return None if run is None or run.task.done() else run
 
-    def launch(self, launch: Launch, kind: Callable[[Engine, Launch], LiveRun] = LiveRun) -> tuple[LiveRun, bool]:
+    def launch(self, launch: Launch, kind: Callable[[Engine, Launch], ActiveRun] = ActiveRun) -> tuple[ActiveRun, bool]:
         """The live run, and whether this call started it."""
         if self._refusing:
             raise ShuttingDown
@@ -80,9 +80,11 @@ class Host:
                 raise ConflictError(f"Run {launch.run_id!r} exists with another job; choose a new run_id.")
             return run, False
         if self.link:
-            from planact.distributed.remote_run import HandedRun
+            from planact.distributed.remote_run import RemoteRun
 
-            kind = partial(HandedRun, self.link, follow=kind is LiveRun)  # a submitted run needs nothing more from here
+            kind = partial(
+                RemoteRun, self.link, follow=kind is ActiveRun
+            )  # a submitted run needs nothing more from here
         if launch.job is None:
             launch = replace(launch, code=self.code_of(launch.run_id, launch.code))
         run = self.live[launch.run_id] = kind(self.engine, launch)
@@ -95,7 +97,7 @@ class Host:
         validators = known.validators if given.validators is None else given.validators
         return JobCode(given.output or known.output, validators, given.model or known.model, known.plan)
 
-    def _ended(self, run: LiveRun, task: asyncio.Task[Result]) -> None:
+    def _ended(self, run: ActiveRun, task: asyncio.Task[Result]) -> None:
         run_id = run.launch.run_id
         if self.live.get(run_id) is run:
             del self.live[run_id]
@@ -110,32 +112,32 @@ class Host:
     async def _stop_runs(self) -> None:
         await asyncio.gather(self.background.drain(0), *(run.stop(SHUT_DOWN) for run in list(self.live.values())))
 
-    async def _serve(self, setup: Setup) -> None:
+    async def _serve(self, config: Config) -> None:
         try:
-            if setup.temporal:
+            if config.temporal:
                 await asyncio.to_thread(require, "temporalio.client", "temporal", "Running on Temporal")
-                from planact.distributed.temporal_client import Link
+                from planact.distributed.temporal_client import TemporalClient
 
-                self.link = await Link.connect(setup, setup.temporal)
-            async with Engine.open(setup) as self.engine:
+                self.link = await TemporalClient.connect(config, config.temporal)
+            async with Engine.open(config) as self.engine:
                 self._opened.set()
                 await self._closing.wait()
                 await self._stop_runs()
-                await asyncio.gather(*(outlet.catch_up() for outlet in setup.listeners))
+                await asyncio.gather(*(outlet.catch_up() for outlet in config.listeners))
         finally:
             self._opened.set()
 
 
-class Hosts:
-    """An orchestrator's Host on each event loop that uses it, open for as long as it has users."""
+class LoopRuntimes:
+    """An orchestrator's LoopRuntime on each event loop that uses it, open for as long as it has users."""
 
     def __init__(self) -> None:
-        self._by_loop: dict[asyncio.AbstractEventLoop, Host] = {}
+        self._by_loop: dict[asyncio.AbstractEventLoop, LoopRuntime] = {}
 
-    async def acquire(self, setup: Setup) -> Host:
+    async def acquire(self, config: Config) -> LoopRuntime:
         loop = asyncio.get_running_loop()
         if loop not in self._by_loop:
-            self._by_loop[loop] = Host(setup)
+            self._by_loop[loop] = LoopRuntime(config)
         host = self._by_loop[loop]
         host.users += 1
         try:
@@ -145,7 +147,7 @@ class Hosts:
             raise
         return host
 
-    async def release(self, host: Host) -> None:
+    async def release(self, host: LoopRuntime) -> None:
         host.users -= 1
         if not host.users:
             del self._by_loop[asyncio.get_running_loop()]

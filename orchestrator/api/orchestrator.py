@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from planact.api.background import watching
 from planact.api.background.defaults import ACTIVE, DRAIN_SECONDS, QUEUED, SERVICE
-from planact.api.loop_runtime import Host, Hosts
+from planact.api.loop_runtime import LoopRuntime, LoopRuntimes
 from planact.api.run_handle import Run
 from planact.api.run_options import RunOptions, code_from, expect_name, fork_launch, launch_of, shape_for
 from planact.core.budget import Budget, Limits
@@ -19,7 +19,7 @@ from planact.core.errors import ConfigError, ConflictError, expect
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.model import Model
 from planact.core.redaction import Redact
-from planact.engine.config import Setup, budget_from_environment, limits_from_environment
+from planact.engine.config import Config, budget_from_environment, limits_from_environment
 from planact.engine.events.event import Event
 from planact.engine.events.listeners import Listener, outlets_for
 from planact.engine.job import JobCode
@@ -37,7 +37,7 @@ from planact.stores.store import FINAL_STATUSES, expect_run_id
 
 if TYPE_CHECKING:
     from planact.memory.settings import Memory
-    from planact.memory.storage import Archive, MemoryEntry
+    from planact.memory.storage import MemoryEntry, MemoryStorage
 
 _UNCHANGED: Any = object()
 
@@ -83,7 +83,7 @@ class Orchestrator:
             temporal: Hands every run to `planact worker` processes, which share `db`.
         """
         expect("`roles`", roles, Iterable | Role, "a list of Roles")
-        self._setup = Setup(
+        self._config = Config(
             model=model or os.environ.get("PLANACT_MODEL") or None,
             coordinator_model=coordinator_model,
             critic_model=critic_model,
@@ -102,10 +102,10 @@ class Orchestrator:
             memory=memory,
             temporal=temporal,
         )
-        self._hosts = Hosts()
+        self._hosts = LoopRuntimes()
 
     async def __aenter__(self) -> Self:
-        (await self._hosts.acquire(self._setup)).enter()
+        (await self._hosts.acquire(self._config)).enter()
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -113,7 +113,7 @@ class Orchestrator:
 
     async def run(self, goal: str, **options: Unpack[RunOptions]) -> Result:
         """Do a job. With a known `run_id` and the same job, carry that run on or return its result."""
-        return await self._complete(launch_of(self._setup, goal, options))
+        return await self._complete(launch_of(self._config, goal, options))
 
     def run_sync(self, goal: str, **options: Unpack[RunOptions]) -> Result:
         """`run`, for code with no event loop. Several threads may call it at once."""
@@ -128,7 +128,7 @@ class Orchestrator:
     @asynccontextmanager
     async def start(self, goal: str, **options: Unpack[RunOptions]) -> AsyncIterator[Run]:
         """Do a job while watching its events. Leaving the block before the run ends interrupts it."""
-        async with self._launched(launch_of(self._setup, goal, options)) as run:
+        async with self._launched(launch_of(self._config, goal, options)) as run:
             yield run
 
     async def resume(
@@ -171,7 +171,7 @@ class Orchestrator:
 
     async def submit(self, goal: str, **options: Unpack[RunOptions]) -> str:
         """Start a job in the background, and give its id once it is stored. A known `run_id` and job start nothing."""
-        launch = launch_of(self._setup, goal, options)
+        launch = launch_of(self._config, goal, options)
         async with self._host() as host:
             await host.background.submit(launch, may_exist=options.get("run_id") is not None)
         return launch.run_id
@@ -184,7 +184,7 @@ class Orchestrator:
     async def watch(self, run_id: str, *, after: int = 0, text: bool = False) -> AsyncGenerator[Event]:
         """A run's events with a `seq` above `after`, until it stops. With `text`, also what streams in this process."""
         # Not `_host()`: a loop that ends closes abandoned generators in any order, and that is one too.
-        host = await self._hosts.acquire(self._setup)
+        host = await self._hosts.acquire(self._config)
         try:
             async with aclosing(watching.watch(host, run_id, after, text)) as events:
                 async for event in events:
@@ -290,7 +290,7 @@ class Orchestrator:
 
     async def remember(self, text: str, *, pinned: bool = False, caller: str | None = None) -> "MemoryEntry":
         """Add a fact, which the caller's runs see when it bears on their goal. All of them see one that is `pinned`."""
-        if self._setup.memory is None:
+        if self._config.memory is None:
             raise ConfigError("Memory is off, so no run would recall this: write Orchestrator(memory=Memory()).")
         async with self._host() as host:
             return await _archive(host, caller).add(host.engine.redactor().text(text), pinned=pinned)
@@ -332,8 +332,8 @@ class Orchestrator:
                     await live.stop("The caller stopped waiting for the run.")
 
     @asynccontextmanager
-    async def _host(self) -> AsyncIterator[Host]:
-        host = await self._hosts.acquire(self._setup)
+    async def _host(self) -> AsyncIterator[LoopRuntime]:
+        host = await self._hosts.acquire(self._config)
         try:
             yield host
         finally:
@@ -341,20 +341,20 @@ class Orchestrator:
 
     def _without_models(self) -> Self:
         """A copy for work that calls no model, and so should need no key and start no server."""
-        roles = [replace(role, model=None) for role in self._setup.roles]
+        roles = [replace(role, model=None) for role in self._config.roles]
         return self._variant(model=None, coordinator_model=None, critic_model=None, roles=roles)
 
     def _variant(self, **changes: Any) -> Self:
-        """A closed copy with parts of its Setup replaced."""
-        if changes.keys() - {"db", "concurrency"}:  # workers have the original's Setup
+        """A closed copy with parts of its Config replaced."""
+        if changes.keys() - {"db", "concurrency"}:  # workers have the original's Config
             changes = {"temporal": None} | changes
         other = copy.copy(self)
-        other._setup, other._hosts = replace(self._setup, **changes), Hosts()
+        other._config, other._hosts = replace(self._config, **changes), LoopRuntimes()
         return other
 
 
-def _archive(host: Host, caller: str | None) -> "Archive":
-    from planact.memory.storage import Archive
+def _archive(host: LoopRuntime, caller: str | None) -> "MemoryStorage":
+    from planact.memory.storage import MemoryStorage
 
     expect_name("caller", caller)
-    return Archive(host.engine.store, caller)
+    return MemoryStorage(host.engine.store, caller)

@@ -3,14 +3,14 @@
 from collections.abc import AsyncIterator
 
 from planact.engine.events.event import Event
-from planact.engine.run.active_run import LiveRun
+from planact.engine.run.active_run import ActiveRun
 from planact.engine.run.result import Result
 
 
 class Run:
     """Iterate over it for the run's events, from the first."""
 
-    def __init__(self, live: LiveRun) -> None:
+    def __init__(self, live: ActiveRun) -> None:
         self.run_id = live.launch.run_id
         self._live = live
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any, TypedDict
 
-from planact.api.loop_runtime import Host
+from planact.api.loop_runtime import LoopRuntime
 from planact.core.budget import Budget
 from planact.core.data.json import JsonObject, digest, jsonable
 from planact.core.data.schema import Shape, checked_shape
 from planact.core.errors import ConfigError, expect, unknown
 from planact.core.llm.model import Model
-from planact.engine.config import Setup
+from planact.engine.config import Config
 from planact.engine.job import Job, JobCode
 from planact.engine.run.active_run import Launch
 from planact.engine.run.forks import fork_of
@@ -44,7 +44,7 @@ class RunOptions(TypedDict, total=False):
     """Runs of one caller that share this name see the goals and results of those before. It needs `memory`."""
 
 
-def launch_of(setup: Setup, goal: str, options: RunOptions, *, origin: JsonObject | None = None) -> Launch:
+def launch_of(config: Config, goal: str, options: RunOptions, *, origin: JsonObject | None = None) -> Launch:
     for name in options.keys() - RunOptions.__optional_keys__:
         raise ConfigError(unknown("option", name, RunOptions.__optional_keys__))
     plan, inputs = options.get("plan"), options.get("inputs") or {}
@@ -65,7 +65,7 @@ def launch_of(setup: Setup, goal: str, options: RunOptions, *, origin: JsonObjec
         inputs = jsonable(dict(inputs))
     except ValueError as error:
         raise ConfigError(f"`inputs` has no JSON form: {error}.") from None
-    if options.get("conversation") is not None and setup.memory is None:
+    if options.get("conversation") is not None and config.memory is None:
         raise ConfigError("A conversation is kept in memory, which is off: write Orchestrator(memory=Memory()).")
     output, budget = shape_for(options.get("output")), options.get("budget")
     validators = as_validators(options.get("validators") or ()) or None
@@ -79,8 +79,8 @@ def launch_of(setup: Setup, goal: str, options: RunOptions, *, origin: JsonObjec
         questions=options.get("questions", False),
         caller=options.get("caller"),
         conversation=options.get("conversation"),
-        budget=budget or setup.budget,
-        limits=setup.limits,
+        budget=budget or config.budget,
+        limits=config.limits,
         validators=len(validators or ()),
         origin=origin,
     )
@@ -89,7 +89,7 @@ def launch_of(setup: Setup, goal: str, options: RunOptions, *, origin: JsonObjec
 
 
 async def fork_launch(
-    host: Host,
+    host: LoopRuntime,
     source: str,
     task: str,
     changes: JsonObject,

@@ -18,7 +18,7 @@ from planact.engine.run.result import Result, Status
 async def drive(
     orchestrator: Orchestrator, launch: Launch, *, as_json: bool, verbose: bool, flags: Sequence[str] = ()
 ) -> Exit:
-    db = os.fspath(orchestrator._setup.db)
+    db = os.fspath(orchestrator._config.db)
     async with orchestrator:
         try:
             result = await until_stuck(orchestrator, launch, verbose)

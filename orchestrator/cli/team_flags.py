@@ -15,7 +15,7 @@ from planact.roles.role import Role
 
 
 @dataclass(frozen=True, kw_only=True)
-class Team:
+class TeamFlags:
     model: str | None = None
     base_url: str | None = None
     roles: list[str] = field(default_factory=list)
@@ -36,7 +36,9 @@ class Team:
         return {name: value for name, value in asdict(self).items() if value}
 
     @classmethod
-    def of_run(cls, origin: JsonObject | None, *, model: str | None, base_url: str | None, roles: list[str]) -> "Team":
+    def of_run(
+        cls, origin: JsonObject | None, *, model: str | None, base_url: str | None, roles: list[str]
+    ) -> "TeamFlags":
         """As the run was started, but for the flags given now."""
         team = cls(**origin or {})
         team = replace(team, model=model or team.model, base_url=base_url or team.base_url)
@@ -48,27 +50,27 @@ class Team:
         if len(configured) > 1:
             raise ConfigError("--roles gives several orchestrators; name one, as in FILE.py:NAME.")
         base = configured[0] if configured else Orchestrator()
-        setup = base._setup
-        model = self.model or setup.model
+        config = base._config
+        model = self.model or config.model
         if self.base_url and model:
             from planact.models.resolve import resolve_model
 
             if not isinstance(model, str):
                 raise ConfigError("The orchestrator's model has an endpoint of its own: give --model with --base-url.")
             model = resolve_model(model, base_url=self.base_url)
-        roles = (*setup.roles, *(entry for entry in found if isinstance(entry, Role)), *self._built_in())
-        db = db or (database(None) if setup.db == ":memory:" else os.fspath(setup.db))
+        roles = (*config.roles, *(entry for entry in found if isinstance(entry, Role)), *self._built_in())
+        db = db or (database(None) if config.db == ":memory:" else os.fspath(config.db))
         changes: dict[str, Any] = {} if self.concurrency is None else {"concurrency": self.concurrency}
-        if self.memory and setup.memory is None:
+        if self.memory and config.memory is None:
             from planact.memory.settings import Memory
 
             changes["memory"] = Memory()
-        altered = (model, roles, db) != (setup.model, tuple(setup.roles), os.fspath(setup.db)) or "memory" in changes
-        if setup.temporal and altered:
+        altered = (model, roles, db) != (config.model, tuple(config.roles), os.fspath(config.db)) or "memory" in changes
+        if config.temporal and altered:
             raise ConfigError(
                 "Workers run this orchestrator as its module has it: set its model, roles, db and memory there."
             )
-        return base._variant(model=model, roles=roles, db=db, temporal=setup.temporal, **changes)
+        return base._variant(model=model, roles=roles, db=db, temporal=config.temporal, **changes)
 
     def reopened(self, db: str | None) -> Orchestrator:
         """The orchestrator of a stored run, which may have been a scenario's."""
@@ -76,7 +78,7 @@ class Team:
         if self.scenario:
             from planact.cli.scenario_jobs import staged
 
-            return staged(self, orchestrator._setup)[1]
+            return staged(self, orchestrator._config)[1]
         return orchestrator
 
     def _built_in(self) -> list[Role]:

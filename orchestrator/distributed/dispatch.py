@@ -14,11 +14,11 @@ from planact.core.errors import NotFoundError, StoreError
 from planact.core.journal.steps import Kind
 from planact.core.stops import Interrupted, OverBudget, Waiting
 from planact.distributed.claims import Ref, halt_of, revoke
-from planact.distributed.temporal_client import UNIT_ATTEMPTS, Link
+from planact.distributed.temporal_client import UNIT_ATTEMPTS, TemporalClient
 from planact.engine.run.journal import History
 from planact.engine.runtime import Engine
 from planact.engine.schedule.scheduler import Work
-from planact.engine.work.executor import Worker
+from planact.engine.work.executor import Executor
 from planact.stores.group_commit import Lease
 
 logger = logging.getLogger("planact")
@@ -33,7 +33,7 @@ def decisions_in(history: History, scope: str) -> int:
 
 
 class TemporalDispatcher:
-    def __init__(self, link: Link, engine: Engine, ref: Ref, lease: Lease) -> None:
+    def __init__(self, link: TemporalClient, engine: Engine, ref: Ref, lease: Lease) -> None:
         self._link, self._engine, self._store, self._ref, self._lease = link, engine, engine.store, ref, lease
         self._began = False
         self._out: set[str] = set()
@@ -44,12 +44,12 @@ class TemporalDispatcher:
         self._lease.failure = self._lease.failure or why
         self._lease.on_signal()
 
-    async def perform(self, worker: Worker, work: Work) -> None:
-        journal, ref = worker.journal, self._ref.to(work.scope)
+    async def perform(self, executor: Executor, work: Work) -> None:
+        journal, ref = executor.journal, self._ref.to(work.scope)
         if not self._began:
             self._began = True
             # Holds that no retry would settle: all from before this term, and a dead driver's own.
-            worker.ledger.write_off("" if self._lease.epoch == ref.term + 1 else "closing/")
+            executor.ledger.write_off("" if self._lease.epoch == ref.term + 1 else "closing/")
         while journal.outcome(work.scope) is None:
             await journal.commit()
             self._out.add(work.scope)
@@ -65,14 +65,14 @@ class TemporalDispatcher:
                 await self._confirm_lease()
                 halt = await halt_of(self._store, ref)
             if lost:
-                worker.ledger.write_off(f"{work.scope}/")
+                executor.ledger.write_off(f"{work.scope}/")
                 raise Interrupted(lost)
             # With no halt, it gave up its place. Nor does a wait count if a person has decided since the unit looked.
             if halt and (halt["status"] != Waiting.status or halt["decisions"] >= decisions_in(journal, work.scope)):
                 raise _HALTS[halt["status"]](halt["reason"])
 
-    async def settle(self, worker: Worker) -> None:
-        journal, scheduler = worker.journal, worker.scheduler
+    async def settle(self, executor: Executor) -> None:
+        journal, scheduler = executor.journal, executor.scheduler
         with suppress(Interrupted), self._stepping_down():
             await journal.commit()
             await journal.read_new()
@@ -89,7 +89,7 @@ class TemporalDispatcher:
             for work in list(scheduler.open_work.values()):
                 if (outcome := journal.outcome(work.scope)) is not None:
                     scheduler.finish(work, outcome)
-            worker.ledger.write_off()
+            executor.ledger.write_off()
 
     def _queue(self, work: Work) -> str:
         settings = self._link.settings

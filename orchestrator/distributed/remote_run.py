@@ -15,10 +15,10 @@ from planact.core.journal.steps import Step
 from planact.core.offload import sized
 from planact.core.stops import Interrupted
 from planact.distributed.claims import Ref, leave_opening
-from planact.distributed.temporal_client import Link
-from planact.engine.events.event_feed import Feed
+from planact.distributed.temporal_client import TemporalClient
+from planact.engine.events.event_feed import EventFeed
 from planact.engine.job import Job, JobCode
-from planact.engine.run.active_run import Launch, LiveRun
+from planact.engine.run.active_run import ActiveRun, Launch
 from planact.engine.run.journal import CANCEL_KEY, RunJournal
 from planact.engine.run.result import Result, result_of
 from planact.engine.run.stored_run import StoredRun
@@ -34,12 +34,12 @@ _FIRST_PAUSE, _LONGEST_WATCHED_PAUSE, _LONGEST_PAUSE = 0.05, 0.25, 2
 _FAILED_READS = 3
 
 
-class HandedRun(LiveRun):
+class RemoteRun(ActiveRun):
     """Stopping it only stops the following: the workers carry on."""
 
-    def __init__(self, link: Link, engine: Engine, launch: Launch, *, follow: bool) -> None:
+    def __init__(self, link: TemporalClient, engine: Engine, launch: Launch, *, follow: bool) -> None:
         super().__init__(engine, launch)
-        self.feed = Feed(launch.run_id, self.feed.redactor)  # the listeners hear from the worker that drives
+        self.feed = EventFeed(launch.run_id, self.feed.redactor)  # the listeners hear from the worker that drives
         self._link, self._follows = link, follow
         self._woken = asyncio.Event()
 
@@ -100,7 +100,7 @@ class HandedRun(LiveRun):
 
     async def _end_here(self, job: Job, code: JobCode, lease: Lease, steps: list[Step]) -> Result:
         """A cancelled run has only its end to record. No worker will see that, so this process's listeners do."""
-        heard = Feed(self.launch.run_id, self.feed.redactor, self._engine.setup.listeners)
+        heard = EventFeed(self.launch.run_id, self.feed.redactor, self._engine.config.listeners)
         heard.recall(steps)
         result = await super()._drive(job, code, lease, steps)
         for step in await self._store.steps(lease.run, after=heard.resumed_after):

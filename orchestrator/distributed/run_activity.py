@@ -11,10 +11,10 @@ from planact.core.errors import ConfigError, ConflictError, PlanError
 from planact.core.stops import Interrupted
 from planact.distributed.claims import Ref, claim, opening_of
 from planact.distributed.dispatch import TemporalDispatcher
-from planact.distributed.remote_run import HandedRun
-from planact.distributed.temporal_client import Link, attend, ticket, try_again
+from planact.distributed.remote_run import RemoteRun
+from planact.distributed.temporal_client import TemporalClient, attend, ticket, try_again
 from planact.engine.job import JobCode
-from planact.engine.run.active_run import Launch, LiveRun
+from planact.engine.run.active_run import ActiveRun, Launch
 from planact.engine.run.result import Result, Status
 from planact.engine.run.stored_run import StoredRun
 from planact.engine.runtime import Engine
@@ -23,7 +23,7 @@ from planact.stores.group_commit import Lease
 _ATTEMPTS = 50  # every restart of a worker takes one from each run that it drives
 
 
-async def drive(link: Link, engine: Engine, ref: Ref) -> None:
+async def drive(link: TemporalClient, engine: Engine, ref: Ref) -> None:
     store = engine.store
     if await claim(store, ref, ticket()) is None:
         if (await store.record(ref.run_id)).term == ref.term:
@@ -31,10 +31,10 @@ async def drive(link: Link, engine: Engine, ref: Ref) -> None:
         return
     if (lease := await store.seize(ref.number, ref.term)) is None:
         return
-    run = DrivenRun(link, engine, ref, lease)
+    run = WorkerRun(link, engine, ref, lease)
     if activity.info().attempt > _ATTEMPTS:
         run.interrupt(f"{_ATTEMPTS} workers in turn were lost while driving the run. See their logs, then resume it.")
-    nudges = asyncio.create_task(_nudge(run, lease, link.beat if engine.setup.listeners else None))
+    nudges = asyncio.create_task(_nudge(run, lease, link.beat if engine.config.listeners else None))
     try:
         await attend(run.task, link.beat, run.called_off)
     finally:
@@ -45,10 +45,10 @@ async def drive(link: Link, engine: Engine, ref: Ref) -> None:
         raise try_again("The worker lost its hold on the run.")
     if run.task.result().status is Status.WAITING and await run.missed_posts(lease):
         with suppress(ConflictError):
-            await HandedRun(link, engine, Launch(ref.run_id), follow=False).task
+            await RemoteRun(link, engine, Launch(ref.run_id), follow=False).task
 
 
-async def _nudge(run: LiveRun, lease: Lease, every: float | None) -> None:
+async def _nudge(run: ActiveRun, lease: Lease, every: float | None) -> None:
     """Have the driver read the journal: for what was posted as it took over, and to keep its listeners current."""
     with suppress(Exception):  # the run's own task reports it
         await run.accepted()
@@ -58,8 +58,8 @@ async def _nudge(run: LiveRun, lease: Lease, every: float | None) -> None:
         lease.on_signal()
 
 
-class DrivenRun(LiveRun):
-    def __init__(self, link: Link, engine: Engine, ref: Ref, lease: Lease) -> None:
+class WorkerRun(ActiveRun):
+    def __init__(self, link: TemporalClient, engine: Engine, ref: Ref, lease: Lease) -> None:
         self._ref, self._lease = ref, lease
         self._dispatcher = TemporalDispatcher(link, engine, ref, lease)
         engine = engine.dispatching(self._dispatcher, link.settings.tasks_per_run)

@@ -14,12 +14,12 @@ from planact.core.journal.steps import Kind, Step
 from planact.core.offload import sized
 from planact.core.redaction import Redact
 from planact.distributed.claims import Ref
-from planact.engine.events.event_feed import Feed
+from planact.engine.events.event_feed import EventFeed
 from planact.engine.job import Job, JobCode
 from planact.engine.run.journal import RunJournal
 from planact.engine.runtime import Engine
 from planact.engine.schedule.scheduler import Scheduler, Work
-from planact.engine.work.executor import Worker
+from planact.engine.work.executor import Executor
 from planact.stores.group_commit import Lease
 
 _KEPT_SECONDS = 60
@@ -31,7 +31,7 @@ class _Mirror:
     def __init__(self, engine: Engine, ref: Ref, job: Job) -> None:
         self.engine, self.ref, self.job = engine, ref, job
         self.code = JobCode(model=engine.model_named(job.model) if job.model else None)
-        self.idle: list[Desk] = []
+        self.idle: list[CachedRun] = []
         self.expiry: asyncio.TimerHandle | None = None
         self._steps: list[Step] = []
 
@@ -52,20 +52,20 @@ class _MirroredJournal(RunJournal):
         return await self.mirror.steps_after(seq)
 
 
-class Desk:
+class CachedRun:
     def __init__(self, mirror: _Mirror, lease: Lease, steps: Sequence[Step]) -> None:
         engine, run_id = mirror.engine, mirror.ref.run_id
         self.mirror, self.redactor = mirror, engine.redactor(mirror.code.model)
         self.journal = _MirroredJournal(engine.store, lease, self.redactor, steps, shared=True)
         self.journal.mirror = mirror
         scheduler = Scheduler(mirror.job, self.journal.outcome)
-        self.worker = Worker(engine, run_id, scheduler, mirror.code, self.journal, Feed(run_id, self.redactor))
+        self.executor = Executor(engine, run_id, scheduler, mirror.code, self.journal, EventFeed(run_id, self.redactor))
         self._results_seen = len(self.journal.of_kind(Kind.RESULT))
         self._unit_began = len(steps)
 
     def work(self, scope: str) -> Work | None:
         """None if it is done."""
-        scheduler, results = self.worker.scheduler, self.journal.of_kind(Kind.RESULT)
+        scheduler, results = self.executor.scheduler, self.journal.of_kind(Kind.RESULT)
         for step in results[self._results_seen :]:
             if work := scheduler.open_work.get(step.scope):
                 scheduler.finish(work, self.journal.outcome(step.scope) or {})
@@ -76,16 +76,16 @@ class Desk:
         """If not, the next unit here would see what it could not see on another worker."""
         if self.journal.lease.failure:
             return False
-        steps = self.journal.steps[self._unit_began :] if self.mirror.engine.setup.redact != Redact() else ()
+        steps = self.journal.steps[self._unit_began :] if self.mirror.engine.config.redact != Redact() else ()
         return all(self.redactor.dumps(step.data) == dumps(step.data) for step in steps)
 
 
-class Desks:
+class RunCache:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._mirrors: dict[Ref, _Mirror] = {}
 
-    async def take(self, ref: Ref, lease: Lease) -> Desk:
+    async def take(self, ref: Ref, lease: Lease) -> CachedRun:
         """One that has everything committed so far, and writes under `lease`."""
         term = replace(ref, scope="")
         if (mirror := self._mirrors.get(term)) is None:
@@ -96,13 +96,13 @@ class Desks:
         mirror.expiry = asyncio.get_running_loop().call_later(_KEPT_SECONDS, self._mirrors.pop, term, None)
         if not mirror.idle:
             steps = await mirror.steps_after(0)
-            return await sized(len(steps) + mirror.job.size, lambda: Desk(mirror, lease, steps))
-        desk = mirror.idle.pop()
-        desk.journal.lease = lease
-        await desk.journal.read_new()
-        return desk
+            return await sized(len(steps) + mirror.job.size, lambda: CachedRun(mirror, lease, steps))
+        cached = mirror.idle.pop()
+        cached.journal.lease = lease
+        await cached.journal.read_new()
+        return cached
 
-    def put_back(self, desk: Desk) -> None:
+    def put_back(self, cached: CachedRun) -> None:
         """Its unit has committed."""
-        if desk.is_as_stored():
-            desk.mirror.idle.append(desk)
+        if cached.is_as_stored():
+            cached.mirror.idle.append(cached)

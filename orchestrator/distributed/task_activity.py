@@ -10,12 +10,12 @@ from planact.core.errors import ConfigError
 from planact.core.stops import Halt, Interrupted
 from planact.distributed.claims import Ref, claim, leave_halt
 from planact.distributed.dispatch import decisions_in
-from planact.distributed.run_cache import Desk, Desks
-from planact.distributed.temporal_client import Link, attend, ticket
+from planact.distributed.run_cache import CachedRun, RunCache
+from planact.distributed.temporal_client import TemporalClient, attend, ticket
 from planact.engine.run.journal import CANCEL_KEY
 from planact.engine.runtime import Engine, with_fallbacks
 from planact.engine.schedule.scheduler import Work
-from planact.engine.work.budget_ledger import Crowded
+from planact.engine.work.budget_ledger import BudgetBusy
 from planact.roles.tools import call_user_code
 
 logger = logging.getLogger("planact")
@@ -23,9 +23,9 @@ logger = logging.getLogger("planact")
 _GRACE_SECONDS = 5  # for a sync tool, which cannot be stopped
 
 
-class Units:
-    def __init__(self, link: Link, engine: Engine) -> None:
-        self._link, self._store, self._desks = link, engine.store, Desks(engine)
+class TaskActivity:
+    def __init__(self, link: TemporalClient, engine: Engine) -> None:
+        self._link, self._store, self._cache = link, engine.store, RunCache(engine)
 
     async def perform(self, ref: Ref) -> None:
         """On return the store has its result, or its halt, or neither if it is to be dispatched again."""
@@ -43,32 +43,32 @@ class Units:
             return
         lease.on_signal = stop.cancel
         call_user_code.grace.set(lambda: _GRACE_SECONDS)
-        desk = await self._desks.take(ref, lease)
-        decisions, halt = decisions_in(desk.journal, ref.scope), None
-        if work := desk.work(ref.scope):
+        cached = await self._cache.take(ref, lease)
+        decisions, halt = decisions_in(cached.journal, ref.scope), None
+        if work := cached.work(ref.scope):
             with stop:
-                halt = await self._halt_in(desk, work)
+                halt = await self._halt_in(cached, work)
             if stop.cancelled_caught and for_good.is_set():
                 halt = Interrupted(f"{ref.scope} was stopped through Temporal.")
-        await desk.journal.commit()
+        await cached.journal.commit()
         if halt:
             record = {"status": halt.status, "reason": str(halt), "decisions": decisions}
-            await leave_halt(self._store, lease, desk.redactor.dumps(record))
-        self._desks.put_back(desk)
+            await leave_halt(self._store, lease, cached.redactor.dumps(record))
+        self._cache.put_back(cached)
 
-    async def _halt_in(self, desk: Desk, work: Work) -> Halt | None:
-        if desk.journal.get(CANCEL_KEY):
+    async def _halt_in(self, cached: CachedRun, work: Work) -> Halt | None:
+        if cached.journal.get(CANCEL_KEY):
             return Interrupted("The run was cancelled.")
-        worker, model = desk.worker, desk.mirror.code.model
-        worker.ledger.write_off(f"{work.scope}/")
+        executor, model = cached.executor, cached.mirror.code.model
+        executor.ledger.write_off(f"{work.scope}/")
         # The hold it waits for may be a dead worker's, which only a retry settles, and that retry needs a place.
-        worker.ledger.patience = self._link.settings.heartbeat_timeout
+        executor.ledger.patience = self._link.settings.heartbeat_timeout
         try:
             async with AsyncExitStack() as stack:
                 for entry in with_fallbacks(model) if model else ():
                     await stack.enter_async_context(entry.connect())
-                await worker.perform(work)
-        except Crowded:
+                await executor.perform(work)
+        except BudgetBusy:
             return None
         except Halt as halt:
             return halt

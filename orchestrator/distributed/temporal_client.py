@@ -18,7 +18,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from planact.core.errors import ConfigError, unknown
 from planact.distributed.claims import DRIVER, Ref
-from planact.engine.config import Setup
+from planact.engine.config import Config
 from planact.engine.temporal_config import Temporal
 from planact.stores.sqlite import MEMORY
 
@@ -29,17 +29,17 @@ _CALL_TIMEOUT = timedelta(seconds=15)
 _LONGEST_ACTIVITY = timedelta(days=365)  # Temporal insists on a limit; heartbeats and budgets are the real ones
 
 
-class Link:
+class TemporalClient:
     def __init__(self, settings: Temporal, client: Client) -> None:
         self.settings, self.client, self.run_queue = settings, client, settings._run_queue
         self.beat = min(settings.heartbeat_timeout / 5, 1)
         """Seconds between heartbeats. A cancellation reaches a worker in the reply to one."""
 
     @classmethod
-    async def connect(cls, setup: Setup, settings: Temporal) -> "Link":
-        if setup.db == MEMORY:
+    async def connect(cls, config: Config, settings: Temporal) -> "TemporalClient":
+        if config.db == MEMORY:
             raise ConfigError("Workers cannot reach a database in memory: give db='postgresql://…', or set PLANACT_DB.")
-        roles = [role.name for role in setup.roles]
+        roles = [role.name for role in config.roles]
         for name in settings.role_queues.keys() - roles:
             raise ConfigError(f"role_queues: {unknown('role', str(name), roles)}")
         try:

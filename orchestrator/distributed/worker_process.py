@@ -14,8 +14,8 @@ from temporalio.worker import Worker as Poller
 from planact.core.errors import ConfigError, NotFoundError, unknown
 from planact.distributed.claims import Ref
 from planact.distributed.run_activity import drive
-from planact.distributed.task_activity import Units
-from planact.distributed.temporal_client import DRIVE, PERFORM, Link, try_again
+from planact.distributed.task_activity import TaskActivity
+from planact.distributed.temporal_client import DRIVE, PERFORM, TemporalClient, try_again
 from planact.engine.run.active_run import outlast
 from planact.engine.runtime import Engine
 
@@ -25,17 +25,17 @@ _RUNS_AT_ONCE = 1_000
 _OPEN_POLLS = 2  # each that a frozen worker leaves open swallows an attempt, until its heartbeat times out
 
 
-def queues_of(link: Link, chosen: Sequence[str]) -> list[str]:
+def queues_of(link: TemporalClient, chosen: Sequence[str]) -> list[str]:
     known = [link.settings.queue, *link.settings.role_queues.values()]
     for queue in set(chosen) - set(known):
         raise ConfigError(unknown("queue", queue, set(known)))
     return list(dict.fromkeys(chosen or known[:1]))
 
 
-async def serve(link: Link, engine: Engine, queues: Sequence[str], drain: float) -> None:
+async def serve(link: TemporalClient, engine: Engine, queues: Sequence[str], drain: float) -> None:
     """Until cancelled. Then its runs go to other workers at once, and its tasks after `drain` seconds to finish."""
-    poll, units = partial(_poller, link), Units(link, engine)
-    pollers = [poll(queue, PERFORM, units.perform, engine.setup.concurrency, drain) for queue in queues]
+    poll, units = partial(_poller, link), TaskActivity(link, engine)
+    pollers = [poll(queue, PERFORM, units.perform, engine.config.concurrency, drain) for queue in queues]
     if link.settings.queue in queues:
         pollers.append(poll(link.run_queue, DRIVE, partial(drive, link, engine), _RUNS_AT_ONCE, 0))
     polling = [asyncio.create_task(poller.run()) for poller in pollers]
@@ -52,7 +52,7 @@ async def serve(link: Link, engine: Engine, queues: Sequence[str], drain: float)
 
 
 def _poller(
-    link: Link, queue: str, name: str, body: Callable[[Ref], Awaitable[None]], places: int, drain: float
+    link: TemporalClient, queue: str, name: str, body: Callable[[Ref], Awaitable[None]], places: int, drain: float
 ) -> Poller:
     @activity.defn(name=name)
     async def attempt(ref: Ref) -> None:

@@ -12,19 +12,19 @@ from planact.core.budget import Budget, Limits
 from planact.core.errors import ConfigError, expect, expect_function
 from planact.core.llm.model import Model
 from planact.core.redaction import Redact
-from planact.engine.events.listeners import Outlet
+from planact.engine.events.listeners import ListenerQueue
 from planact.engine.temporal_config import Temporal
 from planact.planner.team import Roster
-from planact.roles.agent.prepared_role import Specialist
+from planact.roles.agent.prepared_role import PreparedRole
 from planact.roles.role import Role, Validator, expect_model
 from planact.roles.tools.invoker import Intercept, Invoker
-from planact.roles.tools.tool import Kit, Tool, Toolset
+from planact.roles.tools.tool import OpenToolset, Tool, Toolset
 from planact.roles.tools.workspace_tools import RESERVED_NAMES
 from planact.roles.work_context import Hook
 
 if TYPE_CHECKING:
     from planact.engine.schedule.scheduler import Work
-    from planact.engine.work.executor import Worker
+    from planact.engine.work.executor import Executor
     from planact.memory.settings import Memory
 
 logger = logging.getLogger("planact.tools")
@@ -36,15 +36,15 @@ _BUDGET_VARIABLES = {"tokens": int, "usd": float, "seconds": float, "model_calls
 class Dispatch(Protocol):
     """Has one run's units of work performed elsewhere."""
 
-    async def perform(self, worker: "Worker", work: "Work") -> None:
+    async def perform(self, executor: "Executor", work: "Work") -> None:
         """On return the work's result is in the journal; otherwise it raises a Halt. Cancelling only ends the wait."""
 
-    async def settle(self, worker: "Worker") -> None:
+    async def settle(self, executor: "Executor") -> None:
         """Stop the work that is still out, and take in what it did."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Setup:
+class Config:
     model: Model | str | None
     coordinator_model: Model | str | None
     critic_model: Model | str | None
@@ -60,7 +60,7 @@ class Setup:
     redact: Redact
     deps: Any
     memory: "Memory | None" = None
-    listeners: Sequence[Outlet] = ()
+    listeners: Sequence[ListenerQueue] = ()
     temporal: Temporal | None = None
     intercept: Intercept | None = None
     dispatch: Dispatch | None = None
@@ -114,8 +114,8 @@ def _number(variable: str, kind: type) -> Any:
         raise ConfigError(f"{variable} must be a {'whole ' if kind is int else ''}number, not {text!r}.") from None
 
 
-async def open_roster(setup: Setup, stack: AsyncExitStack) -> Roster:
-    kits: dict[Toolset, Kit] = {}
+async def open_roster(config: Config, stack: AsyncExitStack) -> Roster:
+    kits: dict[Toolset, OpenToolset] = {}
 
     async def gather(owner: str, entries: Iterable[object]) -> tuple[dict[str, Tool], str]:
         tools: list[Tool] = []
@@ -132,13 +132,13 @@ async def open_roster(setup: Setup, stack: AsyncExitStack) -> Roster:
         return {tool.name: tool for tool in tools}, "\n".join(filter(None, notes))
 
     specialists = {}
-    for role in setup.roles:
-        specialists[role.name] = Specialist(role, *await gather(f"Role {role.name!r}", role.tools))
+    for role in config.roles:
+        specialists[role.name] = PreparedRole(role, *await gather(f"Role {role.name!r}", role.tools))
         if (tools := len(specialists[role.name].tools)) > _MANY_TOOLS:
             logger.warning(
                 "Role %r has %d tools. Models choose better among %d or fewer.", role.name, tools, _MANY_TOOLS
             )
-    return Roster(specialists, (await gather("The orchestrator", setup.tools))[0])
+    return Roster(specialists, (await gather("The orchestrator", config.tools))[0])
 
 
 def _check_tools(owner: str, tools: list[Tool]) -> None:

@@ -12,7 +12,7 @@ from planact.core.errors import ConfigError, PlanError
 from planact.core.llm.messages import Usage
 from planact.core.llm.model import Model
 from planact.core.redaction import Redactor
-from planact.engine.config import Dispatch, Setup, open_roster
+from planact.engine.config import Config, Dispatch, open_roster
 from planact.engine.job import Job
 from planact.planner.team import Roster
 from planact.planner.validation import problems_of
@@ -21,33 +21,33 @@ from planact.stores.store import Store
 
 
 class Engine:
-    def __init__(self, setup: Setup, store: Store, roster: Roster, models: dict[Model | str, Model]) -> None:
-        self.setup, self.store, self.roster = setup, store, roster
+    def __init__(self, config: Config, store: Store, roster: Roster, models: dict[Model | str, Model]) -> None:
+        self.config, self.store, self.roster = config, store, roster
         # First come, first served, and a run queues for one slot at a time: so runs take turns, whatever their size.
-        self.slots = anyio.Semaphore(setup.concurrency, fast_acquire=True)
+        self.slots = anyio.Semaphore(config.concurrency, fast_acquire=True)
         self._models = models
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, setup: Setup) -> AsyncIterator["Engine"]:
-        choices = [setup.model, setup.coordinator_model, setup.critic_model, *(role.model for role in setup.roles)]
+    async def open(cls, config: Config) -> AsyncIterator["Engine"]:
+        choices = [config.model, config.coordinator_model, config.critic_model, *(role.model for role in config.roles)]
         models = {choice: resolve(choice) for choice in dict.fromkeys(choices) if choice is not None}
         async with AsyncExitStack() as stack:
-            roster = await open_roster(setup, stack)
-            store = await stack.enter_async_context(open_store(setup.db))
+            roster = await open_roster(config, stack)
+            store = await stack.enter_async_context(open_store(config.db))
             for model in with_fallbacks(*models.values()):
                 await stack.enter_async_context(model.connect())
-            yield cls(setup, store, roster, models)
+            yield cls(config, store, roster, models)
 
     def dispatching(self, dispatch: Dispatch, slots: int) -> "Engine":
         """This engine for one run whose work is done elsewhere, and so needs none of this process's slots."""
-        setup = replace(self.setup, dispatch=dispatch, concurrency=slots)
-        return Engine(setup, self.store, self.roster, self._models)
+        config = replace(self.config, dispatch=dispatch, concurrency=slots)
+        return Engine(config, self.store, self.roster, self._models)
 
     def model_for(self, choice: Model | str | None, override: Model | None = None) -> Model:
         if override is not None:
             return override
-        if (choice := choice or self.setup.model) is None:
+        if (choice := choice or self.config.model) is None:
             raise ConfigError(
                 "No model is set: give model=… or --model, or set PLANACT_MODEL, to a name such as gpt-5-mini, "
                 "ollama:qwen3 or local."
@@ -61,22 +61,22 @@ class Engine:
     def redactor(self, override: Model | None = None) -> Redactor:
         models = with_fallbacks(*self._models.values(), *([override] if override else []))
         keys = [secret for model in models for secret in model.secrets]
-        return Redactor(replace(self.setup.redact, values=[*self.setup.redact.values, *keys]))
+        return Redactor(replace(self.config.redact, values=[*self.config.redact.values, *keys]))
 
     async def check(self, job: Job, budget: Budget, override: Model | None) -> None:
         """Refuse, before anything is spent, a job that this orchestrator cannot do."""
-        setup, roster = self.setup, self.roster
+        config, roster = self.config, self.roster
         if job.plan is not None:
             arguments = (job.plan, roster, job.inputs, job.limits.tasks)
             large = len(job.plan.tasks) > 2_000
             if problems := await asyncio.to_thread(problems_of, *arguments) if large else problems_of(*arguments):
                 raise PlanError(problems)
-        choices = [setup.coordinator_model] * (job.plan is None) + [setup.critic_model] * job.reflect
+        choices = [config.coordinator_model] * (job.plan is None) + [config.critic_model] * job.reflect
         if choices or job.plan is None:
-            choices += [role.model for role in setup.roles]
+            choices += [role.model for role in config.roles]
         else:
             names = {task.role for task in job.plan.tasks if task.tool is None}
-            choices += [role.model for role in setup.roles if role.name in names]
+            choices += [role.model for role in config.roles if role.name in names]
         for model in with_fallbacks(*(self.model_for(choice, override) for choice in choices)):
             if budget.usd is not None and model.cost(Usage(1, 1)) is None:
                 raise ConfigError(

@@ -1,7 +1,7 @@
 """Memories in prompts. They come from the run's recorded recall alone, so a resume or a replay sees the same."""
 
 from planact.core.journal.steps import Steps
-from planact.core.llm.prompt_layout import Page
+from planact.core.llm.prompt_layout import Prompt
 
 RECALL_KEY = "run/recall"
 
@@ -15,7 +15,7 @@ _TITLES = {
 _FOR_PLANNING = ("lesson", "plan")
 
 
-def remind(page: Page, steps: Steps, *, planning: bool = False) -> Page:
+def remind(page: Prompt, steps: Steps, *, planning: bool = False) -> Prompt:
     """Add what the run recalled, if anything."""
     if step := steps.get(RECALL_KEY):
         for kind, title in _TITLES.items():

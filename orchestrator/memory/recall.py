@@ -6,13 +6,15 @@ from planact.core.data.json import JsonObject
 from planact.core.llm.tokens import leading
 from planact.memory.search import RELATED, SIMILAR, Search
 from planact.memory.settings import Memory
-from planact.memory.storage import PREFERENCES, Archive, MemoryEntry
+from planact.memory.storage import PREFERENCES, MemoryEntry, MemoryStorage
 
 _TURNS = 10
 _TOKENS = 4_000  # of each kind; any one memory is smaller
 
 
-async def recall(memory: Memory, archive: Archive, goal: str, conversation: str | None, *, plans: bool) -> JsonObject:
+async def recall(
+    memory: Memory, archive: MemoryStorage, goal: str, conversation: str | None, *, plans: bool
+) -> JsonObject:
     """The recall step's data. `plans` says whether the coordinator will write the plan."""
     turns = await archive.latest("turn", _TURNS, conversation) if conversation is not None else []
     # "And for the south?" says little by itself.

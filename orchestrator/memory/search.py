@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import anyio.to_thread
 
-from planact.memory.storage import Archive, MemoryEntry, MemoryKind, marks
+from planact.memory.storage import MemoryEntry, MemoryKind, MemoryStorage, marks
 from planact.memory.words import words_of
 from planact.roles.retrieval.embedders import Embedder, EmbeddingError, packed_vectors
 from planact.roles.retrieval.ranking import fuse, nearest
@@ -32,7 +32,7 @@ SIMILAR = Closeness(0.4, 0.6)
 
 
 class Search:
-    def __init__(self, archive: Archive, query: str, embedder: Embedder | None) -> None:
+    def __init__(self, archive: MemoryStorage, query: str, embedder: Embedder | None) -> None:
         self._archive, self._query = archive, archive.store.query
         self._text, self._embedder = query[:_QUERY_CHARACTERS], embedder
         self._words: list[str] | None = None

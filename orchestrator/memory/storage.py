@@ -34,7 +34,7 @@ class MemoryEntry:
     """In seconds since the epoch."""
 
 
-class Archive:
+class MemoryStorage:
     def __init__(self, store: Store, caller: str | None) -> None:
         self.store = store
         self._namespace = digest(caller, 32)

@@ -26,7 +26,7 @@ class Rates:
 
 
 @dataclass(frozen=True)
-class Listing:
+class ModelPrices:
     rates: Sequence[Rates] = ()
     context_window: int | None = None
 
@@ -47,10 +47,10 @@ def cost(rates: Sequence[Rates], usage: Usage) -> float | None:
     return None
 
 
-def look_up(name: str, address: Address) -> Listing:
+def look_up(name: str, address: Address) -> ModelPrices:
     """Slow the first time: call it off the loop."""
     if address.is_loopback and not _CLOSED_WEIGHTS.match(name.rpartition("/")[2].lower()):
-        return Listing()  # and the import is saved
+        return ModelPrices()  # and the import is saved
     from genai_prices.data_snapshot import get_snapshot
 
     snapshot = get_snapshot()
@@ -59,16 +59,16 @@ def look_up(name: str, address: Address) -> Listing:
     except LookupError:
         # A gateway, or the user's own machine. Only a model that nobody can host for themselves has a sure price.
         if not _CLOSED_WEIGHTS.match(name := name.rpartition("/")[2].lower()):
-            return Listing()
+            return ModelPrices()
         provider = None
     try:
         _, model = snapshot.find_provider_model(name, provider, None, None)
     except LookupError:
-        return Listing()
+        return ModelPrices()
     # Where the price follows the clock, the dearest hour keeps a budget a ceiling.
     today = datetime.now(UTC)
     schedules = (_tiers(model.get_prices(today.replace(hour=hour))) for hour in range(24))
-    return Listing(max(schedules, key=lambda tiers: tiers[0].output if tiers else 0), model.context_window)
+    return ModelPrices(max(schedules, key=lambda tiers: tiers[0].output if tiers else 0), model.context_window)
 
 
 def _tiers(prices: Any) -> list[Rates]:

@@ -23,8 +23,8 @@ _HEALTH_SECONDS = 5  # other statements wait far longer for a database that is r
 class Runs:
     def __init__(self, orchestrator: Orchestrator, options: RunOptions) -> None:
         self._orchestrator, self._host = orchestrator, orchestrator._host
-        self._sample = launch_of(orchestrator._setup, "Any goal.", options)
-        self.ceiling = orchestrator._setup.budget
+        self._sample = launch_of(orchestrator._config, "Any goal.", options)
+        self.ceiling = orchestrator._config.budget
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:

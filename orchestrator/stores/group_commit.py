@@ -30,7 +30,7 @@ class Lease:
 
 
 @dataclass(slots=True)
-class Row:
+class PendingStep:
     lease: Lease
     step: Step
     text: str
@@ -45,11 +45,11 @@ class Row:
 
 @dataclass
 class Batch:
-    rows: list[Row] = field(default_factory=list)
+    rows: list[PendingStep] = field(default_factory=list)
     written: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-Insert = Callable[[Sequence[Row]], Awaitable[dict[tuple[int, str], int]]]
+Insert = Callable[[Sequence[PendingStep]], Awaitable[dict[tuple[int, str], int]]]
 """Atomically inserts the rows whose lease holds and whose key is free, and gives their `seq` by run and key."""
 
 
@@ -61,7 +61,7 @@ class Committer:
         self._timer: asyncio.TimerHandle | None = None
         self._closing = False
 
-    def add(self, row: Row) -> Batch:
+    def add(self, row: PendingStep) -> Batch:
         if self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._wanted.set)
         self._open.rows.append(row)
@@ -92,7 +92,7 @@ class Committer:
             batch.rows.clear()
             batch.written.set()
 
-    async def _write(self, rows: list[Row]) -> None:
+    async def _write(self, rows: list[PendingStep]) -> None:
         failure = "Another process has taken this run over."
         try:
             stored = await self._insert(rows) if rows else {}
@@ -107,8 +107,8 @@ class Committer:
                 row.lease.on_signal()
 
 
-def _statements(rows: list[Row]) -> list[list[Row]]:
-    chunks: list[list[Row]] = [[]]
+def _statements(rows: list[PendingStep]) -> list[list[PendingStep]]:
+    chunks: list[list[PendingStep]] = [[]]
     size = 0
     for row in rows:
         size += len(row.text)

@@ -14,7 +14,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import AsyncConnectionPool, PoolTimeout
 
 from planact.core.errors import StoreError
-from planact.stores.group_commit import Row
+from planact.stores.group_commit import PendingStep
 from planact.stores.store import Store
 
 _CONNECTIONS = 6
@@ -120,7 +120,7 @@ class PostgresStore(Store):
         values = [value.replace("\0", "\ufffd") if isinstance(value, str) else value for value in parameters]
         return await self._shielded(sql.replace("%", "%%").replace("?", "%s"), values)
 
-    async def _insert(self, rows: Sequence[Row]) -> dict[tuple[int, str], int]:
+    async def _insert(self, rows: Sequence[PendingStep]) -> dict[tuple[int, str], int]:
         columns = zip(*(row.values(with_claim=True) for row in rows), strict=True)
         return {(run, key): seq for run, key, seq in await self._shielded(_INSERT, [list(c) for c in columns])}
 

@@ -12,7 +12,7 @@ import aiosqlite
 import anyio.to_thread
 
 from planact.core.errors import StoreError
-from planact.stores.group_commit import Row
+from planact.stores.group_commit import PendingStep
 from planact.stores.store import Store
 
 MEMORY = ":memory:"
@@ -84,7 +84,7 @@ class SqliteStore(Store):
         except (sqlite3.Error, OverflowError) as error:
             raise self._failure(error) from error
 
-    async def _insert(self, rows: Sequence[Row]) -> dict[tuple[int, str], int]:
+    async def _insert(self, rows: Sequence[PendingStep]) -> dict[tuple[int, str], int]:
         with_claim = any(row.lease.claim for row in rows)
         marks, columns, fence = _CLAIMED_ROWS if with_claim else _PLAIN_ROWS
         # CROSS JOIN keeps the rows in the order given. RETURNING would take the GIL again for every value.

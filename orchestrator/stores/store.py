@@ -18,7 +18,7 @@ from typing import Any
 from planact.core.data.json import JsonObject, loads
 from planact.core.errors import ConflictError, NotFoundError, StoreError, expect
 from planact.core.journal.steps import Kind, Step
-from planact.stores.group_commit import Committer, Lease, Row
+from planact.stores.group_commit import Committer, Lease, PendingStep
 from planact.stores.owners import is_known_dead, new_owner
 
 logger = logging.getLogger("planact.store")
@@ -71,7 +71,7 @@ class Store(ABC):
         """Run one statement, with `?` for each parameter. Raises StoreError."""
 
     @abstractmethod
-    async def _insert(self, rows: Sequence[Row]) -> dict[tuple[int, str], int]: ...
+    async def _insert(self, rows: Sequence[PendingStep]) -> dict[tuple[int, str], int]: ...
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
@@ -156,7 +156,7 @@ class Store(ABC):
     async def post(self, run: int, step: Step, text: str) -> bool:
         """Append from outside the run, and tell its owner. False if the key is taken."""
         lease = Lease(run, None)
-        await self.committer.wait_for(self.committer.add(Row(lease, step, text, contended=True)))
+        await self.committer.wait_for(self.committer.add(PendingStep(lease, step, text, contended=True)))
         if lease.failure:
             raise StoreError(lease.failure)
         if run in self._leases:

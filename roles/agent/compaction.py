@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from planact.core.data.json import Json, dumps
 from planact.core.llm.messages import Message, ModelRequest
 from planact.core.llm.model import Model, ModelError
-from planact.core.llm.prompt_layout import Page, prompt
+from planact.core.llm.prompt_layout import Prompt, prompt
 from planact.core.llm.serialization import to_record
 from planact.core.llm.tokens import head
 from planact.core.stops import Outage
-from planact.roles.work_context import Unit
+from planact.roles.work_context import WorkContext
 
 _INSTRUCTIONS = Message("system", prompt(__file__, "summary"))
 _PINNED = 2  # the system message and the brief
@@ -19,7 +19,7 @@ _NOTES_TOKENS = 2_000
 
 
 async def compact(
-    unit: Unit, model: Model, request: ModelRequest, key: str, room: int, *, must: bool
+    unit: WorkContext, model: Model, request: ModelRequest, key: str, room: int, *, must: bool
 ) -> list[Message] | None:
     """What follows the pinned messages, within `room`. None leaves the history as it is, which `must` forbids."""
     older, latest = _split(request.messages[_PINNED:], int(room * _KEPT_SHARE), int(room * (1 - _NOTES_SHARE)))
@@ -47,11 +47,11 @@ def _split(history: Sequence[Message], room: int, room_for_one: int) -> tuple[li
 
 
 async def _summarise(
-    unit: Unit, model: Model, request: ModelRequest, key: str, older: list[Message], room: int, notes_room: int
+    unit: WorkContext, model: Model, request: ModelRequest, key: str, older: list[Message], room: int, notes_room: int
 ) -> str:
     if (step := unit.journal.get(key)) is None:
         brief = request.messages[1]
-        page = Page().text("The agent's brief", head(brief.content, room // 4)).data("History", _transcript(older))
+        page = Prompt().text("The agent's brief", head(brief.content, room // 4)).data("History", _transcript(older))
         messages = [_INSTRUCTIONS, Message("user", page.render(room + brief.tokens - _INSTRUCTIONS.tokens))]
         asked = ModelRequest(
             messages, max_output_tokens=notes_room, key=key, role="summariser", task=unit.task, turn=request.turn

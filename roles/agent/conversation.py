@@ -11,11 +11,11 @@ from planact.core.data.json import JsonObject, dumps
 from planact.core.journal.steps import Step
 from planact.core.llm.messages import Message, ModelRequest, Reply, ToolSpec
 from planact.core.llm.model import Fault, Model, ModelError
-from planact.core.llm.prompt_layout import Page
+from planact.core.llm.prompt_layout import Prompt
 from planact.core.llm.serialization import message_from, reply_from, to_record
 from planact.core.stops import Interrupted
 from planact.roles.agent.compaction import compact
-from planact.roles.work_context import Failure, Unit
+from planact.roles.work_context import Failure, WorkContext
 
 _COMPACT_AT = 0.85  # of the room, so that a failed summary can still leave the history as it is
 _BRIEF_SHARE = 0.45
@@ -25,13 +25,13 @@ _RESULT_TOKENS = 6_000
 _OVERFLOWS = 4
 
 
-class Changed(Interrupted):
+class CodeChanged(Interrupted):
     """The code differs from what an unfinished task began with."""
 
 
 class Conversation:
     def __init__(
-        self, unit: Unit, model: Model, system: str, brief: Page, setup: JsonObject, streams: bool | str
+        self, unit: WorkContext, model: Model, system: str, brief: Prompt, setup: JsonObject, streams: bool | str
     ) -> None:
         """`setup` has a fingerprint for each part of the code that must stay the same until the task ends."""
         self._unit, self._model, self._brief, self._setup = unit, model, brief, setup
@@ -137,7 +137,7 @@ class Conversation:
             for part in sorted(before.keys() | now.keys())
             if before.get(part) != now.get(part)
         ]
-        raise Changed(
+        raise CodeChanged(
             f"The code changed under the unfinished task {self._unit.task!r}: {', '.join(changes)}. "
             "Restore it, or start that task afresh with resume(…, restart=True) or `planact resume --restart`."
         )

@@ -1,4 +1,4 @@
-"""The one agent loop. Specialists, the coordinator and the critic differ only in their `Agent` and `Brief`."""
+"""The one agent loop. Specialists, the coordinator and the critic differ only in their `Agent` and `AgentInput`."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,16 +7,16 @@ from functools import partial
 from planact.core.data.json import Json, JsonObject, dumps, find_json
 from planact.core.llm.messages import Message, ModelRequest, Reply
 from planact.core.llm.model import Model
-from planact.core.llm.prompt_layout import Page
+from planact.core.llm.prompt_layout import Prompt
 from planact.core.llm.tokens import head
 from planact.roles.agent.conversation import Conversation
-from planact.roles.agent.loop_detection import Progress
+from planact.roles.agent.loop_detection import LoopDetector
 from planact.roles.tools.context import Call
 from planact.roles.tools.execution import shown
 from planact.roles.tools.parallel_calls import call_tools
 from planact.roles.tools.tool import Tool
 from planact.roles.tools.workspace_tools import READING_TOOLS, question_tool
-from planact.roles.work_context import Failure, Unit
+from planact.roles.work_context import Failure, WorkContext
 
 _CORRECTIONS = 2
 _GAVE_UP = "FAILED:"
@@ -38,8 +38,8 @@ class Agent:
 
 
 @dataclass(frozen=True)
-class Brief:
-    page: Page
+class AgentInput:
+    page: Prompt
     accept: Callable[[Json, list[Call]], Awaitable[Json]]
     """Turns an answer into the result, given the calls made. Its ValueError goes back to the model."""
     schema: JsonObject | None = None
@@ -50,15 +50,15 @@ class Brief:
 
 
 class FollowUp(Exception):
-    """Raised by a Brief's `accept`: the answer is good, and calls for a further one that fits `schema`."""
+    """Raised by an AgentInput's `accept`: the answer is good, and calls for a further one that fits `schema`."""
 
     def __init__(self, text: str, schema: JsonObject) -> None:
         self.text, self.schema = text, schema
 
 
-async def run_agent(unit: Unit, agent: Agent, brief: Brief) -> Json:
+async def run_agent(unit: WorkContext, agent: Agent, agent_input: AgentInput) -> Json:
     """The accepted answer. Raises Failure, with the work so far, or a Halt."""
-    loop = _Loop(unit, agent, brief)
+    loop = _Loop(unit, agent, agent_input)
     try:
         return await loop.run()
     except Failure as failure:
@@ -67,19 +67,21 @@ async def run_agent(unit: Unit, agent: Agent, brief: Brief) -> Json:
 
 
 class _Loop:
-    def __init__(self, unit: Unit, agent: Agent, brief: Brief) -> None:
-        self._unit, self._agent, self._brief = unit, agent, brief
-        self._tools, self._schema = dict(agent.tools), brief.schema
-        self._offer([*brief.extra_tools, *([question_tool(unit)] if unit.run.questions else [])])
-        self._conversation = Conversation(unit, agent.model, agent.system, brief.page, agent.setup, brief.streams)
-        self._progress = Progress()
+    def __init__(self, unit: WorkContext, agent: Agent, agent_input: AgentInput) -> None:
+        self._unit, self._agent, self._input = unit, agent, agent_input
+        self._tools, self._schema = dict(agent.tools), agent_input.schema
+        self._offer([*agent_input.extra_tools, *([question_tool(unit)] if unit.run.questions else [])])
+        self._conversation = Conversation(
+            unit, agent.model, agent.system, agent_input.page, agent.setup, agent_input.streams
+        )
+        self._progress = LoopDetector()
         self._calls: list[Call] = []
         self._last_text = ""
         self._rejections = 0
 
     async def run(self) -> Json:
         self._conversation.begin(self._specs)
-        if self._brief.page.cut and self._agent.max_steps > 1:
+        if self._input.page.cut and self._agent.max_steps > 1:
             self._offer(READING_TOOLS)
             self._conversation.begin(self._specs)
         for turn in range(1, self._agent.max_steps + 1):
@@ -91,7 +93,7 @@ class _Loop:
             self._last_text = reply.text or self._last_text
             if not reply.calls:
                 try:
-                    return await self._brief.accept(self._answer(reply), self._calls)
+                    return await self._input.accept(self._answer(reply), self._calls)
                 except FollowUp as more:
                     self._schema = more.schema
                     self._conversation.add(Message("user", more.text))

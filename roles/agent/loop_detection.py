@@ -17,7 +17,7 @@ _WORD = re.compile(r"[0-9]+|[a-z]+|\w")
 _NUDGE = "You are repeating calls and learning nothing new. Try something different, or answer with what you have."
 
 
-class Progress:
+class LoopDetector:
     """A turn is stale when each of its calls was made before, or nearly, with the same result. That covers A-A-A and
     A-B-A-B, and spares paging and polling for as long as their results change."""
 

@@ -14,7 +14,7 @@ _CONDUCT = prompt(__file__, "specialist")
 
 
 @dataclass(frozen=True, eq=False)
-class Specialist:
+class PreparedRole:
     role: Role
     tools: Mapping[str, Tool]
     notes: str = ""

@@ -19,10 +19,10 @@ from planact.roles.human_requests import ask_person, decision_key
 from planact.roles.tools.context import ToolContext
 from planact.roles.tools.delivery import doubt_in
 from planact.roles.tools.effects import unmade_key
-from planact.roles.tools.guards import Bound, Refusal, admit, bind, denial, filtered
+from planact.roles.tools.guards import BoundArguments, Refusal, admit, bind, denial, filtered
 from planact.roles.tools.invoker import run_function
 from planact.roles.tools.tool import Tool
-from planact.roles.work_context import Unit
+from planact.roles.work_context import WorkContext
 
 logger = logging.getLogger("planact.tools")
 
@@ -34,7 +34,7 @@ class _Unsettled(Refusal, CutShort):
 
 
 async def call_tool(
-    unit: Unit,
+    unit: WorkContext,
     tools: Mapping[str, Tool],
     call: ToolCall,
     key: str,
@@ -86,7 +86,7 @@ def shown(result: Step, room: int) -> str:
 class _Execution:
     def __init__(
         self,
-        unit: Unit,
+        unit: WorkContext,
         tool: Tool,
         arguments: JsonObject,
         context: ToolContext,
@@ -146,7 +146,7 @@ class _Execution:
         edits = (step for step in self._journal.within(self._unit.scope) if step.kind is Kind.DECISION)
         return any(step.key.startswith(f"{self._context.key}/") and "arguments" in step.data for step in edits)
 
-    async def _after_failure(self, key: str, bound: Bound, error: Exception) -> JsonObject:
+    async def _after_failure(self, key: str, bound: BoundArguments, error: Exception) -> JsonObject:
         tool, doubt = self._tool, doubt_in(error)
         logger.info("Tool %s raised", tool.name, exc_info=error)
         said = f"{type(error).__name__}: {error}".removesuffix(": ")
@@ -160,7 +160,7 @@ class _Execution:
         self._mark_unmade(key)
         return await self.result()
 
-    def _made_earlier(self, bound: Bound) -> JsonObject | None:
+    def _made_earlier(self, bound: BoundArguments) -> JsonObject | None:
         """What stands in for a write that an earlier attempt made. None if it is to be made."""
         key, name, earlier = f"{self._context.key}/earlier", self._tool.name, self._unit.earlier()
         effects = earlier.identical(bound.identity, self._unit.task)

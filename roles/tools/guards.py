@@ -21,7 +21,7 @@ class Refusal(ToolError):
 
 
 @dataclass(frozen=True)
-class Bound:
+class BoundArguments:
     """Arguments that the tool accepts."""
 
     kwargs: dict[str, Any]
@@ -31,7 +31,7 @@ class Bound:
     """The same for the same call, in any process."""
 
 
-def bind(tool: Tool, arguments: JsonObject) -> Bound:
+def bind(tool: Tool, arguments: JsonObject) -> BoundArguments:
     try:
         kwargs = tool.parameters.bind(arguments)
     except ValueError as error:
@@ -48,14 +48,14 @@ def bind(tool: Tool, arguments: JsonObject) -> Bound:
             if isinstance(plain.get(name), dict | list) or name not in plain or _hides(kwargs[name])
             else plain[name]
         )
-    return Bound(kwargs, plain, digest([tool.name, stable]))
+    return BoundArguments(kwargs, plain, digest([tool.name, stable]))
 
 
 def _hides(value: object) -> bool:
     return hasattr(value, "get_secret_value")
 
 
-async def admit(run: RunContext, tool: Tool, arguments: JsonObject, context: ToolContext) -> Bound:
+async def admit(run: RunContext, tool: Tool, arguments: JsonObject, context: ToolContext) -> BoundArguments:
     """The arguments with which the call may run. Raises ToolError, or Waiting."""
     bound = await _apply_policy(run, tool, arguments, context)
     # The arguments are part of the key: if code changes them after an approval, the approval no longer fits.
@@ -89,7 +89,7 @@ def denial(lead: str, decision: JsonObject) -> str:
     return f"{lead}: {decision['reason']}" if decision.get("reason") else f"{lead}."
 
 
-async def _apply_policy(run: RunContext, tool: Tool, arguments: JsonObject, context: ToolContext) -> Bound:
+async def _apply_policy(run: RunContext, tool: Tool, arguments: JsonObject, context: ToolContext) -> BoundArguments:
     if run.redacts and tool.effect != "read" and MARK in dumps(arguments):
         raise ToolError(f"The arguments hold {MARK} in place of a value that was not stored, so the call was not made.")
     bound = bind(tool, arguments)

@@ -14,7 +14,7 @@ import anyio
 
 from planact.core.data.json import Json, JsonObject, digest, dumps, jsonable, loads
 from planact.core.errors import ToolError
-from planact.core.rate_limit import Gate
+from planact.core.rate_limit import RateLimiter
 from planact.core.stops import Halt
 from planact.roles.tools.call_user_code import call_within
 from planact.roles.tools.context import ToolContext
@@ -33,7 +33,7 @@ class Invoker:
     def __init__(self, intercept: Intercept | None = None) -> None:
         self._intercept = intercept
         self._lock = threading.Lock()
-        self._gates: WeakValueDictionary[Hashable, Gate] = WeakValueDictionary()
+        self._gates: WeakValueDictionary[Hashable, RateLimiter] = WeakValueDictionary()
         self._next_start: dict[Tool, float] = {}
         self._cache: OrderedDict[Hashable, tuple[float, str]] = OrderedDict()  # as text, so no run can change it
 
@@ -98,7 +98,7 @@ class Invoker:
         if most is None:
             return nullcontext()
         with self._lock:
-            return self._gates.setdefault(key, Gate().tighten(most)).passage()
+            return self._gates.setdefault(key, RateLimiter().tighten(most)).passage()
 
     async def _pace(self, tool: Tool) -> None:
         if tool.calls_per_minute is not None:

@@ -10,11 +10,11 @@ from planact.core.llm.messages import ToolCall
 from planact.core.stops import Halt, Waiting
 from planact.roles.tools.execution import call_tool
 from planact.roles.tools.tool import Tool
-from planact.roles.work_context import Unit
+from planact.roles.work_context import WorkContext
 
 
 async def call_tools(
-    unit: Unit, tools: Mapping[str, Tool], calls: Sequence[ToolCall], *, turn: int, role: str, room: int
+    unit: WorkContext, tools: Mapping[str, Tool], calls: Sequence[ToolCall], *, turn: int, role: str, room: int
 ) -> list[Step]:
     """Every call's result, in the reply's order. If one must wait, the others go as far as they can first."""
 

@@ -154,7 +154,7 @@ def _check_options(options: ToolOptions) -> None:
 
 
 @dataclass(frozen=True)
-class Kit:
+class OpenToolset:
     """The tools of an opened Toolset."""
 
     tools: Sequence[Tool]
@@ -166,5 +166,5 @@ class Toolset(ABC):
     """Tools that need setting up, such as a server's. An Orchestrator opens and closes it in one task."""
 
     @abstractmethod
-    def open(self) -> AbstractAsyncContextManager[Kit]:
+    def open(self) -> AbstractAsyncContextManager[OpenToolset]:
         """Raises ConfigError if the tools cannot work. May be open several times at once, on different loops."""

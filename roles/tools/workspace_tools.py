@@ -12,7 +12,7 @@ from planact.roles.human_requests import ask_person
 from planact.roles.tools.context import ToolContext
 from planact.roles.tools.guards import denial
 from planact.roles.tools.tool import Tool, tool
-from planact.roles.work_context import Unit
+from planact.roles.work_context import WorkContext
 
 _ENVELOPE_TOKENS = 50
 _EXCERPT = 100  # characters on each side of a match
@@ -94,7 +94,7 @@ def _continuation(end: int, total: int) -> JsonObject:
     return {"next_offset": end, "total": total} if end < total else {}
 
 
-def question_tool(unit: Unit) -> Tool:
+def question_tool(unit: WorkContext) -> Tool:
     async def ask_user(context: ToolContext, question: str) -> Json:
         """Ask the user something that you cannot find out or safely assume. The work waits for the answer.
 

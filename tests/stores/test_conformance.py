@@ -9,7 +9,7 @@ from planact.core.data.json import dumps
 from planact.core.journal.steps import Kind, Step
 from planact.distributed.claims import Ref, claim, revoke
 from planact.stores import open_store
-from planact.stores.group_commit import Row
+from planact.stores.group_commit import PendingStep
 from support.jobs import direct, plan
 
 
@@ -32,7 +32,7 @@ async def new_run(store, run_id="run", caller=None):
 async def append(store, lease, *keys, data=None):
     """Whether the steps were stored."""
     steps = [Step(key, Kind.NOTE, data or {}) for key in keys]
-    batches = [store.committer.add(Row(lease, step, dumps(step.data))) for step in steps]
+    batches = [store.committer.add(PendingStep(lease, step, dumps(step.data))) for step in steps]
     await store.committer.wait_for(batches[-1])
     return all(step.seq for step in steps)
 

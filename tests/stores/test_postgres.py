@@ -13,7 +13,7 @@ from planact.core.journal.steps import Kind, Step
 from planact.distributed.claims import Ref, claim
 from planact.stores import open_store
 from planact.stores import postgres as postgres_store
-from planact.stores.group_commit import Row
+from planact.stores.group_commit import PendingStep
 from support.fleet import until
 from support.services import execute, outage, postgres_database
 
@@ -120,7 +120,7 @@ async def test_an_append_that_began_before_a_takeover_committed_is_still_shut_ou
         lease = await claim(store, Ref("run", run.run, run.epoch, "task/a@1"), 1)
         with psycopg.connect(postgres) as rival:
             rival.execute(takeover)
-            batch = store.committer.add(Row(lease, Step("task/a@1/result", Kind.RESULT, {}), "{}"))
+            batch = store.committer.add(PendingStep(lease, Step("task/a@1/result", Kind.RESULT, {}), "{}"))
             waiting = "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
             await until(lambda: execute(postgres, waiting))
         await asyncio.wait_for(store.committer.wait_for(batch), 30)

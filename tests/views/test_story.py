@@ -15,7 +15,7 @@ from planact.testing import FunctionModel, ScriptedModel, call
 from planact.views.html.graph_layout import CARD, draw
 from planact.views.html.report import render_report
 from planact.views.state.diagnosis import diagnose
-from planact.views.state.run_view import Clock, Story
+from planact.views.state.run_view import Clock, RunView
 from planact.views.state.sources import artifacts_of, sources_of
 from planact.views.state.timeline import Timeline
 from planact.views.state.transcript import request_of
@@ -24,7 +24,7 @@ from support.stories import FAILED, REVISED, TEAM, direct_calls, echo, load, scr
 
 
 async def test_a_revision_says_what_it_changed_and_why(db):
-    first, second = Story(await scripted(db, REVISED)).versions
+    first, second = RunView(await scripted(db, REVISED)).versions
     assert first.parts["east"].task.instruction == "Do east."
     assert second.changes == {"west": "kept", "east": "changed", "sum": "run again", "check": "added"}
     assert second.edits == {"east": {"instruction": ("Do east.", "Look the East up.")}}
@@ -33,7 +33,7 @@ async def test_a_revision_says_what_it_changed_and_why(db):
 
 
 async def test_the_root_cause_is_the_failed_task_and_the_call_behind_it(db):
-    diagnosis = diagnose(Story(await scripted(db, FAILED)))
+    diagnosis = diagnose(RunView(await scripted(db, FAILED)))
     assert diagnosis.cause == "Task lost failed: I found no figures."
     assert diagnosis.evidence.data["error"] == "There is no such region."
     assert (diagnosis.repair, diagnosis.blocked) == ("The region does not exist.", 1)
@@ -42,7 +42,7 @@ async def test_the_root_cause_is_the_failed_task_and_the_call_behind_it(db):
 async def test_the_root_cause_in_a_fan_out_is_the_item(db):
     each = direct("each", "sales", "list", for_each="list", region="${item}")
     stored = await direct_calls(db, direct("list", "echo", value=["West", "Atlantis"]), each)
-    assert diagnose(Story(stored)).cause == "Task each[1] failed: There is no such region."
+    assert diagnose(RunView(stored)).cause == "Task each[1] failed: There is no such region."
 
 
 async def test_the_critical_path_follows_what_each_task_waited_longest_for(db):
@@ -57,7 +57,7 @@ async def test_the_critical_path_follows_what_each_task_waited_longest_for(db):
     for step in stored.history.steps:
         start, end = spans.get(step.scope.removeprefix("task/").removesuffix("@1"), (0, 10))
         step.at = start if step.kind in (Kind.OPEN, Kind.START) else end
-    story = Story(stored)
+    story = RunView(stored)
     assert [part.title for part in story.critical_path] == ["list", "each[0]", "last"]
     assert Timeline(story).peak == 3
 
@@ -86,7 +86,7 @@ async def test_each_request_is_rebuilt_exactly_even_across_compaction(db):
 
 
 async def test_an_artifact_knows_the_calls_that_wrote_and_read_it(db):
-    [artifact] = artifacts_of(Story(await scripted(db, REVISED)))
+    [artifact] = artifacts_of(RunView(await scripted(db, REVISED)))
     assert (artifact.name, artifact.writer) == ("west.md", "task/west@1/turn/2/tool/1")
     assert [step.scope for step in artifact.readers] == ["task/sum@1", "task/sum@2"]
 
@@ -103,7 +103,7 @@ async def test_an_artifact_knows_the_calls_that_wrote_and_read_it(db):
 )
 async def test_figures_are_matched_to_tool_results_by_value(db, answer, found):
     value = {"rows": [[12345.678, -0.1849, True]], "text": "All 1200 shops", "huge": 1e300}
-    sources = sources_of(Story(await direct_calls(db, direct("a", "echo", value=value))), answer)
+    sources = sources_of(RunView(await direct_calls(db, direct("a", "echo", value=value))), answer)
     assert {figure: bool(steps) for figure, steps in sources.items()} == found
 
 
@@ -112,7 +112,7 @@ async def test_a_run_cut_off_at_any_step_still_has_a_report(db, script):
     whole = await scripted(db, script)
     for length in range(0, len(whole.history.steps), 2):
         stored = StoredRun(whole.record, whole.job, History(whole.history.steps[:length]))
-        story = Story(stored)
+        story = RunView(stored)
         assert sum(part.usage.total_tokens for part in story.parts.values()) == story.result.usage.total_tokens
         assert "Why it stopped" in render_report(stored)
 

@@ -8,7 +8,7 @@ from planact.api.background.crash_loops import GIVEN_UP, MOST_CRASHES, PROGRESS,
 from planact.core.errors import ConfigError, ConflictError
 from planact.core.journal.steps import Kind, Step
 from planact.engine.job import Job, JobCode
-from planact.engine.run.active_run import Launch, LiveRun
+from planact.engine.run.active_run import ActiveRun, Launch
 from planact.engine.run.result import Result, Status
 from planact.engine.runtime import Engine
 from planact.engine.schedule.outcome import Ending
@@ -16,7 +16,7 @@ from planact.planner.plan import record_of
 from planact.stores.group_commit import Lease
 
 
-class Places:
+class RunQueue:
     """Which submitted runs are driven now, and which wait, in order of arrival."""
 
     def __init__(self, active: int, queued: int) -> None:
@@ -70,10 +70,12 @@ class Places:
             run.wake()
 
 
-class SubmittedRun(LiveRun):
+class SubmittedRun(ActiveRun):
     """It holds its lease while it queues, so no other process takes it, and none of its budget of time goes."""
 
-    def __init__(self, places: Places, samples: Sequence[Launch], crashes: int, engine: Engine, launch: Launch) -> None:
+    def __init__(
+        self, places: RunQueue, samples: Sequence[Launch], crashes: int, engine: Engine, launch: Launch
+    ) -> None:
         super().__init__(engine, launch)
         self.suspicion = suspicion(crashes)
         self._places, self._samples, self._given_up = places, samples, crashes >= MOST_CRASHES

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 from planact.api.background.crash_loops import GIVEN_UP, MOST_CRASHES, crashes_of
 from planact.api.background.defaults import ACTIVE, QUEUED, SERVICE
-from planact.api.background.run_queue import Places, SubmittedRun
+from planact.api.background.run_queue import RunQueue, SubmittedRun
 from planact.core.errors import (
     ConfigError,
     ConflictError,
@@ -28,12 +28,12 @@ from planact.core.errors import (
 )
 from planact.core.offload import sized
 from planact.engine.job import Job
-from planact.engine.run.active_run import Launch, LiveRun, outlast
+from planact.engine.run.active_run import ActiveRun, Launch, outlast
 from planact.engine.run.result import Result
 from planact.stores.store import FINAL_STATUSES, RunRecord
 
 if TYPE_CHECKING:
-    from planact.api.loop_runtime import Host
+    from planact.api.loop_runtime import LoopRuntime
 
 logger = logging.getLogger("planact")
 
@@ -43,9 +43,9 @@ _PICKED_UP_AT_ONCE = 50
 
 
 class Background:
-    def __init__(self, host: "Host") -> None:
+    def __init__(self, host: "LoopRuntime") -> None:
         self.service = SERVICE
-        self.places = Places(ACTIVE, QUEUED)
+        self.places = RunQueue(ACTIVE, QUEUED)
         self.serving = False
         """Whether runs that others left are picked up."""
         self.drained = asyncio.Event()
@@ -147,7 +147,7 @@ class Background:
     def _overloaded(self) -> OverloadedError:
         return OverloadedError(f"{self.places.capacity:,} runs are active or queued already; try again shortly.")
 
-    def _launch(self, launch: Launch, crashes: int = 0) -> LiveRun:
+    def _launch(self, launch: Launch, crashes: int = 0) -> ActiveRun:
         if not self._host.blocks:
             raise ConfigError(
                 "A background run needs an open orchestrator: write `async with orchestrator.serving():`."

@@ -10,7 +10,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass
 
-from planact.api.loop_runtime import Host
+from planact.api.loop_runtime import LoopRuntime
 from planact.core.errors import ConfigError, unknown
 from planact.core.journal.steps import Step
 from planact.engine.events.event import Event, event_of
@@ -50,7 +50,7 @@ class _Cursor:
             yield event_of(self._record.id, step)
 
 
-async def watch(host: Host, run_id: str, after: int, text: bool) -> AsyncGenerator[Event]:
+async def watch(host: LoopRuntime, run_id: str, after: int, text: bool) -> AsyncGenerator[Event]:
     if not isinstance(after, int) or not 0 <= after < 2**63:
         raise ConfigError(f"`after` is the seq of the last event seen, or 0, not {after!r}.")
     # The record is read before the steps, so that none can be missed behind a run that has stopped.
@@ -75,7 +75,7 @@ async def watch(host: Host, run_id: str, after: int, text: bool) -> AsyncGenerat
         record = await host.background.record(run_id)
 
 
-async def until_stopped(host: Host, run_id: str) -> None:
+async def until_stopped(host: LoopRuntime, run_id: str) -> None:
     for pause in _pauses():
         if live := host.driving(run_id):
             await asyncio.wait([live.task])
@@ -112,7 +112,7 @@ async def summaries(
     ]
 
 
-def _goes_on(host: Host, record: RunRecord) -> bool:
+def _goes_on(host: LoopRuntime, record: RunRecord) -> bool:
     """Once this process has drained, nobody may keep it waiting for another's run."""
     return record.status == "running" and not host.background.drained.is_set()
 

@@ -109,11 +109,11 @@ async def _record(
     run: str, db: str | None, decide: Callable[["Orchestrator", str], Awaitable[None]], *, needs_team: bool
 ) -> None:
     """The team is loaded for a decision that carries data: to check it, and to redact it by the run's own rules."""
-    from planact.cli.team_flags import Team
+    from planact.cli.team_flags import TeamFlags
     from planact.cli.terminal.run_outcome import next_steps
 
     stored = await load_run(run, db)
-    team = Team(**stored.job.origin or {}) if needs_team else Team()
+    team = TeamFlags(**stored.job.origin or {}) if needs_team else TeamFlags()
     async with team.reopened(db)._without_models() as orchestrator:
         await decide(orchestrator, stored.record.id)
         result = await orchestrator.result(stored.record.id)

@@ -64,22 +64,22 @@ def show(
     async def command() -> None:
         from planact.cli.terminal import tables
         from planact.engine.run.result import result_record
-        from planact.views.state.run_view import Story
+        from planact.views.state.run_view import RunView
         from planact.views.state.transcript import details_of, step_record
 
         stored = await load_run(run, db)
         if task is None and as_json:
             print_json(result_record(stored.result()))
         elif task is None:
-            tables.print_run(Story(stored), database(db))
+            tables.print_run(RunView(stored), database(db))
         elif (step := stored.history.get(task)) and as_json:
             print_json(step_record(stored, step))
         elif step:
             tables.print_step(details_of(stored.history, step))
         elif as_json:
-            print_json([step_record(stored, step) for part in Story(stored).find(task) for step in part.steps])
+            print_json([step_record(stored, step) for part in RunView(stored).find(task) for step in part.steps])
         else:
-            tables.print_parts(Story(stored).find(task), stored.record.id, database(db))
+            tables.print_parts(RunView(stored).find(task), stored.record.id, database(db))
 
     execute(command())
 
@@ -120,13 +120,13 @@ def trace(
 def traced(orchestrator: "Orchestrator", path: Path | None) -> "Orchestrator":
     if path is None:
         return orchestrator
-    from planact.engine.events.listeners import Outlet
+    from planact.engine.events.listeners import ListenerQueue
     from planact.views.export.trace import JsonlTrace
 
-    if orchestrator._setup.temporal:
+    if orchestrator._config.temporal:
         raise ConfigError("Workers drive this run, so --trace would see nothing: use `planact trace RUN` afterwards.")
-    _refuse_database(path, str(orchestrator._setup.db))
-    return orchestrator._variant(listeners=(*orchestrator._setup.listeners, Outlet(JsonlTrace(path))))
+    _refuse_database(path, str(orchestrator._config.db))
+    return orchestrator._variant(listeners=(*orchestrator._config.listeners, ListenerQueue(JsonlTrace(path))))
 
 
 def _write(target: str, pieces: Iterable[str], db: str | None) -> None:

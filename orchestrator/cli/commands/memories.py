@@ -34,10 +34,10 @@ def list_memories(
     """Print a caller's memories, newest first."""
 
     async def command() -> None:
-        from planact.memory.storage import Archive
+        from planact.memory.storage import MemoryStorage
 
         async with existing_store(db) as store:
-            entries = await Archive(store, caller).listed(kind, limit)
+            entries = await MemoryStorage(store, caller).listed(kind, limit)
         if as_json:
             print_json([asdict(entry) for entry in entries])
         elif entries:
@@ -58,11 +58,11 @@ def add(
     """Remember a fact, or pin a preference, and print its id. `planact run --memory` recalls it."""
 
     async def command() -> None:
-        from planact.memory.storage import Archive
+        from planact.memory.storage import MemoryStorage
         from planact.stores import open_store
 
         async with open_store(database(db)) as store:
-            emit((await Archive(store, caller).add(text, pinned=pinned)).id + "\n")
+            emit((await MemoryStorage(store, caller).add(text, pinned=pinned)).id + "\n")
 
     execute(command())
 
@@ -77,15 +77,15 @@ def delete(
     """Forget one memory, or all of a caller's."""
 
     async def command() -> None:
-        from planact.memory.storage import Archive
+        from planact.memory.storage import MemoryStorage
 
         if (memory is not None) == everything:
             raise ConfigError("Give either a memory's id or --all.")
         async with existing_store(db) as store:
             if memory is None:
-                say(f"Memories deleted: {await Archive(store, caller).clear()}")
+                say(f"Memories deleted: {await MemoryStorage(store, caller).clear()}")
             else:
-                await Archive(store, caller).delete(memory)
+                await MemoryStorage(store, caller).delete(memory)
 
     execute(command())
 

@@ -25,7 +25,7 @@ from planact.core.errors import ConfigError
 from planact.scenario.discovery import SUFFIXES
 
 if TYPE_CHECKING:
-    from planact.cli.team_flags import Team
+    from planact.cli.team_flags import TeamFlags
     from planact.engine.run.stored_run import StoredRun
 
 RolesOption = Annotated[
@@ -95,14 +95,14 @@ def run(
     async def command() -> int:
         from planact.api.run_options import RunOptions, launch_of
         from planact.cli.drive_run import drive
-        from planact.cli.team_flags import Team
+        from planact.cli.team_flags import TeamFlags
         from planact.planner.plan import Plan
 
         conventions = {"day_first": day_first, "decimal": decimal, "encoding": encoding}
         data_options = {name: value for name, value in conventions.items() if value is not None}
         if data_options and not data:
             raise ConfigError("--day-first, --month-first, --decimal and --encoding say how to read --data: add it.")
-        team = Team(
+        team = TeamFlags(
             model=model,
             base_url=base_url,
             roles=roles or [],
@@ -116,16 +116,16 @@ def run(
             concurrency=concurrency,
         )
         orchestrator = traced(team.orchestrator(db), trace)
-        setup = orchestrator._setup
+        config = orchestrator._config
         if max_steps is not None:
-            setup = replace(setup, limits=replace(setup.limits, steps=max_steps))
+            config = replace(config, limits=replace(config.limits, steps=max_steps))
         options = RunOptions(
             inputs=_inputs(inputs or []),
             plan=Plan.from_json(_read(plan)) if plan else None,
             reflect=not no_reflect,
             review_plan=review_plan,
             questions=questions,
-            budget=_budget(setup.budget, tokens, usd, seconds, model_calls),
+            budget=_budget(config.budget, tokens, usd, seconds, model_calls),
             run_id=_new_id(run_id),
             caller=caller,
             conversation=conversation,
@@ -133,8 +133,8 @@ def run(
         if _names_a_scenario(goal):
             from planact.cli.scenario_jobs import run_file
 
-            return await run_file(Path(goal), team, setup, options, as_json=as_json, verbose=verbose)
-        launch = launch_of(setup, goal, options, origin=team.to_record())
+            return await run_file(Path(goal), team, config, options, as_json=as_json, verbose=verbose)
+        launch = launch_of(config, goal, options, origin=team.to_record())
         return await drive(orchestrator, launch, as_json=as_json, verbose=verbose)
 
     with reserving_stdout():
@@ -174,7 +174,7 @@ def resume(
         flags = [word for flag, value in given if value for word in (flag, value)]
         async with traced(team.reopened(db), trace) as orchestrator, orchestrator._host() as host:
             # A fork's own model overrides the orchestrator's, so --model has to take its place.
-            chosen = orchestrator._setup.model if model and stored.job.model else None
+            chosen = orchestrator._config.model if model and stored.job.model else None
             code = JobCode(model=host.engine.model_named(chosen) if isinstance(chosen, str) else chosen)
             launch = Launch(stored.record.id, code=code, budget=budget, restart=restart)
             return await drive(orchestrator, launch, as_json=as_json, verbose=verbose, flags=flags)
@@ -219,7 +219,7 @@ def fork(
         source = await load_run(run, db)
         team = _team_of(source, model, base_url, roles, needs_roles=True)
         async with traced(team.reopened(db), trace) as orchestrator, orchestrator._host() as host:
-            chosen = model and orchestrator._setup.model
+            chosen = model and orchestrator._config.model
             launch = await fork_launch(host, source.record.id, task, changes, chosen, _new_id(run_id))
             launch = replace(
                 launch,
@@ -234,14 +234,14 @@ def fork(
 
 def _team_of(
     stored: "StoredRun", model: str | None, base_url: str | None, roles: list[str] | None, *, needs_roles: bool
-) -> "Team":
-    from planact.cli.team_flags import Team
+) -> "TeamFlags":
+    from planact.cli.team_flags import TeamFlags
 
     if needs_roles and not (stored.job.origin or roles):
         raise ConfigError(
             f"Run {stored.record.id} was started from Python: name its Orchestrator or roles with --roles FILE.py:NAME."
         )
-    return Team.of_run(stored.job.origin, model=model, base_url=base_url, roles=roles or [])
+    return TeamFlags.of_run(stored.job.origin, model=model, base_url=base_url, roles=roles or [])
 
 
 def _only(flag: str, values: list[str] | None) -> str | None:

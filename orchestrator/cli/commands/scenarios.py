@@ -13,7 +13,7 @@ from planact.cli.terminal.streams import reserving_stdout, say
 from planact.core.errors import ConfigError
 
 if TYPE_CHECKING:
-    from planact.cli.team_flags import Team
+    from planact.cli.team_flags import TeamFlags
     from planact.core.data.json import JsonObject
     from planact.core.llm.model import Model
     from planact.scenario.run.harness import Mode
@@ -58,7 +58,7 @@ def test(
     """Test scenario files, offline unless told otherwise. Exits 0 if all pass, 1 if not, 2 if one cannot be tested."""
 
     async def command() -> int:
-        from planact.cli.terminal.test_output import Announcer
+        from planact.cli.terminal.test_output import TestOutput
         from planact.scenario.run.ci_reports import write_junit
         from planact.scenario.run.suite import Selection, collect, judge_all
 
@@ -82,7 +82,7 @@ def test(
             compare=compare,
         )
         suite = collect(paths or [Path("scenarios")], selection)
-        announcer = Announcer(suite, report_dir, as_json=as_json)
+        announcer = TestOutput(suite, report_dir, as_json=as_json)
         verdicts = await judge_all(suite.trials, jobs, announcer.announce)
         code = announcer.conclude(verdicts, threshold)
         if junit:
@@ -102,15 +102,15 @@ def capture(
     """Turn a stored run into a scenario and its recording, and check that it replays."""
 
     async def command() -> int:
-        from planact.cli.team_flags import Team
-        from planact.models.http.endpoint import REHEARSING
+        from planact.cli.team_flags import TeamFlags
+        from planact.models.http.endpoint import OFFLINE
         from planact.scenario.file.load import load
         from planact.scenario.replay.capture import add_toolsets, capture, stopped_short
         from planact.scenario.run.trial import Trial, judge
 
         stored = await load_run(run, db)
-        REHEARSING.set(True)  # the user's module is about to be imported, and its model needs no key
-        team = Team.of_run(stored.job.origin, model=None, base_url=None, roles=roles or [])
+        OFFLINE.set(True)  # the user's module is about to be imported, and its model needs no key
+        team = TeamFlags.of_run(stored.job.origin, model=None, base_url=None, roles=roles or [])
         recording = capture(stored, _team_in_file(team, file.parent), file)
         say(f"Wrote {file} and {recording}.")
         if stored.job.validators:
@@ -144,7 +144,7 @@ def _model(name: str | None, base_url: str | None) -> "Model | None":
     return resolve_model(name, base_url=base_url)
 
 
-def _team_in_file(team: "Team", folder: Path) -> "JsonObject":
+def _team_in_file(team: "TeamFlags", folder: Path) -> "JsonObject":
     """The command line's roles as a scenario in `folder` names them, in the same order."""
     from planact.api.imports import declared_team
     from planact.api.orchestrator import Orchestrator

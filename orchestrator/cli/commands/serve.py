@@ -36,14 +36,14 @@ def serve(
     async def until_stopped() -> Exit:
         for module in ("fastapi", "uvicorn"):
             require(module, "service", "`planact serve`")
-        from planact.cli.team_flags import Team
+        from planact.cli.team_flags import TeamFlags
         from planact.service.runs import Runs
         from planact.service.standalone import application, bind, listening
 
         token = os.environ.get("PLANACT_TOKEN", "").strip() or None
         async with AsyncExitStack() as stack:
             listener = stack.enter_context(bind(host, port, token))
-            orchestrator = Team(roles=[app], model=model, memory=memory).orchestrator(db)
+            orchestrator = TeamFlags(roles=[app], model=model, memory=memory).orchestrator(db)
             routes = application(
                 orchestrator, token, max_body=max_body, requests_per_minute=requests_per_minute, questions=questions
             )

@@ -34,7 +34,7 @@ def worker(
             raise ConfigError(f"--drain must be a number of seconds, 0 or more, not {drain}.")
         if not isinstance(orchestrator := load_object(target), Orchestrator):
             raise ConfigError(f"{target} is not an Orchestrator; name one, as in app.py:team.")
-        if orchestrator._setup.temporal is None:
+        if orchestrator._config.temporal is None:
             raise ConfigError(f"{target} has no Temporal to take work from: write Orchestrator(temporal=Temporal(…)).")
         with suppress(asyncio.CancelledError):  # being told to stop is how a worker ends well
             async with orchestrator, orchestrator._host() as host:

@@ -10,7 +10,7 @@ from rich.text import Text
 from planact.core.terminal_text import inert
 from planact.engine.events.event import clip
 from planact.views import formatting
-from planact.views.state.live_state import Board, Row
+from planact.views.state.live_state import LiveState, TaskRow
 
 STYLES = {
     "succeeded": "green", "failed": "red", "running": "cyan", "waiting": "yellow", "partial": "yellow",
@@ -25,7 +25,7 @@ _ANSWER_LINES = 6
 _BAR = 20
 
 
-def frame(board: Board, now: float, window: ConsoleOptions, *, final: bool = False) -> Text:
+def frame(board: LiveState, now: float, window: ConsoleOptions, *, final: bool = False) -> Text:
     width, height = window.size
     answer = [] if final else _answer(board.answer(), width, min(_ANSWER_LINES, height // 4))
     footer = _footer(board, now, width)
@@ -38,7 +38,7 @@ def frame(board: Board, now: float, window: ConsoleOptions, *, final: bool = Fal
     return Text("\n").join(lines)
 
 
-def _table(rows: Sequence[Row], now: float, width: int, final: bool) -> list[Text]:
+def _table(rows: Sequence[TaskRow], now: float, width: int, final: bool) -> list[Text]:
     """A narrow window gives up the doer first, and then the tokens."""
     names = min(max((cell_len(row.name) for row in rows), default=0), max(width // 3, 8))
     doers = min(max((cell_len(row.doer) for row in rows), default=0), width // 6) if width >= 64 else 0
@@ -71,7 +71,7 @@ def _doing_style(status: str) -> str:
     return "dim" if status == "succeeded" else "" if status == "running" else STYLES.get(status, "")
 
 
-def _footer(board: Board, now: float, width: int) -> list[Text]:
+def _footer(board: LiveState, now: float, width: int) -> list[Text]:
     tally, usage, seconds = board.tally(), board.usage, board.seconds(now)
     total = tally.total()
     done = total - tally["pending"] - tally["running"] - tally["waiting"]

@@ -6,7 +6,7 @@ from planact.core.data.json import as_text
 from planact.core.journal.steps import scope_of
 from planact.engine.events.event import Event, call_text, owner_of
 from planact.views import formatting
-from planact.views.state.live_state import Board
+from planact.views.state.live_state import LiveState
 
 _MILESTONES = ("open", "fork", "request", "decision")
 _TASKS_NAMED = 50  # in a larger plan, tasks that go well are only counted
@@ -14,8 +14,8 @@ _FAILURES_NAMED = 20
 _LONGEST_RESULT = 4_000
 
 
-class Narrator:
-    def __init__(self, board: Board, *, verbose: bool, has_board: bool) -> None:
+class LogLines:
+    def __init__(self, board: LiveState, *, verbose: bool, has_board: bool) -> None:
         self._board, self._verbose, self._has_board = board, verbose, has_board
         self._failures = self._tenths = 0
 

@@ -16,11 +16,11 @@ from rich.text import Text
 
 from planact.api.run_handle import Run
 from planact.cli.terminal.live_board import STYLES, frame
-from planact.cli.terminal.log_lines import Narrator
+from planact.cli.terminal.log_lines import LogLines
 from planact.cli.terminal.streams import say
 from planact.core.terminal_text import inert
 from planact.engine.job import Job
-from planact.views.state.live_state import Board
+from planact.views.state.live_state import LiveState
 
 _FRAME_SECONDS = 0.1
 _DRAWING_SHARE = 0.05  # of the event loop's time, however large the plan
@@ -31,8 +31,8 @@ async def watch(run: Run, *, verbose: bool, on_request: Callable[[], Awaitable[N
     feed, store, screen = run._live.feed, run._live._store, _Screen()
     async with aclosing(feed.events(text=screen.is_live)) as events:
         event = await anext(events, None)  # before anything else, so that the very first reply streams too
-        board = Board(Job.from_record(await store.job((await store.record(run.run_id)).number)))
-        narrator = Narrator(board, verbose=verbose, has_board=screen.is_live)
+        board = LiveState(Job.from_record(await store.job((await store.record(run.run_id)).number)))
+        narrator = LogLines(board, verbose=verbose, has_board=screen.is_live)
         painter = asyncio.create_task(screen.keep_painting(board))
         try:
             while event:
@@ -61,7 +61,7 @@ class _Screen:
         self._live: Live | None = None
         self._lock = asyncio.Lock()
 
-    async def keep_painting(self, board: Board) -> None:
+    async def keep_painting(self, board: LiveState) -> None:
         try:
             while not self.closing.is_set():
                 async with self._lock:
@@ -77,7 +77,7 @@ class _Screen:
             await self._paint(None)
             await use()
 
-    async def _paint(self, board: Board | None, *, final: bool = False) -> float:
+    async def _paint(self, board: LiveState | None, *, final: bool = False) -> float:
         """How long it kept the event loop."""
         began = time.perf_counter()
         picture = frame(board, time.time(), self._console.options, final=final) if board else None

@@ -20,7 +20,7 @@ from planact.engine.events.event import call_text, clip
 from planact.planner.plan import record_of
 from planact.views import formatting
 from planact.views.state.diagnosis import diagnose
-from planact.views.state.run_view import Part, Story
+from planact.views.state.run_view import RunView, WorkView
 from planact.views.state.sources import artifacts_of
 from planact.views.state.transcript import Entry, entries
 
@@ -77,7 +77,7 @@ def print_runs(listed: Sequence[tuple[RunSummary, Usage]], now: float) -> None:
     _Page().table(("RUN", "STATUS", "STARTED", "TOKENS", "COST", "GOAL"), rows, right=(2, 3, 4))
 
 
-def print_run(story: Story, db: str) -> None:
+def print_run(story: RunView, db: str) -> None:
     page, result = _Page(), story.result
     standing = (
         f"{result.status.replace('_', ' ')}: {formatting.duration(story.clock.total)}, {formatting.spent(result.usage)}"
@@ -112,7 +112,7 @@ def print_run(story: Story, db: str) -> None:
     page.line(f"All of it, as a page:  {command('report', result.run_id, db)}", "dim")
 
 
-def _print_diagnosis(page: _Page, story: Story, db: str) -> None:
+def _print_diagnosis(page: _Page, story: RunView, db: str) -> None:
     if (diagnosis := diagnose(story)) is None:
         return
     result = story.result
@@ -131,7 +131,7 @@ def _print_diagnosis(page: _Page, story: Story, db: str) -> None:
             page.line(f"{purpose}: {command(verb, result.run_id, db, *words)}", "cyan", 1)
 
 
-def _print_work(page: _Page, story: Story) -> None:
+def _print_work(page: _Page, story: RunView) -> None:
     parts = story.worked + [part for part in story.parts.values() if part.start is None]
     if not parts:
         return
@@ -158,7 +158,7 @@ def _print_work(page: _Page, story: Story) -> None:
         page.line(clip("Critical path: " + " > ".join(part.title for part in path), 400), "dim")
 
 
-def print_parts(parts: Sequence[Part], run_id: str, db: str) -> None:
+def print_parts(parts: Sequence[WorkView], run_id: str, db: str) -> None:
     page = _Page()
     for part in parts:
         facts = [

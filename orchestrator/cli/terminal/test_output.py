@@ -16,7 +16,7 @@ from planact.scenario.run.suite import Suite
 from planact.scenario.run.trial import Verdict
 
 
-class Announcer:
+class TestOutput:
     def __init__(self, suite: Suite, report_dir: Path | None, *, as_json: bool) -> None:
         self._suite, self._report_dir, self._as_json = suite, report_dir, as_json
         self._started = time.monotonic()

@@ -11,7 +11,7 @@ from itertools import takewhile
 from planact.core.journal.steps import Kind, Step, scope_of, task_of
 from planact.core.redaction import Redactor
 from planact.engine.events.event import Event, event_of
-from planact.engine.events.listeners import Outlet
+from planact.engine.events.listeners import ListenerQueue
 
 logger = logging.getLogger("planact.steps")
 
@@ -25,8 +25,8 @@ class _Reader:
     """Each with the number of steps before it. A reader far behind loses the oldest; the whole replies still come."""
 
 
-class Feed:
-    def __init__(self, run_id: str, redactor: Redactor, outlets: Sequence[Outlet] = ()) -> None:
+class EventFeed:
+    def __init__(self, run_id: str, redactor: Redactor, outlets: Sequence[ListenerQueue] = ()) -> None:
         self.redactor = redactor
         self.resumed_after = 0
         """The `seq` of the last step that was there before this process took the run up."""

@@ -23,7 +23,7 @@ _PATIENCE_SECONDS = 2
 _KEEPING_UP = 1_000  # events in that time
 
 
-class Outlet:
+class ListenerQueue:
     """Gives one listener its events, in order and one at a time, from any number of runs and loops."""
 
     def __init__(self, listener: Listener) -> None:
@@ -117,5 +117,5 @@ async def _awaited(pending: Awaitable[object]) -> object:
     return await pending
 
 
-def outlets_for(listeners: Iterable[Listener] | Listener) -> tuple[Outlet, ...]:
-    return tuple(map(Outlet, listeners)) if isinstance(listeners, Iterable) else (Outlet(listeners),)
+def outlets_for(listeners: Iterable[Listener] | Listener) -> tuple[ListenerQueue, ...]:
+    return tuple(map(ListenerQueue, listeners)) if isinstance(listeners, Iterable) else (ListenerQueue(listeners),)

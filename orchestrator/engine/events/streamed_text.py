@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable
 
 from planact.core.data.json import string_so_far
-from planact.engine.events.event_feed import Feed
+from planact.engine.events.event_feed import EventFeed
 
 
 class TextStream:
     """One attempt's text, redacted even where a secret straddles two deltas."""
 
-    def __init__(self, feed: Feed, key: str, field: bool | str) -> None:
+    def __init__(self, feed: EventFeed, key: str, field: bool | str) -> None:
         self._feed, self._key = feed, key
         self._take = _FieldStream(field, self._emit) if isinstance(field, str) else self._emit
         self._held = ""

@@ -18,7 +18,7 @@ from planact.core.journal.steps import Kind, Step
 from planact.core.offload import sized
 from planact.core.stops import Interrupted
 from planact.engine.config import expect_budget
-from planact.engine.events.event_feed import Feed
+from planact.engine.events.event_feed import EventFeed
 from planact.engine.job import Job, JobCode
 from planact.engine.run.driver import Driver
 from planact.engine.run.journal import CANCEL_KEY, RunJournal
@@ -28,7 +28,7 @@ from planact.engine.runtime import Engine, with_fallbacks
 from planact.engine.schedule.outcome import Ending
 from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.budget_ledger import budget_in_force
-from planact.engine.work.executor import Worker
+from planact.engine.work.executor import Executor
 from planact.stores.group_commit import Lease
 from planact.stores.store import FINAL_STATUSES, expect_run_id
 
@@ -51,10 +51,10 @@ class Launch:
         expect_budget(self.budget)
 
 
-class LiveRun:
+class ActiveRun:
     def __init__(self, engine: Engine, launch: Launch) -> None:
         self.launch = launch
-        self.feed = Feed(launch.run_id, engine.redactor(launch.code.model), engine.setup.listeners)
+        self.feed = EventFeed(launch.run_id, engine.redactor(launch.code.model), engine.config.listeners)
         self._engine, self._store = engine, engine.store
         self._accepted = asyncio.Event()
         self._driver: Driver | None = None
@@ -160,7 +160,7 @@ class LiveRun:
         launch, engine, feed = self.launch, self._engine, self.feed
         status = "interrupted"
         try:
-            journal = RunJournal(self._store, lease, feed.redactor, steps, shared=engine.setup.dispatch is not None)
+            journal = RunJournal(self._store, lease, feed.redactor, steps, shared=engine.config.dispatch is not None)
             journal.on_foreign = lease.on_commit = feed.step
             feed.recall(steps)
             for step in launch.inherited:
@@ -173,11 +173,11 @@ class LiveRun:
             lease.on_signal = signalled.set  # until the driver listens
             scheduler = await sized(len(steps) + job.size, lambda: Scheduler(job, journal.outcome))
             memory = None
-            if engine.setup.memory and not job.forked_from:  # a fork inherits its recall, and teaches nothing
+            if engine.config.memory and not job.forked_from:  # a fork inherits its recall, and teaches nothing
                 from planact.engine.run.memory_hooks import RunMemory
 
-                memory = RunMemory(engine.setup.memory, self._store, engine.roster, scheduler, journal, feed.redactor)
-            self._driver = Driver(engine, Worker(engine, launch.run_id, scheduler, code, journal, feed), memory)
+                memory = RunMemory(engine.config.memory, self._store, engine.roster, scheduler, journal, feed.redactor)
+            self._driver = Driver(engine, Executor(engine, launch.run_id, scheduler, code, journal, feed), memory)
             if signalled.is_set():
                 lease.on_signal()
             if self._stop:

@@ -17,7 +17,7 @@ from planact.engine.runtime import Engine
 from planact.engine.schedule.outcome import Ending, best_answer
 from planact.engine.schedule.scheduler import Work
 from planact.engine.work.budget_ledger import RESERVE, budget_in_force, seconds_driven
-from planact.engine.work.executor import Worker, closing_work
+from planact.engine.work.executor import Executor, closing_work
 from planact.roles.tools import call_user_code
 from planact.roles.tools.effects import effects_of
 from planact.roles.work_context import Failure
@@ -31,12 +31,12 @@ _working_for: ContextVar[Engine | None] = ContextVar("working_for", default=None
 
 
 class Driver:
-    def __init__(self, engine: Engine, worker: Worker, memory: "RunMemory | None" = None) -> None:
-        self._worker, self._journal, self._scheduler = worker, worker.journal, worker.scheduler
+    def __init__(self, engine: Engine, executor: Executor, memory: "RunMemory | None" = None) -> None:
+        self._executor, self._journal, self._scheduler = executor, executor.journal, executor.scheduler
         # A run that a tool starts cannot wait for a slot: its parent may be holding the last one.
-        self._slots = anyio.Semaphore(engine.setup.concurrency) if _working_for.get() is engine else engine.slots
+        self._slots = anyio.Semaphore(engine.config.concurrency) if _working_for.get() is engine else engine.slots
         self._engine, self._memory = engine, memory
-        self._dispatch = engine.setup.dispatch
+        self._dispatch = engine.config.dispatch
         self._scope = anyio.CancelScope()
         self._halt: Halt | None = None
         self._running = 0
@@ -58,7 +58,7 @@ class Driver:
         reserve = seconds * RESERVE if seconds and self._scheduler.job.reflect else 0
         call_user_code.grace.set(lambda: min(self._grace(), max(deadline - anyio.current_time(), 0)))
         if not self._journal.shared:
-            self._worker.ledger.write_off()
+            self._executor.ledger.write_off()
         with self._scope:
             with anyio.CancelScope(deadline=deadline - reserve) as clock:
                 try:
@@ -67,7 +67,7 @@ class Driver:
                 finally:
                     if self._dispatch:
                         with anyio.CancelScope(shield=True):
-                            await self._dispatch.settle(self._worker)
+                            await self._dispatch.settle(self._executor)
             if clock.cancelled_caught and not self._scheduler.ending:
                 self._halt = self._halt or OverBudget(
                     f"The budget of {seconds:g} seconds has run out. Resume with a higher budget."
@@ -136,7 +136,7 @@ class Driver:
     async def _perform(self, work: Work) -> None:
         decisions = self._decisions(work)
         try:
-            await (self._dispatch.perform(self._worker, work) if self._dispatch else self._worker.perform(work))
+            await (self._dispatch.perform(self._executor, work) if self._dispatch else self._executor.perform(work))
             outcome = self._journal.outcome(work.scope)
             assert outcome is not None
             self._scheduler.finish(work, outcome)
@@ -186,7 +186,7 @@ class Driver:
     async def _write_partial_answer(self) -> None:
         if isinstance(self._halt, OverBudget) and (work := closing_work(self._scheduler)):
             with suppress(Halt):
-                await self._worker.perform(work)
+                await self._executor.perform(work)
 
     async def _ending(self) -> Ending:
         scheduler, job = self._scheduler, self._scheduler.job
@@ -213,6 +213,6 @@ class Driver:
         if ending.status != "succeeded":
             return Ending(ending.status, ending.reason, None if typed else ending.output)
         try:
-            return Ending(ending.status, ending.reason, await self._worker.check_answer(ending.output))
+            return Ending(ending.status, ending.reason, await self._executor.check_answer(ending.output))
         except (ValueError, Failure) as error:
             return Ending("partial", f"The output was not accepted: {error}", None if typed else ending.output)

@@ -9,7 +9,7 @@ from planact.core.errors import StoreError
 from planact.core.journal.steps import Kind, Step
 from planact.core.redaction import Redactor
 from planact.core.stops import Interrupted
-from planact.stores.group_commit import Batch, Lease, Row
+from planact.stores.group_commit import Batch, Lease, PendingStep
 from planact.stores.store import Store
 
 CANCEL_KEY = "run/cancel"
@@ -113,5 +113,7 @@ class RunJournal(History):
         return await self._store.steps(self.lease.run, after=seq)
 
     def _write(self, step: Step, *, contended: bool) -> Step:
-        self._batch = self._store.committer.add(Row(self.lease, step, self._redactor.dumps(step.data), contended))
+        self._batch = self._store.committer.add(
+            PendingStep(self.lease, step, self._redactor.dumps(step.data), contended)
+        )
         return step

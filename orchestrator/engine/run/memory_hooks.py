@@ -12,7 +12,7 @@ from planact.engine.schedule.scheduler import Scheduler
 from planact.memory.prompt_section import RECALL_KEY
 from planact.memory.recall import recall
 from planact.memory.settings import Memory, remember_fact
-from planact.memory.storage import Archive
+from planact.memory.storage import MemoryStorage
 from planact.planner.plan import record_of
 from planact.planner.team import Roster
 from planact.stores.store import Store
@@ -42,7 +42,7 @@ class RunMemory:
     ) -> None:
         self._memory, self._roster, self._scheduler, self._journal = memory, roster, scheduler, journal
         self._job, self._redactor = scheduler.job, redactor
-        self._archive = Archive(store, self._job.caller)
+        self._archive = MemoryStorage(store, self._job.caller)
 
     async def recall(self) -> None:
         """Work that began without a recall goes on without one, so that all of a run sees the same."""

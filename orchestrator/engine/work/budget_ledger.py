@@ -31,7 +31,7 @@ _POLL_SECONDS = 0.2
 _UNITS = {"tokens": "tokens", "usd": "dollars", "model_calls": "model calls"}
 
 
-class Crowded(Interrupted):
+class BudgetBusy(Interrupted):
     """Others' holds have kept a request waiting for longer than the ledger's patience."""
 
 
@@ -103,7 +103,7 @@ class Ledger:
             elif not self._open:
                 raise OverBudget(self._explain(passed, usage, limits[passed]))
             elif time.monotonic() - began > self.patience:
-                raise Crowded
+                raise BudgetBusy
             else:
                 await self._wait()
 

@@ -10,7 +10,7 @@ from planact.core.llm.messages import ToolCall
 from planact.core.llm.model import Model
 from planact.core.stops import Interrupted, OverBudget
 from planact.core.workspace import View
-from planact.engine.events.event_feed import Feed
+from planact.engine.events.event_feed import EventFeed
 from planact.engine.job import JobCode
 from planact.engine.run.journal import RunJournal, result_key
 from planact.engine.runtime import Engine
@@ -25,27 +25,27 @@ from planact.planner.plan import Plan, Task, record_of, shape_of
 from planact.planner.validation import problems_of
 from planact.reflection.checks import check_claims, check_output
 from planact.reflection.repair import repair
-from planact.reflection.review import Answer, Reviser, review
-from planact.roles.agent.conversation import Changed
-from planact.roles.agent.loop import Agent, Brief, run_agent
+from planact.reflection.review import AnswerRules, Reviser, review
+from planact.roles.agent.conversation import CodeChanged
+from planact.roles.agent.loop import Agent, AgentInput, run_agent
 from planact.roles.human_requests import ask_person
 from planact.roles.tools.context import Call
 from planact.roles.tools.effects import EarlierEffects
 from planact.roles.tools.execution import call_tool
 from planact.roles.tools.workspace_tools import READING_TOOLS, write_artifact
-from planact.roles.work_context import Failure, RunContext, Unit
+from planact.roles.work_context import Failure, RunContext, WorkContext
 
 _DIRECT_CALL_ROOM = 8_000
 _LARGEST_CLOSING_PAGE = 16_000
 _SMALLEST_CLOSING_PAGE = 250
 
 
-class Worker:
+class Executor:
     def __init__(
-        self, engine: Engine, run_id: str, scheduler: Scheduler, code: JobCode, journal: RunJournal, feed: Feed
+        self, engine: Engine, run_id: str, scheduler: Scheduler, code: JobCode, journal: RunJournal, feed: EventFeed
     ) -> None:
         """The scheduler is only read, and only in parts that can no longer change."""
-        job, setup = scheduler.job, engine.setup
+        job, config = scheduler.job, engine.config
         self.run_id, self.journal, self.scheduler = run_id, journal, scheduler
         self.ledger = Ledger(journal, budget_in_force(journal, job.budget))
         self._engine, self._job, self._graph, self._code = engine, job, scheduler.graph, code
@@ -53,14 +53,14 @@ class Worker:
             run_id=run_id,
             caller=job.caller,
             inputs=job.inputs,
-            deps=setup.deps,
+            deps=config.deps,
             journal=journal,
             gateway=ModelGateway(journal, self.ledger, feed, keeps_reserve=job.reflect),
-            invoker=setup.invoker,
-            policy=setup.policy,
-            result_filter=setup.result_filter,
+            invoker=config.invoker,
+            policy=config.policy,
+            result_filter=config.result_filter,
             questions=job.questions,
-            redacts=bool(setup.redact.values or setup.redact.fields),
+            redacts=bool(config.redact.values or config.redact.fields),
         )
         self._effects = lru_cache(maxsize=4)(partial(EarlierEffects, journal))
 
@@ -77,7 +77,7 @@ class Worker:
             outcome = {"status": "failed", "error": str(failure)}
             outcome |= {"output": failure.work} if failure.work else {}
             outcome |= {"final": True} if failure.final else {}
-        except Changed:
+        except CodeChanged:
             if not self.journal.of_kind(Kind.OPEN)[-1].data.get("restart"):
                 raise
             outcome = {"status": "restarted"}
@@ -85,7 +85,7 @@ class Worker:
 
     async def check_answer(self, value: Json) -> Json:
         """The run's own checks: its output type, then its validators. Raises ValueError."""
-        validators = [*self._engine.setup.validators, *(self._code.validators or ())]
+        validators = [*self._engine.config.validators, *(self._code.validators or ())]
         return await check_output(value, self._output, validators, self._all_calls() if validators else [])
 
     async def _outcome(self, work: Work) -> JsonObject:
@@ -98,7 +98,7 @@ class Worker:
             return await self._repair(unit, node)
         return await (self._call(unit, node) if node.task.tool else self._delegate(unit, node))
 
-    async def _call(self, unit: Unit, node: Node) -> JsonObject:
+    async def _call(self, unit: WorkContext, node: Node) -> JsonObject:
         task = node.task
         try:
             tool = self._engine.roster.tool_for(task)
@@ -126,7 +126,7 @@ class Worker:
             raise Failure(f"The tool's result was not accepted: {error}") from None
         return {"output_at": step.key}
 
-    async def _delegate(self, unit: Unit, node: Node) -> JsonObject:
+    async def _delegate(self, unit: WorkContext, node: Node) -> JsonObject:
         task = node.task
         if (specialist := self._engine.roster.specialists.get(task.role or "")) is None:
             raise Interrupted(f"Task {task.id!r} needs the role {task.role!r}. Resume with the run's own roles.")
@@ -140,7 +140,7 @@ class Worker:
 
         writes = role.workspace or task.writes or write_artifact.name in task.must_call
         reads = writes or unit.view.inherited() or any(tool.name in task.must_call for tool in READING_TOOLS)
-        brief = Brief(
+        agent_input = AgentInput(
             prompts.task_page(self.scheduler, node, unit, shape if asks_for_json else None),
             accept,
             shape.schema if shape and asks_for_json else None,
@@ -150,13 +150,13 @@ class Worker:
         steps = self._job.limits.steps or role.max_steps
         model = self._model(role.model)
         agent = Agent(role.name, specialist.system, model, specialist.tools, steps, role.temperature, specialist.setup)
-        return {"output": await run_agent(unit, agent, brief)}
+        return {"output": await run_agent(unit, agent, agent_input)}
 
     async def _plan(self, work: Work) -> JsonObject:
         job, unit = self._job, self._unit(work, None, frozenset())
         plan = job.plan or await write_plan(
             unit,
-            self._model(self._engine.setup.coordinator_model),
+            self._model(self._engine.config.coordinator_model),
             self._engine.roster,
             job.limits,
             prompts.planning_page(self.scheduler, unit),
@@ -165,7 +165,7 @@ class Worker:
         )
         return self._cleared(unit, record_of(plan))
 
-    async def _repair(self, unit: Unit, node: Node) -> JsonObject:
+    async def _repair(self, unit: WorkContext, node: Node) -> JsonObject:
         job, roster = self._job, self._engine.roster
 
         def problems_with(replacement: Task, added: list[Task]) -> list[str]:
@@ -189,7 +189,9 @@ class Worker:
         if self.scheduler.may_revise:
             undone = {name for name, node in self._graph.nodes.items() if node.error}
             reviser = Reviser(self._graph.plan(), self._engine.roster, job.limits, job.plan, undone)
-        outcome = await review(unit, self._critic(), page, Answer(job.output, self._parse, self.check_answer), reviser)
+        outcome = await review(
+            unit, self._critic(), page, AnswerRules(job.output, self._parse, self.check_answer), reviser
+        )
         return outcome | self._cleared(unit, outcome["plan"]) if "plan" in outcome else outcome
 
     async def _close(self, work: Work) -> JsonObject:
@@ -198,7 +200,7 @@ class Worker:
         unit = replace(unit, run=replace(unit.run, questions=False))
         page = prompts.review_page(self.scheduler, unit)
         page.text("The budget has run out", "Answer briefly from the results so far, and say what is missing.")
-        page.limit, answer = _LARGEST_CLOSING_PAGE, Answer(self._job.output, self._parse, self._parse)
+        page.limit, answer = _LARGEST_CLOSING_PAGE, AnswerRules(self._job.output, self._parse, self._parse)
         while True:
             try:
                 return await review(unit, self._critic(), page, answer, None, max_steps=1)
@@ -210,13 +212,13 @@ class Worker:
     async def _parse(self, answer: Json) -> Json:
         return await check_output(answer, self._output, (), ())
 
-    def _whole_run(self, work: Work) -> Unit:
+    def _whole_run(self, work: Work) -> WorkContext:
         return self._unit(work, None, self._graph.scopes())
 
     def _critic(self) -> Model:
-        return self._model(self._engine.setup.critic_model)
+        return self._model(self._engine.config.critic_model)
 
-    def _cleared(self, unit: Unit, plan: JsonObject) -> JsonObject:
+    def _cleared(self, unit: WorkContext, plan: JsonObject) -> JsonObject:
         """The plan, once a person has seen it if the job asks for that."""
         if not self._job.review_plan:
             return {"plan": plan}
@@ -226,14 +228,14 @@ class Worker:
             return {"plan": plan, "denied": decision.get("reason", "")}
         return {"plan": decision.get("arguments", plan)}
 
-    def _unit(self, work: Work, node: Node | None, earlier: frozenset[str]) -> Unit:
+    def _unit(self, work: Work, node: Node | None, earlier: frozenset[str]) -> WorkContext:
         graph = self._graph
 
         def visible() -> dict[str, Json]:
             return outputs_by_scope(graph.ancestors(node) if node else graph.in_order())
 
         view = View(self.journal, work.scope, self._job.inputs, visible, graph.retired)
-        return Unit(self._run, work.scope, node.task.id if node else None, view, partial(self._effects, earlier))
+        return WorkContext(self._run, work.scope, node.task.id if node else None, view, partial(self._effects, earlier))
 
     def _model(self, choice: Model | str | None) -> Model:
         return self._engine.model_for(choice, self._code.model)

@@ -14,7 +14,7 @@ from planact.core.llm.model import Fault, Model, ModelError
 from planact.core.llm.serialization import to_record
 from planact.core.llm.tokens import estimate_tokens
 from planact.core.stops import Outage
-from planact.engine.events.event_feed import Feed
+from planact.engine.events.event_feed import EventFeed
 from planact.engine.events.streamed_text import TextStream
 from planact.engine.run.journal import RunJournal
 from planact.engine.work.budget_ledger import Hold, Ledger, priced
@@ -30,7 +30,7 @@ _LONGEST_RETRY_AFTER = 120
 
 
 class ModelGateway:
-    def __init__(self, journal: RunJournal, ledger: Ledger, feed: Feed, *, keeps_reserve: bool) -> None:
+    def __init__(self, journal: RunJournal, ledger: Ledger, feed: EventFeed, *, keeps_reserve: bool) -> None:
         self.journal, self.ledger, self.feed, self.keeps_reserve = journal, ledger, feed, keeps_reserve
 
     async def ask(

@@ -6,7 +6,7 @@ from operator import attrgetter
 from planact.core.data.json import Json, as_text, dumps
 from planact.core.data.schema import Shape
 from planact.core.journal.steps import Journal, Kind
-from planact.core.llm.prompt_layout import Page
+from planact.core.llm.prompt_layout import Prompt
 from planact.core.llm.tokens import fits, preview
 from planact.core.workspace import output_name
 from planact.engine.schedule.graph import Graph, Node
@@ -16,7 +16,7 @@ from planact.planner import references
 from planact.planner.coordinator import goal_page
 from planact.planner.plan import Task, record_of
 from planact.roles.tools.effects import for_prompt
-from planact.roles.work_context import Unit
+from planact.roles.work_context import WorkContext
 
 _ANCESTORS_SHOWN = 50  # beyond the task's own dependencies; the rest are in the workspace
 _OTHERS_EFFECTS = 30
@@ -25,7 +25,7 @@ _INLINE_CHARACTERS = 400
 _EFFECTS = "Side effects so far"
 
 
-def planning_page(scheduler: Scheduler, unit: Unit) -> Page:
+def planning_page(scheduler: Scheduler, unit: WorkContext) -> Prompt:
     page = remind(goal_page(scheduler.job.goal, scheduler.job.inputs), unit.journal, planning=True)
     for denial in scheduler.denials:
         page.text(
@@ -34,7 +34,7 @@ def planning_page(scheduler: Scheduler, unit: Unit) -> Page:
     return page
 
 
-def task_page(scheduler: Scheduler, node: Node, unit: Unit, shape: Shape | None) -> Page:
+def task_page(scheduler: Scheduler, node: Node, unit: WorkContext, shape: Shape | None) -> Prompt:
     task = node.task
     page = _context(scheduler, node, unit)
     page.text("Your task", _instruction(scheduler.graph, node))
@@ -45,13 +45,13 @@ def task_page(scheduler: Scheduler, node: Node, unit: Unit, shape: Shape | None)
     return page.text("Reply with JSON only, fitting this schema", dumps(shape.schema) if shape else None)
 
 
-def repair_page(scheduler: Scheduler, node: Node, unit: Unit) -> Page:
+def repair_page(scheduler: Scheduler, node: Node, unit: WorkContext) -> Prompt:
     page = _context(scheduler, node, unit).text("The task that failed", dumps(_outline(node.task)))
     page.text("It had already been repaired, with this lesson", node.lesson)
     return page.data("The failure", {"error": node.error} | ({"work so far": node.output} if node.output else {}))
 
 
-def review_page(scheduler: Scheduler, unit: Unit) -> Page:
+def review_page(scheduler: Scheduler, unit: WorkContext) -> Prompt:
     graph, job = scheduler.graph, scheduler.job
     nodes = [node for node in graph.in_order() if not node.parent]
     page = remind(goal_page(job.goal, job.inputs), unit.journal)
@@ -69,7 +69,7 @@ def review_page(scheduler: Scheduler, unit: Unit) -> Page:
     return page.data("Why earlier reviews revised the plan", earlier).data(_EFFECTS, _effects(unit))
 
 
-def _context(scheduler: Scheduler, node: Node, unit: Unit) -> Page:
+def _context(scheduler: Scheduler, node: Node, unit: WorkContext) -> Prompt:
     # Each item of a fan-out has its own part of the list. Showing them all the whole would cost its square.
     source, _, field = references.SEPARATORS.sub(".", (node.parent and node.parent.task.for_each) or "").partition(".")
     inputs = dict(scheduler.job.inputs)
@@ -95,7 +95,7 @@ def _glimpse(value: Json) -> Json:
     return {f"the {extent}; other tasks handle the rest": start}
 
 
-def _add_assumptions(page: Page, graph: Graph) -> None:
+def _add_assumptions(page: Prompt, graph: Graph) -> None:
     page.text("The planner assumed", "\n".join(f"- {line}" for line in graph.adopted.assumptions))
 
 
@@ -131,7 +131,7 @@ def _standing(node: Node, journal: Journal) -> dict[str, Json]:
     return standing
 
 
-def _effects(unit: Unit) -> dict[str, Json]:
+def _effects(unit: WorkContext) -> dict[str, Json]:
     """A task's own come first, and only a few of other tasks'."""
     effects = unit.earlier().all
     if unit.task is not None:

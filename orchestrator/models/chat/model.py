@@ -19,11 +19,11 @@ from planact.core.redaction import MARK
 from planact.models import prices
 from planact.models.chat import quirks, truncation
 from planact.models.chat.reply import first_choice, read_failed_generation, read_reply, read_usage, unopened_thought
-from planact.models.chat.request import Rendering, render
-from planact.models.chat.stream import Assembler, Garbled, as_object, call_entries, parse, split_content
+from planact.models.chat.request import WireRequest, render
+from planact.models.chat.stream import Assembler, MalformedReply, as_object, call_entries, parse, split_content
 from planact.models.emulation.live_text import LiveText
 from planact.models.http.endpoint import Address, locate
-from planact.models.http.errors import Complaint, read_complaint
+from planact.models.http.errors import ProviderError, read_complaint
 from planact.models.local.server_info import Findings, discover
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ class OpenAIModel(Model):
         self._extra_body = dict(extra_body or {})
         self._window_is_known = context_window is not None
         self._rates = prices.given_rates(price) if price is not None else None
-        self._listing: prices.Listing | None = None
+        self._listing: prices.ModelPrices | None = None
         self._pools: dict[asyncio.AbstractEventLoop, _Pool] = {}
         self._findings: Findings | None = None
         self._may_drop_tools = self._may_switch = tool_protocol == "auto"
@@ -169,7 +169,7 @@ class OpenAIModel(Model):
         self._gate.leave(ticket, tokens=used, served=True)
         return reply
 
-    def _render(self, request: ModelRequest) -> Rendering:
+    def _render(self, request: ModelRequest) -> WireRequest:
         """Its `body` is exactly what `complete` would send now."""
         known = frozenset(self._quirks)
         settings: JsonObject = {"model": self.name, **self._extra_body}
@@ -184,8 +184,8 @@ class OpenAIModel(Model):
     def _ceiling(self, request: ModelRequest) -> int | None:
         return min((n for n in (request.max_output_tokens, self.max_output_tokens) if n is not None), default=None)
 
-    async def _exchange(self, sent: Rendering) -> Reply:
-        from planact.models.http.transport import Broken, Refused
+    async def _exchange(self, sent: WireRequest) -> Reply:
+        from planact.models.http.transport import ConnectionFailed, HttpError
 
         live = LiveText(sent, sent.request.on_text) if sent.request.on_text else None
         assembler, streamed = Assembler(live.feed if live else None), "stream" in sent.settings
@@ -194,21 +194,21 @@ class OpenAIModel(Model):
                 sent.payload, assembler, streamed=streamed, seconds=self._timeout
             )
             reply = await self._read(completion, sent)
-        except Refused as refusal:
+        except HttpError as refusal:
             complaint = read_complaint(parse(refusal.body) or refusal.body.decode(errors="replace"), refusal.status)
             salvaged = read_failed_generation(complaint.error, {"error": complaint.error}, sent)
             reply = salvaged or self._refuse(
                 complaint, sent, refusal.headers, Reply() if complaint.is_about_the_reply else None
             )
-        except Broken as error:
+        except ConnectionFailed as error:
             raise self._error(Fault.UNAVAILABLE, str(error), Reply() if error.sent else None) from None
-        except Garbled as error:
+        except MalformedReply as error:
             raise self._error(Fault.UNAVAILABLE, f"got {error}", Reply()) from None
         if live and not (reply.calls and sent.uses_actions):
             live.finish(reply.text)
         return reply
 
-    async def _read(self, completion: JsonObject, sent: Rendering) -> Reply:
+    async def _read(self, completion: JsonObject, sent: WireRequest) -> Reply:
         choice = first_choice(completion)
         message = as_object(choice.get("message"))
         prompt, output, cached = read_usage(completion)
@@ -251,7 +251,7 @@ class OpenAIModel(Model):
         return reply
 
     def _refuse(
-        self, complaint: Complaint, sent: Rendering, headers: Mapping[str, str], billed: Reply | None
+        self, complaint: ProviderError, sent: WireRequest, headers: Mapping[str, str], billed: Reply | None
     ) -> NoReturn:
         """Learn what there is to learn from a complaint, and raise it."""
         fault = complaint.fault
@@ -302,7 +302,7 @@ class OpenAIModel(Model):
         self._listed()
         return Transport(self._address)
 
-    def _listed(self) -> prices.Listing:
+    def _listed(self) -> prices.ModelPrices:
         if self._listing is None:
             self._listing = prices.look_up(self.name, self._address)
             if self._listing.context_window and not self._window_is_known:

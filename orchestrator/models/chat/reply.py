@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from planact.core.data.json import Json, JsonObject, as_text, dumps, find_json
 from planact.core.llm.messages import Reply, ToolCall
-from planact.models.chat.request import Rendering
-from planact.models.chat.stream import Garbled, as_object, call_entries, objects, parse, split_content
+from planact.models.chat.request import WireRequest
+from planact.models.chat.stream import MalformedReply, as_object, call_entries, objects, parse, split_content
 from planact.models.emulation.tool_call_parsing import calls_in_text, make_call, read_action
 from planact.models.strict_schemas import WRAPPER
 
@@ -20,11 +20,11 @@ def first_choice(completion: JsonObject) -> JsonObject:
     return next(iter(objects(completion.get("choices"))), {})
 
 
-def read_reply(completion: JsonObject, sent: Rendering) -> Reply:
+def read_reply(completion: JsonObject, sent: WireRequest) -> Reply:
     """Raises Garbled."""
     choice = first_choice(completion)
     if not isinstance(message := choice.get("message"), dict):
-        raise Garbled(f"a reply with no message in it: {dumps(completion)[:200]}")
+        raise MalformedReply(f"a reply with no message in it: {dumps(completion)[:200]}")
     cut = choice.get("finish_reason") in ("length", "max_tokens", "model_length", "MAX_TOKENS")
     content, reasoning = split_content(message.get("content"))
     text, thoughts = split_thoughts(content)
@@ -42,7 +42,7 @@ def read_reply(completion: JsonObject, sent: Rendering) -> Reply:
     return Reply(text, tuple(calls), reasoning, cut, *read_usage(completion), vendor, _wire(completion, sent))
 
 
-def read_failed_generation(error: JsonObject, completion: JsonObject, sent: Rendering) -> Reply | None:
+def read_failed_generation(error: JsonObject, completion: JsonObject, sent: WireRequest) -> Reply | None:
     """Groq checks the model's output itself, and reports a miss as an error. Make it a reply, to be corrected."""
     if error.get("code") not in ("tool_use_failed", "json_validate_failed"):
         return None
@@ -90,13 +90,13 @@ def unopened_thought(content: str) -> re.Match[str] | None:
     return LONE_THOUGHT_END.search(content) if "</think>" in content and "<think>" not in content else None
 
 
-def _native_call(entry: JsonObject, sent: Rendering, cut: bool) -> ToolCall:
+def _native_call(entry: JsonObject, sent: WireRequest, cut: bool) -> ToolCall:
     function = as_object(entry.get("function")) or entry
     call = make_call(function.get("name"), function.get("arguments"), sent, cut=cut)
     return replace(call, vendor=vendor) if (vendor := _vendor(entry, sent)) else call
 
 
-def _vendor(fields: JsonObject, sent: Rendering) -> JsonObject | None:
+def _vendor(fields: JsonObject, sent: WireRequest) -> JsonObject | None:
     kept = {name: fields[name] for name in _ECHOED if fields.get(name)}
     return {sent.origin: kept} if kept else None
 
@@ -120,7 +120,7 @@ def _count(usage: JsonObject, *names: str) -> int | None:
     return None
 
 
-def _wire(completion: JsonObject, sent: Rendering) -> JsonObject:
+def _wire(completion: JsonObject, sent: WireRequest) -> JsonObject:
     request = dict(sent.settings)
     if described := as_object(as_object(request.get("response_format")).get("json_schema")):
         brief = {name: value for name, value in described.items() if name != "schema"}

@@ -22,7 +22,7 @@ _NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validat
 
 
 @dataclass(frozen=True)
-class Rendering:
+class WireRequest:
     """A body, and what is needed to read its reply."""
 
     request: ModelRequest
@@ -47,7 +47,7 @@ class Rendering:
         return body
 
 
-def render(request: ModelRequest, settings: JsonObject, known: Quirks, origin: str) -> Rendering:
+def render(request: ModelRequest, settings: JsonObject, known: Quirks, origin: str) -> WireRequest:
     """`settings` is the body so far. `origin` marks the vendor fields that this endpoint gave."""
     called = (call.name for message in request.messages for call in message.calls)
     names = _legal_names((*(tool.name for tool in request.tools), *called))
@@ -81,7 +81,7 @@ def render(request: ModelRequest, settings: JsonObject, known: Quirks, origin: s
             wrapped = enforced and not uses_actions and strict_schemas.needs_wrapper(schema)
     protocol: Protocol = "native" if native else "json" if "response_format" in body else "prompt"
     settings = {name: value for name, value in body.items() if name not in ("messages", "tools")}
-    return Rendering(
+    return WireRequest(
         request, dumps(body).encode(), settings, protocol, uses_actions, tools, schema, wrapped, origin, known
     )
 

@@ -14,7 +14,7 @@ _GROWING = ("content", "reasoning", "reasoning_content", "refusal")
 _PADDING = b"\xef\xbb\xbf \t\r\n"
 
 
-class Garbled(Exception):
+class MalformedReply(Exception):
     """The body is not a completion."""
 
 
@@ -82,7 +82,7 @@ class Assembler:
         """Take more of the body. True once a stream has ended."""
         self._size += len(data)
         if self._size > MAX_REPLY_BYTES:
-            raise Garbled(f"a reply of more than {MAX_REPLY_BYTES >> 20} MB")
+            raise MalformedReply(f"a reply of more than {MAX_REPLY_BYTES >> 20} MB")
         self._buffer += data
         if self._streamed is None:
             self._buffer = self._buffer.lstrip(_PADDING)
@@ -106,11 +106,11 @@ class Assembler:
         if not self._streamed:
             found = objects(parse(bytes(self._buffer)))
             if not found:
-                raise Garbled(f"a reply that is not JSON: {self._buffer[:200].decode(errors='replace')!r}")
+                raise MalformedReply(f"a reply that is not JSON: {self._buffer[:200].decode(errors='replace')!r}")
             return found[0]
         self._read_line(bytes(self._buffer))
         if not self._top.get("error") and (self._event or not self.is_finished):
-            raise Garbled("a stream that broke off")
+            raise MalformedReply("a stream that broke off")
         message = self._fields | {name: "".join(pieces) for name, pieces in self._texts.items()}
         if self._details:
             message["reasoning_details"] = self._details
@@ -136,7 +136,7 @@ class Assembler:
         elif name == b"data" and (self._event or value.startswith(b"{")):
             # An event may span lines, and some servers put no blank line between events: go by what parses.
             if self._event[-1:] not in b"[,:" and value.startswith(b"{"):
-                raise Garbled(f"a stream with a broken event: {self._event[:200].decode(errors='replace')!r}")
+                raise MalformedReply(f"a stream with a broken event: {self._event[:200].decode(errors='replace')!r}")
             self._event += value
             if value.endswith(b"}") and (chunk := parse(self._event)) is not None:
                 self._event = b""

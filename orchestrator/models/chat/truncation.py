@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from planact.core.data.json import dumps
-from planact.models.chat.request import Rendering
+from planact.models.chat.request import WireRequest
 
 # Tokenizers split text about here before they look anything up, so a text has about this many tokens or more.
 _PIECE = re.compile(r"[A-Za-z]+|[0-9]{1,3}|[!-/:-@\[-`{-~]+|[^\x00-\x7f]{1,3}")
@@ -25,7 +25,7 @@ def is_uncut(reported: int, payload_bytes: int) -> bool:
     return reported < _SMALLEST_CUT or reported > payload_bytes
 
 
-def dropped_tools(sent: Rendering, reported: int) -> bool:
+def dropped_tools(sent: WireRequest, reported: int) -> bool:
     """Whether the count accounts for the messages, but leaves no room for the tools."""
     messages = _fewest_tokens(_texts(sent))
     tools = sum(
@@ -34,13 +34,13 @@ def dropped_tools(sent: Rendering, reported: int) -> bool:
     return 0.9 * messages <= reported < messages + _FRAMING * len(sent.body["messages"]) + 0.9 * tools
 
 
-def cut_prompt(sent: Rendering, reported: int) -> bool:
+def cut_prompt(sent: WireRequest, reported: int) -> bool:
     if reported < _SMALLEST_CUT or len(sent.payload) < 5 * reported:  # the usual case, settled without counting
         return False
     return reported < 0.75 * _fewest_tokens(_texts(sent))
 
 
-def _texts(sent: Rendering) -> Iterable[str]:
+def _texts(sent: WireRequest) -> Iterable[str]:
     return (message["content"] or "" for message in sent.body["messages"])
 
 

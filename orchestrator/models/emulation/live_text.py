@@ -6,7 +6,7 @@ from collections.abc import Callable
 from planact.core.data.json import string_so_far
 from planact.models.chat import quirks
 from planact.models.chat.reply import THOUGHT_TAGS
-from planact.models.chat.request import Rendering
+from planact.models.chat.request import WireRequest
 from planact.models.emulation.json_tools import FINISH
 from planact.models.emulation.tool_call_parsing import CALL_STARTS
 
@@ -19,7 +19,7 @@ _LONGEST_ENVELOPE = 4000
 class LiveText:
     """Passes on what is surely the answer. What is in doubt waits for `finish`, which has the parsed reply."""
 
-    def __init__(self, sent: Rendering, on_text: Callable[[str], None]) -> None:
+    def __init__(self, sent: WireRequest, on_text: Callable[[str], None]) -> None:
         self._sent, self._on_text = sent, on_text
         self._held = ""
         self._shown: list[str] = []

@@ -6,7 +6,7 @@ from pydantic_core import from_json
 
 from planact.core.data.json import Json, JsonObject, as_text, dumps, find_json
 from planact.core.llm.messages import ToolCall
-from planact.models.chat.request import Rendering
+from planact.models.chat.request import WireRequest
 from planact.models.chat.stream import as_object, objects, parse
 from planact.models.emulation.json_tools import FINISH
 
@@ -21,7 +21,7 @@ _OPEN_CALL = re.compile(r'\{\s*(?:"thought"\s*:\s*"(?:[^"\\]|\\.)*"\s*,\s*)?"(?:
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "action_input")
 
 
-def make_call(name: Json, given: Json, sent: Rendering, *, cut: bool = False) -> ToolCall:
+def make_call(name: Json, given: Json, sent: WireRequest, *, cut: bool = False) -> ToolCall:
     """`cut` says that the reply ended here against its will: blank arguments are then not "no arguments"."""
     name = as_text(name or "").strip()
     tool = sent.tools.get(name) or sent.tools.get(name.removeprefix("functions.").partition("<|")[0])
@@ -40,7 +40,7 @@ def make_call(name: Json, given: Json, sent: Rendering, *, cut: bool = False) ->
     return ToolCall(name, error=f"The arguments must be one valid JSON object, but were: {as_text(given)[:200]}")
 
 
-def calls_in_text(text: str, sent: Rendering, cut: bool) -> list[ToolCall]:
+def calls_in_text(text: str, sent: WireRequest, cut: bool) -> list[ToolCall]:
     """The calls that make up the whole of a text. Anything else around them makes them a quotation."""
     if not sent.tools or not text.startswith(CALL_STARTS) or _is_quoted(text, sent):
         return []
@@ -62,7 +62,7 @@ def calls_in_text(text: str, sent: Rendering, cut: bool) -> list[ToolCall]:
     return calls if all(call.name in offered for call in calls) else []
 
 
-def read_action(text: str, sent: Rendering, cut: bool) -> tuple[str, list[ToolCall]]:
+def read_action(text: str, sent: WireRequest, cut: bool) -> tuple[str, list[ToolCall]]:
     """The text and the calls of a reply under the JSON-action protocol. A reply that is no action is the answer."""
     bare = _unfenced(text)
     action = parse(bare.encode())
@@ -88,12 +88,12 @@ def read_action(text: str, sent: Rendering, cut: bool) -> tuple[str, list[ToolCa
     return "" if calls else text, calls
 
 
-def _is_action(value: JsonObject, sent: Rendering) -> bool:
+def _is_action(value: JsonObject, sent: WireRequest) -> bool:
     """A typed answer may have a field named "action" too."""
     return value["action"] in (FINISH, *sent.tools) or value.keys() <= {"thought", "action", *_ARGUMENT_KEYS}
 
 
-def _action_in_prose(text: str, sent: Rendering) -> Json:
+def _action_in_prose(text: str, sent: WireRequest) -> Json:
     """Chatty models introduce their action. One with no thought of its own is a quotation."""
     try:
         value = as_object(find_json(text))
@@ -109,7 +109,7 @@ def _partial_answer(text: str) -> str:
         return ""
 
 
-def _written_call(entry: JsonObject, sent: Rendering) -> ToolCall:
+def _written_call(entry: JsonObject, sent: WireRequest) -> ToolCall:
     if not entry.keys() <= {"name", "id", "type", *_ARGUMENT_KEYS} or (len(entry) == 1 and sent.request.schema):
         return ToolCall("")  # data that happens to have a name
     return make_call(entry.get("name"), _given(entry), sent)
@@ -119,7 +119,7 @@ def _given(entry: JsonObject) -> Json:
     return next((entry[key] for key in _ARGUMENT_KEYS if key in entry), None)
 
 
-def _tagged_arguments(name: str, body: str, sent: Rendering, cut: bool) -> Json:
+def _tagged_arguments(name: str, body: str, sent: WireRequest, cut: bool) -> Json:
     """Arguments as JSON, or one to a tag, in which case only the schema tells a number from a string."""
     if cut or not (pairs := _PARAMETER.findall(body)) or _PARAMETER.sub("", body).strip():
         return body
@@ -136,7 +136,7 @@ def _unfenced(text: str) -> str:
     return fenced[1].strip() if (fenced := _FENCE.fullmatch(text)) else text
 
 
-def _is_quoted(text: str, sent: Rendering) -> bool:
+def _is_quoted(text: str, sent: WireRequest) -> bool:
     """Whether a tool's result holds this text, however it is spaced or escaped."""
 
     def squeezed(value: str) -> str:

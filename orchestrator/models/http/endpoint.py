@@ -9,7 +9,7 @@ from urllib.parse import SplitResult, parse_qsl, quote, urlsplit, urlunsplit
 
 from planact.core.errors import ConfigError
 
-REHEARSING = ContextVar("rehearsing", default=False)
+OFFLINE = ContextVar("rehearsing", default=False)
 """Set while a scenario runs offline: the models that its code declares are never asked, so they need no key."""
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -73,7 +73,7 @@ def locate(
     if _is_openai(host):
         sent |= {header: value for header, variable in _OPENAI_HEADERS.items() if (value := _setting(variable))}
     sent = {header.lower(): value for header, value in (*sent.items(), *headers.items())}
-    if _is_openai(host) and "authorization" not in sent and not REHEARSING.get():
+    if _is_openai(host) and "authorization" not in sent and not OFFLINE.get():
         raise ConfigError(
             f"The model {name!r} needs a key: set OPENAI_API_KEY, or use a model that needs none "
             "(`local`, `ollama:NAME`, or your own server through PLANACT_BASE_URL)."

@@ -40,7 +40,7 @@ _WAIT = re.compile(r"(?:try again|retry) (?:in|after) (?:(\d+)m(?!s))?([\d.]+) ?
 
 
 @dataclass(frozen=True)
-class Complaint:
+class ProviderError:
     status: int | None
     """None for an error inside a 200 that names no status of its own."""
     message: str
@@ -106,7 +106,7 @@ class Complaint:
         return None
 
 
-def read_complaint(body: Json, status: int | None) -> Complaint:
+def read_complaint(body: Json, status: int | None) -> ProviderError:
     """From an error's body, in any of the shapes that servers use."""
     outer = next(iter(objects(body)), {})
     error = as_object(outer.get("error")) or outer
@@ -119,7 +119,7 @@ def read_complaint(body: Json, status: int | None) -> Complaint:
         if status is None and re.fullmatch(r"[45]\d\d", str(error.get(key))):
             status = int(error[key])
     printable = "".join(mark if mark.isprintable() else " " for mark in message[: 20 * _MAX_MESSAGE])
-    return Complaint(status, " ".join(printable.split())[:_MAX_MESSAGE], error)
+    return ProviderError(status, " ".join(printable.split())[:_MAX_MESSAGE], error)
 
 
 def _seconds(value: str) -> float | None:

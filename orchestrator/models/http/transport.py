@@ -19,14 +19,14 @@ _LINGER_SECONDS = 0.25
 _NETWORK_ERRORS = (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError)
 
 
-class Refused(Exception):
+class HttpError(Exception):
     """The server answered with a status other than 2xx."""
 
     def __init__(self, status: int, body: bytes, headers: Mapping[str, str]) -> None:
         self.status, self.body, self.headers = status, body, headers
 
 
-class Broken(Exception):
+class ConnectionFailed(Exception):
     """The connection failed, or time ran out. `sent` is False when the request certainly never left."""
 
     def __init__(self, message: str, *, sent: bool = True) -> None:
@@ -88,10 +88,12 @@ class Transport:
                 finally:
                     await response.aclose()
         except openai.APIStatusError as error:
-            raise Refused(error.status_code, error.response.content, error.response.headers) from None
+            raise HttpError(error.status_code, error.response.content, error.response.headers) from None
         except _NETWORK_ERRORS as error:
             if not assembler.is_finished:
-                raise Broken(f"no whole reply within {seconds:g} s") if deadline.expired() else _broken(error) from None
+                raise (
+                    ConnectionFailed(f"no whole reply within {seconds:g} s") if deadline.expired() else _broken(error)
+                ) from None
         return assembler.completion()
 
     async def look_up(self, url: str) -> Json:
@@ -112,9 +114,11 @@ def _certificates() -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
-def _broken(error: BaseException) -> Broken:
+def _broken(error: BaseException) -> ConnectionFailed:
     while not isinstance(error, aiohttp.ClientError) and error.__cause__:
         error = error.__cause__
     if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
-        return Broken(f"cannot connect ({getattr(error, 'os_error', error)}). Is the server running?", sent=False)
-    return Broken(f"the connection broke ({str(error) or type(error).__name__})")
+        return ConnectionFailed(
+            f"cannot connect ({getattr(error, 'os_error', error)}). Is the server running?", sent=False
+        )
+    return ConnectionFailed(f"the connection broke ({str(error) or type(error).__name__})")

@@ -17,7 +17,7 @@ from planact.planner import references
 from planact.roles.tools.call_user_code import call
 from planact.roles.tools.effects import unmade_key
 from planact.scenario.expect.expectations import CallPattern, Ceilings, Expect, Match, PlanShape, Range
-from planact.scenario.expect.problems import Problem, against, shown
+from planact.scenario.expect.problems import ScenarioProblem, against, shown
 from planact.scenario.file.base_model import fits, same
 from planact.scenario.file.load import Scenario
 from planact.scenario.file.yaml_source import Address
@@ -31,9 +31,9 @@ _CALLS_SHOWN = 5
 class Checks:
     def __init__(self, scenario: Scenario, result: Result, history: History) -> None:
         self._scenario, self._result, self._history = scenario, result, history
-        self._problems: list[Problem] = []
+        self._problems: list[ScenarioProblem] = []
 
-    async def problems(self, expect: Expect) -> list[Problem]:
+    async def problems(self, expect: Expect) -> list[ScenarioProblem]:
         result = self._result
         if result.status != expect.status:
             self._fail(("status",), expect.status, f"{result.status} ({result.reason})")
@@ -177,7 +177,9 @@ class Checks:
 
     def _fail(self, address: Address, expected: str, actual: str) -> None:
         what = ".".join(name for name in ("expect", *address) if isinstance(name, str))
-        self._problems.append(Problem(self._scenario.where("expect", *address), what, against(expected, actual)))
+        self._problems.append(
+            ScenarioProblem(self._scenario.where("expect", *address), what, against(expected, actual))
+        )
 
 
 def _unmet(match: Match, value: Json) -> Iterator[tuple[str, str]]:

@@ -6,12 +6,12 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from planact.core.data.json import JsonObject
-from planact.scenario.file.base_model import Amount, Count, Part, Several, Text
+from planact.scenario.file.base_model import Amount, Count, FileSection, Several, Text
 
 RunStatus = Literal["succeeded", "partial", "failed", "waiting", "over_budget", "interrupted", "cancelled"]
 
 
-class _Demanding(Part):
+class _Demanding(FileSection):
     @model_validator(mode="after")
     def _not_empty(self) -> Self:
         if not any(value != {} or name == "equals" for name, value in self.given().items() if name != "path"):
@@ -71,7 +71,7 @@ class Range(_Demanding):
         return str(self.min) if self.min == self.max else f"{self.min} to {self.max}"
 
 
-class CallPattern(Part):
+class CallPattern(FileSection):
     """Calls that got past the guards and reached the tool. A bare name stands for `tool`."""
 
     shorthand = ("tool",)

@@ -9,7 +9,7 @@ _SHOWN_CHARACTERS = 600
 
 
 @dataclass(frozen=True)
-class Problem:
+class ScenarioProblem:
     where: str
     """A file, with the line if there is one."""
     what: str

@@ -41,7 +41,7 @@ Positive: TypeAlias = Annotated[int, Field(ge=1)]
 Amount: TypeAlias = Annotated[float, Field(ge=0)]
 
 
-class Part(BaseModel):
+class FileSection(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, use_attribute_docstrings=True, defer_build=True)
 
     shorthand: ClassVar[tuple[str, ...]] = ()

@@ -12,12 +12,12 @@ from pathlib import Path
 from planact.core.data.json import Json, JsonObject, as_text, jsonable
 from planact.core.errors import ConfigError, unknown
 from planact.planner import references
-from planact.scenario.file.yaml_source import MAX_DEPTH, Address, Node, read_text, scalar
+from planact.scenario.file.yaml_source import MAX_DEPTH, Address, YamlNode, read_text, scalar
 
 MAX_BYTES = 100_000_000
 MAX_CASES = 100_000
 
-Case = dict[str, Node]
+Case = dict[str, YamlNode]
 
 _PLACEHOLDER = re.compile(r"(\$?)\$\{(case|env)\.([^{}]+)\}")
 
@@ -39,7 +39,7 @@ def plain(case: Case) -> JsonObject:
     return {name: node.plain() for name, node in case.items()}
 
 
-def filled(node: Node, case: Case | None, path: Path, address: Address = ()) -> Node:
+def filled(node: YamlNode, case: Case | None, path: Path, address: Address = ()) -> YamlNode:
     """A value that is one placeholder keeps its type. `$${…}` stands for itself."""
     if isinstance(node.value, dict):
         members = {name: filled(inner, case, path, (*address, name)) for name, inner in node.value.items()}
@@ -51,11 +51,11 @@ def filled(node: Node, case: Case | None, path: Path, address: Address = ()) -> 
     # Elsewhere the environment would end up in prompts, and so in recordings.
     sees_environment = address[:1] == ("cases",) or (address[:1] == ("roles",) and {"path", "options"} & {*address})
 
-    def look_up(match: re.Match[str]) -> Node:
+    def look_up(match: re.Match[str]) -> YamlNode:
         if match[2] == "env" and not sees_environment:
-            return Node(match[0], node.line)
+            return YamlNode(match[0], node.line)
         if match[1]:
-            return Node(match[0][1:], node.line)
+            return YamlNode(match[0][1:], node.line)
         try:
             return _variable(match[3]) if match[2] == "env" else _field(case, match[3])
         except ValueError as error:
@@ -71,13 +71,13 @@ def filled(node: Node, case: Case | None, path: Path, address: Address = ()) -> 
     return replace(node, value=_PLACEHOLDER.sub(as_written, node.value))
 
 
-def _variable(name: str) -> Node:
+def _variable(name: str) -> YamlNode:
     if not os.environ.get(name):
         raise ValueError(f"set the environment variable {name}.")
-    return Node(os.environ[name], 0)
+    return YamlNode(os.environ[name], 0)
 
 
-def _field(case: Case | None, name: str) -> Node:
+def _field(case: Case | None, name: str) -> YamlNode:
     if case is None:
         raise ValueError(f"${{case.{name}}} needs `cases`.")
     if name in case:
@@ -87,22 +87,22 @@ def _field(case: Case | None, name: str) -> Node:
     return _node(references.follow(name, lambda first: case[first].plain()))
 
 
-def _on_line(node: Node, line: int) -> Node:
+def _on_line(node: YamlNode, line: int) -> YamlNode:
     if isinstance(node.value, dict):
-        return Node({name: _on_line(inner, line) for name, inner in node.value.items()}, line)
+        return YamlNode({name: _on_line(inner, line) for name, inner in node.value.items()}, line)
     if isinstance(node.value, list):
-        return Node([_on_line(inner, line) for inner in node.value], line)
+        return YamlNode([_on_line(inner, line) for inner in node.value], line)
     return replace(node, line=line)
 
 
-def _node(value: Json, depth: int = 0) -> Node:
+def _node(value: Json, depth: int = 0) -> YamlNode:
     if depth > MAX_DEPTH:
         raise ValueError(f"it is nested deeper than the limit of {MAX_DEPTH} levels")
     if isinstance(value, dict):
-        return Node({name: _node(inner, depth + 1) for name, inner in value.items()}, 0)
+        return YamlNode({name: _node(inner, depth + 1) for name, inner in value.items()}, 0)
     if isinstance(value, list):
-        return Node([_node(inner, depth + 1) for inner in value], 0)
-    return Node(value, 0, None if value is None or isinstance(value, str) else as_text(value))
+        return YamlNode([_node(inner, depth + 1) for inner in value], 0)
+    return YamlNode(value, 0, None if value is None or isinstance(value, str) else as_text(value))
 
 
 def _lines(path: Path, text: str) -> Iterator[Case]:
@@ -156,7 +156,7 @@ def _reader(text: str) -> "csv.Reader":  # type: ignore[name-defined, unused-ign
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
 
 
-def _cell(text: str) -> Node:
+def _cell(text: str) -> YamlNode:
     """A number or a boolean if it is spelled as one, with the spelling kept for where text is wanted."""
     node = scalar(text, 0)
-    return Node(text, 0) if node.value is None else node
+    return YamlNode(text, 0) if node.value is None else node

@@ -17,7 +17,7 @@ from planact.planner.plan import Plan, Task
 from planact.scenario.discovery import RECORDING_SUFFIX
 from planact.scenario.file import cases
 from planact.scenario.file.spec import Spec
-from planact.scenario.file.yaml_source import FORMAT, Address, Node, other_format, read_document
+from planact.scenario.file.yaml_source import FORMAT, Address, YamlNode, other_format, read_document
 
 _MISTAKES_SHOWN = 10
 _WORDING = {
@@ -33,7 +33,7 @@ _WORDING = {
 @dataclass(frozen=True)
 class Scenario:
     path: Path
-    document: Node
+    document: YamlNode
     spec: Spec
     case_id: str | None = None
     case: JsonObject | None = None
@@ -106,7 +106,7 @@ def load(path: Path, *, limit: int | None = None) -> list[Scenario]:
     return scenarios
 
 
-def _cases(path: Path, source: Node) -> list[cases.Case]:
+def _cases(path: Path, source: YamlNode) -> list[cases.Case]:
     given = cases.filled(source, None, path, ("cases",)).value
     if isinstance(given, str):
         return cases.read_cases(path.parent / Path(given).expanduser())
@@ -124,7 +124,7 @@ def _ids(rows: list[cases.Case]) -> list[str]:
     return [str(number) for number in range(1, len(rows) + 1)]
 
 
-def _validated(path: Path, document: Node) -> Scenario:
+def _validated(path: Path, document: YamlNode) -> Scenario:
     as_text: set[int] = set()
     while True:
         try:
@@ -139,7 +139,7 @@ def _validated(path: Path, document: Node) -> Scenario:
         as_text |= more
 
 
-def _values(node: Node, as_text: set[int]) -> Any:
+def _values(node: YamlNode, as_text: set[int]) -> Any:
     if isinstance(node.value, dict):
         return {name: _values(inner, as_text) for name, inner in node.value.items()}
     if isinstance(node.value, list):
@@ -147,7 +147,7 @@ def _values(node: Node, as_text: set[int]) -> Any:
     return node.spelling if id(node) in as_text else node.value
 
 
-def _worded(path: Path, document: Node, problem: ErrorDetails) -> str:
+def _worded(path: Path, document: YamlNode, problem: ErrorDetails) -> str:
     address, kind, context = problem["loc"], problem["type"], problem.get("ctx", {})
     if kind == "mistake":
         return f"{path}:{document.nearest((*address, context['key'])).line}: {context['message']}"

@@ -10,7 +10,7 @@ from planact.planner.plan import Task
 from planact.roles.human_requests import RequestKind
 from planact.roles.tools.tool import Effect
 from planact.scenario.expect.expectations import Expect
-from planact.scenario.file.base_model import Amount, Count, Part, Positive, Several, Text, mistake_at
+from planact.scenario.file.base_model import Amount, Count, FileSection, Positive, Several, Text, mistake_at
 
 _TASK_SCHEMA = {
     "type": "object",
@@ -20,7 +20,7 @@ _TASK_SCHEMA = {
 }
 
 
-class RoleSpec(Part):
+class RoleSpec(FileSection):
     """A bare word stands for `use`. Without `use`, the role is declared here."""
 
     shorthand = ("use",)
@@ -53,7 +53,7 @@ class RoleSpec(Part):
         return self
 
 
-class Stub(Part):
+class Stub(FileSection):
     arguments: JsonObject = Field(default_factory=dict, alias="with")
     """Answer only calls that have these arguments, among others."""
     returns: Any = None
@@ -66,7 +66,7 @@ class Stub(Part):
         return self
 
 
-class ToolSpec(Part):
+class ScenarioTool(FileSection):
     """With `description` it is declared here, with `use` imported, and with neither it is one that a role brings."""
 
     shorthand = ("use",)
@@ -94,7 +94,7 @@ class ToolSpec(Part):
         return self
 
 
-class Decision(Part):
+class Decision(FileSection):
     """What a person says to every request that fits."""
 
     choice: Literal["approve", "deny", "answer"]
@@ -120,7 +120,7 @@ class Decision(Part):
         return self
 
 
-class FaultSpec(Part):
+class FaultSpec(FileSection):
     """With `tool` it strikes that tool's calls; without, the model's requests."""
 
     fault: Literal["error", "timeout", "crash", "malformed", 429, 500]
@@ -145,14 +145,14 @@ class FaultSpec(Part):
         return self
 
 
-class BudgetSpec(Part):
+class BudgetSpec(FileSection):
     tokens: Count | None = None
     usd: Amount | None = None
     seconds: Amount | None = None
     model_calls: Count | None = None
 
 
-class LimitsSpec(Part):
+class LimitsSpec(FileSection):
     tasks: Positive | None = None
     planned_tasks: Positive | None = None
     fan_out: Positive | None = None
@@ -161,7 +161,7 @@ class LimitsSpec(Part):
     steps: Positive | None = None
 
 
-class Spec(Part):
+class Spec(FileSection):
     """A job for planact, and what is expected of it."""
 
     schema_: Text | None = Field(default=None, alias="$schema")
@@ -175,7 +175,7 @@ class Spec(Part):
     orchestrator: Text | None = None
     """Your own configured Orchestrator, as `file.py:name`."""
     roles: Several[RoleSpec] = Field(default_factory=list)
-    tools: dict[str, ToolSpec] = Field(default_factory=dict)
+    tools: dict[str, ScenarioTool] = Field(default_factory=dict)
     plan: Annotated[Any, WithJsonSchema({"type": ["array", "object"], "items": _TASK_SCHEMA})] = None
     """A list of tasks, or a whole plan. By default the coordinator writes one."""
     output: JsonObject | Text | None = None

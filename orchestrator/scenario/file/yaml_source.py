@@ -49,8 +49,8 @@ _HINTS = {
 
 
 @dataclass(frozen=True)
-class Node:
-    value: "dict[str, Node] | list[Node] | str | float | bool | None"
+class YamlNode:
+    value: "dict[str, YamlNode] | list[YamlNode] | str | float | bool | None"
     line: int
     spelling: str | None = None
     """How a number or a boolean was written, for where text is wanted: 1.10 is not 1.1."""
@@ -64,12 +64,12 @@ class Node:
             return {name: node.plain() for name, node in self.value.items()}
         return [node.plain() for node in self.value] if isinstance(self.value, list) else self.value
 
-    def child(self, name: str | int) -> "Node | None":
+    def child(self, name: str | int) -> "YamlNode | None":
         if isinstance(self.value, list) and isinstance(name, int):
             return self.value[name] if name < len(self.value) else None
         return self.value.get(name) if isinstance(self.value, dict) and isinstance(name, str) else None
 
-    def nearest(self, address: Address) -> "Node":
+    def nearest(self, address: Address) -> "YamlNode":
         """Parts of the address that a shorthand left out are passed over."""
         node = self
         for name in address:
@@ -77,13 +77,13 @@ class Node:
         return node
 
 
-def scalar(text: str, line: int) -> Node:
+def scalar(text: str, line: int) -> YamlNode:
     """What unquoted text stands for."""
     if (number := _NUMBER.fullmatch(text)) and math.isfinite(float(text)):
-        return Node(float(text) if number[2] or number[3] else int(text), line, text)
+        return YamlNode(float(text) if number[2] or number[3] else int(text), line, text)
     if text in _WORDS:
-        return Node(_WORDS[text], line, None if _WORDS[text] is None and text else text)
-    return Node(text, line, characters=len(text))
+        return YamlNode(_WORDS[text], line, None if _WORDS[text] is None and text else text)
+    return YamlNode(text, line, characters=len(text))
 
 
 def other_format(found: Json) -> str:
@@ -105,7 +105,7 @@ def read_text(path: Path, most_bytes: int) -> str:
         raise ConfigError(f"Cannot read {path} ({error}); save it as UTF-8.") from None
 
 
-def read_document(path: Path) -> Node:
+def read_document(path: Path) -> YamlNode:
     text = re.sub(r"\r+\n|\r", "\n", read_text(path, MAX_BYTES)).translate(_HIDDEN)
     if path.suffix.lower() == ".json":
         text = text.replace("\t", " ")  # in JSON a tab is only ever white space
@@ -136,16 +136,16 @@ def _lookalike(text: str, line: int) -> str:
 class _Builder:
     path: Path
     stream: Iterator[events.Event]
-    anchors: dict[str, Node] = field(default_factory=dict)
+    anchors: dict[str, YamlNode] = field(default_factory=dict)
 
-    def document(self) -> Node:
+    def document(self) -> YamlNode:
         nodes = [self._node(next(self.stream), 0) for e in self.stream if isinstance(e, events.DocumentStartEvent)]
         nodes = [node for node in nodes if node.value is not None]
         if len(nodes) > 1:
             raise self._error(nodes[1].line, "a file holds one scenario; move this one to a file of its own")
-        return nodes[0] if nodes else Node(None, 1)
+        return nodes[0] if nodes else YamlNode(None, 1)
 
-    def _node(self, event: events.Event, depth: int) -> Node:
+    def _node(self, event: events.Event, depth: int) -> YamlNode:
         line = event.start_mark.line + 1
         assert isinstance(event, events.NodeEvent)
         if isinstance(event, events.AliasEvent):
@@ -155,10 +155,10 @@ class _Builder:
         if (tag := getattr(event, "tag", None)) and tag not in _TEXT_TAGS:
             raise self._error(line, f"tags such as {tag} are not read; put text that starts with ! in quotes")
         if isinstance(event, events.ScalarEvent):
-            node = Node(text := _restored(event.value), line, characters=len(text), quoted=True)
+            node = YamlNode(text := _restored(event.value), line, characters=len(text), quoted=True)
             node = node if event.style or tag else scalar(text, line)
         else:
-            self._within_limits(Node(None, line), line, depth + 1)
+            self._within_limits(YamlNode(None, line), line, depth + 1)
             is_list = isinstance(event, events.SequenceStartEvent)
             value = list(self._members(depth + 1)) if is_list else self._mapping(depth + 1, event)
             node = self._within_limits(_collection(value, line), line, depth)
@@ -166,12 +166,12 @@ class _Builder:
             self.anchors[event.anchor] = node
         return node
 
-    def _members(self, depth: int) -> Iterator[Node]:
+    def _members(self, depth: int) -> Iterator[YamlNode]:
         while not isinstance(event := next(self.stream), events.CollectionEndEvent):
             yield self._node(event, depth)
 
-    def _mapping(self, depth: int, start: events.Event) -> dict[str, Node]:
-        own: dict[str, Node] = {}
+    def _mapping(self, depth: int, start: events.Event) -> dict[str, YamlNode]:
+        own: dict[str, YamlNode] = {}
         merges = False
         members = self._members(depth)
         for key in members:
@@ -198,7 +198,7 @@ class _Builder:
             self._within_limits(_collection(own, merge.line), merge.line, depth - 1)
         return own
 
-    def _within_limits(self, node: Node, line: int, depth: int) -> Node:
+    def _within_limits(self, node: YamlNode, line: int, depth: int) -> YamlNode:
         if depth + node.depth > MAX_DEPTH:
             raise self._error(line, f"this is nested deeper than the limit of {MAX_DEPTH} levels")
         if node.count > MAX_VALUES or node.characters > MAX_CHARACTERS:
@@ -210,11 +210,11 @@ class _Builder:
         return ConfigError(f"{self.path}:{line}: {problem}" + ("" if problem.endswith("?") else "."))
 
 
-def _collection(value: dict[str, Node] | list[Node], line: int) -> Node:
+def _collection(value: dict[str, YamlNode] | list[YamlNode], line: int) -> YamlNode:
     nodes = list(value.values()) if isinstance(value, dict) else value
     keys = sum(map(len, value)) if isinstance(value, dict) else 0
     count, characters = sum(node.count for node in nodes), sum(node.characters for node in nodes)
-    return Node(value, line, None, count + 1, characters + keys, max((node.depth for node in nodes), default=0) + 1)
+    return YamlNode(value, line, None, count + 1, characters + keys, max((node.depth for node in nodes), default=0) + 1)
 
 
 def _restored(text: str) -> str:

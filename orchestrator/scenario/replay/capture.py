@@ -21,7 +21,7 @@ from planact.scenario.file.load import Scenario
 from planact.scenario.file.yaml_source import FORMAT
 from planact.scenario.replay.recording import in_order, recording_of, without_secrets
 from planact.scenario.run.ci_reports import save
-from planact.scenario.run.harness import Mode, Stage
+from planact.scenario.run.harness import Harness, Mode
 from planact.scenario.run.trial import Trial, perform
 
 _HEADER = "# Captured from a run. If that run went wrong, make `expect` say what it should have done.\n"
@@ -65,10 +65,10 @@ def capture(stored: StoredRun, team: JsonObject, path: Path) -> Path:
 
 async def add_toolsets(scenario: Scenario) -> None:
     """A stored run does not hold all that its toolsets offered, so they are opened for one replay."""
-    stage = Stage(scenario, Mode.OFFLINE)
-    await perform(Trial(scenario), stage)
-    stage.recording.toolsets = stage.toolsets.listings
-    stage.recording.write(scenario.recording)
+    harness = Harness(scenario, Mode.OFFLINE)
+    await perform(Trial(scenario), harness)
+    harness.recording.toolsets = harness.toolsets.listings
+    harness.recording.write(scenario.recording)
 
 
 def stopped_short(stored: StoredRun) -> bool:

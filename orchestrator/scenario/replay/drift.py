@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterator
 
 from planact.core.journal.steps import scope_of
-from planact.scenario.expect.problems import Problem, against, step_name
+from planact.scenario.expect.problems import ScenarioProblem, against, step_name
 from planact.scenario.replay.recording import Recording
 
 _DIFF_LINES = 12
@@ -12,7 +12,7 @@ _LINE_CHARACTERS = 160
 _CURE = "Keep the replies with --accept-prompts, or ask the model again with --record-changed."
 
 
-def changes(recorded: Recording, replayed: Recording, where: str) -> list[Problem]:
+def changes(recorded: Recording, replayed: Recording, where: str) -> list[ScenarioProblem]:
     """The first change in each unit of work. Units with the very same change are named together."""
     units: dict[tuple[str, ...], list[str]] = {}
     seen = set()
@@ -24,21 +24,23 @@ def changes(recorded: Recording, replayed: Recording, where: str) -> list[Proble
             seen.add(scope_of(key))
             units.setdefault(_diff(before.prompt, exchange.prompt), []).append(key)
     problems = [
-        Problem(where, f"the prompt changed in {_listed(keys)}", (*diff, _CURE)) for diff, keys in units.items()
+        ScenarioProblem(where, f"the prompt changed in {_listed(keys)}", (*diff, _CURE)) for diff, keys in units.items()
     ]
     for key, result in replayed.results.items():
         old = recorded.results.get(key)
         if old and old.arguments != result.arguments and scope_of(key) not in seen:
             details = (*against(old.arguments, result.arguments), _CURE)
-            problems.append(Problem(where, f"the arguments of {result.tool} changed in {step_name(key)}", details))
+            problems.append(
+                ScenarioProblem(where, f"the arguments of {result.tool} changed in {step_name(key)}", details)
+            )
     return problems
 
 
-def unused(recorded: Recording, replayed: Recording, where: str) -> list[Problem]:
+def unused(recorded: Recording, replayed: Recording, where: str) -> list[ScenarioProblem]:
     keys = [key for key, exchange in recorded.replies.items() if exchange.reply and key not in replayed.replies]
     keys += [key for key in recorded.results if key not in replayed.results]
     cure = "If that is right, drop it with --accept-prompts."
-    return [Problem(where, f"the run never reached {_listed(keys)}", (cure,))] if keys else []
+    return [ScenarioProblem(where, f"the run never reached {_listed(keys)}", (cure,))] if keys else []
 
 
 def _listed(keys: list[str]) -> str:

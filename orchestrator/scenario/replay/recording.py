@@ -45,7 +45,7 @@ class _Stamp(BaseModel):
     format: int
 
 
-class Player(_Entry):
+class RecordedModel(_Entry):
     """The model that played a role. Its sizes decide how prompts are cut."""
 
     name: str
@@ -53,7 +53,7 @@ class Player(_Entry):
     max_output_tokens: int | None = None
 
 
-class Refusal(_Entry):
+class RecordedError(_Entry):
     """An error that changed the course of the run. Those that a retry got past are left out."""
 
     fault: Fault
@@ -63,7 +63,7 @@ class Refusal(_Entry):
 
 class Exchange(_Entry):
     prompt: list[str] = Field(default_factory=list)
-    refusals: list[Refusal] = Field(default_factory=list)
+    refusals: list[RecordedError] = Field(default_factory=list)
     reply: JsonObject | None = None
     usd: float | None = None
 
@@ -102,7 +102,7 @@ class Offer(_Entry):
         return dict(sorted(bindings.items()))
 
 
-class Listing(_Entry):
+class RecordedToolset(_Entry):
     """What a toolset offered."""
 
     notes: str = ""
@@ -111,8 +111,8 @@ class Listing(_Entry):
 
 class Recording(_Entry):
     format: int
-    models: dict[str, Player] = Field(default_factory=dict)
-    toolsets: dict[str, Listing] = Field(default_factory=dict)
+    models: dict[str, RecordedModel] = Field(default_factory=dict)
+    toolsets: dict[str, RecordedToolset] = Field(default_factory=dict)
     recall: JsonObject | None = None
     """What memory offered the run."""
     replies: dict[str, Exchange] = Field(default_factory=dict)
@@ -156,14 +156,14 @@ class Recording(_Entry):
 
 def recording_of(history: History) -> Recording:
     steps = sorted(history.of_kind(Kind.MODEL), key=lambda step: in_order(step.key))
-    models: dict[str, Player] = {}
+    models: dict[str, RecordedModel] = {}
     replies: dict[str, Exchange] = {}
     offers: dict[str, JsonObject] = defaultdict(dict)
     for step in steps:
         data = step.data
         if "window" in data and data["role"] not in models:
             window, most = data["window"], data.get("max_output_tokens")
-            models[data["role"]] = Player(name=data["model"], window=window, max_output_tokens=most)
+            models[data["role"]] = RecordedModel(name=data["model"], window=window, max_output_tokens=most)
         # A resume records the tools again, though they have not changed.
         offer = {part: data[part] for part in ("tools", "schema") if data.get(part)}
         new = {part: value for part, value in offer.items() if offers[step.scope].get(part) != value}
@@ -214,7 +214,7 @@ def _reply(reply: JsonObject) -> JsonObject:
     return ({"calls": calls} if calls else {}) | kept
 
 
-def _refusals(history: History) -> dict[str, list[Refusal]]:
+def _refusals(history: History) -> dict[str, list[RecordedError]]:
     failures: dict[str, list[Step]] = defaultdict(list)
     for step in history.of_kind(Kind.ATTEMPT):
         if "fault" in step.data:
@@ -224,7 +224,7 @@ def _refusals(history: History) -> dict[str, list[Refusal]]:
         answer = history.get(key)
         window = answer.data.get("window") if answer else None
         kept = [
-            Refusal(fault=step.data["fault"], error=step.data["error"], window=window)
+            RecordedError(fault=step.data["fault"], error=step.data["error"], window=window)
             for step in attempts
             if step.data["fault"] == Fault.OVERFLOW or (not answer and step is attempts[-1])
         ]

@@ -8,7 +8,7 @@ from planact.core.journal.steps import scope_of
 from planact.core.llm.messages import ModelRequest, Reply, ToolCall, Usage
 from planact.core.llm.model import Fault, ModelError
 from planact.core.llm.serialization import reply_from, to_record
-from planact.scenario.expect.problems import Problem, step_name
+from planact.scenario.expect.problems import ScenarioProblem, step_name
 from planact.scenario.file.load import Scenario
 from planact.scenario.replay.recording import Recording, message_lines, offer_lines, without_secrets
 from planact.testing import as_reply, script_names
@@ -23,7 +23,7 @@ class Script:
         }
         self._used: set[tuple[str, int]] = set()
 
-    def reply(self, request: ModelRequest, spoiled_turns: int) -> Reply | Problem:
+    def reply(self, request: ModelRequest, spoiled_turns: int) -> Reply | ScenarioProblem:
         """Turns that a fault spoiled take nothing from the script."""
         names = script_names(request)
         name = next((name for name in names if name in self._replies), None)
@@ -38,14 +38,14 @@ class Script:
         else:
             hint = "Script `replies`, record some with --record, or ask a model with --live."
         where = self._scenario.where("replies", name or "")
-        return Problem(where, f"there is no scripted reply for {step_name(request.key)}", (hint,))
+        return ScenarioProblem(where, f"there is no scripted reply for {step_name(request.key)}", (hint,))
 
-    def unused(self) -> list[Problem]:
+    def unused(self) -> list[ScenarioProblem]:
         problems = []
         for name, replies in self._replies.items():
             if left := [index for index in range(len(replies)) if (name, index) not in self._used]:
                 what = f"the scripted reply for {name}, turn {left[0] + 1}, was never asked for"
-                problems.append(Problem(self._scenario.where("replies", name, left[0]), what))
+                problems.append(ScenarioProblem(self._scenario.where("replies", name, left[0]), what))
         return problems
 
     def _reply(self, entry: Json, *address: str | int) -> Reply:

@@ -11,15 +11,15 @@ from typing import Any
 from planact.core.data.json import Json, JsonObject, digest, dumps, jsonable, loads
 from planact.core.redaction import Redact, Redactor
 from planact.roles.tools.parameters import Parameters
-from planact.roles.tools.tool import Kit, Tool, Toolset
-from planact.scenario.replay.recording import Binding, Listing, Offer, without_secrets
+from planact.roles.tools.tool import OpenToolset, Tool, Toolset
+from planact.scenario.replay.recording import Binding, Offer, RecordedToolset, without_secrets
 
 _Clean = Callable[[Json], Json]
 
 
 class Toolsets:
-    def __init__(self, recorded: dict[str, Listing]) -> None:
-        self.listings: dict[str, Listing] = {}
+    def __init__(self, recorded: dict[str, RecordedToolset]) -> None:
+        self.listings: dict[str, RecordedToolset] = {}
         """Of those that this run has opened, really or not."""
         self._recorded = recorded
         self._fronts: dict[Toolset, Toolset] = {}
@@ -36,30 +36,35 @@ class Toolsets:
 
 class _Front(Toolset):
     def __init__(
-        self, name: str, toolset: Toolset, recorded: Listing | None, listings: dict[str, Listing], clean: _Clean
+        self,
+        name: str,
+        toolset: Toolset,
+        recorded: RecordedToolset | None,
+        listings: dict[str, RecordedToolset],
+        clean: _Clean,
     ) -> None:
         self._name, self._toolset, self._recorded, self._listings = name, toolset, recorded, listings
         self._clean = clean
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Kit]:
+    async def open(self) -> AsyncIterator[OpenToolset]:
         if listing := self._recorded:
             self._listings[self._name] = listing
-            yield Kit([self._stand_in(name, offer) for name, offer in listing.tools.items()], listing.notes)
+            yield OpenToolset([self._stand_in(name, offer) for name, offer in listing.tools.items()], listing.notes)
             return
         async with self._toolset.open() as kit:
             # What these functions would decide is not in a recording.
             needs_its_code = any(callable(tool.approval) or tool.reconcile for tool in kit.tools)
             yield kit if needs_its_code else self._listed(kit)
 
-    def _listed(self, kit: Kit) -> Kit:
+    def _listed(self, kit: OpenToolset) -> OpenToolset:
         # After a crash it is opened again, and what was noted before must stay.
-        listing = self._listings.setdefault(self._name, Listing(notes=self._clean(kit.notes), tools={}))
+        listing = self._listings.setdefault(self._name, RecordedToolset(notes=self._clean(kit.notes), tools={}))
         watched = []
         for tool in kit.tools:
             offer = listing.tools.setdefault(tool.name, self._offer(tool))
             watched.append(replace(tool, parameters=_Watched(tool.parameters, offer, self._clean)))
-        return Kit(watched, kit.notes)
+        return OpenToolset(watched, kit.notes)
 
     def _offer(self, tool: Tool) -> Offer:
         schema, returns = tool.parameters.schema, tool.parameters.returns

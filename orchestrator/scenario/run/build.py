@@ -13,12 +13,12 @@ from planact.api.run_options import RunOptions
 from planact.core.budget import Budget, Limits
 from planact.core.data.json import Json, JsonObject
 from planact.core.errors import ConfigError, unknown
-from planact.models.http.endpoint import REHEARSING
+from planact.models.http.endpoint import OFFLINE
 from planact.roles.builtin.common.role_options import RoleOptions, customised
 from planact.roles.role import Role, as_tools
 from planact.roles.tools.tool import Tool, Toolset
 from planact.scenario.file.load import Scenario
-from planact.scenario.file.spec import RoleSpec, ToolSpec
+from planact.scenario.file.spec import RoleSpec, ScenarioTool
 
 _BUILT_IN = ("analyst", "researcher", "coder", "writer", "mcp_server", "mcp_servers")
 _TYPES = ("string", "number", "integer", "boolean", "array", "object")
@@ -26,7 +26,7 @@ _TYPES = ("string", "number", "integer", "boolean", "array", "object")
 
 def orchestrator_of(scenario: Scenario, *, live: bool) -> Orchestrator:
     """With its models still as the user named them. Only a live run is held to the environment's budget and limits."""
-    REHEARSING.set(not live)
+    OFFLINE.set(not live)
     spec = scenario.spec
     base = Orchestrator() if live else Orchestrator(budget=Budget(), limits=Limits())
     if spec.orchestrator:
@@ -40,19 +40,19 @@ def orchestrator_of(scenario: Scenario, *, live: bool) -> Orchestrator:
         if entry.use or entry.description:
             with scenario.at("tools", name):
                 tools[name] = _tool(scenario, name, entry)
-    setup = base._setup
-    roles = list(setup.roles)
+    config = base._config
+    roles = list(config.roles)
     for number, role in enumerate(spec.roles):
         with scenario.at("roles", number):
             roles += _roles(scenario, role, tools)
     assigned = {name for role in spec.roles for name in role.tools}
     with scenario.at("roles"):
         return base._variant(
-            model=spec.model or setup.model,
+            model=spec.model or config.model,
             roles=roles,
-            tools=(*setup.tools, *(tool for name, tool in tools.items() if name not in assigned)),
-            budget=Budget(**spec.budget.given()) if spec.budget else setup.budget,
-            limits=replace(setup.limits, **(spec.limits.given() if spec.limits else {})),
+            tools=(*config.tools, *(tool for name, tool in tools.items() if name not in assigned)),
+            budget=Budget(**spec.budget.given()) if spec.budget else config.budget,
+            limits=replace(config.limits, **(spec.limits.given() if spec.limits else {})),
         )
 
 
@@ -121,7 +121,7 @@ def _named_tool(scenario: Scenario, name: str, tools: dict[str, Tool]) -> Tool |
     return found if isinstance(found, Toolset) else as_tools([scenario.function(name)])[0]
 
 
-def _tool(scenario: Scenario, name: str, spec: ToolSpec) -> Tool:
+def _tool(scenario: Scenario, name: str, spec: ScenarioTool) -> Tool:
     options = spec.given("effect", "approval", "retries")
     if spec.use:
         found: Any = as_tools([scenario.function(spec.use)])[0]

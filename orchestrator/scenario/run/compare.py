@@ -4,14 +4,14 @@ from enum import StrEnum
 
 from planact.api.orchestrator import Orchestrator
 from planact.api.run_options import RunOptions
-from planact.engine.config import Setup
+from planact.engine.config import Config
 from planact.planner.plan import Plan, Task
 from planact.roles.role import Role
 from planact.scenario.expect.expectations import Expect
 from planact.scenario.file.load import Scenario
 
 
-class Arm(StrEnum):
+class Variant(StrEnum):
     SINGLE = "single agent"
     PLAN = "plan only"
     REFLECT = "plan and reflection"
@@ -27,21 +27,21 @@ def achievements(scenario: Scenario, expect: Expect) -> Expect:
     return Expect.model_construct(**kept, called=called, not_called=not_called)
 
 
-def adapted(arm: Arm, orchestrator: Orchestrator, options: RunOptions) -> tuple[Orchestrator, RunOptions]:
-    options = options | {"reflect": arm is Arm.REFLECT}
-    if arm is Arm.SINGLE:
-        orchestrator = orchestrator._variant(roles=[_generalist(orchestrator._setup)], tools=())
+def adapted(arm: Variant, orchestrator: Orchestrator, options: RunOptions) -> tuple[Orchestrator, RunOptions]:
+    options = options | {"reflect": arm is Variant.REFLECT}
+    if arm is Variant.SINGLE:
+        orchestrator = orchestrator._variant(roles=[_generalist(orchestrator._config)], tools=())
         options["plan"] = Plan(tasks=[Task(id="goal", role="agent", instruction="Achieve the goal, and answer it.")])
     return orchestrator, options
 
 
-def _generalist(setup: Setup) -> Role:
+def _generalist(config: Config) -> Role:
     """It has all the team's tools and instructions, and as many turns as the longest plan would."""
-    roles = setup.roles
+    roles = config.roles
     return Role(
         "agent",
         " ".join(role.description for role in roles),
         instructions="\n\n".join(filter(None, (role.instructions for role in roles))),
-        tools=list(dict.fromkeys([*(tool for role in roles for tool in role.tools), *setup.tools])),
-        max_steps=max((role.max_steps for role in roles), default=10) * setup.limits.planned_tasks,
+        tools=list(dict.fromkeys([*(tool for role in roles for tool in role.tools), *config.tools])),
+        max_steps=max((role.max_steps for role in roles), default=10) * config.limits.planned_tasks,
     )

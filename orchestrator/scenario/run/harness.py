@@ -21,11 +21,11 @@ from planact.roles.tools.context import ToolContext
 from planact.roles.tools.tool import Tool
 from planact.roles.tools.workspace_tools import RESERVED_NAMES
 from planact.roles.work_context import Hook
-from planact.scenario.expect.problems import Problem, shown, step_name
+from planact.scenario.expect.problems import ScenarioProblem, shown, step_name
 from planact.scenario.file.base_model import fits
 from planact.scenario.file.load import Scenario
 from planact.scenario.file.yaml_source import FORMAT
-from planact.scenario.replay.recording import STAND_IN, Player, Recording, ToolResult, arguments_text
+from planact.scenario.replay.recording import STAND_IN, RecordedModel, Recording, ToolResult, arguments_text
 from planact.scenario.replay.replies import Replay, Script
 from planact.scenario.replay.toolset_replay import Toolsets
 from planact.scenario.run.injected_faults import Faults
@@ -48,7 +48,7 @@ class Mode(Enum):
         return self not in (Mode.OFFLINE, Mode.ACCEPT_PROMPTS)
 
 
-class Stage:
+class Harness:
     def __init__(self, scenario: Scenario, mode: Mode, seed: int | None = None) -> None:
         self.scenario, self.mode, self._seed = scenario, mode, seed
         spec = scenario.spec
@@ -61,38 +61,38 @@ class Stage:
         real = {name for name, tool in spec.tools.items() if tool.real}
         listings = {} if mode.live else self.recording.toolsets
         self.toolsets = Toolsets({name: each for name, each in listings.items() if not real & each.tools.keys()})
-        self.problems: dict[str, Problem] = {}
+        self.problems: dict[str, ScenarioProblem] = {}
         """What the run needed and the scenario could not give, by step."""
         self.on_crash: Callable[[], Awaitable[None]] | None = None
         self._replayed: set[str] = set()
 
     def set_up(self, orchestrator: Orchestrator) -> Orchestrator:
         """A copy whose models and tools go through this stage. Offline, no real model is so much as resolved."""
-        setup = orchestrator._setup
+        config = orchestrator._config
         real: dict[Model | str, Model] = {}
-        fronted = partial(self.toolsets.fronted, redact=setup.redact)
+        fronted = partial(self.toolsets.fronted, redact=config.redact)
 
         def staged(choice: Model | str | None, role: str) -> Model | None:
             if not self.mode.live:
-                return _Understudy(self, self.recording.models.get(role, Player(name="scripted")))
-            if (choice := choice or setup.model) is None:
+                return _StandInModel(self, self.recording.models.get(role, RecordedModel(name="scripted")))
+            if (choice := choice or config.model) is None:
                 return None
             if choice not in real:
-                real[choice] = _Fronted(self, resolve(choice))
+                real[choice] = _LiveModel(self, resolve(choice))
             return real[choice]
 
         return orchestrator._variant(
-            model=staged(setup.model, ""),
-            coordinator_model=staged(setup.coordinator_model, "coordinator"),
-            critic_model=staged(setup.critic_model, "critic"),
+            model=staged(config.model, ""),
+            coordinator_model=staged(config.coordinator_model, "coordinator"),
+            critic_model=staged(config.critic_model, "critic"),
             roles=[
                 replace(role, model=staged(role.model, role.name), tools=fronted(role.name, role.tools))
-                for role in setup.roles
+                for role in config.roles
             ],
-            tools=fronted("", setup.tools),
+            tools=fronted("", config.tools),
             intercept=self._intercept,
-            result_filter=setup.result_filter and partial(self._filter, setup.result_filter),
-            memory=setup.memory if self.mode.live else None,
+            result_filter=config.result_filter and partial(self._filter, config.result_filter),
+            memory=config.memory if self.mode.live else None,
             dispatch=None,
         )
 
@@ -106,10 +106,12 @@ class Stage:
             return self.replay.unchanged_reply(request) or await model.complete(request)
         if self.recorded:
             what = f"there is no recorded reply for {step_name(request.key)}"
-            reply = self.replay.reply(request.key) or Problem(str(self.scenario.recording), what, (_RECORD_AGAIN,))
+            reply = self.replay.reply(request.key) or ScenarioProblem(
+                str(self.scenario.recording), what, (_RECORD_AGAIN,)
+            )
         else:
             reply = self.script.reply(request, self.faults.spoiled_turns(request.key))
-        if isinstance(reply, Problem):
+        if isinstance(reply, ScenarioProblem):
             self.problems[request.key] = reply
             raise ModelError(Fault.ACCESS, reply.what)
         if not self.recorded and (cap := request.max_output_tokens) and estimate_tokens(reply.text) > cap:
@@ -146,15 +148,15 @@ class Stage:
         if spec and spec.stubs:
             if self.mode.live:  # a model's arguments cannot all be foreseen
                 raise ToolError(f"{tool.name} has no result for these arguments.")
-            raise self._lacking(key, Problem(where, f"no stub fits {call_text} in {step_name(key)}"))
+            raise self._lacking(key, ScenarioProblem(where, f"no stub fits {call_text} in {step_name(key)}"))
         if self.mode.live or (tool.effect == "read" and not self.recorded):
             return await proceed()
         if self.recorded:
             what = f"there is no recorded result for {call_text} in {step_name(key)}"
-            raise self._lacking(key, Problem(str(self.scenario.recording), what, (_RECORD_AGAIN,)))
+            raise self._lacking(key, ScenarioProblem(str(self.scenario.recording), what, (_RECORD_AGAIN,)))
         cure = f"Under tools.{tool.name}, give it `stubs`, or allow it with `real: true`."
         raise self._lacking(
-            key, Problem(where, f"{step_name(key)} calls {tool.name}, which writes, so it was not run", (cure,))
+            key, ScenarioProblem(where, f"{step_name(key)} calls {tool.name}, which writes, so it was not run", (cure,))
         )
 
     def _recorded_result(self, key: str, tool: Tool, arguments: JsonObject) -> ToolResult | None:
@@ -178,7 +180,7 @@ class Stage:
         """A recorded result has been through the user's filter already."""
         return result if context.key in self._replayed else await call(original, context, result)
 
-    def _lacking(self, key: str, problem: Problem) -> Interrupted:
+    def _lacking(self, key: str, problem: ScenarioProblem) -> Interrupted:
         self.problems[key] = problem
         return Interrupted(" ".join([f"{problem.where}: {problem.what}.", *problem.details]))
 
@@ -197,34 +199,34 @@ async def _refuse_stand_in() -> Json:
     raise ToolError(f"The arguments hold {STAND_IN} in place of a value that was not recorded, so no call was made.")
 
 
-class _Understudy(Model):
+class _StandInModel(Model):
     """Plays a role's model from the script or the recording."""
 
     backoff = 0.001
 
-    def __init__(self, stage: Stage, player: Player) -> None:
+    def __init__(self, harness: Harness, player: RecordedModel) -> None:
         self.name, self.context_window, self.max_output_tokens = player.name, player.window, player.max_output_tokens
-        self._stage = stage
+        self._harness = harness
 
     async def complete(self, request: ModelRequest) -> Reply:
-        return await self._stage.reply(request, None)
+        return await self._harness.reply(request, None)
 
     def cost(self, usage: Usage) -> float | None:
-        return self._stage.replay.cost(usage) if self._stage.recording.replies else 0
+        return self._harness.replay.cost(usage) if self._harness.recording.replies else 0
 
 
-class _Fronted(Model):
+class _LiveModel(Model):
     """A real model, behind the stage's faults."""
 
-    def __init__(self, stage: Stage, model: Model) -> None:
-        self._stage, self._model = stage, model
+    def __init__(self, harness: Harness, model: Model) -> None:
+        self._harness, self._model = harness, model
         self.name, self.retries, self.backoff = model.name, model.retries, model.backoff
-        self.fallbacks = [_Fronted(stage, fallback) for fallback in model.fallbacks]
+        self.fallbacks = [_LiveModel(harness, fallback) for fallback in model.fallbacks]
         self._follow()
 
     async def complete(self, request: ModelRequest) -> Reply:
         try:
-            return await self._stage.reply(request, self._model)
+            return await self._harness.reply(request, self._model)
         finally:
             self._follow()
 

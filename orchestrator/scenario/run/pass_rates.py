@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean
 
 from planact.core.data.json import JsonObject
-from planact.scenario.run.compare import Arm
+from planact.scenario.run.compare import Variant
 from planact.scenario.run.trial import Verdict
 
 _Z = 1.96  # 95%
@@ -19,7 +19,7 @@ class Rate:
     """Of one file's runs in one arm. Runs that could not be made are no part of it."""
 
     path: Path
-    arm: Arm | None
+    arm: Variant | None
     verdicts: Sequence[Verdict]
     threshold: float | None
     """None for the arms that are only there for comparison."""
@@ -62,14 +62,14 @@ class Rate:
 
 def rates(verdicts: Sequence[Verdict], threshold: float | None) -> list[Rate]:
     """`threshold` replaces each file's own."""
-    groups: dict[tuple[Path, Arm | None], list[Verdict]] = defaultdict(list)
+    groups: dict[tuple[Path, Variant | None], list[Verdict]] = defaultdict(list)
     for verdict in verdicts:
         if verdict.error is None:
             groups[verdict.trial.scenario.path, verdict.trial.arm].append(verdict)
     found = []
     for (path, arm), group in groups.items():
         least = group[0].trial.scenario.spec.threshold if threshold is None else threshold
-        found.append(Rate(path, arm, group, least if arm in (None, Arm.REFLECT) else None))
+        found.append(Rate(path, arm, group, least if arm in (None, Variant.REFLECT) else None))
     return found
 
 

@@ -19,7 +19,7 @@ from planact.scenario.file.base_model import fits
 from planact.scenario.file.load import Scenario
 from planact.scenario.file.spec import Decision
 from planact.scenario.file.yaml_source import Address
-from planact.scenario.run.harness import Stage
+from planact.scenario.run.harness import Harness
 from planact.scenario.run.injected_faults import names_of
 from planact.stores.store import Store
 
@@ -36,22 +36,27 @@ class Ended:
     idle_decisions: list[int]
 
 
-class Performance:
-    def __init__(self, stage: Stage, orchestrator: Orchestrator, attend: Attend = Orchestrator._complete) -> None:
+class ScenarioRunner:
+    def __init__(self, harness: Harness, orchestrator: Orchestrator, attend: Attend = Orchestrator._complete) -> None:
         """`orchestrator` is set up on the stage. If a crash is declared, its database must be a file."""
-        self._stage, self._scenario, self._orchestrator, self._attend = stage, stage.scenario, orchestrator, attend
+        self._harness, self._scenario, self._orchestrator, self._attend = (
+            harness,
+            harness.scenario,
+            orchestrator,
+            attend,
+        )
         self._crashed = False
         self._decided: set[int] = set()
 
     async def run(self, launch: Launch) -> Ended:
-        if recall := self._stage.recording.recall:
+        if recall := self._harness.recording.recall:
             launch = replace(launch, inherited=[Step(RECALL_KEY, Kind.RECALL, recall)])
         while True:
             self._crashed = False
             # Each life has an orchestrator of its own, which knows only what is in the store.
             async with self._orchestrator._variant() as orchestrator, orchestrator._host() as host:
                 _check_names(self._scenario, host.engine.roster)
-                self._stage.on_crash = partial(self._crash, host.engine.store, launch.run_id)
+                self._harness.on_crash = partial(self._crash, host.engine.store, launch.run_id)
                 ended = await self._live(orchestrator, host.engine, launch)
             if not self._crashed:
                 return ended

@@ -11,7 +11,7 @@ from planact.core.llm.model import Model
 from planact.engine.runtime import with_fallbacks
 from planact.scenario.discovery import files_under, is_scenario
 from planact.scenario.file.load import Scenario, load
-from planact.scenario.run.compare import Arm
+from planact.scenario.run.compare import Variant
 from planact.scenario.run.harness import Mode
 from planact.scenario.run.trial import Trial, Verdict, judge
 
@@ -39,7 +39,7 @@ class Selection:
             Trial(scenario, self.mode, self.model, seed, repetition if repeat > 1 else None, arm)
             for seed in self.seeds
             for repetition in range(1, repeat + 1)
-            for arm in (list(Arm) if self.compare else [None])
+            for arm in (list(Variant) if self.compare else [None])
         ]
 
 

@@ -15,14 +15,14 @@ from planact.core.llm.model import Model
 from planact.engine.run.result import Status
 from planact.engine.run.stored_run import StoredRun
 from planact.scenario.expect.check_result import Checks
-from planact.scenario.expect.problems import Problem
+from planact.scenario.expect.problems import ScenarioProblem
 from planact.scenario.file.load import Scenario
 from planact.scenario.replay import drift
 from planact.scenario.replay.recording import in_order, recording_of
 from planact.scenario.run.build import options_of, orchestrator_of
-from planact.scenario.run.compare import Arm, achievements, adapted
-from planact.scenario.run.harness import Mode, Stage
-from planact.scenario.run.runner import Ended, Performance
+from planact.scenario.run.compare import Variant, achievements, adapted
+from planact.scenario.run.harness import Harness, Mode
+from planact.scenario.run.runner import Ended, ScenarioRunner
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Trial:
     """Replaces the default model of a live run."""
     seed: int | None = None
     repetition: int | None = None
-    arm: Arm | None = None
+    arm: Variant | None = None
 
     @property
     def name(self) -> str:
@@ -44,7 +44,7 @@ class Trial:
 @dataclass(frozen=True)
 class Verdict:
     trial: Trial
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[ScenarioProblem] = field(default_factory=list)
     error: str | None = None
     """Why the scenario could not be tested at all."""
     usage: Usage = field(default_factory=Usage)
@@ -64,8 +64,8 @@ class Verdict:
 async def judge(trial: Trial) -> Verdict:
     started = time.monotonic()
     try:
-        stage = Stage(trial.scenario, trial.mode, trial.seed)
-        ended, problems, note = await _judged(trial, stage)
+        harness = Harness(trial.scenario, trial.mode, trial.seed)
+        ended, problems, note = await _judged(trial, harness)
     except PlanactError as error:
         return Verdict(trial, error=str(error))
     except Exception as error:  # a scenario's own code, or an option of the wrong type, must not end the others
@@ -74,59 +74,61 @@ async def judge(trial: Trial) -> Verdict:
     return Verdict(trial, problems, None, ended.result.usage, time.monotonic() - started, stored, note)
 
 
-async def perform(trial: Trial, stage: Stage) -> Ended:
+async def perform(trial: Trial, harness: Harness) -> Ended:
     scenario = trial.scenario
     orchestrator, options = orchestrator_of(scenario, live=trial.mode.live), options_of(scenario)
     if trial.arm:
         orchestrator, options = adapted(trial.arm, orchestrator, options)
     with _database(scenario) as db, scenario.at():
-        model = trial.model or orchestrator._setup.model
+        model = trial.model or orchestrator._config.model
         # The user's listeners are for production's runs.
-        orchestrator = stage.set_up(orchestrator._variant(db=db, model=model, listeners=()))
-        launch = launch_of(orchestrator._setup, scenario.spec.goal, options)
-        return await Performance(stage, orchestrator).run(launch)
+        orchestrator = harness.set_up(orchestrator._variant(db=db, model=model, listeners=()))
+        launch = launch_of(orchestrator._config, scenario.spec.goal, options)
+        return await ScenarioRunner(harness, orchestrator).run(launch)
 
 
-async def _judged(trial: Trial, stage: Stage) -> tuple[Ended, list[Problem], str]:
+async def _judged(trial: Trial, harness: Harness) -> tuple[Ended, list[ScenarioProblem], str]:
     scenario, mode = trial.scenario, trial.mode
     if (expect := scenario.spec.expect) is None:
         raise scenario.mistake("this scenario expects nothing; add `expect`, with at least a `status`.")
     if trial.arm:
         expect = achievements(scenario, expect)
-    ended = await perform(trial, stage)
+    ended = await perform(trial, harness)
     if mode.live and ended.result.status is Status.INTERRUPTED and expect.status != "interrupted":
         # An outage says nothing about the agents, and is nothing to record.
         raise ConfigError(f"The run was interrupted. {ended.result.reason}")
-    note = _record(stage, ended)
-    problems = [] if mode.live else _departures(stage, ended)
-    if not stage.problems:  # otherwise the run was stopped short, and every expectation would only repeat that
+    note = _record(harness, ended)
+    problems = [] if mode.live else _departures(harness, ended)
+    if not harness.problems:  # otherwise the run was stopped short, and every expectation would only repeat that
         problems = await Checks(scenario, ended.result, ended.stored.history).problems(expect) + problems
     return ended, problems, note
 
 
-def _record(stage: Stage, ended: Ended) -> str:
-    accepts = stage.mode is Mode.ACCEPT_PROMPTS and stage.recorded and not stage.problems
-    if not accepts and stage.mode not in (Mode.RECORD, Mode.RECORD_CHANGED):
+def _record(harness: Harness, ended: Ended) -> str:
+    accepts = harness.mode is Mode.ACCEPT_PROMPTS and harness.recorded and not harness.problems
+    if not accepts and harness.mode not in (Mode.RECORD, Mode.RECORD_CHANGED):
         return ""
     recording = recording_of(ended.stored.history)
-    recording.toolsets = stage.toolsets.listings
-    if recording == stage.recording:
+    recording.toolsets = harness.toolsets.listings
+    if recording == harness.recording:
         return ""
-    recording.write(stage.scenario.recording)
-    stage.recording = recording
-    return f"wrote {stage.scenario.recording}"
+    recording.write(harness.scenario.recording)
+    harness.recording = recording
+    return f"wrote {harness.scenario.recording}"
 
 
-def _departures(stage: Stage, ended: Ended) -> list[Problem]:
+def _departures(harness: Harness, ended: Ended) -> list[ScenarioProblem]:
     """Where the run left the script or the recording."""
-    scenario, where = stage.scenario, str(stage.scenario.recording)
-    replayed = recording_of(ended.stored.history) if stage.recorded else stage.recording
-    problems = drift.changes(stage.recording, replayed, where)
-    if stage.problems:
-        return problems + [stage.problems[key] for key in sorted(stage.problems, key=in_order)]
-    problems += drift.unused(stage.recording, replayed, where) + stage.script.unused()
-    problems += [Problem(scenario.where("faults", n), "this fault never struck") for n in stage.faults.idle()]
-    return problems + [Problem(scenario.where("decisions", n), "nobody asked for this") for n in ended.idle_decisions]
+    scenario, where = harness.scenario, str(harness.scenario.recording)
+    replayed = recording_of(ended.stored.history) if harness.recorded else harness.recording
+    problems = drift.changes(harness.recording, replayed, where)
+    if harness.problems:
+        return problems + [harness.problems[key] for key in sorted(harness.problems, key=in_order)]
+    problems += drift.unused(harness.recording, replayed, where) + harness.script.unused()
+    problems += [ScenarioProblem(scenario.where("faults", n), "this fault never struck") for n in harness.faults.idle()]
+    return problems + [
+        ScenarioProblem(scenario.where("decisions", n), "nobody asked for this") for n in ended.idle_decisions
+    ]
 
 
 @contextmanager

@@ -28,7 +28,7 @@ from planact.planner.plan import record_of
 from planact.views import formatting
 from planact.views.html import graph_layout
 from planact.views.state.diagnosis import diagnose
-from planact.views.state.run_view import Story
+from planact.views.state.run_view import RunView
 from planact.views.state.sources import FIGURE, artifacts_of, sources_of
 from planact.views.state.timeline import Timeline
 from planact.views.state.transcript import entries, reply_of
@@ -40,7 +40,7 @@ _UNSOURCED = Markup('<span class="unsourced" title="In no tool result">{}</span>
 
 
 def render_report(stored: StoredRun) -> str:
-    story = Story(stored)
+    story = RunView(stored)
     output = story.result.output
     answer = "" if output is None else _shortened(output, _LONGEST_ANSWER)
     sources = sources_of(story, answer)

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 from planact.core.journal.steps import Kind, Step
 from planact.engine.run.result import Result, Status
-from planact.views.state.run_view import Part, Story
+from planact.views.state.run_view import RunView, WorkView
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     cause: str
-    part: Part | None = None
+    part: WorkView | None = None
     """Where the trouble began."""
     evidence: Step | None = None
     """The last call or request that failed there, unless `cause` already says it all."""
@@ -22,7 +22,7 @@ class Diagnosis:
     """What each is for, then the command's name and its arguments after the run's id."""
 
 
-def diagnose(story: Story) -> Diagnosis | None:
+def diagnose(story: RunView) -> Diagnosis | None:
     result = story.result
     if result.status in (Status.SUCCEEDED, Status.RUNNING):
         return None
@@ -62,7 +62,7 @@ def resume_flags(result: Result) -> list[str]:
     return ["--restart"] if "--restart" in result.reason else []
 
 
-def _last_failure(part: Part) -> Step | None:
+def _last_failure(part: WorkView) -> Step | None:
     failures = (
         step for step in reversed(part.steps) if step.kind in (Kind.TOOL, Kind.ATTEMPT) and "error" in step.data
     )

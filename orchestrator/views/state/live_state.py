@@ -43,7 +43,7 @@ class Activity:
 
 
 @dataclass(frozen=True)
-class Row:
+class TaskRow:
     name: str
     doer: str
     status: str
@@ -52,7 +52,7 @@ class Row:
     usage: Usage = field(default_factory=Usage)
 
 
-class Board:
+class LiveState:
     def __init__(self, job: Job) -> None:
         self._outcomes: dict[str, JsonObject] = {}
         self._direct_results: dict[str, Json] = {}
@@ -96,7 +96,7 @@ class Board:
     def tally(self) -> Counter[str]:
         return Counter(map(self._status, self.scheduler.graph.nodes.values()))
 
-    def rows(self, now: float, most: int) -> list[Row]:
+    def rows(self, now: float, most: int) -> list[TaskRow]:
         """In the plan's order. If not all fit: what needs attention, then what ended last, then what is to come."""
         others = [
             self._row(formatting.title(scope), self.activities[scope].role, scope, self.activities[scope].status, now)
@@ -133,23 +133,23 @@ class Board:
         activity = self.activities.get(node.scope)
         return _URGENCY.get(self._status(node), 3), -(activity.ended or 0) if activity else 0
 
-    def _task_row(self, node: Node, now: float) -> Row:
+    def _task_row(self, node: Node, now: float) -> TaskRow:
         name, doer, status = node.task.id, formatting.doer(node.task), self._status(node)
         if node.scope in self.activities:
             return self._row(name, doer, node.scope, status, now)
         if node.children is not None:
             done = sum(child.status != "pending" for child in node.children)
-            return Row(name, doer, status, f"{done:,} of {formatting.plural(len(node.children), 'item')}")
+            return TaskRow(name, doer, status, f"{done:,} of {formatting.plural(len(node.children), 'item')}")
         if status == "pending":
             awaited = [other.task.id for other in self.scheduler.graph.before(node) if not other.settled]
-            return Row(name, doer, status, f"after {', '.join(awaited[:20])}" if awaited else "queued")
-        return Row(
+            return TaskRow(name, doer, status, f"after {', '.join(awaited[:20])}" if awaited else "queued")
+        return TaskRow(
             name, doer, status, node.error or ("its condition did not hold" if status == "skipped" else "reused")
         )
 
-    def _row(self, name: str, doer: str, scope: str, status: str, now: float) -> Row:
+    def _row(self, name: str, doer: str, scope: str, status: str, now: float) -> TaskRow:
         activity = self.activities[scope]
-        return Row(name, doer, status, activity.doing, (activity.ended or now) - activity.began, activity.usage)
+        return TaskRow(name, doer, status, activity.doing, (activity.ended or now) - activity.began, activity.usage)
 
 
 def _update(activity: Activity, event: Event) -> None:

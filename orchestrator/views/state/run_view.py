@@ -20,7 +20,7 @@ from planact.views import formatting
 
 
 @dataclass(eq=False)
-class Part:
+class WorkView:
     """One unit of work: the planning, one attempt at a task, a repair or a review."""
 
     scope: str
@@ -33,8 +33,8 @@ class Part:
     usage: Usage
     task: Task | None = None
     """As it stood for this attempt."""
-    needs: Sequence["Part"] = ()
-    items: Sequence["Part"] = ()
+    needs: Sequence["WorkView"] = ()
+    items: Sequence["WorkView"] = ()
     """Of a fan-out."""
 
     @property
@@ -77,16 +77,16 @@ class Version:
 
     number: int
     plan: Plan
-    parts: dict[str, Part]
+    parts: dict[str, WorkView]
     """By task."""
-    review: Part | None
+    review: WorkView | None
     """The review that asked for this version."""
     changes: dict[str, str] = field(default_factory=dict)
     """By task: `added`, `changed`, `run again` or `kept`."""
     edits: dict[str, dict[str, tuple[object, object]]] = field(default_factory=dict)
     """By changed task and field: before and after."""
-    removed: list[Part] = field(default_factory=list)
-    repairs: list[Part] = field(default_factory=list)
+    removed: list[WorkView] = field(default_factory=list)
+    repairs: list[WorkView] = field(default_factory=list)
 
 
 class Clock:
@@ -110,11 +110,11 @@ class Clock:
         return (self.resumes[epoch - 1] if epoch else 0) + min(at - self._opens[epoch], self._lengths[epoch])
 
 
-class Story:
+class RunView:
     def __init__(self, stored: StoredRun) -> None:
         self.stored, self.history, self.result = stored, stored.history, stored.result()
         self.clock = Clock(self.history.steps)
-        self.parts: dict[str, Part] = {}
+        self.parts: dict[str, WorkView] = {}
         """By scope, each after those that it needs."""
         self.versions: list[Version] = []
         self._steps: defaultdict[str, list[Step]] = defaultdict(list)
@@ -125,7 +125,7 @@ class Story:
         self._first_seq = opened[0].seq if opened else 0
         self._retell()
 
-    def find(self, name: str) -> list[Part]:
+    def find(self, name: str) -> list[WorkView]:
         """Every attempt at a task with its repairs, all the plans or reviews, or one unit of work by its scope."""
         parts = self.parts.values()
         found = [part for part in parts if task_of(part.scope) == name]
@@ -138,7 +138,7 @@ class Story:
         raise NotFoundError(f"Run {self.result.run_id!r}: {unknown('step' if '/' in name else 'task', name, known)}")
 
     @cached_property
-    def tasks(self) -> dict[str, Part]:
+    def tasks(self) -> dict[str, WorkView]:
         """The latest attempt at each task, a fan-out's items included, in the plan's order."""
         return {node.task.id: self.parts[node.scope] for node in self.stored.scheduler.graph.in_order()}
 
@@ -149,12 +149,12 @@ class Story:
         )
 
     @cached_property
-    def worked(self) -> list[Part]:
+    def worked(self) -> list[WorkView]:
         """The parts that took time, in the order in which they began."""
         return sorted((part for part in self.parts.values() if part.start is not None), key=lambda p: p.start or 0)
 
     @cached_property
-    def critical_path(self) -> list[Part]:
+    def critical_path(self) -> list[WorkView]:
         """From the work that ended last, back through whatever each part had to wait longest for."""
         part = max(self.worked, key=lambda part: part.end, default=None)
         path = []
@@ -164,9 +164,9 @@ class Story:
         return path[::-1]
 
     @cached_property
-    def _ready_at(self) -> dict[Part, float]:
+    def _ready_at(self) -> dict[WorkView, float]:
         """A skip or a gathering takes no time of its own, whenever it was written down."""
-        times: dict[Part, float] = {}
+        times: dict[WorkView, float] = {}
         for part in self.parts.values():
             own = part.end if part.start is not None else 0
             times[part] = own or max((times.get(other, 0) for other in part.needs), default=0)
@@ -209,12 +209,12 @@ class Story:
         if not part.outcome and node.status != "pending":  # the process died before it wrote a skip down
             part.status, part.outcome = node.status, {"error": node.error}
 
-    def _add(self, scope: str, task: Task | None, needs: list[Part]) -> Part:
+    def _add(self, scope: str, task: Task | None, needs: list[WorkView]) -> WorkView:
         steps, outcome = self._steps.get(scope, []), self.history.outcome(scope) or {}
         began = self.history.get(f"{scope}/start")
         own = [step for step in steps if step.seq >= self._first_seq]  # a fork inherits the rest
         paid = [step for step in own if step.kind in (Kind.MODEL, Kind.ATTEMPT)]
-        part = self.parts[scope] = Part(
+        part = self.parts[scope] = WorkView(
             scope=scope,
             status=outcome.get("status") or self._standing(scope, begun=bool(steps)),
             steps=steps,

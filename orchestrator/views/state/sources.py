@@ -10,7 +10,7 @@ from planact.core.data.json import Json
 from planact.core.journal.steps import Kind, Step
 from planact.core.workspace import output_name
 from planact.roles.tools.workspace_tools import RESERVED_NAMES
-from planact.views.state.run_view import Story
+from planact.views.state.run_view import RunView
 
 # Not part of a word, a date, a time or a version number.
 FIGURE = re.compile(
@@ -22,7 +22,7 @@ _ECHOING_TOOLS = RESERVED_NAMES - {"ask_user"}  # they only repeat what was writ
 
 
 @dataclass
-class Artifact:
+class ArtifactHistory:
     name: str
     version: int
     content: Json
@@ -31,18 +31,20 @@ class Artifact:
     readers: list[Step] = field(default_factory=list)
 
 
-def artifacts_of(story: Story) -> list[Artifact]:
+def artifacts_of(story: RunView) -> list[ArtifactHistory]:
     """All that was written, and any input or task's result that a tool read by name."""
-    found: list[Artifact] = []
+    found: list[ArtifactHistory] = []
     for step in story.history.steps:
         data = step.data
         if step.kind is Kind.ARTIFACT:
-            found.append(Artifact(data["name"], data["version"], data["content"], data["origin"].rpartition("#")[0]))
+            found.append(
+                ArtifactHistory(data["name"], data["version"], data["content"], data["origin"].rpartition("#")[0])
+            )
         elif step.kind is Kind.TOOL and "artifact" in data:
-            found.append(Artifact(data["artifact"], 1, data["data"], step.key))
-    implicit = [Artifact(f"input:{name}", 1, value, None) for name, value in story.stored.job.inputs.items()]
+            found.append(ArtifactHistory(data["artifact"], 1, data["data"], step.key))
+    implicit = [ArtifactHistory(f"input:{name}", 1, value, None) for name, value in story.stored.job.inputs.items()]
     implicit += [
-        Artifact(output_name(part.task.id), 1, part.output, part.scope)
+        ArtifactHistory(output_name(part.task.id), 1, part.output, part.scope)
         for part in story.parts.values()
         if part.task and part.kind == "task" and part.status == "succeeded"
     ]
@@ -59,12 +61,12 @@ def artifacts_of(story: Story) -> list[Artifact]:
     return found + [artifact for artifact in implicit if artifact.readers]
 
 
-def _written_at(story: Story, artifact: Artifact) -> int:
+def _written_at(story: RunView, artifact: ArtifactHistory) -> int:
     step = story.history.get(artifact.writer or "") or story.history.get(f"{artifact.writer}/result")
     return step.seq if step else 0
 
 
-def sources_of(story: Story, answer: str) -> dict[str, list[Step]]:
+def sources_of(story: RunView, answer: str) -> dict[str, list[Step]]:
     """For each figure in the answer, the tool results that hold it, allowing for rounding and for percentages.
 
     The match is by value, so a lone digit, which would match by chance, is not taken for a figure.

@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 
 from planact.core.journal.steps import Kind
-from planact.views.state.run_view import Part, Story
+from planact.views.state.run_view import RunView, WorkView
 from planact.views.state.transcript import entries
 
 _NAMED_ROWS = 30  # beyond this many, bars share lanes
@@ -15,7 +15,7 @@ _UNITS = ((3600.0, "h"), (60.0, "min"), (1.0, "s"))
 
 @dataclass(frozen=True)
 class Bar:
-    part: Part
+    part: WorkView
     lane: int
     left: float
     width: float
@@ -24,7 +24,7 @@ class Bar:
 
 
 class Timeline:
-    def __init__(self, story: Story) -> None:
+    def __init__(self, story: RunView) -> None:
         self._story, self._length = story, story.clock.total or 1e-3
         self.named = len(story.worked) <= _NAMED_ROWS
         self.bars: list[Bar] = []
@@ -69,7 +69,7 @@ class Timeline:
     def _span(self, start: float, end: float) -> tuple[float, float]:
         return self.percent(start), self.percent(end - start)
 
-    def _calls(self, part: Part) -> list[tuple[str, float, float]]:
+    def _calls(self, part: WorkView) -> list[tuple[str, float, float]]:
         clock = self._story.clock
         return [
             ("tool" if step.kind is Kind.TOOL else "model", *self._span(clock(step.at - seconds), clock(step.at)))

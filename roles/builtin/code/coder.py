@@ -13,7 +13,7 @@ from planact.roles.builtin.code.sandbox import MAX_AT_ONCE, Sandbox
 from planact.roles.builtin.common.role_options import RoleOptions, check_options, check_positive, customised
 from planact.roles.role import Role
 from planact.roles.tools.context import ToolContext
-from planact.roles.tools.tool import Kit, Toolset, tool
+from planact.roles.tools.tool import OpenToolset, Toolset, tool
 
 _SANDBOXES: dict[str, type[Sandbox]] = {"monty": Monty, "bubblewrap": Bubblewrap}
 _ERROR_CHARACTERS = 1500
@@ -49,7 +49,7 @@ class _Python(Toolset):
         self._sandbox = sandbox
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Kit]:
+    async def open(self) -> AsyncIterator[OpenToolset]:
         sandbox = self._sandbox
 
         async def run_python(
@@ -74,4 +74,4 @@ class _Python(Toolset):
             # The sandbox's own deadline comes first, because it has the better message.
             runner = tool(run_python, effect="idempotent", timeout=2 * sandbox.seconds + 30, concurrency=MAX_AT_ONCE)
             limits = f"{sandbox.seconds:g} s and {sandbox.megabytes} MB a program"
-            yield Kit([runner], f"The sandbox runs {sandbox.abilities}. It allows {limits}.")
+            yield OpenToolset([runner], f"The sandbox runs {sandbox.abilities}. It allows {limits}.")

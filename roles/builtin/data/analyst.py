@@ -18,7 +18,7 @@ from planact.roles.builtin.data.database import Database, Table, is_bare_name, q
 from planact.roles.builtin.data.loading import Conventions
 from planact.roles.builtin.data.sources import Source, find, gather
 from planact.roles.role import Role
-from planact.roles.tools.tool import Kit, Tool, Toolset, tool
+from planact.roles.tools.tool import OpenToolset, Tool, Toolset, tool
 
 _NOTES_TOKENS = 2000
 _REMARKS_TOKENS = 600
@@ -71,11 +71,11 @@ class _Data(Toolset):
         self._timeout = timeout
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Kit]:
+    async def open(self) -> AsyncIterator[OpenToolset]:
         with TemporaryDirectory(prefix="planact-data-", ignore_cleanup_errors=True) as scratch:
             yield await stoppable(partial(self._prepare, Path(scratch, "files.sqlite")))
 
-    def _prepare(self, scratch: Path, stop: Event) -> Kit:
+    def _prepare(self, scratch: Path, stop: Event) -> OpenToolset:
         files, remarks = gather(self._sources, scratch, self._conventions, stop)
         database = Database(files, seconds=self._timeout, max_rows=self._max_rows)
         database.discover()
@@ -83,7 +83,7 @@ class _Data(Toolset):
         if len(shown) < len(remarks):
             shown.append(f"describe_table gives {len(remarks) - len(shown):,} more such notes")
         notes = [_listing(list(database.tables.values())), *(f"- {remark}" for remark in shown)]
-        return Kit(self._tools(database, remarks), "\n".join(notes))
+        return OpenToolset(self._tools(database, remarks), "\n".join(notes))
 
     def _tools(self, database: Database, remarks: Sequence[str]) -> list[Tool]:
         async def sql_query(sql: str) -> JsonObject:

@@ -28,7 +28,7 @@ class Unreachable(Exception):
 
 
 @dataclass(frozen=True, repr=False)  # any part may hold a secret
-class Address:
+class ServerAddress:
     url: str | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
     sse: bool = False
@@ -38,7 +38,7 @@ class Address:
 
 
 class Connection:
-    def __init__(self, address: Address, start_seconds: float) -> None:
+    def __init__(self, address: ServerAddress, start_seconds: float) -> None:
         self._address = address
         self._start_seconds = start_seconds
         self._connecting = anyio.Lock()

@@ -47,7 +47,7 @@ def mcp_server(
     unless it is under `read`, whatever the server says of it.
     """
     require("mcp", "mcp", "An MCP server")
-    from planact.roles.builtin.mcp.connection import Address
+    from planact.roles.builtin.mcp.connection import ServerAddress
     from planact.roles.builtin.mcp.tools import ServerTools
 
     check_options(mcp_server, options)
@@ -55,9 +55,9 @@ def mcp_server(
     if not all(isinstance(names, list | tuple | set) for names in (only, exclude, read, approval)):
         raise ConfigError("mcp_server(): only, exclude, read and approval are lists of names, such as ['get_*'].")
     if isinstance(server, str) and server.startswith(("http://", "https://")):
-        address = Address(url=server, headers=headers or {}, sse=sse)
+        address = ServerAddress(url=server, headers=headers or {}, sse=sse)
     else:
-        address = Address(command=_command(server), env=env or {}, cwd=None if cwd is None else os.fspath(cwd))
+        address = ServerAddress(command=_command(server), env=env or {}, cwd=None if cwd is None else os.fspath(cwd))
     name = options.get("name", "mcp")
     tools = ServerTools(name, address, only, exclude, read, approval, timeout, start_timeout)
     return customised(Role(name, f"Uses the tools of the {name} server.", tools=[tools]), options)

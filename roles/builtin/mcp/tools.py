@@ -13,8 +13,8 @@ from mcp import MCPError, SessionNotFoundError, types
 from planact.core.data.json import Json, JsonObject, as_text, loads
 from planact.core.errors import ConfigError, CutShort, ToolError, unknown
 from planact.core.llm.tokens import head
-from planact.roles.builtin.mcp.connection import Address, Connection, Unreachable, cause_of
-from planact.roles.tools.tool import Kit, Tool, Toolset
+from planact.roles.builtin.mcp.connection import Connection, ServerAddress, Unreachable, cause_of
+from planact.roles.tools.tool import OpenToolset, Tool, Toolset
 
 logger = logging.getLogger("planact.roles")
 
@@ -26,7 +26,7 @@ _MAX_PAGES = 100
 @dataclass(frozen=True, eq=False)
 class ServerTools(Toolset):
     name: str
-    address: Address
+    address: ServerAddress
     only: Sequence[str]
     exclude: Sequence[str]
     read: Sequence[str]
@@ -35,7 +35,7 @@ class ServerTools(Toolset):
     start_timeout: float
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Kit]:
+    async def open(self) -> AsyncIterator[OpenToolset]:
         logger.info("Connecting to the MCP server %s", self.name)
         connection = Connection(self.address, self.start_timeout)
         try:
@@ -46,7 +46,7 @@ class ServerTools(Toolset):
                 notes = head(client.instructions or "", _NOTES_TOKENS)
             except Exception as error:  # whatever a foreign server makes the SDK raise
                 raise ConfigError(f"The MCP server {self.name!r} cannot be used: {cause_of(error)}") from error
-            yield Kit([self._tool(connection, entry) for entry in self._chosen(listed)], notes)
+            yield OpenToolset([self._tool(connection, entry) for entry in self._chosen(listed)], notes)
         finally:
             await connection.close()
 

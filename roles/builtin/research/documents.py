@@ -22,7 +22,7 @@ from planact.roles.builtin.common.stoppable_thread import stoppable
 from planact.roles.builtin.research.index import VERSION, Index, source_name, title_of
 from planact.roles.retrieval.embedders import Embedder, EmbeddingError, packed_vectors
 from planact.roles.tools.context import ToolContext
-from planact.roles.tools.tool import Kit, Toolset, tool
+from planact.roles.tools.tool import OpenToolset, Toolset, tool
 
 logger = logging.getLogger("planact.roles")
 
@@ -41,7 +41,7 @@ class Documents(Toolset):
         self._cache = cache
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Kit]:
+    async def open(self) -> AsyncIterator[OpenToolset]:
         try:
             cache = self._cache or _default_cache()
             name = digest([VERSION, str(self._root), self._embedder and self._embedder.name])
@@ -60,7 +60,7 @@ class Documents(Toolset):
         if all(contents.values()):
             logger.warning("%s holds no document that can be read (text, Markdown, HTML, PDF or docx).", self._root)
         notes = _listing(contents)
-        yield Kit([tool(each, effect="read", timeout=_TOOL_SECONDS) for each in tools], notes)
+        yield OpenToolset([tool(each, effect="read", timeout=_TOOL_SECONDS) for each in tools], notes)
 
 
 class _Library:

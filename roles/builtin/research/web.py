@@ -13,7 +13,7 @@ from planact.core.llm.tokens import leading
 from planact.roles.builtin.research import formats
 from planact.roles.builtin.research.fetching import Fetcher
 from planact.roles.tools.context import ToolContext
-from planact.roles.tools.tool import Kit, Toolset, tool
+from planact.roles.tools.tool import OpenToolset, Toolset, tool
 
 WebSearch = Callable[[str, int], Awaitable[Sequence[JsonObject]]]
 """Takes a query and a limit, and returns results with `url`, `title` and `content`."""
@@ -39,12 +39,12 @@ class Web(Toolset):
         self._fetcher = Fetcher(tuple(hosts), tuple(private_hosts), seconds)
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Kit]:
+    async def open(self) -> AsyncIterator[OpenToolset]:
         seconds = self._fetcher.seconds
         tools = [tool(self.search_web, effect="read", timeout=seconds)] if self._search else []
         if self._hosts:
             tools.append(tool(self.fetch_page, effect="read", timeout=2 * seconds + 10))
-        yield Kit(tools, f"Web hosts that may be fetched: {', '.join(self._hosts)}" if self._hosts else "")
+        yield OpenToolset(tools, f"Web hosts that may be fetched: {', '.join(self._hosts)}" if self._hosts else "")
 
     async def search_web(
         self, query: str, context: ToolContext, limit: Annotated[int, Field(ge=1, le=20)] = 5

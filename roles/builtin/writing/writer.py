@@ -18,7 +18,7 @@ from planact.roles.builtin.writing import tables
 from planact.roles.builtin.writing.folder import Folder
 from planact.roles.role import Role
 from planact.roles.tools.context import ToolContext
-from planact.roles.tools.tool import Kit, Toolset, tool
+from planact.roles.tools.tool import OpenToolset, Toolset, tool
 
 Overwrite = Annotated[bool, Field(description="Replace the file if it exists. Otherwise that is an error.")]
 
@@ -52,9 +52,11 @@ class _Files(Toolset):
         self._folder = folder
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Kit]:
+    async def open(self) -> AsyncIterator[OpenToolset]:
         reading = [tool(each, effect="read") for each in (self.list_files, self.read_file)]
-        yield Kit([*reading, *(tool(each, effect="idempotent") for each in (self.write_file, self.write_table))])
+        yield OpenToolset(
+            [*reading, *(tool(each, effect="idempotent") for each in (self.write_file, self.write_table))]
+        )
 
     def list_files(self) -> list[str]:
         """The paths of all files in the output folder."""
