@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from planact import ConfigError, Memory, Redact, Task
 from planact.cli.app import app
 from planact.testing import accept, call, revise
-from support.remembering import ONE_TASK, SCRIPT, prompts, recalled, team
+from support.memories import ONE_TASK, SCRIPT, prompts, recalled, team
 
 GOAL = "Total the March invoices by customer."
 REPAIRED = SCRIPT | {

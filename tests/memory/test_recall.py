@@ -11,7 +11,7 @@ import pytest
 from planact import ConfigError, Memory, NotFoundError, Orchestrator, Redact, Role, tool
 from planact.roles import Embedder
 from planact.testing import ScriptedModel, call
-from support.remembering import ONE_TASK, SCRIPT, prompts, recalled, team
+from support.memories import ONE_TASK, SCRIPT, prompts, recalled, team
 
 
 async def test_a_preference_reaches_everyone_who_may_write_the_answer(db):

@@ -7,7 +7,7 @@ import pytest
 from playwright.async_api import async_playwright, expect
 
 from planact.views.html.report import render_report
-from support.stories import FAILED, HOSTILE, HOSTILE_RUN, REVISED, direct_calls, layered, scripted
+from support.sample_runs import FAILED, HOSTILE, HOSTILE_RUN, REVISED, direct_calls, layered, scripted
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 

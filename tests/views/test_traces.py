@@ -17,7 +17,7 @@ from planact.views.export.trace import trace_of
 from planact.views.html.report import render_report
 from support.endpoint import Endpoint, completion, failure
 from support.jobs import direct, plan, work
-from support.stories import FAILED, HOSTILE_RUN, REVISED, TEAM, direct_calls, echo, scripted, send
+from support.sample_runs import FAILED, HOSTILE_RUN, REVISED, TEAM, direct_calls, echo, scripted, send
 
 
 @pytest.fixture

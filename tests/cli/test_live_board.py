@@ -12,14 +12,14 @@ from pathlib import Path
 import pytest
 
 from support.jobs import direct, plan, work
-from support.stories import layered
+from support.sample_runs import layered
 
 TEAM_FILE = '''
 import asyncio, pathlib
 from planact import Budget, Orchestrator, Role, tool
 from planact.testing import ScriptedModel, accept, call, revise
 from support.jobs import plan, work
-from support.stories import HOSTILE, echo, send
+from support.sample_runs import HOSTILE, echo, send
 
 @tool(effect="read")
 async def hold(until: str):

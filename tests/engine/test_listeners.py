@@ -12,7 +12,7 @@ from planact import ConfigError, Orchestrator, Redact, Usage
 from planact.engine.events import listeners
 from planact.testing import ScriptedModel
 from support.jobs import direct, plan
-from support.stories import REVISED, TEAM, direct_calls, echo, layered, load, scripted, send
+from support.sample_runs import REVISED, TEAM, direct_calls, echo, layered, load, scripted, send
 
 
 async def test_a_listener_gets_each_stored_step_once_and_in_order(db):

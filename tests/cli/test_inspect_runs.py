@@ -14,7 +14,7 @@ from planact import Orchestrator
 from planact.cli.app import app
 from support.endpoint import Endpoint, completion
 from support.jobs import direct, plan, work
-from support.stories import FAILED, HOSTILE, REVISED, TEAM, layered, scripted
+from support.sample_runs import FAILED, HOSTILE, REVISED, TEAM, layered, scripted
 
 TEAM_FILE = """
 from planact import Orchestrator, Redact

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from support.endpoint import Endpoint, completion
 
-SAMPLES = Path(__file__).parents[2] / "samples"
+SAMPLES = Path(__file__).parents[3] / "samples"
 GOAL = "Which region fell most last quarter, and what do the meeting notes say about why?"
 CHANGE = (
     "SELECT region, round(sum(iif(date >= '2026-07', revenue, -revenue)), 2) AS change "

@@ -16,7 +16,7 @@ from support.jobs import run_agent
 from support.site import site
 from support.specialists import notes_of, tools_of
 
-SHOP = [sys.executable, str(Path(__file__).parents[1] / "support" / "shop_server.py")]
+SHOP = [sys.executable, str(Path(__file__).parents[2] / "support" / "shop_server.py")]
 
 
 def config(folder, servers):

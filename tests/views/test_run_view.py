@@ -20,7 +20,7 @@ from planact.views.state.sources import artifacts_of, sources_of
 from planact.views.state.timeline import Timeline
 from planact.views.state.transcript import request_of
 from support.jobs import direct, plan, work
-from support.stories import FAILED, REVISED, TEAM, direct_calls, echo, load, scripted
+from support.sample_runs import FAILED, REVISED, TEAM, direct_calls, echo, load, scripted
 
 
 async def test_a_revision_says_what_it_changed_and_why(db):
