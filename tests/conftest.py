@@ -3,6 +3,11 @@ from pathlib import Path
 
 import pytest
 
+from support.llama import local_spec
+from support.services import db, postgres, shared_postgres
+
+__all__ = ["db", "local_spec", "postgres", "shared_postgres"]
+
 collect_ignore = ["formats/1"]  # its scenario is replayed by test_format_1.py, whatever the prompts have become
 
 

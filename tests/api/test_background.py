@@ -6,7 +6,8 @@ import pytest
 from planact import Budget, ConfigError, ConflictError, NotFoundError, Orchestrator, OverloadedError, PlanError, tool
 from planact.stores.store import Store
 from support.jobs import direct, plan
-from support.serving import Desk, held, until
+from support.serving import Desk, held
+from support.waiting import until
 
 
 async def test_a_submitted_run_is_stored_at_once_and_goes_on_by_itself(db):

@@ -8,7 +8,8 @@ from planact import Orchestrator, OverloadedError
 from planact.api.background import service as background
 from support.endpoint import Endpoint, failure
 from support.jobs import plan, work, worker
-from support.serving import Desk, held, until
+from support.serving import Desk, held
+from support.waiting import until
 
 
 @pytest.fixture(autouse=True)

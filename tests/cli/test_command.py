@@ -11,11 +11,10 @@ import sys
 import time
 
 import pytest
-from typer.testing import CliRunner
 
 from planact import Orchestrator
 from planact.api.imports import load_object
-from planact.cli.app import app
+from support.command import planact
 from support.endpoint import Endpoint, completion, failure
 from support.jobs import direct, plan, work
 
@@ -73,12 +72,6 @@ def endpoint(monkeypatch):
     with Endpoint(model) as endpoint:
         monkeypatch.setenv("PLANACT_BASE_URL", endpoint.url)
         yield endpoint
-
-
-def planact(*arguments, code=0):
-    outcome = CliRunner().invoke(app, arguments, catch_exceptions=False)
-    assert outcome.exit_code == code, outcome.output
-    return outcome
 
 
 def in_a_process(*arguments, **streams):

@@ -8,10 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
 from planact import Orchestrator
 from planact.cli.app import app
+from support import command
 from support.endpoint import Endpoint, completion
 from support.jobs import direct, plan, work
 from support.sample_runs import FAILED, HOSTILE, REVISED, TEAM, layered, scripted
@@ -19,13 +19,18 @@ from support.sample_runs import FAILED, HOSTILE, REVISED, TEAM, layered, scripte
 TEAM_FILE = """
 from planact import Orchestrator, Redact
 from planact.testing import ScriptedModel
-from support import stories
+from support import sample_runs
 
-revised = Orchestrator(ScriptedModel(stories.REVISED), stories.TEAM)
-hostile = Orchestrator(ScriptedModel(stories.HOSTILE_RUN), stories.TEAM)
-discreet = Orchestrator(tools=[stories.send], redact=Redact(values=["sesame"]))
+revised = Orchestrator(ScriptedModel(sample_runs.REVISED), sample_runs.TEAM)
+hostile = Orchestrator(ScriptedModel(sample_runs.HOSTILE_RUN), sample_runs.TEAM)
+discreet = Orchestrator(tools=[sample_runs.send], redact=Redact(values=["sesame"]))
 """
 OWN_PLAN = "run Go. -r team.py:revised --plan plan.json --no-reflect"
+
+
+@pytest.fixture
+def db(tmp_path):
+    return str(tmp_path / "runs.db")
 
 
 @pytest.fixture(autouse=True)
@@ -36,9 +41,7 @@ def project(clean_environment, tmp_path, monkeypatch, db):
 
 
 def planact(line, code=0):
-    outcome = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)
-    assert outcome.exit_code == code, outcome.output
-    return outcome
+    return command.planact(*shlex.split(line), code=code)
 
 
 def store(db, script, run_id, goal="How are sales?"):

@@ -1,9 +1,6 @@
 import pytest
 
 from support.fleet import Cluster, Fleet
-from support.services import db, postgres, shared_postgres
-
-__all__ = ["db", "postgres", "shared_postgres"]
 
 
 @pytest.fixture

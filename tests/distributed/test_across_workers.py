@@ -9,9 +9,10 @@ from planact import Budget, ConflictError, Orchestrator, OverloadedError, Redact
 from planact.core.llm.model import Fault, ModelError
 from planact.distributed.claims import DRIVER, Ref
 from planact.testing import FunctionModel, ScriptedModel, accept, call, revise
-from support.fleet import Cluster, until
+from support.fleet import Cluster
 from support.jobs import direct, plan, requests_of, statuses, work, worker
 from support.services import execute
+from support.waiting import until
 
 
 class Report(BaseModel):

@@ -8,9 +8,9 @@ from collections import Counter
 import pytest
 
 from planact import Budget
-from support.fleet import until
 from support.jobs import plan, work
 from support.services import execute
+from support.waiting import until
 
 pytestmark = pytest.mark.timeout(300)
 

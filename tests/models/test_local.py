@@ -19,7 +19,6 @@ from planact.core.llm.model import Fault
 from planact.models.chat.model import OpenAIModel
 from planact.models.resolve import resolve_model
 from support.asking import WEATHER, error_of, persist, request
-from support.llama import local_spec  # noqa: F401
 
 # Stands in for llama-server where only its life is of interest. It ignores polite requests to stop, if told to.
 STAND_IN = """
@@ -118,7 +117,7 @@ def test_even_a_stubborn_server_stops_when_its_owner_is_killed(weights):
         time.sleep(0.05)
 
 
-async def test_a_real_model_calls_its_tool_keeps_to_a_schema_and_reports_an_overflow(local_spec):  # noqa: F811
+async def test_a_real_model_calls_its_tool_keeps_to_a_schema_and_reports_an_overflow(local_spec):
     model = resolve_model(local_spec)
     async with model.connect():
         # As for a server that the user started: nothing is known about it beforehand.
@@ -142,7 +141,7 @@ async def test_a_real_model_calls_its_tool_keeps_to_a_schema_and_reports_an_over
         assert (error.fault, error.window) == (Fault.OVERFLOW, model.context_window)
 
 
-async def test_a_download_by_the_real_server_shows_its_progress(local_spec, monkeypatch, tmp_path, caplog):  # noqa: F811
+async def test_a_download_by_the_real_server_shows_its_progress(local_spec, monkeypatch, tmp_path, caplog):
     data = bytes(2**22)
 
     class Hub(BaseHTTPRequestHandler):

@@ -7,7 +7,6 @@ import pytest
 from planact import Budget, Orchestrator, Role, tool
 from planact.models.resolve import resolve_model
 from support.jobs import plan, work
-from support.llama import local_spec  # noqa: F401
 
 pytestmark = pytest.mark.timeout(2400)
 
@@ -43,19 +42,19 @@ def roles(cities):
     return [Role("forecaster", "Looks up the weather.", tools=[weather], max_steps=3), Role("author", "Writes texts.")]
 
 
-async def test_eight_of_eight_goals_get_a_valid_plan(local_spec, roles):  # noqa: F811
+async def test_eight_of_eight_goals_get_a_valid_plan(local_spec, roles):
     async with Orchestrator(local_spec, roles, concurrency=2) as orchestrator:
         results = await asyncio.gather(*(orchestrator.run(goal, review_plan=True) for goal in GOALS))
     assert [[request.kind for request in result.pending] or result.reason for result in results] == [["plan"]] * 8
 
 
-async def test_a_specialist_really_calls_its_tool(local_spec, roles, cities):  # noqa: F811
+async def test_a_specialist_really_calls_its_tool(local_spec, roles, cities):
     task = work("sky", role="forecaster", instruction="What is the weather in Paris?")
     await Orchestrator(local_spec, roles).run("What is the weather in Paris?", plan=plan(task), reflect=False)
     assert cities[:1] == ["Paris"]
 
 
-async def test_a_whole_job_ends_in_a_result_with_a_true_status(local_spec, roles):  # noqa: F811
+async def test_a_whole_job_ends_in_a_result_with_a_true_status(local_spec, roles):
     model = resolve_model(local_spec)
     model.max_output_tokens = 300  # or it may ramble for minutes
     result = await Orchestrator(model, roles).run(GOALS[0], budget=Budget(model_calls=8))

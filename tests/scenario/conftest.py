@@ -1,12 +1,12 @@
 import logging
 import sys
 import textwrap
+from functools import partial
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
-from planact.cli.app import app
+from support import command
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def planact(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(logging.getLogger("planact"), "handlers", [])
     levels = {name: logging.getLogger(name).level for name in ("planact.models", "planact.roles", "planact.tools")}
-    yield lambda *arguments: CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    yield partial(command.planact, code=None)
     for name, level in levels.items():
         logging.getLogger(name).setLevel(level)
 

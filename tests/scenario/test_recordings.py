@@ -6,7 +6,6 @@ import pytest
 
 from planact.scenario.file.load import load
 from support.endpoint import Endpoint, completion, failure
-from support.llama import local_spec  # noqa: F401
 
 APP = """
 from pathlib import Path
@@ -389,7 +388,7 @@ def test_a_stored_run_with_its_decisions_and_memories_becomes_a_test(planact, en
     assert again.exit_code == 2 and "exists" in again.stderr
 
 
-def test_a_run_recorded_from_a_real_model_replays_with_its_server_stopped(planact, write, local_spec):  # noqa: F811
+def test_a_run_recorded_from_a_real_model_replays_with_its_server_stopped(planact, write, local_spec):
     write("s.yaml", """
         goal: Name a colour.
         reflect: false

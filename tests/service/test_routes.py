@@ -12,7 +12,8 @@ from planact import Budget, ConfigError, Memory, Orchestrator, ToolContext, tool
 from planact.service import router
 from support.jobs import direct, plan, said
 from support.services import outage
-from support.serving import Desk, mounted, read_events, until, user
+from support.serving import Desk, mounted, read_events, user
+from support.waiting import until
 
 BOB = {"X-User": "bob"}
 

@@ -14,8 +14,8 @@ from planact.distributed.claims import Ref, claim
 from planact.stores import open_store
 from planact.stores import postgres as postgres_store
 from planact.stores.group_commit import PendingStep
-from support.fleet import until
 from support.services import execute, outage, postgres_database
+from support.waiting import until
 
 
 async def refusal(url):

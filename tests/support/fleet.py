@@ -3,7 +3,6 @@
 import asyncio
 import subprocess
 import sys
-import time
 import uuid
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -12,14 +11,7 @@ from planact import Orchestrator, Temporal
 from planact.distributed.worker_process import queues_of, serve
 from support import fleet_app
 from support.services import execute, temporal_address
-
-
-async def until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        await asyncio.sleep(0.03)
-    return value
+from support.waiting import until
 
 
 def new_queue():

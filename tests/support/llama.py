@@ -1,10 +1,4 @@
-"""A real model behind llama.cpp. Import the fixture into a test module, and give it wherever a model is named:
-
-from support.llama import local_spec  # noqa: F401
-
-async def test_it(local_spec):
-    model = resolve_model(local_spec)
-"""
+"""A real model behind llama.cpp."""
 
 import os
 from pathlib import Path

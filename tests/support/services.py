@@ -65,5 +65,5 @@ def postgres(shared_postgres):
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def db(request, tmp_path):
-    """Each kind of database in turn. Import `postgres` and `shared_postgres` with it."""
+    """Each kind of database in turn."""
     return str(tmp_path / "runs.db") if request.param == "sqlite" else request.getfixturevalue("postgres")

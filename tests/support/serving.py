@@ -18,6 +18,7 @@ from planact import Orchestrator, Role, ToolContext, tool
 from planact.service import router
 from planact.testing import FunctionModel, accept, call
 from support.jobs import direct, plan, said, seen, work
+from support.waiting import until
 
 
 class Desk:
@@ -75,12 +76,6 @@ class Desk:
 def held(*words):
     """Options for a run that holds once for each word, with no model."""
     return {"plan": plan(*(direct(word, "hold", word=word) for word in words)), "reflect": False}
-
-
-async def until(condition):
-    async with asyncio.timeout(60):
-        while not (await value if asyncio.iscoroutine(value := condition()) else value):
-            await asyncio.sleep(0.01)
 
 
 async def user(x_user: Annotated[str | None, Header()] = None):
