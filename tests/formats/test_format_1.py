@@ -1,5 +1,6 @@
 """What format 1 stored must open in every later version. The files in `1/` are never regenerated."""
 
+import runpy
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from planact import Memory, Orchestrator
-from planact.api.imports import load_object
 from planact.testing import ScriptedModel
 
 
@@ -28,12 +28,12 @@ async def test_a_finished_run_and_a_memory_read_back_whole(folder):
 
 
 async def test_a_waiting_run_carries_on_with_nothing_repeated(folder):
-    team, model = load_object("team.py", folder), ScriptedModel({"buy": [None, None, "Bought."]})
-    async with Orchestrator(model, [team.clerk], db=folder / "runs.db") as orchestrator:
+    team, model = runpy.run_path(str(folder / "team.py")), ScriptedModel({"buy": [None, None, "Bought."]})
+    async with Orchestrator(model, [team["clerk"]], db=folder / "runs.db") as orchestrator:
         (request,) = (await orchestrator.result("waiting")).pending
         await orchestrator.approve("waiting", request.id)
         result = await orchestrator.resume("waiting")
-    assert (result.output, team.paid, [request.turn for request in model.requests]) == ("Bought.", [12], [3])
+    assert (result.output, team["paid"], [request.turn for request in model.requests]) == ("Bought.", [12], [3])
 
 
 def test_a_scenario_and_its_recording_replay(folder):
