@@ -8,8 +8,6 @@ from support.services import db, postgres, shared_postgres
 
 __all__ = ["db", "local_spec", "postgres", "shared_postgres"]
 
-collect_ignore = ["formats/1"]  # its scenario is replayed by test_format_1.py, whatever the prompts have become
-
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
