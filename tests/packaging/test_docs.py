@@ -1,97 +1,87 @@
-"""Every Python block in the docs runs offline, in a small application that has what the pages assume."""
+"""Every Python, shell and YAML block in the manual runs offline. support/manual.py says how."""
 
 import json
 import re
+import shlex
+import shutil
 import subprocess
 import sys
-from pathlib import Path
 
+import jsonschema
 import pytest
+from ruamel.yaml import YAML
 
 import planact
-from support.endpoint import Endpoint, completion
-
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLES = {
-    f"{page.stem}-{number}": code
-    for page in PAGES
-    for number, code in enumerate(re.findall(r"^```py(?:thon)?\n(.*?)^```", page.read_text("utf-8"), re.S | re.M))
-}
-MYAPP = """
-from contextlib import nullcontext
-from types import SimpleNamespace
-
-from planact import Role, ToolContext, tool
-
-
-@tool(effect="read")
-def weather(city: str, context: ToolContext) -> str:
-    "Today's weather."
-    return f"{context.caller} sees rain through {(context.deps or {}).get('pool')}"
-
-
-@tool
-def remind(text: str) -> str:
-    "Set a reminder."
-    return "set"
-
-
-def current_user():
-    return SimpleNamespace(id=7)
-
-
-def open_pool():
-    return nullcontext("the pool")
-
-
-roles = [Role("assistant", "Checks the weather and sets reminders.", tools=[weather, remind])]
-"""
-REPLIES = [
-    json.dumps({"tasks": [{"id": "a", "role": "assistant", "instruction": "Check, then remind."}]}),
-    completion(calls=[("weather", {"city": "Tianjin"})]),
-    completion(calls=[("remind", {"text": "Umbrella!"})]),
-    "Done.",
-    json.dumps({"verdict": "accept", "answer": "The reminder is set."}),
-]
+from support import command
+from support.endpoint import Endpoint
+from support.manual import MYAPP, PAGES, ROOT, SHELL, example_with, examples_of, scripted_reply
 
 
 @pytest.fixture
 def endpoint(monkeypatch):
-    with Endpoint(REPLIES) as endpoint:
+    with Endpoint(scripted_reply) as endpoint:
         monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
         yield endpoint
 
 
 @pytest.fixture
 def python(tmp_path, monkeypatch, endpoint):
+    for name in ("samples", "scenarios"):
+        shutil.copytree(ROOT / name, tmp_path / name)
     (tmp_path / "myapp.py").write_text(MYAPP, "utf-8")
     (tmp_path / "notes").mkdir()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PLANACT_MODEL", "mock")
+    monkeypatch.setenv("PYTHON", sys.executable)
     monkeypatch.setenv("DEEPSEEK_API_KEY", "unused")
     monkeypatch.setenv("TAVILY_API_KEY", "unused")
     monkeypatch.setenv("DATABASE_URL", "postgresql:///unused")
 
-    def run(code):
-        (tmp_path / "example.py").write_text(code, "utf-8")
-        finished = subprocess.run([sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True)
-        assert finished.returncode == 0, finished.stderr
-        return finished.stdout
+    def run(code, name="example.py"):
+        (tmp_path / name).write_text(code, "utf-8")
+        return output_of([sys.executable, name], code)
 
     return run
 
 
-def example_with(words):
-    (code,) = [code for code in EXAMPLES.values() if words in code]
-    return code
+def output_of(arguments, code):
+    finished = subprocess.run(arguments, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert finished.returncode == 0, f"{code}\n{finished.stdout}{finished.stderr}"
+    return finished.stdout
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
-def test_an_example_runs(name, python):
-    python(EXAMPLES[name])
+def check_scenario(path):
+    """A whole scenario passes, and a part of one fits the schema."""
+    scenario = YAML(typ="safe").load(path)
+    schema = json.loads((ROOT / "orchestrator/scenario/schema.json").read_text("utf-8"))
+    jsonschema.validate({"goal": "Any.", "expect": {"status": "succeeded"}} | scenario, schema)
+    if {"goal", "replies", "expect"} <= scenario.keys():
+        output_of([sys.executable, "-m", "planact", "test", path], path.read_text("utf-8"))
+
+
+def check_flags(code):
+    for line in re.findall(r"^(?:\w+=\S+ )*planact ([^|>&\n]*)", code.replace("\\\n", ""), re.M):
+        command.planact(*shlex.split(line, comments=True), "--help")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples_of(page)], ids=lambda page: page.stem)
+def test_the_examples_of_a_page_run_and_print_what_it_says(page, python, tmp_path):
+    for example in examples_of(page):
+        if example.language == "yaml":
+            (path := tmp_path / (example.file_name or "example.yaml")).write_text(example.code, "utf-8")
+            check_scenario(path)
+        elif example.language == "sh" and not example.runs:
+            check_flags(example.code)
+        else:
+            if example.language == "sh":
+                printed = output_of(["bash", "-c", SHELL + example.code], example.code)
+            else:
+                printed = python(example.code, example.file_name or "example.py")
+            assert example.accepts(printed), f"{example.code}\nprinted:\n{printed}"
 
 
 def test_the_readmes_program_gives_its_answer_and_keeps_the_run(python):
-    assert python(EXAMPLES["README-0"]) == "succeeded The reminder is set.\n"
+    assert python(example_with("now, or tomorrow in another process")) == "succeeded The reminder is set.\n"
     assert "remind" in python("import sys, planact.cli; sys.argv[1:] = ['show', 'last']; planact.cli.main()")
 
 
@@ -103,7 +93,7 @@ with TestClient(app) as client:
     print(client.post("/agents/runs?wait=true", json={"goal": "Remind me if it rains."}).json()["output"])
 """
     assert python(example_with("FastAPI(") + client) == "The reminder is set.\n"
-    (result,) = endpoint.requests[2].results
+    (result,) = next(request.results for request in endpoint.requests if request.results)
     assert json.loads(result) == {"ok": True, "data": "7 sees rain through the pool"}
 
 
@@ -114,7 +104,7 @@ for _ in range(2):
 """
     task = example_with("shared_task").replace("/var/lib/myapp/", "")
     assert python(task + deliveries) == "The reminder is set.\n" * 2
-    assert len(endpoint.requests) == len(REPLIES)
+    assert [len(request.results) for request in endpoint.requests if "tools" in request.body] == [0, 1, 2]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
