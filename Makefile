@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: demo test test-model lint types bench clean
+.PHONY: demo test test-model lint style types bench clean
 
 demo: $(VENV)/.base
 	@$(BIN)/planact run scenarios/demo.yaml
@@ -16,7 +16,9 @@ test: $(VENV)/.dev
 test-model: $(VENV)/.dev
 	$(BIN)/pytest -q -m real_model
 
-lint: $(VENV)/.dev types
+lint: style types
+
+style: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 
