@@ -8,6 +8,7 @@ from typing import Any
 
 from planact.core.data.json import Json, JsonObject, jsonable
 from planact.core.data.schema import Shape
+from planact.core.journal.status import Status as Status
 from planact.core.journal.steps import Kind, Step, task_of
 from planact.core.llm.messages import Usage
 from planact.core.llm.serialization import usage_record
@@ -19,21 +20,6 @@ from planact.engine.work.budget_ledger import charges
 from planact.planner.plan import Plan, record_of, shape_of
 from planact.planner.team import Roster
 from planact.roles.human_requests import RequestKind, decision_key
-
-
-class Status(StrEnum):
-    SUCCEEDED = "succeeded"
-    PARTIAL = "partial"
-    FAILED = "failed"
-    CANCELLED = "cancelled"
-    WAITING = "waiting"
-    OVER_BUDGET = "over_budget"
-    INTERRUPTED = "interrupted"
-    RUNNING = "running"
-
-    @property
-    def resumable(self) -> bool:
-        return self in (Status.WAITING, Status.OVER_BUDGET, Status.INTERRUPTED)
 
 
 class TaskStatus(StrEnum):

@@ -1,0 +1,281 @@
+"""The grammar of keys. Every key is built and taken apart here, and nowhere else.
+
+A key is a path that names a step by its place in the work, never by when it happened. Its first two segments are its
+*scope*, the unit of work that it belongs to:
+
+    scope     plan/<n> | task/<id>@<version> | repair/<id>@<version> | review/<n> | closing/<digest>
+    request   <scope>/turn/<n> | <request>/summary/<n>              a model's reply
+    call      <scope>/turn/<n>/tool/<m> | <scope>/tool              a tool's result
+    intent    <call>/call/<n>                                       written before the tool runs
+
+Rows of no unit of work are under `run/` and `artifact/`. The strings are stored, so they can never change.
+"""
+
+import re
+from enum import StrEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+JOB = "run/job"
+"""Stands for the source of a plan that the caller gave. No row has this key."""
+RECALL = "run/recall"
+FORK = "run/fork"
+CANCEL = "run/cancel"
+DRIVER = "run/driver"
+"""The scope that a worker claims in order to drive a run."""
+
+
+class WorkKind(StrEnum):
+    PLAN = "plan"
+    TASK = "task"
+    REPAIR = "repair"
+    REVIEW = "review"
+    CLOSING = "closing"  # writing a partial answer when the budget has run out
+
+    @property
+    def role(self) -> str | None:
+        """Who does such work. A task names its own role."""
+        return None if self is WorkKind.TASK else "coordinator" if self is WorkKind.PLAN else "critic"
+
+    @property
+    def uses_reserve(self) -> bool:
+        """Whether it may spend the part of the budget that is kept for the answer."""
+        return self in (WorkKind.REVIEW, WorkKind.CLOSING)
+
+
+class Scope(NamedTuple):
+    """A scope in its parts. `str(scope)` is its stored form."""
+
+    kind: WorkKind | None
+    """None for rows of no unit of work."""
+    name: str
+    """A task's id, or else what tells this work from others of its kind, such as a review's number."""
+    version: int | None = None
+    """Of a task or its repair."""
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.name}" + ("" if self.version is None else f"@{self.version}")
+
+    @property
+    def task(self) -> str | None:
+        """The id of the task that this work runs or repairs."""
+        return None if self.version is None else self.name
+
+    @property
+    def title(self) -> str:
+        """For people: `sky`, `sky (attempt 2)`, `repair of sky`, `plan`, `review 2`."""
+        if self.version is None:
+            numbered = f"{self.kind or 'run'} {self.name}".removesuffix(" 1")
+            return "partial answer" if self.kind is WorkKind.CLOSING else numbered
+        attempt = "" if self.version == 1 else f" (attempt {self.version})"
+        return ("repair of " if self.kind is WorkKind.REPAIR else "") + self.name + attempt
+
+
+def scope_of(key: str) -> str:
+    return "/".join(key.split("/", 2)[:2])
+
+
+def parse(key: str) -> Scope:
+    """The scope of any key."""
+    return _parse(scope_of(key))
+
+
+@lru_cache(maxsize=4096)
+def _parse(scope: str) -> Scope:
+    first, _, name = scope.partition("/")
+    kind = WorkKind.__members__.get(first.upper())
+    if kind not in (WorkKind.TASK, WorkKind.REPAIR):
+        return Scope(kind, name)
+    task, _, version = name.rpartition("@")
+    return Scope(kind, task, int(version))
+
+
+def task_of(key: str) -> str | None:
+    return parse(key).task
+
+
+def is_under(key: str, parent: str) -> bool:
+    return key.startswith(f"{parent}/")
+
+
+def path_in_scope(key: str) -> list[str]:
+    """The segments after the scope: `["turn", "2", "tool", "1"]`."""
+    return key.split("/")[2:]
+
+
+def in_order(key: str) -> tuple[int, list[str]]:
+    """Sorts keys by kind of work, then by path, with numbers in numeric order."""
+    padded = re.sub(r"\d+", lambda number: number[0].zfill(9), key)
+    return [*WorkKind, None].index(parse(key).kind), padded.split("/")
+
+
+# The run.
+
+
+def opened(epoch: int) -> str:
+    return f"run/open/{epoch}"
+
+
+def ended(epoch: int) -> str:
+    return f"run/end/{epoch}"
+
+
+def epoch_of(open_or_end: str) -> int:
+    return int(open_or_end.rpartition("/")[2])
+
+
+def budget_warning(unit: str, limit: float) -> str:
+    return f"run/warning/{unit}/{limit}"
+
+
+def artifact(name: str, version: int) -> str:
+    return f"artifact/{name}@{version}"
+
+
+def write_origin(call: str, number: int) -> str:
+    """Names a call's nth write to the workspace."""
+    return f"{call}#{number}"
+
+
+def call_of_origin(origin: str) -> str:
+    return origin.rpartition("#")[0]
+
+
+# Units of work.
+
+
+def numbered(kind: WorkKind, name: int | str) -> str:
+    """The scope of work that belongs to no task: `numbered(WorkKind.REVIEW, 2)`."""
+    return str(Scope(kind, str(name)))
+
+
+def task(name: str, version: int) -> str:
+    return f"task/{name}@{version}"
+
+
+def repair_of(task_scope: str) -> str:
+    return str(parse(task_scope)._replace(kind=WorkKind.REPAIR))
+
+
+def item(task: str, index: int) -> str:
+    """The id of one item of a fan-out."""
+    return f"{task}[{index}]"
+
+
+def without_item(task: str) -> str:
+    """The id of an item's fan-out. Any other id stays as it is."""
+    return task.partition("[")[0]
+
+
+def start(scope: str) -> str:
+    return f"{scope}/start"
+
+
+def result(scope: str) -> str:
+    return f"{scope}/result"
+
+
+# Model requests.
+
+
+def turn(scope: str, number: int) -> str:
+    return f"{scope}/turn/{number}"
+
+
+def turn_number(key: str) -> int | None:
+    """Of the turn that a key is, or lies under."""
+    path = path_in_scope(key)
+    return int(path[1]) if path[:1] == ["turn"] else None
+
+
+def summary(request: str, number: int) -> str:
+    return f"{request}/summary/{number}"
+
+
+def is_summary(key: str) -> bool:
+    return path_in_scope(key)[2:3] == ["summary"]
+
+
+def attempt(request: str, number: int) -> str:
+    return f"{request}/attempt/{number}"
+
+
+def hold(request: str, number: int) -> str:
+    return f"{request}/hold/{number}"
+
+
+def request_of(attempt_or_hold: str) -> str:
+    return attempt_or_hold.removesuffix("/lost").rsplit("/", 2)[0]
+
+
+def unused(hold: str) -> str:
+    return f"{hold}/unused"
+
+
+def lost(hold: str) -> str:
+    return f"{hold}/lost"
+
+
+# Tool calls.
+
+
+def direct_call(scope: str) -> str:
+    return f"{scope}/tool"
+
+
+def call(turn: str, number: int) -> str:
+    """The nth call of a reply, counted from 1."""
+    return f"{turn}/tool/{number}"
+
+
+def place_of_call(call: str) -> tuple[str, int] | None:
+    """The turn that asked for a call, and its number in that reply. None for a direct call."""
+    turn, _, number = call.rpartition("/tool/")
+    return (turn, int(number)) if turn else None
+
+
+def intent(call: str, number: int) -> str:
+    return f"{call}/call/{number}"
+
+
+def call_of(intent: str) -> str:
+    return intent.rpartition("/call/")[0]
+
+
+def unmade(intent: str) -> str:
+    """Marks an intent whose call is known not to have taken effect."""
+    return f"{intent}/unmade"
+
+
+def reused(call: str) -> str:
+    """Marks a call that got the result of an earlier, identical one."""
+    return f"{repeat_request(call)}/reused"
+
+
+# Requests to a person.
+
+
+def call_approval(call: str, identity: str) -> str:
+    return f"{call}/approval/{identity}"
+
+
+def plan_approval(scope: str) -> str:
+    return f"{scope}/approval"
+
+
+def question(call: str) -> str:
+    return f"{call}/question"
+
+
+def outcome_request(intent: str) -> str:
+    """Asks whether a call that was cut short took effect."""
+    return f"{intent}/outcome"
+
+
+def repeat_request(call: str) -> str:
+    """Asks whether to make a call that was, or may have been, made before."""
+    return f"{call}/earlier"
+
+
+def decision(request: str) -> str:
+    return f"{request}/decision"

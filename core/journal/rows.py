@@ -1,0 +1,234 @@
+"""What each kind of step holds. This is the stored format, so a field may be added and never changed.
+
+A field's type also says what redaction may do to it: see `core/redaction.py`.
+"""
+
+from typing import Literal, NotRequired, Required, TypedDict
+
+from planact.core.data.json import Json, JsonObject
+
+Name = str
+"""An id, a key, a fingerprint or the name of a role or tool: what a resume needs intact."""
+
+RequestKind = Literal["approval", "question", "unknown_outcome", "plan"]
+Choice = Literal["approve", "deny", "answer"]
+EffectKind = Literal["read", "idempotent", "write"]
+
+
+# The run.
+
+
+class OpenRow(TypedDict):
+    budget: JsonObject
+    restart: NotRequired[bool]
+
+
+class EndRow(TypedDict):
+    status: Name
+    reason: str
+    output: NotRequired[Json]
+    outputs_of: NotRequired[list[Name]]
+    """In place of `output`: the tasks whose outputs, by id, are the run's."""
+
+
+class CancelRow(TypedDict):
+    pass
+
+
+class NoteRow(TypedDict):
+    text: str
+    warning: NotRequired[bool]
+
+
+class Recalled(TypedDict):
+    id: Name
+    kind: Name
+    source: Name | None
+    content: Json
+
+
+class RecallRow(TypedDict):
+    memories: list[Recalled]
+
+
+class ArtifactRow(TypedDict):
+    name: Name
+    version: int
+    content: Json
+    scope: Name
+    """The writer's."""
+    origin: Name
+
+
+# Model requests.
+
+
+class Labels(TypedDict):
+    role: Name
+    model: Name
+
+
+class HoldRow(Labels, total=False):
+    """Either reserves `usage`, or frees the earlier `hold`."""
+
+    usage: JsonObject
+    hold: Name
+
+
+class Charge(Labels):
+    usage: JsonObject
+    started: NotRequired[float]
+    hold: NotRequired[Name]
+    """The reservation that this settles."""
+    inherited: NotRequired[bool]
+    """In a fork: the source run paid for this."""
+
+
+class AttemptRow(Charge):
+    error: str
+    fault: NotRequired[Name]
+
+
+class Sent(TypedDict, total=False):
+    """What a request added to its conversation. The other fields are there only when they change."""
+
+    sent: Required[list[JsonObject]]
+    reset: bool
+    """`sent` is the whole history."""
+    setup: dict[Name, Name]
+    window: int
+    schema: JsonObject | None
+    max_output_tokens: int
+    tools: list[JsonObject]
+
+
+class ModelRow(Sent, Charge):
+    reply: JsonObject
+
+
+# Tool calls.
+
+
+class CallRow(TypedDict):
+    tool: Name
+    arguments: JsonObject
+    effect: EffectKind
+    digest: NotRequired[Name]
+    """Of a write: the same for the same call."""
+
+
+class Returned(TypedDict, total=False):
+    data: Json
+    note: str
+    """For the model."""
+    reused: bool
+    """An earlier attempt's result stands in."""
+    withheld: bool
+    """The result filter refused it, and `data` says so."""
+
+
+class ToolRow(Returned, total=False):
+    tool: Required[Name]
+    ok: Required[bool]
+    artifact: Name
+    """Where a result that is too large for the model can be read."""
+    error: str
+    refused: bool
+    unknown: bool
+    """The call may have taken effect."""
+    reads: list[tuple[Name, int]]
+
+
+class Effect(TypedDict):
+    """A writing call, and what came of it."""
+
+    call: Name
+    task: Name | None
+    tool: Name
+    arguments: JsonObject
+    digest: Name
+    status: Literal["done", "failed", "unknown"]
+    result: NotRequired[Json]
+
+
+class ForkRow(TypedDict):
+    source: Name
+    task: Name
+    effects: list[Effect]
+
+
+# People.
+
+
+class Asked(TypedDict, total=False):
+    tool: Name
+    arguments: JsonObject
+    """The call's, or the plan under review."""
+    message: Required[str]
+    call: Name
+
+
+class RequestRow(Asked):
+    id: Name
+    kind: RequestKind
+
+
+class Decided(TypedDict, total=False):
+    arguments: JsonObject
+    """An edit."""
+    reason: str
+    value: Json
+
+
+class DecisionRow(Decided):
+    id: Name
+    choice: Choice
+
+
+# Units of work. Each kind of work has its own outcome.
+
+
+class StartRow(TypedDict, total=False):
+    role: Name | None
+    tool: Name
+
+
+class TaskOutcome(TypedDict, total=False):
+    output: Json
+    """Of a failure: the work so far."""
+    output_at: Name
+    """In place of `output`: the tool step that holds it."""
+
+
+class PlanOutcome(TypedDict, total=False):
+    plan: JsonObject
+    denied: str
+    """A person's reason for refusing the plan, which may be empty."""
+
+
+class RepairOutcome(TypedDict, total=False):
+    action: Name
+    diagnosis: str
+    lesson: str
+    replacement: JsonObject
+    """Left out when the repair gives up."""
+    added: list[JsonObject]
+
+
+class ReviewOutcome(PlanOutcome, total=False):
+    verdict: Name
+    assessment: str
+    answer: Json
+    evidence: list[Name]
+
+
+Outcome = TaskOutcome | PlanOutcome | RepairOutcome | ReviewOutcome
+
+
+class ResultRow(TaskOutcome, RepairOutcome, ReviewOutcome, total=False):
+    status: Required[Literal["succeeded", "failed", "skipped", "restarted"]]
+    error: str
+    final: bool
+    """A person or a policy said no, so no repair is tried."""
+    derived: bool
+    """The scheduler worked it out, as it does for a skip."""
