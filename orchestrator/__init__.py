@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from planact.api.orchestrator import Orchestrator
     from planact.api.run_handle import Run
     from planact.core.budget import Budget, Limits
+    from planact.core.data.files import File
     from planact.core.errors import (
         ConfigError,
         ConflictError,
@@ -39,6 +40,7 @@ _HOMES = {
     "api.orchestrator": ["Orchestrator"],
     "api.run_handle": ["Run"],
     "core.budget": ["Budget", "Limits"],
+    "core.data.files": ["File"],
     "core.errors": [
         "ConfigError", "ConflictError", "NotFoundError", "OverloadedError", "PlanactError", "PlanError", "StoreError",
         "ToolError",
@@ -57,9 +59,9 @@ _HOMES = {
 }  # fmt: skip
 
 __all__ = [
-    "Budget", "Condition", "ConfigError", "ConflictError", "Event", "Limits", "Memory", "NotFoundError", "OpenAIModel",
-    "Orchestrator", "OverloadedError", "Plan", "PlanError", "PlanactError", "Redact", "Result", "Role", "Run", "Status",
-    "StoreError", "Task", "Temporal", "Tool", "ToolContext", "ToolError", "Usage", "tool",
+    "Budget", "Condition", "ConfigError", "ConflictError", "Event", "File", "Limits", "Memory", "NotFoundError",
+    "OpenAIModel", "Orchestrator", "OverloadedError", "Plan", "PlanError", "PlanactError", "Redact", "Result", "Role",
+    "Run", "Status", "StoreError", "Task", "Temporal", "Tool", "ToolContext", "ToolError", "Usage", "tool",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

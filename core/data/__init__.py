@@ -1,1 +1,1 @@
-"""JSON values, and the schemas that they are checked against."""
+"""JSON values, files, and the schemas that they are checked against."""

@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 
 import pydantic_core
 
+from planact.core.data.files import File
+
 Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Any]
 
@@ -37,6 +39,8 @@ def dumps(value: object) -> str:
 
 def _plain(value: Any) -> object:
     """What pydantic does not know: NumPy's arrays and numbers, a database's rows, a dict's views."""
+    if isinstance(value, File):
+        return value.reference
     if isinstance(value, Mapping) or (type(value).__module__ == "sqlite3" and hasattr(value, "keys")):
         return dict(value)
     if isinstance(value, MappingView | range):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from planact.core.data.files import File
 from planact.core.data.json import JsonObject, dumps
 from planact.core.llm.tokens import byte_size, estimate_tokens
 
@@ -45,6 +46,8 @@ class Message(_Sized):
     calls: tuple[ToolCall, ...] = ()
     call_id: str | None = None
     vendor: JsonObject | None = None
+    files: tuple[File, ...] = ()
+    """Images and PDFs that go with a user's message or a tool's result. In a request they have their bytes."""
 
     def _texts(self) -> list[str]:
         calls = [call.name + call.id + dumps(call.arguments) + dumps(call.vendor or "") for call in self.calls]

@@ -1,5 +1,6 @@
 """Messages, replies and usage as the journal stores them: JSON, with defaults left out."""
 
+from planact.core.data.files import File
 from planact.core.data.json import JsonObject
 from planact.core.llm.messages import Message, Reply, ToolCall, ToolSpec, Usage
 
@@ -8,6 +9,8 @@ def to_record(value: Message | Reply | ToolCall | ToolSpec | Usage) -> JsonObjec
     record = {name: field for name in value.__dataclass_fields__ if (field := getattr(value, name))}
     if "calls" in record:
         record["calls"] = [to_record(call) for call in record["calls"]]
+    if "files" in record:
+        record["files"] = [file.reference for file in record["files"]]
     if isinstance(value, Usage) and value.usd == 0:  # free is not the same as unknown
         record["usd"] = 0.0
     return record
@@ -19,7 +22,9 @@ def usage_record(usage: Usage) -> JsonObject:
 
 
 def message_from(record: JsonObject) -> Message:
-    return Message(**_with_calls(record))
+    """Its files come without their bytes."""
+    files: JsonObject = {"files": tuple(map(File.from_reference, record.get("files", ())))}
+    return Message(**_with_calls(record) | files)
 
 
 def reply_from(record: JsonObject) -> Reply:

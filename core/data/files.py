@@ -1,0 +1,238 @@
+"""Files, and the references that stand for them in JSON.
+
+Wherever a value is recorded, be it an input, an argument or a result, a File becomes a small reference:
+
+    {"$file": "chart.png", "media_type": "image/png", "size": 18204, "sha256": "9f2c…"}
+
+So files travel through plans, prompts and the journal as any other data does, while the store keeps their bytes.
+"""
+
+import hashlib
+import mimetypes
+import os
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from planact.core.errors import ConfigError, expect, unknown
+
+if TYPE_CHECKING:
+    from pydantic_core import CoreSchema, core_schema
+
+MAX_BYTES = 50_000_000
+NAME_KEY = "$file"
+UNKNOWN_TYPE = "application/octet-stream"
+
+_REFERENCE_TYPES = {NAME_KEY: str, "media_type": str, "size": int, "sha256": str}
+# What providers accept. They check the content, so a JPEG that was saved as .png must go as a JPEG.
+_SIGNATURES = {
+    "image/png": rb"\x89PNG\r\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"(?s)RIFF....WEBP",
+    "application/pdf": rb"%PDF-",
+}
+_NEWER_TYPES = {
+    ".md": "text/markdown",
+    ".yaml": "application/yaml",
+    ".yml": "application/yaml",
+    ".jsonl": "application/jsonl",
+    ".webp": "image/webp",
+    ".docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+    ".pptx": "application/vnd.openxmlformats-officedocument.presentationml.presentation",
+    ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
+_TEXT_TYPE = re.compile(r"text/.*|.*[/+](json|jsonl|xml|yaml)")
+_NOT_IN_NAMES = re.compile(r'[\x00-\x1f\x7f-\x9f<>:"|?*\u202a-\u202e\u2066-\u2069\ud800-\udfff]')
+_STEM_BYTES, _SUFFIX_BYTES = 200, 40  # with a number added, still within a file system's 255
+
+
+class File:
+    """An image, a PDF or any other file: `File("shot.png")` reads one, and `File(data, name="a.pdf")` wraps bytes.
+
+    Give it to a run with `files=[…]`, take it as a tool's parameter, or return it from a tool.
+    """
+
+    name: str
+    """A plain file name. Any folders in the name given are dropped."""
+    media_type: str
+    size: int
+    sha256: str
+
+    def __init__(
+        self, source: str | os.PathLike[str] | bytes, name: str | None = None, media_type: str | None = None
+    ) -> None:
+        expect("File", source, str | os.PathLike | bytes | bytearray | memoryview, "a path or bytes")
+        expect("File: name", name, str | None, "a string")
+        if media_type is not None and not re.fullmatch(r"[\w.+-]+/[\w.+-]+", str(media_type), re.ASCII):
+            raise ConfigError(f"File: {media_type!r} is not a media type, such as 'image/png'.")
+        if isinstance(source, str | os.PathLike):
+            name, source = name or os.fspath(source), _read(Path(source).expanduser())
+        data = bytes(source)
+        check_size(name or "The file", len(data))
+        self._data: bytes | None = data
+        self.size, self.sha256 = len(data), hashlib.sha256(data).hexdigest()
+        found = next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, data)), None)
+        self.name = _plain_name(name or "")
+        self.media_type = (found or media_type or _types().get(Path(self.name).suffix.lower(), UNKNOWN_TYPE)).lower()
+        if not self.name:
+            suffix = next((suffix for suffix, kind in _types().items() if kind == self.media_type), ".bin")
+            self.name = f"file-{self.sha256[:8]}{suffix}"
+
+    @property
+    def data(self) -> bytes:
+        if self._data is None:
+            raise ConfigError(f"Only a reference to {self.name} is at hand: read it with `context.workspace.file()`.")
+        return self._data
+
+    @property
+    def loaded(self) -> bool:
+        return self._data is not None
+
+    @property
+    def is_image(self) -> bool:
+        """Whether it is an image that models can see: PNG, JPEG, GIF or WebP."""
+        return self.media_type in _SIGNATURES and not self.is_pdf
+
+    @property
+    def is_pdf(self) -> bool:
+        return self.media_type == "application/pdf"
+
+    @property
+    def is_text(self) -> bool:
+        return bool(_TEXT_TYPE.fullmatch(self.media_type))
+
+    @property
+    def reference(self) -> dict[str, Any]:
+        return {NAME_KEY: self.name, "media_type": self.media_type, "size": self.size, "sha256": self.sha256}
+
+    @classmethod
+    def from_reference(cls, reference: dict[str, Any], data: bytes | None = None) -> Self:
+        """Without `data`, the file can be listed and named but not read."""
+        file = cls.__new__(cls)
+        file.name, file.media_type = _plain_name(reference[NAME_KEY]) or "file", reference["media_type"]
+        file.size, file.sha256, file._data = reference["size"], reference["sha256"], data
+        return file
+
+    def renamed(self, name: str) -> Self:
+        return self.from_reference(self.reference | {NAME_KEY: name}, self._data)
+
+    def save(self, folder: str | os.PathLike[str] = ".") -> Path:
+        """Write the file into a folder and return its path. It gets a number if another file there has its name."""
+        target = Path(folder).expanduser()
+        target.mkdir(parents=True, exist_ok=True)
+        for name in _numbered(self.name):
+            try:
+                with (target / name).open("xb") as stream:
+                    stream.write(self.data)
+                break
+            except FileExistsError:
+                if (target / name).is_file() and (target / name).read_bytes() == self.data:
+                    break
+        return target / name
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, File) and (self.name, self.sha256) == (other.name, other.sha256)
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.sha256))
+
+    def __repr__(self) -> str:
+        return f"<File {self.name!r}, {self.media_type}, {self.size:,} bytes>"
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: object) -> "CoreSchema":
+        from pydantic_core import core_schema
+
+        return core_schema.with_info_plain_validator_function(
+            _validate,
+            serialization=core_schema.plain_serializer_function_ser_schema(_serialize, info_arg=True, when_used="json"),
+        )
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, _: object, handler: Any) -> dict[str, Any]:
+        if handler.mode == "serialization":
+            return {"type": "object"}
+        return {"type": ["string", "object"], "description": "The name of one of the run's files."}
+
+
+def check_size(name: str, size: int) -> None:
+    if size > MAX_BYTES:
+        raise ConfigError(f"{name} is larger than {MAX_BYTES // 10**6} MB, the limit for one file. Split or shrink it.")
+
+
+def is_reference(value: object) -> bool:
+    return isinstance(value, dict) and NAME_KEY in value and {k: type(v) for k, v in value.items()} == _REFERENCE_TYPES
+
+
+def files_in(value: Any) -> Iterator[File]:
+    """The files that a JSON value refers to, in order, without their bytes."""
+    if is_reference(value):
+        yield File.from_reference(value)
+    elif isinstance(value, dict | list):
+        for entry in value.values() if isinstance(value, dict) else value:
+            if isinstance(entry, dict | list):
+                yield from files_in(entry)
+
+
+def by_name(files: Iterable[File]) -> dict[str, File]:
+    """Of different files with one name, the last keeps it and the earlier ones are numbered, so that none is lost."""
+    distinct = list(dict.fromkeys(reversed(list(files))))[::-1]
+    last = {file.name: file for file in distinct}
+    spare = {name: _numbered(name) for name in last}
+    named: dict[str, File] = {}
+    for file in distinct:
+        name = file.name if last[file.name] is file else next(n for n in spare[file.name] if n not in last)
+        named[name] = file.renamed(name)
+    return named
+
+
+def _numbered(name: str) -> Iterator[str]:
+    yield name
+    path, number = Path(name), 0
+    while number := number + 1:
+        yield f"{path.stem}-{number}{path.suffix}"
+
+
+def _plain_name(name: str) -> str:
+    path = Path(_NOT_IN_NAMES.sub("_", re.split(r"[/\\]", name)[-1]).strip().rstrip(". "))
+    parts = (path.stem.encode()[:_STEM_BYTES], path.suffix.encode()[:_SUFFIX_BYTES])
+    return "".join(part.decode(errors="ignore") for part in parts)
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as stream:
+            return stream.read(MAX_BYTES + 1)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise ConfigError(f"The file {str(path)[:200]!r} cannot be read: {cause}. Give a path, or bytes.") from None
+
+
+@cache
+def _types() -> dict[str, str]:
+    """Python's own table, without this machine's additions, so that a name has one type everywhere."""
+    return mimetypes.MimeTypes().types_map[True] | _NEWER_TYPES
+
+
+def _validate(value: object, info: "core_schema.ValidationInfo") -> File:
+    """A string is a name among the context's `files`. It is never a path, since a model may have written it."""
+    known: dict[str, File] = (info.context or {}).get("files", {})
+    if isinstance(value, File):
+        return value
+    if isinstance(value, dict) and is_reference(value):
+        wanted = File.from_reference(value)
+        return next((file.renamed(wanted.name) for file in known.values() if file.sha256 == wanted.sha256), wanted)
+    if not isinstance(value, str):
+        raise ValueError("give the name of a file")
+    if value not in known:
+        raise ValueError(unknown("file", value, known))
+    return known[value]
+
+
+def _serialize(file: File, info: "core_schema.SerializationInfo") -> dict[str, Any]:
+    if isinstance(info.context, dict) and "found" in info.context:
+        info.context["found"].append(file)
+    return file.reference
