@@ -10,23 +10,25 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from planact.api.background import watching
 from planact.api.background.defaults import ACTIVE, DRAIN_SECONDS, QUEUED, SERVICE
-from planact.api.loop_runtime import LoopRuntime, LoopRuntimes
+from planact.api.loop_runtime import LoopRuntime
 from planact.api.run_handle import Run
 from planact.api.run_options import RunOptions, code_from, expect_name, fork_launch, launch_of, shape_for
+from planact.api.runtime import Runtime
 from planact.core.budget import Budget, Limits
 from planact.core.data.json import JsonObject, jsonable
 from planact.core.errors import ConfigError, ConflictError, expect
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.model import Model
 from planact.core.redaction import Redact
-from planact.engine.config import Config, budget_from_environment, limits_from_environment
+from planact.engine.config import Config
+from planact.engine.environment import budget_from_environment, limits_from_environment
 from planact.engine.events.event import Event
 from planact.engine.events.listeners import Listener, outlets_for
 from planact.engine.job import JobCode
 from planact.engine.run.active_run import Launch
 from planact.engine.run.decisions import Choice, decide
 from planact.engine.run.journal import CANCEL_KEY
-from planact.engine.run.result import Result, Status
+from planact.engine.run.result import Result
 from planact.engine.run.stored_run import StoredRun
 from planact.engine.temporal_config import Temporal
 from planact.planner.plan import Plan, record_of
@@ -83,7 +85,7 @@ class Orchestrator:
             temporal: Hands every run to `planact worker` processes, which share `db`.
         """
         expect("`roles`", roles, Iterable | Role, "a list of Roles")
-        self._config = Config(
+        config = Config(
             model=model or os.environ.get("PLANACT_MODEL") or None,
             coordinator_model=coordinator_model,
             critic_model=critic_model,
@@ -102,18 +104,18 @@ class Orchestrator:
             memory=memory,
             temporal=temporal,
         )
-        self._hosts = LoopRuntimes()
+        self._runtime = Runtime(config)
 
     async def __aenter__(self) -> Self:
-        (await self._hosts.acquire(self._config)).enter()
+        (await self._runtime.acquire()).enter()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._hosts.leave_block()
+        await self._runtime.leave_block()
 
     async def run(self, goal: str, **options: Unpack[RunOptions]) -> Result:
         """Do a job. With a known `run_id` and the same job, carry that run on or return its result."""
-        return await self._complete(launch_of(self._config, goal, options))
+        return await self._runtime.complete(launch_of(self._runtime.config, goal, options))
 
     def run_sync(self, goal: str, **options: Unpack[RunOptions]) -> Result:
         """`run`, for code with no event loop. Several threads may call it at once."""
@@ -128,7 +130,7 @@ class Orchestrator:
     @asynccontextmanager
     async def start(self, goal: str, **options: Unpack[RunOptions]) -> AsyncIterator[Run]:
         """Do a job while watching its events. Leaving the block before the run ends interrupts it."""
-        async with self._launched(launch_of(self._config, goal, options)) as run:
+        async with self._runtime.launched(launch_of(self._runtime.config, goal, options)) as run:
             yield run
 
     async def resume(
@@ -148,7 +150,7 @@ class Orchestrator:
             output: The run's output type, if this orchestrator did not start it. Otherwise the answer is plain JSON.
             validators: The run's own validators, likewise.
         """
-        return await self._complete(Launch(run_id, None, code_from(output, validators), budget, restart))
+        return await self._runtime.complete(Launch(run_id, None, code_from(output, validators), budget, restart))
 
     @asynccontextmanager
     async def serving(
@@ -164,37 +166,37 @@ class Orchestrator:
             drain: How many seconds runs get to finish when the block ends. The rest are left to be picked up.
             service: Processes pick up each other's runs only if they share this name.
         """
-        async with self, self._host() as host:
+        async with self, self._runtime.open() as host:
             background = host.background
             async with nullcontext() if background.serving else background.serve(service, active, queued, drain):
                 yield self
 
     async def submit(self, goal: str, **options: Unpack[RunOptions]) -> str:
         """Start a job in the background, and give its id once it is stored. A known `run_id` and job start nothing."""
-        launch = launch_of(self._config, goal, options)
-        async with self._host() as host:
+        launch = launch_of(self._runtime.config, goal, options)
+        async with self._runtime.open() as host:
             await host.background.submit(launch, may_exist=options.get("run_id") is not None)
         return launch.run_id
 
     async def resubmit(self, run_id: str, budget: Budget | None = None, *, restart: bool = False) -> None:
         """`resume`, in the background. A run that is running or has finished is left as it is."""
-        async with self._host() as host:
+        async with self._runtime.open() as host:
             await host.background.resubmit(Launch(run_id, budget=budget, restart=restart))
 
     async def watch(self, run_id: str, *, after: int = 0, text: bool = False) -> AsyncGenerator[Event]:
         """A run's events with a `seq` above `after`, until it stops. With `text`, also what streams in this process."""
-        # Not `_host()`: a loop that ends closes abandoned generators in any order, and that is one too.
-        host = await self._hosts.acquire(self._config)
+        # Not `open()`: a loop that ends closes abandoned generators in any order, and that is one too.
+        host = await self._runtime.acquire()
         try:
             async with aclosing(watching.watch(host, run_id, after, text)) as events:
                 async for event in events:
                     yield event
         finally:
-            await self._hosts.release(host)
+            await self._runtime.release(host)
 
     async def wait(self, run_id: str, *, output: Any = None) -> Result:
         """A run's result once it stops, whichever process drives it. Cancelling the wait leaves the run alone."""
-        async with self._host() as host:
+        async with self._runtime.open() as host:
             await watching.until_stopped(host, run_id)
             return await self.result(run_id, output=output)
 
@@ -203,12 +205,12 @@ class Orchestrator:
     ) -> list[watching.RunSummary]:
         """Newest first, and everyone's unless a caller is given. For the next page, `before` is the last run's id."""
         expect_name("caller", caller)
-        async with self._host() as host:
+        async with self._runtime.open() as host:
             return await watching.summaries(host.engine.store, caller, status, limit, before)
 
     async def result(self, run_id: str, *, output: Any = None) -> Result:
         """How a run stands now, without driving it or waiting for it."""
-        async with self._host() as host:
+        async with self._runtime.open() as host:
             stored = await StoredRun.load(host.engine.store, run_id)
             code = host.code_of(run_id, JobCode(shape_for(output)))
             stored = replace(stored, job=code.typed(stored.job))
@@ -222,7 +224,7 @@ class Orchestrator:
 
             return render_report(stored)
 
-        async with self._host() as host:
+        async with self._runtime.open() as host:
             return await asyncio.to_thread(render, await StoredRun.load(host.engine.store, run_id))
 
     async def approve(self, run_id: str, request_id: str, arguments: Mapping[str, Any] | Plan | None = None) -> None:
@@ -241,15 +243,15 @@ class Orchestrator:
     async def cancel(self, run_id: str) -> Result:
         """Stop a run for good, whichever process drives it. Returns when all its tasks have settled."""
         expect_run_id(run_id)
-        async with self._host() as host:
+        async with self._runtime.open() as host:
             store = host.engine.store
-            if live := host.live.get(run_id):
+            if live := host.runs.get(run_id):
                 await live.accepted()
             if (record := await store.record(run_id)).stored_status not in FINAL_STATUSES:
                 await store.post(record.number, Step(CANCEL_KEY, Kind.CANCEL, {}), "{}")
             while True:
                 with suppress(ConflictError):  # its owner lives, and is about to notice
-                    if not (result := await self._complete(Launch(run_id))).status.resumable:
+                    if not (result := await self._runtime.complete(Launch(run_id))).status.resumable:
                         return result
 
     async def fork(
@@ -279,78 +281,57 @@ class Orchestrator:
             name: value for name, value in (("instruction", instruction), ("arguments", arguments)) if value is not None
         }
         changes |= {} if result is _UNCHANGED else {"result": result}
-        async with self._host() as host:
+        async with self._runtime.open() as host:
             launch = await fork_launch(host, run_id, task, changes, model, new_run_id, code_from(output, validators))
-            return await self._complete(replace(launch, budget=budget))
+            return await self._runtime.complete(replace(launch, budget=budget))
 
     async def delete(self, run_id: str) -> None:
         """Remove a run that is not running, with all its steps."""
-        async with self._host() as host:
+        async with self._runtime.open() as host:
             await host.engine.store.delete(await host.engine.store.record(run_id))
 
     async def remember(self, text: str, *, pinned: bool = False, caller: str | None = None) -> "MemoryEntry":
         """Add a fact, which the caller's runs see when it bears on their goal. All of them see one that is `pinned`."""
-        if self._config.memory is None:
+        if self._runtime.config.memory is None:
             raise ConfigError("Memory is off, so no run would recall this: write Orchestrator(memory=Memory()).")
-        async with self._host() as host:
+        async with self._runtime.open() as host:
             return await _archive(host, caller).add(host.engine.redactor().text(text), pinned=pinned)
 
     async def memories(
         self, *, caller: str | None = None, kind: str | None = None, limit: int | None = None
     ) -> list["MemoryEntry"]:
         """A caller's memories, newest first."""
-        async with self._host() as host:
+        async with self._runtime.open() as host:
             return await _archive(host, caller).listed(kind, limit)
 
     async def forget(self, memory_id: str, *, caller: str | None = None) -> None:
         """Delete one of a caller's memories."""
-        async with self._host() as host:
+        async with self._runtime.open() as host:
             await _archive(host, caller).delete(memory_id)
 
     async def _decide(self, run_id: str, request_id: str, choice: Choice, details: JsonObject) -> None:
-        async with self._host() as host:
+        async with self._runtime.open() as host:
             await decide(host.engine, run_id, request_id, choice, jsonable(details))
 
-    async def _complete(self, launch: Launch) -> Result:
-        async with self._host():
-            for _ in range(2):
-                async with self._launched(launch) as run:
-                    result = await run.result()
-                if result.status is not Status.WAITING or result.pending:  # or else decided just as it was put down
-                    break
-        return result
 
-    @asynccontextmanager
-    async def _launched(self, launch: Launch) -> AsyncIterator[Run]:
-        async with self._host() as host:
-            live, started_here = host.launch(launch)
-            try:
-                await live.accepted()
-                yield Run(live)
-            finally:
-                if started_here:
-                    await live.stop("The caller stopped waiting for the run.")
+def runtime_of(orchestrator: Orchestrator) -> Runtime:
+    """What lies behind the public methods, for the command, the scenarios and the service."""
+    return orchestrator._runtime
 
-    @asynccontextmanager
-    async def _host(self) -> AsyncIterator[LoopRuntime]:
-        host = await self._hosts.acquire(self._config)
-        try:
-            yield host
-        finally:
-            await self._hosts.release(host)
 
-    def _without_models(self) -> Self:
-        """A copy for work that calls no model, and so should need no key and start no server."""
-        roles = [replace(role, model=None) for role in self._config.roles]
-        return self._variant(model=None, coordinator_model=None, critic_model=None, roles=roles)
+def variant(orchestrator: Orchestrator, **changes: Any) -> Orchestrator:
+    """A closed copy with parts of its Config replaced."""
+    if changes.keys() - {"db", "concurrency"}:  # workers have the original's Config
+        changes = {"temporal": None} | changes
+    other = copy.copy(orchestrator)
+    other._runtime = Runtime(replace(orchestrator._runtime.config, **changes))
+    return other
 
-    def _variant(self, **changes: Any) -> Self:
-        """A closed copy with parts of its Config replaced."""
-        if changes.keys() - {"db", "concurrency"}:  # workers have the original's Config
-            changes = {"temporal": None} | changes
-        other = copy.copy(self)
-        other._config, other._hosts = replace(self._config, **changes), LoopRuntimes()
-        return other
+
+def without_models(orchestrator: Orchestrator) -> Orchestrator:
+    """A copy for work that calls no model, and so should need no key and start no server."""
+    roles = [replace(role, model=None) for role in orchestrator._runtime.config.roles]
+    return variant(orchestrator, model=None, coordinator_model=None, critic_model=None, roles=roles)
 
 
 def _archive(host: LoopRuntime, caller: str | None) -> "MemoryStorage":

@@ -19,3 +19,7 @@ class Run:
 
     async def result(self) -> Result:
         return await self._live.result()
+
+
+def active_run_of(run: Run) -> ActiveRun:
+    return run._live

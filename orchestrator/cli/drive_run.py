@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from planact.api.orchestrator import Orchestrator
+from planact.api.orchestrator import Orchestrator, runtime_of
 from planact.cli.common import Exit
 from planact.cli.terminal.ask_user import Asker
 from planact.cli.terminal.progress import watch
@@ -18,7 +18,7 @@ from planact.engine.run.result import Result, Status
 async def drive(
     orchestrator: Orchestrator, launch: Launch, *, as_json: bool, verbose: bool, flags: Sequence[str] = ()
 ) -> Exit:
-    db = os.fspath(orchestrator._config.db)
+    db = os.fspath(runtime_of(orchestrator).config.db)
     async with orchestrator:
         try:
             result = await until_stuck(orchestrator, launch, verbose)
@@ -31,7 +31,7 @@ async def drive(
 async def until_stuck(orchestrator: Orchestrator, launch: Launch, verbose: bool) -> Result:
     ask = Asker(orchestrator, launch.run_id).settle if Asker.is_possible() else None
     while True:
-        async with orchestrator._launched(launch) as run:
+        async with runtime_of(orchestrator).launched(launch) as run:
             await watch(run, verbose=verbose, on_request=ask)
             result = await run.result()
         if result.status is Status.WAITING and ask:

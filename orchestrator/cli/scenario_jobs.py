@@ -6,22 +6,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from planact.api.orchestrator import Orchestrator
+from planact.api.orchestrator import Orchestrator, runtime_of
 from planact.api.run_options import RunOptions, launch_of
 from planact.cli.common import Exit
 from planact.cli.drive_run import until_stuck
+from planact.cli.scenario_team import scenario_team
 from planact.cli.team_flags import TeamFlags
 from planact.cli.terminal.progress import watch
 from planact.cli.terminal.run_outcome import command, report
 from planact.cli.terminal.streams import say
 from planact.core.budget import ceilings
-from planact.core.errors import ConfigError
 from planact.engine.config import Config
 from planact.engine.run.active_run import Launch
 from planact.engine.run.result import Result
-from planact.scenario.file.load import load
-from planact.scenario.run.build import options_of, orchestrator_of
-from planact.scenario.run.harness import Harness, Mode
+from planact.scenario.run.build import options_of
+from planact.scenario.run.harness import Harness
 from planact.scenario.run.runner import ScenarioRunner
 
 
@@ -31,8 +30,8 @@ async def run_file(
     """`flags` and `given` are what the command line says. They add to the file, or override it."""
     # The run keeps whether it was live, so that a resume never goes from one kind of reply to the other.
     team = replace(team, scenario=str(path), model=team.model or os.environ.get("PLANACT_MODEL") or None)
-    harness, orchestrator = staged(team, flags)
-    scenario, config = harness.scenario, orchestrator._config
+    harness, orchestrator = scenario_team(team.path(str(path)), flags, has_model=bool(team.model))
+    scenario, config = harness.scenario, runtime_of(orchestrator).config
     if not harness.mode.live:
         say(_notice(harness))
     options: Any = options_of(scenario) | {name: value for name, value in given.items() if value and name != "reflect"}
@@ -44,7 +43,7 @@ async def run_file(
     async def attend(orchestrator: Orchestrator, launch: Launch) -> Result:
         if not scenario.spec.decisions:
             return await until_stuck(orchestrator, launch, verbose)
-        async with orchestrator._launched(launch) as run:
+        async with runtime_of(orchestrator).launched(launch) as run:
             await watch(run, verbose=verbose, on_request=None)
             return await run.result()
 
@@ -55,27 +54,6 @@ async def run_file(
         say(f"\nInterrupted. To carry on: {command('resume', launch.run_id, db)}")
         raise
     return report(ended.result, db, as_json=as_json)
-
-
-def staged(team: TeamFlags, flags: Config) -> tuple[Harness, Orchestrator]:
-    here = Path() if Path(team.folder) == Path.cwd() else Path(team.folder)
-    scenario = load(here / str(team.scenario), limit=1)[0]
-    if scenario.case_id is not None:
-        raise ConfigError(f"{scenario.path} has cases, so it is many jobs: run them with `planact test`.")
-    offline = not team.model and (scenario.spec.replies or scenario.spec.recording or scenario.recording.exists())
-    harness = Harness(scenario, Mode.OFFLINE if offline else Mode.LIVE)
-    own = orchestrator_of(scenario, live=harness.mode.live)
-    config, defaults = own._config, Orchestrator()._config
-    adjusted = own._variant(
-        model=flags.model if team.model else config.model,
-        roles=(*config.roles, *flags.roles),
-        db=flags.db,
-        concurrency=config.concurrency if flags.concurrency == defaults.concurrency else flags.concurrency,
-        limits=config.limits if flags.limits == defaults.limits else replace(config.limits, steps=flags.limits.steps),
-        memory=config.memory or flags.memory,
-        listeners=(*config.listeners, *flags.listeners),
-    )
-    return harness, harness.set_up(adjusted)
 
 
 def _notice(harness: Harness) -> str:

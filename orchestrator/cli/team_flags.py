@@ -7,7 +7,7 @@ from typing import Any
 
 from planact import roles as builtin
 from planact.api.imports import declared_team
-from planact.api.orchestrator import Orchestrator
+from planact.api.orchestrator import Orchestrator, runtime_of, variant
 from planact.cli.common import database
 from planact.core.data.json import JsonObject
 from planact.core.errors import ConfigError
@@ -50,7 +50,7 @@ class TeamFlags:
         if len(configured) > 1:
             raise ConfigError("--roles gives several orchestrators; name one, as in FILE.py:NAME.")
         base = configured[0] if configured else Orchestrator()
-        config = base._config
+        config = runtime_of(base).config
         model = self.model or config.model
         if self.base_url and model:
             from planact.models.resolve import resolve_model
@@ -70,24 +70,28 @@ class TeamFlags:
             raise ConfigError(
                 "Workers run this orchestrator as its module has it: set its model, roles, db and memory there."
             )
-        return base._variant(model=model, roles=roles, db=db, temporal=config.temporal, **changes)
+        return variant(base, model=model, roles=roles, db=db, temporal=config.temporal, **changes)
 
     def reopened(self, db: str | None) -> Orchestrator:
         """The orchestrator of a stored run, which may have been a scenario's."""
         orchestrator = self.orchestrator(database(db))
         if self.scenario:
-            from planact.cli.scenario_jobs import staged
+            from planact.cli.scenario_team import scenario_team
 
-            return staged(self, orchestrator._config)[1]
+            return scenario_team(self.path(self.scenario), runtime_of(orchestrator).config, has_model=bool(self.model))[
+                1
+            ]
         return orchestrator
 
+    def path(self, relative: str) -> Path:
+        return Path(relative) if Path(self.folder) == Path.cwd() else Path(self.folder) / relative
+
     def _built_in(self) -> list[Role]:
-        here = Path() if Path(self.folder) == Path.cwd() else Path(self.folder)
-        roles = [builtin.analyst(*(here / path for path in self.data), **self.data_options)] if self.data else []
-        roles += [builtin.researcher(here / self.docs)] if self.docs else []
+        roles = [builtin.analyst(*map(self.path, self.data), **self.data_options)] if self.data else []
+        roles += [builtin.researcher(self.path(self.docs))] if self.docs else []
         roles += [builtin.coder()] if self.code else []
-        roles += [builtin.writer(here / self.write)] if self.write else []
-        return roles + (builtin.mcp_servers(here / self.mcp) if self.mcp else [])
+        roles += [builtin.writer(self.path(self.write))] if self.write else []
+        return roles + (builtin.mcp_servers(self.path(self.mcp)) if self.mcp else [])
 
 
 def _anchored(reference: str) -> str:

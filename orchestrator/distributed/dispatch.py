@@ -13,12 +13,12 @@ from temporalio.service import RPCError
 from planact.core.errors import NotFoundError, StoreError
 from planact.core.journal.steps import Kind
 from planact.core.stops import Interrupted, OverBudget, Waiting
-from planact.distributed.claims import Ref, halt_of, revoke
 from planact.distributed.temporal_client import UNIT_ATTEMPTS, TemporalClient
 from planact.engine.run.journal import History
 from planact.engine.runtime import Engine
 from planact.engine.schedule.scheduler import Work
 from planact.engine.work.executor import Executor
+from planact.stores.claims import Ref, halt_of, revoke
 from planact.stores.group_commit import Lease
 
 logger = logging.getLogger("planact")
@@ -35,6 +35,7 @@ def decisions_in(history: History, scope: str) -> int:
 class TemporalDispatcher:
     def __init__(self, link: TemporalClient, engine: Engine, ref: Ref, lease: Lease) -> None:
         self._link, self._engine, self._store, self._ref, self._lease = link, engine, engine.store, ref, lease
+        self.slots = link.settings.tasks_per_run
         self._began = False
         self._out: set[str] = set()
         """The scopes that this driver has dispatched, and not seen come back."""

@@ -14,7 +14,6 @@ from planact.core.errors import ConfigError, ConflictError, NotFoundError, Store
 from planact.core.journal.steps import Step
 from planact.core.offload import sized
 from planact.core.stops import Interrupted
-from planact.distributed.claims import Ref, leave_opening
 from planact.distributed.temporal_client import TemporalClient
 from planact.engine.events.event_feed import EventFeed
 from planact.engine.job import Job, JobCode
@@ -26,6 +25,7 @@ from planact.engine.runtime import Engine
 from planact.engine.schedule.outcome import Ending
 from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.budget_ledger import budget_in_force
+from planact.stores.claims import Ref, leave_opening
 from planact.stores.group_commit import Lease
 
 logger = logging.getLogger("planact")
@@ -51,7 +51,7 @@ class RemoteRun(ActiveRun):
         self._woken.set()
         await super().stop(reason)
 
-    async def _prepare(self, job: Job, budget: Budget, code: JobCode, stack: AsyncExitStack) -> None:
+    async def prepare(self, job: Job, budget: Budget, code: JobCode, stack: AsyncExitStack) -> None:
         if code.validators:
             raise ConfigError("One run's validators cannot reach the workers: write Orchestrator(validators=…).")
         if self.launch.job and self.feed.redactor.dumps(record := job.to_record()) != dumps(record):
@@ -59,10 +59,10 @@ class RemoteRun(ActiveRun):
                 "The goal, inputs or plan hold a secret. Workers get the job from the store, where it would be "
                 "redacted: give the secret to the tools through `deps` instead."
             )
-        await self._engine.check(job, budget, code.model)
+        await self.engine.check(job, budget, code.model)
 
-    async def _claim(self, stored: StoredRun) -> Lease | None:
-        launch, store, record = self.launch, self._store, stored.record
+    async def claim(self, stored: StoredRun) -> Lease | None:
+        launch, store, record = self.launch, self.store, stored.record
         # Cancelling a run that no worker has taken up needs no worker.
         if record.term is None or (stored.history.get(CANCEL_KEY) and record.term == record.epoch):
             try:
@@ -76,13 +76,13 @@ class RemoteRun(ActiveRun):
         await self._follow()
         return None
 
-    async def _drive(self, job: Job, code: JobCode, lease: Lease, steps: list[Step]) -> Result:
-        journal = RunJournal(self._store, lease, self.feed.redactor, steps, shared=False)
+    async def drive(self, job: Job, code: JobCode, lease: Lease, steps: list[Step]) -> Result:
+        journal = RunJournal(self.store, lease, self.feed.redactor, steps, shared=False)
         if journal.get(CANCEL_KEY):
             return await self._end_here(job, code, lease, steps)
         assert lease.epoch is not None
         ref, ending = Ref(self.launch.run_id, lease.run, lease.epoch), Ending("running", "The run is under way.")
-        roster = self._engine.roster
+        roster = self.engine.roster
         self.feed.recall(steps)
         try:
             await self._hand_over(ref, job, journal)
@@ -91,7 +91,7 @@ class RemoteRun(ActiveRun):
         else:
             if self._follows:
                 await self._follow()
-                stored = replace(await StoredRun.load(self._store, ref.run_id), job=job)
+                stored = replace(await StoredRun.load(self.store, ref.run_id), job=job)
                 return await stored.derive(lambda run: run.result(roster, code.output))
         return await sized(
             len(journal.steps) + job.size,
@@ -100,10 +100,10 @@ class RemoteRun(ActiveRun):
 
     async def _end_here(self, job: Job, code: JobCode, lease: Lease, steps: list[Step]) -> Result:
         """A cancelled run has only its end to record. No worker will see that, so this process's listeners do."""
-        heard = EventFeed(self.launch.run_id, self.feed.redactor, self._engine.config.listeners)
+        heard = EventFeed(self.launch.run_id, self.feed.redactor, self.engine.config.listeners)
         heard.recall(steps)
-        result = await super()._drive(job, code, lease, steps)
-        for step in await self._store.steps(lease.run, after=heard.resumed_after):
+        result = await super().drive(job, code, lease, steps)
+        for step in await self.store.steps(lease.run, after=heard.resumed_after):
             heard.step(step)
         return result
 
@@ -115,9 +115,9 @@ class RemoteRun(ActiveRun):
                 journal.append(step.key, step.kind, step.data)
         await journal.commit()
         budget = launch.budget or budget_in_force(journal, job.budget)
-        await leave_opening(self._store, journal.lease, {"budget": ceilings(budget), "restart": launch.restart})
+        await leave_opening(self.store, journal.lease, {"budget": ceilings(budget), "restart": launch.restart})
         await self._link.start(ref, self._link.run_queue)
-        await self._store.pass_on(journal.lease)
+        await self.store.pass_on(journal.lease)
 
     async def _keep(self, job: Job, journal: RunJournal, error: Exception) -> Ending:
         """A submitted run is left for its service to pick up and try again. Any other is the caller's to resume."""
@@ -125,23 +125,23 @@ class RemoteRun(ActiveRun):
         logger.warning("Run %s could not be handed to the workers: %s", self.launch.run_id, error)
         if not (left := job.service is not None and not self._follows):
             journal.lease.on_commit = self.feed.step
-            ending = await self._record(journal, ending)
+            ending = await self.record_end(journal, ending)
         with suppress(StoreError):
-            await self._store.release(journal.lease, "running" if left else ending.status)
+            await self.store.release(journal.lease, "running" if left else ending.status)
         return ending
 
     async def _follow(self) -> None:
         """Publish the run's steps until it stops."""
-        self._accepted.set()
+        self.is_accepted.set()
         keeper = asyncio.create_task(self._keep_driven())
         seq, pause, failures = self.feed.resumed_after, _FIRST_PAUSE, 0
         try:
-            while self._follows and not self._stop:
+            while self._follows and not self.interruption:
                 self._woken.clear()
                 try:
                     # The record first, so that no step can be missed behind a run that has stopped.
-                    record = await self._store.record(self.launch.run_id)
-                    for step in await self._store.steps(record.number, after=seq):
+                    record = await self.store.record(self.launch.run_id)
+                    for step in await self.store.steps(record.number, after=seq):
                         self.feed.step(step)
                         seq = step.seq
                     if record.status != "running":
@@ -160,7 +160,7 @@ class RemoteRun(ActiveRun):
         """Learn at once when the run stops, and start its activity again should Temporal have lost it."""
         while True:
             with suppress(RPCError, ActivityFailureError, StoreError, NotFoundError):
-                if (record := await self._store.record(self.launch.run_id)).term is not None:
+                if (record := await self.store.record(self.launch.run_id)).term is not None:
                     ref = Ref(record.id, record.number, record.term)
                     await (await self._link.start(ref, self._link.run_queue)).result()
             self._woken.set()

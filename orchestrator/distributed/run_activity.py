@@ -9,7 +9,6 @@ from temporalio import activity
 from planact.core.budget import Budget
 from planact.core.errors import ConfigError, ConflictError, PlanError
 from planact.core.stops import Interrupted
-from planact.distributed.claims import Ref, claim, opening_of
 from planact.distributed.dispatch import TemporalDispatcher
 from planact.distributed.remote_run import RemoteRun
 from planact.distributed.temporal_client import TemporalClient, attend, ticket, try_again
@@ -18,6 +17,7 @@ from planact.engine.run.active_run import ActiveRun, Launch
 from planact.engine.run.result import Result, Status
 from planact.engine.run.stored_run import StoredRun
 from planact.engine.runtime import Engine
+from planact.stores.claims import Ref, claim, opening_of
 from planact.stores.group_commit import Lease
 
 _ATTEMPTS = 50  # every restart of a worker takes one from each run that it drives
@@ -62,28 +62,29 @@ class WorkerRun(ActiveRun):
     def __init__(self, link: TemporalClient, engine: Engine, ref: Ref, lease: Lease) -> None:
         self._ref, self._lease = ref, lease
         self._dispatcher = TemporalDispatcher(link, engine, ref, lease)
-        engine = engine.dispatching(self._dispatcher, link.settings.tasks_per_run)
-        super().__init__(engine, Launch(ref.run_id, code=JobCode(validators=())))
+        super().__init__(engine, Launch(ref.run_id, code=JobCode(validators=())), self._dispatcher)
 
     def called_off(self, for_good: bool) -> None:
         if not for_good:
             self._dispatcher.step_down("Another worker takes the run over.")
         self.interrupt("The run was stopped through Temporal. Resume it.")
 
-    async def _take_up(self, stack: AsyncExitStack) -> Result:
+    async def take_up(self, stack: AsyncExitStack) -> Result:
         try:
-            opening = await opening_of(self._store, self._ref)
-            stored = await StoredRun.load(self._store, self._ref.run_id)
+            opening = await opening_of(self.store, self._ref)
+            stored = await StoredRun.load(self.store, self._ref.run_id)
             self.launch = replace(self.launch, budget=Budget(**opening["budget"]), restart=opening["restart"])
             try:
-                code = await self._prepare_resume(stored, stack)
+                code = await self.prepare_resume(stored, stack)
             except (ConfigError, PlanError) as error:
                 code = self.launch.code
-                self._stop = Interrupted(f"A worker cannot do this job; start it with the client's set-up. {error}")
+                self.interruption = Interrupted(
+                    f"A worker cannot do this job; start it with the client's set-up. {error}"
+                )
         except BaseException:
-            await self._store.pass_on(self._lease)
+            await self.store.pass_on(self._lease)
             raise
-        return await self._drive(stored.job, code, self._lease, stored.history.steps)
+        return await self.drive(stored.job, code, self._lease, stored.history.steps)
 
-    async def _put_down(self, lease: Lease, status: str) -> None:
-        await (self._store.pass_on(lease) if lease.failure else super()._put_down(lease, status))
+    async def release(self, lease: Lease, status: str) -> None:
+        await (self.store.pass_on(lease) if lease.failure else super().release(lease, status))

@@ -13,13 +13,13 @@ from planact.core.data.json import dumps
 from planact.core.journal.steps import Kind, Step
 from planact.core.offload import sized
 from planact.core.redaction import Redact
-from planact.distributed.claims import Ref
 from planact.engine.events.event_feed import EventFeed
 from planact.engine.job import Job, JobCode
 from planact.engine.run.journal import RunJournal
 from planact.engine.runtime import Engine
 from planact.engine.schedule.scheduler import Scheduler, Work
 from planact.engine.work.executor import Executor
+from planact.stores.claims import Ref
 from planact.stores.group_commit import Lease
 
 _KEPT_SECONDS = 60

@@ -8,7 +8,6 @@ import anyio
 
 from planact.core.errors import ConfigError
 from planact.core.stops import Halt, Interrupted
-from planact.distributed.claims import Ref, claim, leave_halt
 from planact.distributed.dispatch import decisions_in
 from planact.distributed.run_cache import CachedRun, RunCache
 from planact.distributed.temporal_client import TemporalClient, attend, ticket
@@ -17,6 +16,7 @@ from planact.engine.runtime import Engine, with_fallbacks
 from planact.engine.schedule.scheduler import Work
 from planact.engine.work.budget_ledger import BudgetBusy
 from planact.roles.tools import call_user_code
+from planact.stores.claims import Ref, claim, leave_halt
 
 logger = logging.getLogger("planact")
 

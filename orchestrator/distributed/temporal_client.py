@@ -17,9 +17,9 @@ from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, Tele
 from temporalio.service import RPCError, RPCStatusCode
 
 from planact.core.errors import ConfigError, unknown
-from planact.distributed.claims import DRIVER, Ref
 from planact.engine.config import Config
-from planact.engine.temporal_config import Temporal
+from planact.engine.temporal_config import Temporal, run_queue_of
+from planact.stores.claims import DRIVER, Ref
 from planact.stores.sqlite import MEMORY
 
 DRIVE, PERFORM = "planact.drive", "planact.perform"
@@ -31,7 +31,7 @@ _LONGEST_ACTIVITY = timedelta(days=365)  # Temporal insists on a limit; heartbea
 
 class TemporalClient:
     def __init__(self, settings: Temporal, client: Client) -> None:
-        self.settings, self.client, self.run_queue = settings, client, settings._run_queue
+        self.settings, self.client, self.run_queue = settings, client, run_queue_of(settings)
         self.beat = min(settings.heartbeat_timeout / 5, 1)
         """Seconds between heartbeats. A cancellation reaches a worker in the reply to one."""
 

@@ -12,8 +12,9 @@ from planact.core.errors import ConfigError, PlanError
 from planact.core.llm.messages import Usage
 from planact.core.llm.model import Model
 from planact.core.redaction import Redactor
-from planact.engine.config import Config, Dispatch, open_roster
+from planact.engine.config import Config
 from planact.engine.job import Job
+from planact.engine.open_roster import open_roster
 from planact.planner.team import Roster
 from planact.planner.validation import problems_of
 from planact.stores import open_store
@@ -38,11 +39,6 @@ class Engine:
             for model in with_fallbacks(*models.values()):
                 await stack.enter_async_context(model.connect())
             yield cls(config, store, roster, models)
-
-    def dispatching(self, dispatch: Dispatch, slots: int) -> "Engine":
-        """This engine for one run whose work is done elsewhere, and so needs none of this process's slots."""
-        config = replace(self.config, dispatch=dispatch, concurrency=slots)
-        return Engine(config, self.store, self.roster, self._models)
 
     def model_for(self, choice: Model | str | None, override: Model | None = None) -> Model:
         if override is not None:

@@ -35,14 +35,14 @@ class Temporal:
         for name in (self.namespace, self.queue, *self.role_queues.values()):
             if not isinstance(name, str) or not 0 < len(name.strip()) <= 200:
                 raise ConfigError(f"A namespace or a queue has a name of 1 to 200 characters, not {name!r}.")
-        if self._run_queue in self.role_queues.values():
-            raise ConfigError(f"Runs are driven from the queue {self._run_queue!r}; give the role another.")
+        if run_queue_of(self) in self.role_queues.values():
+            raise ConfigError(f"Runs are driven from the queue {run_queue_of(self)!r}; give the role another.")
         if not isinstance(self.heartbeat_timeout, int | float) or not 1 <= self.heartbeat_timeout < math.inf:
             raise ConfigError(f"heartbeat_timeout must be 1 second or more, not {self.heartbeat_timeout!r}.")
         if not isinstance(self.tasks_per_run, int) or self.tasks_per_run < 1:
             raise ConfigError(f"tasks_per_run must be a whole number of 1 or more, not {self.tasks_per_run!r}.")
 
-    @property
-    def _run_queue(self) -> str:
-        """A queue apart, so that runs waiting for their tasks can never take all the places that tasks need."""
-        return f"{self.queue}.runs"
+
+def run_queue_of(settings: Temporal) -> str:
+    """A queue apart, so that runs waiting for their tasks can never take all the places that tasks need."""
+    return f"{settings.queue}.runs"

@@ -13,7 +13,7 @@ from planact.core.data.json import JsonObject, digest, dumps, loads
 from planact.core.errors import ConfigError, NotFoundError, unknown
 from planact.memory.settings import FACT_CHARACTERS
 from planact.memory.words import words_of
-from planact.stores.store import Store
+from planact.stores.store import ID_OF_RUN, Store
 
 MemoryKind = Literal["preference", "fact", "turn", "lesson", "plan"]
 
@@ -93,7 +93,7 @@ class MemoryStorage:
 
     async def by_number(self, numbers: Sequence[int]) -> list[MemoryEntry]:
         """In the order given. The numbers come from this caller's shelves."""
-        found = await self._select(f"memories.number IN ({marks(numbers)})", numbers, None) if numbers else {}
+        found = await self._select(f"number IN ({marks(numbers)})", numbers, None) if numbers else {}
         return [found[number] for number in numbers if number in found]
 
     async def delete(self, memory_id: str) -> None:
@@ -109,9 +109,8 @@ class MemoryStorage:
 
     async def _select(self, condition: str, parameters: Sequence[object], limit: int | None) -> dict[int, MemoryEntry]:
         rows = await self.store.query(
-            "SELECT memories.number, memories.id, kind, text, detail, runs.id, memories.created FROM memories "
-            f"LEFT JOIN runs ON runs.number = run WHERE {condition} ORDER BY memories.number DESC"
-            + ("" if limit is None else f" LIMIT {max(limit, 0):d}"),
+            f"SELECT number, id, kind, text, detail, {ID_OF_RUN}, created FROM memories "
+            f"WHERE {condition} ORDER BY number DESC" + ("" if limit is None else f" LIMIT {max(limit, 0):d}"),
             parameters,
         )
         return {

@@ -8,7 +8,7 @@ import anyio
 from fastapi import Request, Response
 
 from planact.api.background.watching import until_stopped
-from planact.api.orchestrator import Orchestrator
+from planact.api.orchestrator import Orchestrator, runtime_of
 from planact.api.run_options import RunOptions, launch_of, run_id_from
 from planact.core.errors import ConfigError, ConflictError, NotFoundError, ShuttingDown, StoreError
 from planact.core.offload import sized
@@ -22,9 +22,9 @@ _HEALTH_SECONDS = 5  # other statements wait far longer for a database that is r
 
 class Runs:
     def __init__(self, orchestrator: Orchestrator, options: RunOptions) -> None:
-        self._orchestrator, self._host = orchestrator, orchestrator._host
-        self._sample = launch_of(orchestrator._config, "Any goal.", options)
-        self.ceiling = orchestrator._config.budget
+        self._orchestrator, self._host = orchestrator, runtime_of(orchestrator).open
+        self._sample = launch_of(runtime_of(orchestrator).config, "Any goal.", options)
+        self.ceiling = runtime_of(orchestrator).config.budget
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:

@@ -6,28 +6,22 @@ can share a connection.
 
 import asyncio
 import json
-import logging
-import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from itertools import count
 from typing import Any
 
 from planact.core.data.json import JsonObject, loads
 from planact.core.errors import ConflictError, NotFoundError, StoreError, expect
 from planact.core.journal.steps import Kind, Step
 from planact.stores.group_commit import Committer, Lease, PendingStep
-from planact.stores.owners import is_known_dead, new_owner
-
-logger = logging.getLogger("planact.store")
+from planact.stores.owners import POLL_SECONDS, Owner
 
 FINAL_STATUSES = ("succeeded", "partial", "failed", "cancelled")
+ID_OF_RUN = "(SELECT runs.id FROM runs WHERE runs.number = run)"
+"""For a query on another table, whose column `run` holds a run's number."""
 
-_LEASE_SECONDS = 8
-_POLL_SECONDS = 0.2
-_POLLS_PER_HEARTBEAT = 5
 _STEPS_PER_PAGE = 2_000
 _MOST_UNOWNED = 100_000
 
@@ -61,10 +55,7 @@ class Store(ABC):
     def __init__(self, location: str) -> None:
         self.location = location
         self.committer = Committer(self._insert)
-        self._owner = new_owner()
-        self._leases: dict[int, Lease] = {}
-        self._last_heartbeat = -float("inf")
-        self._heartbeat_lock = asyncio.Lock()
+        self._owner = Owner(self.query, self.now)
 
     @abstractmethod
     async def query(self, sql: str, parameters: Sequence[object] = ()) -> Sequence[Sequence[Any]]:
@@ -75,55 +66,53 @@ class Store(ABC):
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
-        writer, keeper = asyncio.create_task(self.committer.serve()), asyncio.create_task(self._keep_leases())
+        writer, keeper = asyncio.create_task(self.committer.serve()), asyncio.create_task(self._owner.keep_leases())
         try:
             yield
         finally:
             keeper.cancel()
             self.committer.close()
             await asyncio.wait([writer, keeper])
-            if self._last_heartbeat > -float("inf"):
-                with suppress(StoreError):
-                    await self.query(f"DELETE FROM owners WHERE id = ? OR expires < {self.now}", [self._owner])
+            await self._owner.retire()
 
     async def create(self, run_id: str, caller: str | None, goal: str, job: str) -> Lease | None:
         """A new run, owned by this store. None if the id is taken."""
-        await self._heartbeat()
+        await self._owner.heartbeat()
         rows = await self.query(
             "INSERT INTO runs (id, caller, goal, status, epoch, owner, created, updated, job) "
             f"VALUES (?, ?, ?, 'running', 1, ?, {self.now}, {self.now}, ?) "
             "ON CONFLICT (id) DO NOTHING RETURNING number",
-            [run_id, caller, goal[:200].replace("\0", ""), self._owner, job],
+            [run_id, caller, goal[:200].replace("\0", ""), self._owner.id, job],
         )
-        return self._hold(Lease(rows[0][0], 1)) if rows else None
+        return self._owner.hold(Lease(rows[0][0], 1)) if rows else None
 
     async def claim(self, run_id: str) -> Lease | None:
         """Take a run over. None if it has finished. Raises ConflictError if its owner proves to be alive."""
         first_heartbeat = None
         while (record := await self.record(run_id)).stored_status not in FINAL_STATUSES:
             if record.heartbeat is None:
-                await self._heartbeat()
+                await self._owner.heartbeat()
                 if await self.query(
                     "UPDATE runs SET epoch = epoch + 1, owner = ?, term = NULL, status = 'running', "
                     f"updated = {self.now} WHERE number = ? AND epoch = ? AND status = ? RETURNING number",
-                    [self._owner, record.number, record.epoch, record.stored_status],
+                    [self._owner.id, record.number, record.epoch, record.stored_status],
                 ):
-                    return self._hold(Lease(record.number, record.epoch + 1))
+                    return self._owner.hold(Lease(record.number, record.epoch + 1))
             elif record.heartbeat != (first_heartbeat := first_heartbeat or record.heartbeat):
                 raise ConflictError(f"Run {run_id!r} is being driven by another process; wait for it, or cancel it.")
             else:
-                await asyncio.sleep(_POLL_SECONDS / 2)
+                await asyncio.sleep(POLL_SECONDS / 2)
         return None
 
     async def seize(self, run: int, term: int) -> Lease | None:
         """Take a run that was handed to workers, whoever drives it now. None once that term is over."""
-        await self._heartbeat()
+        await self._owner.heartbeat()
         rows = await self.query(
             f"UPDATE runs SET epoch = epoch + 1, owner = ?, term = ?, updated = {self.now} "
             "WHERE number = ? AND coalesce(term, epoch) = ? AND status = 'running' RETURNING epoch",
-            [self._owner, term, run, term],
+            [self._owner.id, term, run, term],
         )
-        return self._hold(Lease(run, rows[0][0])) if rows else None
+        return self._owner.hold(Lease(run, rows[0][0])) if rows else None
 
     async def pass_on(self, lease: Lease) -> None:
         """Leave a run under way, for a worker to seize."""
@@ -134,7 +123,7 @@ class Store(ABC):
                 [lease.run, lease.epoch],
             )
         finally:
-            self._drop(lease)
+            self._owner.drop(lease)
 
     async def release(self, lease: Lease, status: str) -> None:
         try:
@@ -144,7 +133,7 @@ class Store(ABC):
                 [status, lease.run, lease.epoch],
             )
         finally:
-            self._drop(lease)
+            self._owner.drop(lease)
 
     async def leave(self, record: RunRecord) -> None:
         """Make a stopped run look as if its process had died, so that it is picked up."""
@@ -153,14 +142,18 @@ class Store(ABC):
             [record.number, record.epoch, record.stored_status],
         )
 
+    async def disown(self, run_id: str) -> None:
+        """Take no more steps from a run's owner, as if its process had been killed."""
+        await self.query("UPDATE runs SET epoch = epoch + 1, owner = NULL WHERE id = ?", [run_id])
+
     async def post(self, run: int, step: Step, text: str) -> bool:
         """Append from outside the run, and tell its owner. False if the key is taken."""
         lease = Lease(run, None)
         await self.committer.wait_for(self.committer.add(PendingStep(lease, step, text, contended=True)))
         if lease.failure:
             raise StoreError(lease.failure)
-        if run in self._leases:
-            self._leases[run].on_signal()
+        if run in self._owner.leases:
+            self._owner.leases[run].on_signal()
         else:
             await self.query("UPDATE runs SET signalled = 1 WHERE number = ? AND owner IS NOT NULL", [run])
         return bool(step.seq)
@@ -186,8 +179,7 @@ class Store(ABC):
 
     async def unowned(self, *, interrupted_before: float) -> list[RunRecord]:
         """Oldest first: runs that a process left running, and those interrupted before a given `time`."""
-        owners = await self.query(f"SELECT id FROM owners WHERE expires > {self.now}")
-        alive = [self._owner, *(owner for (owner,) in owners if not is_known_dead(owner))]
+        alive = await self._owner.living()
         records = await self._records(
             f"(status = 'running' AND coalesce(owner, '') NOT IN ({', '.join('?' * len(alive))}) "
             "OR status = 'interrupted' AND updated < ?)",
@@ -195,6 +187,9 @@ class Store(ABC):
             _MOST_UNOWNED,
         )
         return [record for record in reversed(records) if record.status != "running"]
+
+    async def count_with_workers(self) -> int:
+        return int((await self.query("SELECT count(*) FROM runs WHERE status = 'running' AND term IS NOT NULL"))[0][0])
 
     async def time(self) -> float:
         return float((await self.query(f"SELECT {self.now}"))[0][0])
@@ -210,19 +205,25 @@ class Store(ABC):
         steps: list[Step] = []
         while True:
             size = min(limit - len(steps), _STEPS_PER_PAGE) if limit else _STEPS_PER_PAGE
-            rows = await self.query(
-                f"SELECT key, kind, data, at, seq FROM steps WHERE run = ? AND seq > ? ORDER BY seq LIMIT {size:d}",
-                [run, steps[-1].seq if steps else after],
-            )
-            steps += [Step(key, Kind(kind), _read(data), at, seq) for key, kind, data, at, seq in rows]
-            if len(rows) < size or len(steps) == limit:
+            start = steps[-1].seq if steps else after
+            steps += (page := await self._steps(f"run = ? AND seq > ? ORDER BY seq LIMIT {size:d}", [run, start]))
+            if len(page) < size or len(steps) == limit:
                 return steps
+
+    async def steps_of_kind(self, run: int, kinds: Sequence[Kind], *, since: Sequence[Kind] = ()) -> list[Step]:
+        """With `since`, only those after the last step of one of those kinds."""
+        last = f"(SELECT coalesce(max(seq), 0) FROM steps WHERE run = {run:d} AND {_kind_in(since)})" if since else 0
+        return await self._steps(f"run = ? AND {_kind_in(kinds)} AND seq > {last} ORDER BY seq", [run])
 
     async def delete(self, record: RunRecord) -> None:
         if record.status == "running" or not await self.query(
             "DELETE FROM runs WHERE number = ? AND epoch = ? RETURNING number", [record.number, record.epoch]
         ):
             raise ConflictError(f"Run {record.id!r} is running; cancel it before you delete it.")
+
+    async def _steps(self, condition: str, parameters: list[object]) -> list[Step]:
+        rows = await self.query(f"SELECT key, kind, data, at, seq FROM steps WHERE {condition}", parameters)
+        return [Step(key, Kind(kind), _read(data), at, seq) for key, kind, data, at, seq in rows]
 
     async def _records(self, condition: str, parameters: list[object], limit: int) -> list[RunRecord]:
         rows = await self.query(
@@ -231,62 +232,15 @@ class Store(ABC):
             f"WHERE {condition} ORDER BY number DESC LIMIT {limit:d}",
             parameters,
         )
+        sign_of_life = self._owner.sign_of_life
         return [
-            RunRecord(
-                number,
-                name,
-                caller,
-                goal,
-                status,
-                epoch,
-                created,
-                updated,
-                self._sign_of_life(owner, number, expires),
-                term,
-            )
-            for number, name, caller, goal, status, epoch, created, updated, owner, expires, term in rows
+            RunRecord(number, name, caller, goal, status, epoch, created, updated, sign_of_life(who, number, end), term)
+            for number, name, caller, goal, status, epoch, created, updated, who, end, term in rows
         ]
 
-    def _sign_of_life(self, owner: str, run: int, expires: float | None) -> float | None:
-        if owner == self._owner:  # a process knows that it lives, even when load has made its heartbeat late
-            return (expires or float("inf")) if run in self._leases else None
-        return expires if expires and not is_known_dead(owner) else None
 
-    def _hold(self, lease: Lease) -> Lease:
-        self._leases[lease.run] = lease
-        return lease
-
-    def _drop(self, lease: Lease) -> None:
-        if self._leases.get(lease.run) is lease:  # this process may have seized the run again meanwhile
-            del self._leases[lease.run]
-
-    async def _heartbeat(self, *, force: bool = False) -> None:
-        async with self._heartbeat_lock:
-            if force or time.monotonic() - self._last_heartbeat > _POLL_SECONDS * _POLLS_PER_HEARTBEAT * 2:
-                await self.query(
-                    f"INSERT INTO owners (id, expires) VALUES (?, {self.now} + {_LEASE_SECONDS}) "
-                    "ON CONFLICT (id) DO UPDATE SET expires = excluded.expires",
-                    [self._owner],
-                )
-                self._last_heartbeat = time.monotonic()
-
-    async def _keep_leases(self) -> None:
-        """Show that this process lives, and pass on what others have posted to its runs."""
-        for poll in count():
-            await asyncio.sleep(_POLL_SECONDS)
-            if not self._leases:
-                continue
-            try:
-                if poll % _POLLS_PER_HEARTBEAT == 0:
-                    await self._heartbeat(force=True)
-                for (run,) in await self.query(
-                    "SELECT number FROM runs WHERE signalled = 1 AND owner = ?", [self._owner]
-                ):
-                    await self.query("UPDATE runs SET signalled = 0 WHERE number = ?", [run])
-                    if run in self._leases:
-                        self._leases[run].on_signal()
-            except StoreError as error:
-                logger.warning("%s", error)
+def _kind_in(kinds: Sequence[Kind]) -> str:
+    return f"kind IN ({', '.join(repr(kind.value) for kind in kinds)})"
 
 
 def _read(text: str) -> Any:

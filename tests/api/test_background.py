@@ -160,7 +160,7 @@ async def test_a_decision_that_comes_as_the_run_is_put_down_is_not_lost(db, monk
 
 
 async def test_a_late_heartbeat_does_not_make_a_process_doubt_its_own_runs(monkeypatch):
-    monkeypatch.setattr("planact.stores.store._LEASE_SECONDS", -1)
+    monkeypatch.setattr("planact.stores.owners._LEASE_SECONDS", -1)
     async with Desk().orchestrator.serving(drain=0) as orchestrator:
         assert (await orchestrator.result(await orchestrator.submit("hold a"))).status == "running"
 

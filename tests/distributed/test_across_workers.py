@@ -6,8 +6,9 @@ import pytest
 from pydantic import BaseModel, model_validator
 
 from planact import Budget, ConflictError, Orchestrator, OverloadedError, Redact, Role, ToolContext, tool
+from planact.api.orchestrator import runtime_of
 from planact.core.llm.model import Fault, ModelError
-from planact.distributed.claims import DRIVER, Ref
+from planact.stores.claims import DRIVER, Ref
 from planact.testing import FunctionModel, ScriptedModel, accept, call, revise
 from support.fleet import Cluster
 from support.jobs import direct, plan, requests_of, statuses, work, worker
@@ -145,7 +146,10 @@ async def test_a_task_terminated_in_temporal_is_charged_and_does_not_keep_the_ot
         return "Done."
 
     model = FunctionModel(respond)
-    async with cluster.of(lambda _: {"model": model, "roles": [worker()]}, 1) as client, client._host() as host:
+    async with (
+        cluster.of(lambda _: {"model": model, "roles": [worker()]}, 1) as client,
+        runtime_of(client).open() as host,
+    ):
         run_id = await client.submit("Go.", plan=fan(2), reflect=False, budget=Budget(tokens=6_000))
         [stuck] = await until(lambda: model.requests)
         await host.link.latest(Ref(run_id, 1, 1, f"task/{stuck.task}@1")).terminate()
@@ -155,7 +159,7 @@ async def test_a_task_terminated_in_temporal_is_charged_and_does_not_keep_the_ot
 
 
 async def test_a_submitted_run_that_temporal_lost_before_a_worker_had_it_can_be_resubmitted(cluster):
-    async with cluster.member(tools=[double]) as client, client._host() as host:
+    async with cluster.member(tools=[double]) as client, runtime_of(client).open() as host:
         run_id = await client.submit("Go.", plan=plan(direct("a", "double", number=4)), reflect=False)
         await host.link.latest(Ref(run_id, 1, 1)).terminate()
         cluster.add_worker(cluster.member(tools=[double]))
@@ -172,7 +176,7 @@ async def test_a_submitted_run_that_temporal_loses_while_it_is_driven_goes_on(cl
 
     model = FunctionModel(respond)
     setup = {"model": model, "roles": [worker()]}
-    async with cluster.of(lambda _: setup, 1) as client, client._host() as host:
+    async with cluster.of(lambda _: setup, 1) as client, runtime_of(client).open() as host:
         run_id = await client.submit("Go.", plan=fan(1), reflect=False)
         await until(lambda: model.requests)
         await host.link.latest(Ref(run_id, 1, 1)).terminate()
@@ -377,7 +381,7 @@ async def test_an_outage_interrupts_the_run_and_temporal_sees_only_ids(cluster):
         stopped = await client.run("A confidential goal.", plan=plan(work("a"), work("b", "a")), reflect=False)
         assert stopped.status == "interrupted"
         assert "key is wrong" in stopped.reason
-        async with client._host() as host:
+        async with runtime_of(client).open() as host:
             for scope in (DRIVER, "task/a@1", "task/b@1"):
                 handle = host.link.latest(Ref(stopped.run_id, 1, 1, scope))
                 assert await handle.result() is None

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from planact import Orchestrator, Redact, StoreError, tool
+from planact.api.orchestrator import runtime_of
 from planact.stores import sqlite
 from planact.testing import ScriptedModel, accept, call
 from support.endpoint import Endpoint, failure
@@ -56,7 +57,7 @@ async def test_a_full_disk_stops_the_run_and_nothing_acts_unrecorded(tmp_path):
     tools = [tool(lambda n: made.append(n) or "x" * 20_000, name="act", reconcile=lambda n: "x" if n in made else None)]
     chain = plan(*(direct(f"t{n}", "act", *[f"t{n - 1}"] * bool(n), n=n) for n in range(20)))
     orchestrator = Orchestrator(tools=tools, db=tmp_path / "runs.db")
-    async with orchestrator, orchestrator._host() as host:
+    async with orchestrator, runtime_of(orchestrator).open() as host:
         await host.engine.store.query("PRAGMA max_page_count = 50")
         result = await orchestrator.run("Go.", plan=chain, reflect=False, run_id="r")
         ((intents,),) = await host.engine.store.query("SELECT count(*) FROM steps WHERE kind = 'call'")

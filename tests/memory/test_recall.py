@@ -9,6 +9,7 @@ import anyio
 import pytest
 
 from planact import ConfigError, Memory, NotFoundError, Orchestrator, Redact, Role, tool
+from planact.api.orchestrator import runtime_of
 from planact.roles import Embedder
 from planact.testing import ScriptedModel, call
 from support.memories import ONE_TASK, SCRIPT, prompts, recalled, team
@@ -185,7 +186,7 @@ async def test_other_callers_add_nothing_to_the_cost_of_a_recall(tmp_path):
         assert "Sales fell." in await recalled(orchestrator, "Sales?", conversation="chat", review_plan=True)
         return len(counted)
 
-    async with orchestrator, orchestrator._host() as host:
+    async with orchestrator, runtime_of(orchestrator).open() as host:
         connection = host.engine.store._connection
         await orchestrator.remember("Sales fell.")
         alone = await instructions()

@@ -7,8 +7,8 @@ import pytest
 from planact import ConflictError, NotFoundError, Orchestrator, StoreError, tool
 from planact.core.data.json import dumps
 from planact.core.journal.steps import Kind, Step
-from planact.distributed.claims import Ref, claim, revoke
 from planact.stores import open_store
+from planact.stores.claims import Ref, claim, revoke
 from planact.stores.group_commit import PendingStep
 from support.jobs import direct, plan
 

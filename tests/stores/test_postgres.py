@@ -10,9 +10,9 @@ import pytest
 
 from planact import ConfigError, Orchestrator, StoreError
 from planact.core.journal.steps import Kind, Step
-from planact.distributed.claims import Ref, claim
 from planact.stores import open_store
 from planact.stores import postgres as postgres_store
+from planact.stores.claims import Ref, claim
 from planact.stores.group_commit import PendingStep
 from support.services import execute, outage, postgres_database
 from support.waiting import until

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from planact import Orchestrator, Temporal
+from planact.api.orchestrator import runtime_of
 from planact.distributed.worker_process import queues_of, serve
 from support import fleet_app
 from support.services import execute, temporal_address
@@ -19,7 +20,7 @@ def new_queue():
 
 
 async def _work(orchestrator, queues):
-    async with orchestrator, orchestrator._host() as host:
+    async with orchestrator, runtime_of(orchestrator).open() as host:
         await serve(host.link, host.engine, queues_of(host.link, queues), drain=0)
 
 

@@ -6,6 +6,7 @@ are tried fewer at a time, and at last alone, so that only the one at fault reac
 
 from itertools import pairwise
 
+from planact.core.journal.steps import Kind
 from planact.stores.store import Store
 
 MOST_CRASHES = 4
@@ -13,7 +14,7 @@ GIVEN_UP = (
     f"The run was taken up {MOST_CRASHES} times in a row, and each time its process died before it got a step further. "
     "One of its tools may be the cause: mend that, then resume the run."
 )
-PROGRESS = ("model", "tool", "result")
+PROGRESS = (Kind.MODEL, Kind.TOOL, Kind.RESULT)
 ROOM_ON_TRIAL = 50
 
 
@@ -24,10 +25,5 @@ def suspicion(crashes: int) -> int:
 
 async def crashes_of(store: Store, run: int) -> tuple[int, bool]:
     """How often since its last progress a run was taken up and never put down, and whether the last time was such."""
-    rows = await store.query(
-        "SELECT kind FROM steps WHERE run = ? AND kind IN ('open', 'end') AND seq > "
-        "(SELECT coalesce(max(seq), 0) FROM steps WHERE run = ? AND kind IN (?, ?, ?)) ORDER BY seq",
-        [run, run, *PROGRESS],
-    )
-    kinds = [kind for (kind,) in rows]
-    return sum(pair == ("open", "open") for pair in pairwise([*kinds, "open"])), kinds[-1:] == ["open"]
+    kinds = [step.kind for step in await store.steps_of_kind(run, (Kind.OPEN, Kind.END), since=PROGRESS)]
+    return sum(pair == (Kind.OPEN, Kind.OPEN) for pair in pairwise([*kinds, Kind.OPEN])), kinds[-1:] == [Kind.OPEN]

@@ -93,7 +93,7 @@ class SubmittedRun(ActiveRun):
         self.wake()
         await super().stop(reason)
 
-    async def _drive(self, job: Job, code: JobCode, lease: Lease, steps: list[Step]) -> Result:
+    async def drive(self, job: Job, code: JobCode, lease: Lease, steps: list[Step]) -> Result:
         steps = await self._queue(lease, steps)
         if self.launch.job is None and code == JobCode():
             code = next((sample.code for sample in self._samples if _same_types(sample.job, job)), code)
@@ -101,17 +101,19 @@ class SubmittedRun(ActiveRun):
         trial = asyncio.create_task(self._clear_on_progress(steps[-1].seq)) if self.suspicion else None
         try:
             while True:
-                result = await super()._drive(job, code, lease, steps)
+                result = await super().drive(job, code, lease, steps)
                 if result.status is not Status.WAITING or not (again := await self._claim_if_decided(lease)):
                     return result
-                lease, steps = again, await self._steps_or_release(again)
+                lease, steps = again, await self.steps_or_release(again)
         finally:
             if trial:
                 trial.cancel()
 
-    def _stored_status(self, ending: Ending) -> str:
+    def stored_status(self, ending: Ending) -> str:
         """A run that a shutdown stops is left as a crash would leave it, for any process to pick up."""
-        return "running" if self._stop and not self._given_up and ending.status == "interrupted" else ending.status
+        return (
+            "running" if self.interruption and not self._given_up and ending.status == "interrupted" else ending.status
+        )
 
     async def _clear_on_progress(self, after: int) -> None:
         async with aclosing(self.feed.events(text=False, after=after)) as events:
@@ -123,18 +125,18 @@ class SubmittedRun(ActiveRun):
     async def _queue(self, lease: Lease, steps: list[Step]) -> list[Step]:
         """Wait for a place, unless the run is to end at once. Gives the steps as they are then."""
         lease.on_signal = self.wake
-        while not (self in self._places.active or self._stop or any(step.kind is Kind.CANCEL for step in steps)):
-            self._accepted.set()
+        while not (self in self._places.active or self.interruption or any(step.kind is Kind.CANCEL for step in steps)):
+            self.is_accepted.set()
             await self._woken.wait()
             while self._woken.is_set():
                 self._woken.clear()
-                steps = await self._steps_or_release(lease)
+                steps = await self.steps_or_release(lease)
         return steps
 
     async def _claim_if_decided(self, lease: Lease) -> Lease | None:
         if await self.missed_posts(lease):
             with suppress(ConflictError):
-                return await self._store.claim(self.launch.run_id)
+                return await self.store.claim(self.launch.run_id)
         return None
 
 

@@ -12,8 +12,8 @@ from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
+from planact.api.active_runs import ActiveRuns
 from planact.api.background.crash_loops import GIVEN_UP, MOST_CRASHES, crashes_of
 from planact.api.background.defaults import ACTIVE, QUEUED, SERVICE
 from planact.api.background.run_queue import RunQueue, SubmittedRun
@@ -32,9 +32,6 @@ from planact.engine.run.active_run import ActiveRun, Launch, outlast
 from planact.engine.run.result import Result
 from planact.stores.store import FINAL_STATUSES, RunRecord
 
-if TYPE_CHECKING:
-    from planact.api.loop_runtime import LoopRuntime
-
 logger = logging.getLogger("planact")
 
 SHUT_DOWN = "The orchestrator was shut down."
@@ -43,7 +40,7 @@ _PICKED_UP_AT_ONCE = 50
 
 
 class Background:
-    def __init__(self, host: "LoopRuntime") -> None:
+    def __init__(self, host: ActiveRuns) -> None:
         self.service = SERVICE
         self.places = RunQueue(ACTIVE, QUEUED)
         self.serving = False
@@ -125,7 +122,7 @@ class Background:
         self.serving = self.places.admitting = False
         queued = asyncio.gather(*(run.stop(SHUT_DOWN) for run in list(self.places.queued)))
         try:
-            if seconds and (tasks := [run.task for run in self._host.live.values()]):
+            if seconds and (tasks := [run.task for run in self._host.runs.values()]):
                 await asyncio.wait(tasks, timeout=seconds)
         finally:
             await outlast(asyncio.create_task(self._stop_the_rest(queued)))
@@ -136,8 +133,7 @@ class Background:
         ahead, self._arriving = self._arriving, self._arriving + 1
         try:
             if self._host.link and self.places.admitting:
-                query = "SELECT count(*) FROM runs WHERE status = 'running' AND term IS NOT NULL"
-                [(handed_over,)] = await self._host.engine.store.query(query)
+                handed_over = await self._host.engine.store.count_with_workers()
                 if handed_over + ahead >= self.places.capacity:
                     raise self._overloaded()
             yield

@@ -69,11 +69,11 @@ def cancel(run: RunArgument, db: DbOption = None) -> None:
     """Stop a run for good, whichever process drives it."""
 
     async def command() -> None:
-        from planact.api.orchestrator import Orchestrator
+        from planact.api.orchestrator import Orchestrator, without_models
 
         async with existing_store(db) as store:
             run_id = await find_run(store, run, for_good=True)
-        result = await Orchestrator(db=database(db))._without_models().cancel(run_id)
+        result = await without_models(Orchestrator(db=database(db))).cancel(run_id)
         say(result.reason if result.status == "cancelled" else f"Run {run_id} had already ended: {result.status}.")
 
     execute(command())
@@ -109,12 +109,13 @@ async def _record(
     run: str, db: str | None, decide: Callable[["Orchestrator", str], Awaitable[None]], *, needs_team: bool
 ) -> None:
     """The team is loaded for a decision that carries data: to check it, and to redact it by the run's own rules."""
+    from planact.api.orchestrator import without_models
     from planact.cli.team_flags import TeamFlags
     from planact.cli.terminal.run_outcome import next_steps
 
     stored = await load_run(run, db)
     team = TeamFlags(**stored.job.origin or {}) if needs_team else TeamFlags()
-    async with team.reopened(db)._without_models() as orchestrator:
+    async with without_models(team.reopened(db)) as orchestrator:
         await decide(orchestrator, stored.record.id)
         result = await orchestrator.result(stored.record.id)
     say("\n".join(["Recorded.", *next_steps(result, database(db))]))

@@ -120,13 +120,15 @@ def trace(
 def traced(orchestrator: "Orchestrator", path: Path | None) -> "Orchestrator":
     if path is None:
         return orchestrator
+    from planact.api.orchestrator import runtime_of, variant
     from planact.engine.events.listeners import ListenerQueue
     from planact.views.export.trace import JsonlTrace
 
-    if orchestrator._config.temporal:
+    config = runtime_of(orchestrator).config
+    if config.temporal:
         raise ConfigError("Workers drive this run, so --trace would see nothing: use `planact trace RUN` afterwards.")
-    _refuse_database(path, str(orchestrator._config.db))
-    return orchestrator._variant(listeners=(*orchestrator._config.listeners, ListenerQueue(JsonlTrace(path))))
+    _refuse_database(path, str(config.db))
+    return variant(orchestrator, listeners=(*config.listeners, ListenerQueue(JsonlTrace(path))))
 
 
 def _write(target: str, pieces: Iterable[str], db: str | None) -> None:

@@ -93,6 +93,7 @@ def run(
     """Plan a goal, run it, review it, and print the answer."""
 
     async def command() -> int:
+        from planact.api.orchestrator import runtime_of
         from planact.api.run_options import RunOptions, launch_of
         from planact.cli.drive_run import drive
         from planact.cli.team_flags import TeamFlags
@@ -116,7 +117,7 @@ def run(
             concurrency=concurrency,
         )
         orchestrator = traced(team.orchestrator(db), trace)
-        config = orchestrator._config
+        config = runtime_of(orchestrator).config
         if max_steps is not None:
             config = replace(config, limits=replace(config.limits, steps=max_steps))
         options = RunOptions(
@@ -162,6 +163,7 @@ def resume(
     """
 
     async def command() -> int:
+        from planact.api.orchestrator import runtime_of
         from planact.cli.drive_run import drive
         from planact.engine.job import JobCode
         from planact.engine.run.active_run import Launch
@@ -172,9 +174,9 @@ def resume(
         budget = _budget(stored.budget, tokens, usd, seconds, model_calls)
         given = [("--model", model), ("--base-url", base_url), *(("--roles", entry) for entry in roles or ())]
         flags = [word for flag, value in given if value for word in (flag, value)]
-        async with traced(team.reopened(db), trace) as orchestrator, orchestrator._host() as host:
+        async with traced(team.reopened(db), trace) as orchestrator, runtime_of(orchestrator).open() as host:
             # A fork's own model overrides the orchestrator's, so --model has to take its place.
-            chosen = orchestrator._config.model if model and stored.job.model else None
+            chosen = runtime_of(orchestrator).config.model if model and stored.job.model else None
             code = JobCode(model=host.engine.model_named(chosen) if isinstance(chosen, str) else chosen)
             launch = Launch(stored.record.id, code=code, budget=budget, restart=restart)
             return await drive(orchestrator, launch, as_json=as_json, verbose=verbose, flags=flags)
@@ -210,6 +212,7 @@ def fork(
     """
 
     async def command() -> int:
+        from planact.api.orchestrator import runtime_of
         from planact.api.run_options import fork_launch
         from planact.cli.drive_run import drive
 
@@ -218,8 +221,8 @@ def fork(
         changes |= {} if result is None else {"result": json_or_text(result)}
         source = await load_run(run, db)
         team = _team_of(source, model, base_url, roles, needs_roles=True)
-        async with traced(team.reopened(db), trace) as orchestrator, orchestrator._host() as host:
-            chosen = model and orchestrator._config.model
+        async with traced(team.reopened(db), trace) as orchestrator, runtime_of(orchestrator).open() as host:
+            chosen = model and runtime_of(orchestrator).config.model
             launch = await fork_launch(host, source.record.id, task, changes, chosen, _new_id(run_id))
             launch = replace(
                 launch,

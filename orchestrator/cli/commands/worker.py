@@ -28,16 +28,16 @@ def worker(
         from contextlib import suppress
 
         from planact.api.imports import load_object
-        from planact.api.orchestrator import Orchestrator
+        from planact.api.orchestrator import Orchestrator, runtime_of
 
         if not 0 <= drain < math.inf:
             raise ConfigError(f"--drain must be a number of seconds, 0 or more, not {drain}.")
         if not isinstance(orchestrator := load_object(target), Orchestrator):
             raise ConfigError(f"{target} is not an Orchestrator; name one, as in app.py:team.")
-        if orchestrator._config.temporal is None:
+        if runtime_of(orchestrator).config.temporal is None:
             raise ConfigError(f"{target} has no Temporal to take work from: write Orchestrator(temporal=Temporal(…)).")
         with suppress(asyncio.CancelledError):  # being told to stop is how a worker ends well
-            async with orchestrator, orchestrator._host() as host:
+            async with orchestrator, runtime_of(orchestrator).open() as host:
                 from planact.distributed.worker_process import queues_of, serve
 
                 assert host.link

@@ -14,7 +14,7 @@ from rich.console import Console, RenderableType
 from rich.live import Live
 from rich.text import Text
 
-from planact.api.run_handle import Run
+from planact.api.run_handle import Run, active_run_of
 from planact.cli.terminal.live_board import STYLES, frame
 from planact.cli.terminal.log_lines import LogLines
 from planact.cli.terminal.streams import say
@@ -28,7 +28,7 @@ _DRAWING_SHARE = 0.05  # of the event loop's time, however large the plan
 
 async def watch(run: Run, *, verbose: bool, on_request: Callable[[], Awaitable[None]] | None) -> None:
     """`on_request` puts the run's open requests to the person, and needs the terminal to itself meanwhile."""
-    feed, store, screen = run._live.feed, run._live._store, _Screen()
+    feed, store, screen = active_run_of(run).feed, active_run_of(run).store, _Screen()
     async with aclosing(feed.events(text=screen.is_live)) as events:
         event = await anext(events, None)  # before anything else, so that the very first reply streams too
         board = LiveState(Job.from_record(await store.job((await store.record(run.run_id)).number)))

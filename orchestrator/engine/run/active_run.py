@@ -20,7 +20,7 @@ from planact.core.stops import Interrupted
 from planact.engine.config import expect_budget
 from planact.engine.events.event_feed import EventFeed
 from planact.engine.job import Job, JobCode
-from planact.engine.run.driver import Driver
+from planact.engine.run.driver import Dispatch, Driver
 from planact.engine.run.journal import CANCEL_KEY, RunJournal
 from planact.engine.run.result import Result, result_of
 from planact.engine.run.stored_run import StoredRun
@@ -52,18 +52,21 @@ class Launch:
 
 
 class ActiveRun:
-    def __init__(self, engine: Engine, launch: Launch) -> None:
+    """Queued runs and those on Temporal are subclasses. They override the stages, from `take_up` to `release`."""
+
+    def __init__(self, engine: Engine, launch: Launch, dispatch: Dispatch | None = None) -> None:
+        """With `dispatch`, the units of work are performed elsewhere."""
         self.launch = launch
         self.feed = EventFeed(launch.run_id, engine.redactor(launch.code.model), engine.config.listeners)
-        self._engine, self._store = engine, engine.store
-        self._accepted = asyncio.Event()
+        self.engine, self.store, self._dispatch = engine, engine.store, dispatch
+        self.is_accepted = asyncio.Event()
         self._driver: Driver | None = None
-        self._stop: Interrupted | None = None
+        self.interruption: Interrupted | None = None
         self.task = asyncio.create_task(self._live(), name=f"planact run {launch.run_id}")
 
     async def accepted(self) -> None:
         """Return once the run is in the store and ours, or raise the caller's mistake."""
-        await self._accepted.wait()
+        await self.is_accepted.wait()
         if self.task.done():
             self.task.result()
 
@@ -77,30 +80,28 @@ class ActiveRun:
         await outlast(self.task)
 
     def interrupt(self, reason: str) -> None:
-        self._stop = self._stop or Interrupted(reason)
+        self.interruption = self.interruption or Interrupted(reason)
         if self._driver:
-            self._driver.stop(self._stop)
+            self._driver.stop(self.interruption)
 
     async def missed_posts(self, lease: Lease) -> bool:
         """Whoever posts a decision leaves a running run to its owner, who may have just looked for the last time."""
-        posts = await self._store.query(
-            "SELECT key FROM steps WHERE run = ? AND kind IN ('decision', 'cancel')", [lease.run]
-        )
-        return any(not self.feed.has(key) for (key,) in posts)
+        posts = await self.store.steps_of_kind(lease.run, (Kind.DECISION, Kind.CANCEL))
+        return any(not self.feed.has(step.key) for step in posts)
 
     async def _live(self) -> Result:
         try:
             async with AsyncExitStack() as stack:
-                return await self._take_up(stack)
+                return await self.take_up(stack)
         finally:
-            self._accepted.set()
+            self.is_accepted.set()
             self.feed.close()
 
-    async def _take_up(self, stack: AsyncExitStack) -> Result:
-        launch, store, code = self.launch, self._store, self.launch.code
+    async def take_up(self, stack: AsyncExitStack) -> Result:
+        launch, store, code = self.launch, self.store, self.launch.code
         job, lease, steps = launch.job, None, list[Step]()
         if job is not None:
-            await self._prepare(job, launch.budget or job.budget, code, stack)
+            await self.prepare(job, launch.budget or job.budget, code, stack)
             record = await sized(job.size, job.to_record)
             text = await sized(job.size, lambda: self.feed.redactor.dumps(record))
             lease = await store.create(launch.run_id, job.caller, self.feed.redactor.text(job.goal), text)
@@ -118,24 +119,24 @@ class ActiveRun:
             )
             stored = replace(stored, job=job)
             if launch.job is None and _can_go_on(stored):
-                code = await self._prepare_resume(stored, stack)
-            if (lease := await self._claim(stored)) is None:
+                code = await self.prepare_resume(stored, stack)
+            if (lease := await self.claim(stored)) is None:
                 stored = replace(await StoredRun.load(store, launch.run_id), job=job)
                 self.feed.recall(stored.history.steps)
-                return await stored.derive(lambda run: run.result(self._engine.roster, code.output))
-            steps = await self._steps_or_release(lease)
-        return await self._drive(job, code, lease, steps)
+                return await stored.derive(lambda run: run.result(self.engine.roster, code.output))
+            steps = await self.steps_or_release(lease)
+        return await self.drive(job, code, lease, steps)
 
-    async def _claim(self, stored: StoredRun) -> Lease | None:
+    async def claim(self, stored: StoredRun) -> Lease | None:
         """None if there is nothing left to drive."""
-        return await self._store.claim(stored.record.id)
+        return await self.store.claim(stored.record.id)
 
-    async def _prepare(self, job: Job, budget: Budget, code: JobCode, stack: AsyncExitStack) -> None:
+    async def prepare(self, job: Job, budget: Budget, code: JobCode, stack: AsyncExitStack) -> None:
         for model in with_fallbacks(code.model) if code.model else ():
             await stack.enter_async_context(model.connect())
-        await self._engine.check(job, budget, code.model)
+        await self.engine.check(job, budget, code.model)
 
-    async def _prepare_resume(self, stored: StoredRun, stack: AsyncExitStack) -> JobCode:
+    async def prepare_resume(self, stored: StoredRun, stack: AsyncExitStack) -> JobCode:
         job, code = stored.job, self.launch.code
         if job.validators and code.validators is None:
             raise ConfigError(
@@ -144,23 +145,23 @@ class ActiveRun:
         if job.forked_from and not stored.history.of_kind(Kind.FORK):
             raise ConflictError(f"The fork {stored.record.id!r} was cut short before it had its history; fork again.")
         if job.model and code.model is None:
-            code = replace(code, model=self._engine.model_named(job.model))
-            self.feed.redactor = self._engine.redactor(code.model)
-        await self._prepare(job, self.launch.budget or budget_in_force(stored.history, job.budget), code, stack)
+            code = replace(code, model=self.engine.model_named(job.model))
+            self.feed.redactor = self.engine.redactor(code.model)
+        await self.prepare(job, self.launch.budget or budget_in_force(stored.history, job.budget), code, stack)
         return code
 
-    async def _steps_or_release(self, lease: Lease) -> list[Step]:
+    async def steps_or_release(self, lease: Lease) -> list[Step]:
         try:
-            return await self._store.steps(lease.run)
+            return await self.store.steps(lease.run)
         except StoreError:
-            await self._store.release(lease, "interrupted")
+            await self.store.release(lease, "interrupted")
             raise
 
-    async def _drive(self, job: Job, code: JobCode, lease: Lease, steps: list[Step]) -> Result:
-        launch, engine, feed = self.launch, self._engine, self.feed
+    async def drive(self, job: Job, code: JobCode, lease: Lease, steps: list[Step]) -> Result:
+        launch, engine, feed = self.launch, self.engine, self.feed
         status = "interrupted"
         try:
-            journal = RunJournal(self._store, lease, feed.redactor, steps, shared=engine.config.dispatch is not None)
+            journal = RunJournal(self.store, lease, feed.redactor, steps, shared=self._dispatch is not None)
             journal.on_foreign = lease.on_commit = feed.step
             feed.recall(steps)
             for step in launch.inherited:
@@ -176,30 +177,32 @@ class ActiveRun:
             if engine.config.memory and not job.forked_from:  # a fork inherits its recall, and teaches nothing
                 from planact.engine.run.memory_hooks import RunMemory
 
-                memory = RunMemory(engine.config.memory, self._store, engine.roster, scheduler, journal, feed.redactor)
-            self._driver = Driver(engine, Executor(engine, launch.run_id, scheduler, code, journal, feed), memory)
+                memory = RunMemory(engine.config.memory, self.store, engine.roster, scheduler, journal, feed.redactor)
+            self._driver = Driver(
+                engine, Executor(engine, launch.run_id, scheduler, code, journal, feed), memory, self._dispatch
+            )
             if signalled.is_set():
                 lease.on_signal()
-            if self._stop:
-                self._driver.stop(self._stop)
-            self._accepted.set()
-            ending = await self._record(journal, await self._driver.drive())
-            status = self._stored_status(ending)
+            if self.interruption:
+                self._driver.stop(self.interruption)
+            self.is_accepted.set()
+            ending = await self.record_end(journal, await self._driver.drive())
+            status = self.stored_status(ending)
         finally:
             with anyio.CancelScope(shield=True), suppress(StoreError):
-                await self._put_down(lease, status)
+                await self.release(lease, status)
         logger.info("Run %s: %s. %s", launch.run_id, ending.status, ending.reason)
         return await sized(
             len(journal.steps), lambda: result_of(launch.run_id, journal, scheduler, ending, engine.roster, code.output)
         )
 
-    async def _put_down(self, lease: Lease, status: str) -> None:
-        await self._store.release(lease, status)
+    async def release(self, lease: Lease, status: str) -> None:
+        await self.store.release(lease, status)
 
-    def _stored_status(self, ending: Ending) -> str:
+    def stored_status(self, ending: Ending) -> str:
         return ending.status
 
-    async def _record(self, journal: RunJournal, ending: Ending) -> Ending:
+    async def record_end(self, journal: RunJournal, ending: Ending) -> Ending:
         ending = replace(ending, reason=self.feed.redactor.text(ending.reason))
         journal.append(f"run/end/{journal.lease.epoch}", Kind.END, ending.to_record())
         try:

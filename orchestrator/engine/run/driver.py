@@ -5,7 +5,7 @@ import logging
 import math
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import anyio
 from anyio.abc import TaskGroup
@@ -30,13 +30,28 @@ logger = logging.getLogger("planact")
 _working_for: ContextVar[Engine | None] = ContextVar("working_for", default=None)
 
 
+class Dispatch(Protocol):
+    """Has one run's units of work performed elsewhere."""
+
+    slots: int
+    """How many may be out at once."""
+
+    async def perform(self, executor: Executor, work: Work) -> None:
+        """On return the work's result is in the journal; otherwise it raises a Halt. Cancelling only ends the wait."""
+
+    async def settle(self, executor: Executor) -> None:
+        """Stop the work that is still out, and take in what it did."""
+
+
 class Driver:
-    def __init__(self, engine: Engine, executor: Executor, memory: "RunMemory | None" = None) -> None:
+    def __init__(
+        self, engine: Engine, executor: Executor, memory: "RunMemory | None", dispatch: Dispatch | None
+    ) -> None:
         self._executor, self._journal, self._scheduler = executor, executor.journal, executor.scheduler
         # A run that a tool starts cannot wait for a slot: its parent may be holding the last one.
         self._slots = anyio.Semaphore(engine.config.concurrency) if _working_for.get() is engine else engine.slots
-        self._engine, self._memory = engine, memory
-        self._dispatch = engine.config.dispatch
+        self._slots = anyio.Semaphore(dispatch.slots, fast_acquire=True) if dispatch else self._slots
+        self._engine, self._memory, self._dispatch = engine, memory, dispatch
         self._scope = anyio.CancelScope()
         self._halt: Halt | None = None
         self._running = 0

@@ -104,7 +104,7 @@ class _Watched(Parameters):
     def _validate(self, arguments: JsonObject) -> dict[str, Any]:
         given = self._clean(arguments)
         try:
-            kwargs = self._real._validate(arguments)
+            kwargs = self._real._validate(arguments)  # noqa: SLF001
         except ValueError as error:
             # With the arguments, so that a redacted field's value is also taken out of the message.
             self._offer.bindings[digest(given, 8)] = Binding(error=self._clean([arguments, str(error)])[1])

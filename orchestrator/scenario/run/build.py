@@ -8,7 +8,7 @@ from typing import Any
 
 from planact import roles as builtin
 from planact.api.imports import declared_team, load_object
-from planact.api.orchestrator import Orchestrator
+from planact.api.orchestrator import Orchestrator, runtime_of, variant
 from planact.api.run_options import RunOptions
 from planact.core.budget import Budget, Limits
 from planact.core.data.json import Json, JsonObject
@@ -40,14 +40,15 @@ def orchestrator_of(scenario: Scenario, *, live: bool) -> Orchestrator:
         if entry.use or entry.description:
             with scenario.at("tools", name):
                 tools[name] = _tool(scenario, name, entry)
-    config = base._config
+    config = runtime_of(base).config
     roles = list(config.roles)
     for number, role in enumerate(spec.roles):
         with scenario.at("roles", number):
             roles += _roles(scenario, role, tools)
     assigned = {name for role in spec.roles for name in role.tools}
     with scenario.at("roles"):
-        return base._variant(
+        return variant(
+            base,
             model=spec.model or config.model,
             roles=roles,
             tools=(*config.tools, *(tool for name, tool in tools.items() if name not in assigned)),

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from planact.api.orchestrator import Orchestrator
+from planact.api.orchestrator import Orchestrator, runtime_of, variant
 from planact.api.run_options import RunOptions
 from planact.engine.config import Config
 from planact.planner.plan import Plan, Task
@@ -30,7 +30,7 @@ def achievements(scenario: Scenario, expect: Expect) -> Expect:
 def adapted(arm: Variant, orchestrator: Orchestrator, options: RunOptions) -> tuple[Orchestrator, RunOptions]:
     options = options | {"reflect": arm is Variant.REFLECT}
     if arm is Variant.SINGLE:
-        orchestrator = orchestrator._variant(roles=[_generalist(orchestrator._config)], tools=())
+        orchestrator = variant(orchestrator, roles=[_generalist(runtime_of(orchestrator).config)], tools=())
         options["plan"] = Plan(tasks=[Task(id="goal", role="agent", instruction="Achieve the goal, and answer it.")])
     return orchestrator, options
 

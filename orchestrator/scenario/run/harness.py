@@ -8,7 +8,7 @@ from enum import Enum, auto
 from functools import partial
 from typing import Any
 
-from planact.api.orchestrator import Orchestrator
+from planact.api.orchestrator import Orchestrator, runtime_of, variant
 from planact.core.data.json import Json, JsonObject, digest, dumps
 from planact.core.errors import ToolError
 from planact.core.llm.messages import ModelRequest, Reply, Usage
@@ -68,7 +68,7 @@ class Harness:
 
     def set_up(self, orchestrator: Orchestrator) -> Orchestrator:
         """A copy whose models and tools go through this stage. Offline, no real model is so much as resolved."""
-        config = orchestrator._config
+        config = runtime_of(orchestrator).config
         real: dict[Model | str, Model] = {}
         fronted = partial(self.toolsets.fronted, redact=config.redact)
 
@@ -81,7 +81,8 @@ class Harness:
                 real[choice] = _LiveModel(self, resolve(choice))
             return real[choice]
 
-        return orchestrator._variant(
+        return variant(
+            orchestrator,
             model=staged(config.model, ""),
             coordinator_model=staged(config.coordinator_model, "coordinator"),
             critic_model=staged(config.critic_model, "critic"),
@@ -93,7 +94,6 @@ class Harness:
             intercept=self._intercept,
             result_filter=config.result_filter and partial(self._filter, config.result_filter),
             memory=config.memory if self.mode.live else None,
-            dispatch=None,
         )
 
     async def reply(self, request: ModelRequest, model: Model | None) -> Reply:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from planact.api.orchestrator import Orchestrator
+from planact.api.orchestrator import Orchestrator, runtime_of, variant
 from planact.core.errors import PlanError, unknown
 from planact.core.journal.steps import Kind, Step
 from planact.engine.run.active_run import Launch
@@ -36,8 +36,12 @@ class Ended:
     idle_decisions: list[int]
 
 
+async def _complete(orchestrator: Orchestrator, launch: Launch) -> Result:
+    return await runtime_of(orchestrator).complete(launch)
+
+
 class ScenarioRunner:
-    def __init__(self, harness: Harness, orchestrator: Orchestrator, attend: Attend = Orchestrator._complete) -> None:
+    def __init__(self, harness: Harness, orchestrator: Orchestrator, attend: Attend = _complete) -> None:
         """`orchestrator` is set up on the stage. If a crash is declared, its database must be a file."""
         self._harness, self._scenario, self._orchestrator, self._attend = (
             harness,
@@ -54,7 +58,7 @@ class ScenarioRunner:
         while True:
             self._crashed = False
             # Each life has an orchestrator of its own, which knows only what is in the store.
-            async with self._orchestrator._variant() as orchestrator, orchestrator._host() as host:
+            async with variant(self._orchestrator) as orchestrator, runtime_of(orchestrator).open() as host:
                 _check_names(self._scenario, host.engine.roster)
                 self._harness.on_crash = partial(self._crash, host.engine.store, launch.run_id)
                 ended = await self._live(orchestrator, host.engine, launch)
@@ -77,7 +81,7 @@ class ScenarioRunner:
     async def _crash(self, store: Store, run_id: str) -> None:
         """From here on the store takes nothing from this orchestrator, as if its process had been killed."""
         self._crashed = True
-        await store.query("UPDATE runs SET epoch = epoch + 1, owner = NULL WHERE id = ?", [run_id])
+        await store.disown(run_id)
 
     async def _decide(self, orchestrator: Orchestrator, run_id: str, request: Step) -> bool:
         for number, decision in enumerate(self._scenario.spec.decisions):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from planact.api.orchestrator import runtime_of, variant
 from planact.api.run_options import launch_of
 from planact.core.errors import ConfigError, PlanactError
 from planact.core.llm.messages import Usage
@@ -80,10 +81,10 @@ async def perform(trial: Trial, harness: Harness) -> Ended:
     if trial.arm:
         orchestrator, options = adapted(trial.arm, orchestrator, options)
     with _database(scenario) as db, scenario.at():
-        model = trial.model or orchestrator._config.model
+        model = trial.model or runtime_of(orchestrator).config.model
         # The user's listeners are for production's runs.
-        orchestrator = harness.set_up(orchestrator._variant(db=db, model=model, listeners=()))
-        launch = launch_of(orchestrator._config, scenario.spec.goal, options)
+        orchestrator = harness.set_up(variant(orchestrator, db=db, model=model, listeners=()))
+        launch = launch_of(runtime_of(orchestrator).config, scenario.spec.goal, options)
         return await ScenarioRunner(harness, orchestrator).run(launch)
 
 

@@ -1,15 +1,12 @@
 """What a run cost, cheaply enough for a list of runs."""
 
-from planact.core.data.json import loads
+from planact.core.journal.steps import Kind
 from planact.core.llm.messages import Usage
 from planact.stores.store import Store
 
 
 async def usage_of(store: Store, run_id: str) -> Usage:
     """Without rebuilding the run, or reading any of its tools' results."""
-    rows = await store.query(
-        "SELECT data FROM steps WHERE run = (SELECT number FROM runs WHERE id = ?) AND kind IN ('model', 'attempt')",
-        [run_id],
-    )
-    requests = (loads(data) for (data,) in rows)
+    steps = await store.steps_of_kind((await store.record(run_id)).number, (Kind.MODEL, Kind.ATTEMPT))
+    requests = (step.data for step in steps)
     return sum((Usage(**request["usage"]) for request in requests if not request.get("inherited")), Usage())
