@@ -8,6 +8,7 @@ from typing import Any
 from planact.core.data.schema import checked_shape
 from planact.core.errors import ConfigError, expect, expect_function
 from planact.core.llm.model import Model
+from planact.core.llm.model_names import EXAMPLE
 from planact.roles.tools.tool import Tool, Toolset, tool
 
 Validator = Callable[..., Any]
@@ -30,7 +31,8 @@ class Role:
     model: Model | str | None = None
     max_steps: int = 10
     """The most model turns in one task."""
-    temperature: float | None = 0.1
+    temperature: float | None = None
+    """None leaves it to the model."""
     validators: Sequence[Validator] = ()
     workspace: bool = False
     """Always offer the workspace tools. Otherwise they appear when a task has something to read or must write."""
@@ -53,7 +55,7 @@ class Role:
 
 
 def expect_model(name: str, model: object) -> None:
-    expect(name, model, Model | str | None, "a name, such as 'gpt-5-mini', or an OpenAIModel")
+    expect(name, model, Model | str | None, f"a name, such as {EXAMPLE!r}, or a Model")
 
 
 def as_validators(entries: Sequence[Validator]) -> tuple[Validator, ...]:

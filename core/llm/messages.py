@@ -108,6 +108,8 @@ class ModelRequest:
     turn: int = 1
     on_text: Callable[[str], None] | None = None
     """Takes the answer's text as it arrives. None when nobody listens."""
+    may_call: bool = True
+    """False asks for an answer and forbids calls. The tools are still sent, so the cached prefix stays the same."""
 
 
 @dataclass(frozen=True)
@@ -125,3 +127,5 @@ class Reply:
     """Fields that the endpoint wants echoed. They come back as `Message.vendor`."""
     wire: JsonObject | None = None
     """For people who debug: how the request was put, and the raw reply."""
+    error: str | None = None
+    """Why the text is no answer, such as a loop of repeated words. The model is told this, and asked again."""

@@ -49,6 +49,16 @@ class Model(ABC):
     secrets: Sequence[str] = ()
     """Values that must never reach the store."""
 
+    @property
+    def native_tools(self) -> bool:
+        """False for a model with no function calling, whose adapter imitates it. Any reply may reveal that."""
+        return True
+
+    @property
+    def sees_images(self) -> bool:
+        """False for a model that is known to take text only. Any reply may reveal that."""
+        return True
+
     @abstractmethod
     async def complete(self, request: ModelRequest) -> Reply:
         """Make exactly one request. Raises ModelError."""

@@ -32,7 +32,7 @@ class Agent:
     model: Model
     tools: Mapping[str, Tool] = field(default_factory=dict)
     max_steps: int = 10
-    temperature: float | None = 0.1
+    temperature: float | None = None
     setup: JsonObject = field(default_factory=dict)
     """Fingerprints of the user's code, by which a resume notices a change."""
 
@@ -117,6 +117,8 @@ class _Loop:
 
     def _answer(self, reply: Reply) -> Json:
         text = reply.text.strip()
+        if reply.error:
+            raise ValueError(reply.error)
         if reply.truncated:
             raise ValueError("it was cut off at the token limit, so be briefer")
         if not text:

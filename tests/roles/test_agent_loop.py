@@ -19,7 +19,7 @@ async def test_a_task_sees_the_goal_its_ancestors_and_its_tools_but_no_sibling()
     for expected in ("The goal.", "Do job.", "it is counted", "G-result", "P-result", "Be exact.", "2026"):
         assert expected in said(request)
     assert "S-result" not in said(request)
-    assert ([spec.name for spec in request.tools], request.temperature) == (["search"], 0.1)
+    assert ([spec.name for spec in request.tools], request.temperature) == (["search"], None)
 
 
 async def test_each_state_is_on_record():

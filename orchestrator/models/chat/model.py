@@ -145,6 +145,10 @@ class OpenAIModel(Model):
                 with anyio.CancelScope(shield=True):
                     await pool.transport.close()
 
+    @property
+    def native_tools(self) -> bool:
+        return quirks.NO_TOOLS not in self._quirks
+
     def cost(self, usage: Usage) -> float | None:
         return prices.cost(self._rates or self._listed().rates, usage)
 

@@ -62,7 +62,7 @@ def render(request: ModelRequest, settings: JsonObject, known: Quirks, origin: s
     uses_actions = not native and bool(names)  # with the tools withdrawn, a history of actions still ends in one
     if uses_actions:
         typed = request.schema is not None
-        schema = json_tools.action_schema(tools, request.schema)
+        schema = json_tools.action_schema(tools if request.may_call else {}, request.schema)
         turns = json_tools.as_dialogue(request.messages, names, typed)
         position = next((i for i, turn in enumerate(turns) if turn["role"] != "system"), len(turns))
         turns.insert(position, {"role": "system", "content": json_tools.instructions(tools, typed)})
@@ -70,6 +70,7 @@ def render(request: ModelRequest, settings: JsonObject, known: Quirks, origin: s
         turns = [_turn(message, names, known, origin) for message in request.messages]
         if tools:
             body["tools"] = [_function(name, tool) for name, tool in tools.items()]
+            body |= {} if request.may_call else {"tool_choice": "none"}
     body["messages"] = _alternating(turns, known)
 
     wrapped = False
