@@ -1,10 +1,11 @@
 """Figures and names, worded the same way in every view."""
 
 import json
+from collections import Counter
 from datetime import UTC, datetime
 
 from planact.core.data.json import Json
-from planact.core.journal.steps import task_of
+from planact.core.journal import keys
 from planact.core.llm.messages import Usage
 from planact.planner.plan import Task
 
@@ -47,6 +48,10 @@ def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def tally(counts: Counter[str]) -> str:
+    return ", ".join(f"{number:,} {status}" for status, number in counts.most_common())
+
+
 def moment(at: float) -> str:
     return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
 
@@ -72,10 +77,6 @@ def doer(task: Task) -> str:
     return f"{task.tool}()" if task.tool else task.role or ""
 
 
-def title(scope: str) -> str:
-    """`sky`, `sky (attempt 2)`, `repair of sky`, `plan`, `review 2`."""
-    kind, _, name = scope.partition("/")
-    if (task := task_of(scope)) is None:
-        return "partial answer" if kind == "closing" else kind if name == "1" else f"{kind} {name}"
-    version = name.rpartition("@")[2]
-    return ("repair of " if kind == "repair" else "") + task + ("" if version == "1" else f" (attempt {version})")
+def title(key: str) -> str:
+    """Of the unit of work that a key belongs to."""
+    return keys.parse(key).title

@@ -7,6 +7,7 @@ from itertools import combinations
 import pytest
 
 from planact import Budget, Orchestrator, Plan, Role
+from planact.core.journal.clock import Clock
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.serialization import to_record
 from planact.engine.run.journal import History
@@ -15,9 +16,9 @@ from planact.testing import FunctionModel, ScriptedModel, call
 from planact.views.html.graph_layout import CARD, draw
 from planact.views.html.report import render_report
 from planact.views.state.diagnosis import diagnose
-from planact.views.state.run_view import Clock, RunView
+from planact.views.state.run_view import RunView
 from planact.views.state.sources import artifacts_of, sources_of
-from planact.views.state.timeline import Timeline
+from planact.views.state.timeline import Timeline, critical_path
 from planact.views.state.transcript import request_of
 from support.jobs import direct, plan, work
 from support.sample_runs import FAILED, REVISED, TEAM, direct_calls, echo, load, scripted
@@ -25,10 +26,10 @@ from support.sample_runs import FAILED, REVISED, TEAM, direct_calls, echo, load,
 
 async def test_a_revision_says_what_it_changed_and_why(db):
     first, second = RunView(await scripted(db, REVISED)).versions
-    assert first.parts["east"].task.instruction == "Do east."
+    assert first.tasks["east"].task.instruction == "Do east."
     assert second.changes == {"west": "kept", "east": "changed", "sum": "run again", "check": "added"}
     assert second.edits == {"east": {"instruction": ("Do east.", "Look the East up.")}}
-    assert [part.title for part in second.removed] == ["aside"]
+    assert [work.title for work in second.removed] == ["aside"]
     assert second.review.outcome["assessment"] == "The figure for the East is a guess."
 
 
@@ -57,9 +58,23 @@ async def test_the_critical_path_follows_what_each_task_waited_longest_for(db):
     for step in stored.history.steps:
         start, end = spans.get(step.scope.removeprefix("task/").removesuffix("@1"), (0, 10))
         step.at = start if step.kind in (Kind.OPEN, Kind.START) else end
-    story = RunView(stored)
-    assert [part.title for part in story.critical_path] == ["list", "each[0]", "last"]
-    assert Timeline(story).peak == 3
+    run = RunView(stored)
+    assert [work.title for work in critical_path(run)] == ["list", "each[0]", "last"]
+    assert Timeline(run).peak == 3
+
+
+@pytest.mark.parametrize("script", [REVISED, FAILED], ids=["revised", "failed"])
+async def test_a_view_that_takes_steps_one_by_one_is_the_view_of_the_steps_so_far(db, script):
+    def facts(run):
+        units = {w.scope: (w.status, w.seconds, w.usage, {other.scope for other in w.needs}) for w in run.work}
+        return units, [(version.plan, version.changes) for version in run.versions], run.tally, run.usage
+
+    whole = await scripted(db, script)
+    followed = RunView(StoredRun(whole.record, whole.job, History()))
+    for length, step in enumerate(whole.history.steps, 1):
+        followed.add([step])
+        loaded = RunView(StoredRun(whole.record, whole.job, History(whole.history.steps[:length])))
+        assert facts(followed) == facts(loaded)
 
 
 def test_the_clock_stops_while_no_process_drives_the_run():
@@ -112,8 +127,8 @@ async def test_a_run_cut_off_at_any_step_still_has_a_report(db, script):
     whole = await scripted(db, script)
     for length in range(0, len(whole.history.steps), 2):
         stored = StoredRun(whole.record, whole.job, History(whole.history.steps[:length]))
-        story = RunView(stored)
-        assert sum(part.usage.total_tokens for part in story.parts.values()) == story.result.usage.total_tokens
+        run = RunView(stored)
+        assert sum(work.usage.total_tokens for work in run.work) == run.result.usage.total_tokens
         assert "Why it stopped" in render_report(stored)
 
 

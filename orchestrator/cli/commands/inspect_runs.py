@@ -77,9 +77,9 @@ def show(
         elif step:
             tables.print_step(details_of(stored.history, step))
         elif as_json:
-            print_json([step_record(stored, step) for part in RunView(stored).find(task) for step in part.steps])
+            print_json([step_record(stored, step) for work in RunView(stored).find(task) for step in work.steps])
         else:
-            tables.print_parts(RunView(stored).find(task), stored.record.id, database(db))
+            tables.print_transcripts(RunView(stored).find(task), stored.record.id, database(db))
 
     execute(command())
 

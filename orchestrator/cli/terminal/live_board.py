@@ -1,16 +1,19 @@
 """One frame of the live board. It is made of Text, in which Rich reads no markup."""
 
 from collections.abc import Sequence
+from heapq import nsmallest
 from textwrap import wrap
 
 from rich.cells import cell_len, chop_cells
 from rich.console import ConsoleOptions
 from rich.text import Text
 
+from planact.core.budget import ceilings
 from planact.core.terminal_text import inert
 from planact.engine.events.event import clip
 from planact.views import formatting
-from planact.views.state.live_state import LiveState, TaskRow
+from planact.views.state.run_view import RunView
+from planact.views.state.work_view import WorkView
 
 STYLES = {
     "succeeded": "green", "failed": "red", "running": "cyan", "waiting": "yellow", "partial": "yellow",
@@ -22,15 +25,17 @@ _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _ASCII = str.maketrans("✓✗–■▸·↻…━─│" + _SPINNER, "+x-#>.~~=-|" + "|/-\\|/-\\|/")
 _MOST_ROWS = 30
 _ANSWER_LINES = 6
+_ANSWER_CHARACTERS = 4_000
 _BAR = 20
+_URGENCY = {"waiting": 0, "running": 1, "failed": 2, "pending": 4}
 
 
-def frame(board: LiveState, now: float, window: ConsoleOptions, *, final: bool = False) -> Text:
+def frame(run: RunView, now: float, window: ConsoleOptions, *, final: bool = False) -> Text:
     width, height = window.size
-    answer = [] if final else _answer(board.answer(), width, min(_ANSWER_LINES, height // 4))
-    footer = _footer(board, now, width)
-    rows = board.rows(now, min(max(height - len(answer) - len(footer) - 3, 1), _MOST_ROWS))
-    lines = [*_table(rows, now, width, final), *footer, *answer]
+    answer = [] if final else _answer(run.answer_so_far[-_ANSWER_CHARACTERS:], width, min(_ANSWER_LINES, height // 4))
+    footer = _footer(run, now, width)
+    rows = _rows(run, min(max(height - len(answer) - len(footer) - 3, 1), _MOST_ROWS))
+    lines = [*_table(rows, run.clock.running(now), width, final), *footer, *answer]
     for line in lines:
         line.truncate(width, overflow="ellipsis")
         if window.ascii_only:
@@ -38,26 +43,38 @@ def frame(board: LiveState, now: float, window: ConsoleOptions, *, final: bool =
     return Text("\n").join(lines)
 
 
-def _table(rows: Sequence[TaskRow], now: float, width: int, final: bool) -> list[Text]:
+def _rows(run: RunView, most: int) -> list[WorkView]:
+    """In the plan's order. If not all fit: what needs attention, then what ended last, then what is to come."""
+    others = [run.at(scope) for scope, due in run.scheduler.open_work.items() if due.kind != "task"]
+    others = [work for work in others if work.steps][: max(most // 2, 1)]
+    tasks = run.tasks.values()
+    chosen = set(nsmallest(most - len(others), tasks, lambda work: (_URGENCY.get(work.status, 3), -work.end)))
+    return [work for work in tasks if work in chosen] + others
+
+
+def _table(rows: Sequence[WorkView], now: float, width: int, final: bool) -> list[Text]:
     """A narrow window gives up the doer first, and then the tokens."""
-    names = min(max((cell_len(row.name) for row in rows), default=0), max(width // 3, 8))
+    labels = {row: row.task.id if row.task and row.kind == "task" else row.title for row in rows}
+    took = {
+        row: formatting.duration((row.end if row.outcome else now) - row.start) for row in rows if row.start is not None
+    }
+    names = min(max(map(cell_len, labels.values()), default=0), max(width // 3, 8))
     doers = min(max((cell_len(row.doer) for row in rows), default=0), width // 6) if width >= 64 else 0
     tokens = 12 if width >= 50 and any(row.usage.model_calls for row in rows) else 0
-    times = max((len(formatting.duration(row.seconds or 0)) for row in rows), default=0)
-    times = max(times, 6)
+    times = max([6, *map(len, took.values())])
     rest = width - 2 - sum(size + 2 for size in (names, doers, times, tokens) if size)
     lines = []
     for row in rows:
         spins = row.status == "running" and not final
         mark = _SPINNER[int(now * 10) % len(_SPINNER)] if spins else formatting.MARKS[row.status]
         cells = [
-            (row.name, names, "dim" if row.status in ("pending", "skipped") else "bold"),
+            (labels[row], names, "dim" if row.status in ("pending", "skipped") else "bold"),
             (row.doer, doers, "dim"),
-            (formatting.duration(row.seconds).rjust(times) if row.seconds is not None else "", times, "dim"),
+            (took.get(row, "").rjust(times), times, "dim"),
             (f"{formatting.tokens(row.usage)} tok".rjust(tokens) if row.usage.model_calls else "", tokens, "dim"),
         ]
         line = Text.assemble((mark, STYLES.get(row.status, "")), " ")
-        for content, size, style in [*cells, (clip(row.doing, 400), rest, _doing_style(row.status))]:
+        for content, size, style in [*cells, (clip(row.activity, 400), rest, _doing_style(row.status))]:
             if size > 0:
                 cell = Text(inert(content), style)
                 cell.truncate(size, overflow="ellipsis", pad=True)
@@ -71,15 +88,15 @@ def _doing_style(status: str) -> str:
     return "dim" if status == "succeeded" else "" if status == "running" else STYLES.get(status, "")
 
 
-def _footer(board: LiveState, now: float, width: int) -> list[Text]:
-    tally, usage, seconds = board.tally(), board.usage, board.seconds(now)
+def _footer(run: RunView, now: float, width: int) -> list[Text]:
+    tally, usage, seconds = run.tally, run.usage, run.clock.running(now)
     total = tally.total()
     done = total - tally["pending"] - tally["running"] - tally["waiting"]
     filled = _BAR * done // total if total else 0
     counts = [f"{tally[status]:,} {status}" for status in ("running", "waiting", "failed", "skipped") if tally[status]]
-    versions = len(board.scheduler.plans)
+    versions = len(run.scheduler.plans)
     standing = [f"{done:,}/{total:,} tasks" if total else "planning", *counts, f"plan {versions}" * (versions > 1)]
-    limit = board.budget.get
+    limit = ceilings(run.stored.budget).get
     spending = [
         formatting.duration(seconds) + (f" of {formatting.duration(most)}" if (most := limit("seconds")) else ""),
         _used(f"{usage.model_calls:,}", limit("model_calls"), " calls") if usage.model_calls else "",

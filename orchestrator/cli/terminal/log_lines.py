@@ -3,10 +3,10 @@
 from textwrap import indent
 
 from planact.core.data.json import as_text
-from planact.core.journal.steps import scope_of
+from planact.core.journal import keys
 from planact.engine.events.event import Event, call_text, owner_of
 from planact.views import formatting
-from planact.views.state.live_state import LiveState
+from planact.views.state.run_view import RunView
 
 _MILESTONES = ("open", "fork", "request", "decision")
 _TASKS_NAMED = 50  # in a larger plan, tasks that go well are only counted
@@ -15,13 +15,13 @@ _LONGEST_RESULT = 4_000
 
 
 class LogLines:
-    def __init__(self, board: LiveState, *, verbose: bool, has_board: bool) -> None:
-        self._board, self._verbose, self._has_board = board, verbose, has_board
+    def __init__(self, run: RunView, *, verbose: bool, has_board: bool) -> None:
+        self._run, self._verbose, self._has_board = run, verbose, has_board
         self._failures = self._tenths = 0
 
     def tell(self, event: Event) -> list[tuple[str, str]]:
         """Each line with the status that colours it."""
-        if event.kind in ("hold", "end") or not (self._board.has_opened or event.kind == "fork"):
+        if event.kind in ("hold", "end") or not (self._run.clock.openings or event.kind == "fork"):
             return []
         if event.kind == "result":
             lines = self._result(event)
@@ -33,9 +33,9 @@ class LogLines:
             lines = [(f"Run {event.run_id}" if event.kind == "open" else event.summary, "")]
         else:
             lines = []
-        owner = owner_of(event)
-        name = "" if owner.startswith("run/") else f"{formatting.title(owner)}: "
-        clock = f"[{self._board.driven:6.1f}s] "
+        owner = keys.parse(owner_of(event))
+        name = f"{owner.title}: " if owner.kind else ""
+        clock = f"[{self._run.clock.total:6.1f}s] "
         # Later lines are indented, so that no text from a model or a tool can pose as a line of ours.
         told = [(clock + indent(name + line, " " * len(clock)).lstrip(), status) for line, status in lines]
         return told + [(clock + line, "") for line in self._count(event)]
@@ -51,16 +51,16 @@ class LogLines:
             return []
         if event.task is None:
             return [(event.summary, "")]
-        activity = self._board.activities.get(scope_of(event.key))
-        if activity is None:
+        work = self._run.at(keys.scope_of(event.key))
+        if work.start is None:
             return [(f"{status}. {event.error}" if event.error else status, status)]
-        spent = f", {formatting.tokens(activity.usage)} tokens" if activity.usage.model_calls else ""
-        return [(f"{status} in {formatting.duration(event.at - activity.began)}{spent}", status)]
+        spent = f", {formatting.tokens(work.usage)} tokens" if work.usage.model_calls else ""
+        return [(f"{status} in {formatting.duration(work.end - work.start)}{spent}", status)]
 
     def _count(self, event: Event) -> list[str]:
         if event.kind != "result" or event.task is None or self._has_board or not self._is_large():
             return []
-        ended, total = self._board.ended, len(self._board.scheduler.graph.nodes)
+        ended, total = self._run.ended, len(self._run.scheduler.graph.nodes)
         if (tenths := 10 * len(ended) // total) == self._tenths:
             return []
         self._tenths = tenths
@@ -71,7 +71,7 @@ class LogLines:
         return event.kind == "start" and event.role is not None and not (event.task and self._is_large())
 
     def _is_large(self) -> bool:
-        return len(self._board.scheduler.graph.nodes) > _TASKS_NAMED
+        return len(self._run.scheduler.graph.nodes) > _TASKS_NAMED
 
 
 def _in_full(event: Event) -> list[str]:

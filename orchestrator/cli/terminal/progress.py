@@ -20,7 +20,9 @@ from planact.cli.terminal.log_lines import LogLines
 from planact.cli.terminal.streams import say
 from planact.core.terminal_text import inert
 from planact.engine.job import Job
-from planact.views.state.live_state import LiveState
+from planact.engine.run.journal import History
+from planact.engine.run.stored_run import StoredRun
+from planact.views.state.run_view import RunView
 
 _FRAME_SECONDS = 0.1
 _DRAWING_SHARE = 0.05  # of the event loop's time, however large the plan
@@ -31,12 +33,13 @@ async def watch(run: Run, *, verbose: bool, on_request: Callable[[], Awaitable[N
     feed, store, screen = active_run_of(run).feed, active_run_of(run).store, _Screen()
     async with aclosing(feed.events(text=screen.is_live)) as events:
         event = await anext(events, None)  # before anything else, so that the very first reply streams too
-        board = LiveState(Job.from_record(await store.job((await store.record(run.run_id)).number)))
+        record = await store.record(run.run_id)
+        board = RunView(StoredRun(record, Job.from_record(await store.job(record.number)), History()))
         narrator = LogLines(board, verbose=verbose, has_board=screen.is_live)
         painter = asyncio.create_task(screen.keep_painting(board))
         try:
             while event:
-                board.add(event)
+                board.add_event(event)
                 if (event.seq or 0) > feed.resumed_after:
                     screen.lines += narrator.tell(event)
                 if event.kind == "request" and on_request:
@@ -61,7 +64,7 @@ class _Screen:
         self._live: Live | None = None
         self._lock = asyncio.Lock()
 
-    async def keep_painting(self, board: LiveState) -> None:
+    async def keep_painting(self, board: RunView) -> None:
         try:
             while not self.closing.is_set():
                 async with self._lock:
@@ -77,7 +80,7 @@ class _Screen:
             await self._paint(None)
             await use()
 
-    async def _paint(self, board: LiveState | None, *, final: bool = False) -> float:
+    async def _paint(self, board: RunView | None, *, final: bool = False) -> float:
         """How long it kept the event loop."""
         began = time.perf_counter()
         picture = frame(board, time.time(), self._console.options, final=final) if board else None

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from planact.cli.common import Exit, database
 from planact.cli.terminal.streams import emit, print_json, say
 from planact.core.data.json import dumps, jsonable
+from planact.core.journal.status import Status
 from planact.core.terminal_text import inert
-from planact.engine.run.result import Request, Result, Status, result_record
+from planact.engine.run.result import Request, Result, result_record
 from planact.views import formatting
 from planact.views.state.diagnosis import resume_flags
 

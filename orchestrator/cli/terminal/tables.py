@@ -13,6 +13,7 @@ from planact.cli.terminal.live_board import STYLES
 from planact.cli.terminal.run_outcome import command, next_steps
 from planact.cli.terminal.streams import emit
 from planact.core.data.json import JsonObject, as_text, dumps
+from planact.core.journal import keys
 from planact.core.journal.steps import Kind
 from planact.core.llm.messages import Usage
 from planact.core.terminal_text import inert
@@ -20,9 +21,11 @@ from planact.engine.events.event import call_text, clip
 from planact.planner.plan import record_of
 from planact.views import formatting
 from planact.views.state.diagnosis import diagnose
-from planact.views.state.run_view import RunView, WorkView
+from planact.views.state.run_view import RunView
 from planact.views.state.sources import artifacts_of
+from planact.views.state.timeline import critical_path
 from planact.views.state.transcript import Entry, entries
+from planact.views.state.work_view import WorkView
 
 _ROWS = 40
 _LONGEST_VALUE = 2_000
@@ -77,29 +80,29 @@ def print_runs(listed: Sequence[tuple[RunSummary, Usage]], now: float) -> None:
     _Page().table(("RUN", "STATUS", "STARTED", "TOKENS", "COST", "GOAL"), rows, right=(2, 3, 4))
 
 
-def print_run(story: RunView, db: str) -> None:
-    page, result = _Page(), story.result
+def print_run(run: RunView, db: str) -> None:
+    page, result = _Page(), run.result
     standing = (
-        f"{result.status.replace('_', ' ')}: {formatting.duration(story.clock.total)}, {formatting.spent(result.usage)}"
+        f"{result.status.replace('_', ' ')}: {formatting.duration(run.clock.total)}, {formatting.spent(result.usage)}"
     )
     page.line(f"Run {result.run_id} {standing}", f"bold {STYLES[result.status]}")
-    _print_diagnosis(page, story, db)
+    _print_diagnosis(page, run, db)
     page.heading("Goal")
-    page.line(_shortened(story.stored.job.goal, "the report has more"), depth=1)
+    page.line(_shortened(run.job.goal, "the report has more"), depth=1)
     if result.output is not None:
         page.heading("Answer" if result.status == "succeeded" else "The work so far")
         page.line(_shortened(formatting.pretty(result.output), "--json gives all"), depth=1)
-    for version in story.versions[1:]:
+    for version in run.versions[1:]:
         page.heading(f"Revision {version.number - 1}")
         page.line(version.review.outcome["assessment"] if version.review else "", depth=1)
         changes = [f"{change} {name}" for name, change in version.changes.items() if change in ("added", "changed")]
-        page.line(", ".join(changes + [f"removed {part.title}" for part in version.removed]), "dim", 1)
-    _print_work(page, story)
-    if artifacts := artifacts_of(story):
+        page.line(", ".join(changes + [f"removed {work.title}" for work in version.removed]), "dim", 1)
+    _print_work(page, run)
+    if artifacts := artifacts_of(run):
         page.heading("Artifacts")
         for artifact in artifacts[:_ROWS]:
             readers = ", ".join(dict.fromkeys(formatting.title(step.scope) for step in artifact.readers))
-            writer = formatting.title("/".join(artifact.writer.split("/")[:2])) if artifact.writer else "the user"
+            writer = formatting.title(artifact.writer) if artifact.writer else "the user"
             read = f"; read by {readers}" if readers else ""
             page.line(f"{artifact.name}, version {artifact.version}: written by {writer}{read}", depth=1)
         if len(artifacts) > _ROWS:
@@ -112,10 +115,10 @@ def print_run(story: RunView, db: str) -> None:
     page.line(f"All of it, as a page:  {command('report', result.run_id, db)}", "dim")
 
 
-def _print_diagnosis(page: _Page, story: RunView, db: str) -> None:
-    if (diagnosis := diagnose(story)) is None:
+def _print_diagnosis(page: _Page, run: RunView, db: str) -> None:
+    if (diagnosis := diagnose(run)) is None:
         return
-    result = story.result
+    result = run.result
     page.heading("Root cause" if result.status in ("failed", "partial") else "Why it stopped")
     page.line(diagnosis.cause, depth=1)
     if step := diagnosis.evidence:
@@ -131,54 +134,54 @@ def _print_diagnosis(page: _Page, story: RunView, db: str) -> None:
             page.line(f"{purpose}: {command(verb, result.run_id, db, *words)}", "cyan", 1)
 
 
-def _print_work(page: _Page, story: RunView) -> None:
-    parts = story.worked + [part for part in story.parts.values() if part.start is None]
-    if not parts:
+def _print_work(page: _Page, run: RunView) -> None:
+    units = run.worked + [work for work in run.work if work.start is None]
+    if not units:
         return
-    page.heading(f"Work ({story.tally})" if story.tasks else "Work")
+    page.heading(f"Work ({formatting.tally(run.tally)})" if run.tasks else "Work")
     troubled = ("failed", "waiting", "running", "unfinished")
-    chosen = set(sorted(parts, key=lambda part: (part.status not in troubled, -(part.seconds or 0)))[:_ROWS])
+    chosen = set(sorted(units, key=lambda work: (work.status not in troubled, -(work.seconds or 0)))[:_ROWS])
     rows = [
         (
-            part.title,
-            part.decision or part.status,
-            part.doer,
-            "" if part.seconds is None else formatting.duration(part.seconds),
-            formatting.tokens(part.usage),
-            formatting.dollars(part.usage.usd),
-            part.summary,
+            work.title,
+            work.decision or work.status,
+            work.doer,
+            "" if work.seconds is None else formatting.duration(work.seconds),
+            formatting.tokens(work.usage),
+            formatting.dollars(work.usage.usd),
+            work.summary,
         )
-        for part in parts
-        if part in chosen
+        for work in units
+        if work in chosen
     ]
     page.table(("TASK", "STATUS", "BY", "TIME", "TOKENS", "COST", "RESULT"), rows, right=(3, 4, 5))
-    if len(parts) > _ROWS:
-        page.line(f"These are the troubled and the slowest; {len(parts) - _ROWS:,} more are left out.", "dim")
-    if len(path := story.critical_path) > 1:
-        page.line(clip("Critical path: " + " > ".join(part.title for part in path), 400), "dim")
+    if len(units) > _ROWS:
+        page.line(f"These are the troubled and the slowest; {len(units) - _ROWS:,} more are left out.", "dim")
+    if len(path := critical_path(run)) > 1:
+        page.line(clip("Critical path: " + " > ".join(work.title for work in path), 400), "dim")
 
 
-def print_parts(parts: Sequence[WorkView], run_id: str, db: str) -> None:
+def print_transcripts(units: Sequence[WorkView], run_id: str, db: str) -> None:
     page = _Page()
-    for part in parts:
+    for work in units:
         facts = [
-            part.decision or part.status,
-            part.doer,
-            "" if part.seconds is None else formatting.duration(part.seconds),
+            work.decision or work.status,
+            work.doer,
+            "" if work.seconds is None else formatting.duration(work.seconds),
         ]
-        facts += [formatting.spent(part.usage)] if part.usage.model_calls else []
-        page.line(f"{part.title}: {', '.join(filter(None, facts))}", f"bold {STYLES.get(part.status, '')}")
-        for name, value in record_of(part.task).items() if part.task and part.kind == "task" else ():
+        facts += [formatting.spent(work.usage)] if work.usage.model_calls else []
+        page.line(f"{work.title}: {', '.join(filter(None, facts))}", f"bold {STYLES.get(work.status, '')}")
+        for name, value in record_of(work.task).items() if work.task and work.kind == "task" else ():
             if name not in ("id", "role", "tool", "estimate"):
                 page.line(f"{name.replace('_', ' ')}: {_shortened(as_text(value))}", depth=1)
-        if part.items:
-            page.line(clip("items: " + ", ".join(item.title for item in part.items), 400), depth=1)
-        for entry in entries(part.steps):
+        if work.items:
+            page.line(clip("items: " + ", ".join(item.title for item in work.items), 400), depth=1)
+        for entry in entries(work.steps):
             _print_entry(page, entry)
-        if part.outcome:
-            page.line(f"\nresult  {part.scope}/result", "dim", 1)
-            said = part.outcome.get("error") or as_text(part.summary if part.output is None else part.output)
-            page.line(_shortened(said), "red" if part.status == "failed" else "", 2)
+        if work.outcome:
+            page.line(f"\nresult  {keys.result(work.scope)}", "dim", 1)
+            said = work.outcome.get("error") or as_text(work.summary if work.output is None else work.output)
+            page.line(_shortened(said), "red" if work.status == "failed" else "", 2)
         page.line()
     page.line(f"One step in full, with its exact request: {command('show', run_id, db, 'KEY')}", "dim")
 

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from planact.core.data.json import JsonObject, dumps
 from planact.core.errors import require
-from planact.core.journal.steps import scope_of
+from planact.core.journal import keys
 from planact.engine.events.event import Event
-from planact.views.state.transcript import call_key
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span, TracerProvider
@@ -49,7 +48,7 @@ class OpenTelemetry:
             case "model" | "attempt":
                 self._chat(spans, event)
             case "call":
-                self._tool(spans, call_key(event.key), event)
+                self._tool(spans, keys.call_of(event.key), event)
             case "tool":
                 self._tool(spans, event.key, event)
                 span = spans.pop(event.key)
@@ -58,7 +57,7 @@ class OpenTelemetry:
                 self._end(span, event)
             case "result" if not event.data.get("derived"):
                 self._unit(spans, event)
-                self._end(spans.pop(scope_of(event.key)), event)
+                self._end(spans.pop(keys.scope_of(event.key)), event)
             case "request" | "decision":
                 spans[_RUN].add_event(f"planact.{event.kind}", {"planact.step": event.key}, _nanoseconds(event.at))
             case "end":
@@ -76,7 +75,7 @@ class OpenTelemetry:
 
     def _unit(self, spans: Spans, event: Event) -> "Span":
         """After a resume, a unit of work goes on without a `start`."""
-        if (scope := scope_of(event.key)) not in spans:
+        if (scope := keys.scope_of(event.key)) not in spans:
             agent = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": event.role} if event.role else {}
             name = f"invoke_agent {event.role}" if event.role else "task"
             spans[scope] = self._start(name, spans[_RUN], event, agent | {"planact.step": scope})

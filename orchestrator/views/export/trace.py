@@ -8,10 +8,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from planact.core.errors import ConfigError
-from planact.core.journal.steps import scope_of
+from planact.core.journal import keys
 from planact.engine.events.event import Event, event_of
 from planact.engine.run.stored_run import StoredRun
-from planact.views.state.transcript import call_key
 
 _OPEN_RUNS = 10_000  # a run whose end is never seen must be forgotten some time
 
@@ -68,12 +67,12 @@ class _Lines:
 
     def _beginning_of(self, event: Event) -> Event | None:
         if event.kind == "open":
-            self._begun[event.run_id] = {event.key.replace("/open/", "/end/"): event}
+            self._begun[event.run_id] = {keys.ended(keys.epoch_of(event.key)): event}
             if len(self._begun) > _OPEN_RUNS:
                 self._begun.popitem(last=False)
         begun = self._begun.pop(event.run_id, {}) if event.kind == "end" else self._begun.get(event.run_id, {})
         if event.kind == "start":
-            begun[f"{scope_of(event.key)}/result"] = event
+            begun[keys.result(keys.scope_of(event.key))] = event
         elif event.kind == "call":
-            begun[call_key(event.key)] = event
+            begun[keys.call_of(event.key)] = event
         return begun.pop(event.key, None)

@@ -20,7 +20,8 @@ from markupsafe import Markup, escape
 
 from planact.core.budget import ceilings
 from planact.core.data.json import Json
-from planact.core.journal.steps import Kind, Step, scope_of
+from planact.core.journal import keys
+from planact.core.journal.steps import Kind, Step
 from planact.core.terminal_text import inert
 from planact.engine.events.event import call_text, clip
 from planact.engine.run.stored_run import StoredRun
@@ -30,7 +31,7 @@ from planact.views.html import graph_layout
 from planact.views.state.diagnosis import diagnose
 from planact.views.state.run_view import RunView
 from planact.views.state.sources import FIGURE, artifacts_of, sources_of
-from planact.views.state.timeline import Timeline
+from planact.views.state.timeline import Timeline, critical_path
 from planact.views.state.transcript import entries, reply_of
 
 _LONGEST_VALUE = 30_000
@@ -40,25 +41,25 @@ _UNSOURCED = Markup('<span class="unsourced" title="In no tool result">{}</span>
 
 
 def render_report(stored: StoredRun) -> str:
-    story = RunView(stored)
-    output = story.result.output
+    run = RunView(stored)
+    output = run.result.output
     answer = "" if output is None else _shortened(output, _LONGEST_ANSWER)
-    sources = sources_of(story, answer)
+    sources = sources_of(run, answer)
     script = _asset("report.js")
     page = (
         _environment()
         .get_template("report.html")
         .render(
-            story=story,
-            result=story.result,
+            run=run,
+            result=run.result,
             job=stored.job,
             budget=ceilings(stored.budget),
-            diagnosis=diagnose(story),
-            timeline=Timeline(story),
-            critical=set(story.critical_path),
-            artifacts=artifacts_of(story),
-            notes=[step for step in story.history.of_kind(Kind.NOTE) if step.scope.startswith("run/")],
-            recalls=story.history.of_kind(Kind.RECALL),
+            diagnosis=diagnose(run),
+            timeline=Timeline(run),
+            critical=set(critical_path(run)),
+            artifacts=artifacts_of(run),
+            notes=[step for step in run.history.of_kind(Kind.NOTE) if keys.parse(step.key).kind is None],
+            recalls=run.history.of_kind(Kind.RECALL),
             sources=sources,
             answer=answer,
             answer_html=_prose(answer, sources) if isinstance(output, str) else _with_figures(answer, sources),
@@ -87,10 +88,11 @@ def _environment() -> Environment:
         formatting.spent,
         formatting.plural,
         formatting.moment,
+        formatting.tally,
     )
     environment.filters |= {function.__name__: function for function in words}
     environment.filters |= {"clip": clip, "value": _shortened, "link": _link, "fit": _fit, "command": shlex.join}
-    environment.filters["owner"] = lambda key: formatting.title(scope_of(key))
+    environment.filters["owner"] = formatting.title
     helpers = (entries, reply_of, record_of, call_text, graph_layout.draw)
     environment.globals |= {function.__name__: function for function in helpers}
     environment.globals |= {"marks": formatting.MARKS, "drawing": graph_layout}

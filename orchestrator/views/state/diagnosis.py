@@ -3,15 +3,18 @@
 import re
 from dataclasses import dataclass, field
 
+from planact.core.journal import keys
+from planact.core.journal.status import Status
 from planact.core.journal.steps import Kind, Step
-from planact.engine.run.result import Result, Status
-from planact.views.state.run_view import RunView, WorkView
+from planact.engine.run.result import Result
+from planact.views.state.run_view import RunView
+from planact.views.state.work_view import WorkView
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     cause: str
-    part: WorkView | None = None
+    work: WorkView | None = None
     """Where the trouble began."""
     evidence: Step | None = None
     """The last call or request that failed there, unless `cause` already says it all."""
@@ -22,34 +25,34 @@ class Diagnosis:
     """What each is for, then the command's name and its arguments after the run's id."""
 
 
-def diagnose(story: RunView) -> Diagnosis | None:
-    result = story.result
+def diagnose(run: RunView) -> Diagnosis | None:
+    result = run.result
     if result.status in (Status.SUCCEEDED, Status.RUNNING):
         return None
     if result.status not in (Status.FAILED, Status.PARTIAL):
-        stopped = [part for part in story.worked if part.status == "unfinished" and _last_failure(part)]
-        part = stopped[0] if stopped and result.status is Status.INTERRUPTED else None
+        stopped = [work for work in run.worked if work.status == "unfinished" and _last_failure(work)]
+        work = stopped[0] if stopped and result.status is Status.INTERRUPTED else None
         commands = [("Carry on", ["resume", *resume_flags(result)])] if result.status.resumable else []
-        return Diagnosis(result.reason, part, commands=commands)
-    failed = [part for part in story.tasks.values() if part.status == "failed" and not part.items]
+        return Diagnosis(result.reason, work, commands=commands)
+    failed = [work for work in run.tasks.values() if work.status == "failed" and not work.items]
     if not failed:
-        last = story.worked[-1] if story.worked else None
+        last = run.worked[-1] if run.worked else None
         return Diagnosis(result.reason, last, commands=[("See what was said", ["show", last.scope])] if last else [])
-    part = min(failed, key=lambda part: part.end)
-    assert part.task is not None
-    error, evidence = part.outcome.get("error") or "", _last_failure(part)
-    repair = story.parts.get(part.scope.replace("task/", "repair/", 1))
-    change = ["--arguments", "JSON"] if part.task.tool else ["--instruction", "TEXT"]
-    is_item = any(part in other.items for other in story.tasks.values())
+    work = min(failed, key=lambda work: work.end)
+    assert work.task is not None
+    error, evidence = work.outcome.get("error") or "", _last_failure(work)
+    repair = run.at(keys.repair_of(work.scope))
+    change = ["--arguments", "JSON"] if work.task.tool else ["--instruction", "TEXT"]
+    is_item = any(work in other.items for other in run.tasks.values())
     return Diagnosis(
-        f"Task {part.task.id} failed: {error}",
-        part,
+        f"Task {work.task.id} failed: {error}",
+        work,
         evidence if evidence and evidence.data["error"] not in error else None,
-        (repair.outcome.get("diagnosis") or repair.outcome.get("error", "")) if repair else "",
-        sum(other.status == "skipped" and bool(other.outcome.get("error")) for other in story.tasks.values()),
+        repair.outcome.get("diagnosis") or repair.outcome.get("error", ""),
+        sum(other.status == "skipped" and bool(other.outcome.get("error")) for other in run.tasks.values()),
         [
-            ("Read its transcript", ["show", part.task.id]),
-            ("Run again from there", ["fork", part.task.id, *([] if is_item else change)]),
+            ("Read its transcript", ["show", work.task.id]),
+            ("Run again from there", ["fork", work.task.id, *([] if is_item else change)]),
         ],
     )
 
@@ -62,8 +65,8 @@ def resume_flags(result: Result) -> list[str]:
     return ["--restart"] if "--restart" in result.reason else []
 
 
-def _last_failure(part: WorkView) -> Step | None:
+def _last_failure(work: WorkView) -> Step | None:
     failures = (
-        step for step in reversed(part.steps) if step.kind in (Kind.TOOL, Kind.ATTEMPT) and "error" in step.data
+        step for step in reversed(work.steps) if step.kind in (Kind.TOOL, Kind.ATTEMPT) and "error" in step.data
     )
     return next(failures, None)

@@ -1,267 +1,211 @@
-"""A stored run, retold for people: each unit of work, each version of the plan, and what decided its length."""
+"""The one model of a run behind every view: the terminal's live board, `planact show`, the report and the console.
 
-from bisect import bisect_right
-from collections import Counter, defaultdict
+It takes steps as they come, at a cost that does not grow with the run. A scheduler of its own follows them, so each
+task is seen as it was when its turn came, and the run itself may be anywhere.
+"""
+
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from functools import cached_property
 
-from planact.core.data.json import Json, JsonObject
 from planact.core.errors import NotFoundError, unknown
-from planact.core.journal.steps import Kind, Step, task_of
+from planact.core.journal import keys
+from planact.core.journal.clock import Clock
+from planact.core.journal.keys import WorkKind
+from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import Usage
-from planact.engine.events.event import event_of, owner_of
-from planact.engine.run.result import Status, open_requests
+from planact.engine.events.event import Event, owner_of
+from planact.engine.run.journal import History
+from planact.engine.run.result import Result, open_requests
 from planact.engine.run.stored_run import StoredRun
 from planact.engine.schedule.graph import Node
 from planact.engine.schedule.scheduler import Scheduler, Work
-from planact.planner.plan import Plan, Task, record_of
-from planact.views import formatting
-
-
-@dataclass(eq=False)
-class WorkView:
-    """One unit of work: the planning, one attempt at a task, a repair or a review."""
-
-    scope: str
-    status: str
-    steps: Sequence[Step]
-    outcome: JsonObject
-    start: float | None
-    """On the run's own clock. None if it did no work in this run."""
-    end: float
-    usage: Usage
-    task: Task | None = None
-    """As it stood for this attempt."""
-    needs: Sequence["WorkView"] = ()
-    items: Sequence["WorkView"] = ()
-    """Of a fan-out."""
-
-    @property
-    def kind(self) -> str:
-        return self.scope.partition("/")[0]
-
-    @property
-    def title(self) -> str:
-        return formatting.title(self.scope)
-
-    @property
-    def doer(self) -> str:
-        if self.task and self.kind == "task":
-            return formatting.doer(self.task)
-        return "coordinator" if self.kind == "plan" else "critic"
-
-    @property
-    def decision(self) -> str:
-        """What a review or a repair decided, which says more than that it succeeded in deciding."""
-        return str(self.outcome.get("verdict") or self.outcome.get("action", "")).replace("_", " ")
-
-    @property
-    def output(self) -> Json:
-        return [item.output for item in self.items] if self.items else self.outcome.get("output")
-
-    @property
-    def summary(self) -> str:
-        outcome = {"status": self.status, "output": self.output if self.items else ""} | self.outcome
-        return event_of("", Step(self.scope, Kind.RESULT, outcome)).summary
-
-    @property
-    def seconds(self) -> float | None:
-        starts = [part.start for part in (self, *self.items) if part.start is not None]
-        return max(part.end for part in (self, *self.items)) - min(starts) if starts else None
-
-
-@dataclass
-class Version:
-    """A plan, as it stood when it was revised or the run ended."""
-
-    number: int
-    plan: Plan
-    parts: dict[str, WorkView]
-    """By task."""
-    review: WorkView | None
-    """The review that asked for this version."""
-    changes: dict[str, str] = field(default_factory=dict)
-    """By task: `added`, `changed`, `run again` or `kept`."""
-    edits: dict[str, dict[str, tuple[object, object]]] = field(default_factory=dict)
-    """By changed task and field: before and after."""
-    removed: list[WorkView] = field(default_factory=list)
-    repairs: list[WorkView] = field(default_factory=list)
-
-
-class Clock:
-    """Seconds during which a process drove the run, so that a night spent waiting for a person takes no room."""
-
-    def __init__(self, steps: Sequence[Step]) -> None:
-        self._opens: list[float] = []
-        self._lengths: list[float] = []
-        for step in steps:
-            if step.kind is Kind.OPEN:
-                self._opens.append(step.at)
-                self._lengths.append(0)
-            elif self._opens and step.kind not in (Kind.DECISION, Kind.CANCEL):
-                self._lengths[-1] = max(self._lengths[-1], step.at - self._opens[-1])
-        self.total = sum(self._lengths)
-        self.resumes = [sum(self._lengths[:epoch]) for epoch in range(1, len(self._opens))]
-
-    def __call__(self, at: float) -> float:
-        if (epoch := bisect_right(self._opens, at) - 1) < 0:
-            return 0
-        return (self.resumes[epoch - 1] if epoch else 0) + min(at - self._opens[epoch], self._lengths[epoch])
+from planact.planner.plan import Task
+from planact.stores.store import RunRecord
+from planact.views.state.plan_versions import Version
+from planact.views.state.work_view import WorkView
 
 
 class RunView:
     def __init__(self, stored: StoredRun) -> None:
-        self.stored, self.history, self.result = stored, stored.history, stored.result()
-        self.clock = Clock(self.history.steps)
-        self.parts: dict[str, WorkView] = {}
-        """By scope, each after those that it needs."""
-        self.versions: list[Version] = []
-        self._steps: defaultdict[str, list[Step]] = defaultdict(list)
-        for step in self.history.steps:
-            self._steps[owner_of(step)].append(step)
-        self._waiting = {step.scope for step in open_requests(self.history, stored.scheduler)}
-        opened = self.history.of_kind(Kind.OPEN)
-        self._first_seq = opened[0].seq if opened else 0
-        self._retell()
+        self.job, self.history, self.clock, self.usage = stored.job, History(), Clock(), Usage()
+        self.stored = replace(stored, history=self.history)
+        self.scheduler = Scheduler(stored.job, lambda scope: None)
+        self.ended: dict[str, str] = {}
+        """By task: how its latest attempt turned out."""
+        self._by_scope: dict[str, WorkView] = {}
+        self._placed: dict[str, WorkView] = {}
+        """The work whose place in the graph is known, each after those that it needs."""
+        self._earlier_versions: list[Version] = []
+        self._derived = 0
+        self.add(stored.history.steps)
+
+    def add(self, steps: Sequence[Step], record: RunRecord | None = None) -> None:
+        """Take in the next steps, and how the store says that the run stands."""
+        if record:
+            self.stored = replace(self.stored, record=record)
+        for step in steps:
+            self._take_in(step)
+        for cached in ("result", "requests", "_waiting"):
+            vars(self).pop(cached, None)
+        self._follow([step.scope for step in steps if step.kind is Kind.RESULT])
+        for step in steps:  # the scheduler knows nothing of the answer that is written when the budget runs out
+            if step.kind is Kind.START and keys.parse(step.key).kind is WorkKind.CLOSING:
+                self._place(step.scope, None, list(self._placed.values()))
+
+    def add_event(self, event: Event) -> None:
+        if event.kind == "text":
+            self.at(keys.scope_of(event.key)).text += event.text
+        else:
+            self.add([Step(event.key, Kind(event.kind), event.data, event.at, event.seq or 0)])
+
+    def at(self, scope: str) -> WorkView:
+        return self._by_scope.get(scope) or self._by_scope.setdefault(scope, WorkView(scope, self._standing))
+
+    def of(self, node: Node) -> WorkView:
+        work = self._placed.get(node.scope)
+        return work if work and len(work.items) == len(node.children or ()) else self._place_task(node)
+
+    @cached_property
+    def result(self) -> Result:
+        return replace(self.stored).result()
+
+    @cached_property
+    def requests(self) -> list[Step]:
+        """Those that wait for a person."""
+        return open_requests(self.history, self.scheduler)
+
+    @property
+    def tasks(self) -> dict[str, WorkView]:
+        """The latest attempt at each task, a fan-out's items included, in the plan's order."""
+        return {node.task.id: self.of(node) for node in self.scheduler.graph.in_order()}
+
+    @property
+    def tally(self) -> Counter[str]:
+        """How many tasks have each status."""
+        return Counter(self.of(node).status for node in self.scheduler.graph.nodes.values())
+
+    @property
+    def work(self) -> list[WorkView]:
+        """All of it, each after those that it needs."""
+        tasks = self.tasks.values()  # first, as this places those that are not due yet
+        return list(dict.fromkeys([*self._placed.values(), *tasks]))
+
+    @property
+    def worked(self) -> list[WorkView]:
+        """The work that took time, in the order in which it began."""
+        return sorted((work for work in self._placed.values() if work.start is not None), key=lambda w: w.start or 0)
+
+    @property
+    def versions(self) -> list[Version]:
+        return [*self._earlier_versions, self._version()] if self.scheduler.plans else []
+
+    @property
+    def answer_so_far(self) -> str:
+        """The answer that is being written: the critic's, or without one a last task's."""
+        for scope, due in self.scheduler.open_work.items():
+            is_last = due.node and not (self.job.reflect or due.node.dependents)
+            if (due.kind == "review" or is_last) and (text := self.at(scope).text):
+                return text
+        return ""
 
     def find(self, name: str) -> list[WorkView]:
         """Every attempt at a task with its repairs, all the plans or reviews, or one unit of work by its scope."""
-        parts = self.parts.values()
-        found = [part for part in parts if task_of(part.scope) == name]
-        found = found or [part for part in parts if name == part.scope or (name == part.kind and not part.task)]
+        units = self.work
+        found = [work for work in units if keys.task_of(work.scope) == name]
+        found = found or [work for work in units if name == work.scope or (name == work.kind and not work.task)]
         if found:
             return found
         known = (
-            [step.key for step in self.history.steps] if "/" in name else {task_of(p.scope) or p.kind for p in parts}
+            [s.key for s in self.history.steps]
+            if "/" in name
+            else {keys.task_of(w.scope) or str(w.kind) for w in units}
         )
-        raise NotFoundError(f"Run {self.result.run_id!r}: {unknown('step' if '/' in name else 'task', name, known)}")
+        raise NotFoundError(f"Run {self.stored.record.id!r}: {unknown('step' if '/' in name else 'task', name, known)}")
 
-    @cached_property
-    def tasks(self) -> dict[str, WorkView]:
-        """The latest attempt at each task, a fan-out's items included, in the plan's order."""
-        return {node.task.id: self.parts[node.scope] for node in self.stored.scheduler.graph.in_order()}
+    def _take_in(self, step: Step) -> None:
+        self.history._index(step)  # noqa: SLF001
+        self.clock.add(step)
+        work = self.at(owner_of(step))
+        work.steps.append(step)
+        if step.kind is Kind.RESULT:
+            work.outcome = self.history.outcome(work.scope) or {}
+            if work.kind == "task":
+                self.ended[keys.task_of(work.scope) or ""] = work.status
+        if self.clock.openings:  # what comes before that is a fork's inheritance
+            work.end = max(work.end, self.clock(step.at))
+            if step.kind is Kind.START:
+                work.start = work.end
+            elif step.kind in (Kind.MODEL, Kind.ATTEMPT):
+                usage = Usage(**step.data["usage"])
+                self.usage, work.usage, work.text = self.usage + usage, work.usage + usage, ""
 
-    @cached_property
-    def tally(self) -> str:
-        return ", ".join(
-            f"{number:,} {status}" for status, number in Counter(p.status for p in self.tasks.values()).most_common()
-        )
-
-    @cached_property
-    def worked(self) -> list[WorkView]:
-        """The parts that took time, in the order in which they began."""
-        return sorted((part for part in self.parts.values() if part.start is not None), key=lambda p: p.start or 0)
-
-    @cached_property
-    def critical_path(self) -> list[WorkView]:
-        """From the work that ended last, back through whatever each part had to wait longest for."""
-        part = max(self.worked, key=lambda part: part.end, default=None)
-        path = []
-        while part:
-            path += [part] if part.start is not None else []
-            part = max(part.needs, key=self._ready_at.__getitem__, default=None)
-        return path[::-1]
-
-    @cached_property
-    def _ready_at(self) -> dict[WorkView, float]:
-        """A skip or a gathering takes no time of its own, whenever it was written down."""
-        times: dict[WorkView, float] = {}
-        for part in self.parts.values():
-            own = part.end if part.start is not None else 0
-            times[part] = own or max((times.get(other, 0) for other in part.needs), default=0)
-        return times
-
-    def _retell(self) -> None:
-        """Take a new scheduler through the recorded outcomes, to see each task as it was when its turn came."""
-        scheduler, seen = Scheduler(self.stored.job, lambda scope: None), 0
+    def _follow(self, scopes_ended: list[str]) -> None:
+        """Take the scheduler as far as the recorded outcomes go."""
+        scheduler = self.scheduler
+        ended = {scope: due for scope in scopes_ended if (due := scheduler.open_work.get(scope))}
         while True:
-            for scope, _ in scheduler.derived[seen:]:
-                self._task_part(scheduler, scheduler.graph.nodes[task_of(scope) or ""])
-            seen = len(scheduler.derived)
-            if not scheduler.has_ready:
-                break
-            work = scheduler.take()
-            self._work_part(scheduler, work)
-            if work.kind == "review":
-                self._close_version(scheduler)
-            if (outcome := self.history.outcome(work.scope)) is not None:
-                scheduler.finish(work, outcome)
-        self._close_version(scheduler)
-        for scope in [scope for scope in self._steps if scope.startswith("closing/")]:
-            self._add(scope, None, list(self.parts.values()))
+            for scope, outcome in scheduler.derived[self._derived :]:
+                work = self._place_task(scheduler.graph.nodes[keys.task_of(scope) or ""])
+                work.outcome = work.outcome or outcome  # a skip may not be written down yet
+            self._derived = len(scheduler.derived)
+            while scheduler.has_ready:
+                if self._place_due(due := scheduler.take()).outcome:
+                    ended[due.scope] = due
+            if not ended:
+                return
+            scope, due = ended.popitem()
+            version = self._version() if due.kind == "review" else None
+            attempt = due.node and due.node.scope
+            scheduler.finish(due, self.at(scope).outcome)
+            for later in due.node.dependents if due.node and due.node.scope != attempt else ():
+                self._placed.pop(later.scope, None)  # it now waits for the new attempt
+            if version and version.number < len(scheduler.plans):
+                self._earlier_versions.append(version)
 
-    def _work_part(self, scheduler: Scheduler, work: Work) -> None:
-        if work.node is None:
-            self._add(work.scope, None, list(self.parts.values()))
-        elif work.kind == "repair":
-            self._add(work.scope, work.node.task, [self.parts[work.node.scope]])
-        else:
-            self._task_part(scheduler, work.node)
+    def _place_due(self, due: Work) -> WorkView:
+        if due.node is None:
+            return self._place(due.scope, None, list(self._placed.values()))
+        if due.kind == "repair":
+            return self._place(due.scope, due.node.task, [self.of(due.node)])
+        return self._place_task(due.node)
 
-    def _task_part(self, scheduler: Scheduler, node: Node) -> None:
-        scopes = [other.scope for other in node.children or scheduler.graph.before(node)]
-        scopes += [scheduler.plans[-1][0]]
+    def _place_task(self, node: Node) -> WorkView:
+        items = [self.of(child) for child in node.children or ()]
+        scopes = [self.scheduler.plans[-1][0]]
         for earlier in node.attempts[-1:]:
-            scopes += [earlier, earlier.replace("task/", "repair/", 1)]
-        part = self._add(node.scope, node.task, [self.parts[scope] for scope in scopes if scope in self.parts])
-        part.items = [self.parts[child.scope] for child in node.children or ()]
-        if not part.outcome and node.status != "pending":  # the process died before it wrote a skip down
-            part.status, part.outcome = node.status, {"error": node.error}
+            scopes += [earlier, keys.repair_of(earlier)]
+        needs = items or [self.at(other.scope) for other in self.scheduler.graph.before(node)]
+        work = self._place(node.scope, node.task, needs + [self._placed[s] for s in scopes if s in self._placed])
+        work.items = items
+        return work
 
-    def _add(self, scope: str, task: Task | None, needs: list[WorkView]) -> WorkView:
-        steps, outcome = self._steps.get(scope, []), self.history.outcome(scope) or {}
-        began = self.history.get(f"{scope}/start")
-        own = [step for step in steps if step.seq >= self._first_seq]  # a fork inherits the rest
-        paid = [step for step in own if step.kind in (Kind.MODEL, Kind.ATTEMPT)]
-        part = self.parts[scope] = WorkView(
-            scope=scope,
-            status=outcome.get("status") or self._standing(scope, begun=bool(steps)),
-            steps=steps,
-            outcome=outcome,
-            start=self.clock(began.at) if began and began.seq >= self._first_seq else None,
-            end=self.clock(max((step.at for step in own), default=0)),
-            usage=sum((Usage(**step.data["usage"]) for step in paid), Usage()),
-            task=task,
-            needs=needs,
-        )
-        return part
+    def _place(self, scope: str, task: Task | None, needs: list[WorkView]) -> WorkView:
+        self._placed.pop(scope, None)
+        work = self._placed[scope] = self.at(scope)
+        work.task, work.needs = task, needs
+        return work
 
-    def _standing(self, scope: str, *, begun: bool) -> str:
-        if self.result.status is Status.CANCELLED:
+    def _standing(self, work: WorkView) -> str:
+        status = self.stored.record.status
+        if status == "cancelled":
             return "cancelled"
-        if scope in self._waiting:
+        if work.scope in self._waiting:
             return "waiting"
-        return "pending" if not begun else "running" if self.result.status is Status.RUNNING else "unfinished"
+        return "pending" if not (work.steps or work.items) else "running" if status == "running" else "unfinished"
 
-    def _close_version(self, scheduler: Scheduler) -> None:
-        if len(self.versions) == len(scheduler.plans):
-            return
-        nodes = scheduler.graph.in_order()  # a fan-out's items come before it
-        for node in nodes:
-            if node.scope not in self.parts:
-                self._task_part(scheduler, node)
-        source, adopted = scheduler.plans[-1]
-        parts = {node.task.id: self.parts[node.scope] for node in nodes if not node.parent}
-        review = self.parts[source] if source.startswith("review/") else None
-        version = Version(len(scheduler.plans), scheduler.graph.plan(), parts, review)
-        told = {part for earlier in self.versions for part in earlier.repairs}
-        version.repairs = [p for p in self.parts.values() if p.kind == "repair" and p.outcome and p not in told]
-        if self.versions:
-            _compare(self.versions[-1], version, adopted)
-        self.versions.append(version)
+    @cached_property
+    def _waiting(self) -> set[str]:
+        return {step.scope for step in self.requests}
 
-
-def _compare(before: Version, after: Version, adopted: Plan) -> None:
-    old = {task.id: record_of(task) for task in before.plan.tasks}
-    for task in adopted.tasks:
-        new = record_of(task)
-        if task.id not in old:
-            after.changes[task.id] = "added"
-        elif new != old[task.id]:
-            after.changes[task.id] = "changed"
-            pairs = {name: (old[task.id].get(name), new.get(name)) for name in old[task.id] | new}
-            after.edits[task.id] = {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
-        else:
-            after.changes[task.id] = "kept" if after.parts[task.id] is before.parts[task.id] else "run again"
-    after.removed = [part for name, part in before.parts.items() if name not in after.parts]
+    def _version(self) -> Version:
+        graph, (source, adopted) = self.scheduler.graph, self.scheduler.plans[-1]
+        tasks = {node.task.id: self.of(node) for node in graph.in_order() if not node.parent}
+        told = {work for earlier in self._earlier_versions for work in earlier.repairs}
+        repairs = [work for work in self.worked if work.kind == "repair" and work.outcome and work not in told]
+        review = self.at(source) if keys.parse(source).kind is WorkKind.REVIEW else None
+        version = Version(len(self.scheduler.plans), graph.plan(), tasks, review, repairs)
+        if self._earlier_versions:
+            version.compare(self._earlier_versions[-1], adopted)
+        return version

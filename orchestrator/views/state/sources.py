@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from decimal import ROUND_HALF_UP, Context, Decimal
 
 from planact.core.data.json import Json
+from planact.core.journal import keys
 from planact.core.journal.steps import Kind, Step
 from planact.core.workspace import output_name
 from planact.roles.tools.workspace_tools import RESERVED_NAMES
@@ -31,42 +32,42 @@ class ArtifactHistory:
     readers: list[Step] = field(default_factory=list)
 
 
-def artifacts_of(story: RunView) -> list[ArtifactHistory]:
+def artifacts_of(run: RunView) -> list[ArtifactHistory]:
     """All that was written, and any input or task's result that a tool read by name."""
     found: list[ArtifactHistory] = []
-    for step in story.history.steps:
+    for step in run.history.steps:
         data = step.data
         if step.kind is Kind.ARTIFACT:
             found.append(
-                ArtifactHistory(data["name"], data["version"], data["content"], data["origin"].rpartition("#")[0])
+                ArtifactHistory(data["name"], data["version"], data["content"], keys.call_of_origin(data["origin"]))
             )
         elif step.kind is Kind.TOOL and "artifact" in data:
             found.append(ArtifactHistory(data["artifact"], 1, data["data"], step.key))
-    implicit = [ArtifactHistory(f"input:{name}", 1, value, None) for name, value in story.stored.job.inputs.items()]
+    implicit = [ArtifactHistory(f"input:{name}", 1, value, None) for name, value in run.job.inputs.items()]
     implicit += [
-        ArtifactHistory(output_name(part.task.id), 1, part.output, part.scope)
-        for part in story.parts.values()
-        if part.task and part.kind == "task" and part.status == "succeeded"
+        ArtifactHistory(output_name(work.task.id), 1, work.output, work.scope)
+        for work in run.work
+        if work.task and work.kind == "task" and work.status == "succeeded"
     ]
     # A name of planact's own is used again by a later attempt: a read means the latest one before it.
     namesakes = defaultdict(list)
     for artifact in (*found, *implicit):
         namesakes[artifact.name, artifact.version].append(artifact)
-    for step in story.history.of_kind(Kind.TOOL):
+    for step in run.history.of_kind(Kind.TOOL):
         for name, version in dict.fromkeys(map(tuple, step.data.get("reads", ()))):
             candidates = namesakes[name, version]
-            earlier = [artifact for artifact in candidates if _written_at(story, artifact) <= step.seq]
+            earlier = [artifact for artifact in candidates if _written_at(run, artifact) <= step.seq]
             for artifact in (earlier or candidates)[-1:]:
                 artifact.readers.append(step)
     return found + [artifact for artifact in implicit if artifact.readers]
 
 
-def _written_at(story: RunView, artifact: ArtifactHistory) -> int:
-    step = story.history.get(artifact.writer or "") or story.history.get(f"{artifact.writer}/result")
+def _written_at(run: RunView, artifact: ArtifactHistory) -> int:
+    step = run.history.get(artifact.writer or "") or run.history.get(keys.result(artifact.writer or ""))
     return step.seq if step else 0
 
 
-def sources_of(story: RunView, answer: str) -> dict[str, list[Step]]:
+def sources_of(run: RunView, answer: str) -> dict[str, list[Step]]:
     """For each figure in the answer, the tool results that hold it, allowing for rounding and for percentages.
 
     The match is by value, so a lone digit, which would match by chance, is not taken for a figure.
@@ -77,8 +78,8 @@ def sources_of(story: RunView, answer: str) -> dict[str, list[Step]]:
         value = _value(figure)
         for scale in (1, 100) if figure.endswith("%") else (1,):
             wanted[int(value.as_tuple().exponent), scale][value].append(figure)
-    retired = story.stored.scheduler.graph.retired
-    results = [s for s in story.history.of_kind(Kind.TOOL) if s.data["ok"] and s.data["tool"] not in _ECHOING_TOOLS]
+    retired = run.scheduler.graph.retired
+    results = [s for s in run.history.of_kind(Kind.TOOL) if s.data["ok"] and s.data["tool"] not in _ECHOING_TOOLS]
     for step in sorted(results, key=lambda step: step.scope in retired) if wanted else ():
         for number in set(_numbers(step.data["data"])):
             for (exponent, scale), figures in wanted.items():
@@ -86,7 +87,7 @@ def sources_of(story: RunView, answer: str) -> dict[str, list[Step]]:
                 for figure in figures.get(rounded, ()):
                     if len(sources[figure]) < _SOURCES and not any(step is other for other in sources[figure]):
                         sources[figure].append(step)
-    asked = set(FIGURE.findall(story.stored.job.goal))
+    asked = set(FIGURE.findall(run.job.goal))
     return {figure: steps for figure, steps in sources.items() if steps or figure not in asked}
 
 

@@ -5,8 +5,9 @@ import math
 from dataclasses import dataclass
 
 from planact.core.journal.steps import Kind
-from planact.views.state.run_view import RunView, WorkView
+from planact.views.state.run_view import RunView
 from planact.views.state.transcript import entries
+from planact.views.state.work_view import WorkView
 
 _NAMED_ROWS = 30  # beyond this many, bars share lanes
 _COLUMNS = 400
@@ -15,7 +16,7 @@ _UNITS = ((3600.0, "h"), (60.0, "min"), (1.0, "s"))
 
 @dataclass(frozen=True)
 class Bar:
-    part: WorkView
+    work: WorkView
     lane: int
     left: float
     width: float
@@ -23,26 +24,38 @@ class Bar:
     """`model` or `tool`, with its left and width."""
 
 
+def critical_path(run: RunView) -> list[WorkView]:
+    """From the work that ended last, back through whatever each had to wait longest for."""
+    ready: dict[WorkView, float] = {}
+    for unit in run.work:  # a skip or a gathering takes no time of its own, whenever it was written down
+        ready[unit] = unit.end if unit.start is not None else max((ready.get(o, 0) for o in unit.needs), default=0)
+    work, path = max(run.worked, key=lambda work: work.end, default=None), []
+    while work:
+        path += [work] if work.start is not None else []
+        work = max(work.needs, key=ready.__getitem__, default=None)
+    return path[::-1]
+
+
 class Timeline:
-    def __init__(self, story: RunView) -> None:
-        self._story, self._length = story, story.clock.total or 1e-3
-        self.named = len(story.worked) <= _NAMED_ROWS
+    def __init__(self, run: RunView) -> None:
+        self._run, self._length = run, run.clock.total or 1e-3
+        self.named = len(run.worked) <= _NAMED_ROWS
         self.bars: list[Bar] = []
         self.lanes = 0
         self.peak = 0
         """The most that ran at once."""
         busy: list[tuple[float, int]] = []
         free: list[int] = []
-        for part in story.worked:
-            start = part.start or 0
+        for work in run.worked:
+            start = work.start or 0
             while busy and busy[0][0] <= start:
                 heapq.heappush(free, heapq.heappop(busy)[1])
             lane = heapq.heappop(free) if free else len(busy)
-            heapq.heappush(busy, (part.end, lane))
+            heapq.heappush(busy, (work.end, lane))
             self.peak = max(self.peak, len(busy))
             row = len(self.bars) if self.named else lane
             self.lanes = max(self.lanes, row + 1)
-            self.bars.append(Bar(part, row, *self._span(start, part.end), self._calls(part) if self.named else []))
+            self.bars.append(Bar(work, row, *self._span(start, work.end), self._calls(work) if self.named else []))
 
     @property
     def ticks(self) -> list[tuple[float, str]]:
@@ -69,10 +82,10 @@ class Timeline:
     def _span(self, start: float, end: float) -> tuple[float, float]:
         return self.percent(start), self.percent(end - start)
 
-    def _calls(self, part: WorkView) -> list[tuple[str, float, float]]:
-        clock = self._story.clock
+    def _calls(self, work: WorkView) -> list[tuple[str, float, float]]:
+        clock = self._run.clock
         return [
             ("tool" if step.kind is Kind.TOOL else "model", *self._span(clock(step.at - seconds), clock(step.at)))
-            for step, seconds in ((entry.step, entry.seconds) for entry in entries(part.steps))
+            for step, seconds in ((entry.step, entry.seconds) for entry in entries(work.steps))
             if seconds is not None
         ]

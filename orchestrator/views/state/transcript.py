@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from planact.core.data.json import JsonObject, loads
+from planact.core.journal import keys
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import Usage
 from planact.engine.events.event import event_of
@@ -30,17 +31,12 @@ class Entry:
     @property
     def heading(self) -> str:
         """For a model call: `Turn 2`."""
-        turn, _, rest = self.step.key.partition("/turn/")[2].partition("/")
-        return f"Summary before turn {turn}" if rest.startswith("summary") else f"Turn {turn}"
-
-
-def call_key(key: str) -> str:
-    """The key of the result that a `call` step leads to."""
-    return key.rpartition("/call/")[0]
+        turn = keys.turn_number(self.step.key)
+        return f"Summary before turn {turn}" if keys.is_summary(self.step.key) else f"Turn {turn}"
 
 
 def entries(steps: Sequence[Step]) -> Iterator[Entry]:
-    calls = {call_key(step.key): step for step in steps if step.kind is Kind.CALL}
+    calls = {keys.call_of(step.key): step for step in steps if step.kind is Kind.CALL}
     by_key = {step.key: step for step in steps}
     for step in steps:
         if step.kind in (Kind.MODEL, Kind.ATTEMPT):
@@ -49,11 +45,11 @@ def entries(steps: Sequence[Step]) -> Iterator[Entry]:
         elif step.kind is Kind.TOOL and (call := calls.get(step.key)):
             yield Entry(step, step.at - call.at, call.data["arguments"])
         elif step.kind is Kind.TOOL:  # refused, or never valid: the arguments are those that the model gave
-            turn, _, number = step.key.rpartition("/tool/")
-            asked = by_key[turn].data["reply"]["calls"][int(number) - 1] if turn in by_key else {}
+            turn, number = keys.place_of_call(step.key) or ("", 0)
+            asked = by_key[turn].data["reply"]["calls"][number - 1] if turn in by_key else {}
             yield Entry(step, arguments=asked.get("arguments"))
         elif step.kind is Kind.CALL:
-            if call_key(step.key) not in by_key:
+            if keys.call_of(step.key) not in by_key:
                 yield Entry(step, arguments=step.data["arguments"])
         elif step.kind not in (Kind.START, Kind.HOLD, Kind.RESULT):
             yield Entry(step)
@@ -61,11 +57,11 @@ def entries(steps: Sequence[Step]) -> Iterator[Entry]:
 
 def request_of(history: History, step: Step) -> JsonObject:
     """All that the model was given. A step stores only what was new, so this goes through the turns before it."""
-    summary = "/summary/" in step.key
+    summary = keys.is_summary(step.key)
     turns = [
         other
         for other in ([step] if summary else history.within(step.scope))
-        if other.kind is Kind.MODEL and (summary or "/summary/" not in other.key)
+        if other.kind is Kind.MODEL and (summary or not keys.is_summary(other.key))
     ]
     messages: list[JsonObject] = []
     tools: list[JsonObject] = []
