@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_serial
 from planact.core.data.json import Json, JsonObject, dumps, jsonable
 from planact.core.data.schema import Shape, explain
 from planact.core.errors import PlanError, expect
-from planact.planner import references
+from planact.planner import references, sql_text
 
 if TYPE_CHECKING:
     import networkx
@@ -88,7 +88,11 @@ class _Schema(dict[str, Any]):
 
 
 class Task(_Data):
-    """Work for a specialist (`role` and `instruction`), or one direct call of a `tool` with `arguments`."""
+    """One piece of work, of one of four kinds.
+
+    A specialist's (`role` and `instruction`), a direct call (`tool` and `arguments`), a query over earlier results
+    (`sql`), or a map step (`instruction` alone), which is one model call with no tools.
+    """
 
     id: str
     role: str | None = None
@@ -108,6 +112,15 @@ class Task(_Data):
     """Artifacts that the task must write."""
     estimate: float = Field(default=1, ge=0, allow_inf_nan=False)
     """How long it takes relative to other tasks. When slots are short, the longest remaining path goes first."""
+    sql: str | None = None
+    """One SQLite query, in which earlier tasks are tables named by their ids. Its output is a list of records."""
+    tolerate: int = Field(default=0, ge=0)
+    """How many items of a fan-out may fail without holding up what follows. The run is then `partial`."""
+
+    @property
+    def worker(self) -> str:
+        """Who does it, for people to read: the tool, the role, "sql" or "map"."""
+        return self.tool or self.role or ("map" if self.sql is None else "sql")
 
     @field_validator("arguments")
     @classmethod
@@ -150,6 +163,18 @@ def paths_of(task: Task) -> Iterator[str]:
         yield from paths_tested(task.when)
     if task.for_each:
         yield task.for_each
+    yield from references.paths_in(task.sql)
+
+
+def is_map_step(task: Task) -> bool:
+    return task.role is None and task.tool is None and task.sql is None
+
+
+def sources_of(task: Task) -> list[str]:
+    """The first name of all that it refers to. In an instruction or a query, some may be no task's id."""
+    paths = [*paths_of(task), *references.paths_in(task.instruction)]
+    paths += sql_text.table_paths(task.sql) if task.sql else []
+    return list(dict.fromkeys(map(references.root, paths)))
 
 
 class Plan(_Data):
@@ -157,6 +182,26 @@ class Plan(_Data):
     intent: str = ""
     """What the coordinator took the user to want."""
     assumptions: list[str] = Field(default_factory=list)
+    answer: Any = None
+    """The run's output, made of references such as "${top}", so that no model has to retype it."""
+
+    _as_json = field_validator("answer")(jsonable)
+
+    @field_validator("tasks")
+    @classmethod
+    def _with_implied_after(cls, tasks: list[Task]) -> list[Task]:
+        """A task waits for whatever it refers to. One that it waits for through others is not listed again."""
+        ids = {task.id for task in tasks}
+        unlisted = [[name for name in sources_of(task) if name in ids and name not in task.after] for task in tasks]
+        if not any(unlisted):
+            return tasks
+        from planact.planner.ancestry import Ancestry
+
+        ancestry, tasks = Ancestry(cls.model_construct(tasks=tasks).graph()), list(tasks)
+        for position, (task, names) in enumerate(zip(tasks, unlisted, strict=True)):
+            if implied := [name for name in names if not ancestry.precedes(name, task.id)]:
+                tasks[position] = task.model_copy(update={"after": [*task.after, *implied]})
+        return tasks
 
     def to_json(self, *, indent: int | None = 2) -> str:
         return self.model_dump_json(indent=indent, exclude_defaults=True)
@@ -183,7 +228,7 @@ class Plan(_Data):
         numbers = {task.id: number for number, task in enumerate(self.tasks)}
         lines = ["flowchart TD"]
         for task in self.tasks:
-            label = f"{task.id}: {task.tool or task.role}" + (f", for each of {task.for_each}" if task.for_each else "")
+            label = f"{task.id}: {task.worker}" + (f", for each of {task.for_each}" if task.for_each else "")
             lines.append(f'    n{numbers[task.id]}["{_escape(label)}"]')
         for task in self.tasks:
             arrow = "-.->" if task.when else "-->"

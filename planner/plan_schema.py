@@ -191,6 +191,7 @@ def renamed(task: Task, ids: Mapping[str, str]) -> Task:
         "instruction": inside(task.instruction),
         "arguments": inside(task.arguments),
         "when": when,
+        "sql": inside(task.sql),
         "for_each": task.for_each and path(task.for_each),
     }
     return task.model_copy(update=changes)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Container, Iterator
 
 from planact.core.data.json import Json, as_text
+from planact.core.data.tables import as_records, is_table
 from planact.core.errors import unknown
 
 INPUTS = "inputs"
@@ -44,10 +45,19 @@ def follow(path: str, lookup: Lookup) -> Json:
     return _descend(lookup(first), rest, path)
 
 
+def records(value: Json, path: str) -> Json:
+    """A query's result as a list of records, and anything else as it is. Part of one must not pass for the whole."""
+    if is_table(value) and value.get("truncated"):
+        raise Unresolved(f"{path} holds only the first {len(value['rows']):,} rows of its query; narrow the query")
+    return as_records(value)
+
+
 def _descend(value: Json, names: list[str], path: str) -> Json:
     for position, name in enumerate(names):
         if value is None:
             break
+        if isinstance(value, dict) and name not in value and re.fullmatch(r"\*|-?\d+", name):
+            value = records(value, root(path))
         if isinstance(value, list) and name == "*":
             return [_descend(entry, names[position + 1 :], path) for entry in value]
         if isinstance(value, list) and re.fullmatch(r"-?\d{1,9}", name) and -len(value) <= int(name) < len(value):
@@ -62,17 +72,17 @@ def _descend(value: Json, names: list[str], path: str) -> Json:
     return value
 
 
-def resolve(value: Json, lookup: Lookup) -> Json:
-    """A string that is one reference becomes the value itself; references inside longer text become text."""
+def resolve(value: Json, lookup: Lookup, text: Callable[[Json], str] = as_text) -> Json:
+    """A string that is one reference becomes the value itself; references inside longer text become `text`."""
     if isinstance(value, dict):
-        return {name: resolve(entry, lookup) for name, entry in value.items()}
+        return {name: resolve(entry, lookup, text) for name, entry in value.items()}
     if isinstance(value, list):
-        return [resolve(entry, lookup) for entry in value]
+        return [resolve(entry, lookup, text) for entry in value]
     if not isinstance(value, str):
         return value
     if (whole := _REFERENCE.fullmatch(value)) and not whole[1]:
         return follow(whole[2], lookup)
-    return _REFERENCE.sub(lambda match: match[0][1:] if match[1] else as_text(follow(match[2], lookup)), value)
+    return _REFERENCE.sub(lambda match: match[0][1:] if match[1] else text(follow(match[2], lookup)), value)
 
 
 def rewrite(text: str, roots: Container[str], replace: Callable[[str], str]) -> str:

@@ -3,15 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from functools import lru_cache, partial
 from itertools import islice
 
 import networkx
 
 from planact.core.errors import unknown
 from planact.core.workspace import ARTIFACT_NAME
+from planact.planner.ancestry import Ancestry
 from planact.planner.plan import Plan, Task, paths_of, shape_of
 from planact.planner.references import INPUTS, ITEM, paths_in, root
+from planact.planner.sql_text import table_paths
 from planact.planner.team import Roster
 from planact.roles.tools.workspace_tools import RESERVED_NAMES
 
@@ -37,10 +38,14 @@ def _problems(plan: Plan, roster: Roster, inputs: Collection[str]) -> Iterator[s
             if len(knot) > 1 or graph.has_edge(knot[0], knot[0]):
                 cycle = [edge[0] for edge in networkx.find_cycle(graph.subgraph(knot), knot[0])]
                 yield f"these tasks wait for each other in a cycle: {' -> '.join([*cycle, cycle[0]])}"
-    ancestry = _Ancestry(graph)
+    ancestry = Ancestry(graph)
     for task in plan.tasks:
         for problem in (*_naming(task, graph), *_assignment(task, roster), *_references(task, ancestry, inputs)):
             yield f"task {task.id!r}: {problem}"
+    if plan.answer is not None and not any(paths_in(plan.answer)):
+        yield f'answer: it must refer to a result, as in "${{{plan.tasks[-1].id}}}"'
+    for path in paths_in(plan.answer):
+        yield from (f"answer: {problem}" for problem in _unknown_source(path, graph, inputs))
 
 
 def _naming(task: Task, graph: "networkx.DiGraph[str]") -> Iterator[str]:
@@ -58,10 +63,20 @@ def _naming(task: Task, graph: "networkx.DiGraph[str]") -> Iterator[str]:
 
 
 def _assignment(task: Task, roster: Roster) -> Iterator[str]:
-    if task.tool is not None:
+    if task.tolerate and not task.for_each:
+        yield "tolerate counts the failed items of a fan-out, so it needs for_each"
+    if task.sql is not None:
+        if not task.sql.strip():
+            yield "its sql is empty"
+        if task.for_each:
+            yield "a sql task reads whole tables, so it takes no for_each; use a JOIN or GROUP BY"
+        yield from _unused(task, "a sql task", "role", "tool", "arguments", "must_call", "writes")
+    elif task.tool is not None:
         yield from _direct_call(task, roster)
     elif task.role is None:
-        yield "give it a role and an instruction, or a tool and arguments"
+        if not task.instruction.strip():
+            yield "give it a role and an instruction, or a tool and arguments, or sql"
+        yield from _unused(task, "a task with no role or tool", "arguments", "must_call", "writes")
     elif task.role not in roster.specialists:
         yield unknown("specialist", task.role, roster.specialists)
     else:
@@ -73,6 +88,10 @@ def _assignment(task: Task, roster: Roster) -> Iterator[str]:
         for name in task.must_call:
             if name not in tools and name not in RESERVED_NAMES:
                 yield f"must_call, for {task.role}: {unknown('tool', name, tools)}"
+
+
+def _unused(task: Task, kind: str, *fields: str) -> Iterator[str]:
+    yield from (f"{kind} takes no `{name}`" for name in fields if getattr(task, name))
 
 
 def _direct_call(task: Task, roster: Roster) -> Iterator[str]:
@@ -95,32 +114,24 @@ def _direct_call(task: Task, roster: Roster) -> Iterator[str]:
             yield f"invalid arguments for {tool.name}: {error}"
 
 
-class _Ancestry:
-    def __init__(self, graph: "networkx.DiGraph[str]") -> None:
-        self.graph = graph
-        self._asked: Counter[str] = Counter()
-        self._descendants = lru_cache(maxsize=32)(partial(networkx.descendants, graph))
-
-    def precedes(self, source: str, task: str) -> bool:
-        """One search for a task that many refer to; a short one each time for the others."""
-        self._asked[source] += 1
-        if self._asked[source] > 8:
-            return task in self._descendants(source)
-        return source != task and networkx.has_path(self.graph, source, task)
-
-
-def _references(task: Task, ancestry: _Ancestry, inputs: Collection[str]) -> Iterator[str]:
+def _references(task: Task, ancestry: Ancestry, inputs: Collection[str]) -> Iterator[str]:
     graph = ancestry.graph
     in_instruction = [path for path in paths_in(task.instruction) if root(path) in graph or root(path) == INPUTS]
-    for path in dict.fromkeys([*paths_of(task), *in_instruction]):
+    tables = [path for path in table_paths(task.sql or "") if root(path) == INPUTS]
+    for path in dict.fromkeys([*paths_of(task), *in_instruction, *tables]):
         source = root(path)
         if source == ITEM:
             if task.for_each in (None, path):
                 yield f"${{{path}}} only has a meaning in a task with for_each"
-        elif source == INPUTS:
-            if (name := root(path.strip()[len(INPUTS) + 1 :])) and name not in inputs:
-                yield f"${{{path}}}: {unknown('input', name, inputs)}"
         elif source not in graph:
-            yield f"${{{path}}}: {unknown('task', source, graph)} (write $${{ for a literal ${{)"
+            yield from _unknown_source(path, graph, inputs)
         elif source not in task.after and not ancestry.precedes(source, task.id):
             yield f"${{{path}}} refers to a task that it does not wait for; add {source!r} to its `after`"
+
+
+def _unknown_source(path: str, tasks: Collection[str], inputs: Collection[str]) -> Iterator[str]:
+    if (source := root(path)) == INPUTS:
+        if (name := root(path.strip()[len(INPUTS) + 1 :])) and name not in inputs:
+            yield f"${{{path}}}: {unknown('input', name, inputs)}"
+    elif source not in tasks:
+        yield f"${{{path}}}: {unknown('task', source, tasks)} (write $${{ for a literal ${{)"

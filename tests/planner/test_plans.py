@@ -65,7 +65,7 @@ async def test_every_problem_is_named_at_once_before_any_spending():
         work("twin"),
         work("lost", "twn", role="workr"),
         direct("call", "wether"),
-        direct("peek", "echo", value="${twin.x}"),
+        direct("peek", "echo", value="${twn.x}"),
         direct("bare", "weather", town="x"),
         direct("typed", "weather", city=3),
         direct("given", "echo", value="${inputs.nme}"),
@@ -78,7 +78,7 @@ async def test_every_problem_is_named_at_once_before_any_spending():
         "task 'twn'; did you mean 'twin'",
         "did you mean 'worker'",
         "did you mean 'weather'",
-        "add 'twin' to its `after`",
+        "${twn.x}: unknown task 'twn'",
         "needs the argument 'city'",
         "unknown argument 'town'",
         "valid string",
@@ -193,3 +193,41 @@ async def test_several_last_tasks_give_their_outputs_by_id_in_their_own_types():
         )
         assert await orchestrator.result(result.run_id) == result
     assert result.output == {"a": 1, "b": Forecast(rain=True)}
+
+
+@pytest.mark.parametrize(
+    ("task", "after"),
+    [
+        (direct("t", "echo", value="${a.x} and ${b}"), ["a", "b"]),
+        (direct("t", "echo", "b", value="${a}"), ["b"]),  # it waits for `a` already, through `b`
+        (work("t", instruction="Use ${b}, and ${HOME}.", when="c.ok"), ["c", "b"]),
+        (work("t", for_each="c.names"), ["c"]),
+        (Task(id="t", sql='SELECT d FROM a x, "c" JOIN b.rows ON 1 ORDER BY x, d'), ["a", "c", "b"]),
+        (Task(id="t", sql="WITH d AS (SELECT 1 FROM ${c}) SELECT 'FROM a' FROM d -- JOIN b"), ["c"]),
+        (Task(id="t", sql="SELECT 1 FROM (SELECT a, b FROM c), d WHERE x IS DISTINCT FROM a"), ["c", "d"]),
+    ],
+)
+def test_a_task_waits_for_whatever_it_refers_to(task, after):
+    made = plan(work("a"), work("b", "a"), work("c"), work("d"), task)
+    assert made.tasks[-1].after == after
+    assert Plan.from_json(made.to_json()) == made
+
+
+@pytest.mark.parametrize(
+    ("task", "answer", "problem"),
+    [
+        (Task(id="t"), None, "give it a role and an instruction"),
+        (Task(id="t", instruction="Do.", must_call=["echo"]), None, "takes no `must_call`"),
+        (Task(id="t", sql="SELECT 1", tool="echo"), None, "a sql task takes no `tool`"),
+        (Task(id="t", sql="SELECT 1", for_each="inputs.rows"), None, "use a JOIN"),
+        (Task(id="t", sql="SELECT * FROM inputs.row"), None, "did you mean 'rows'"),
+        (work("t", tolerate=2), None, "needs for_each"),
+        (work("top"), "top", 'as in "${top}"'),
+        (work("top"), {"best": "${tpo}"}, "did you mean 'top'"),
+    ],
+)
+async def test_mistakes_in_a_wide_plan_are_named(task, answer, problem):
+    orchestrator = Orchestrator(ScriptedModel({}), [worker(echo)])
+    with pytest.raises(PlanError) as refusal:
+        await orchestrator.run("Go.", plan=Plan(tasks=[task], answer=answer), inputs={"rows": []})
+    assert problem in refusal.value.problems[0]
