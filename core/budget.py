@@ -42,6 +42,8 @@ class Limits:
     revisions: int = 2
     steps: int | None = None
     """Replaces every specialist's `max_steps`."""
+    sql_seconds: int = 10
+    """For one query over results."""
 
     def __post_init__(self) -> None:
         for entry in fields(self):

@@ -4,9 +4,7 @@ Three things keep it so, each enough for ordinary SQL: the files are opened read
 authorizer allows a short list of actions. Every query has a connection of its own, so none can affect another.
 """
 
-import re
 import sqlite3
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -14,24 +12,13 @@ from functools import lru_cache
 from pathlib import Path
 from threading import Event
 
-from planact.core.data.json import Json, JsonObject
+from planact.core.data.json import JsonObject
+from planact.core.data.sql import QUERY_ERRORS, QueryLimits, explained, quoted, run_query
 from planact.core.errors import ToolError, unknown
 
+__all__ = ["MAX_FILES", "Database", "Table", "is_bare_name", "quoted"]
+
 MAX_FILES = 10  # SQLite's own limit on attached databases
-_MAX_RESULT_BYTES = 16_000_000
-_SHOWN_BLOB_BYTES = 32
-_READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE}
-_READING_PRAGMAS = {
-    "table_info", "table_xinfo", "table_list", "index_list", "index_info", "index_xinfo", "foreign_key_list",
-    "data_version",
-}  # fmt: skip
-_UNSAFE_FUNCTIONS = {"load_extension", "fts3_tokenizer"}
-_REFUSALS = ("not authorized", "authorization denied", "readonly database", "may not be modified")
-_QUOTED = re.compile(
-    r"""'[^']*'|`[^`]*`|\[[^\]]*\]|--.*|/\*[\s\S]*?(?:\*/|\Z)"""  # text, other quoted names and comments
-    r"""|(?:=|<>|\bLIKE)\s*"(?:[^"]|"")*"|"(?P<name>(?:[^"]|"")+)["]""",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -41,10 +28,6 @@ class Table:
     sql_name: str
     columns: Mapping[str, str]
     """Each column's declared type, with its part in a key: "INTEGER -> Artist.ArtistId"."""
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 @lru_cache(maxsize=4096)
@@ -63,8 +46,7 @@ class Database:
     def __init__(self, files: Mapping[str, Path], *, seconds: float, max_rows: int) -> None:
         """`files` go by schema name. The first is also SQLite's `main`."""
         self._files = files
-        self._seconds = seconds
-        self._max_rows = max_rows
+        self._limits = QueryLimits(seconds, max_rows)
         self.tables: dict[str, Table] = {}
 
     def discover(self) -> None:
@@ -91,47 +73,12 @@ class Database:
         return found
 
     def query(self, sql: str, stop: Event) -> JsonObject:
-        deadline = time.monotonic() + self._seconds
         try:
             with self._connect() as connection:
-                connection.set_authorizer(_authorize)
-                connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_RESULT_BYTES)
-                connection.set_progress_handler(lambda: stop.is_set() or time.monotonic() > deadline, 1000)
-                _check_names(connection, sql)
-                return self._collect(connection.execute(sql))
-        except (sqlite3.Error, ValueError, MemoryError) as error:
-            raise ToolError(self._explain(str(error) or "out of memory", sql)) from None
-
-    def _collect(self, cursor: sqlite3.Cursor) -> JsonObject:
-        if cursor.description is None:
-            raise ToolError("There is no query in this text. Send one SELECT statement.")
-        rows: list[list[Json]] = []
-        result: JsonObject = {"columns": [column[0] for column in cursor.description], "rows": rows}
-        size = 0
-        for row in cursor:
-            if len(rows) >= self._max_rows:
-                return result | {"truncated": True}
-            rows.append([_blob(cell) if isinstance(cell, bytes) else cell for cell in row])
-            size += sum(len(cell) if isinstance(cell, str) else 8 for cell in rows[-1])
-            if size > _MAX_RESULT_BYTES:
-                raise ToolError(f"The result is over {_MAX_RESULT_BYTES // 10**6} MB. Aggregate, or select less.")
-        return result
-
-    def _explain(self, message: str, sql: str) -> str:
-        if message == "interrupted":
-            return f"The query was stopped after {self._seconds:g} s. Filter earlier, and check each join's condition."
-        if any(refusal in message for refusal in _REFUSALS):
-            return "The data is read-only: only SELECT (or WITH … SELECT) is allowed."
-        problem, _, name = message.partition(": ")
-        if problem == "no such table":
-            return unknown("table", name, (table.name for table in self.tables.values()))
-        if problem == "no such column":
-            used = [table for table in self.tables.values() if table.name.lower() in sql.lower()]
-            columns = {column for table in used for column in table.columns}
-            if columns and (bare := name.rpartition(".")[2]) not in columns:
-                cure = " Text goes in 'single quotes'." if f'"{bare}"' in sql else ""
-                return unknown("column", bare, columns) + cure
-        return f"SQLite: {message}"
+                return run_query(connection, sql, self._limits, stop)
+        except QUERY_ERRORS as error:
+            columns = {table.name: table.columns for table in self.tables.values()}
+            raise explained(error, sql, self._limits, columns) from None
 
     @contextmanager
     def _connect(self) -> Iterator[sqlite3.Connection]:
@@ -140,36 +87,7 @@ class Database:
             connection.text_factory = lambda data: data.decode(errors="replace")
             for alias, uri in others:
                 connection.execute("ATTACH ? AS ?", (uri, alias))
-            connection.execute("PRAGMA query_only = ON")
             yield connection
-
-
-def _check_names(connection: sqlite3.Connection, sql: str) -> None:
-    """SQLite takes an unknown "name" for text, so a misspelt column would sum to 0. In backticks it is an error.
-
-    After = or LIKE it is left alone, since there people do mean text.
-    """
-
-    def strictly(match: re.Match[str]) -> str:
-        return "`" + match["name"].replace('""', '"').replace("`", "``") + "`" if match["name"] else match[0]
-
-    if (strict := _QUOTED.sub(strictly, sql)) != sql:
-        try:
-            connection.execute(f"EXPLAIN {strict}")
-        except sqlite3.Error as error:
-            if str(error).startswith("no such column"):  # the query itself will raise any other
-                raise
-
-
-def _authorize(action: int, first: str | None, second: str | None, *_: str | None) -> int:
-    allowed = (
-        action in _READING
-        or (action == sqlite3.SQLITE_FUNCTION and second not in _UNSAFE_FUNCTIONS)
-        or (action == sqlite3.SQLITE_PRAGMA and (first or "").lower() in _READING_PRAGMAS)
-        # SQLite asks this, and writes nothing, when a query first uses a virtual table such as json_each.
-        or (action == sqlite3.SQLITE_UPDATE and first == "sqlite_master")
-    )
-    return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
 
 
 def _columns(connection: sqlite3.Connection, schema: str, table: str) -> dict[str, str]:
@@ -180,7 +98,3 @@ def _columns(connection: sqlite3.Connection, schema: str, table: str) -> dict[st
         name: (declared + (" PK" if primary else "") + targets.get(name, "")).strip()
         for name, declared, primary in connection.execute(listing, (table, schema))
     }
-
-
-def _blob(data: bytes) -> str:
-    return f"x'{data.hex()}'" if len(data) <= _SHOWN_BLOB_BYTES else f"<blob of {len(data)} bytes>"
