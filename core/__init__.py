@@ -1,1 +1,1 @@
-"""Values and protocols that do no I/O. Internal: import public names from `planact`."""
+"""Values, protocols and small helpers for every layer, with no store or network. Internal: import from `planact`."""

@@ -2,25 +2,27 @@
 
 from typing import ClassVar
 
+from planact.core.journal.status import Status
+
 
 class Halt(Exception):
-    status: ClassVar[str]
+    status: ClassVar[Status]
 
 
 class Waiting(Halt):
     """For a person."""
 
-    status = "waiting"
+    status = Status.WAITING
 
 
 class OverBudget(Halt):
-    status = "over_budget"
+    status = Status.OVER_BUDGET
 
 
 class Interrupted(Halt):
     """An outage, a bad key, changed code, a failed write or a lost lease."""
 
-    status = "interrupted"
+    status = Status.INTERRUPTED
 
 
 class Outage(Interrupted):

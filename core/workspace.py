@@ -11,7 +11,9 @@ from functools import cached_property
 
 from planact.core.data.json import Json, JsonObject, jsonable
 from planact.core.errors import ToolError, unknown
-from planact.core.journal.steps import Journal, Kind, Step, task_of
+from planact.core.journal import keys
+from planact.core.journal.rows import ArtifactRow
+from planact.core.journal.steps import Journal, Kind, Step
 
 ARTIFACT_NAME = re.compile(r"\w[\w .-]{0,99}")
 
@@ -26,7 +28,7 @@ class Artifact:
 
     @property
     def writer(self) -> str:
-        return task_of(self.scope) or self.scope or "the user"
+        return keys.task_of(self.scope) or self.scope or "the user"
 
 
 def output_name(task: str) -> str:
@@ -34,7 +36,7 @@ def output_name(task: str) -> str:
     return f"output:{task}"
 
 
-def written(step: Step) -> Artifact:
+def written(step: Step[ArtifactRow]) -> Artifact:
     return Artifact(step.data["name"], step.data["version"], step.data["content"], step.data["scope"])
 
 
@@ -74,16 +76,16 @@ class View:
         """The newest visible version of each name."""
         found = [Artifact(f"input:{name}", 1, value, "") for name, value in self._inputs.items()]
         for scope, output in self._ancestors.items():
-            found.append(Artifact(output_name(task_of(scope) or scope), 1, output, scope))
+            found.append(Artifact(output_name(keys.task_of(scope) or scope), 1, output, scope))
         for scope in (*self._ancestors, self.scope):
-            for step in self.journal.within(scope):
-                if step.kind is Kind.TOOL and "artifact" in step.data:
+            for step in Kind.TOOL.among(self.journal.within(scope)):
+                if "artifact" in step.data:
                     found.append(Artifact(step.data["artifact"], 1, step.data["data"], scope))
         found += self.writes()
         return {entry.name: entry for entry in sorted(found, key=lambda entry: (entry.name, entry.version))}
 
     def versions_read(self, name: str) -> list[int]:
-        steps = self.journal.within(self.scope)
+        steps = Kind.TOOL.among(self.journal.within(self.scope))
         return [version for step in steps for read, version in step.data.get("reads", ()) if read == name]
 
 
@@ -117,7 +119,7 @@ class Workspace:
             raise ToolError("An artifact's name has 1 to 100 letters, digits, spaces, dots, dashes or underscores.")
         view = self._view
         self._writes += 1
-        origin = f"{self._call}#{self._writes}"
+        origin = keys.write_origin(self._call, self._writes)
         await view.journal.refresh()
         while True:
             versions = [step for step in view.journal.of_kind(Kind.ARTIFACT) if step.data["name"] == name]
@@ -126,8 +128,8 @@ class Workspace:
                     return written(step).version
             self._refuse_if_stale(name)
             version = 1 + max((written(step).version for step in versions), default=0)
-            data = {"name": name, "version": version, "content": jsonable(content), "scope": view.scope}
-            await view.journal.contend(f"artifact/{name}@{version}", Kind.ARTIFACT, data | {"origin": origin})
+            row = ArtifactRow(name=name, version=version, content=jsonable(content), scope=view.scope, origin=origin)
+            await view.journal.contend(keys.artifact(name, version), Kind.ARTIFACT, row)
 
     def _refuse_if_stale(self, name: str) -> None:
         seen = [artifact.version for artifact in self._view.writes() if artifact.name == name]

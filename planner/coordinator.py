@@ -1,9 +1,11 @@
 """The coordinator: an agent whose typed output is a plan."""
 
+from collections.abc import Sequence
 from string import Template
 
 from planact.core.budget import Limits
 from planact.core.data.json import Json, JsonObject, dumps
+from planact.core.journal.rows import PlanOutcome
 from planact.core.llm.model import Model
 from planact.core.llm.prompt_layout import Prompt, prompt
 from planact.planner import plan_schema
@@ -25,6 +27,17 @@ def team_section(roster: Roster) -> str:
 
 def goal_page(goal: str, inputs: JsonObject) -> Prompt:
     return Prompt().text("Goal", goal).data("Inputs", {f"input:{name}": value for name, value in inputs.items()})
+
+
+def add_denials(page: Prompt, denials: Sequence[PlanOutcome]) -> Prompt:
+    for denial in denials:
+        tasks = dumps(denial["plan"]["tasks"])
+        page.text("The user turned down an earlier plan", f"{tasks}\nReason: {denial['denied']}")
+    return page
+
+
+def add_assumptions(page: Prompt, plan: Plan) -> Prompt:
+    return page.text("The planner assumed", "\n".join(f"- {line}" for line in plan.assumptions))
 
 
 def refuse(problems: list[str]) -> None:

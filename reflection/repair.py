@@ -9,6 +9,7 @@ from string import Template
 
 from planact.core.budget import Limits
 from planact.core.data.json import Json, JsonObject, dumps
+from planact.core.journal.rows import RepairOutcome
 from planact.core.llm.model import Model
 from planact.core.llm.prompt_layout import Prompt, prompt
 from planact.planner import plan_schema
@@ -31,14 +32,14 @@ async def repair(
     *,
     may_split: bool,
     problems_with: Callable[[Task, list[Task]], list[str]],
-) -> JsonObject:
-    """`action`, `diagnosis`, `lesson`, and unless it gives up: the `replacement` task and the `added` ones."""
+) -> RepairOutcome:
     actions = ["retry", *(["reassign"] if roster.specialists else []), *(["split"] if may_split else []), "give_up"]
 
-    async def accept(draft: Json, _: object) -> Json:
+    async def accept(draft: Json, _: object) -> RepairOutcome:
         if not isinstance(draft, dict) or draft.get("action") not in actions:
             raise ValueError(f"`action` must be one of {dumps(actions)}")
-        decision = {name: str(draft.get(name) or "") for name in ("action", "diagnosis", "lesson")}
+        diagnosis, lesson = (str(draft.get(name) or "") for name in ("diagnosis", "lesson"))
+        decision = RepairOutcome(action=draft["action"], diagnosis=diagnosis, lesson=lesson)
         if draft["action"] == "give_up":
             return decision
         added = (
@@ -60,7 +61,7 @@ async def repair(
         tasks=plan_schema.free_tasks(limits.planned_tasks),
     ) | {"$defs": plan_schema.definitions(roster)}
     agent = Agent("critic", f"{_INSTRUCTIONS}\n\n{team_section(roster)}", model)
-    decision: JsonObject = await run_agent(unit, agent, AgentInput(page, accept, schema))
+    decision: RepairOutcome = await run_agent(unit, agent, AgentInput(page, accept, schema))
     return decision
 
 

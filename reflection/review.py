@@ -7,6 +7,8 @@ from string import Template
 from planact.core.budget import Limits
 from planact.core.data.json import Json, JsonObject, as_text, dumps
 from planact.core.errors import unknown
+from planact.core.journal import keys
+from planact.core.journal.rows import ReviewOutcome
 from planact.core.llm.model import Model
 from planact.core.llm.prompt_layout import Prompt, prompt
 from planact.planner import plan_schema
@@ -47,15 +49,12 @@ class Reviser:
 
 async def review(
     unit: WorkContext, model: Model, page: Prompt, answer: AnswerRules, reviser: Reviser | None, *, max_steps: int = 10
-) -> JsonObject:
-    """`verdict`, `assessment` and `answer`; for a revision also its `evidence` and the new `plan`.
-
-    Most reviews accept, so the rules for writing tasks are sent only after the verdict "revise".
-    """
+) -> ReviewOutcome:
+    """Most reviews accept, so the rules for writing tasks are sent only after the verdict "revise"."""
     verdicts = ["accept", *(["revise"] if reviser else []), "give_up"]
-    decision: JsonObject = {}
+    decision = ReviewOutcome()
 
-    async def accept(draft: Json, _: object) -> Json:
+    async def accept(draft: Json, _: object) -> ReviewOutcome:
         if not isinstance(draft, dict):
             raise ValueError("it must be one JSON object")
         first = not decision
@@ -68,17 +67,17 @@ async def review(
             raise FollowUp(text, _patch_schema(reviser))
         revised = _patched(reviser, draft)
         refuse(problems_of(revised, reviser.roster, unit.run.inputs, reviser.limits.tasks))
-        return decision | {"evidence": draft["evidence"], "plan": record_of(revised)}
+        return {**decision, "evidence": draft["evidence"], "plan": record_of(revised)}
 
     team = ", ".join([*reviser.roster.specialists, *reviser.roster.loose_tools]) if reviser else ""
     system = _INSTRUCTIONS.substitute(revise=_REVISE.format(team=team) if reviser else "")
     page.text("`answer` must fit this JSON Schema", dumps(answer.schema) if answer.schema else None)
     brief = AgentInput(page, accept, _verdict_schema(verdicts, answer.schema), streams="answer")
-    outcome: JsonObject = await run_agent(unit, Agent("critic", system, model, max_steps=max_steps), brief)
+    outcome: ReviewOutcome = await run_agent(unit, Agent("critic", system, model, max_steps=max_steps), brief)
     return outcome
 
 
-async def _decision(draft: JsonObject, answer: AnswerRules, verdicts: list[str]) -> JsonObject:
+async def _decision(draft: JsonObject, answer: AnswerRules, verdicts: list[str]) -> ReviewOutcome:
     verdict, given = draft.get("verdict"), draft.get("answer")
     if verdict not in (*verdicts, "revise"):  # a revision past the limit ends the run; it is not argued with
         raise ValueError(f"`verdict` must be one of {dumps(verdicts)}")
@@ -103,7 +102,7 @@ def _patched(reviser: Reviser, draft: JsonObject) -> Plan:
     evidence, remove = draft.get("evidence"), draft.get("remove") or []
     if not evidence or not isinstance(evidence, list) or not isinstance(remove, list):
         raise ValueError("a revision must list, in `evidence`, the ids of the tasks that show the problem")
-    cited = [str(name).removeprefix("output:").partition("[")[0] for name in evidence]
+    cited = [keys.without_item(str(name).removeprefix("output:")) for name in evidence]
     changes = plan_schema.from_drafts(draft.get("tasks") or [])
     problems = [unknown("task", name, tasks) for name in [*cited, *map(str, remove)] if name not in tasks]
     if len({task.id for task in changes}) < len(changes):

@@ -1,26 +1,19 @@
 """Asking a person: a step that someone else completes."""
 
-from typing import Literal
-
-from planact.core.data.json import JsonObject, digest
+from planact.core.data.json import digest
+from planact.core.journal import keys
+from planact.core.journal.rows import Asked, DecisionRow, RequestKind, RequestRow
 from planact.core.journal.steps import Journal, Kind
 from planact.core.stops import Waiting
 
-RequestKind = Literal["approval", "question", "unknown_outcome", "plan"]
+decision_key = keys.decision
 
 
-def request_id(key: str) -> str:
-    return "r" + digest(key, 9)
-
-
-def decision_key(key: str) -> str:
-    return f"{key}/decision"
-
-
-def ask_person(journal: Journal, key: str, kind: RequestKind, details: JsonObject) -> JsonObject:
+def ask_person(journal: Journal, key: str, kind: RequestKind, details: Asked) -> DecisionRow:
     """The decision on a request. Until there is one this raises Waiting, which frees the task's slot."""
-    if decision := journal.get(decision_key(key)):
+    if decision := journal.find(Kind.DECISION, keys.decision(key)):
         return decision.data
     if journal.get(key) is None:
-        journal.append(key, Kind.REQUEST, {"id": request_id(key), "kind": kind} | details)
+        request: RequestRow = {"id": "r" + digest(key, 9), "kind": kind, **details}
+        journal.append(key, Kind.REQUEST, request)
     raise Waiting(details["message"])

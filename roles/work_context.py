@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 from planact.core.data.json import JsonObject
+from planact.core.journal.rows import ModelRow, Sent
 from planact.core.journal.steps import Journal, Step
 from planact.core.llm.messages import ModelRequest
 from planact.core.llm.model import Model
@@ -23,11 +24,11 @@ class Gateway(Protocol):
         self,
         model: Model,
         request: ModelRequest,
-        record: JsonObject,
+        record: Sent,
         *,
         bound: Callable[[], int],
         streams: bool | str = False,
-    ) -> Step:
+    ) -> Step[ModelRow]:
         """Get a reply within the budget, with retries, and record it with `record` under the request's key.
 
         `bound` gives an upper bound on the input tokens. `streams` says whether listeners get the text as it arrives,

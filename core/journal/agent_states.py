@@ -25,6 +25,6 @@ _ENTERED_BY = {
 
 def state_after(step: Step) -> State | None:
     """None for a step that leaves the state as it was."""
-    if step.kind is Kind.RESULT:
+    if Kind.RESULT.matches(step):
         return State.FAILED if step.data["status"] == "failed" else State.DONE
     return _ENTERED_BY.get(step.kind)

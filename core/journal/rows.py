@@ -222,9 +222,6 @@ class ReviewOutcome(PlanOutcome, total=False):
     evidence: list[Name]
 
 
-Outcome = TaskOutcome | PlanOutcome | RepairOutcome | ReviewOutcome
-
-
 class ResultRow(TaskOutcome, RepairOutcome, ReviewOutcome, total=False):
     status: Required[Literal["succeeded", "failed", "skipped", "restarted"]]
     error: str

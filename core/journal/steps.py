@@ -1,43 +1,74 @@
-"""The journal: one row for everything that happened in a run.
-
-A key is a path that names a step by its place in the work, never by when it happened. Its first two segments are
-its *scope*, the unit of work it belongs to: `plan/1`, `task/<id>@<version>`, `repair/<id>@<version>`, `review/<n>`,
-`closing/<n>`, or `run/…` and `artifact/…` for rows of no unit. docs/architecture.md lists each kind's data.
-"""
+"""The journal: one step for everything that happened in a run. `keys` names the steps, and `rows` types their data."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
-from typing import Protocol
+from typing import Any, ClassVar, Generic, Literal, Protocol, TypeGuard, cast, get_args
 
-from planact.core.data.json import JsonObject
+from typing_extensions import TypeVar
+
+from planact.core.journal import rows
+from planact.core.journal.keys import scope_of as scope_of
+from planact.core.journal.keys import task_of as task_of
+
+Row = TypeVar("Row", bound=Mapping[str, object], default=Mapping[str, Any], covariant=True)
+_R = TypeVar("_R", bound=Mapping[str, object], default=Any)
+
+KindName = Literal[
+    "open", "start", "hold", "model", "attempt", "call", "tool", "artifact", "request", "decision", "recall", "note",
+    "result", "fork", "cancel", "end",
+]  # fmt: skip
 
 
-class Kind(StrEnum):
-    OPEN = "open"  # a process took the run up
-    START = "start"  # a unit of work began
-    HOLD = "hold"  # budget was reserved for a request
-    MODEL = "model"  # a model replied
-    ATTEMPT = "attempt"  # a request gave no reply; it may still have cost something
-    CALL = "call"  # a tool is about to run
-    TOOL = "tool"  # a tool call's result, or the guard's refusal
-    ARTIFACT = "artifact"  # a version of a workspace artifact
-    REQUEST = "request"  # a person is needed
-    DECISION = "decision"  # a person's answer to a request
-    RECALL = "recall"  # what memory offered
-    NOTE = "note"  # a warning
-    RESULT = "result"  # a unit of work ended
-    FORK = "fork"  # what the run inherited
-    CANCEL = "cancel"  # someone asked the run to stop
-    END = "end"  # the process put the run down
+class Kind(str, Generic[_R]):
+    """The kinds of step. It is used like an enum, which it cannot be, since each member carries its row's type."""
+
+    OPEN: ClassVar["Kind[rows.OpenRow]"]  # a process began to drive the run
+    START: ClassVar["Kind[rows.StartRow]"]  # a unit of work began
+    HOLD: ClassVar["Kind[rows.HoldRow]"]  # budget was reserved for a request
+    MODEL: ClassVar["Kind[rows.ModelRow]"]  # a model replied
+    ATTEMPT: ClassVar["Kind[rows.AttemptRow]"]  # a request gave no reply; it may still have cost something
+    CALL: ClassVar["Kind[rows.CallRow]"]  # a tool is about to run
+    TOOL: ClassVar["Kind[rows.ToolRow]"]  # a tool call's result, or the guard's refusal
+    ARTIFACT: ClassVar["Kind[rows.ArtifactRow]"]  # a version of a workspace artifact
+    REQUEST: ClassVar["Kind[rows.RequestRow]"]  # a person is needed
+    DECISION: ClassVar["Kind[rows.DecisionRow]"]  # a person's answer to a request
+    RECALL: ClassVar["Kind[rows.RecallRow]"]  # what memory offered
+    NOTE: ClassVar["Kind[rows.NoteRow]"]  # a warning
+    RESULT: ClassVar["Kind[rows.ResultRow]"]  # a unit of work ended
+    FORK: ClassVar["Kind[rows.ForkRow]"]  # what the run inherited
+    CANCEL: ClassVar["Kind[rows.CancelRow]"]  # someone asked the run to stop
+    END: ClassVar["Kind[rows.EndRow]"]  # the process stopped driving the run
+
+    def __new__(cls, name: str) -> "Kind":
+        return KINDS[name]
+
+    @property
+    def value(self) -> KindName:
+        return cast(KindName, str(self))
+
+    @property
+    def posted(self) -> bool:
+        """Whether anyone may append it from outside, without holding the run's lease."""
+        return self in (Kind.DECISION, Kind.CANCEL)
+
+    def matches(self, step: "Step") -> "TypeGuard[Step[_R]]":
+        return step.kind is self
+
+    def among(self, steps: "Iterable[Step]") -> "list[Step[_R]]":
+        return [step for step in steps if self.matches(step)]
+
+
+KINDS: dict[str, Kind] = {name: str.__new__(Kind, name) for name in get_args(KindName)}
+for _name, _kind in KINDS.items():
+    setattr(Kind, _name.upper(), _kind)
 
 
 @dataclass(slots=True)
-class Step:
+class Step(Generic[Row]):
     key: str
     kind: Kind
-    data: JsonObject
+    data: Row
     at: float = field(default_factory=time.time)
     seq: int = 0
     """Set by the store. It rises in commit order within a run, with gaps."""
@@ -47,24 +78,16 @@ class Step:
         return scope_of(self.key)
 
 
-def scope_of(key: str) -> str:
-    return "/".join(key.split("/", 2)[:2])
-
-
-def task_of(scope: str) -> str | None:
-    """The id of the task that a scope runs or repairs."""
-    unit, _, name = scope.partition("/")
-    return name.rpartition("@")[0] if unit in ("task", "repair") else None
-
-
 class Steps(Protocol):
     """One run's steps, to read."""
 
     def get(self, key: str) -> Step | None: ...
 
+    def find(self, kind: Kind[_R], key: str) -> Step[_R] | None: ...
+
     def within(self, scope: str) -> Sequence[Step]: ...
 
-    def of_kind(self, kind: Kind) -> Sequence[Step]: ...
+    def of_kind(self, kind: Kind[_R]) -> Sequence[Step[_R]]: ...
 
 
 class Journal(Steps, Protocol):
@@ -73,7 +96,7 @@ class Journal(Steps, Protocol):
     shared: bool
     """Whether other workers append to this run too."""
 
-    def append(self, key: str, kind: Kind, data: JsonObject) -> Step: ...
+    def append(self, key: str, kind: Kind[_R], data: _R) -> Step[_R]: ...
 
     async def commit(self) -> None:
         """Return once every step appended so far is durable."""
@@ -81,5 +104,5 @@ class Journal(Steps, Protocol):
     async def refresh(self) -> None:
         """Catch up with other workers of this run, if it has any."""
 
-    async def contend(self, key: str, kind: Kind, data: JsonObject) -> Step:
+    async def contend(self, key: str, kind: Kind[_R], data: _R) -> Step[_R]:
         """Append under a key that another task may want too, and return the step that won."""

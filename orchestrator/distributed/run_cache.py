@@ -67,8 +67,8 @@ class CachedRun:
         """None if it is done."""
         scheduler, results = self.executor.scheduler, self.journal.of_kind(Kind.RESULT)
         for step in results[self._results_seen :]:
-            if work := scheduler.open_work.get(step.scope):
-                scheduler.finish(work, self.journal.outcome(step.scope) or {})
+            if (work := scheduler.open_work.get(step.scope)) and (outcome := self.journal.outcome(step.scope)):
+                scheduler.finish(work, outcome)
         self._results_seen, self._unit_began = len(results), len(self.journal.steps)
         return scheduler.open_work.get(scope)
 

@@ -1,9 +1,10 @@
 """Memories in prompts. They come from the run's recorded recall alone, so a resume or a replay sees the same."""
 
-from planact.core.journal.steps import Steps
+from planact.core.journal import keys
+from planact.core.journal.steps import Kind, Steps
 from planact.core.llm.prompt_layout import Prompt
 
-RECALL_KEY = "run/recall"
+RECALL_KEY = keys.RECALL
 
 _TITLES = {
     "preference": "The user's standing preferences, to honour unless the goal says otherwise",
@@ -17,7 +18,7 @@ _FOR_PLANNING = ("lesson", "plan")
 
 def remind(page: Prompt, steps: Steps, *, planning: bool = False) -> Prompt:
     """Add what the run recalled, if anything."""
-    if step := steps.get(RECALL_KEY):
+    if step := steps.find(Kind.RECALL, keys.RECALL):
         for kind, title in _TITLES.items():
             if planning or kind not in _FOR_PLANNING:
                 contents = [entry["content"] for entry in step.data["memories"] if entry["kind"] == kind]

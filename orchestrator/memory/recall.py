@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from planact.core.data.json import JsonObject
+from planact.core.journal.rows import Recalled, RecallRow
 from planact.core.llm.tokens import leading
 from planact.memory.search import RELATED, SIMILAR, Search
 from planact.memory.settings import Memory
@@ -14,8 +15,8 @@ _TOKENS = 4_000  # of each kind; any one memory is smaller
 
 async def recall(
     memory: Memory, archive: MemoryStorage, goal: str, conversation: str | None, *, plans: bool
-) -> JsonObject:
-    """The recall step's data. `plans` says whether the coordinator will write the plan."""
+) -> RecallRow:
+    """`plans` says whether the coordinator will write the plan."""
     turns = await archive.latest("turn", _TURNS, conversation) if conversation is not None else []
     # "And for the south?" says little by itself.
     facts = Search(archive, "\n".join([goal, *(turn.text for turn in turns[:1])]), memory.embedder)
@@ -30,11 +31,11 @@ async def recall(
     return {"memories": recalled}
 
 
-def _fitting(entries: Iterable[MemoryEntry]) -> list[JsonObject]:
+def _fitting(entries: Iterable[MemoryEntry]) -> list[Recalled]:
     return leading([_record(entry) for entry in entries], _TOKENS)
 
 
-def _record(entry: MemoryEntry, *, brief: bool = False) -> JsonObject:
+def _record(entry: MemoryEntry, *, brief: bool = False) -> Recalled:
     content: JsonObject | str
     if entry.detail:
         left_out = ("conversation", "results") if brief else ("conversation",)

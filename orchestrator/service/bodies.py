@@ -6,8 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from planact.core.budget import Budget, ceilings
 from planact.core.errors import ConfigError
+from planact.core.journal.rows import RequestKind
 from planact.engine.run.result import Status, TaskStatus
-from planact.roles.human_requests import RequestKind
 
 _LARGEST = 2**53
 _Count = Annotated[int, Field(ge=0, le=_LARGEST)]

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from planact.core.data.json import Json, dumps
+from planact.core.journal.rows import Sent
+from planact.core.journal.steps import Kind
 from planact.core.llm.messages import Message, ModelRequest
 from planact.core.llm.model import Model, ModelError
 from planact.core.llm.prompt_layout import Prompt, prompt
@@ -49,14 +51,14 @@ def _split(history: Sequence[Message], room: int, room_for_one: int) -> tuple[li
 async def _summarise(
     unit: WorkContext, model: Model, request: ModelRequest, key: str, older: list[Message], room: int, notes_room: int
 ) -> str:
-    if (step := unit.journal.get(key)) is None:
+    if (step := unit.journal.find(Kind.MODEL, key)) is None:
         brief = request.messages[1]
         page = Prompt().text("The agent's brief", head(brief.content, room // 4)).data("History", _transcript(older))
         messages = [_INSTRUCTIONS, Message("user", page.render(room + brief.tokens - _INSTRUCTIONS.tokens))]
         asked = ModelRequest(
             messages, max_output_tokens=notes_room, key=key, role="summariser", task=unit.task, turn=request.turn
         )
-        record = {"reset": True, "sent": [to_record(message) for message in messages]}
+        record = Sent(reset=True, sent=[to_record(message) for message in messages])
         try:
             step = await unit.run.gateway.ask(model, asked, record, bound=lambda: sum(m.bound for m in messages))
         except (ModelError, Outage):

@@ -8,7 +8,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from planact.core.data.json import JsonObject, dumps
-from planact.core.journal.steps import Step
+from planact.core.journal import keys
+from planact.core.journal.rows import ModelRow, Sent
+from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import Message, ModelRequest, Reply, ToolSpec
 from planact.core.llm.model import Fault, Model, ModelError
 from planact.core.llm.prompt_layout import Prompt
@@ -42,7 +44,7 @@ class Conversation:
         self._unsent: list[Message] = []
         self._tools: Sequence[ToolSpec] | None = None
         self._schema: JsonObject | None = None
-        self._last: Step | None = None
+        self._last: Step[ModelRow] | None = None
 
     def begin(self, tools: Sequence[ToolSpec]) -> None:
         self._messages, self._unsent = [], self._pinned(tools)
@@ -54,7 +56,7 @@ class Conversation:
         return max(min(int(self._room() * _RESULTS_SHARE) // calls, _RESULT_TOKENS), 100)
 
     async def reply_to(self, request: Callable[[Sequence[Message]], ModelRequest], key: str) -> Reply:
-        if step := self._unit.journal.get(key):
+        if step := self._unit.journal.find(Kind.MODEL, key):
             self._check_setup(step)
             sent = [message_from(record) for record in step.data["sent"]]
             self._messages = sent if step.data.get("reset") else self._messages + sent
@@ -65,7 +67,7 @@ class Conversation:
         self._unsent, self._last = [], step
         return reply
 
-    async def _ask(self, build: Callable[[Sequence[Message]], ModelRequest]) -> Step:
+    async def _ask(self, build: Callable[[Sequence[Message]], ModelRequest]) -> Step[ModelRow]:
         overflows = 0
         while True:
             request = build(self._messages + self._unsent)
@@ -91,7 +93,7 @@ class Conversation:
     async def _compact(self, request: ModelRequest, size: int, attempt: int) -> None:
         pinned = self._pinned(request.tools)
         room = self._room() - sum(entry.tokens for entry in pinned) - sum(spec.tokens for spec in request.tools)
-        key = f"{request.key}/summary/{attempt + 1}"
+        key = keys.summary(request.key, attempt + 1)
         history = await compact(self._unit, self._model, request, key, room, must=size > self._room())
         if history is not None:
             self._messages, self._unsent = [], pinned + history
@@ -105,13 +107,14 @@ class Conversation:
         window = min(self._window, self._model.context_window)
         return window - min(window // 4, self._model.max_output_tokens or 8_192)
 
-    def _record(self, request: ModelRequest) -> JsonObject:
-        record: JsonObject = {"sent": [to_record(message) for message in self._unsent]}
+    def _record(self, request: ModelRequest) -> Sent:
+        record = Sent(sent=[to_record(message) for message in self._unsent])
         if not self._messages:
             record |= {"reset": True, "setup": self._setup, "window": self._window}
         if not self._messages or request.schema != self._schema:
             record["schema"] = request.schema
-            record |= {"max_output_tokens": most} if (most := self._model.max_output_tokens) else {}
+            if most := self._model.max_output_tokens:
+                record["max_output_tokens"] = most
         if request.tools != self._tools:
             record["tools"] = [to_record(spec) for spec in request.tools]
         return record
@@ -121,14 +124,14 @@ class Conversation:
         same_offer = (request.tools, request.schema) == (self._tools, self._schema)
         last = self._last.data if self._last and self._messages and same_offer else None
         # After a failed attempt the request may go to another model, or in another form.
-        first_attempt = self._unit.journal.get(f"{request.key}/attempt/1") is None
+        first_attempt = self._unit.journal.get(keys.attempt(request.key, 1)) is None
         if last and first_attempt and last["model"] == self._model.name and not last["usage"].get("estimated"):
             counted: int = last["usage"].get("input_tokens", 0)
             return counted + sum(message.bound for message in (self._messages[-1], *self._unsent))
         schema = Message("system", dumps(request.schema) if request.schema else "")
         return sum(entry.bound for entry in (*request.messages, schema)) + sum(spec.bound for spec in request.tools)
 
-    def _check_setup(self, step: Step) -> None:
+    def _check_setup(self, step: Step[ModelRow]) -> None:
         before, now = step.data.get("setup", self._setup), self._setup
         if before == now:
             return

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from planact.core.data.json import Json, JsonObject, dumps, find_json
+from planact.core.journal import keys
 from planact.core.llm.messages import Message, ModelRequest, Reply
 from planact.core.llm.model import Model
 from planact.core.llm.prompt_layout import Prompt
@@ -88,7 +89,7 @@ class _Loop:
             last = turn == self._agent.max_steps
             if last and self._calls:
                 self._conversation.add(Message("user", _LAST_TURN))
-            key = f"{self._unit.scope}/turn/{turn}"
+            key = keys.turn(self._unit.scope, turn)
             reply = await self._conversation.reply_to(partial(self._request, key, turn), key)
             self._last_text = reply.text or self._last_text
             if not reply.calls:
@@ -108,7 +109,7 @@ class _Loop:
         results = await call_tools(self._unit, self._tools, reply.calls, turn=turn, role=self._agent.name, room=room)
         for call, result in zip(reply.calls, results, strict=True):
             data = result.data
-            self._calls.append(Call(call.name, call.arguments, data["ok"], data["data" if data["ok"] else "error"]))
+            self._calls.append(Call(call.name, call.arguments, data["ok"], data.get("error", data.get("data"))))
             self._conversation.add(Message("tool", shown(result, room), call_id=call.id))
             if "artifact" in data:
                 self._offer(READING_TOOLS)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from planact.core.data.json import dumps
+from planact.core.journal.rows import ToolRow
 from planact.core.journal.steps import Step
 from planact.core.llm.messages import ToolCall
 from planact.roles.tools.tool import Tool
@@ -27,7 +28,9 @@ class LoopDetector:
         self._stale = 0
         self._nudged = False
 
-    def observe(self, calls: Sequence[ToolCall], results: Sequence[Step], tools: Mapping[str, Tool]) -> str | None:
+    def observe(
+        self, calls: Sequence[ToolCall], results: Sequence[Step[ToolRow]], tools: Mapping[str, Tool]
+    ) -> str | None:
         """A nudge for the model, if it needs one. Raises Failure when it is time to stop."""
         self._failed = 0 if any(result.data["ok"] for result in results) else self._failed + 1
         if self._failed >= _FAILED_TURNS:
@@ -41,7 +44,7 @@ class LoopDetector:
         self._nudged = True
         return _NUDGE
 
-    def _is_repeat(self, call: ToolCall, result: Step, tools: Mapping[str, Tool]) -> bool:
+    def _is_repeat(self, call: ToolCall, result: Step[ToolRow], tools: Mapping[str, Tool]) -> bool:
         words = _WORD.findall(dumps([value for _, value in sorted(call.arguments.items())]).casefold())
         earlier = self._seen[call.name, hash(dumps(result.data.get("data", result.data.get("error"))))]
         # Writes that differ at all do different things, however alike their "ok" looks.

@@ -3,37 +3,26 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from planact.core.data.json import Json, JsonObject
-from planact.core.journal.steps import Kind, Step, Steps, scope_of, task_of
+from planact.core.data.json import Json
+from planact.core.journal import keys
+from planact.core.journal.rows import CallRow, Effect, ToolRow
+from planact.core.journal.steps import Kind, Step, Steps
+
+_OTHERS_SHOWN = 30
+unmade_key = keys.unmade
 
 
-def effects_of(journal: Steps, scopes: Collection[str]) -> list[JsonObject]:
-    """The writing calls made in these scopes, after any that a fork inherited.
-
-    Each has `call` (its key), `task`, `tool`, `arguments`, `digest`, and a `status`: "done" (with `result`), "failed"
-    or "unknown".
-    """
+def effects_of(journal: Steps, scopes: Collection[str]) -> list[Effect]:
+    """The writing calls made in these scopes, after any that a fork inherited."""
     inherited = {effect["call"]: effect for fork in journal.of_kind(Kind.FORK) for effect in fork.data["effects"]}
     intents = {
-        step.key.rpartition("/call/")[0]: step
+        keys.call_of(step.key): step.data
         for scope in scopes
-        for step in journal.within(scope)
-        if step.kind is Kind.CALL and step.data["effect"] == "write" and not journal.get(unmade_key(step.key))
+        for step in Kind.CALL.among(journal.within(scope))
+        if step.data["effect"] == "write" and not journal.get(keys.unmade(step.key))
     }
-    own = {key: _effect(key, intents[key], journal.get(key)) for key in sorted(intents)}
+    own = {key: _effect(key, intents[key], journal.find(Kind.TOOL, key)) for key in sorted(intents)}
     return list((inherited | own).values())
-
-
-def unmade_key(intent: str) -> str:
-    """Marks an intent whose call is known not to have taken effect."""
-    return f"{intent}/unmade"
-
-
-def for_prompt(effects: list[JsonObject]) -> dict[str, Json]:
-    return {
-        f"effect {number}": {name: value for name, value in effect.items() if name not in ("call", "digest")}
-        for number, effect in enumerate(effects, 1)
-    }
 
 
 class EarlierEffects:
@@ -41,31 +30,45 @@ class EarlierEffects:
 
     def __init__(self, journal: Steps, scopes: Collection[str]) -> None:
         self.all = effects_of(journal, scopes)
-        self._by_digest: defaultdict[str, list[JsonObject]] = defaultdict(list)
-        self._last_attempt: dict[tuple[str, str], str] = {}
+        self._by_digest: defaultdict[str, list[Effect]] = defaultdict(list)
+        self._last_attempt: dict[tuple[str | None, str], str] = {}
         for effect in self.all:
             if effect["status"] != "failed":
                 self._by_digest[effect["digest"]].append(effect)
-                self._last_attempt[effect["task"], effect["tool"]] = scope_of(effect["call"])
+                self._last_attempt[effect["task"], effect["tool"]] = keys.scope_of(effect["call"])
 
-    def identical(self, digest: str, task: str | None) -> list[JsonObject]:
+    def identical(self, digest: str, task: str | None) -> list[Effect]:
         """Oldest first. Two items of one fan-out are two pieces of work, however alike."""
-        return [effect for effect in self._by_digest.get(digest, ()) if not _are_siblings(effect["task"], task or "")]
+        return [effect for effect in self._by_digest.get(digest, ()) if not _are_siblings(effect["task"], task)]
 
-    def is_overtaken(self, effect: JsonObject) -> bool:
+    def is_overtaken(self, effect: Effect) -> bool:
         """Whether a later attempt at that task wrote something else with the same tool, and may have undone it."""
-        return self._last_attempt[effect["task"], effect["tool"]] != scope_of(effect["call"])
+        return self._last_attempt[effect["task"], effect["tool"]] != keys.scope_of(effect["call"])
+
+    def for_prompt(self, task: str | None) -> dict[str, Json]:
+        """A task's own come first, and only a few of other tasks'."""
+        effects = self.all
+        if task is not None:
+            others = [effect for effect in effects if effect["task"] != task]
+            effects = [effect for effect in effects if effect["task"] == task] + others[:_OTHERS_SHOWN]
+        return {
+            f"effect {number}": {name: value for name, value in effect.items() if name not in ("call", "digest")}
+            for number, effect in enumerate(effects, 1)
+        }
 
 
-def _are_siblings(one: str, other: str) -> bool:
-    return one != other and "[" in one and "[" in other and one.partition("[")[0] == other.partition("[")[0]
+def _are_siblings(one: str | None, other: str | None) -> bool:
+    fan_outs = [keys.without_item(task) for task in (one, other) if task and keys.without_item(task) != task]
+    return one != other and len(fan_outs) == 2 and fan_outs[0] == fan_outs[1]
 
 
-def _effect(key: str, intent: Step, result: Step | None) -> JsonObject:
-    effect = {"call": key, "task": task_of(intent.scope)}
-    effect |= {name: intent.data[name] for name in ("tool", "arguments", "digest")}
+def _effect(key: str, intent: CallRow, result: Step[ToolRow] | None) -> Effect:
+    tool, arguments, digest = intent["tool"], intent["arguments"], intent["digest"]
+    effect = Effect(call=key, task=keys.task_of(key), tool=tool, arguments=arguments, digest=digest, status="unknown")
     if result is None or result.data.get("unknown"):
-        return effect | {"status": "unknown"}
-    if not result.data["ok"]:
-        return effect | {"status": "failed"}
-    return effect | {"status": "done", "result": result.data["data"]}
+        return effect
+    return (
+        effect | {"status": "done", "result": result.data["data"]}
+        if result.data["ok"]
+        else effect | {"status": "failed"}
+    )

@@ -7,18 +7,20 @@ repeated only if the tool says that this is safe; otherwise its reconcile functi
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from itertools import count
+from typing import cast
 
 from planact.core.data.json import Json, JsonObject, dumps
 from planact.core.errors import CutShort, ToolError, unknown
+from planact.core.journal import keys
+from planact.core.journal.rows import Asked, CallRow, NoteRow, Returned, ToolRow
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import ToolCall
 from planact.core.llm.tokens import fits, preview
 from planact.core.stops import Halt
 from planact.core.workspace import Workspace
-from planact.roles.human_requests import ask_person, decision_key
+from planact.roles.human_requests import ask_person
 from planact.roles.tools.context import ToolContext
 from planact.roles.tools.delivery import doubt_in
-from planact.roles.tools.effects import unmade_key
 from planact.roles.tools.guards import BoundArguments, Refusal, admit, bind, denial, filtered
 from planact.roles.tools.invoker import run_function
 from planact.roles.tools.tool import Tool
@@ -43,35 +45,37 @@ async def call_tool(
     room: int,
     artifact: str | None = None,
     my_turn: Callable[[], Awaitable[None]] | None = None,
-) -> Step:
+) -> Step[ToolRow]:
     """The call's recorded result. One larger than `room` becomes the workspace's `artifact`. Raises only a Halt."""
-    if recorded := unit.journal.get(key):
+    if recorded := unit.journal.find(Kind.TOOL, key):
         return recorded
     run, workspace = unit.run, Workspace(unit.view, key)
     context = ToolContext(
         run.run_id, unit.task, role, call.name, run.caller, run.deps, run.inputs, workspace, key, room
     )
-    data: JsonObject = {"tool": call.name}
+    data = ToolRow(tool=call.name, ok=True)
     try:
         if call.name not in tools:
             raise ToolError(unknown("tool", call.name, tools))
         if call.error:
             raise ToolError(call.error)
-        data |= {"ok": True} | await _Execution(unit, tools[call.name], call.arguments, context, my_turn).result()
+        data |= cast(ToolRow, await _Execution(unit, tools[call.name], call.arguments, context, my_turn).result())
         if not data.get("reused"):  # that has been filtered once
-            data |= await filtered(run, data["data"], context)
+            data |= cast(ToolRow, await filtered(run, data["data"], context))
         if artifact and not fits(dumps(data["data"]), room):
             data["artifact"] = artifact
     except ToolError as error:
         data |= {"ok": False, "error": str(error)[:_ERROR_CHARACTERS] or f"{call.name} failed and gave no reason."}
-        data |= {"refused": True} if isinstance(error, Refusal) else {}
-        data |= {"unknown": True} if isinstance(error, CutShort) else {}
+        if isinstance(error, Refusal):
+            data["refused"] = True
+        if isinstance(error, CutShort):
+            data["unknown"] = True
     if workspace.reads:
         data["reads"] = workspace.reads
     return unit.journal.append(key, Kind.TOOL, data)
 
 
-def shown(result: Step, room: int) -> str:
+def shown(result: Step[ToolRow], room: int) -> str:
     """The one shape in which a model sees a result."""
     data = result.data
     if not data["ok"]:
@@ -95,12 +99,11 @@ class _Execution:
         self._unit, self._journal = unit, unit.journal
         self._tool, self._arguments, self._context, self._my_turn = tool, arguments, context, my_turn
 
-    async def result(self) -> JsonObject:
-        """`data`, and perhaps a `note` for the model."""
+    async def result(self) -> Returned:
         for attempt in count(1):
-            key = f"{self._context.key}/call/{attempt}"
-            intent = self._journal.get(key)
-            if self._journal.get(unmade_key(key)):
+            key = keys.intent(self._context.key, attempt)
+            intent = self._journal.find(Kind.CALL, key)
+            if self._journal.get(keys.unmade(key)):
                 continue
             if intent is None or "write" not in (intent.data["effect"], self._tool.effect):
                 return await self._make(key)
@@ -110,12 +113,12 @@ class _Execution:
             self._mark_unmade(key)
         raise AssertionError("unreachable")
 
-    async def _make(self, key: str) -> JsonObject:
+    async def _make(self, key: str) -> Returned:
         tool = self._tool
         bound = await admit(self._unit.run, tool, self._arguments, self._context)
         if self._my_turn:
             await self._my_turn()
-        intent: JsonObject = {"tool": tool.name, "arguments": bound.arguments, "effect": tool.effect}
+        intent = CallRow(tool=tool.name, arguments=bound.arguments, effect=tool.effect)
         if tool.effect == "write":
             intent["digest"] = bound.identity
             if earlier := self._made_earlier(bound):
@@ -143,10 +146,10 @@ class _Execution:
 
     def _was_edited(self) -> bool:
         """Whether a person edited the call. A policy's rewrite is the host's affair, and may add what is secret."""
-        edits = (step for step in self._journal.within(self._unit.scope) if step.kind is Kind.DECISION)
-        return any(step.key.startswith(f"{self._context.key}/") and "arguments" in step.data for step in edits)
+        edits = Kind.DECISION.among(self._journal.within(self._unit.scope))
+        return any(keys.is_under(step.key, self._context.key) and "arguments" in step.data for step in edits)
 
-    async def _after_failure(self, key: str, bound: BoundArguments, error: Exception) -> JsonObject:
+    async def _after_failure(self, key: str, bound: BoundArguments, error: Exception) -> Returned:
         tool, doubt = self._tool, doubt_in(error)
         logger.info("Tool %s raised", tool.name, exc_info=error)
         said = f"{type(error).__name__}: {error}".removesuffix(": ")
@@ -160,29 +163,29 @@ class _Execution:
         self._mark_unmade(key)
         return await self.result()
 
-    def _made_earlier(self, bound: BoundArguments) -> JsonObject | None:
+    def _made_earlier(self, bound: BoundArguments) -> Returned | None:
         """What stands in for a write that an earlier attempt made. None if it is to be made."""
-        key, name, earlier = f"{self._context.key}/earlier", self._tool.name, self._unit.earlier()
+        key, name, earlier = keys.repeat_request(self._context.key), self._tool.name, self._unit.earlier()
         effects = earlier.identical(bound.identity, self._unit.task)
         if done := [effect for effect in effects if effect["status"] == "done"]:
             if earlier.is_overtaken(done[-1]):
                 message = f"This very call of {name} was made before, and a different one since. Make it again?"
-                details = {"tool": name, "arguments": bound.arguments, "message": message, "call": self._context.key}
+                details = Asked(tool=name, arguments=bound.arguments, message=message, call=self._context.key)
                 if ask_person(self._journal, key, "approval", details)["choice"] == "approve":
                     return None
             note = "An earlier attempt made this very call; it was not repeated."
-            if not self._journal.get(f"{key}/reused"):
-                self._journal.append(f"{key}/reused", Kind.NOTE, {"text": f"{name}: {note}", "warning": True})
+            if not self._journal.get(reused := keys.reused(self._context.key)):
+                self._journal.append(reused, Kind.NOTE, NoteRow(text=f"{name}: {note}", warning=True))
             return {"data": done[-1]["result"], "note": note, "reused": True}
-        own = self._journal.within(self._unit.scope)
+        own = Kind.TOOL.among(self._journal.within(self._unit.scope))
         if effects or any(step.data.get("unknown") and step.data["tool"] == name for step in own):
             return self._ask(key, bound.arguments)
         return None
 
-    async def _settle(self, key: str, arguments: JsonObject, *, may_be_running: bool) -> JsonObject | None:
+    async def _settle(self, key: str, arguments: JsonObject, *, may_be_running: bool) -> Returned | None:
         """The result of a call that was cut short, or None if it is to be made again."""
-        request = f"{key}/outcome"
-        if self._tool.reconcile is not None and not self._journal.get(decision_key(request)):
+        request = keys.outcome_request(key)
+        if self._tool.reconcile is not None and not self._journal.get(keys.decision(request)):
             try:
                 found = await self._reconcile(self._tool.reconcile, arguments)
             except Exception:
@@ -198,16 +201,18 @@ class _Execution:
     async def _reconcile(self, function: Callable[..., object], arguments: JsonObject) -> Json:
         return await run_function(self._tool, function, bind(self._tool, arguments).kwargs, self._context)
 
-    def _ask(self, key: str, arguments: JsonObject) -> JsonObject | None:
+    def _ask(self, key: str, arguments: JsonObject) -> Returned | None:
         message = (
             f"A call of {self._tool.name} was cut short and may have taken effect. If it did, answer with its result; "
             "approve to make the call again; deny to go on without it."
         )
-        details = {"tool": self._tool.name, "arguments": arguments, "message": message, "call": self._context.key}
+        details = Asked(tool=self._tool.name, arguments=arguments, message=message, call=self._context.key)
         decision = ask_person(self._journal, key, "unknown_outcome", details)
         if decision["choice"] == "deny":
             raise _Unsettled(denial("The call may or may not have taken effect, and must not be repeated", decision))
         return {"data": decision["value"]} if decision["choice"] == "answer" else None
 
     def _mark_unmade(self, key: str) -> None:
-        self._journal.append(unmade_key(key), Kind.NOTE, {"text": f"This call of {self._tool.name} had no effect."})
+        self._journal.append(
+            keys.unmade(key), Kind.NOTE, NoteRow(text=f"This call of {self._tool.name} had no effect.")
+        )

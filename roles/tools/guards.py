@@ -6,6 +6,8 @@ from typing import Any
 
 from planact.core.data.json import Json, JsonObject, digest, dumps, jsonable
 from planact.core.errors import ToolError
+from planact.core.journal import keys
+from planact.core.journal.rows import Asked, DecisionRow, Returned
 from planact.core.redaction import MARK
 from planact.roles.human_requests import ask_person
 from planact.roles.tools.call_user_code import call
@@ -59,10 +61,10 @@ async def admit(run: RunContext, tool: Tool, arguments: JsonObject, context: Too
     """The arguments with which the call may run. Raises ToolError, or Waiting."""
     bound = await _apply_policy(run, tool, arguments, context)
     # The arguments are part of the key: if code changes them after an approval, the approval no longer fits.
-    key = f"{context.key}/approval/{bound.identity}" if tool.approval else ""
+    key = keys.call_approval(context.key, bound.identity) if tool.approval else ""
     if not key or not (run.journal.get(key) or await _needs_approval(tool, bound.arguments)):
         return bound
-    details = {"tool": tool.name, "arguments": bound.arguments, "message": f"Allow this call of {tool.name}?"}
+    details = Asked(tool=tool.name, arguments=bound.arguments, message=f"Allow this call of {tool.name}?")
     decision = ask_person(run.journal, key, "approval", details | {"call": context.key})
     if decision["choice"] == "deny":
         raise Refusal(denial("A person denied this call", decision))
@@ -71,7 +73,7 @@ async def admit(run: RunContext, tool: Tool, arguments: JsonObject, context: Too
     return bound
 
 
-async def filtered(run: RunContext, result: Json, context: ToolContext) -> JsonObject:
+async def filtered(run: RunContext, result: Json, context: ToolContext) -> Returned:
     """What the filter changes in a tool's step."""
     if run.result_filter is None:
         return {}
@@ -85,7 +87,7 @@ async def filtered(run: RunContext, result: Json, context: ToolContext) -> JsonO
         return {"data": f"The call ran, but its result is withheld{why}", "withheld": True}
 
 
-def denial(lead: str, decision: JsonObject) -> str:
+def denial(lead: str, decision: DecisionRow) -> str:
     return f"{lead}: {decision['reason']}" if decision.get("reason") else f"{lead}."
 
 

@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 import anyio
 
+from planact.core.journal import keys
+from planact.core.journal.rows import ToolRow
 from planact.core.journal.steps import Step
 from planact.core.llm.messages import ToolCall
 from planact.core.stops import Halt, Waiting
@@ -15,11 +17,11 @@ from planact.roles.work_context import WorkContext
 
 async def call_tools(
     unit: WorkContext, tools: Mapping[str, Tool], calls: Sequence[ToolCall], *, turn: int, role: str, room: int
-) -> list[Step]:
+) -> list[Step[ToolRow]]:
     """Every call's result, in the reply's order. If one must wait, the others go as far as they can first."""
 
-    def start(index: int, my_turn: Callable[[], Awaitable[None]] | None = None) -> Awaitable[Step]:
-        key = f"{unit.scope}/turn/{turn}/tool/{index + 1}"
+    def start(index: int, my_turn: Callable[[], Awaitable[None]] | None = None) -> Awaitable[Step[ToolRow]]:
+        key = keys.call(keys.turn(unit.scope, turn), index + 1)
         artifact = f"result:{unit.task or unit.scope}:{turn}.{index + 1}"
         return call_tool(unit, tools, calls[index], key, role=role, room=room, artifact=artifact, my_turn=my_turn)
 
@@ -28,8 +30,10 @@ async def call_tools(
     return await _together(start, _predecessors([tools.get(call.name) for call in calls]))
 
 
-async def _together(start: Callable[..., Awaitable[Step]], predecessors: dict[int, list[int]]) -> list[Step]:
-    results: dict[int, Step] = {}
+async def _together(
+    start: Callable[..., Awaitable[Step[ToolRow]]], predecessors: dict[int, list[int]]
+) -> list[Step[ToolRow]]:
+    results: dict[int, Step[ToolRow]] = {}
     halts: list[Halt] = []
     finished = [asyncio.Event() for _ in predecessors]
 

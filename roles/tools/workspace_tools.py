@@ -7,6 +7,7 @@ from pydantic import Field
 
 from planact.core.data.json import Json, JsonObject, as_text, dumps
 from planact.core.errors import ToolError
+from planact.core.journal import keys
 from planact.core.llm.tokens import head, leading
 from planact.roles.human_requests import ask_person
 from planact.roles.tools.context import ToolContext
@@ -101,7 +102,7 @@ def question_tool(unit: WorkContext) -> Tool:
         Args:
             question: One question that makes sense on its own.
         """
-        decision = ask_person(unit.journal, f"{context.key}/question", "question", {"message": question})
+        decision = ask_person(unit.journal, keys.question(context.key), "question", {"message": question})
         if decision["choice"] == "deny":
             raise ToolError(denial("The user declined to answer", decision))
         return decision["value"]

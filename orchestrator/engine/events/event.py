@@ -4,17 +4,15 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from planact.core.data.json import Json, JsonObject, as_text, dumps
+from planact.core.journal import keys
 from planact.core.journal.agent_states import State, state_after
-from planact.core.journal.steps import Kind, Step, scope_of, task_of
+from planact.core.journal.steps import Kind, KindName, Step
 from planact.core.llm.messages import Usage
 from planact.core.llm.serialization import usage_record
 from planact.core.terminal_text import CONTROL
 from planact.planner.plan import Plan
 
-EventKind = Literal[
-    "open", "start", "hold", "model", "attempt", "call", "tool", "artifact", "request", "decision", "recall", "note",
-    "result", "fork", "cancel", "end", "text",
-]  # fmt: skip
+EventKind = Literal[KindName, "text"]
 
 _SUMMARY_CHARACTERS = 200
 
@@ -118,15 +116,15 @@ def event_of(run_id: str, step: Step) -> Event:
         key=step.key,
         at=step.at,
         seq=step.seq,
-        task=task_of(owner_of(step)),
+        task=keys.task_of(owner_of(step)),
         state=state_after(step),
-        data=step.data,
+        data=dict(step.data),
     )
 
 
 def owner_of(step: Step | Event) -> str:
     """The scope of the unit of work that a step belongs to. An artifact is keyed by its name, not by its writer."""
-    return str(step.data["scope"]) if step.kind == Kind.ARTIFACT else scope_of(step.key)
+    return str(step.data["scope"]) if step.kind == Kind.ARTIFACT else keys.scope_of(step.key)
 
 
 def clip(value: Json, characters: int) -> str:
@@ -144,7 +142,7 @@ def _summary(event: Event) -> str:
     data = event.data
     match event.kind:
         case "open":
-            return "The run began." if event.key.endswith("/1") else "The run was resumed."
+            return "The run began." if keys.epoch_of(event.key) == 1 else "The run was resumed."
         case "start":
             return f"{event.role or event.tool} started"
         case "hold":

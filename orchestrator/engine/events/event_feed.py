@@ -8,7 +8,8 @@ from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
-from planact.core.journal.steps import Kind, Step, scope_of, task_of
+from planact.core.journal import keys
+from planact.core.journal.steps import Kind, Step
 from planact.core.redaction import Redactor
 from planact.engine.events.event import Event, event_of
 from planact.engine.events.listeners import ListenerQueue
@@ -49,7 +50,7 @@ class EventFeed:
     def recall(self, steps: Sequence[Step]) -> None:
         """The run's past. Listeners have had it, except for what was posted while no process drove the run."""
         steps = [step for step in steps if step.key not in self._keys]
-        posted = sum(1 for _ in takewhile(lambda step: step.kind in (Kind.DECISION, Kind.CANCEL), reversed(steps)))
+        posted = sum(1 for _ in takewhile(lambda step: step.kind.posted, reversed(steps)))
         self._steps += steps[: len(steps) - posted]
         self._keys |= {step.key for step in self._steps}
         self.resumed_after = self._steps[-1].seq if self._steps else 0
@@ -73,7 +74,7 @@ class EventFeed:
 
     def text(self, key: str, text: str) -> None:
         if text and self._text_readers:
-            task = task_of(scope_of(key))
+            task = keys.task_of(key)
             event = Event(run_id=self._run_id, kind="text", key=key, at=time.time(), task=task, text=text)
             for reader in self._text_readers:
                 reader.texts.append((len(self._steps), event))

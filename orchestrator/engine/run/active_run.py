@@ -14,6 +14,8 @@ import anyio
 
 from planact.core.budget import Budget, ceilings
 from planact.core.errors import ConfigError, ConflictError, StoreError
+from planact.core.journal import keys
+from planact.core.journal.rows import OpenRow
 from planact.core.journal.steps import Kind, Step
 from planact.core.offload import sized
 from planact.core.stops import Interrupted
@@ -168,8 +170,10 @@ class ActiveRun:
                 if journal.get(step.key) is None:
                     journal.append(step.key, step.kind, step.data)
             budget = launch.budget or budget_in_force(journal, job.budget)
-            opening = {"budget": ceilings(budget)} | ({"restart": True} if launch.restart else {})
-            journal.append(f"run/open/{lease.epoch}", Kind.OPEN, opening)
+            opening = OpenRow(budget=ceilings(budget))
+            journal.append(
+                keys.opened(lease.epoch or 0), Kind.OPEN, opening | {"restart": True} if launch.restart else opening
+            )
             signalled = asyncio.Event()
             lease.on_signal = signalled.set  # until the driver listens
             scheduler = await sized(len(steps) + job.size, lambda: Scheduler(job, journal.outcome))

@@ -1,18 +1,16 @@
 """Recording what a person decided."""
 
-from typing import Literal
-
 from planact.core.data.json import JsonObject
 from planact.core.errors import ConfigError, ConflictError, NotFoundError, PlanError, expect, unknown
-from planact.core.journal.steps import Kind, Step, task_of
+from planact.core.journal import keys
+from planact.core.journal.rows import Choice as Choice
+from planact.core.journal.rows import Decided, DecisionRow, RequestRow
+from planact.core.journal.steps import Kind, Step
 from planact.engine.run.result import open_requests
 from planact.engine.run.stored_run import StoredRun
 from planact.engine.runtime import Engine
 from planact.planner.plan import Plan, record_of
 from planact.planner.validation import problems_of
-from planact.roles.human_requests import decision_key
-
-Choice = Literal["approve", "deny", "answer"]
 
 _CHOICES = {
     "approval": ("approve", "deny"),
@@ -22,7 +20,7 @@ _CHOICES = {
 }
 
 
-async def decide(engine: Engine, run_id: str, request_id: str, choice: Choice, details: JsonObject) -> None:
+async def decide(engine: Engine, run_id: str, request_id: str, choice: Choice, details: Decided) -> None:
     expect("`request_id`", request_id, str, "a string, such as result.pending[0].id")
     stored = await StoredRun.load(engine.store, run_id)
     requests = {step.data["id"]: step for step in stored.history.of_kind(Kind.REQUEST)}
@@ -36,23 +34,23 @@ async def decide(engine: Engine, run_id: str, request_id: str, choice: Choice, d
         raise ConfigError(f"Request {request_id} is of kind {kind!r}: {' or '.join(_CHOICES[kind])} it.")
     if "arguments" in details:
         details = details | {"arguments": _checked_edit(engine, stored, request, details["arguments"])}
-    step = Step(decision_key(request.key), Kind.DECISION, {"id": request_id, "choice": choice} | details)
+    step = Step[DecisionRow](keys.decision(request.key), Kind.DECISION, {"id": request_id, "choice": choice, **details})
     if not await engine.store.post(stored.record.number, step, engine.redactor().dumps(step.data)):
         raise settled
 
 
-def _checked_edit(engine: Engine, stored: StoredRun, request: Step, arguments: object) -> JsonObject:
+def _checked_edit(engine: Engine, stored: StoredRun, request: Step[RequestRow], arguments: object) -> JsonObject:
     """A mistyped edit is refused now, while it can be corrected."""
     if not isinstance(arguments, dict):
         raise ConfigError("Edited arguments must be a JSON object that holds all of the call's arguments.")
-    if request.data["kind"] == "unknown_outcome" or request.key.endswith("/earlier"):
+    if request.data["kind"] == "unknown_outcome" or request.key == keys.repeat_request(request.data.get("call", "")):
         raise ConfigError("A call that is made again keeps its arguments; deny it to have the agent try another way.")
     if request.data["kind"] == "plan":
         plan = Plan(**arguments)
         if problems := problems_of(plan, engine.roster, stored.job.inputs, stored.job.limits.tasks):
             raise PlanError(problems)
         return record_of(plan)
-    node = stored.scheduler.graph.nodes[task_of(request.scope) or ""]
+    node = stored.scheduler.graph.nodes[keys.task_of(request.key) or ""]
     try:
         tool = engine.roster.tool_for(node.task.model_copy(update={"tool": request.data["tool"]}))
         tool.parameters.bind(arguments)

@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING, Protocol
 import anyio
 from anyio.abc import TaskGroup
 
+from planact.core.journal import keys
 from planact.core.journal.steps import Kind
 from planact.core.stops import Halt, Interrupted, OverBudget, Waiting
-from planact.engine.run.journal import CANCEL_KEY, result_key
 from planact.engine.runtime import Engine
 from planact.engine.schedule.outcome import Ending, best_answer
 from planact.engine.schedule.scheduler import Work
 from planact.engine.work.budget_ledger import RESERVE, budget_in_force, seconds_driven
-from planact.engine.work.executor import Executor, closing_work
+from planact.engine.work.executor import Executor
+from planact.engine.work.review import closing_work
 from planact.roles.tools import call_user_code
 from planact.roles.tools.effects import effects_of
 from planact.roles.work_context import Failure
@@ -77,7 +78,7 @@ class Driver:
         with self._scope:
             with anyio.CancelScope(deadline=deadline - reserve) as clock:
                 try:
-                    if not self._journal.get(CANCEL_KEY):
+                    if not self._journal.get(keys.CANCEL):
                         await self._schedule()
                 finally:
                     if self._dispatch:
@@ -101,7 +102,7 @@ class Driver:
 
     def _grace(self) -> float:
         """For sync tools, which cannot be stopped. A cancel is for good; an interruption can be sorted out later."""
-        return 5 if self._journal.get(CANCEL_KEY) else 1
+        return 5 if self._journal.get(keys.CANCEL) else 1
 
     async def _schedule(self) -> None:
         scheduler = self._scheduler
@@ -178,7 +179,7 @@ class Driver:
             await self._journal.read_new()
         except Interrupted as halt:
             self.stop(halt)
-        if self._journal.get(CANCEL_KEY):
+        if self._journal.get(keys.CANCEL):
             self._scope.cancel()
         self._unpark(list(self._parked))
         return self._scheduler.has_ready
@@ -194,8 +195,8 @@ class Driver:
 
     def _record_derived(self) -> None:
         for scope, outcome in self._scheduler.derived:
-            if self._journal.get(result_key(scope)) is None:
-                self._journal.append(result_key(scope), Kind.RESULT, outcome)
+            if self._journal.get(keys.result(scope)) is None:
+                self._journal.append(keys.result(scope), Kind.RESULT, outcome)
         self._scheduler.derived.clear()
 
     async def _write_partial_answer(self) -> None:
@@ -209,9 +210,10 @@ class Driver:
         if scheduler.ending:
             return scheduler.ending if job.reflect else await self._checked(scheduler.ending)
         closing = closing_work(scheduler)
-        reviews = [*scheduler.reviews, (closing and self._journal.outcome(closing.scope)) or {}]
+        partial = self._journal.outcome(closing.scope) if closing else None
+        reviews = [*scheduler.reviews, *([partial] if partial else [])]
         output = best_answer(scheduler.graph, reviews, typed=job.output is not None)
-        if self._journal.get(CANCEL_KEY):
+        if self._journal.get(keys.CANCEL):
             effects = effects_of(self._journal, scheduler.open_work)
             unknown = sorted({effect["tool"] for effect in effects if effect["status"] == "unknown"})
             doubt = f" A call of {', '.join(unknown)} was cut short and may have taken effect." if unknown else ""
@@ -228,6 +230,6 @@ class Driver:
         if ending.status != "succeeded":
             return Ending(ending.status, ending.reason, None if typed else ending.output)
         try:
-            return Ending(ending.status, ending.reason, await self._executor.check_answer(ending.output))
+            return Ending(ending.status, ending.reason, await self._executor.environment.check_answer(ending.output))
         except (ValueError, Failure) as error:
             return Ending("partial", f"The output was not accepted: {error}", None if typed else ending.output)

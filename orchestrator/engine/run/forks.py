@@ -1,14 +1,15 @@
 """A fork: a new run that starts with another's plan, and with the steps of every task that a change leaves alone."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from planact.core.data.json import JsonObject
 from planact.core.errors import ConfigError, ConflictError, NotFoundError, unknown
+from planact.core.journal import keys
+from planact.core.journal.rows import ForkRow, ResultRow
 from planact.core.journal.steps import Kind, Step
 from planact.engine.job import Job
-from planact.engine.run.journal import result_key
 from planact.engine.run.stored_run import StoredRun
-from planact.memory.prompt_section import RECALL_KEY
 from planact.planner.plan import shape_of
 from planact.roles.tools.effects import effects_of
 
@@ -38,12 +39,12 @@ def fork_of(source: StoredRun, task: str, changes: JsonObject) -> tuple[Job, lis
     affected = graph.descendants(node) | {task}
     kept = {name: entry for name, entry in graph.nodes.items() if name not in affected and entry.status == "succeeded"}
     versions = {name: version + (name not in kept) for name, version in graph.versions.items()}
-    scopes = {entry.scope for entry in kept.values()} | {RECALL_KEY}
-    steps = [
+    scopes = {entry.scope for entry in kept.values()} | {keys.RECALL}
+    steps: list[Step] = [
         Step(step.key, step.kind, _inherited(step))
         for step in history.steps
         if step.kind not in _NOT_INHERITED
-        and (step.data["scope"] if step.kind is Kind.ARTIFACT else step.scope) in scopes
+        and (step.data["scope"] if Kind.ARTIFACT.matches(step) else step.scope) in scopes
     ]
     if "result" in changes:
         try:
@@ -51,11 +52,11 @@ def fork_of(source: StoredRun, task: str, changes: JsonObject) -> tuple[Job, lis
                 shape.parse(changes["result"])
         except ValueError as error:
             raise ConfigError(f"That result does not fit the output of task {task!r}: {error}.") from None
-        outcome = {"status": "succeeded", "output": changes["result"]}
-        steps.append(Step(result_key(f"task/{task}@{versions[task]}"), Kind.RESULT, outcome))
+        outcome = ResultRow(status="succeeded", output=changes["result"])
+        steps.append(Step(keys.result(keys.task(task, versions[task])), Kind.RESULT, outcome))
     # Last, so that its presence proves the copy whole.
     effects = effects_of(history, {step.scope for step in history.of_kind(Kind.CALL)})
-    steps.append(Step("run/fork", Kind.FORK, {"source": source.record.id, "task": task, "effects": effects}))
+    steps.append(Step(keys.FORK, Kind.FORK, ForkRow(source=source.record.id, task=task, effects=effects)))
 
     plan = graph.plan()
     tasks = [entry.model_copy(update=edits) if entry.id == task else entry for entry in plan.tasks]
@@ -63,7 +64,7 @@ def fork_of(source: StoredRun, task: str, changes: JsonObject) -> tuple[Job, lis
     return replace(source.job, plan=plan, versions=versions, forked_from=source.record.id), steps
 
 
-def _inherited(step: Step) -> JsonObject:
+def _inherited(step: Step) -> Mapping[str, object]:
     if step.kind is not Kind.MODEL:
         return step.data
     return {name: value for name, value in step.data.items() if name != "hold"} | {"inherited": True}

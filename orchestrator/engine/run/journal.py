@@ -1,18 +1,21 @@
 """A run's journal in memory, written behind to the store."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
+from typing import Any, TypeVar
 
-from planact.core.data.json import JsonObject
 from planact.core.errors import StoreError
+from planact.core.journal import keys
+from planact.core.journal.rows import ResultRow
 from planact.core.journal.steps import Kind, Step
 from planact.core.redaction import Redactor
 from planact.core.stops import Interrupted
 from planact.stores.group_commit import Batch, Lease, PendingStep
 from planact.stores.store import Store
 
-CANCEL_KEY = "run/cancel"
+CANCEL_KEY = keys.CANCEL
+_R = TypeVar("_R", bound=Mapping[str, object])
 
 
 class History:
@@ -22,40 +25,43 @@ class History:
         self.steps: list[Step] = []
         self._by_key: dict[str, Step] = {}
         self._by_scope: defaultdict[str, list[Step]] = defaultdict(list)
-        self._by_kind: defaultdict[Kind, list[Step]] = defaultdict(list)
+        self._by_kind: defaultdict[Kind, list[Step[Any]]] = defaultdict(list)
         for step in steps:
-            self._index(step)
+            self.add(step)
 
     def get(self, key: str) -> Step | None:
         return self._by_key.get(key)
 
+    def find(self, kind: Kind[_R], key: str) -> Step[_R] | None:
+        step = self._by_key.get(key)
+        return step if step and kind.matches(step) else None
+
     def within(self, scope: str) -> Sequence[Step]:
         return self._by_scope.get(scope, ())
 
-    def of_kind(self, kind: Kind) -> Sequence[Step]:
+    def of_kind(self, kind: Kind[_R]) -> Sequence[Step[_R]]:
         return self._by_kind[kind]
 
-    def free_key(self, prefix: str) -> str:
+    def free_key(self, series: Callable[[str, int], str], request: str) -> str:
         """The first unused key of a series, such as the attempts at one request."""
-        return next(key for number in count(1) if (key := f"{prefix}/{number}") not in self._by_key)
+        return next(key for number in count(1) if (key := series(request, number)) not in self._by_key)
 
-    def outcome(self, scope: str) -> JsonObject | None:
+    def outcome(self, scope: str) -> ResultRow | None:
         """How a unit of work ended. A tool task's output is stored once, in its tool step."""
-        if (step := self.get(result_key(scope))) is None:
+        if (step := self.find(Kind.RESULT, keys.result(scope))) is None:
             return None
-        if "output_at" in step.data:
-            return step.data | {"output": self._by_key[step.data["output_at"]].data["data"]}
+        if call := self.find(Kind.TOOL, step.data.get("output_at", "")):
+            return step.data | {"output": call.data["data"]}
         return step.data
 
-    def _index(self, step: Step) -> None:
+    def add(self, step: Step) -> None:
         self.steps.append(step)
         self._by_key[step.key] = step
         self._by_scope[step.scope].append(step)
         self._by_kind[step.kind].append(step)
 
 
-def result_key(scope: str) -> str:
-    return f"{scope}/result"
+result_key = keys.result
 
 
 class RunJournal(History):
@@ -70,10 +76,10 @@ class RunJournal(History):
         self._read_up_to = steps[-1].seq if steps else 0
         self._batch: Batch | None = None
 
-    def append(self, key: str, kind: Kind, data: JsonObject) -> Step:
+    def append(self, key: str, kind: Kind[_R], data: _R) -> Step[_R]:
         assert key not in self._by_key, f"{key} is already recorded"
         step = self._write(Step(key, kind, data), contended=False)
-        self._index(step)
+        self.add(step)
         return step
 
     async def commit(self) -> None:
@@ -95,24 +101,24 @@ class RunJournal(History):
         for step in steps:
             self._read_up_to = max(self._read_up_to, step.seq)
             if step.key not in self._by_key:
-                self._index(step)
+                self.add(step)
                 self.on_foreign(step)
 
-    async def contend(self, key: str, kind: Kind, data: JsonObject) -> Step:
+    async def contend(self, key: str, kind: Kind[_R], data: _R) -> Step[_R]:
         if key not in self._by_key and not self.shared:
             return self.append(key, kind, data)
         if key not in self._by_key:
             self._write(Step(key, kind, data), contended=True)
             await self.commit()
             await self.read_new()
-        if key not in self._by_key:
+        if (winner := self.find(kind, key)) is None:
             raise Interrupted("Another process has taken this run over.")
-        return self._by_key[key]
+        return winner
 
     async def _stored_after(self, seq: int) -> Sequence[Step]:
         return await self._store.steps(self.lease.run, after=seq)
 
-    def _write(self, step: Step, *, contended: bool) -> Step:
+    def _write(self, step: Step[_R], *, contended: bool) -> Step[_R]:
         self._batch = self._store.committer.add(
             PendingStep(self.lease, step, self._redactor.dumps(step.data), contended)
         )

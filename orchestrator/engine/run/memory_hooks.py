@@ -2,6 +2,7 @@
 
 from planact.core.data.json import Json, JsonObject, dumps
 from planact.core.errors import StoreError
+from planact.core.journal import keys
 from planact.core.journal.steps import Kind
 from planact.core.llm.tokens import fits, head, leading, preview
 from planact.core.redaction import Redactor
@@ -9,7 +10,6 @@ from planact.core.stops import Interrupted
 from planact.engine.run.journal import RunJournal
 from planact.engine.schedule.outcome import Ending
 from planact.engine.schedule.scheduler import Scheduler
-from planact.memory.prompt_section import RECALL_KEY
 from planact.memory.recall import recall
 from planact.memory.settings import Memory, remember_fact
 from planact.memory.storage import MemoryStorage
@@ -47,14 +47,14 @@ class RunMemory:
     async def recall(self) -> None:
         """Work that began without a recall goes on without one, so that all of a run sees the same."""
         journal, job = self._journal, self._job
-        if journal.get(RECALL_KEY) or journal.of_kind(Kind.START):
+        if journal.get(keys.RECALL) or journal.of_kind(Kind.START):
             return
         goal = self._redactor.text(job.goal)
         try:
             recalled = await recall(self._memory, self._archive, goal, job.conversation, plans=job.plan is None)
         except StoreError as error:
             raise Interrupted(f"{error} {_CURE}") from error
-        journal.append(RECALL_KEY, Kind.RECALL, recalled)
+        journal.append(keys.RECALL, Kind.RECALL, recalled)
         await journal.commit()
 
     async def learn(self, ending: Ending) -> Ending:
@@ -107,9 +107,9 @@ class RunMemory:
         """Only those that proved right: the last repair of a task that then succeeded, a revision of a run that did."""
         lessons = []
         for node in self._scheduler.graph.in_order():
-            repair = node.repairs and self._journal.outcome(f"repair/{node.task.id}@{node.version - 1}")
-            if node.status == "succeeded" and repair and "replacement" in repair:
-                told = {name: self._kept(repair[name], _LESSON) for name in ("diagnosis", "action", "lesson")}
+            repair = self._journal.outcome(keys.repair_of(keys.task(node.task.id, node.version - 1)))
+            if node.status == "succeeded" and node.repairs and repair and "replacement" in repair:
+                told = {name: self._kept(repair.get(name), _LESSON) for name in ("diagnosis", "action", "lesson")}
                 lessons.append(told | {"then done by": node.task.tool or node.task.role})
         if ending.status == "succeeded":
             revisions = [review for review in self._scheduler.reviews if "plan" in review]

@@ -8,18 +8,19 @@ from typing import Any
 
 from planact.core.data.json import Json, JsonObject, jsonable
 from planact.core.data.schema import Shape
+from planact.core.journal import keys
+from planact.core.journal.rows import RequestKind, RequestRow
 from planact.core.journal.status import Status as Status
-from planact.core.journal.steps import Kind, Step, task_of
+from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import Usage
 from planact.core.llm.serialization import usage_record
-from planact.engine.run.journal import CANCEL_KEY, History
+from planact.engine.run.journal import History
 from planact.engine.schedule.graph import Node
 from planact.engine.schedule.outcome import Ending
 from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.budget_ledger import charges
 from planact.planner.plan import Plan, record_of, shape_of
 from planact.planner.team import Roster
-from planact.roles.human_requests import RequestKind, decision_key
 
 
 class TaskStatus(StrEnum):
@@ -87,14 +88,14 @@ def result_record(result: Result) -> JsonObject:
     return record
 
 
-def open_requests(history: History, scheduler: Scheduler) -> list[Step]:
+def open_requests(history: History, scheduler: Scheduler) -> list[Step[RequestRow]]:
     """Those that still matter: undecided, and not overtaken by a restart or a reconcile function."""
-    if history.get(CANCEL_KEY):
+    if history.get(keys.CANCEL):
         return []
     requests = [
         step
         for step in history.of_kind(Kind.REQUEST)
-        if step.scope in scheduler.open_work and not history.get(decision_key(step.key))
+        if step.scope in scheduler.open_work and not history.get(keys.decision(step.key))
         if not history.get(step.data.get("call", ""))
     ]
     return sorted(requests, key=lambda step: step.key)
@@ -104,14 +105,11 @@ def result_of(
     run_id: str, history: History, scheduler: Scheduler, ending: Ending, roster: Roster, output: Shape | None
 ) -> Result:
     graph, status = scheduler.graph, Status(ending.status)
-    pending = [
-        Request(task=task_of(step.scope), **{name: value for name, value in step.data.items() if name != "call"})
-        for step in open_requests(history, scheduler)
-    ]
+    pending = [_request(step) for step in open_requests(history, scheduler)]
     by_task, by_role, by_model = (defaultdict[Any, Usage](Usage) for _ in range(3))
     for step in charges(history):
         usage = Usage(**step.data["usage"])
-        by_task[task_of(step.scope)] += usage
+        by_task[keys.task_of(step.key)] += usage
         by_role[step.data["role"]] += usage
         by_model[step.data["model"]] += usage
     waiting, nothing = {request.task for request in pending}, Usage()
@@ -143,6 +141,12 @@ def result_of(
         usage_by_role=dict(sorted(by_role.items())),
         usage_by_model=dict(sorted(by_model.items())),
     )
+
+
+def _request(step: Step[RequestRow]) -> Request:
+    row, task = step.data, keys.task_of(step.key)
+    tool, arguments = row.get("tool"), row.get("arguments")
+    return Request(id=row["id"], kind=row["kind"], message=row["message"], task=task, tool=tool, arguments=arguments)
 
 
 def _status_of(node: Node, run: Status, waiting: bool, started: bool) -> TaskStatus:

@@ -7,6 +7,9 @@ from typing import Self, TypeVar
 
 from planact.core.budget import Budget
 from planact.core.data.schema import Shape
+from planact.core.journal import keys
+from planact.core.journal.status import Status
+from planact.core.journal.steps import Kind
 from planact.core.offload import sized
 from planact.engine.job import Job
 from planact.engine.run.journal import History
@@ -48,13 +51,13 @@ class StoredRun:
 
     @cached_property
     def ending(self) -> Ending:
-        end = self.history.get(f"run/end/{self.record.epoch}")
+        end = self.history.find(Kind.END, keys.ended(self.record.epoch))
         if end and self.record.stored_status != "running":
             return Ending.from_record(end.data, self.scheduler.graph)
         running = self.record.status == "running"
         reason = "The run is under way." if running else "The process that drove the run stopped. Resume it."
         output = best_answer(self.scheduler.graph, self.scheduler.reviews, typed=self.job.output is not None)
-        return Ending("running" if running else "interrupted", reason, output)
+        return Ending(Status.RUNNING if running else Status.INTERRUPTED, reason, output)
 
     def result(self, roster: Roster | None = None, output: Shape | None = None) -> Result:
         return result_of(self.record.id, self.history, self.scheduler, self.ending, roster or Roster({}, {}), output)

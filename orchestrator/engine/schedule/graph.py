@@ -9,6 +9,7 @@ from typing import Literal
 import networkx
 
 from planact.core.data.json import Json, JsonObject
+from planact.core.journal import keys
 from planact.planner.plan import Plan, Task
 from planact.planner.references import INPUTS, ITEM, Lookup
 
@@ -39,7 +40,7 @@ class Node:
 
     @property
     def scope(self) -> str:
-        return f"task/{self.task.id}@{self.version}"
+        return keys.task(self.task.id, self.version)
 
 
 class Graph:
@@ -101,7 +102,7 @@ class Graph:
     def fan_out(self, node: Node, items: list[Json]) -> list[Node]:
         node.children, node.blockers = [], len(items)
         for index, item in enumerate(items):
-            task = node.task.model_copy(update={"id": f"{node.task.id}[{index}]", "for_each": None})
+            task = node.task.model_copy(update={"id": keys.item(node.task.id, index), "for_each": None})
             child = self._add(task, (*node.order[:-1], index))
             child.parent, child.item, child.rank, child.dependents = node, item, node.rank, [node]
             child.attempts = node.attempts

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from planact.core.data.json import Json, JsonObject
+from planact.core.data.json import Json
+from planact.core.journal.rows import EndRow, ResultRow, ReviewOutcome
 from planact.engine.schedule.graph import Graph, Node
 
 
@@ -13,13 +14,13 @@ class Ending:
     reason: str
     output: Json = None
 
-    def to_record(self) -> JsonObject:
+    def to_record(self) -> EndRow:
         if isinstance(self.output, _ById):  # each of them is stored already
             return {"status": self.status, "reason": self.reason, "outputs_of": list(self.output)}
-        return vars(self)
+        return {"status": self.status, "reason": self.reason, "output": self.output}
 
     @classmethod
-    def from_record(cls, record: JsonObject, graph: Graph) -> "Ending":
+    def from_record(cls, record: EndRow, graph: Graph) -> "Ending":
         output = {name: graph.nodes[name].output for name in record.get("outputs_of", ()) if name in graph.nodes}
         return cls(record["status"], record["reason"], output or record.get("output"))
 
@@ -34,7 +35,7 @@ def without_review(graph: Graph) -> Ending:
     return Ending(_short_of_success(graph), failures, work_so_far(graph))
 
 
-def after_review(graph: Graph, reviews: Sequence[JsonObject], *, typed: bool, repeated: bool = False) -> Ending:
+def after_review(graph: Graph, reviews: Sequence[ResultRow], *, typed: bool, repeated: bool = False) -> Ending:
     review, failures = reviews[-1], _failures(graph)
     verdict, assessment = review.get("verdict"), review.get("assessment", "")
     if verdict == "accept" and not failures:
@@ -53,7 +54,7 @@ def after_review(graph: Graph, reviews: Sequence[JsonObject], *, typed: bool, re
     return Ending(_short_of_success(graph), f"{failures} {lead}".strip(), output)
 
 
-def best_answer(graph: Graph, reviews: Sequence[JsonObject], *, typed: bool) -> Json:
+def best_answer(graph: Graph, reviews: Sequence[ReviewOutcome], *, typed: bool) -> Json:
     """The latest answer written, or else the results so far, unless they would pose as a typed answer."""
     answers = [review["answer"] for review in reviews if review.get("answer") is not None]
     return answers[-1] if answers else None if typed else work_so_far(graph)

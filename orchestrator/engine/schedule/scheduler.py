@@ -11,7 +11,10 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Literal
 
-from planact.core.data.json import Json, JsonObject, as_text, digest
+from planact.core.data.json import Json, as_text, digest
+from planact.core.journal import keys
+from planact.core.journal.keys import WorkKind
+from planact.core.journal.rows import PlanOutcome, ResultRow
 from planact.core.redaction import MARK
 from planact.engine.job import Job
 from planact.engine.schedule.graph import Graph, Node
@@ -25,24 +28,24 @@ _REDACTED = "The condition tests a value that was redacted before it was stored.
 
 @dataclass(frozen=True, eq=False)
 class Work:
-    kind: Literal["plan", "task", "repair", "review", "closing"]
+    kind: WorkKind
     scope: str
     node: Node | None = None
 
 
 class Scheduler:
-    def __init__(self, job: Job, recorded: Callable[[str], JsonObject | None]) -> None:
+    def __init__(self, job: Job, recorded: Callable[[str], ResultRow | None]) -> None:
         self.job = job
         self.graph = Graph(job.inputs, job.versions)
         self.ending: Ending | None = None
         self.open_work: dict[str, Work] = {}
         """All that is due and has no outcome yet, by scope."""
-        self.derived: list[tuple[str, JsonObject]] = []
+        self.derived: list[tuple[str, ResultRow]] = []
         """Outcomes that took no work, such as skips, for the driver to record."""
         self.plans: list[tuple[str, Plan]] = []
         """Each plan adopted, with the scope that gave it."""
-        self.reviews: list[JsonObject] = []
-        self.denials: list[JsonObject] = []
+        self.reviews: list[ResultRow] = []
+        self.denials: list[ResultRow] = []
         self.reviewed_scopes: frozenset[str] = frozenset()
         """The task scopes that ended before the latest revision."""
         self._recorded = recorded
@@ -51,9 +54,9 @@ class Scheduler:
         self._ready: list[tuple[float, int, Work]] = []
         self._arrivals = count()
         if job.plan and not job.review_plan:
-            self._adopt("run/job", job.plan)
+            self._adopt(keys.JOB, job.plan)
         else:
-            self._due.append(Work("plan", "plan/1"))
+            self._make_due(WorkKind.PLAN, 1)
         self._advance()
 
     @property
@@ -71,7 +74,7 @@ class Scheduler:
     def offer(self, work: Work) -> None:
         heapq.heappush(self._ready, (-work.node.rank if work.node else 0, next(self._arrivals), work))
 
-    def finish(self, work: Work, outcome: JsonObject) -> None:
+    def finish(self, work: Work, outcome: ResultRow) -> None:
         del self.open_work[work.scope]
         self._apply(work, outcome)
         self._advance()
@@ -90,14 +93,17 @@ class Scheduler:
             elif self.open_work:
                 return
             elif self.job.reflect:
-                self._due.append(Work("review", f"review/{len(self.reviews) + 1}"))
+                self._make_due(WorkKind.REVIEW, len(self.reviews) + 1)
             else:
                 self.ending = without_review(self.graph)
 
-    def _apply(self, work: Work, outcome: JsonObject) -> None:
+    def _make_due(self, kind: WorkKind, number: int) -> None:
+        self._due.append(Work(kind, keys.numbered(kind, number)))
+
+    def _apply(self, work: Work, outcome: ResultRow) -> None:
         if work.node is None:
-            (self._planned if work.kind == "plan" else self._reviewed)(work.scope, outcome)
-        elif work.kind == "task":
+            (self._planned if work.kind is WorkKind.PLAN else self._reviewed)(work.scope, outcome)
+        elif work.kind is WorkKind.TASK:
             self._task_ended(work.node, outcome)
         elif "replacement" in outcome:
             work.node.lesson = outcome["lesson"] or outcome["diagnosis"]
@@ -110,7 +116,7 @@ class Scheduler:
         else:
             self._settle(work.node)
 
-    def _planned(self, scope: str, outcome: JsonObject) -> None:
+    def _planned(self, scope: str, outcome: ResultRow) -> None:
         if outcome["status"] == "failed":
             self.ending = Ending("failed", f"The coordinator could not write a valid plan. {outcome['error']}")
         elif "denied" not in outcome:
@@ -118,11 +124,11 @@ class Scheduler:
         else:
             self.denials.append(outcome)
             if outcome["denied"] and self.job.plan is None and len(self.denials) < _PLANS_DENIED:
-                self._due.append(Work("plan", f"plan/{len(self.denials) + 1}"))
+                self._make_due(WorkKind.PLAN, len(self.denials) + 1)
             else:
                 self.ending = Ending("cancelled", f"A person denied the plan. {outcome['denied']}".strip())
 
-    def _reviewed(self, scope: str, outcome: JsonObject) -> None:
+    def _reviewed(self, scope: str, outcome: ResultRow) -> None:
         self.reviews.append(outcome)
         if "plan" not in outcome or "denied" in outcome:
             self.ending = after_review(self.graph, self.reviews, typed=self.job.output is not None)
@@ -134,7 +140,7 @@ class Scheduler:
         self.reviewed_scopes = self.graph.scopes()
         self._adopt(scope, plan)
 
-    def _plan_in(self, outcome: JsonObject) -> Plan:
+    def _plan_in(self, outcome: PlanOutcome) -> Plan:
         """With the Python types that the user's own tasks have, of which the record keeps only the schema."""
         plan = Plan.model_validate(outcome["plan"])
         own = {task.id: task for task in self.job.plan.tasks} if self.job.plan else {}
@@ -174,7 +180,7 @@ class Scheduler:
         if task.when and not tests_items and not self._holds(task.when, node):
             self._derive(node, "skipped")
         elif not task.for_each:
-            self._due.append(Work("task", node.scope, node))
+            self._due.append(Work(WorkKind.TASK, node.scope, node))
         else:
             items = references.follow(task.for_each, lookup)
             if not isinstance(items, list):
@@ -193,7 +199,7 @@ class Scheduler:
             return holds(condition, lookup)
         if (outcome := self._recorded(node.scope)) is None or outcome.get("error") == _REDACTED:
             raise references.Unresolved(_REDACTED)
-        return bool(outcome["status"] != "skipped")
+        return outcome["status"] != "skipped"
 
     def _gather(self, node: Node, children: list[Node]) -> None:
         node.output = [child.output if child.status == "succeeded" else None for child in children]
@@ -205,16 +211,17 @@ class Scheduler:
 
     def _derive(self, node: Node, status: Literal["succeeded", "failed", "skipped"], error: str | None = None) -> None:
         node.status, node.error = status, error
-        self.derived.append((node.scope, {"status": status, "derived": True} | ({"error": error} if error else {})))
+        row = ResultRow(status=status, derived=True)
+        self.derived.append((node.scope, row | {"error": error} if error else row))
         self._settle(node)
 
-    def _task_ended(self, node: Node, outcome: JsonObject) -> None:
+    def _task_ended(self, node: Node, outcome: ResultRow) -> None:
         if outcome["status"] == "restarted":
             self._enter(self.graph.retry(node, node.task, []))
             return
         node.status, node.output, node.error = outcome["status"], outcome.get("output"), outcome.get("error")
         if node.error and self.job.reflect and node.repairs < self.job.limits.repairs and not outcome.get("final"):
-            self._due.append(Work("repair", f"repair/{node.task.id}@{node.version}", node))
+            self._due.append(Work(WorkKind.REPAIR, keys.repair_of(node.scope), node))
         else:
             self._settle(node)
 

@@ -14,7 +14,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from planact.core.budget import Budget, ceilings
-from planact.core.data.json import JsonObject
+from planact.core.journal import keys
+from planact.core.journal.rows import AttemptRow, Charge, HoldRow, Labels, NoteRow
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import Usage
 from planact.core.llm.model import Model
@@ -45,9 +46,9 @@ def priced(model: Model, usage: Usage) -> Usage:
     return usage if (usd := model.cost(usage)) is None else replace(usage, usd=usd)
 
 
-def charges(history: History) -> list[Step]:
+def charges(history: History) -> list[Step[Charge]]:
     """One row for each request that this run made."""
-    steps = (*history.of_kind(Kind.MODEL), *history.of_kind(Kind.ATTEMPT))
+    steps: tuple[Step[Charge], ...] = (*history.of_kind(Kind.MODEL), *history.of_kind(Kind.ATTEMPT))
     return [step for step in steps if not step.data.get("inherited")]
 
 
@@ -62,7 +63,7 @@ def seconds_driven(history: History) -> float:
     for step in history.steps:
         if step.kind is Kind.OPEN:
             latest = step.at
-        elif latest is not None and step.kind not in (Kind.DECISION, Kind.CANCEL) and step.at > latest:
+        elif latest is not None and not step.kind.posted and step.at > latest:
             total, latest = total + step.at - latest, step.at
     return total
 
@@ -77,19 +78,19 @@ class Ledger:
         self.patience = math.inf
         self._journal = journal
         self._spent = Usage()
-        self._open: dict[str, Step] = {}
-        self._cursors = dict.fromkeys((Kind.HOLD, Kind.MODEL, Kind.ATTEMPT), 0)
+        self._open: dict[str, Step[HoldRow]] = {}
+        self._seen = 0
         self._settled = asyncio.Event()
 
     async def hold(
-        self, key: str, labels: JsonObject, quote: Callable[[int], Usage], most: int, least: int, *, use_reserve: bool
+        self, key: str, labels: Labels, quote: Callable[[int], Usage], most: int, least: int, *, use_reserve: bool
     ) -> Hold:
         """Reserve `quote(n)` for the largest output cap n that fits, waiting for requests in flight if need be."""
         limits = (
             self.limits if use_reserve else {name: _less_reserve(name, limit) for name, limit in self.limits.items()}
         )
         await self._journal.refresh()
-        self.write_off(f"{key}/hold/")
+        self.write_off(key)
         began = time.monotonic()
         while True:
             self._catch_up()
@@ -116,18 +117,24 @@ class Ledger:
         for name, limit in self.limits.items():
             if _amounts(self._spent)[name] >= limit * _WARN_AT:
                 text = f"{_WARN_AT:.0%} of the budget of {limit:,} {_UNITS[name]} is spent."
-                await self._journal.contend(f"run/warning/{name}/{limit}", Kind.NOTE, {"text": text, "warning": True})
+                await self._journal.contend(
+                    keys.budget_warning(name, limit), Kind.NOTE, NoteRow(text=text, warning=True)
+                )
 
-    def write_off(self, prefix: str = "") -> None:
-        """Charge in full the holds that a dead process left open."""
+    def write_off(self, under: str = "") -> None:
+        """Charge in full the holds that a dead process left open: all, or those under a key or a kind of work."""
         self._catch_up()
-        for hold in [step for key, step in self._open.items() if key.startswith(prefix)]:
-            data = hold.data | {"hold": hold.key, "error": "The process ended before the reply was recorded."}
-            self._journal.append(f"{hold.key}/lost", Kind.ATTEMPT, data)
+        under = under.removesuffix("/")
+        for hold in [step for key, step in self._open.items() if not under or keys.is_under(key, under)]:
+            error = "The process ended before the reply was recorded."
+            role, model, usage = hold.data["role"], hold.data["model"], hold.data["usage"]
+            row = AttemptRow(role=role, model=model, usage=usage, hold=hold.key, error=error)
+            self._journal.append(keys.lost(hold.key), Kind.ATTEMPT, row)
 
-    async def _place(self, key: str, labels: JsonObject, usage: Usage, limits: dict[str, float]) -> Hold | None:
+    async def _place(self, key: str, labels: Labels, usage: Usage, limits: dict[str, float]) -> Hold | None:
         journal = self._journal
-        step = journal.append(journal.free_key(f"{key}/hold"), Kind.HOLD, labels | {"usage": to_record(usage)})
+        row = HoldRow(role=labels["role"], model=labels["model"], usage=to_record(usage))
+        step = journal.append(journal.free_key(keys.hold, key), Kind.HOLD, row)
         try:
             await journal.commit()
             if not journal.shared:
@@ -139,15 +146,16 @@ class Ledger:
             if not self._passed(self._taken(earlier) + usage, limits):
                 return Hold(step.key, usage)
         except BaseException:
-            self._withdraw(step, labels)
+            self._withdraw(step)
             raise
-        self._withdraw(step, labels)
+        self._withdraw(step)
         await journal.commit()
         await asyncio.sleep(random.uniform(0, _POLL_SECONDS))
         return None
 
-    def _withdraw(self, hold: Step, labels: JsonObject) -> None:
-        self._journal.append(f"{hold.key}/unused", Kind.HOLD, labels | {"hold": hold.key})
+    def _withdraw(self, hold: Step[HoldRow]) -> None:
+        row = HoldRow(role=hold.data["role"], model=hold.data["model"], hold=hold.key)
+        self._journal.append(keys.unused(hold.key), Kind.HOLD, row)
         self.settled()
 
     async def _wait(self) -> None:
@@ -156,18 +164,19 @@ class Ledger:
         await self._journal.refresh()
 
     def _catch_up(self) -> None:
-        for kind, cursor in self._cursors.items():
-            steps = self._journal.of_kind(kind)
-            for step in steps[cursor:]:
-                if "hold" in step.data:
-                    self._open.pop(step.data["hold"], None)
-                elif kind is Kind.HOLD:
-                    self._open[step.key] = step
-                if kind is not Kind.HOLD and not step.data.get("inherited"):
-                    self._spent += Usage(**step.data["usage"])
-            self._cursors[kind] = len(steps)
+        steps, self._seen = self._journal.steps[self._seen :], len(self._journal.steps)
+        for hold in Kind.HOLD.among(steps):
+            if "hold" in hold.data:
+                self._open.pop(hold.data["hold"], None)
+            else:
+                self._open[hold.key] = hold
+        paid: list[Step[Charge]] = [*Kind.MODEL.among(steps), *Kind.ATTEMPT.among(steps)]
+        for charge in paid:
+            self._open.pop(charge.data.get("hold", ""), None)
+            if not charge.data.get("inherited"):
+                self._spent += Usage(**charge.data["usage"])
 
-    def _taken(self, holds: list[Step]) -> Usage:
+    def _taken(self, holds: list[Step[HoldRow]]) -> Usage:
         return sum((Usage(**step.data["usage"]) for step in holds), self._spent)
 
     @staticmethod

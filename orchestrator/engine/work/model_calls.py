@@ -4,10 +4,13 @@ import random
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from typing import cast
 
 import anyio
 
-from planact.core.data.json import JsonObject, jsonable
+from planact.core.data.json import jsonable
+from planact.core.journal import keys
+from planact.core.journal.rows import AttemptRow, Charge, Labels, ModelRow, Sent
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import Message, ModelRequest, Reply, Usage
 from planact.core.llm.model import Fault, Model, ModelError
@@ -37,11 +40,11 @@ class ModelGateway:
         self,
         model: Model,
         request: ModelRequest,
-        record: JsonObject,
+        record: Sent,
         *,
         bound: Callable[[], int],
         streams: bool | str = False,
-    ) -> Step:
+    ) -> Step[ModelRow]:
         causes = []
         for candidate in (model, *model.fallbacks):
             try:
@@ -61,13 +64,13 @@ class _Exchange:
     ) -> None:
         self._gateway, self._journal, self._ledger = gateway, gateway.journal, gateway.ledger
         self._model, self._request, self._bound, self._streams = model, request, bound, streams
-        self._labels = {"role": request.role, "model": model.name}
+        self._labels = Labels(role=request.role, model=model.name)
         self._own_cap = min(filter(None, (request.max_output_tokens, model.max_output_tokens)), default=None)
         self._least_cap = _SMALLEST_CAP
         self._hold: Hold | None = None
         self._started = 0.0
 
-    async def until_answered(self, record: JsonObject) -> Step:
+    async def until_answered(self, record: Sent) -> Step[ModelRow]:
         model, failures = self._model, dict.fromkeys(Fault, 0)
         allowed = {
             Fault.UNAVAILABLE: model.retries,
@@ -89,7 +92,7 @@ class _Exchange:
                     backoff = min(model.backoff * 2 ** (failures[error.fault] - 1), _LONGEST_BACKOFF)
                     await anyio.sleep((error.retry_after or 0) + backoff * random.uniform(0.25, 1))
 
-    async def _attempt(self, record: JsonObject) -> Step | None:
+    async def _attempt(self, record: Sent) -> Step[ModelRow] | None:
         """None if the reply ran into a cap that only the budget had set."""
         cap = await self._reserve()
         feed, request = self._gateway.feed, self._request
@@ -117,7 +120,8 @@ class _Exchange:
             stream.finish(reply.text)
         calls = [replace(call, id=f"c{request.turn:05d}{number:03d}") for number, call in enumerate(reply.calls, 1)]
         said = to_record(reply) | ({"calls": [to_record(call) for call in calls]} if calls else {})
-        step = self._charge(request.key, Kind.MODEL, record | {"reply": jsonable(said)}, usage)
+        row: ModelRow = {**record, "reply": jsonable(said), **self._charge(usage)}
+        step = self._journal.append(request.key, Kind.MODEL, row)
         if self._hold:
             await self._ledger.warn()
         return step
@@ -127,7 +131,7 @@ class _Exchange:
         if not self._ledger.limits:
             await self._journal.commit()
             return self._own_cap
-        bound = self._bound() + _TEMPLATE_TOKENS
+        bound, work = self._bound() + _TEMPLATE_TOKENS, keys.parse(self._request.key).kind
         most = min(max(self._own_cap or _OUTPUT_CAP, self._least_cap), self._ceiling())
         self._hold = await self._ledger.hold(
             self._request.key,
@@ -135,7 +139,7 @@ class _Exchange:
             lambda cap: priced(self._model, Usage(bound, cap, model_calls=1, estimated=True)),
             most,
             min(self._least_cap, most),
-            use_reserve=not self._gateway.keeps_reserve or self._request.key.startswith(("review/", "closing/")),
+            use_reserve=not self._gateway.keeps_reserve or bool(work and work.uses_reserve),
         )
         # A limit on calls alone is no reason to cut a reply short.
         return self._own_cap if self._ledger.limits.keys() == {"model_calls"} else self._hold.usage.output_tokens
@@ -165,12 +169,15 @@ class _Exchange:
         return self._usage(replace(billed, truncated=True))
 
     def _failed(self, error: str, usage: Usage, fault: Fault | None = None) -> None:
-        data = {"error": error[:2000]} | ({"fault": fault.value} if fault else {})
-        self._charge(self._journal.free_key(f"{self._request.key}/attempt"), Kind.ATTEMPT, data, usage)
+        row = cast(
+            AttemptRow, {"error": error[:2000], **({"fault": fault.value} if fault else {}), **self._charge(usage)}
+        )
+        self._journal.append(self._journal.free_key(keys.attempt, self._request.key), Kind.ATTEMPT, row)
 
-    def _charge(self, key: str, kind: Kind, data: JsonObject, usage: Usage) -> Step:
-        data |= self._labels | {"usage": to_record(priced(self._model, usage)), "started": self._started}
+    def _charge(self, usage: Usage) -> Charge:
+        cost = to_record(priced(self._model, usage))
+        charge = Charge(role=self._request.role, model=self._model.name, usage=cost, started=self._started)
         if self._hold:
-            data["hold"] = self._hold.key
+            charge["hold"] = self._hold.key
             self._ledger.settled()
-        return self._journal.append(key, kind, data)
+        return charge

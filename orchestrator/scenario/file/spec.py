@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, WithJsonSchema, model_validator
 
 from planact.core.data.json import Json, JsonObject
+from planact.core.journal.rows import RequestKind
 from planact.planner.plan import Task
-from planact.roles.human_requests import RequestKind
 from planact.roles.tools.tool import Effect
 from planact.scenario.expect.expectations import Expect
 from planact.scenario.file.base_model import Amount, Count, FileSection, Positive, Several, Text, mistake_at

@@ -13,6 +13,7 @@ from planact.core.errors import NotFoundError, unknown
 from planact.core.journal import keys
 from planact.core.journal.clock import Clock
 from planact.core.journal.keys import WorkKind
+from planact.core.journal.rows import RequestRow
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import Usage
 from planact.engine.events.event import Event, owner_of
@@ -72,7 +73,7 @@ class RunView:
         return replace(self.stored).result()
 
     @cached_property
-    def requests(self) -> list[Step]:
+    def requests(self) -> list[Step[RequestRow]]:
         """Those that wait for a person."""
         return open_requests(self.history, self.scheduler)
 
@@ -125,12 +126,12 @@ class RunView:
         raise NotFoundError(f"Run {self.stored.record.id!r}: {unknown('step' if '/' in name else 'task', name, known)}")
 
     def _take_in(self, step: Step) -> None:
-        self.history._index(step)  # noqa: SLF001
+        self.history.add(step)
         self.clock.add(step)
         work = self.at(owner_of(step))
         work.steps.append(step)
         if step.kind is Kind.RESULT:
-            work.outcome = self.history.outcome(work.scope) or {}
+            work.outcome = dict(self.history.outcome(work.scope) or {})
             if work.kind == "task":
                 self.ended[keys.task_of(work.scope) or ""] = work.status
         if self.clock.openings:  # what comes before that is a fork's inheritance
@@ -148,7 +149,7 @@ class RunView:
         while True:
             for scope, outcome in scheduler.derived[self._derived :]:
                 work = self._place_task(scheduler.graph.nodes[keys.task_of(scope) or ""])
-                work.outcome = work.outcome or outcome  # a skip may not be written down yet
+                work.outcome = work.outcome or dict(outcome)  # a skip may not be written down yet
             self._derived = len(scheduler.derived)
             while scheduler.has_ready:
                 if self._place_due(due := scheduler.take()).outcome:
@@ -158,7 +159,7 @@ class RunView:
             scope, due = ended.popitem()
             version = self._version() if due.kind == "review" else None
             attempt = due.node and due.node.scope
-            scheduler.finish(due, self.at(scope).outcome)
+            scheduler.finish(due, self.history.outcome(scope) or {"status": "skipped"})
             for later in due.node.dependents if due.node and due.node.scope != attempt else ():
                 self._placed.pop(later.scope, None)  # it now waits for the new attempt
             if version and version.number < len(scheduler.plans):

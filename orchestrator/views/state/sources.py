@@ -54,7 +54,7 @@ def artifacts_of(run: RunView) -> list[ArtifactHistory]:
     for artifact in (*found, *implicit):
         namesakes[artifact.name, artifact.version].append(artifact)
     for step in run.history.of_kind(Kind.TOOL):
-        for name, version in dict.fromkeys(map(tuple, step.data.get("reads", ()))):
+        for name, version in dict.fromkeys((name, version) for name, version in step.data.get("reads", ())):
             candidates = namesakes[name, version]
             earlier = [artifact for artifact in candidates if _written_at(run, artifact) <= step.seq]
             for artifact in (earlier or candidates)[-1:]:

@@ -100,7 +100,7 @@ def details_of(history: History, step: Step) -> JsonObject:
         }
     if step.kind is Kind.TOOL:
         call = next(entry for entry in entries(history.within(step.scope)) if entry.step is step)
-        return heading | {"tool": step.data["tool"], "arguments": call.arguments} | step.data
+        return heading | {"tool": step.data["tool"], "arguments": call.arguments, **step.data}
     return heading | {"data": step.data}
 
 

@@ -1,0 +1,87 @@
+"""What every kind of work draws on: the job, the graph, the team, the models and the checks of the answer."""
+
+from functools import cached_property, lru_cache, partial
+
+from planact.core.data.json import Json
+from planact.core.data.schema import Shape
+from planact.core.journal import keys
+from planact.core.journal.steps import Kind
+from planact.core.llm.model import Model
+from planact.core.workspace import View
+from planact.engine.job import JobCode
+from planact.engine.run.journal import RunJournal
+from planact.engine.runtime import Engine
+from planact.engine.schedule.graph import Node, outputs_by_scope
+from planact.engine.schedule.scheduler import Scheduler
+from planact.reflection.checks import check_output
+from planact.roles.tools.context import Call
+from planact.roles.tools.effects import EarlierEffects
+from planact.roles.work_context import Gateway, RunContext, WorkContext
+
+
+class Environment:
+    def __init__(
+        self, engine: Engine, run_id: str, scheduler: Scheduler, code: JobCode, journal: RunJournal, gateway: Gateway
+    ) -> None:
+        """The scheduler is only read, and only in parts that can no longer change."""
+        self.scheduler, self.job, self.graph = scheduler, scheduler.job, scheduler.graph
+        self.config, self.roster, self.journal = engine.config, engine.roster, journal
+        self._engine, self._code = engine, code
+        self._run = RunContext(
+            run_id=run_id,
+            caller=self.job.caller,
+            inputs=self.job.inputs,
+            deps=self.config.deps,
+            journal=journal,
+            gateway=gateway,
+            invoker=self.config.invoker,
+            policy=self.config.policy,
+            result_filter=self.config.result_filter,
+            questions=self.job.questions,
+            redacts=bool(self.config.redact.values or self.config.redact.fields),
+        )
+        self._effects = lru_cache(maxsize=4)(partial(EarlierEffects, journal))
+
+    def context(self, scope: str, node: Node | None = None) -> WorkContext:
+        """Work on a task sees what led to that task. Other work sees the whole run."""
+        graph = self.graph
+
+        def visible() -> dict[str, Json]:
+            return outputs_by_scope(graph.ancestors(node) if node else graph.in_order())
+
+        earlier = self.scheduler.reviewed_scopes if node else graph.scopes()
+        if node and (attempts := node.attempts if scope == node.scope else (*node.attempts, node.scope)):
+            earlier = earlier.union(attempts)
+        view = View(self.journal, scope, self.job.inputs, visible, graph.retired)
+        return WorkContext(self._run, scope, node.task.id if node else None, view, partial(self._effects, earlier))
+
+    def model(self, choice: Model | str | None) -> Model:
+        return self._engine.model_for(choice, self._code.model)
+
+    @cached_property
+    def output(self) -> Shape | None:
+        """The answer's type."""
+        return self._code.output or (Shape(self.job.output) if self.job.output else None)
+
+    @cached_property
+    def last_tasks(self) -> list[Node]:
+        """For a run with no review, whose plan is never revised."""
+        return self.graph.last()
+
+    async def parse_answer(self, value: Json) -> Json:
+        """Raises ValueError if it is not of the answer's type."""
+        return await check_output(value, self.output, (), ())
+
+    async def check_answer(self, value: Json) -> Json:
+        """The run's own checks: its output type, then its validators. Raises ValueError."""
+        validators = [*self.config.validators, *(self._code.validators or ())]
+        return await check_output(value, self.output, validators, self._all_calls() if validators else [])
+
+    def _all_calls(self) -> list[Call]:
+        calls = []
+        for step in sorted(self.journal.of_kind(Kind.CALL), key=lambda step: step.key):
+            result = self.journal.find(Kind.TOOL, keys.call_of(step.key))
+            if result and step.scope not in self.graph.retired:
+                row = result.data
+                calls.append(Call(row["tool"], step.data["arguments"], row["ok"], row.get("data", row.get("error"))))
+        return calls

@@ -1,0 +1,62 @@
+"""Reviewing the whole run, and writing a partial answer when the budget has run out."""
+
+from dataclasses import replace
+
+from planact.core.data.json import digest
+from planact.core.journal import keys
+from planact.core.journal.keys import WorkKind
+from planact.core.journal.rows import ReviewOutcome
+from planact.core.llm.prompt_layout import Prompt
+from planact.core.stops import OverBudget
+from planact.engine.schedule.graph import outputs_by_scope
+from planact.engine.schedule.scheduler import Scheduler, Work
+from planact.engine.work.environment import Environment
+from planact.engine.work.plan import approved
+from planact.memory.prompt_section import remind
+from planact.planner.coordinator import add_assumptions, goal_page
+from planact.reflection.evidence import add_results
+from planact.reflection.review import AnswerRules, Reviser, review
+from planact.roles.work_context import WorkContext
+
+_LARGEST_CLOSING_PAGE = 16_000
+_SMALLEST_CLOSING_PAGE = 250
+
+
+async def perform_review(env: Environment, scope: str) -> ReviewOutcome:
+    unit, job, reviser = env.context(scope), env.job, None
+    if env.scheduler.may_revise:
+        undone = {name for name, node in env.graph.nodes.items() if node.error}
+        reviser = Reviser(env.graph.plan(), env.roster, job.limits, job.plan, undone)
+    answer = AnswerRules(job.output, env.parse_answer, env.check_answer)
+    outcome = await review(unit, env.model(env.config.critic_model), _page(env, unit), answer, reviser)
+    return {**outcome, **approved(env, scope, outcome["plan"])} if "plan" in outcome else outcome
+
+
+def closing_work(scheduler: Scheduler) -> Work | None:
+    """Writing a partial answer. It is named for the results it rests on, so that it is paid for once."""
+    finished = sorted(outputs_by_scope(scheduler.graph.in_order()))
+    if not finished or not scheduler.job.reflect:
+        return None
+    return Work(WorkKind.CLOSING, keys.numbered(WorkKind.CLOSING, digest(finished, 8)))
+
+
+async def perform_closing(env: Environment, scope: str) -> ReviewOutcome:
+    """A partial answer in one call, from as much of the results as the rest of the budget can pay for."""
+    unit = env.context(scope)
+    unit = replace(unit, run=replace(unit.run, questions=False))
+    page = _page(env, unit)
+    page.text("The budget has run out", "Answer briefly from the results so far, and say what is missing.")
+    page.limit, answer = _LARGEST_CLOSING_PAGE, AnswerRules(env.job.output, env.parse_answer, env.parse_answer)
+    while True:
+        try:
+            return await review(unit, env.model(env.config.critic_model), page, answer, None, max_steps=1)
+        except OverBudget:  # refused before anything was sent
+            page.limit = page.limit * 2 // 3
+            if page.limit < _SMALLEST_CLOSING_PAGE:
+                raise
+
+
+def _page(env: Environment, unit: WorkContext) -> Prompt:
+    page = add_assumptions(remind(goal_page(env.job.goal, env.job.inputs), env.journal), env.graph.adopted)
+    tasks = [node for node in env.graph.in_order() if not node.parent]
+    return add_results(page, unit, tasks, env.graph.last(), env.scheduler.reviews)

@@ -1,0 +1,85 @@
+"""A task: one direct call of a tool, or a specialist's work."""
+
+from planact.core.data.json import Json
+from planact.core.data.schema import Shape
+from planact.core.journal import keys
+from planact.core.journal.rows import TaskOutcome
+from planact.core.llm.messages import ToolCall
+from planact.core.stops import Interrupted
+from planact.engine.schedule.graph import Node
+from planact.engine.work.environment import Environment
+from planact.engine.work.task_prompt import task_page
+from planact.planner import references
+from planact.planner.plan import shape_of
+from planact.reflection.checks import check_claims, check_output
+from planact.roles.agent.loop import Agent, AgentInput, run_agent
+from planact.roles.tools.context import Call
+from planact.roles.tools.execution import call_tool
+from planact.roles.tools.workspace_tools import READING_TOOLS, write_artifact
+from planact.roles.work_context import Failure, WorkContext
+
+_DIRECT_CALL_ROOM = 8_000
+
+
+async def perform_task(env: Environment, node: Node) -> TaskOutcome:
+    return await (_call if node.task.tool else _delegate)(env, env.context(node.scope, node), node)
+
+
+async def _call(env: Environment, unit: WorkContext, node: Node) -> TaskOutcome:
+    task = node.task
+    try:
+        tool = env.roster.tool_for(task)
+        call = ToolCall(tool.name, references.resolve(task.arguments, env.graph.lookup(node)))
+    except LookupError as error:
+        raise Interrupted(f"Task {task.id!r} cannot run here: {error}. Resume with the run's own tools.") from None
+    except references.Unresolved as error:
+        raise Failure(str(error)) from None
+    key, role = keys.direct_call(unit.scope), env.roster.role_for(task)
+    row = (await call_tool(unit, {tool.name: tool}, call, key, role=role, room=_DIRECT_CALL_ROOM)).data
+    if not row["ok"]:
+        raise Failure(row["error"], final=row.get("refused", False))
+    if row.get("withheld"):
+        raise Failure(row["data"], final=True)
+    try:
+        check_claims(unit, task, [Call(tool.name, call.arguments, True, row["data"])])
+        await check_output(row["data"], shape_of(task), (), ())
+    except ValueError as error:
+        raise Failure(f"The tool's result was not accepted: {error}") from None
+    return {"output_at": key}
+
+
+async def _delegate(env: Environment, unit: WorkContext, node: Node) -> TaskOutcome:
+    task = node.task
+    if (specialist := env.roster.specialists.get(task.role or "")) is None:
+        raise Interrupted(f"Task {task.id!r} needs the role {task.role!r}. Resume with the run's own roles.")
+    role = specialist.role
+    shape = shape_of(task) or specialist.shape or _share_of_answer(env, node)
+    asks_for_json = shape is not None and shape.schema != {"type": "string"}
+
+    async def accept(answer: Json, calls: list[Call]) -> Json:
+        check_claims(unit, task, calls)
+        return await check_output(answer, shape, role.validators, calls)
+
+    writes = role.workspace or task.writes or write_artifact.name in task.must_call
+    reads = writes or unit.view.inherited() or any(tool.name in task.must_call for tool in READING_TOOLS)
+    agent_input = AgentInput(
+        task_page(env.scheduler, node, unit, shape if asks_for_json else None),
+        accept,
+        shape.schema if shape and asks_for_json else None,
+        [*(READING_TOOLS if reads else ()), *([write_artifact] if writes else ())],
+        streams=True,
+    )
+    steps, model = env.job.limits.steps or role.max_steps, env.model(role.model)
+    agent = Agent(role.name, specialist.system, model, specialist.tools, steps, role.temperature, specialist.setup)
+    return {"output": await run_agent(unit, agent, agent_input)}
+
+
+def _share_of_answer(env: Environment, node: Node) -> Shape | None:
+    """With no review, the one last task gives the answer, and so must have its type."""
+    top = node.parent or node
+    if env.job.reflect or env.output is None or top.dependents or env.last_tasks != [top]:
+        return None
+    schema = env.output.schema
+    if node.parent is None:
+        return env.output
+    return Shape(schema["items"] | {"$defs": schema.get("$defs", {})}) if "items" in schema else None
