@@ -227,18 +227,23 @@ class Orchestrator:
         async with self._runtime.open() as host:
             return await asyncio.to_thread(render, await StoredRun.load(host.engine.store, run_id))
 
-    async def approve(self, run_id: str, request_id: str, arguments: Mapping[str, Any] | Plan | None = None) -> None:
-        """Allow a call or a plan, as it is or as edited in `arguments`. For an unknown outcome: make the call again."""
+    async def approve(
+        self, run_id: str, request_id: str, arguments: Mapping[str, Any] | Plan | None = None, *, by: str | None = None
+    ) -> None:
+        """Allow a call or a plan, as it is or as edited in `arguments`. For an unknown outcome: make the call again.
+
+        `by` is recorded as who decided, here as in `deny` and `answer`.
+        """
         edit = record_of(arguments) if isinstance(arguments, Plan) else arguments
-        await self._decide(run_id, request_id, "approve", {} if edit is None else {"arguments": edit})
+        await self._decide(run_id, request_id, "approve", {} if edit is None else {"arguments": edit}, by)
 
-    async def deny(self, run_id: str, request_id: str, reason: str = "") -> None:
+    async def deny(self, run_id: str, request_id: str, reason: str = "", *, by: str | None = None) -> None:
         """Refuse a request. The model sees the reason."""
-        await self._decide(run_id, request_id, "deny", {"reason": reason})
+        await self._decide(run_id, request_id, "deny", {"reason": reason}, by)
 
-    async def answer(self, run_id: str, request_id: str, value: Any) -> None:
+    async def answer(self, run_id: str, request_id: str, value: Any, *, by: str | None = None) -> None:
         """Answer a question. For an unknown outcome: the call took effect, and this was its result."""
-        await self._decide(run_id, request_id, "answer", {"value": value})
+        await self._decide(run_id, request_id, "answer", {"value": value}, by)
 
     async def cancel(self, run_id: str) -> Result:
         """Stop a run for good, whichever process drives it. Returns when all its tasks have settled."""
@@ -309,7 +314,9 @@ class Orchestrator:
         async with self._runtime.open() as host:
             await _archive(host, caller).delete(memory_id)
 
-    async def _decide(self, run_id: str, request_id: str, choice: Choice, details: JsonObject) -> None:
+    async def _decide(self, run_id: str, request_id: str, choice: Choice, details: JsonObject, by: str | None) -> None:
+        expect_name("by", by)
+        details = details | {"by": by} if by else details
         async with self._runtime.open() as host:
             await decide(host.engine, run_id, request_id, choice, jsonable(details))
 

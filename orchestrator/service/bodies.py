@@ -88,6 +88,7 @@ class RunAccepted(BaseModel):
 
 
 class RunSummary(RunAccepted):
+    caller: str | None
     goal: str = Field(description="Its first 200 characters.")
     created: float = Field(description="In seconds since 1970, UTC.")
     updated: float = Field(description="When a process last took the run up or put it down.")
@@ -98,13 +99,30 @@ class RunPage(BaseModel):
     next: str | None = Field(description="Pass it as `before` for the next page. Null on the last.")
 
 
-class PendingRequest(BaseModel):
+class RestrictedRequest(BaseModel):
     id: str = Field(description="The `request_id` of a decision.")
     kind: RequestKind
     message: str
     task: str | None
+
+
+class PendingRequest(RestrictedRequest):
     tool: str | None
     arguments: dict[str, Any] | None
+
+
+class ListedRequest(RestrictedRequest):
+    """With the other fields of a PendingRequest, unless the view is restricted."""
+
+    model_config = ConfigDict(extra="allow")
+    run_id: str
+    caller: str | None
+    goal: str = Field(description="Its first 200 characters.")
+
+
+class RequestPage(BaseModel):
+    requests: list[ListedRequest]
+    next: str | None = Field(description="Pass it as `before` for the next page. Null on the last.")
 
 
 class RunUsage(BaseModel):
@@ -117,8 +135,11 @@ class RunUsage(BaseModel):
     estimated: bool
 
 
-class TaskResult(BaseModel):
+class TaskProgress(BaseModel):
     status: TaskStatus
+
+
+class TaskResult(TaskProgress):
     output: Any
     error: str | None
     usage: RunUsage
@@ -137,3 +158,14 @@ class RunResult(RunAccepted):
     artifacts: dict[str, Any]
     usage_by_role: dict[str, RunUsage]
     usage_by_model: dict[str, RunUsage]
+
+
+class RestrictedResult(RunAccepted):
+    """What a caller sees of a run when the router is `restricted`."""
+
+    output: Any
+    tasks: dict[str, TaskProgress]
+    pending: list[RestrictedRequest]
+
+
+RunState = RunResult | RestrictedResult

@@ -5,16 +5,18 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 import anyio
-from fastapi import Request, Response
+from fastapi import HTTPException, Request, Response
 
 from planact.api.background.watching import until_stopped
 from planact.api.orchestrator import Orchestrator, runtime_of
 from planact.api.run_options import RunOptions, launch_of, run_id_from
 from planact.core.errors import ConfigError, ConflictError, NotFoundError, ShuttingDown, StoreError
+from planact.core.journal.steps import Kind
 from planact.core.offload import sized
-from planact.engine.run.result import Result, Status, result_record
+from planact.engine.run.result import Result, Status
 from planact.service import bodies
 from planact.service.request_limits import json_response
+from planact.service.viewer import Viewer
 from planact.stores.store import FINAL_STATUSES, RunRecord
 
 _HEALTH_SECONDS = 5  # other statements wait far longer for a database that is restarting
@@ -48,23 +50,42 @@ class Runs:
                 return
             raise StoreError(f"The database {host.engine.store.location} gave no answer in {_HEALTH_SECONDS} seconds.")
 
-    async def own(self, run_id: str, caller: str) -> RunRecord:
+    async def visible(self, run_id: str, who: Viewer) -> RunRecord:
         async with self._host() as host:
             with suppress(ConfigError, NotFoundError):
-                if (record := await host.background.record(run_id_from(run_id))).caller == caller:
+                record = await host.background.record(run_id_from(run_id))
+                if who.is_staff or record.caller == who.caller:
                     return record
         raise NotFoundError("You have no run with this id.")
+
+    async def requests(self, who: Viewer, limit: int, before: RunRecord | None) -> bodies.RequestPage:
+        async with self._host() as host:
+            records = await host.engine.store.records(
+                limit=limit + 1,
+                before=before.number if before else None,
+                asking=True,
+                caller=None if who.is_staff else who.caller,
+            )
+        found: list[bodies.ListedRequest] = []
+        for record in records[:limit]:
+            with suppress(NotFoundError):  # deleted meanwhile
+                found += [
+                    bodies.ListedRequest(run_id=record.id, caller=record.caller, goal=record.goal, **who.request(entry))
+                    for entry in (await self._orchestrator.result(record.id)).pending
+                    if who.may_decide(entry.kind)
+                ]
+        return bodies.RequestPage(requests=found, next=records[limit - 1].id if len(records) > limit else None)
 
     async def has_ended_by(self, run: RunRecord, seq: int) -> bool:
         async with self._host() as host:
             return run.status in FINAL_STATUSES and not await host.engine.store.steps(run.number, after=seq, limit=1)
 
-    async def accepted(self, run_id: str, request: Request, patience: float | None) -> Response:
+    async def accepted(self, run_id: str, who: Viewer, request: Request, patience: float | None) -> Response:
         """202, or the result if the client waits for it and the run stops in time."""
         if patience is not None:
             await self.wait(run_id, request, patience)
             if (result := await self._orchestrator.result(run_id)).status is not Status.RUNNING:
-                return await state_of(result)
+                return await state_of(result, who)
         async with self._host() as host:
             status = "running" if host.driving(run_id) else (await host.background.record(run_id)).status
         return json_response({"run_id": run_id, "status": status}, 202)
@@ -80,9 +101,9 @@ class Runs:
                 finally:
                     gone.cancel()
 
-    async def decide(self, run_id: str, decision: bodies.Approval | bodies.Denial | bodies.Answer) -> None:
+    async def decide(self, run_id: str, who: Viewer, decision: bodies.Decision) -> None:
         try:
-            await self._record(run_id, decision)
+            await self._record(run_id, who, decision)
         except ConflictError:
             # Perhaps a retry, of a request whose server died between recording the decision and acting on it.
             if not (result := await self._orchestrator.result(run_id)).pending and result.status is Status.WAITING:
@@ -90,21 +111,29 @@ class Runs:
             raise
         await self._orchestrator.resubmit(run_id)
 
-    async def _record(self, run_id: str, decision: bodies.Approval | bodies.Denial | bodies.Answer) -> None:
+    async def _record(self, run_id: str, who: Viewer, decision: bodies.Decision) -> None:
         orchestrator, request_id = self._orchestrator, decision.request_id
+        edits = isinstance(decision, bodies.Approval) and decision.arguments is not None
+        kind = await self._kind_of(run_id, request_id) if edits or not who.may_approve else None
+        if not who.may_decide(kind or ""):
+            raise HTTPException(403, "Only a member of staff may decide this. You may answer your runs' questions.")
+        if edits and kind == "plan":
+            raise ConfigError("A plan names tools, so a request cannot edit it: deny it, and say what to change.")
         if isinstance(decision, bodies.Denial):
-            return await orchestrator.deny(run_id, request_id, decision.reason)
+            return await orchestrator.deny(run_id, request_id, decision.reason, by=who.name)
         if isinstance(decision, bodies.Answer):
-            return await orchestrator.answer(run_id, request_id, decision.value)
-        if decision.arguments is not None:
-            pending = (await orchestrator.result(run_id)).pending
-            if any(request.id == request_id and request.kind == "plan" for request in pending):
-                raise ConfigError("A plan names tools, so a request cannot edit it: deny it, and say what to change.")
-        return await orchestrator.approve(run_id, request_id, decision.arguments)
+            return await orchestrator.answer(run_id, request_id, decision.value, by=who.name)
+        return await orchestrator.approve(run_id, request_id, decision.arguments, by=who.name)
+
+    async def _kind_of(self, run_id: str, request_id: str) -> str | None:
+        async with self._host() as host:
+            store = host.engine.store
+            requests = await store.steps_of_kind((await store.record(run_id)).number, [Kind.REQUEST])
+        return next((step.data["kind"] for step in requests if step.data["id"] == request_id), None)
 
 
-async def state_of(result: Result) -> Response:
-    return await sized(len(result.tasks), lambda: json_response(result_record(result)))
+async def state_of(result: Result, who: Viewer) -> Response:
+    return await sized(len(result.tasks), lambda: json_response(who.result(result)))
 
 
 async def _disconnection(request: Request) -> None:

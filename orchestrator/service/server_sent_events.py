@@ -6,11 +6,9 @@ from typing import Any
 
 import anyio
 from fastapi.responses import StreamingResponse
-from fastapi.sse import format_sse_event
 from starlette.types import Receive, Scope, Send
 
 from planact.core.errors import PlanactError
-from planact.engine.events.event import Event
 
 _PING_SECONDS = 15  # proxies close a connection that stays silent
 _HEADERS = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
@@ -25,9 +23,9 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
 class EventStream(StreamingResponse):
     media_type = "text/event-stream"
 
-    def __init__(self, events: AsyncGenerator[Event]) -> None:
+    def __init__(self, frames: AsyncGenerator[bytes]) -> None:
         super().__init__((), headers=_HEADERS)
-        self._events = events
+        self._frames = frames
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         writing = anyio.Lock()
@@ -46,10 +44,9 @@ class EventStream(StreamingResponse):
 
         async def relay() -> None:
             with suppress(PlanactError):  # too late for a status: the client reconnects, and is told then
-                async with aclosing(self._events):
-                    async for event in self._events:
-                        number = None if event.seq is None else str(event.seq)
-                        await write(format_sse_event(data_str=event.to_json(), id=number))
+                async with aclosing(self._frames):
+                    async for frame in self._frames:
+                        await write(frame)
             await write(b"")
             group.cancel_scope.cancel()
 

@@ -24,6 +24,10 @@ ID_OF_RUN = "(SELECT runs.id FROM runs WHERE runs.number = run)"
 
 _STEPS_PER_PAGE = 2_000
 _MOST_UNOWNED = 100_000
+_ASKING = (
+    "status IN ('running', 'waiting', 'interrupted', 'over_budget') "
+    "AND EXISTS (SELECT 1 FROM steps WHERE run = number AND kind = 'request')"
+)
 
 
 @dataclass(frozen=True)
@@ -165,9 +169,12 @@ class Store(ABC):
         return records[0]
 
     async def records(
-        self, *, limit: int, before: int | None = None, prefix: str = "", **equal: str | None
+        self, *, limit: int, before: int | None = None, prefix: str = "", asking: bool = False, **equal: str | None
     ) -> list[RunRecord]:
-        """Newest first. `before` is a run's number; `equal` may hold a `caller` and a stored `status`."""
+        """Newest first. `before` is a run's number; `equal` may hold a `caller` and a stored `status`.
+
+        With `asking`, only unfinished runs that have asked a person something.
+        """
         conditions: dict[str, object] = {
             "number < ?": before,
             f"substr(runs.id, 1, {len(prefix)}) = ?": prefix or None,
@@ -175,7 +182,7 @@ class Store(ABC):
             "status = ?": equal.get("status"),
         }
         given = {sql: value for sql, value in conditions.items() if value is not None}
-        return await self._records(" AND ".join(given) or "TRUE", list(given.values()), limit)
+        return await self._records(" AND ".join([*given, _ASKING if asking else "TRUE"]), list(given.values()), limit)
 
     async def unowned(self, *, interrupted_before: float) -> list[RunRecord]:
         """Oldest first: runs that a process left running, and those interrupted before a given `time`."""

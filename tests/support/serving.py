@@ -82,6 +82,10 @@ async def user(x_user: Annotated[str | None, Header()] = None):
     return x_user
 
 
+async def staff(x_staff: Annotated[str | None, Header()] = None):
+    return x_staff
+
+
 @asynccontextmanager
 async def mounted(orchestrator, *, lifespan=None, **options):
     """A host's application with the router under /agents, and a client for the user ann."""

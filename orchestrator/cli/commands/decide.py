@@ -17,6 +17,7 @@ from planact.cli.common import (
     load_run,
     parse_json,
 )
+from planact.cli.login import login
 from planact.cli.terminal.streams import say
 from planact.core.errors import ConfigError
 
@@ -24,18 +25,23 @@ if TYPE_CHECKING:
     from planact.api.orchestrator import Orchestrator
 
 RequestArgument = Annotated[str, typer.Argument(metavar="REQUEST", help="The request's id, as the run printed it.")]
+ByOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Who this is, for the record. [default: your login]")
+]
 
 
 def approve(
     run: RunArgument,
     request: RequestArgument,
     arguments: Annotated[str | None, typer.Option(metavar="JSON", help="Edited arguments, or an edited plan.")] = None,
+    by: ByOption = None,
     db: DbOption = None,
 ) -> None:
     """Allow a call or a plan. For an unknown outcome: make the call again."""
 
     async def decide(orchestrator: "Orchestrator", run_id: str) -> None:
-        await orchestrator.approve(run_id, request, None if arguments is None else parse_json(arguments, "--arguments"))
+        edit = None if arguments is None else parse_json(arguments, "--arguments")
+        await orchestrator.approve(run_id, request, edit, by=by or login())
 
     execute(_record(run, db, decide, needs_team=arguments is not None))
 
@@ -44,12 +50,16 @@ def deny(
     run: RunArgument,
     request: RequestArgument,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="The model sees it.")] = "",
+    by: ByOption = None,
     db: DbOption = None,
 ) -> None:
     """Refuse a call, a plan or a question."""
     execute(
         _record(
-            run, db, lambda orchestrator, run_id: orchestrator.deny(run_id, request, reason), needs_team=bool(reason)
+            run,
+            db,
+            lambda orchestrator, run_id: orchestrator.deny(run_id, request, reason, by=by or login()),
+            needs_team=bool(reason),
         )
     )
 
@@ -58,11 +68,19 @@ def answer(
     run: RunArgument,
     request: RequestArgument,
     value: Annotated[str, typer.Argument(metavar="VALUE", help="JSON or text.")],
+    by: ByOption = None,
     db: DbOption = None,
 ) -> None:
     """Answer a question. For an unknown outcome: the call took effect, and VALUE was its result."""
     given = json_or_text(value)
-    execute(_record(run, db, lambda orchestrator, run_id: orchestrator.answer(run_id, request, given), needs_team=True))
+    execute(
+        _record(
+            run,
+            db,
+            lambda orchestrator, run_id: orchestrator.answer(run_id, request, given, by=by or login()),
+            needs_team=True,
+        )
+    )
 
 
 def cancel(run: RunArgument, db: DbOption = None) -> None:

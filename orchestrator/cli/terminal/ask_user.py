@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from planact.api.orchestrator import Orchestrator
 from planact.cli.common import json_or_text, parse_json
+from planact.cli.login import login
 from planact.cli.terminal.run_outcome import describe
 from planact.cli.terminal.streams import say
 from planact.core.errors import ConfigError, ConflictError, PlanError
@@ -49,20 +50,22 @@ class Asker:
         orchestrator, target = self._orchestrator, (self._run_id, request.id)
         if request.kind == "question":
             if text := await read_line("Your answer (empty for later): "):
-                await orchestrator.answer(*target, text)
+                await orchestrator.answer(*target, text, by=login())
             return
         menu = _MENUS[request.kind]
         choice = (await read_line(f"{menu}? "))[:1].lower()
         if f"[{choice}]" not in menu:
             raise ConfigError("Type one of the letters in brackets.")
         if choice in "ya":
-            await orchestrator.approve(*target)
+            await orchestrator.approve(*target, by=login())
         elif choice in "nw":
-            await orchestrator.deny(*target, await read_line("Why? The model will see it: "))
+            await orchestrator.deny(*target, await read_line("Why? The model will see it: "), by=login())
         elif choice == "e":
-            await orchestrator.approve(*target, parse_json(await read_line("As JSON, on one line: "), "That"))
+            await orchestrator.approve(
+                *target, parse_json(await read_line("As JSON, on one line: "), "That"), by=login()
+            )
         elif choice == "d":
-            await orchestrator.answer(*target, json_or_text(await read_line("What was its result? ")))
+            await orchestrator.answer(*target, json_or_text(await read_line("What was its result? ")), by=login())
 
 
 async def read_line(prompt: str) -> str:

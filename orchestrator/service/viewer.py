@@ -1,0 +1,76 @@
+"""A person who uses the service, and a run as they are shown it.
+
+The restricted view is built from lists of what may be shown, so that a new field stays hidden until it is added here.
+"""
+
+from dataclasses import dataclass
+
+from planact.core.data.json import JsonObject, dumps, jsonable
+from planact.core.journal.status import Status
+from planact.engine.events.event import Event
+from planact.engine.run.result import Request, Result, result_record
+
+_PROGRESS = ("open", "start", "result", "request", "decision", "message", "cancel", "end")
+_PROGRESS_FIELDS = ("run_id", "seq", "kind", "at", "task", "request_id", "status")
+_WITH_STAFF = "This is waiting for a member of staff."
+
+
+@dataclass(frozen=True)
+class Viewer:
+    caller: str
+    """The name under which they start runs."""
+    approver: str | None = None
+    """Their name as a member of staff, who may see and decide every caller's runs."""
+    may_approve: bool = True
+    sees_all: bool = True
+    """False if they see only a run's answer, its progress and its files."""
+
+    @property
+    def name(self) -> str:
+        return self.approver or self.caller
+
+    @property
+    def is_staff(self) -> bool:
+        return self.approver is not None
+
+    def may_decide(self, kind: str) -> bool:
+        return self.may_approve or kind == "question"
+
+    def result(self, result: Result) -> JsonObject:
+        if self.sees_all:
+            return result_record(result)
+        return {
+            "run_id": result.run_id,
+            "status": result.status.value,
+            "output": written_answer(result),
+            "tasks": {name: {"status": task.status.value} for name, task in result.tasks.items()},
+            "pending": [self.request(request) for request in result.pending],
+        }
+
+    def request(self, request: Request) -> JsonObject:
+        if self.sees_all:
+            return dict(vars(request))
+        message = request.message if request.kind == "question" else _WITH_STAFF
+        return {"id": request.id, "kind": request.kind, "message": message, "task": request.task}
+
+    def event(self, event: Event) -> str | None:
+        """As JSON. None if it is not for them."""
+        if self.sees_all or is_answer_text(event):
+            return event.to_json()
+        if event.kind not in _PROGRESS:
+            return None
+        return dumps({name: value for name in _PROGRESS_FIELDS if (value := getattr(event, name)) is not None})
+
+
+def is_answer_text(event: Event) -> bool:
+    """A specialist's text is for the coordinator, not for the user."""
+    return event.kind == "text" and event.task is None
+
+
+def written_answer(result: Result) -> object:
+    """A run that falls short without an answer gives its tasks' raw results as its output. Those are left out."""
+    output, tasks = jsonable(result.output), result.tasks
+    if result.status is Status.SUCCEEDED:
+        return output
+    by_task = isinstance(output, dict) and output.keys() <= tasks.keys()
+    return None if by_task or any(jsonable(task.output) == output for task in tasks.values()) else output

@@ -1,0 +1,91 @@
+"""Who may see and decide what: callers, staff, and the restricted view."""
+
+import pytest
+
+from planact import ConfigError, Orchestrator
+from planact.service import router
+from support.jobs import direct, plan
+from support.serving import Desk, mounted, read_events, staff, user
+
+BOB, DANA = {"X-User": "bob"}, {"X-User": "", "X-Staff": "dana"}
+
+
+@pytest.fixture
+def desk():
+    return Desk()
+
+
+@pytest.fixture
+async def client(desk):
+    async with mounted(desk.orchestrator, approver=staff, restricted=True, questions=True) as client:
+        yield client
+
+
+async def start(client, goal, headers=None):
+    return (await client.post("/runs?wait=true", json={"goal": goal}, headers=headers)).json()
+
+
+async def decide(client, run, choice, headers=None, **fields):
+    decision = {"request_id": run["pending"][0]["id"], "choice": choice} | fields
+    return await client.post(f"/runs/{run['run_id']}/decisions?wait=true", json=decision, headers=headers)
+
+
+async def deciders(desk, run):
+    return [event.data["by"] async for event in desk.orchestrator.watch(run["run_id"]) if event.kind == "decision"]
+
+
+async def test_staff_decide_an_approval_and_its_caller_cannot(client, desk):
+    run = await start(client, "send a")
+    for choice, fields in (("approve", {}), ("approve", {"arguments": {"word": "b"}}), ("deny", {})):
+        assert (await decide(client, run, choice, **fields)).status_code == 403
+    assert (await decide(client, run, "answer", value=1)).status_code == 403
+    assert (await decide(client, run, "approve", BOB)).status_code == 404
+    assert desk.sent == []
+    assert (await decide(client, run, "approve", DANA, arguments={"word": "c"})).json()["output"] == "<sent c>"
+    assert (await decide(client, run, "approve", DANA)).status_code == 409
+    assert (desk.sent, await deciders(desk, run)) == (["c"], ["dana"])
+
+
+async def test_a_caller_answers_their_own_question(client, desk):
+    run = await start(client, "ask city")
+    assert run["pending"][0]["message"] == "Which city?"
+    assert (await decide(client, run, "answer", value="Oslo")).json()["output"] == "Oslo"
+    assert await deciders(desk, run) == ["ann"]
+
+
+async def test_each_person_has_an_inbox_of_what_they_may_decide(client):
+    first, second = await start(client, "send a"), await start(client, "send b", BOB)
+    question, _ = await start(client, "ask city"), await start(client, "echo c")
+
+    async def inbox(headers=None, **query):
+        page = (await client.get("/requests", headers=headers, params=query)).json()
+        return [(entry["run_id"], entry["caller"], entry.get("arguments")) for entry in page["requests"]], page["next"]
+
+    assert await inbox() == ([(question["run_id"], "ann", None)], None)
+    assert await inbox(BOB) == ([], None)
+    newest, before = await inbox(DANA, limit=2)
+    assert newest[1] == (second["run_id"], "bob", {"word": "b"})
+    assert await inbox(DANA, before=before) == ([(first["run_id"], "ann", {"word": "a"})], None)
+    assert [run["caller"] for run in (await client.get("/runs", headers=DANA)).json()["runs"]].count("ann") == 3
+    assert [run["caller"] for run in (await client.get("/runs", headers=BOB)).json()["runs"]] == ["bob"]
+
+
+async def test_a_restricted_caller_sees_no_argument_result_or_prompt(desk):
+    steps = plan(direct("look", "echo", word="SECRET"), direct("act", "send", "look", word="SECRET"))
+    async with mounted(desk.orchestrator, approver=staff, restricted=True, plan=steps, reflect=False) as client:
+        run = await start(client, "Go.")
+        url = f"/runs/{run['run_id']}"
+        assert run["tasks"] == {"look": {"status": "succeeded"}, "act": {"status": "waiting"}}
+        shown = [run, (await client.get(url)).json(), (await client.post(f"{url}/cancel")).json()]
+        async with client.stream("GET", f"{url}/events?text=true") as response:
+            events = [event async for _, event in read_events(response)]
+        assert ("result", "look", "succeeded") in [(e["kind"], e.get("task"), e.get("status")) for e in events]
+        assert "SECRET" not in str([shown, events]) and "echo" not in str([shown, events])
+        assert (await client.get(f"{url}/report")).status_code == 403
+        for path in (url, f"{url}/events", f"{url}/report"):
+            assert "SECRET" in (await client.get(path, headers=DANA)).text
+
+
+def test_a_restricted_router_needs_someone_else_to_approve():
+    with pytest.raises(ConfigError, match="give an `approver`"):
+        router(Orchestrator(), caller=user, restricted=True)
