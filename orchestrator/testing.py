@@ -4,12 +4,13 @@ A reply is text, `call(…)`, a list of calls, or any other value, which is sent
 """
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from planact.core.data.json import as_text, jsonable
-from planact.core.journal.steps import scope_of
+from planact.core.journal import keys
+from planact.core.journal.keys import WorkKind
 from planact.core.llm.messages import ModelRequest, Reply, ToolCall, Usage
 from planact.core.llm.model import Fault, Model, ModelError
 from planact.core.llm.tokens import estimate_tokens, head
@@ -57,11 +58,7 @@ class FunctionModel(Model):
     async def complete(self, request: ModelRequest) -> Reply:
         self.requests.append(request)
         reply = self._respond(request)
-        reply = as_reply(await reply if inspect.isawaitable(reply) else reply)
-        cap = request.max_output_tokens
-        if cap is not None and estimate_tokens(reply.text) > cap:
-            return replace(reply, text=head(reply.text, cap), truncated=True)
-        return reply
+        return capped(as_reply(await reply if inspect.isawaitable(reply) else reply), request)
 
     def cost(self, usage: Usage) -> float | None:
         if self._price is None:
@@ -83,27 +80,38 @@ class ScriptedModel(FunctionModel):
         self._script = script
 
     def _look_up(self, request: ModelRequest) -> Any:
-        names = script_names(request)
-        replies: Any = next((self._script[name] for name in names if name in self._script), [])
+        name, index = place_in_script(self._script, request)
+        replies = self._script.get(name, [])
         replies = replies if isinstance(replies, list) else [replies]
-        turn = 1 if names == ["summary"] else request.turn
-        if turn > len(replies):
-            raise ModelError(Fault.ACCESS, f"the script has no reply for {names[0]!r}, turn {turn}")
-        return replies[turn - 1]
+        if index >= len(replies):
+            raise ModelError(Fault.ACCESS, f"the script has no reply for {name!r}, turn {index + 1}")
+        return replies[index]
 
 
-def script_names(request: ModelRequest) -> list[str]:
-    """The names under which a script may hold a request's reply, the most exact first."""
-    if "/summary/" in request.key.partition("/turn/")[2]:
+def place_in_script(script: Container[str], request: ModelRequest) -> tuple[str, int]:
+    """The name and the position under which a script holds a request's reply, or would."""
+    names = script_names(request.key)
+    name = next((name for name in names if name in script), names[:2][-1])
+    return name, 0 if keys.is_summary(request.key) else request.turn - 1
+
+
+def script_names(key: str) -> list[str]:
+    """What a script may call the work that a step belongs to, the most exact first: `sky@2`, `sky`."""
+    scope = keys.parse(key)
+    if keys.is_summary(key):
         return ["summary"]
-    unit, _, instance = scope_of(request.key).partition("/")
-    if request.task is None:
-        return [unit] if unit == "closing" else [f"{unit}@{instance}", unit]
-    prefix, version = "repair:" if unit == "repair" else "", instance.rpartition("@")[2]
-    tasks = dict.fromkeys([request.task, request.task.partition("[")[0]])
-    if not prefix and request.task.partition("[")[0] in _UNITS:
-        prefix = "task:"
-    return [f"{prefix}{task}{suffix}" for task in tasks for suffix in (f"@{version}", "")]
+    if scope.task is None:
+        return ["closing"] if scope.kind is WorkKind.CLOSING else [f"{scope.kind}@{scope.name}", f"{scope.kind}"]
+    whole = keys.without_item(scope.task)
+    prefix = f"{scope.kind}:" if scope.kind is WorkKind.REPAIR or whole in _UNITS else ""
+    return [f"{prefix}{task}{end}" for task in dict.fromkeys([scope.task, whole]) for end in (f"@{scope.version}", "")]
+
+
+def capped(reply: Reply, request: ModelRequest) -> Reply:
+    cap = request.max_output_tokens
+    if cap is not None and estimate_tokens(reply.text) > cap:
+        return replace(reply, text=head(reply.text, cap), truncated=True)
+    return reply
 
 
 def as_reply(value: Any) -> Reply:

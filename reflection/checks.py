@@ -59,8 +59,11 @@ async def _objection(validator: Validator, output: object, calls: Sequence[Call]
     except Exception as error:
         logger.exception("The validator %s failed", name)
         raise Failure(f"The validator {name} itself failed: {type(error).__name__}: {error}", final=True) from None
-    if verdict is None or verdict is output:
-        return None
+    return None if verdict is output else objection_in(verdict, f"it did not pass the check {name}")
+
+
+def objection_in(verdict: object, if_false: str) -> str | None:
+    """What a user's check has against a value. It may return a message, a list of them, or a truth value."""
     if isinstance(verdict, str | list | tuple):
         return (verdict if isinstance(verdict, str) else "; ".join(map(str, verdict))) or None
-    return None if verdict else f"it did not pass the check {name}"
+    return None if verdict is None or verdict else if_false

@@ -231,7 +231,7 @@ from datetime import date
 from pathlib import Path
 from pydantic import BaseModel
 from planact import Orchestrator, Redact, Role, tool
-from planact.roles.tools.tool import Kit, Toolset
+from planact.roles.tools.tool import OpenToolset, Toolset
 
 class Line(BaseModel):
     item: str
@@ -248,7 +248,7 @@ class Shop(Toolset):
     @asynccontextmanager
     async def open(self):
         Path("opened").touch()
-        yield Kit([tool(order)], "It sells tea.")
+        yield OpenToolset([tool(order)], "It sells tea.")
 
 app = Orchestrator(roles=[Role("agent", "Orders.", tools=[Shop()])], redact=Redact(fields=["pin"]))
 """

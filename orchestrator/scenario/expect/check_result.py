@@ -1,4 +1,4 @@
-"""Holding a finished run to a scenario's expectations."""
+"""Checking a finished run against a scenario's expectations."""
 
 import inspect
 import re
@@ -8,20 +8,24 @@ from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
 
+from networkx import ancestors
+
 from planact.core.data.json import Json, as_text, jsonable, loads
 from planact.core.errors import unknown
+from planact.core.journal import keys
 from planact.core.journal.steps import Kind, Step
 from planact.engine.run.journal import History
 from planact.engine.run.result import Result
 from planact.planner import references
+from planact.planner.plan import Plan
+from planact.reflection.checks import objection_in
 from planact.roles.tools.call_user_code import call
-from planact.roles.tools.effects import unmade_key
 from planact.scenario.expect.expectations import CallPattern, Ceilings, Expect, Match, PlanShape, Range
 from planact.scenario.expect.problems import ScenarioProblem, against, shown
 from planact.scenario.file.base_model import fits, same
 from planact.scenario.file.load import Scenario
 from planact.scenario.file.yaml_source import Address
-from planact.scenario.run.injected_faults import names_of
+from planact.testing import script_names
 
 _WHOLE = r"(?:[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+)"
 _NUMBER = re.compile(rf"((?<![0-9A-Za-z])[-−])?({_WHOLE}(?:\.[0-9]+)?|(?<![\w.])\.[0-9]+)")
@@ -52,7 +56,7 @@ class Checks:
                 await self._match(("artifacts", name), matches, result.artifacts[name])
             else:
                 self._fail(("artifacts", name), "it is written", unknown("artifact", name, result.artifacts))
-        repairs = sum(step.key.startswith("repair/") for step in self._history.of_kind(Kind.RESULT))
+        repairs = sum(keys.parse(step.key).kind is keys.WorkKind.REPAIR for step in self._history.of_kind(Kind.RESULT))
         self._count(("revisions",), expect.revisions, result.revisions)
         self._count(("repairs",), expect.repairs, repairs)
         self._calls_made(expect)
@@ -85,11 +89,7 @@ class Checks:
             verdict = await call(function, value, **{name: offered[name] for name in wanted if name in offered})
         except Exception as error:
             return f"{type(error).__name__}: {error}".removesuffix(": ")
-        if verdict is None:
-            return None
-        if isinstance(verdict, str | list | tuple):
-            return (verdict if isinstance(verdict, str) else "; ".join(map(str, verdict))) or None
-        return None if verdict else f"it returned {verdict!r}"
+        return objection_in(verdict, f"it returned {verdict!r}")
 
     def _calls_made(self, expect: Expect) -> None:
         for number, called in enumerate(expect.called):
@@ -114,31 +114,29 @@ class Checks:
             step
             for step in self._calls
             if step.data["tool"] == pattern.tool and fits(pattern.arguments, step.data["arguments"])
-            if pattern.task is None or {pattern.task, f"task:{pattern.task}"} & set(names_of(step.key))
+            if pattern.task is None or {pattern.task, f"task:{pattern.task}"} & set(script_names(step.key))
         ]
 
     def _shape(self, shape: PlanShape) -> None:
-        tasks = self._result.plan.tasks if self._result.plan else []
-        after = {task.id: task.after for task in tasks}
-        self._count(("plan", "size"), shape.size, len(tasks))
+        after = (self._result.plan or Plan(tasks=[])).graph()
+        self._count(("plan", "size"), shape.size, len(after))
         for part, pairs in (("depends", shape.depends), ("independent", shape.independent)):
             for name, other in ((name, other) for name, others in pairs.items() for other in others):
                 address = ("plan", part, name)
                 if missing := [task for task in (name, other) if task not in after]:
                     self._fail(address, f"a task {missing[0]}", unknown("task", missing[0], after))
-                elif part == "depends" and other not in _ancestors(name, after):
-                    actual = f"it waits for {', '.join(sorted(_ancestors(name, after))) or 'nothing'}"
+                elif part == "depends" and other not in ancestors(after, name):
+                    actual = f"it waits for {', '.join(sorted(ancestors(after, name))) or 'nothing'}"
                     self._fail(address, f"{name} waits for {other}", actual)
                 elif part == "independent":
                     for first, second in ((name, other), (other, name)):
-                        if second in _ancestors(first, after):
+                        if second in ancestors(after, first):
                             self._fail(address, f"{name} is independent of {other}", f"{first} waits for {second}")
 
     def _ceilings(self, ceilings: Ceilings) -> None:
         usage = self._result.usage
-        turns = Counter(
-            s.scope for s in self._history.of_kind(Kind.MODEL) if re.fullmatch(r"task/[^/]+/turn/\d+", s.key)
-        )
+        asked = [step.key for step in self._history.of_kind(Kind.MODEL) if not keys.is_summary(step.key)]
+        turns = Counter(scope for scope in map(keys.parse, asked) if scope.kind is keys.WorkKind.TASK)
         spent = {
             "tokens": usage.total_tokens,
             "usd": usage.usd if usage.model_calls else 0,
@@ -153,12 +151,12 @@ class Checks:
 
     @cached_property
     def _calls(self) -> list[Step]:
-        return [step for step in self._history.of_kind(Kind.CALL) if not self._history.get(unmade_key(step.key))]
+        return [step for step in self._history.of_kind(Kind.CALL) if not self._history.get(keys.unmade(step.key))]
 
     @cached_property
     def _task_names(self) -> set[str]:
         started = self._history.of_kind(Kind.START)
-        return {*self._result.tasks, *(name for step in started for name in names_of(step.key))}
+        return {*self._result.tasks, *(name for step in started for name in script_names(step.key))}
 
     def _listing(self, calls: list[Step]) -> str:
         listed = [f"{step.data['tool']}({shown(step.data['arguments'])})" for step in calls[:_CALLS_SHOWN]]
@@ -210,15 +208,6 @@ def _numbers(value: Json) -> list[Decimal]:
     if isinstance(value, str):
         return [Decimal("-" * bool(sign) + digits.replace(",", "")) for sign, digits in _NUMBER.findall(value)]
     return [Decimal(str(value))] if isinstance(value, int | float) and not isinstance(value, bool) else []
-
-
-def _ancestors(task: str, after: dict[str, list[str]]) -> set[str]:
-    found, open_ends = set[str](), [task]
-    while open_ends:
-        new = set(after.get(open_ends.pop(), ())) - found
-        found |= new
-        open_ends += new
-    return found
 
 
 def _described(pattern: CallPattern) -> str:

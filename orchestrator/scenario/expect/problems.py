@@ -1,9 +1,10 @@
 """Why a scenario did not pass."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from planact.core.data.json import Json, dumps
-from planact.core.journal.steps import scope_of, task_of
+from planact.core.journal import keys
 
 _SHOWN_CHARACTERS = 600
 
@@ -30,12 +31,11 @@ def shown(value: Json) -> str:
 
 def step_name(key: str) -> str:
     """`task/sky@2/turn/3` as a person would say it: "task sky (attempt 2), turn 3"."""
-    scope = scope_of(key)
-    unit, _, instance = scope.partition("/")
-    if task := task_of(scope):
-        version = instance.rpartition("@")[2]
-        name = f"{'task' if unit == 'task' else 'the repair of'} {task}" + f" (attempt {version})" * (version != "1")
-    else:
-        name = "the closing answer" if unit == "closing" else f"{unit} {instance}"
-    rest = key.split("/")[2:]
+    scope, rest = keys.parse(key), keys.path_in_scope(key)
+    name = f"task {scope.title}" if scope.kind is keys.WorkKind.TASK else scope.title
     return ", ".join([name, *(" ".join(rest[start : start + 2]) for start in range(0, len(rest), 2))])
+
+
+def not_recorded(recording: Path, what: str, key: str) -> ScenarioProblem:
+    cure = "Record it with --record-changed."
+    return ScenarioProblem(str(recording), f"there is no recorded {what} {step_name(key)}", (cure,))

@@ -1,7 +1,5 @@
 """A scenario's cases: reading them, and filling one into the file."""
 
-import csv
-import io
 import json
 import os
 import re
@@ -12,6 +10,7 @@ from pathlib import Path
 from planact.core.data.json import Json, JsonObject, as_text, jsonable
 from planact.core.errors import ConfigError, unknown
 from planact.planner import references
+from planact.roles.builtin.data import sheets
 from planact.scenario.file.yaml_source import MAX_DEPTH, Address, YamlNode, read_text, scalar
 
 MAX_BYTES = 100_000_000
@@ -26,7 +25,7 @@ def read_cases(path: Path) -> list[Case]:
     if (suffix := path.suffix.lower()) not in (".jsonl", ".ndjson", ".csv", ".tsv"):
         raise ConfigError(f"{path}: cases come from a .jsonl, .csv or .tsv file.")
     text, cases = read_text(path, MAX_BYTES), list[Case]()
-    for case in _rows(path, text) if suffix in (".csv", ".tsv") else _lines(path, text):
+    for case in _rows(path) if suffix in (".csv", ".tsv") else _lines(path, text):
         cases.append(case)
         if len(cases) > MAX_CASES:
             raise ConfigError(f"{path} has more than the limit of {MAX_CASES:,} cases; split it.")
@@ -125,35 +124,25 @@ def _without_repeats(pairs: list[tuple[str, Json]]) -> JsonObject:
     return found
 
 
-def _rows(path: Path, text: str) -> Iterator[Case]:
-    reader = _reader(text)
+def _rows(path: Path) -> Iterator[Case]:
     header: list[str] | None = None
+    where = str(path)
     try:
-        for row in reader:
-            cells = [cell.strip() for cell in row]
+        for line, row in sheets.delimited(path, None).rows():
+            cells, where = list(map(str, row)), f"{path}:{line}"
             if not any(cells):
                 continue
             if header is None:
                 header = cells
                 if len(set(names := [*filter(None, header)])) < len(names):
-                    raise csv.Error("two columns have the same name")
+                    raise ValueError("two columns have the same name")
             elif any(header[len(cells) :]) or any(cell for n, cell in enumerate(cells) if not any(header[n : n + 1])):
                 cure = "start the file with its header, and quote any cell that holds the separator"
-                raise csv.Error(f"this row's cells do not match the header's; {cure}")
+                raise ValueError(f"this row's cells do not match the header's; {cure}")
             else:
                 yield {name: _cell(cell) for name, cell in zip(header, cells, strict=False) if name}
-    except csv.Error as error:
-        raise ConfigError(f"{path}:{reader.line_num}: {error}.") from None
-
-
-def _reader(text: str) -> "csv.Reader":  # type: ignore[name-defined, unused-ignore]
-    first = text.lstrip()[:10_000].splitlines()[0] if text.strip() else ""
-    if declared := re.fullmatch(r'"?sep=(.)"?', first):  # as Excel writes it
-        separator, text = declared[1], text.replace(first, "", 1)
-    else:
-        separator = max(",\t;|", key=re.sub(r'"[^"]*"', "", first).count)
-    lines = io.StringIO(re.sub(r"\r+\n|\r", "\n", text))
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    except ValueError as error:
+        raise ConfigError(f"{where}: {error}.") from None
 
 
 def _cell(text: str) -> YamlNode:

@@ -5,6 +5,7 @@ JSON would also call a number, a boolean or null is one: `no`, `007`, `12:30` an
 """
 
 import math
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -103,6 +104,17 @@ def read_text(path: Path, most_bytes: int) -> str:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
     except ValueError as error:
         raise ConfigError(f"Cannot read {path} ({error}); save it as UTF-8.") from None
+
+
+def save(path: Path, text: str) -> None:
+    """All of the text or none, so that a failure leaves the old file whole."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(text, encoding="utf-8", newline="\n")
+        draft.replace(path)
+    except OSError as error:
+        raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def read_document(path: Path) -> YamlNode:

@@ -11,18 +11,17 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarStri
 from planact.core.budget import Limits, ceilings
 from planact.core.data.json import Json, JsonObject, dumps, jsonable
 from planact.core.errors import ConfigError
-from planact.core.journal.steps import Kind, task_of
-from planact.engine.run.result import Status
+from planact.core.journal import keys
+from planact.core.journal.status import Status
+from planact.core.journal.steps import Kind
 from planact.engine.run.stored_run import StoredRun
 from planact.planner.plan import record_of
-from planact.roles.human_requests import decision_key
 from planact.scenario.discovery import RECORDING_SUFFIX
 from planact.scenario.file.load import Scenario
-from planact.scenario.file.yaml_source import FORMAT
-from planact.scenario.replay.recording import in_order, recording_of, without_secrets
-from planact.scenario.run.ci_reports import save
+from planact.scenario.file.yaml_source import FORMAT, save
+from planact.scenario.replay.recording import recording_of, without_secrets
 from planact.scenario.run.harness import Harness, Mode
-from planact.scenario.run.trial import Trial, perform
+from planact.scenario.run.trial import Trial, run_trial
 
 _HEADER = "# Captured from a run. If that run went wrong, make `expect` say what it should have done.\n"
 _LONGEST_OUTPUT = 20_000
@@ -66,7 +65,7 @@ def capture(stored: StoredRun, team: JsonObject, path: Path) -> Path:
 async def add_toolsets(scenario: Scenario) -> None:
     """A stored run does not hold all that its toolsets offered, so they are opened for one replay."""
     harness = Harness(scenario, Mode.OFFLINE)
-    await perform(Trial(scenario), harness)
+    await run_trial(Trial(scenario), harness)
     harness.recording.toolsets = harness.toolsets.listings
     harness.recording.write(scenario.recording)
 
@@ -82,10 +81,10 @@ def stopped_short(stored: StoredRun) -> bool:
 def _decisions(stored: StoredRun) -> list[JsonObject]:
     """Not those on a call that was cut short: the recording has the result that they settled on."""
     decisions = []
-    for request in sorted(stored.history.of_kind(Kind.REQUEST), key=lambda step: in_order(step.key)):
-        if (step := stored.history.get(decision_key(request.key))) and request.data["kind"] != "unknown_outcome":
+    for request in sorted(stored.history.of_kind(Kind.REQUEST), key=lambda step: keys.in_order(step.key)):
+        if (step := stored.history.get(keys.decision(request.key))) and request.data["kind"] != "unknown_outcome":
             decided = step.data
-            details = {"task": task_of(request.scope), "tool": request.data.get("tool")}
+            details = {"task": keys.task_of(request.scope), "tool": request.data.get("tool")}
             details |= {"edit": decided.get("arguments"), "reason": decided.get("reason") or None}
             decision = {"choice": decided["choice"], "id": decided["id"]}
             decision |= {name: value for name, value in details.items() if value is not None}
@@ -101,7 +100,9 @@ def _expectations(stored: StoredRun) -> JsonObject:
     if result.output is not None and len(dumps(result.output)) <= _LONGEST_OUTPUT:
         expect["output"] = {"equals": result.output}
     if result.tasks:
-        expect["tasks"] = {name: task.status.value for name, task in result.tasks.items() if "[" not in name}
+        expect["tasks"] = {
+            name: task.status.value for name, task in result.tasks.items() if keys.without_item(name) == name
+        }
     if tools := sorted({step.data["tool"] for step in stored.history.of_kind(Kind.CALL)}):
         expect["called"] = tools
     return expect | {"revisions": result.revisions}

@@ -2,8 +2,9 @@
 
 import difflib
 from collections.abc import Iterator
+from os.path import commonprefix
 
-from planact.core.journal.steps import scope_of
+from planact.core.journal.keys import scope_of
 from planact.scenario.expect.problems import ScenarioProblem, against, step_name
 from planact.scenario.replay.recording import Recording
 
@@ -57,15 +58,10 @@ def _changed_lines(before: list[str], after: list[str]) -> Iterator[str]:
         if change != "equal":
             old, new = before[start:end], after[new_start:new_end]
             # A long line is shown from just before where it starts to differ.
-            alike = _shared_start(old[0], new[0]) if old and new else 0
+            alike = len(commonprefix([old[0], new[0]])) if old and new else 0
             skip = alike - _LINE_CHARACTERS // 4 if alike > _LINE_CHARACTERS // 2 else 0
             for sign, lines in (("-", old), ("+", new)):
                 yield from (f"{sign} {_clipped(line, 0 if number else skip)}" for number, line in enumerate(lines))
-
-
-def _shared_start(one: str, other: str) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((position for position, (a, b) in pairs if a != b), min(len(one), len(other)))
 
 
 def _clipped(line: str, skip: int) -> str:

@@ -18,19 +18,19 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_serial
 from planact.core.data.json import Json, JsonObject, digest, dumps, loads
 from planact.core.data.schema import explain
 from planact.core.errors import ConfigError
+from planact.core.journal import keys
+from planact.core.journal.keys import in_order
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.model import Fault
 from planact.core.llm.serialization import reply_from
 from planact.core.redaction import MARK, Redact, Redactor
 from planact.engine.run.journal import History
-from planact.memory.prompt_section import RECALL_KEY
 from planact.roles.tools.tool import Effect
 from planact.roles.tools.workspace_tools import RESERVED_NAMES
-from planact.scenario.file.yaml_source import FORMAT, other_format, read_text
+from planact.scenario.file.yaml_source import FORMAT, other_format, read_text, save
 
 MAX_BYTES = 500_000_000
 
-_UNITS = ("plan", "task", "repair", "review", "closing")
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _SHORTEST_SECRET = 12
 STAND_IN = "[secret]"  # not the store's own mark, since a writing call that holds that is refused
@@ -46,7 +46,7 @@ class _Stamp(BaseModel):
 
 
 class RecordedModel(_Entry):
-    """The model that played a role. Its sizes decide how prompts are cut."""
+    """A role's model. Its sizes decide how prompts are cut."""
 
     name: str
     window: int = 128_000
@@ -145,13 +145,7 @@ class Recording(_Entry):
 
     def write(self, path: Path) -> None:
         text = json.dumps(self.model_dump(mode="json", exclude_defaults=True), indent=1, ensure_ascii=False)
-        draft = path.with_name(f".{path.name}.{os.getpid()}")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_text(text + "\n", encoding="utf-8", newline="\n")
-            draft.replace(path)
-        except OSError as error:
-            raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None
+        save(path, text + "\n")
 
 
 def recording_of(history: History) -> Recording:
@@ -175,7 +169,7 @@ def recording_of(history: History) -> Recording:
     recording = Recording(
         format=FORMAT,
         models=dict(sorted(models.items())),
-        recall=recall.data if (recall := history.get(RECALL_KEY)) and recall.data["memories"] else None,
+        recall=recall.data if (recall := history.get(keys.RECALL)) and recall.data["memories"] else None,
         replies={key: replies[key] for key in sorted(replies, key=in_order)},
         results=_results(history),
     )
@@ -199,13 +193,9 @@ def offer_lines(tools: Iterable[JsonObject], schema: JsonObject | None) -> list[
 
 def arguments_text(key: str, arguments: JsonObject) -> str:
     arguments = without_secrets(arguments)
-    return digest(arguments, 8) if "/turn/" in key else json.dumps(arguments, sort_keys=True, ensure_ascii=False)
-
-
-def in_order(key: str) -> tuple[int, list[str]]:
-    unit = key.partition("/")[0]
-    padded = re.sub(r"\d+", lambda number: number[0].zfill(9), key)
-    return _UNITS.index(unit) if unit in _UNITS else len(_UNITS), padded.split("/")
+    return (
+        digest(arguments, 8) if keys.place_of_call(key) else json.dumps(arguments, sort_keys=True, ensure_ascii=False)
+    )
 
 
 def _reply(reply: JsonObject) -> JsonObject:
@@ -218,7 +208,7 @@ def _refusals(history: History) -> dict[str, list[RecordedError]]:
     failures: dict[str, list[Step]] = defaultdict(list)
     for step in history.of_kind(Kind.ATTEMPT):
         if "fault" in step.data:
-            failures[step.key.rpartition("/attempt/")[0]].append(step)
+            failures[keys.request_of(step.key)].append(step)
     refusals = {}
     for key, attempts in failures.items():
         answer = history.get(key)
@@ -236,10 +226,10 @@ def _refusals(history: History) -> dict[str, list[RecordedError]]:
 def _results(history: History) -> dict[str, ToolResult]:
     artifacts: dict[str, JsonObject] = defaultdict(dict)
     for step in history.of_kind(Kind.ARTIFACT):
-        artifacts[step.data["origin"].rpartition("#")[0]][step.data["name"]] = step.data["content"]
+        artifacts[keys.call_of_origin(step.data["origin"])][step.data["name"]] = step.data["content"]
     results = {}
     for intent in sorted(history.of_kind(Kind.CALL), key=lambda step: in_order(step.key)):
-        key, tool = intent.key.rpartition("/call/")[0], intent.data["tool"]
+        key, tool = keys.call_of(intent.key), intent.data["tool"]
         if tool in RESERVED_NAMES:
             continue
         outcome = result.data if (result := history.get(key)) else {}

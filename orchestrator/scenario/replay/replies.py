@@ -4,14 +4,14 @@ from collections import Counter
 
 from planact.core.data.json import Json
 from planact.core.errors import unknown
-from planact.core.journal.steps import scope_of
+from planact.core.journal.keys import scope_of
 from planact.core.llm.messages import ModelRequest, Reply, ToolCall, Usage
 from planact.core.llm.model import Fault, ModelError
 from planact.core.llm.serialization import reply_from, to_record
 from planact.scenario.expect.problems import ScenarioProblem, step_name
 from planact.scenario.file.load import Scenario
 from planact.scenario.replay.recording import Recording, message_lines, offer_lines, without_secrets
-from planact.testing import as_reply, script_names
+from planact.testing import as_reply, capped, place_in_script
 
 
 class Script:
@@ -23,21 +23,20 @@ class Script:
         }
         self._used: set[tuple[str, int]] = set()
 
-    def reply(self, request: ModelRequest, spoiled_turns: int) -> Reply | ScenarioProblem:
-        """Turns that a fault spoiled take nothing from the script."""
-        names = script_names(request)
-        name = next((name for name in names if name in self._replies), None)
-        index = 0 if names == ["summary"] else request.turn - spoiled_turns - 1
-        if name is not None and index < len(self._replies[name]):
+    def reply(self, request: ModelRequest, malformed_turns: int) -> Reply | ScenarioProblem:
+        """Turns that a fault made malformed take nothing from the script."""
+        name, index = place_in_script(self._replies, request)
+        index = max(index - malformed_turns, 0)
+        if index < len(self._replies.get(name, ())):
             self._used.add((name, index))
-            return self._replies[name][index]
+            return capped(self._replies[name][index], request)
         if request.turn > 1:
             hint = f"The model had just been told: {request.messages[-1].content[:500]}"
         elif self._replies:
-            hint = f"Add one under `{names[1] if names[1:] else names[0]}`."
+            hint = f"Add one under `{name}`."
         else:
             hint = "Script `replies`, record some with --record, or ask a model with --live."
-        where = self._scenario.where("replies", name or "")
+        where = self._scenario.where("replies", name)
         return ScenarioProblem(where, f"there is no scripted reply for {step_name(request.key)}", (hint,))
 
     def unused(self) -> list[ScenarioProblem]:

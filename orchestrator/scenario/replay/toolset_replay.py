@@ -22,19 +22,19 @@ class Toolsets:
         self.listings: dict[str, RecordedToolset] = {}
         """Of those that this run has opened, really or not."""
         self._recorded = recorded
-        self._fronts: dict[Toolset, Toolset] = {}
+        self._wrappers: dict[Toolset, Toolset] = {}
 
-    def fronted(self, owner: str, entries: Sequence[Any], redact: Redact) -> tuple[Any, ...]:
+    def in_place_of(self, owner: str, entries: Sequence[Any], redact: Redact) -> tuple[Any, ...]:
         def clean(value: Json) -> Json:
             return without_secrets(Redactor(redact).clean(value, content=True))
 
         for number, entry in enumerate((entry for entry in entries if isinstance(entry, Toolset)), 1):
             name = f"{owner}/{number}"
-            self._fronts.setdefault(entry, _Front(name, entry, self._recorded.get(name), self.listings, clean))
-        return tuple(self._fronts[entry] if isinstance(entry, Toolset) else entry for entry in entries)
+            self._wrappers.setdefault(entry, _Wrapper(name, entry, self._recorded.get(name), self.listings, clean))
+        return tuple(self._wrappers[entry] if isinstance(entry, Toolset) else entry for entry in entries)
 
 
-class _Front(Toolset):
+class _Wrapper(Toolset):
     def __init__(
         self,
         name: str,
@@ -52,19 +52,19 @@ class _Front(Toolset):
             self._listings[self._name] = listing
             yield OpenToolset([self._stand_in(name, offer) for name, offer in listing.tools.items()], listing.notes)
             return
-        async with self._toolset.open() as kit:
+        async with self._toolset.open() as opened:
             # What these functions would decide is not in a recording.
-            needs_its_code = any(callable(tool.approval) or tool.reconcile for tool in kit.tools)
-            yield kit if needs_its_code else self._listed(kit)
+            needs_its_code = any(callable(tool.approval) or tool.reconcile for tool in opened.tools)
+            yield opened if needs_its_code else self._listed(opened)
 
-    def _listed(self, kit: OpenToolset) -> OpenToolset:
+    def _listed(self, opened: OpenToolset) -> OpenToolset:
         # After a crash it is opened again, and what was noted before must stay.
-        listing = self._listings.setdefault(self._name, RecordedToolset(notes=self._clean(kit.notes), tools={}))
+        listing = self._listings.setdefault(self._name, RecordedToolset(notes=self._clean(opened.notes), tools={}))
         watched = []
-        for tool in kit.tools:
+        for tool in opened.tools:
             offer = listing.tools.setdefault(tool.name, self._offer(tool))
             watched.append(replace(tool, parameters=_Watched(tool.parameters, offer, self._clean)))
-        return OpenToolset(watched, kit.notes)
+        return OpenToolset(watched, opened.notes)
 
     def _offer(self, tool: Tool) -> Offer:
         schema, returns = tool.parameters.schema, tool.parameters.returns
@@ -82,7 +82,7 @@ class _Front(Toolset):
         return Tool(
             name,
             offer.description,
-            _absent,
+            never_called,
             _Recalled(offer, self._clean),
             effect=offer.effect,
             approval=offer.approval,
@@ -130,5 +130,5 @@ class _Recalled(Parameters):
         return {name: (arguments | binding.changed)[name] for name in binding.names}
 
 
-def _absent(**_: Json) -> None:
-    raise AssertionError("a recorded toolset's calls are answered from the recording")
+def never_called(**_: Json) -> None:
+    raise AssertionError("this tool's calls are answered by stubs, or from the recording")

@@ -19,6 +19,7 @@ from planact.roles.role import Role, as_tools
 from planact.roles.tools.tool import Tool, Toolset
 from planact.scenario.file.load import Scenario
 from planact.scenario.file.spec import RoleSpec, ScenarioTool
+from planact.scenario.replay.toolset_replay import never_called
 
 _BUILT_IN = ("analyst", "researcher", "coder", "writer", "mcp_server", "mcp_servers")
 _TYPES = ("string", "number", "integer", "boolean", "array", "object")
@@ -62,7 +63,7 @@ def options_of(scenario: Scenario) -> RunOptions:
     with scenario.at("validators"):
         validators = [scenario.function(reference) for reference in spec.validators]
     with scenario.at("output"):
-        output = _type(scenario, spec.output)
+        output = load_object(spec.output, scenario.folder) if isinstance(spec.output, str) else spec.output
     return RunOptions(
         inputs=spec.inputs,
         plan=scenario.plan(),
@@ -82,7 +83,7 @@ def _roles(scenario: Scenario, spec: RoleSpec, tools: dict[str, Tool]) -> list[R
     if spec.validators:
         options["validators"] = [scenario.function(reference) for reference in spec.validators]
     if spec.output:
-        options["output"] = _type(scenario, spec.output)
+        options["output"] = load_object(spec.output, scenario.folder) if isinstance(spec.output, str) else spec.output
     if spec.use in _BUILT_IN:
         return _built_in(scenario, spec, options)
     if spec.path or spec.options:
@@ -131,7 +132,7 @@ def _tool(scenario: Scenario, name: str, spec: ScenarioTool) -> Tool:
     properties = {parameter: _parameter(schema) for parameter, schema in spec.parameters.items()}
     required = [parameter for parameter, schema in properties.items() if "default" not in schema]
     schema = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
-    return Tool.from_schema(name, spec.description or "", schema, _only_stubbed, **options)
+    return Tool.from_schema(name, spec.description or "", schema, never_called, **options)
 
 
 def _parameter(schema: Json) -> JsonObject:
@@ -140,11 +141,3 @@ def _parameter(schema: Json) -> JsonObject:
     if schema not in _TYPES:
         raise ConfigError(unknown("type", str(schema), _TYPES))
     return {"type": schema}
-
-
-def _only_stubbed(**_: Json) -> None:
-    raise AssertionError("a declared tool is always answered by its stubs")
-
-
-def _type(scenario: Scenario, given: JsonObject | str | None) -> object:
-    return load_object(given, scenario.folder) if isinstance(given, str) else given

@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from planact.core.data.json import digest
-from planact.core.errors import ConfigError
+from planact.scenario.file.yaml_source import save
 from planact.scenario.run.trial import Verdict
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -49,11 +49,3 @@ def write_page(folder: Path, verdict: Verdict) -> Path:
     slug = re.sub(r"\W+", "-", name[name.rfind("/") + 1 :]).strip("-")[:60]
     save(path := folder / f"{slug}-{digest(name, 6)}.html", render_report(verdict.stored))
     return path
-
-
-def save(path: Path, text: str) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8", newline="\n")
-    except OSError as error:
-        raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None

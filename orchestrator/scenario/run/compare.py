@@ -18,7 +18,7 @@ class Variant(StrEnum):
 
 
 def achievements(scenario: Scenario, expect: Expect) -> Expect:
-    """What every arm can be held to, since only some have a plan or can revise it."""
+    """What every variant can be held to, since only some have a plan or can revise it."""
     called, not_called = ([c for c in calls if c.task is None] for calls in (expect.called, expect.not_called))
     if not (expect.output or called or expect.artifacts):
         needed = "`output`, `artifacts`, or a `called` that names no task"
@@ -27,9 +27,9 @@ def achievements(scenario: Scenario, expect: Expect) -> Expect:
     return Expect.model_construct(**kept, called=called, not_called=not_called)
 
 
-def adapted(arm: Variant, orchestrator: Orchestrator, options: RunOptions) -> tuple[Orchestrator, RunOptions]:
-    options = options | {"reflect": arm is Variant.REFLECT}
-    if arm is Variant.SINGLE:
+def adapted(way: Variant, orchestrator: Orchestrator, options: RunOptions) -> tuple[Orchestrator, RunOptions]:
+    options = options | {"reflect": way is Variant.REFLECT}
+    if way is Variant.SINGLE:
         orchestrator = variant(orchestrator, roles=[_generalist(runtime_of(orchestrator).config)], tools=())
         options["plan"] = Plan(tasks=[Task(id="goal", role="agent", instruction="Achieve the goal, and answer it.")])
     return orchestrator, options

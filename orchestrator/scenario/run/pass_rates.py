@@ -16,13 +16,13 @@ _Z = 1.96  # 95%
 
 @dataclass(frozen=True)
 class Rate:
-    """Of one file's runs in one arm. Runs that could not be made are no part of it."""
+    """Of one file's runs in one variant. Runs that could not be made are no part of it."""
 
     path: Path
-    arm: Variant | None
+    variant: Variant | None
     verdicts: Sequence[Verdict]
     threshold: float | None
-    """None for the arms that are only there for comparison."""
+    """None for the variants that are only there for comparison."""
 
     @property
     def passed(self) -> int:
@@ -48,7 +48,7 @@ class Rate:
         priced = any(usage.usd is not None for usage in usages)
         return {
             "scenario": self.path.as_posix(),
-            "arm": self.arm,
+            "arm": self.variant,
             "runs": len(self.verdicts),
             "passed": self.passed,
             "rate": self.share,
@@ -65,11 +65,11 @@ def rates(verdicts: Sequence[Verdict], threshold: float | None) -> list[Rate]:
     groups: dict[tuple[Path, Variant | None], list[Verdict]] = defaultdict(list)
     for verdict in verdicts:
         if verdict.error is None:
-            groups[verdict.trial.scenario.path, verdict.trial.arm].append(verdict)
+            groups[verdict.trial.scenario.path, verdict.trial.variant].append(verdict)
     found = []
-    for (path, arm), group in groups.items():
+    for (path, variant), group in groups.items():
         least = group[0].trial.scenario.spec.threshold if threshold is None else threshold
-        found.append(Rate(path, arm, group, least if arm in (None, Variant.REFLECT) else None))
+        found.append(Rate(path, variant, group, least if variant in (None, Variant.REFLECT) else None))
     return found
 
 
@@ -86,7 +86,7 @@ def table(found: Sequence[Rate]) -> list[str]:
         record, (low, high) = rate.to_record(), rate.interval
         rows.append(
             [
-                record["scenario"] + (f" ({rate.arm})" if rate.arm else ""),
+                record["scenario"] + (f" ({rate.variant})" if rate.variant else ""),
                 f"{rate.passed}/{len(rate.verdicts)}",
                 f"{rate.share:.0%}",
                 f"{low:.0%} to {high:.0%}",

@@ -7,12 +7,13 @@ from typing import Any
 
 from planact.api.orchestrator import Orchestrator, runtime_of, variant
 from planact.core.errors import PlanError, unknown
+from planact.core.journal import keys
+from planact.core.journal.status import Status
 from planact.core.journal.steps import Kind, Step
 from planact.engine.run.active_run import Launch
-from planact.engine.run.result import Result, Status, open_requests
+from planact.engine.run.result import Result, open_requests
 from planact.engine.run.stored_run import StoredRun
 from planact.engine.runtime import Engine
-from planact.memory.prompt_section import RECALL_KEY
 from planact.planner.team import Roster
 from planact.roles.tools.workspace_tools import READING_TOOLS, write_artifact
 from planact.scenario.file.base_model import fits
@@ -20,8 +21,8 @@ from planact.scenario.file.load import Scenario
 from planact.scenario.file.spec import Decision
 from planact.scenario.file.yaml_source import Address
 from planact.scenario.run.harness import Harness
-from planact.scenario.run.injected_faults import names_of
 from planact.stores.store import Store
+from planact.testing import script_names
 
 Attend = Callable[[Orchestrator, Launch], Awaitable[Result]]
 """Drives a run until it ends or is stuck."""
@@ -33,7 +34,7 @@ _CHOICES = {"approval": "approve", "plan": "approve", "question": "answer"}
 class Ended:
     result: Result
     stored: StoredRun
-    idle_decisions: list[int]
+    unused_decisions: list[int]
 
 
 async def _complete(orchestrator: Orchestrator, launch: Launch) -> Result:
@@ -42,31 +43,27 @@ async def _complete(orchestrator: Orchestrator, launch: Launch) -> Result:
 
 class ScenarioRunner:
     def __init__(self, harness: Harness, orchestrator: Orchestrator, attend: Attend = _complete) -> None:
-        """`orchestrator` is set up on the stage. If a crash is declared, its database must be a file."""
-        self._harness, self._scenario, self._orchestrator, self._attend = (
-            harness,
-            harness.scenario,
-            orchestrator,
-            attend,
-        )
+        """`orchestrator` is one that the harness has set up. If a crash is declared, its database must be a file."""
+        self._harness, self._scenario = harness, harness.scenario
+        self._orchestrator, self._attend = orchestrator, attend
         self._crashed = False
         self._decided: set[int] = set()
 
     async def run(self, launch: Launch) -> Ended:
         if recall := self._harness.recording.recall:
-            launch = replace(launch, inherited=[Step(RECALL_KEY, Kind.RECALL, recall)])
+            launch = replace(launch, inherited=[Step(keys.RECALL, Kind.RECALL, recall)])
         while True:
             self._crashed = False
-            # Each life has an orchestrator of its own, which knows only what is in the store.
+            # After a crash comes a new orchestrator, which knows only what is in the store.
             async with variant(self._orchestrator) as orchestrator, runtime_of(orchestrator).open() as host:
                 _check_names(self._scenario, host.engine.roster)
-                self._harness.on_crash = partial(self._crash, host.engine.store, launch.run_id)
-                ended = await self._live(orchestrator, host.engine, launch)
+                self._harness.faults.on_crash = partial(self._crash, host.engine.store, launch.run_id)
+                ended = await self._until_stopped(orchestrator, host.engine, launch)
             if not self._crashed:
                 return ended
             launch = Launch(launch.run_id, code=launch.code)
 
-    async def _live(self, orchestrator: Orchestrator, engine: Engine, launch: Launch) -> Ended:
+    async def _until_stopped(self, orchestrator: Orchestrator, engine: Engine, launch: Launch) -> Ended:
         while True:
             try:
                 result = await self._attend(orchestrator, launch)
@@ -102,7 +99,7 @@ def _applies(decision: Decision, request: Step) -> bool:
     data = request.data
     return (
         all(data.get(name) == value for name, value in decision.given("id", "kind", "tool").items())
-        and decision.task in (None, *names_of(request.key))
+        and decision.task in (None, *script_names(request.key))
         and fits(decision.arguments, data.get("arguments") or {})
         and decision.choice in ("deny", _CHOICES.get(data["kind"], decision.choice))
     )

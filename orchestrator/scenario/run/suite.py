@@ -36,10 +36,10 @@ class Selection:
             return [Trial(scenario)]  # its replies are in the file
         repeat = (self.repeat or scenario.spec.repeat) if self.mode is Mode.LIVE else 1
         return [
-            Trial(scenario, self.mode, self.model, seed, repetition if repeat > 1 else None, arm)
+            Trial(scenario, self.mode, self.model, seed, repetition if repeat > 1 else None, variant)
             for seed in self.seeds
             for repetition in range(1, repeat + 1)
-            for arm in (list(Variant) if self.compare else [None])
+            for variant in (list(Variant) if self.compare else [None])
         ]
 
 

@@ -11,15 +11,16 @@ from tempfile import TemporaryDirectory
 from planact.api.orchestrator import runtime_of, variant
 from planact.api.run_options import launch_of
 from planact.core.errors import ConfigError, PlanactError
+from planact.core.journal.keys import in_order
+from planact.core.journal.status import Status
 from planact.core.llm.messages import Usage
 from planact.core.llm.model import Model
-from planact.engine.run.result import Status
 from planact.engine.run.stored_run import StoredRun
 from planact.scenario.expect.check_result import Checks
 from planact.scenario.expect.problems import ScenarioProblem
 from planact.scenario.file.load import Scenario
 from planact.scenario.replay import drift
-from planact.scenario.replay.recording import in_order, recording_of
+from planact.scenario.replay.recording import recording_of
 from planact.scenario.run.build import options_of, orchestrator_of
 from planact.scenario.run.compare import Variant, achievements, adapted
 from planact.scenario.run.harness import Harness, Mode
@@ -34,11 +35,12 @@ class Trial:
     """Replaces the default model of a live run."""
     seed: int | None = None
     repetition: int | None = None
-    arm: Variant | None = None
+    variant: Variant | None = None
 
     @property
     def name(self) -> str:
-        marks = [self.arm, self.seed is not None and f"seed {self.seed}", self.repetition and f"run {self.repetition}"]
+        seed, repetition = self.seed is not None and f"seed {self.seed}", self.repetition and f"run {self.repetition}"
+        marks = [self.variant, seed, repetition]
         return self.scenario.name + (f" ({', '.join(str(mark) for mark in marks if mark)})" if any(marks) else "")
 
 
@@ -75,11 +77,11 @@ async def judge(trial: Trial) -> Verdict:
     return Verdict(trial, problems, None, ended.result.usage, time.monotonic() - started, stored, note)
 
 
-async def perform(trial: Trial, harness: Harness) -> Ended:
+async def run_trial(trial: Trial, harness: Harness) -> Ended:
     scenario = trial.scenario
     orchestrator, options = orchestrator_of(scenario, live=trial.mode.live), options_of(scenario)
-    if trial.arm:
-        orchestrator, options = adapted(trial.arm, orchestrator, options)
+    if trial.variant:
+        orchestrator, options = adapted(trial.variant, orchestrator, options)
     with _database(scenario) as db, scenario.at():
         model = trial.model or runtime_of(orchestrator).config.model
         # The user's listeners are for production's runs.
@@ -92,9 +94,9 @@ async def _judged(trial: Trial, harness: Harness) -> tuple[Ended, list[ScenarioP
     scenario, mode = trial.scenario, trial.mode
     if (expect := scenario.spec.expect) is None:
         raise scenario.mistake("this scenario expects nothing; add `expect`, with at least a `status`.")
-    if trial.arm:
+    if trial.variant:
         expect = achievements(scenario, expect)
-    ended = await perform(trial, harness)
+    ended = await run_trial(trial, harness)
     if mode.live and ended.result.status is Status.INTERRUPTED and expect.status != "interrupted":
         # An outage says nothing about the agents, and is nothing to record.
         raise ConfigError(f"The run was interrupted. {ended.result.reason}")
@@ -125,11 +127,10 @@ def _departures(harness: Harness, ended: Ended) -> list[ScenarioProblem]:
     problems = drift.changes(harness.recording, replayed, where)
     if harness.problems:
         return problems + [harness.problems[key] for key in sorted(harness.problems, key=in_order)]
-    problems += drift.unused(harness.recording, replayed, where) + harness.script.unused()
-    problems += [ScenarioProblem(scenario.where("faults", n), "this fault never struck") for n in harness.faults.idle()]
-    return problems + [
-        ScenarioProblem(scenario.where("decisions", n), "nobody asked for this") for n in ended.idle_decisions
-    ]
+    problems += drift.unused(harness.recording, replayed, where) + harness.models.script.unused()
+    unused = [("faults", number, "this fault never struck") for number in harness.faults.unused()]
+    unused += [("decisions", number, "nobody asked for this") for number in ended.unused_decisions]
+    return problems + [ScenarioProblem(scenario.where(part, number), what) for part, number, what in unused]
 
 
 @contextmanager
