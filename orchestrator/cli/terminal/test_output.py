@@ -3,12 +3,14 @@
 import textwrap
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from planact.cli.common import Exit
 from planact.cli.terminal.streams import emit, print_json, say
 from planact.core.errors import ConfigError
 from planact.core.terminal_text import inert
+from planact.scenario.expect.problems import ScenarioProblem
 from planact.scenario.run import pass_rates
 from planact.scenario.run.ci_reports import write_page
 from planact.scenario.run.harness import Mode
@@ -21,6 +23,7 @@ class TestOutput:
         self._suite, self._report_dir, self._as_json = suite, report_dir, as_json
         self._started = time.monotonic()
         self._told: set[tuple[str, str]] = set()
+        self._first_with: dict[tuple[str, ...], str] = {}
         self._pages: dict[str, Path] = {}
         if passed_over := suite.passed_over:
             more = f" and {len(passed_over) - 3} more" if len(passed_over) > 3 else ""
@@ -37,6 +40,8 @@ class TestOutput:
         if outcome in self._told:
             return
         self._told.add(outcome)
+        problems = [self._once(problem, trial.scenario.name) for problem in verdict.problems]
+        explanation = replace(verdict, problems=problems).explanation()
         notes = [verdict.note] if verdict.note else []
         if self._report_dir and verdict.stored:
             self._pages[trial.name] = write_page(self._report_dir, verdict)
@@ -60,6 +65,12 @@ class TestOutput:
             return Exit.USAGE
         failed = any(rate.falls_short for rate in rates) if measured else counts["failed"]
         return Exit.DID_NOT if failed else Exit.SUCCEEDED
+
+    def _once(self, problem: ScenarioProblem, scenario: str) -> ScenarioProblem:
+        """A change that several scenarios share is spelled out for the first alone."""
+        if not problem.is_drift or (first := self._first_with.setdefault(problem.details, scenario)) == scenario:
+            return problem
+        return replace(problem, details=(f"{problem.details[0]} the same change as in {first}",))
 
     def _print(self, line: str, details: str = "") -> None:
         text = f"{line}\n{textwrap.indent(details, '      ')}" if details else line

@@ -15,6 +15,8 @@ class ScenarioProblem:
     """A file, with the line if there is one."""
     what: str
     details: tuple[str, ...] = ()
+    is_drift: bool = False
+    """A change in the user's words, which many scenarios may share."""
 
     def __str__(self) -> str:
         return "\n  ".join([f"{self.where}: {self.what}", *self.details])

@@ -21,7 +21,7 @@ from planact.scenario.file.load import Scenario
 from planact.scenario.file.yaml_source import FORMAT, save
 from planact.scenario.replay.recording import recording_of, without_secrets
 from planact.scenario.run.harness import Harness, Mode
-from planact.scenario.run.trial import Trial, run_trial
+from planact.scenario.run.trial import Trial, record, run_trial
 
 _HEADER = "# Captured from a run. If that run went wrong, make `expect` say what it should have done.\n"
 _LONGEST_OUTPUT = 20_000
@@ -63,11 +63,9 @@ def capture(stored: StoredRun, team: JsonObject, path: Path) -> Path:
 
 
 async def add_toolsets(scenario: Scenario) -> None:
-    """A stored run does not hold all that its toolsets offered, so they are opened for one replay."""
+    """A stored run does not hold all that its toolsets offered, nor the user's words, so one replay finds them."""
     harness = Harness(scenario, Mode.OFFLINE)
-    await run_trial(Trial(scenario), harness)
-    harness.recording.toolsets = harness.toolsets.listings
-    harness.recording.write(scenario.recording)
+    record(harness, await run_trial(Trial(scenario), harness), harness.recording)
 
 
 def stopped_short(stored: StoredRun) -> bool:

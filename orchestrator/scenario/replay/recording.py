@@ -9,6 +9,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -111,6 +112,8 @@ class RecordedToolset(_Entry):
 
 class Recording(_Entry):
     format: int
+    words: dict[str, str] | None = None
+    """The user's own, by what they are. The first release did not keep them."""
     models: dict[str, RecordedModel] = Field(default_factory=dict)
     toolsets: dict[str, RecordedToolset] = Field(default_factory=dict)
     recall: JsonObject | None = None
@@ -123,7 +126,7 @@ class Recording(_Entry):
         text = read_text(path, MAX_BYTES)
         try:
             # First, since a later format has keys that would look like damage.
-            if (found := _Stamp.model_validate_json(text).format) != FORMAT:
+            if (found := _Stamp.model_validate_json(text).format) not in range(1, FORMAT + 1):
                 raise ConfigError(f"{path}: {other_format(found)}")
             recording = cls.model_validate_json(text)
             for exchange in recording.replies.values():
@@ -159,7 +162,7 @@ def recording_of(history: History) -> Recording:
             window, most = data["window"], data.get("max_output_tokens")
             models[data["role"]] = RecordedModel(name=data["model"], window=window, max_output_tokens=most)
         # A resume records the tools again, though they have not changed.
-        offer = {part: data[part] for part in ("tools", "schema") if data.get(part)}
+        offer: JsonObject = {part: data[part] for part in ("tools", "schema") if data.get(part)}
         new = {part: value for part, value in offer.items() if offers[step.scope].get(part) != value}
         offers[step.scope] |= offer
         prompt = message_lines(data["sent"]) + offer_lines(new.get("tools", ()), new.get("schema"))
@@ -169,7 +172,7 @@ def recording_of(history: History) -> Recording:
     recording = Recording(
         format=FORMAT,
         models=dict(sorted(models.items())),
-        recall=recall.data if (recall := history.get(keys.RECALL)) and recall.data["memories"] else None,
+        recall=dict(recall.data) if (recall := history.get(keys.RECALL)) and recall.data["memories"] else None,
         replies={key: replies[key] for key in sorted(replies, key=in_order)},
         results=_results(history),
     )
@@ -244,8 +247,9 @@ def _results(history: History) -> dict[str, ToolResult]:
     return results
 
 
-def without_secrets(value: Json) -> Json:
+def without_secrets(value: Json, redact: Redact | None = None) -> Json:
     """The store lacks the models' keys already. A recording gets committed, so the environment's others go too."""
     values = [text for name, text in os.environ.items() if _SECRET_NAME.search(name) and len(text) >= _SHORTEST_SECRET]
-    cleaned = Redactor(Redact(values=values)).clean(value, content=True) if values else value
+    redact = replace(redact, values=[*redact.values, *values]) if redact else Redact(values=values)
+    cleaned = Redactor(redact).clean(value, content=True) if redact.values or redact.fields else value
     return loads(dumps(cleaned).replace(MARK, STAND_IN))

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from planact.core.data.json import Json, JsonObject, digest, dumps, jsonable, loads
-from planact.core.redaction import Redact, Redactor
+from planact.core.redaction import Redact
 from planact.roles.tools.parameters import Parameters
 from planact.roles.tools.tool import OpenToolset, Tool, Toolset
 from planact.scenario.replay.recording import Binding, Offer, RecordedToolset, without_secrets
@@ -26,7 +26,7 @@ class Toolsets:
 
     def in_place_of(self, owner: str, entries: Sequence[Any], redact: Redact) -> tuple[Any, ...]:
         def clean(value: Json) -> Json:
-            return without_secrets(Redactor(redact).clean(value, content=True))
+            return without_secrets(value, redact)
 
         for number, entry in enumerate((entry for entry in entries if isinstance(entry, Toolset)), 1):
             name = f"{owner}/{number}"

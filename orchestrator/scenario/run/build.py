@@ -14,7 +14,7 @@ from planact.core.budget import Budget, Limits
 from planact.core.data.json import Json, JsonObject
 from planact.core.errors import ConfigError, unknown
 from planact.models.http.endpoint import OFFLINE
-from planact.roles.builtin.common.role_options import RoleOptions, customised
+from planact.roles.builtin.common.role_options import RoleOptions, with_options
 from planact.roles.role import Role, as_tools
 from planact.roles.tools.tool import Tool, Toolset
 from planact.scenario.file.load import Scenario
@@ -95,7 +95,7 @@ def _roles(scenario: Scenario, spec: RoleSpec, tools: dict[str, Tool]) -> list[R
     found = declared_team(spec.use, scenario.folder)
     if not all(isinstance(role, Role) for role in found):
         raise ConfigError(f"{spec.use} is a whole Orchestrator: give it as `orchestrator`.")
-    return [customised(role, options) if options else role for role in found if isinstance(role, Role)]
+    return [with_options(role, options) if options else role for role in found if isinstance(role, Role)]
 
 
 def _built_in(scenario: Scenario, spec: RoleSpec, options: JsonObject) -> list[Role]:

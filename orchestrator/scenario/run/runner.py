@@ -10,6 +10,7 @@ from planact.core.errors import PlanError, unknown
 from planact.core.journal import keys
 from planact.core.journal.status import Status
 from planact.core.journal.steps import Kind, Step
+from planact.engine.config import Config
 from planact.engine.run.active_run import Launch
 from planact.engine.run.result import Result, open_requests
 from planact.engine.run.stored_run import StoredRun
@@ -35,6 +36,7 @@ class Ended:
     result: Result
     stored: StoredRun
     unused_decisions: list[int]
+    config: Config
 
 
 async def _complete(orchestrator: Orchestrator, launch: Launch) -> Result:
@@ -72,7 +74,8 @@ class ScenarioRunner:
             stored = await StoredRun.load(engine.store, launch.run_id)
             requests = open_requests(stored.history, stored.scheduler) if result.status is Status.WAITING else []
             if self._crashed or not any([await self._decide(orchestrator, launch.run_id, step) for step in requests]):
-                return Ended(result, stored, sorted(set(range(len(self._scenario.spec.decisions))) - self._decided))
+                unused = sorted(set(range(len(self._scenario.spec.decisions))) - self._decided)
+                return Ended(result, stored, unused, engine.config)
             launch = Launch(launch.run_id, code=launch.code)
 
     async def _crash(self, store: Store, run_id: str) -> None:

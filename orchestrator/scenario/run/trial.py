@@ -20,7 +20,8 @@ from planact.scenario.expect.check_result import Checks
 from planact.scenario.expect.problems import ScenarioProblem
 from planact.scenario.file.load import Scenario
 from planact.scenario.replay import drift
-from planact.scenario.replay.recording import recording_of
+from planact.scenario.replay.recording import Recording, recording_of
+from planact.scenario.replay.user_words import words_of
 from planact.scenario.run.build import options_of, orchestrator_of
 from planact.scenario.run.compare import Variant, achievements, adapted
 from planact.scenario.run.harness import Harness, Mode
@@ -100,19 +101,18 @@ async def _judged(trial: Trial, harness: Harness) -> tuple[Ended, list[ScenarioP
     if mode.live and ended.result.status is Status.INTERRUPTED and expect.status != "interrupted":
         # An outage says nothing about the agents, and is nothing to record.
         raise ConfigError(f"The run was interrupted. {ended.result.reason}")
-    note = _record(harness, ended)
-    problems = [] if mode.live else _departures(harness, ended)
-    if not harness.problems:  # otherwise the run was stopped short, and every expectation would only repeat that
-        problems = await Checks(scenario, ended.result, ended.stored.history).problems(expect) + problems
-    return ended, problems, note
+    # If the run was stopped short, every expectation would only repeat that.
+    unmet = [] if harness.problems else await Checks(scenario, ended.result, ended.stored.history).problems(expect)
+    accepts = mode is Mode.ACCEPT_PROMPTS and harness.recorded and not (harness.problems or unmet)
+    note = record(harness, ended) if accepts or mode in (Mode.RECORD, Mode.RECORD_CHANGED) else ""
+    return ended, unmet + ([] if mode.live else _departures(harness, ended)), note
 
 
-def _record(harness: Harness, ended: Ended) -> str:
-    accepts = harness.mode is Mode.ACCEPT_PROMPTS and harness.recorded and not harness.problems
-    if not accepts and harness.mode not in (Mode.RECORD, Mode.RECORD_CHANGED):
-        return ""
-    recording = recording_of(ended.stored.history)
-    recording.toolsets = harness.toolsets.listings
+def record(harness: Harness, ended: Ended, recording: Recording | None = None) -> str:
+    """Write the run's recording, or the given one, with what only the running code can tell."""
+    words = {label: each.text for label, each in words_of(ended.config, ended.stored.job).items()}
+    recording = recording or recording_of(ended.stored.history)
+    recording = recording.model_copy(update={"toolsets": harness.toolsets.listings, "words": words})
     if recording == harness.recording:
         return ""
     recording.write(harness.scenario.recording)
@@ -123,11 +123,12 @@ def _record(harness: Harness, ended: Ended) -> str:
 def _departures(harness: Harness, ended: Ended) -> list[ScenarioProblem]:
     """Where the run left the script or the recording."""
     scenario, where = harness.scenario, str(harness.scenario.recording)
-    replayed = recording_of(ended.stored.history) if harness.recorded else harness.recording
-    problems = drift.changes(harness.recording, replayed, where)
+    history, recorded = ended.stored.history, harness.recording
+    replayed, words = recording_of(history) if harness.recorded else recorded, words_of(ended.config, ended.stored.job)
+    problems = drift.changes(recorded, replayed, history, ended.config, words, where)
     if harness.problems:
         return problems + [harness.problems[key] for key in sorted(harness.problems, key=in_order)]
-    problems += drift.unused(harness.recording, replayed, where) + harness.models.script.unused()
+    problems += drift.unused(recorded, replayed, where) + harness.models.script.unused()
     unused = [("faults", number, "this fault never struck") for number in harness.faults.unused()]
     unused += [("decisions", number, "nobody asked for this") for number in ended.unused_decisions]
     return problems + [ScenarioProblem(scenario.where(part, number), what) for part, number, what in unused]

@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 
 from planact.core.errors import ConfigError, unknown
 from planact.core.llm.model import Model
+from planact.roles.builtin_text import BuiltInRole
 from planact.roles.role import Role, Validator
 from planact.roles.tools.tool import Tool, Toolset
 
@@ -38,6 +39,12 @@ def check_options(factory: Callable[..., Any], options: RoleOptions) -> None:
 
 
 def customised(role: Role, options: RoleOptions) -> Role:
+    """A built-in role with the user's options."""
+    own = BuiltInRole(**vars(role), built_in_description=role.description, built_in_instructions=role.instructions)
+    return with_options(own, options)
+
+
+def with_options(role: Role, options: RoleOptions) -> Role:
     given = replace(role, **(_NOTHING_ADDED | options))  # so that Role checks what was given
     return replace(
         given,
