@@ -4,9 +4,11 @@ import json
 from collections import Counter
 from datetime import UTC, datetime
 
+from planact.core.data.files import File, is_reference
 from planact.core.data.json import Json
 from planact.core.journal import keys
 from planact.core.llm.messages import Usage
+from planact.engine.events.event import clip
 from planact.planner.plan import Task
 
 _LINE = 80
@@ -54,6 +56,27 @@ def tally(counts: Counter[str]) -> str:
 
 def moment(at: float) -> str:
     return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+
+
+def ago(seconds: float) -> str:
+    for size, name in ((86_400, "d"), (3_600, "h"), (60, "min")):
+        if seconds >= size:
+            return f"{seconds // size:.0f} {name} ago"
+    return "just now"
+
+
+def size(count: int) -> str:
+    """Of a file."""
+    return plural(count, "byte") if count < 1e3 else f"{count / 1e3:.0f} kB" if count < 1e6 else f"{count / 1e6:.1f} MB"
+
+
+def cell(value: Json, characters: int) -> str:
+    """A value on one short line. Of a record, only its values."""
+    if is_reference(value):
+        return File.from_reference(value).name
+    if isinstance(value, dict):
+        value = " · ".join(cell(entry, characters) for entry in value.values())
+    return "" if value is None else clip(value, characters)
 
 
 def pretty(value: Json) -> str:

@@ -14,7 +14,7 @@ def test_every_task_has_its_own_place_and_every_edge_is_drawn_with_or_without_th
         monkeypatch.setitem(sys.modules, "fast_sugiyama", None)
     rng = random.Random(size)
     drawn = plan(*(work(f"t{n}", *(f"t{m}" for m in range(n) if rng.random() < 2 / n)) for n in range(size)))
-    picture = draw(drawn)
+    picture = draw(tuple((task.id, tuple(task.after)) for task in drawn.tasks))
     assert len(set(picture.centres.values())) == size
     assert all(0 < x < picture.width and 0 < y < picture.height for x, y in picture.centres.values())
     assert {(edge.source, edge.target) for edge in picture.edges} == set(drawn.graph().edges)

@@ -1,12 +1,16 @@
 """The report, in headless Chromium. Every test also checks that the page logged nothing and asked for nothing."""
 
+import re
 import shutil
 from contextlib import asynccontextmanager
+from itertools import pairwise
 
 import pytest
 from playwright.async_api import async_playwright, expect
 
+from planact.testing import accept
 from planact.views.html.report import render_report
+from support.jobs import direct
 from support.sample_runs import FAILED, HOSTILE, HOSTILE_RUN, REVISED, direct_calls, layered, scripted
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -70,7 +74,7 @@ async def test_a_figure_leads_to_its_tool_call_and_a_task_to_its_transcript(db, 
 async def test_a_failed_run_leads_with_its_cause_and_works_by_keyboard_on_a_dark_phone(db, opened):
     stored = await scripted(db, FAILED, run_id="job")
     async with opened(stored, "#task/fine@1", color_scheme="dark", viewport={"width": 380, "height": 700}) as page:
-        await expect(page.locator("#part-title")).to_have_text("fine")
+        await expect(page.locator("#work-title")).to_have_text("fine")
         await page.keyboard.press("Escape")
         await expect(page.locator("section").first).to_contain_text("planact show job lost")
         assert await page.evaluate("document.documentElement.scrollWidth") == 380
@@ -78,13 +82,54 @@ async def test_a_failed_run_leads_with_its_cause_and_works_by_keyboard_on_a_dark
         await page.locator("#answer summary").focus()
         for key in ("Tab", "ArrowDown", "Enter"):
             await page.keyboard.press(key)
-        await expect(page.locator("#part-title")).to_have_text("lost (attempt 2)")
+        await expect(page.locator("#work-title")).to_have_text("lost (attempt 2)")
         await page.keyboard.press("Escape")
         await expect(page.locator(".node.failed")).to_be_focused()
 
         await expect(page.locator("body")).to_have_css("background-color", "rgb(16, 19, 24)")
         await page.get_by_role("button", name="Light / dark").click()
         await expect(page.locator("body")).to_have_css("background-color", "rgb(245, 246, 248)")
+
+
+async def test_back_closes_a_panel_that_selecting_text_leaves_open_and_a_figure_is_marked(db, opened):
+    async with opened(await scripted(db, REVISED)) as page:
+        await page.get_by_role("link", name="$12,345.68").click()
+        await expect(page.locator("mark.wanted")).to_have_text("12345.678")
+        await page.locator("#work-title").hover()
+        await page.mouse.down()
+        await page.mouse.move(20, 300)
+        await page.mouse.up()
+        await expect(page.get_by_role("dialog")).to_be_visible()
+        await page.go_back()
+        await expect(page.get_by_role("dialog")).to_be_hidden()
+        await expect(page.locator("#answer")).to_be_visible()
+
+
+async def test_a_failed_item_is_counted_once_and_comes_first_with_its_value(db, opened):
+    regions = [f"Region {number}" for number in range(199)] + ["Atlantis"]
+    each = direct("each", "sales", "list", for_each="list", region="${item}")
+    async with opened(await direct_calls(db, direct("list", "echo", value=regions), each)) as page:
+        await expect(page.locator("#work h2")).to_contain_text("200 succeeded, 1 failed")
+        await page.locator(".node", has_text="1 failed").click()
+        first = page.locator("dialog tbody tr").first
+        await expect(first).to_have_text(re.compile("199.*Atlantis.*There is no such region."))
+        await expect(first).to_be_in_viewport()
+        await first.get_by_role("link").click()
+        await expect(page.locator("#work-title")).to_have_text("each[199] · Atlantis")
+        await expect(page.get_by_role("dialog")).not_to_contain_text("${item}")
+
+
+async def test_a_phone_shows_a_repair_the_costs_and_time_labels_that_do_not_overlap(db, opened):
+    script = FAILED | {"lost@2": "Found.", "later": "Done.", "review": accept("Done.")}
+    async with opened(await scripted(db, script), viewport={"width": 360, "height": 700}) as page:
+        for table in ("#work", "#cost"):
+            cost = await page.locator(f"{table} td", has_text="$").first.bounding_box()
+            assert cost["x"] + cost["width"] <= 360
+        labels = [await label.bounding_box() for label in await page.locator(".tick span:visible").all()]
+        assert len(labels) > 1
+        assert all(left["x"] + left["width"] < right["x"] for left, right in pairwise(labels))
+        await page.locator(".node", has_text="failed, then repaired").click()
+        await expect(page.locator("dialog .callout")).to_contain_text("An earlier attempt failed: I found no figures.")
 
 
 async def test_hostile_text_stays_text_behind_every_link(db, opened):

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import pytest
 
-from planact import Budget, Orchestrator, Plan, Role
+from planact import Budget, Orchestrator, Role
 from planact.core.journal.clock import Clock
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.serialization import to_record
@@ -43,7 +43,7 @@ async def test_the_root_cause_is_the_failed_task_and_the_call_behind_it(db):
 async def test_the_root_cause_in_a_fan_out_is_the_item(db):
     each = direct("each", "sales", "list", for_each="list", region="${item}")
     stored = await direct_calls(db, direct("list", "echo", value=["West", "Atlantis"]), each)
-    assert diagnose(RunView(stored)).cause == "Task each[1] failed: There is no such region."
+    assert diagnose(RunView(stored)).cause == "Task each[1] (Atlantis) failed: There is no such region."
 
 
 async def test_the_critical_path_follows_what_each_task_waited_longest_for(db):
@@ -155,7 +155,7 @@ async def test_forks_splits_refused_plans_and_spent_budgets_have_reports(db):
 
 
 def assert_well_drawn(tasks):
-    picture = draw(Plan(tasks=tasks))
+    picture = draw(tuple((task.id, tuple(task.after)) for task in tasks))
     links = sorted((before, task.id) for task in tasks for before in task.after)
     assert sorted((edge.source, edge.target) for edge in picture.edges) == links
     assert any(all(picture.centres[a][axis] < picture.centres[b][axis] for a, b in links) for axis in (0, 1))

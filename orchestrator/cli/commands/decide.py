@@ -130,10 +130,11 @@ async def _record(
     from planact.api.orchestrator import without_models
     from planact.cli.team_flags import TeamFlags
     from planact.cli.terminal.run_outcome import next_steps
+    from planact.views.commands import team_flags
 
     stored = await load_run(run, db)
     team = TeamFlags(**stored.job.origin or {}) if needs_team else TeamFlags()
     async with without_models(team.reopened(db)) as orchestrator:
         await decide(orchestrator, stored.record.id)
         result = await orchestrator.result(stored.record.id)
-    say("\n".join(["Recorded.", *next_steps(result, database(db))]))
+    say("\n".join(["Recorded.", *next_steps(result, database(db), team_flags(stored.job))]))

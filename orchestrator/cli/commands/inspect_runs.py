@@ -94,10 +94,15 @@ def report(
     """Write a run as one HTML file that works offline."""
 
     async def command() -> None:
+        from planact.cli.terminal.run_outcome import db_to_name
         from planact.views.html.report import render_report
 
         stored = await load_run(run, db)
-        _write(output or f"{stored.record.id.replace(':', '-')}.html", [render_report(stored)], db)
+        _write(
+            output or f"{stored.record.id.replace(':', '-')}.html",
+            [render_report(stored, db_to_name(database(db)))],
+            db,
+        )
 
     execute(command())
 

@@ -1,8 +1,6 @@
 """Telling the user how a run ended, and what to type next."""
 
 import json
-import os
-import shlex
 from collections.abc import Sequence
 
 from planact.cli.common import Exit, database
@@ -11,8 +9,7 @@ from planact.core.data.json import dumps, jsonable
 from planact.core.journal.status import Status
 from planact.core.terminal_text import inert
 from planact.engine.run.result import Request, Result, result_record
-from planact.views import formatting
-from planact.views.state.diagnosis import resume_flags
+from planact.views import commands, formatting
 
 
 def report(result: Result, db: str, *, as_json: bool, flags: Sequence[str] = ()) -> Exit:
@@ -47,10 +44,10 @@ def next_steps(result: Result, db: str, flags: Sequence[str] = ()) -> list[str]:
     lines = []
     for request in result.pending:
         lines += ["", describe(request)]
-        lines += [f"  {command(verb, result.run_id, db, request.id)}{rest}" for verb, rest in _choices(request)]
+        lines += [f"  {c}" for c in commands.decision_commands(result.run_id, db_to_name(db), request.id, request.kind)]
     if result.status.resumable:
         resume = command("resume", result.run_id, db, *flags)
-        lines.append(" ".join(["Then:" if result.pending else "To carry on:", resume, *resume_flags(result)]))
+        lines.append(" ".join(["Then:" if result.pending else "To carry on:", resume, *commands.resume_flags(result)]))
     elif result.status in (Status.PARTIAL, Status.FAILED):
         lines.append(f"To see why: {command('show', result.run_id, db)}")
     return lines
@@ -71,11 +68,9 @@ def _hanging(text: str) -> str:
 
 
 def command(verb: str, run_id: str, db: str, *arguments: str) -> str:
-    # A URL may hold a password, so it is never printed.
-    where = [] if db == database(None) else ["--db", "URL" if "://" in db else os.fspath(db)]
-    return shlex.join(["planact", verb, run_id, *arguments, *where])
+    return commands.command(verb, run_id, db_to_name(db), *arguments)
 
 
-def _choices(request: Request) -> list[tuple[str, str]]:
-    answer, approve, deny = ("answer", " VALUE"), ("approve", ""), ("deny", " --reason TEXT")
-    return {"question": [answer, deny], "unknown_outcome": [answer, approve, deny]}.get(request.kind, [approve, deny])
+def db_to_name(db: str) -> str | None:
+    """None if a command finds it by itself."""
+    return None if db == database(None) else db

@@ -18,8 +18,8 @@ from planact.core.journal.steps import Kind
 from planact.core.llm.messages import Usage
 from planact.core.terminal_text import inert
 from planact.engine.events.event import call_text, clip
-from planact.planner.plan import record_of
 from planact.views import formatting
+from planact.views.commands import team_flags
 from planact.views.state.diagnosis import diagnose
 from planact.views.state.run_view import RunView
 from planact.views.state.sources import artifacts_of
@@ -70,7 +70,7 @@ def print_runs(listed: Sequence[tuple[RunSummary, Usage]], now: float) -> None:
         (
             run.run_id,
             run.status.replace("_", " "),
-            _ago(now - run.created),
+            formatting.ago(now - run.created),
             formatting.tokens(usage),
             formatting.dollars(usage.usd),
             run.goal,
@@ -128,7 +128,7 @@ def _print_diagnosis(page: _Page, run: RunView, db: str) -> None:
     if diagnosis.blocked:
         page.line(f"It blocked {formatting.plural(diagnosis.blocked, 'later task')}.", depth=1)
     if result.status.resumable:
-        page.line("\n".join(next_steps(result, db)), depth=1)
+        page.line("\n".join(next_steps(result, db, team_flags(run.job))), depth=1)
     else:
         for purpose, (verb, *words) in diagnosis.commands:
             page.line(f"{purpose}: {command(verb, result.run_id, db, *words)}", "cyan", 1)
@@ -143,7 +143,7 @@ def _print_work(page: _Page, run: RunView) -> None:
     chosen = set(sorted(units, key=lambda work: (work.status not in troubled, -(work.seconds or 0)))[:_ROWS])
     rows = [
         (
-            work.title,
+            work.label,
             work.decision or work.status,
             work.doer,
             "" if work.seconds is None else formatting.duration(work.seconds),
@@ -170,10 +170,9 @@ def print_transcripts(units: Sequence[WorkView], run_id: str, db: str) -> None:
             "" if work.seconds is None else formatting.duration(work.seconds),
         ]
         facts += [formatting.spent(work.usage)] if work.usage.model_calls else []
-        page.line(f"{work.title}: {', '.join(filter(None, facts))}", f"bold {STYLES.get(work.status, '')}")
-        for name, value in record_of(work.task).items() if work.task and work.kind == "task" else ():
-            if name not in ("id", "role", "tool", "estimate"):
-                page.line(f"{name.replace('_', ' ')}: {_shortened(as_text(value))}", depth=1)
+        page.line(f"{work.label}: {', '.join(filter(None, facts))}", f"bold {STYLES.get(work.status, '')}")
+        for name, value in work.assignment.items() if work.kind == "task" else ():
+            page.line(f"{name.replace('_', ' ')}: {_shortened(as_text(value))}", depth=1)
         if work.items:
             page.line(clip("items: " + ", ".join(item.title for item in work.items), 400), depth=1)
         for entry in entries(work.steps):
@@ -224,10 +223,3 @@ def print_step(details: JsonObject) -> None:
 
 def _shortened(text: str, cure: str = "show this step for all") -> str:
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}… ({len(text):,} characters; {cure})"
-
-
-def _ago(seconds: float) -> str:
-    for size, name in ((86_400, "d"), (3_600, "h"), (60, "min")):
-        if seconds >= size:
-            return f"{seconds // size:.0f} {name} ago"
-    return "just now"

@@ -4,21 +4,23 @@ import math
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import lru_cache
 from importlib.util import find_spec
-from itertools import pairwise, takewhile
+from itertools import accumulate, pairwise, takewhile
 
 import networkx
-
-from planact.planner.plan import Plan
 
 MOST_TASKS = 5_000
 MOST_EDGES = 30_000
 CARD = (184, 58)
+PILL = (96, 32)
 
 _PAGE = 1_080
+_WIDEST = 1_400  # a wider picture runs down the page, if that makes it narrower
 _CARDS = 40  # beyond this many, a task is a dot
 _BENDS = 40  # beyond this many, steering edges around the cards only spreads the picture out
 _MARGIN = 18
+_GAP = 36
 _SPACING = 100  # between neighbours, in the library's units
 _DOT = 9
 _LABELS = 190
@@ -45,24 +47,27 @@ class Drawing:
     """For each layer of dots: its height on the page, what its ids start with, and how many they are."""
 
 
-def draw(plan: Plan) -> Drawing | None:
-    """None for a plan too large to be worth drawing."""
-    names = [task.id for task in plan.tasks]
+@lru_cache(maxsize=16)  # a live run is shown many times a second, and its shape seldom changes
+def draw(nodes: tuple[tuple[str, tuple[str, ...]], ...], pills: frozenset[str] = frozenset()) -> Drawing | None:
+    """Each node is its name and those that it follows. None if there are too many to be worth drawing."""
+    names = [name for name, _ in nodes]
     numbers = {name: number for number, name in enumerate(names)}
-    links = [(numbers[before], numbers[task.id]) for task in plan.tasks for before in dict.fromkeys(task.after)]
+    links = [(numbers[before], numbers[name]) for name, after in nodes for before in dict.fromkeys(after)]
     if not 0 < len(names) <= MOST_TASKS or len(links) > MOST_EDGES:
         return None
-    generations = networkx.topological_generations(plan.graph())
-    depths = {numbers[name]: depth for depth, generation in enumerate(generations) for name in generation}
+    graph = networkx.DiGraph(links)
+    graph.add_nodes_from(numbers.values())
+    depths = {node: depth for depth, layer in enumerate(networkx.topological_generations(graph)) for node in layer}
     bends = {(source, target): depths[target] - depths[source] - 1 for source, target in links}
     # The library spends a node on each layer that an edge crosses, which in a deep plan would be quadratic.
-    steered = len(names) <= _CARDS and sum(bends.values()) <= _BENDS
+    as_cards = len(names) - len(pills) <= _CARDS
+    steered = as_cards and sum(bends.values()) <= _BENDS
     if find_spec("fast_sugiyama"):
         places, routes = _layers(len(names), [link for link in links if steered or not bends[link]], tidy=steered)
         routes += [list(link) for link in links if bends[link] and not steered]
     else:
         places, routes = _plain_layers(depths, links), [list(link) for link in links]
-    return (_as_cards if len(names) <= _CARDS else _as_dots)(names, places, routes)
+    return _as_cards(names, places, routes, pills) if as_cards else _as_dots(names, places, routes)
 
 
 def _layers(count: int, links: Links, *, tidy: bool) -> tuple[dict[int, Point], list[list[int]]]:
@@ -108,25 +113,31 @@ def _plain_layers(depths: dict[int, int], links: Links) -> dict[int, Point]:
     return places
 
 
-def _as_cards(names: list[str], places: dict[int, Point], routes: list[list[int]]) -> Drawing:
-    depth, breadth = (max(place[axis] for place in places.values()) for axis in (0, 1))
-    width, height = CARD
-    downward = depth > 4 and breadth < depth
-    along, across = (height + 30, width + 22) if downward else (width + (64 if depth < 4 else 34), height + 20)
+def _as_cards(names: list[str], places: dict[int, Point], routes: list[list[int]], pills: frozenset[str]) -> Drawing:
+    depth, breadth = (int(max(place[axis] for place in places.values())) + 1 for axis in (0, 1))
+    with_cards = {places[node][0] for node, name in enumerate(names) if name not in pills}
+    sizes = [CARD if layer in with_cards else PILL for layer in range(depth)]
+    width = sum(width + _GAP for width, _ in sizes)
+    downward = width > max(_WIDEST, breadth * (CARD[0] + _GAP))
+    gap, across = (30, CARD[0] + 22) if downward else (_GAP if width > _PAGE * 0.8 else _GAP + 22, CARD[1] + 20)
+    starts = [0, *accumulate(size[downward] + gap for size in sizes)]
 
-    def centre(node: int, shift: float = 0) -> Point:
-        forward, sideways = places[node][0] * along + shift, places[node][1] * across
-        x, y = (sideways, forward) if downward else (forward, sideways)
-        return x + width / 2 + _MARGIN, y + height / 2 + _MARGIN
+    def centre(node: int, side: int = 0) -> Point:
+        """Or, with a `side` of -1 or 1, where edges come in or go out."""
+        layer = int(places[node][0])
+        size = PILL if node < len(names) and names[node] in pills else sizes[layer]
+        forward = _MARGIN + starts[layer] + (sizes[layer][downward] + side * size[downward]) / 2
+        sideways = _MARGIN + places[node][1] * across + CARD[not downward] / 2
+        return (sideways, forward) if downward else (forward, sideways)
 
-    half = (height if downward else width) / 2
     edges = []
     for route in routes:
-        points = [centre(node, shift) for node in route for shift in (-half, half)][1:-1]
+        points = [centre(node, side) for node in route for side in (-1, 1)][1:-1]
         edges.append(Edge(names[route[0]], names[route[-1]], _curve(points, downward=downward)))
-    right, bottom = (max(centre(node)[axis] for node in places) for axis in (0, 1))
+    length = starts[-1] - gap + 2 * _MARGIN
+    span = max(sideways for _, sideways in places.values()) * across + CARD[not downward] + 2 * _MARGIN
     centres = {name: centre(number) for number, name in enumerate(names)}
-    return Drawing(right + width / 2 + _MARGIN, bottom + height / 2 + _MARGIN, centres, edges)
+    return Drawing(span if downward else length, length if downward else span, centres, edges)
 
 
 def _as_dots(names: list[str], places: dict[int, Point], routes: list[list[int]]) -> Drawing:

@@ -1,12 +1,12 @@
 """Why a run did not succeed, and what to try next."""
 
-import re
 from dataclasses import dataclass, field
 
 from planact.core.journal import keys
 from planact.core.journal.status import Status
 from planact.core.journal.steps import Kind, Step
-from planact.engine.run.result import Result
+from planact.views import formatting
+from planact.views.commands import resume_flags, team_flags
 from planact.views.state.run_view import RunView
 from planact.views.state.work_view import WorkView
 
@@ -19,7 +19,7 @@ class Diagnosis:
     evidence: Step | None = None
     """The last call or request that failed there, unless `cause` already says it all."""
     repair: str = ""
-    """Why the critic could not mend it."""
+    """Why the critic could not repair it."""
     blocked: int = 0
     commands: list[tuple[str, list[str]]] = field(default_factory=list)
     """What each is for, then the command's name and its arguments after the run's id."""
@@ -32,8 +32,8 @@ def diagnose(run: RunView) -> Diagnosis | None:
     if result.status not in (Status.FAILED, Status.PARTIAL):
         stopped = [work for work in run.worked if work.status == "unfinished" and _last_failure(work)]
         work = stopped[0] if stopped and result.status is Status.INTERRUPTED else None
-        commands = [("Carry on", ["resume", *resume_flags(result)])] if result.status.resumable else []
-        return Diagnosis(result.reason, work, commands=commands)
+        resume = ["resume", *team_flags(run.job), *resume_flags(result)]
+        return Diagnosis(result.reason, work, commands=[("Carry on", resume)] if result.status.resumable else [])
     failed = [work for work in run.tasks.values() if work.status == "failed" and not work.items]
     if not failed:
         last = run.worked[-1] if run.worked else None
@@ -42,27 +42,22 @@ def diagnose(run: RunView) -> Diagnosis | None:
     assert work.task is not None
     error, evidence = work.outcome.get("error") or "", _last_failure(work)
     repair = run.at(keys.repair_of(work.scope))
-    change = ["--arguments", "JSON"] if work.task.tool else ["--instruction", "TEXT"]
-    is_item = any(work in other.items for other in run.tasks.values())
+    is_item = work.node and work.node.parent
+    change = (
+        [] if is_item or work.task.sql else ["--arguments", "JSON"] if work.task.tool else ["--instruction", "TEXT"]
+    )
+    value = f" ({formatting.cell(work.item, 80)})" if is_item else ""
     return Diagnosis(
-        f"Task {work.task.id} failed: {error}",
+        f"Task {work.task.id}{value} failed: {error}",
         work,
         evidence if evidence and evidence.data["error"] not in error else None,
         repair.outcome.get("diagnosis") or repair.outcome.get("error", ""),
         sum(other.status == "skipped" and bool(other.outcome.get("error")) for other in run.tasks.values()),
         [
             ("Read its transcript", ["show", work.task.id]),
-            ("Run again from there", ["fork", work.task.id, *([] if is_item else change)]),
+            ("Run again from there", ["fork", work.task.id, *change, *team_flags(run.job)]),
         ],
     )
-
-
-def resume_flags(result: Result) -> list[str]:
-    """Without these, a resume would stop where the run did."""
-    if result.status is Status.OVER_BUDGET:
-        unit = re.search(r"tokens|dollars|seconds|model calls", result.reason)
-        return ["--budget-" + (unit[0] if unit else "tokens").replace("dollars", "usd").replace(" ", "-"), "N"]
-    return ["--restart"] if "--restart" in result.reason else []
 
 
 def _last_failure(work: WorkView) -> Step | None:

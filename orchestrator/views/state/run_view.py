@@ -13,7 +13,7 @@ from planact.core.errors import NotFoundError, unknown
 from planact.core.journal import keys
 from planact.core.journal.clock import Clock
 from planact.core.journal.keys import WorkKind
-from planact.core.journal.rows import RequestRow
+from planact.core.journal.rows import NoteRow, RequestRow
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import Usage
 from planact.engine.events.event import Event, owner_of
@@ -22,7 +22,6 @@ from planact.engine.run.result import Result, open_requests
 from planact.engine.run.stored_run import StoredRun
 from planact.engine.schedule.graph import Node
 from planact.engine.schedule.scheduler import Scheduler, Work
-from planact.planner.plan import Task
 from planact.stores.store import RunRecord
 from planact.views.state.plan_versions import Version
 from planact.views.state.work_view import WorkView
@@ -34,10 +33,12 @@ class RunView:
         self.stored = replace(stored, history=self.history)
         self.scheduler = Scheduler(stored.job, lambda scope: None)
         self.ended: dict[str, str] = {}
-        """By task: how its latest attempt turned out."""
+        """By task: how its latest attempt turned out. A fan-out is `gathered`, so that no failure counts twice."""
         self._by_scope: dict[str, WorkView] = {}
         self._placed: dict[str, WorkView] = {}
         """The work whose place in the graph is known, each after those that it needs."""
+        self._arriving: dict[WorkView, str] = {}
+        """The key of the reply whose text is arriving."""
         self._earlier_versions: list[Version] = []
         self._derived = 0
         self.add(stored.history.steps)
@@ -56,13 +57,17 @@ class RunView:
                 self._place(step.scope, None, list(self._placed.values()))
 
     def add_event(self, event: Event) -> None:
-        if event.kind == "text":
-            self.at(keys.scope_of(event.key)).text += event.text
-        else:
+        if event.kind != "text":
             self.add([Step(event.key, Kind(event.kind), event.data, event.at, event.seq or 0)])
+        elif not self.history.get(event.key):  # or else the whole reply is here already
+            work = self.at(keys.scope_of(event.key))
+            work.text = (work.text if self._arriving.get(work) == event.key else "") + event.text
+            self._arriving[work] = event.key
 
     def at(self, scope: str) -> WorkView:
-        return self._by_scope.get(scope) or self._by_scope.setdefault(scope, WorkView(scope, self._standing))
+        if (work := self._by_scope.get(scope)) is None:
+            work = self._by_scope[scope] = WorkView(scope, keys.parse(scope).kind, self._standing)
+        return work
 
     def of(self, node: Node) -> WorkView:
         work = self._placed.get(node.scope)
@@ -84,8 +89,18 @@ class RunView:
 
     @property
     def tally(self) -> Counter[str]:
-        """How many tasks have each status."""
-        return Counter(self.of(node).status for node in self.scheduler.graph.nodes.values())
+        """How many tasks have each status. A fan-out counts as its items."""
+        return Counter(self.of(node).status for node in self.scheduler.graph.nodes.values() if not node.children)
+
+    @property
+    def turns(self) -> list[WorkView]:
+        """The work of the coordinator and the critic on the run as a whole, in order."""
+        return [work for work in self._placed.values() if work.node is None and work.steps]
+
+    @property
+    def warnings(self) -> list[Step[NoteRow]]:
+        """About the run as a whole."""
+        return [step for step in self.history.of_kind(Kind.NOTE) if keys.parse(step.key).kind is None]
 
     @property
     def work(self) -> list[WorkView]:
@@ -133,14 +148,16 @@ class RunView:
         if step.kind is Kind.RESULT:
             work.outcome = dict(self.history.outcome(work.scope) or {})
             if work.kind == "task":
-                self.ended[keys.task_of(work.scope) or ""] = work.status
+                self.ended[keys.task_of(work.scope) or ""] = "gathered" if work.items else work.status
         if self.clock.openings:  # what comes before that is a fork's inheritance
             work.end = max(work.end, self.clock(step.at))
             if step.kind is Kind.START:
                 work.start = work.end
             elif step.kind in (Kind.MODEL, Kind.ATTEMPT):
                 usage = Usage(**step.data["usage"])
-                self.usage, work.usage, work.text = self.usage + usage, work.usage + usage, ""
+                self.usage, work.usage = self.usage + usage, work.usage + usage
+                if self._arriving.get(work) == (keys.request_of(step.key) if step.kind is Kind.ATTEMPT else step.key):
+                    work.text = ""
 
     def _follow(self, scopes_ended: list[str]) -> None:
         """Take the scheduler as far as the recorded outcomes go."""
@@ -169,7 +186,7 @@ class RunView:
         if due.node is None:
             return self._place(due.scope, None, list(self._placed.values()))
         if due.kind == "repair":
-            return self._place(due.scope, due.node.task, [self.of(due.node)])
+            return self._place(due.scope, due.node, [self.of(due.node)])
         return self._place_task(due.node)
 
     def _place_task(self, node: Node) -> WorkView:
@@ -178,21 +195,23 @@ class RunView:
         for earlier in node.attempts[-1:]:
             scopes += [earlier, keys.repair_of(earlier)]
         needs = items or [self.at(other.scope) for other in self.scheduler.graph.before(node)]
-        work = self._place(node.scope, node.task, needs + [self._placed[s] for s in scopes if s in self._placed])
-        work.items = items
+        work = self._place(node.scope, node, needs + [self._placed[s] for s in scopes if s in self._placed])
+        work.items, work.source = items, work.source or scopes[0]
+        earlier_attempts = [self.at(scope) for scope in node.attempts if keys.task_of(scope) == node.task.id]
+        work.failures = [(w, self.at(keys.repair_of(w.scope))) for w in earlier_attempts if w.status == "failed"]
         return work
 
-    def _place(self, scope: str, task: Task | None, needs: list[WorkView]) -> WorkView:
+    def _place(self, scope: str, node: Node | None, needs: list[WorkView]) -> WorkView:
         self._placed.pop(scope, None)
         work = self._placed[scope] = self.at(scope)
-        work.task, work.needs = task, needs
+        work.node, work.task, work.needs = node, node.task if node else None, needs
         return work
 
     def _standing(self, work: WorkView) -> str:
         status = self.stored.record.status
         if status == "cancelled":
             return "cancelled"
-        if work.scope in self._waiting:
+        if work.scope in self._waiting or (status == "waiting" and work.tally["waiting"]):
             return "waiting"
         return "pending" if not (work.steps or work.items) else "running" if status == "running" else "unfinished"
 

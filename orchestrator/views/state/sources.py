@@ -36,13 +36,13 @@ def artifacts_of(run: RunView) -> list[ArtifactHistory]:
     """All that was written, and any input or task's result that a tool read by name."""
     found: list[ArtifactHistory] = []
     for step in run.history.steps:
-        data = step.data
-        if step.kind is Kind.ARTIFACT:
+        if Kind.ARTIFACT.matches(step):
+            data = step.data
             found.append(
                 ArtifactHistory(data["name"], data["version"], data["content"], keys.call_of_origin(data["origin"]))
             )
-        elif step.kind is Kind.TOOL and "artifact" in data:
-            found.append(ArtifactHistory(data["artifact"], 1, data["data"], step.key))
+        elif Kind.TOOL.matches(step) and "artifact" in step.data:
+            found.append(ArtifactHistory(step.data["artifact"], 1, step.data["data"], step.key))
     implicit = [ArtifactHistory(f"input:{name}", 1, value, None) for name, value in run.job.inputs.items()]
     implicit += [
         ArtifactHistory(output_name(work.task.id), 1, work.output, work.scope)
@@ -89,6 +89,11 @@ def sources_of(run: RunView, answer: str) -> dict[str, list[Step]]:
                         sources[figure].append(step)
     asked = set(FIGURE.findall(run.job.goal))
     return {figure: steps for figure, steps in sources.items() if steps or figure not in asked}
+
+
+def is_rounding_of(figure: str, number: str) -> bool:
+    value, scales = _value(figure), (1, 100) if figure.endswith("%") else (1,)
+    return any((_value(number) * scale).quantize(value, context=_ROUNDING) == value for scale in scales)
 
 
 def _value(figure: str) -> Decimal:

@@ -1,22 +1,28 @@
 """One unit of work as people see it: the planning, one attempt at a task, a repair or a review."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from planact.core.data.json import Json, JsonObject
-from planact.core.journal import keys
+from planact.core.data.json import Json, JsonObject, as_text
 from planact.core.journal.keys import WorkKind
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import Usage
 from planact.engine.events.event import clip, event_of
-from planact.planner.plan import Task
+from planact.engine.schedule.graph import Node
+from planact.planner import references
+from planact.planner.plan import Task, record_of
 from planact.views import formatting
 from planact.views.state.transcript import entries
+
+_SHOWN_ELSEWHERE = ("id", "role", "tool", "estimate")
 
 
 @dataclass(eq=False, slots=True)
 class WorkView:
     scope: str
+    kind: WorkKind | None
     standing: Callable[["WorkView"], str]
     """Gives the status of work with no outcome, which depends on how the whole run stands."""
     steps: list[Step] = field(default_factory=list)
@@ -28,23 +34,59 @@ class WorkView:
     usage: Usage = field(default_factory=Usage)
     text: str = ""
     """The reply that is arriving."""
+    node: Node | None = None
+    source: str = ""
+    """The scope of the plan or review that asked for the task."""
     task: Task | None = None
     """As it stood for this attempt."""
     needs: Sequence["WorkView"] = ()
     items: Sequence["WorkView"] = ()
     """Of a fan-out."""
+    failures: Sequence[tuple["WorkView", "WorkView"]] = ()
+    """Each earlier attempt that failed, with its repair."""
 
     @property
     def status(self) -> str:
         return self.outcome.get("status") or self.standing(self)
 
     @property
-    def kind(self) -> WorkKind | None:
-        return keys.parse(self.scope).kind
-
-    @property
     def title(self) -> str:
         return formatting.title(self.scope)
+
+    @property
+    def label(self) -> str:
+        """The title, and for an item of a fan-out its value."""
+        return self.title if self.item is None else f"{self.title} · {formatting.cell(self.item, 60)}"
+
+    @property
+    def item(self) -> Json:
+        return self.node.item if self.node else None
+
+    @property
+    def index(self) -> int:
+        """Of an item in its fan-out."""
+        return int(self.node.order[-1]) if self.node else 0
+
+    @property
+    def assignment(self) -> JsonObject:
+        """What the task was asked to do, with an item's value in place of `${item}`."""
+        given = record_of(self.task) if self.task else {}
+        asked = {name: value for name, value in given.items() if name not in _SHOWN_ELSEWHERE}
+        return asked if self.item is None else {"item": self.item} | _with_item(asked, self.item)
+
+    @property
+    def was_repaired(self) -> bool:
+        return bool(self.failures) and self.status == "succeeded"
+
+    @property
+    def tally(self) -> Counter[str]:
+        """How many items have each status."""
+        return Counter(item.status for item in self.items)
+
+    @property
+    def usage_with_items(self) -> Usage:
+        attempts = (work for item in self.items for work in (item, *(w for pair in item.failures for w in pair)))
+        return sum((work.usage for work in attempts if work.usage.model_calls), self.usage)
 
     @property
     def doer(self) -> str:
@@ -90,3 +132,16 @@ class WorkView:
     def seconds(self) -> float | None:
         starts = [work.start for work in (self, *self.items) if work.start is not None]
         return max(work.end for work in (self, *self.items)) - min(starts) if starts else None
+
+
+def _with_item(value: Json, item: Json) -> Json:
+    def looked_up(path: str) -> str:
+        with suppress(references.Unresolved):
+            return as_text(references.follow(path, lambda _: item))
+        return f"${{{path}}}"
+
+    if isinstance(value, dict):
+        return {name: _with_item(entry, item) for name, entry in value.items()}
+    if isinstance(value, list):
+        return [_with_item(entry, item) for entry in value]
+    return references.rewrite(value, [references.ITEM], looked_up) if isinstance(value, str) else value

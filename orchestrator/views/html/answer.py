@@ -1,0 +1,66 @@
+"""A run's answer as HTML, with each figure linked to the tool result that holds it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from markupsafe import Markup, escape
+
+from planact.core.journal.steps import Step
+from planact.views import formatting
+from planact.views.state.sources import FIGURE, is_rounding_of
+
+_SOURCED = Markup('<a class="figure" href="{}" title="{}">{}</a>')
+_UNSOURCED = Markup('<span class="unsourced" title="In no tool result">{}</span>')
+_FOUND = Markup('<mark data-figures="{}">{}</mark>')
+
+
+class Figures:
+    def __init__(self, sources: dict[str, list[Step]], link: Callable[[str], str]) -> None:
+        """`sources` has the tool results that hold each figure, and `link` gives the address of a step."""
+        self.sources, self._link = sources, link
+        self._by_step: defaultdict[str, list[str]] = defaultdict(list)
+        for figure, steps in sources.items():
+            for step in steps:
+                self._by_step[step.key].append(figure)
+
+    def prose(self, text: str) -> Markup:
+        """Markdown's layout only: HTML, links and images stay the text that they are."""
+        markdown = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable("table")
+        markdown.disable(["html_block", "html_inline", "link", "image", "autolink", "reference", "entity"])
+
+        def words(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
+            return str(self.linked(tokens[index].content))
+
+        markdown.add_render_rule("text", words)
+        return Markup(markdown.render(text))
+
+    def linked(self, text: str) -> Markup:
+        """A piece of the answer."""
+
+        def link(figure: str) -> str:
+            if not (steps := self.sources.get(figure)):
+                return figure if steps is None else _UNSOURCED.format(figure)
+            about = f"From {steps[0].data['tool']}, in {formatting.title(steps[0].key)}"
+            return _SOURCED.format(self._link(steps[0].key), about, figure)
+
+        return _replace_numbers(text, link)
+
+    def marked(self, step: Step, text: str) -> Markup:
+        """A tool's result, with the numbers that the answer took from it."""
+
+        def mark(number: str) -> str:
+            figures = [figure for figure in self._by_step[step.key] if is_rounding_of(figure, number)]
+            return _FOUND.format(" ".join(figures), number) if figures else number
+
+        return _replace_numbers(text, mark) if step.key in self._by_step else escape(text)
+
+
+def _replace_numbers(text: str, replace: Callable[[str], str]) -> Markup:
+    pieces, position = [], 0
+    for match in FIGURE.finditer(text):
+        pieces += [text[position : match.start()], replace(match[0])]
+        position = match.end()
+    return Markup().join([*pieces, text[position:]])

@@ -1,0 +1,66 @@
+"""The templates that the report and the console share, and what those can call. Jinja escapes every value."""
+
+import unicodedata
+from collections.abc import Callable
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+from planact.core.data.files import files_in
+from planact.core.data.json import Json
+from planact.core.data.tables import as_records
+from planact.engine.events.event import call_text, clip
+from planact.views import formatting
+from planact.views.html import graph_layout
+from planact.views.state.item_table import item_table
+from planact.views.state.transcript import entries, reply_of
+
+_LONGEST_VALUE = 30_000
+LONGEST_ANSWER = 100_000
+
+
+def environment(link: Callable[[str], str], *packages: str) -> Environment:
+    """`link` gives the address of a unit of work or a step, and `packages` have more templates."""
+    made = Environment(
+        loader=ChoiceLoader([PackageLoader(package) for package in (*packages, __package__)]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    words = ("duration", "tokens", "dollars", "spent", "plural", "moment", "ago", "tally", "size", "cell")
+    made.filters |= {name: getattr(formatting, name) for name in words}
+    made.filters |= {"clip": clip, "value": shortened, "link": link, "fit": _fit, "owner": formatting.title}
+    helpers: tuple[Callable[..., Any], ...] = (entries, reply_of, call_text, item_table, files_in, records_in)
+    made.globals |= {function.__name__: function for function in helpers}
+    made.globals |= {"marks": formatting.MARKS, "layout": graph_layout, "longest_answer": LONGEST_ANSWER}
+    return made
+
+
+def shared_asset(name: str) -> str:
+    return files(__package__).joinpath("assets", name).read_text(encoding="utf-8")
+
+
+def shortened(value: Json, limit: int = _LONGEST_VALUE) -> str:
+    text = formatting.pretty(value)
+    return (
+        text if len(text) <= limit else f"{text[:limit]}\n… {len(text) - limit:,} more characters: see `planact show`."
+    )
+
+
+def records_in(value: Json) -> list[Json]:
+    """The rows of a value that is best shown as a table. For any other there are none."""
+    records = as_records(value)
+    is_table = isinstance(records, list) and all(isinstance(record, dict) for record in records)
+    return records if is_table and all(record.keys() == records[0].keys() for record in records) else []
+
+
+def _fit(text: str, columns: int) -> str:
+    """SVG cannot cut text by itself."""
+    for index, character in enumerate(text):
+        columns -= 2 if unicodedata.east_asian_width(character) in "WF" else 1
+        if columns < 0:
+            return text[: max(index - 1, 0)] + "…"
+    return text
