@@ -32,8 +32,10 @@ class RateLimiter:
     requests that the server still holds, and successes raise it again, slowly at first.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, spacing: float = 0) -> None:
+        """`spacing` is the least time, in seconds, from one admission to the next."""
         self._lock = threading.Lock()
+        self._spacing, self._next_admission = spacing, -math.inf
         self._concurrency = self._requests = self._tokens = self._tolerated = math.inf
         self._refused_at = -math.inf
         self._active = 0
@@ -109,18 +111,21 @@ class RateLimiter:
             self._recent_tokens -= expired.tokens
         while self._queue and self._active + 1 <= min(self._concurrency, self._tolerated):
             ticket = self._queue[0]
+            opens = self._next_admission
             # A request larger than a minute's allowance goes alone, rather than never.
             if self._recent and (
                 len(self._recent) >= self._requests or self._recent_tokens + ticket.tokens > self._tokens
             ):
+                opens = max(opens, (self._recent[0].admitted or 0) + MINUTE)
+            if opens > now:
                 if moved:
                     self._ring(ticket)
-                return (self._recent[0].admitted or 0) + MINUTE - now
+                return opens - now
             self._queue.popleft()
             moved = True
             if not self._ring(ticket):
                 continue
-            ticket.admitted = now
+            ticket.admitted, self._next_admission = now, now + self._spacing
             self._active += 1
             if min(self._requests, self._tokens) < math.inf:
                 ticket.counted = True

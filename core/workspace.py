@@ -5,15 +5,17 @@ depend on which sibling happened to finish first. A version is a journal key, so
 """
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from planact.core.data.json import Json, JsonObject, jsonable
+from planact.core.data.files import NAME_KEY, File, by_name, files_in
+from planact.core.data.json import Json, JsonObject, dumps, jsonable
+from planact.core.data.values import to_json
 from planact.core.errors import ToolError, unknown
 from planact.core.journal import keys
 from planact.core.journal.rows import ArtifactRow
-from planact.core.journal.steps import Journal, Kind, Step
+from planact.core.journal.steps import Journal, Kind, Step, Steps
 
 ARTIFACT_NAME = re.compile(r"\w[\w .-]{0,99}")
 
@@ -40,6 +42,22 @@ def written(step: Step[ArtifactRow]) -> Artifact:
     return Artifact(step.data["name"], step.data["version"], step.data["content"], step.data["scope"])
 
 
+def files_made(steps: Steps, scopes: Iterable[str]) -> list[File]:
+    """By the work in these scopes: in their order, and within each in the order of its calls."""
+    if not steps.with_files:
+        return []
+
+    def place(step: Step) -> list[int]:
+        call = step.data["origin"] if Kind.ARTIFACT.matches(step) else step.key
+        return [int(number) for number in re.findall("[0-9]+", call)]
+
+    by_scope: dict[str, list[Step]] = {scope: [] for scope in scopes}
+    for step in steps.with_files:
+        by_scope.get(step.data.get("scope", step.scope), []).append(step)
+    ordered = (step for own in by_scope.values() for step in sorted(own, key=place))
+    return [File.from_reference(reference) for step in ordered for reference in step.data["files"]]
+
+
 class View:
     """What one unit of work can see."""
 
@@ -49,9 +67,13 @@ class View:
         scope: str,
         inputs: JsonObject,
         ancestors: Callable[[], Mapping[str, Json]],
-        retired: Collection[str] = (),
+        retired: Collection[str],
+        given_files: Mapping[str, File],
+        item: Json = None,
     ) -> None:
-        """`ancestors` gives outputs by scope. `retired` scopes were replaced, so their writes count for nothing."""
+        """`ancestors` gives outputs by scope, in the plan's order. `retired` scopes were replaced, so their writes
+        count for nothing. `given_files` are those in the inputs, and `item` is a fan-out's."""
+        self.given_files, self._item = given_files, item
         self.journal = journal
         self.scope = scope
         self.retired = retired
@@ -72,9 +94,19 @@ class View:
     def inherited(self) -> list[Artifact]:
         return [artifact for artifact in self.writes() if artifact.scope != self.scope]
 
+    def files(self) -> Mapping[str, File]:
+        """Without their bytes. If several have one name, it means the latest, and in a fan-out the item's own."""
+        others = files_made(self.journal, self._ancestors) if self.journal.with_files else []
+        later = [*others, *files_in(self._item), *files_made(self.journal, [self.scope])]
+        if all(self.given_files.get(file.name) == file for file in later):
+            return self.given_files
+        return by_name([*self.given_files.values(), *later])
+
     def artifacts(self) -> dict[str, Artifact]:
-        """The newest visible version of each name."""
+        """The newest visible version of each name. A file is version 0 of its name, and its content its reference."""
         found = [Artifact(f"input:{name}", 1, value, "") for name, value in self._inputs.items()]
+        for name, file in self.files().items():
+            found.append(Artifact(name, 0, file.reference, "" if self.given_files.get(name) == file else "a tool"))
         for scope, output in self._ancestors.items():
             found.append(Artifact(output_name(keys.task_of(scope) or scope), 1, output, scope))
         for scope in (*self._ancestors, self.scope):
@@ -97,6 +129,8 @@ class Workspace:
         self._call = call
         self._writes = 0
         self.reads: list[tuple[str, int]] = []
+        self.unsaved: dict[str, File] = {}
+        """By digest: the files that the call has come up with. Only those that reach its record are stored."""
 
     def list(self) -> tuple[Artifact, ...]:
         """The artifacts that this task can see, by name."""
@@ -113,13 +147,44 @@ class Workspace:
         self.reads.append((name, visible[name].version))
         return jsonable(visible[name].content)
 
+    def files(self) -> Mapping[str, File]:
+        """The files that this task can see, by name and without their bytes."""
+        return self._view.files()
+
+    async def file(self, name: str | File | JsonObject) -> File:
+        """A file with its bytes, by its name or its reference."""
+        if isinstance(name, str):
+            if name not in (files := self.files()):
+                raise ToolError(unknown("file", name, files))
+            name = files[name]
+        return await self._view.journal.read_file(name if isinstance(name, File) else File.from_reference(name))
+
+    def hold(self, files: Iterable[File]) -> None:
+        self.unsaved |= {file.sha256: file for file in files if file.loaded}
+
+    async def save_files(self, value: Json, *, reused: bool = False) -> Sequence[Json]:
+        """Store the call's files that a value refers to, and give their references. `reused` ones are stored."""
+        if not (self.unsaved or reused) or NAME_KEY not in dumps(value):
+            return []
+        files = [file for file in dict.fromkeys(files_in(value)) if reused or file.sha256 in self.unsaved]
+        for file in files:
+            if file.sha256 in self.unsaved:
+                await self._view.journal.write_file(self.unsaved[file.sha256])
+        return [file.reference for file in files]
+
     async def write(self, name: str, content: object) -> int:
         """Store the next version and return its number. Raises ToolError if that would lose another task's write."""
         if not ARTIFACT_NAME.fullmatch(name):
             raise ToolError("An artifact's name has 1 to 100 letters, digits, spaces, dots, dashes or underscores.")
+        try:
+            content, files = to_json(content.renamed(name) if isinstance(content, File) and "." in name else content)
+        except ValueError as error:
+            raise ToolError(f"The artifact {name!r} has no JSON form: {error}.") from None
         view = self._view
         self._writes += 1
         origin = keys.write_origin(self._call, self._writes)
+        self.hold(files)
+        saved = await self.save_files(content)
         await view.journal.refresh()
         while True:
             versions = [step for step in view.journal.of_kind(Kind.ARTIFACT) if step.data["name"] == name]
@@ -128,7 +193,9 @@ class Workspace:
                     return written(step).version
             self._refuse_if_stale(name)
             version = 1 + max((written(step).version for step in versions), default=0)
-            row = ArtifactRow(name=name, version=version, content=jsonable(content), scope=view.scope, origin=origin)
+            row = ArtifactRow(name=name, version=version, content=content, scope=view.scope, origin=origin)
+            if saved:
+                row["files"] = [*saved]
             await view.journal.contend(keys.artifact(name, version), Kind.ARTIFACT, row)
 
     def _refuse_if_stale(self, name: str) -> None:

@@ -16,13 +16,15 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from planact.core.errors import ConfigError, expect, unknown
+from planact.core.errors import ConfigError, expect
 
 if TYPE_CHECKING:
     from pydantic_core import CoreSchema, core_schema
 
 MAX_BYTES = 50_000_000
 NAME_KEY = "$file"
+NAME_FORMAT = "file-name"
+"""Marks the strings in a JSON Schema that name a file."""
 UNKNOWN_TYPE = "application/octet-stream"
 
 _REFERENCE_TYPES = {NAME_KEY: str, "media_type": str, "size": int, "sha256": str}
@@ -84,12 +86,16 @@ class File:
     @property
     def data(self) -> bytes:
         if self._data is None:
-            raise ConfigError(f"Only a reference to {self.name} is at hand: read it with `context.workspace.file()`.")
+            raise ConfigError(f"The bytes of {self.name} have not been read from the run's database.")
         return self._data
 
     @property
     def loaded(self) -> bool:
         return self._data is not None
+
+    def load(self, data: bytes) -> None:
+        """Give a file that was made from a reference its bytes."""
+        self._data = data
 
     @property
     def is_image(self) -> bool:
@@ -117,7 +123,7 @@ class File:
         return file
 
     def renamed(self, name: str) -> Self:
-        return self.from_reference(self.reference | {NAME_KEY: name}, self._data)
+        return self if name == self.name else self.from_reference(self.reference | {NAME_KEY: name}, self._data)
 
     def save(self, folder: str | os.PathLike[str] = ".") -> Path:
         """Write the file into a folder and return its path. It gets a number if another file there has its name."""
@@ -146,16 +152,14 @@ class File:
     def __get_pydantic_core_schema__(cls, *_: object) -> "CoreSchema":
         from pydantic_core import core_schema
 
-        return core_schema.with_info_plain_validator_function(
+        return core_schema.no_info_plain_validator_function(
             _validate,
             serialization=core_schema.plain_serializer_function_ser_schema(_serialize, info_arg=True, when_used="json"),
         )
 
     @classmethod
     def __get_pydantic_json_schema__(cls, _: object, handler: Any) -> dict[str, Any]:
-        if handler.mode == "serialization":
-            return {"type": "object"}
-        return {"type": ["string", "object"], "description": "The name of one of the run's files."}
+        return {"type": "object"} if handler.mode == "serialization" else {"type": "string", "format": NAME_FORMAT}
 
 
 def check_size(name: str, size: int) -> None:
@@ -217,19 +221,15 @@ def _types() -> dict[str, str]:
     return mimetypes.MimeTypes().types_map[True] | _NEWER_TYPES
 
 
-def _validate(value: object, info: "core_schema.ValidationInfo") -> File:
-    """A string is a name among the context's `files`. It is never a path, since a model may have written it."""
-    known: dict[str, File] = (info.context or {}).get("files", {})
-    if isinstance(value, File):
-        return value
+def _validate(value: object) -> File:
+    """A string is a name that has yet to be looked up. It is never a path, since a model may have written it."""
+    if isinstance(value, str):
+        value = {NAME_KEY: value, "media_type": UNKNOWN_TYPE, "size": 0, "sha256": ""}
     if isinstance(value, dict) and is_reference(value):
-        wanted = File.from_reference(value)
-        return next((file.renamed(wanted.name) for file in known.values() if file.sha256 == wanted.sha256), wanted)
-    if not isinstance(value, str):
+        return File.from_reference(value)
+    if not isinstance(value, File):
         raise ValueError("give the name of a file")
-    if value not in known:
-        raise ValueError(unknown("file", value, known))
-    return known[value]
+    return value
 
 
 def _serialize(file: File, info: "core_schema.SerializationInfo") -> dict[str, Any]:

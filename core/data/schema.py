@@ -1,7 +1,7 @@
 """A type that values must have, given as a Python type or as JSON Schema."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +14,11 @@ if TYPE_CHECKING:
     from jsonschema.protocols import Validator
 
 _MAX_PROBLEMS = 10
-_SCHEMA_MAPS = ("properties", "$defs", "definitions", "patternProperties")
-_LITERALS = ("default", "const", "enum", "examples")
+_NAMED_SCHEMAS = {"properties", "$defs", "definitions", "patternProperties", "dependentSchemas"}
+_INNER_SCHEMAS = {
+    "items", "prefixItems", "contains", "additionalProperties", "propertyNames", "contentSchema",
+    "anyOf", "oneOf", "allOf", "not", "if", "then", "else",
+}  # fmt: skip
 
 
 class Shape:
@@ -110,16 +113,23 @@ def _join(problems: Iterable[tuple[Iterable[object], str]]) -> str:
     return "; ".join(lines)
 
 
-def without_titles(schema: Json) -> Json:
+def without_titles(schema: JsonObject) -> JsonObject:
     """Pydantic's titles repeat the field names, and every request would pay for them."""
-    if isinstance(schema, list):
-        return [without_titles(entry) for entry in schema]
-    if not isinstance(schema, dict):
-        return schema
-    cleaned = {}
+    return rewritten(schema, lambda node: {keyword: value for keyword, value in node.items() if keyword != "title"})
+
+
+def rewritten(schema: JsonObject, change: Callable[[JsonObject], JsonObject]) -> JsonObject:
+    """A copy with `change` applied to every schema inside it, innermost first. Names and literals are left alone."""
+
+    def inner(value: Json) -> Json:
+        if isinstance(value, list):
+            return [inner(entry) for entry in value]
+        return rewritten(value, change) if isinstance(value, dict) else value
+
+    copy = dict(schema)
     for keyword, value in schema.items():
-        if keyword in _SCHEMA_MAPS:
-            cleaned[keyword] = {name: without_titles(inner) for name, inner in value.items()}
-        elif keyword != "title":
-            cleaned[keyword] = value if keyword in _LITERALS else without_titles(value)
-    return cleaned
+        if keyword in _NAMED_SCHEMAS and isinstance(value, dict):
+            copy[keyword] = {name: inner(entry) for name, entry in value.items()}
+        elif keyword in _INNER_SCHEMAS:
+            copy[keyword] = inner(value)
+    return change(copy)

@@ -58,6 +58,8 @@ class ArtifactRow(TypedDict):
     scope: Name
     """The writer's."""
     origin: Name
+    files: NotRequired[list[Json]]
+    """References to the files in `content`."""
 
 
 # Model requests.
@@ -124,7 +126,7 @@ class Returned(TypedDict, total=False):
     reused: bool
     """An earlier attempt's result stands in."""
     withheld: bool
-    """The result filter refused it, and `data` says so."""
+    """The result filter refused it, or it has no JSON form, and `data` says so."""
 
 
 class ToolRow(Returned, total=False):
@@ -137,6 +139,8 @@ class ToolRow(Returned, total=False):
     unknown: bool
     """The call may have taken effect."""
     reads: list[tuple[Name, int]]
+    files: list[Json]
+    """References to the files in `data` that the call made or fetched."""
 
 
 class Effect(TypedDict):

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Generic, Literal, Protocol, TypeGuard, cast, g
 
 from typing_extensions import TypeVar
 
+from planact.core.data.files import File
 from planact.core.journal import rows
 from planact.core.journal.keys import scope_of as scope_of
 from planact.core.journal.keys import task_of as task_of
@@ -89,6 +90,10 @@ class Steps(Protocol):
 
     def of_kind(self, kind: Kind[_R]) -> Sequence[Step[_R]]: ...
 
+    @property
+    def with_files(self) -> Sequence[Step]:
+        """The tool calls and artifacts that brought files into the run."""
+
 
 class Journal(Steps, Protocol):
     """Appends are written behind; `commit` comes before anything that the outside world can see."""
@@ -106,3 +111,9 @@ class Journal(Steps, Protocol):
 
     async def contend(self, key: str, kind: Kind[_R], data: _R) -> Step[_R]:
         """Append under a key that another task may want too, and return the step that won."""
+
+    async def write_file(self, file: File) -> None:
+        """Return once its bytes are durable, which comes before any step that refers to it."""
+
+    async def read_file(self, file: File) -> File:
+        """The file with its bytes. Raises ToolError if this run has no such file."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from planact.core.data.files import File
 from planact.core.data.json import Json, dumps
 from planact.core.llm.tokens import estimate_tokens, preview
 
@@ -19,6 +20,8 @@ class Prompt:
 
     def __init__(self) -> None:
         self._sections: list[tuple[str, str | Mapping[str, Json]]] = []
+        self.files: list[File] = []
+        """Images and PDFs that go with it."""
         self.cut = False
         """Whether the last rendering left any data out."""
         self.limit: int | None = None

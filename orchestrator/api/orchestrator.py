@@ -14,6 +14,7 @@ from planact.api.loop_runtime import LoopRuntime
 from planact.api.run_handle import Run
 from planact.api.run_options import RunOptions, code_from, expect_name, fork_launch, launch_of, shape_for
 from planact.api.runtime import Runtime
+from planact.api.sync_loop import run_blocking
 from planact.core.budget import Budget, Limits
 from planact.core.data.json import JsonObject, jsonable
 from planact.core.errors import ConfigError, ConflictError, expect
@@ -29,6 +30,7 @@ from planact.engine.run.active_run import Launch
 from planact.engine.run.decisions import Choice, decide
 from planact.engine.run.journal import CANCEL_KEY
 from planact.engine.run.result import Result
+from planact.engine.run.run_files import with_file_data
 from planact.engine.run.stored_run import StoredRun
 from planact.engine.temporal_config import Temporal
 from planact.planner.plan import Plan, record_of
@@ -125,7 +127,7 @@ class Orchestrator:
             pass
         else:
             raise ConfigError("run_sync would block the running event loop: use `await orchestrator.run(…)` here.")
-        return asyncio.run(self.run(goal, **options))
+        return run_blocking(self.run(goal, **options))
 
     @asynccontextmanager
     async def start(self, goal: str, **options: Unpack[RunOptions]) -> AsyncIterator[Run]:
@@ -214,7 +216,8 @@ class Orchestrator:
             stored = await StoredRun.load(host.engine.store, run_id)
             code = host.code_of(run_id, JobCode(shape_for(output)))
             stored = replace(stored, job=code.typed(stored.job))
-            return await stored.derive(lambda run: run.result(host.engine.roster, code.output))
+            result = await stored.derive(lambda run: run.result(host.engine.roster, code.output))
+            return await with_file_data(result, host.engine.store)
 
     async def report(self, run_id: str) -> str:
         """A run as one HTML page that works offline."""
@@ -225,7 +228,7 @@ class Orchestrator:
             return render_report(stored)
 
         async with self._runtime.open() as host:
-            return await asyncio.to_thread(render, await StoredRun.load(host.engine.store, run_id))
+            return await asyncio.to_thread(render, await StoredRun.load(host.engine.store, run_id, images=True))
 
     async def approve(
         self, run_id: str, request_id: str, arguments: Mapping[str, Any] | Plan | None = None, *, by: str | None = None

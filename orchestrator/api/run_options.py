@@ -3,15 +3,18 @@
 import re
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, TypedDict
 
 from planact.api.loop_runtime import LoopRuntime
 from planact.core.budget import Budget
+from planact.core.data.files import File, files_in
 from planact.core.data.json import JsonObject, digest, jsonable
 from planact.core.data.schema import Shape, checked_shape
-from planact.core.errors import ConfigError, expect, unknown
+from planact.core.data.values import Converted, to_json
+from planact.core.errors import ConfigError, NotFoundError, expect, unknown
 from planact.core.llm.model import Model
 from planact.engine.config import Config
 from planact.engine.job import Job, JobCode
@@ -27,6 +30,8 @@ _GOAL_CHARACTERS = 1_000_000
 class RunOptions(TypedDict, total=False):
     inputs: Mapping[str, Any] | None
     """Data that every task sees, and that references reach as `${inputs.name}`."""
+    files: Sequence[File] | None
+    """Images, PDFs or any other files. They become the input `files`."""
     plan: Plan | None
     output: Any
     """The answer's type: anything pydantic can validate, or a JSON Schema."""
@@ -61,10 +66,7 @@ def launch_of(config: Config, goal: str, options: RunOptions, *, origin: JsonObj
         expect(f"`{name}`", options.get(name, False), bool, "True or False")
     for name in ("caller", "conversation"):
         expect_name(name, options.get(name))
-    try:
-        inputs = jsonable(dict(inputs))
-    except ValueError as error:
-        raise ConfigError(f"`inputs` has no JSON form: {error}.") from None
+    inputs, files = _inputs_with(inputs, options.get("files"))
     if options.get("conversation") is not None and config.memory is None:
         raise ConfigError("A conversation is kept in memory, which is off: write Orchestrator(memory=Memory()).")
     output, budget = shape_for(options.get("output")), options.get("budget")
@@ -85,7 +87,25 @@ def launch_of(config: Config, goal: str, options: RunOptions, *, origin: JsonObj
         origin=origin,
     )
     code = JobCode(output, validators, plan=plan if plan and any(task.output for task in plan.tasks) else None)
-    return Launch(run_id_from(options.get("run_id")), job, code, budget)
+    return Launch(run_id_from(options.get("run_id")), job, code, budget, files=files)
+
+
+def _inputs_with(inputs: Mapping[str, Any], files: Sequence[File] | None) -> Converted:
+    if files:
+        expect("`files`", files, list | tuple, "a list, such as [File('shot.png')]")
+        for file in files:
+            expect("`files`", file, File, "File objects, such as File('shot.png')")
+        if "files" in inputs:
+            raise ConfigError("`files` becomes the input called 'files', and `inputs` has one already: rename that.")
+    try:
+        converted = to_json({**inputs, "files": files} if files else dict(inputs))
+    except ValueError as error:
+        raise ConfigError(f"`inputs` has no JSON form: {error}.") from None
+    at_hand = {file.sha256 for file in converted.files if file.loaded}
+    for file in files_in(converted.value):
+        if file.sha256 not in at_hand:
+            raise ConfigError(f"`inputs` has only a reference to {file.name!r}: give the file itself.")
+    return converted
 
 
 async def fork_launch(
@@ -108,16 +128,23 @@ async def fork_launch(
     code = host.code_of(source, replace(given or JobCode(), model=model if isinstance(model, Model) else None))
     if stored.job.validators and code.validators is None:
         raise ConfigError("This run was started with validators: pass them to fork(), or validators=[] to go without.")
-    job, inherited = fork_of(replace(stored, job=code.typed(stored.job)), task, jsonable(changes))
+    try:
+        changes, new_files = to_json(changes)
+    except ValueError as error:
+        raise ConfigError(f"The fork's change has no JSON form: {error}.") from None
+    job, inherited = fork_of(replace(stored, job=code.typed(stored.job)), task, changes)
     code = replace(code, plan=code.plan and job.plan)
     if isinstance(model, str) and not (code.model and code.model.name == model):
         code = replace(code, model=host.engine.model_named(model))
     name = model.name if isinstance(model, Model) else model
     # The change is part of the job, so that another fork under the same id is told from this one.
-    job = replace(
-        job, model=name, validators=len(code.validators or ()), change=digest([task, jsonable(changes), name])
-    )
-    return Launch(run_id_from(run_id), job, code, inherited=inherited)
+    job = replace(job, model=name, validators=len(code.validators or ()), change=digest([task, changes, name]))
+    files = {file.sha256: file for file in new_files if file.loaded}
+    for file in files_in([job.inputs, changes, [step.data for step in inherited]]):
+        with suppress(NotFoundError):  # only data that looks like a reference
+            if file.sha256 not in files:
+                files[file.sha256] = await host.engine.store.read_file(stored.record.number, file)
+    return Launch(run_id_from(run_id), job, code, inherited=inherited, files=list(files.values()))
 
 
 def code_from(output: Any, validators: Sequence[Validator] | None) -> JobCode:

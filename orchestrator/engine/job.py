@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 
 from planact.core.budget import Budget, Limits, ceilings
+from planact.core.data.files import File, by_name, files_in
 from planact.core.data.json import JsonObject, digest
 from planact.core.data.schema import Shape
 from planact.core.llm.model import Model
@@ -45,6 +47,11 @@ class Job:
     @property
     def size(self) -> int:
         return len(self.plan.tasks) if self.plan else 0
+
+    @cached_property
+    def files(self) -> dict[str, File]:
+        """Those that the inputs refer to, without their bytes."""
+        return by_name(files_in(self.inputs))
 
     def to_record(self) -> JsonObject:
         record = {entry.name: getattr(self, entry.name) for entry in fields(self)}

@@ -55,6 +55,21 @@ MIGRATIONS: list[list[str]] = [
             PRIMARY KEY (shelf, word, memory))""",
         "CREATE INDEX memory_words_by_memory ON memory_words (memory)",
     ],
+    [
+        "CREATE TABLE files (sha256 TEXT PRIMARY KEY, data BYTEA NOT NULL)",
+        """CREATE TABLE run_files (
+            run BIGINT NOT NULL REFERENCES runs ON DELETE CASCADE, sha256 TEXT NOT NULL, PRIMARY KEY (run, sha256))""",
+        "CREATE INDEX run_files_by_file ON run_files (sha256)",
+        # The lock comes first, so that the check sees any run that has just been told that the file is there.
+        """CREATE FUNCTION delete_unused_file() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            PERFORM FROM planact.files WHERE sha256 = old.sha256 FOR UPDATE;
+            DELETE FROM planact.files WHERE sha256 = old.sha256
+                AND NOT EXISTS (SELECT FROM planact.run_files WHERE sha256 = old.sha256);
+            RETURN NULL;
+        END $$""",
+        """CREATE TRIGGER delete_unused_file AFTER DELETE ON run_files
+            FOR EACH ROW EXECUTE FUNCTION delete_unused_file()""",
+    ],
 ]
 
 # A run's row is locked before its steps are numbered and until they are visible, so `seq` rises in commit order.

@@ -51,6 +51,17 @@ MIGRATIONS: list[list[str]] = [
             PRIMARY KEY (shelf, word, memory)) WITHOUT ROWID""",
         "CREATE INDEX memory_words_by_memory ON memory_words (memory)",
     ],
+    [
+        "CREATE TABLE files (sha256 TEXT PRIMARY KEY, data BLOB NOT NULL)",
+        """CREATE TABLE run_files (
+            run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, sha256 TEXT NOT NULL,
+            PRIMARY KEY (run, sha256)) WITHOUT ROWID""",
+        "CREATE INDEX run_files_by_file ON run_files (sha256)",
+        """CREATE TRIGGER delete_unused_file AFTER DELETE ON run_files BEGIN
+            DELETE FROM files WHERE sha256 = old.sha256
+                AND NOT EXISTS (SELECT 1 FROM run_files WHERE sha256 = old.sha256);
+        END""",
+    ],
 ]
 
 _PLAIN_ROWS = ("(?, ?, ?, ?, ?, ?)", "column3, column4, column5, column6", "epoch = coalesce(column2, epoch)")

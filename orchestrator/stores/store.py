@@ -12,6 +12,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from planact.core.data.files import File
 from planact.core.data.json import JsonObject, loads
 from planact.core.errors import ConflictError, NotFoundError, StoreError, expect
 from planact.core.journal.steps import Kind, Step
@@ -221,6 +222,25 @@ class Store(ABC):
         """With `since`, only those after the last step of one of those kinds."""
         last = f"(SELECT coalesce(max(seq), 0) FROM steps WHERE run = {run:d} AND {_kind_in(since)})" if since else 0
         return await self._steps(f"run = ? AND {_kind_in(kinds)} AND seq > {last} ORDER BY seq", [run])
+
+    async def write_file(self, run: int, file: File) -> None:
+        """Its bytes are kept once, however many runs have them, and until the last of those is deleted."""
+        # In this order, and with a lock on a row that is there, so that deleting another run cannot take the bytes.
+        await self.query("INSERT INTO run_files (run, sha256) VALUES (?, ?) ON CONFLICT DO NOTHING", [run, file.sha256])
+        await self.query(
+            "INSERT INTO files (sha256, data) VALUES (?, ?) "
+            "ON CONFLICT (sha256) DO UPDATE SET sha256 = excluded.sha256 WHERE FALSE",
+            [file.sha256, file.data],
+        )
+
+    async def read_file(self, run: int, file: File) -> File:
+        """The file with its bytes. Knowing the digest of another run's file is not enough to read it."""
+        rows = await self.query(
+            "SELECT data FROM files JOIN run_files USING (sha256) WHERE run = ? AND sha256 = ?", [run, file.sha256]
+        )
+        if not rows:
+            raise NotFoundError(f"The file {file.name!r} is not stored with this run.")
+        return File.from_reference(file.reference, rows[0][0])
 
     async def delete(self, record: RunRecord) -> None:
         if record.status == "running" or not await self.query(

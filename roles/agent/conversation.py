@@ -7,6 +7,7 @@ marked `reset` and stores all of it. On a resume the stored messages are used, n
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from planact.core.data.files import File
 from planact.core.data.json import JsonObject, dumps
 from planact.core.journal import keys
 from planact.core.journal.rows import ModelRow, Sent
@@ -24,6 +25,8 @@ _BRIEF_SHARE = 0.45
 _BRIEF_TOKENS = 32_000
 _RESULTS_SHARE = 0.2
 _RESULT_TOKENS = 6_000
+_FILES_SHARE = 0.5
+_MOST_FILES = 10
 _OVERFLOWS = 4
 
 
@@ -52,6 +55,18 @@ class Conversation:
     def add(self, message: Message) -> None:
         self._unsent.append(message)
 
+    async def add_result(self, text: str, call_id: str, files: Sequence[File], calls: int) -> None:
+        """A tool's result, with as many of its images and PDFs as fit in its share of the window."""
+        room, shown = int(self._room() * _FILES_SHARE) // calls, list[File]()
+        for file in (file for file in files if file.is_image or file.is_pdf):
+            if len(shown) < _MOST_FILES:
+                file = await self._unit.journal.read_file(file)
+                if (size := Message("tool", files=(file,)).tokens) <= room:
+                    room, shown = room - size, [*shown, file]
+                    continue
+            text += f"\n(There is no room to show {file.name} here.)"
+        self.add(Message("tool", text, call_id=call_id, files=tuple(shown)))
+
     def room_for_results(self, calls: int) -> int:
         return max(min(int(self._room() * _RESULTS_SHARE) // calls, _RESULT_TOKENS), 100)
 
@@ -59,6 +74,8 @@ class Conversation:
         if step := self._unit.journal.find(Kind.MODEL, key):
             self._check_setup(step)
             sent = [message_from(record) for record in step.data["sent"]]
+            for file in (file for message in sent for file in message.files):
+                file.load((await self._unit.journal.read_file(file)).data)
             self._messages = sent if step.data.get("reset") else self._messages + sent
         else:
             step = await self._ask(request)
@@ -100,7 +117,8 @@ class Conversation:
 
     def _pinned(self, tools: Sequence[ToolSpec]) -> list[Message]:
         room = self._room() - self._system.tokens - sum(spec.tokens for spec in tools)
-        return [self._system, Message("user", self._brief.render(min(int(room * _BRIEF_SHARE), _BRIEF_TOKENS)))]
+        text = self._brief.render(min(int(room * _BRIEF_SHARE), _BRIEF_TOKENS))
+        return [self._system, Message("user", text, files=tuple(self._brief.files))]
 
     def _room(self) -> int:
         """For the prompt; the rest of the window is the reply's."""

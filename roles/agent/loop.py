@@ -4,8 +4,10 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from planact.core.data.files import File, files_in
 from planact.core.data.json import Json, JsonObject, dumps, find_json
 from planact.core.journal import keys
+from planact.core.journal.rows import ToolRow
 from planact.core.llm.messages import Message, ModelRequest, Reply
 from planact.core.llm.model import Model
 from planact.core.llm.prompt_layout import Prompt
@@ -110,11 +112,17 @@ class _Loop:
         for call, result in zip(reply.calls, results, strict=True):
             data = result.data
             self._calls.append(Call(call.name, call.arguments, data["ok"], data.get("error", data.get("data"))))
-            self._conversation.add(Message("tool", shown(result, room), call_id=call.id))
-            if "artifact" in data:
+            files = self._files_in(data) if "files" in data or "reads" in data else []
+            await self._conversation.add_result(shown(result, room), call.id, files, len(results))
+            if "artifact" in data or files:
                 self._offer(READING_TOOLS)
         if nudge := self._progress.observe(reply.calls, results, self._tools):
             self._conversation.add(Message("user", nudge))
+
+    def _files_in(self, result: ToolRow) -> list[File]:
+        """Those that the call made, or read from the workspace. Other data may only look like a reference."""
+        known = {file.sha256 for file in self._unit.view.files().values()}
+        return [file for file in dict.fromkeys(files_in(result.get("data"))) if file.sha256 in known]
 
     def _answer(self, reply: Reply) -> Json:
         text = reply.text.strip()

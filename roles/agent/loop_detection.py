@@ -14,7 +14,7 @@ from planact.roles.work_context import Failure
 _FAILED_TURNS = 3
 _STALE_TURNS = 2
 _ALIKE = 0.6
-_WORD = re.compile(r"[0-9]+|[a-z]+|\w")
+_WORD = re.compile(r"[0-9]+|[a-z]+|\w|!=|[-+*/%<>=&|^~]")
 _NUDGE = "You are repeating calls and learning nothing new. Try something different, or answer with what you have."
 
 
@@ -45,10 +45,11 @@ class LoopDetector:
         return _NUDGE
 
     def _is_repeat(self, call: ToolCall, result: Step[ToolRow], tools: Mapping[str, Tool]) -> bool:
-        words = _WORD.findall(dumps([value for _, value in sorted(call.arguments.items())]).casefold())
+        text = dumps([value for _, value in sorted(call.arguments.items())])
         earlier = self._seen[call.name, hash(dumps(result.data.get("data", result.data.get("error"))))]
         # Writes that differ at all do different things, however alike their "ok" looks.
         reads = call.name in tools and tools[call.name].effect == "read"
+        words = _WORD.findall(text.casefold()) if reads else [dumps(sorted(call.arguments)), text]
         # Only a phrase can be reworded: two paths or names that differ a little are two things.
         is_phrase = any(isinstance(value, str) and " " in value for value in call.arguments.values())
         if words in earlier or (reads and is_phrase and any(_alike(set(words), set(other)) for other in earlier[-20:])):
@@ -58,5 +59,5 @@ class LoopDetector:
 
 
 def _alike(one: set[str], other: set[str]) -> bool:
-    """Another number is another page or another record, not a rewording."""
-    return not any(word.isdigit() for word in one ^ other) and len(one & other) >= _ALIKE * len(one | other)
+    """Another number is another page or record, and another operator another question: neither is a rewording."""
+    return all(word.isalpha() for word in one ^ other) and len(one & other) >= _ALIKE * len(one | other)

@@ -38,5 +38,5 @@ class PreparedRole:
             "the output type": digest(self.shape and self.shape.schema, 8),
         }
         for name, tool in self.tools.items():
-            fingerprints[f"the tool {name}"] = digest([tool.description, tool.parameters.schema], 8)
+            fingerprints[f"the tool {name}"] = digest([tool.first_spec.description, tool.first_spec.parameters], 8)
         return fingerprints

@@ -27,14 +27,24 @@ async def call(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     return await call_within(None, partial(function, *args, **kwargs))
 
 
-async def call_within(seconds: float | None, function: Callable[[], Any]) -> Any:
-    """Raises TimeoutError. A sync function cannot be stopped, so it is then left to finish on its thread."""
-    result = function() if inspect.iscoroutinefunction(function) else await _on_thread(seconds, function)
+async def call_within(
+    seconds: float | None, function: Callable[[], Any], then: Callable[[Any], Any] = lambda result: result
+) -> Any:
+    """Raises TimeoutError. A sync function cannot be stopped, so it is then left to finish on its thread.
+
+    `then` converts the result where the function ran, since a cursor or a lazy query may not leave its thread.
+    """
+
+    def start() -> Any:
+        result = function()
+        return result if inspect.isawaitable(result) else then(result)
+
+    result = function() if inspect.iscoroutinefunction(function) else await _on_thread(seconds, start)
     if not inspect.isawaitable(result):
         return result
     try:
         async with asyncio.timeout(seconds):
-            return await result
+            return then(await result)
     except SystemExit as error:
         raise RuntimeError(f"the function raised {error!r}") from None
     except asyncio.CancelledError:

@@ -22,7 +22,7 @@ from planact.roles.human_requests import ask_person
 from planact.roles.tools.context import ToolContext
 from planact.roles.tools.delivery import doubt_in
 from planact.roles.tools.guards import BoundArguments, Refusal, admit, bind, denial, filtered
-from planact.roles.tools.invoker import run_function
+from planact.roles.tools.invoker import Unrepresentable, run_function
 from planact.roles.tools.tool import Tool
 from planact.roles.work_context import WorkContext
 
@@ -60,8 +60,10 @@ async def call_tool(
         if call.error:
             raise ToolError(call.error)
         data |= cast(ToolRow, await _Execution(unit, tools[call.name], call.arguments, context, my_turn).result())
-        if not data.get("reused"):  # that has been filtered once
+        if not data.get("reused") and not data.get("withheld"):  # a reused result has been filtered once
             data |= cast(ToolRow, await filtered(run, data["data"], context))
+        if files := await workspace.save_files(data["data"], reused=data.get("reused", False)):
+            data["files"] = list(files)
         if artifact and not fits(dumps(data["data"]), room):
             data["artifact"] = artifact
     except ToolError as error:
@@ -136,6 +138,10 @@ class _Execution:
 
         try:
             data = await self._unit.run.invoker.invoke(tool, bound.arguments, bound.kwargs, self._context, announce)
+        except Unrepresentable as error:
+            if tool.effect != "write":
+                raise
+            return {"data": str(error), "withheld": True}  # as an error, it would invite a repeat
         except (ToolError, Halt):
             raise
         except Exception as error:
@@ -199,7 +205,8 @@ class _Execution:
         return self._ask(request, arguments)
 
     async def _reconcile(self, function: Callable[..., object], arguments: JsonObject) -> Json:
-        return await run_function(self._tool, function, bind(self._tool, arguments).kwargs, self._context)
+        bound = bind(self._tool, arguments, self._context)
+        return await run_function(self._tool, function, bound.kwargs, self._context)
 
     def _ask(self, key: str, arguments: JsonObject) -> Returned | None:
         message = (

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from planact.core.data.json import Json, JsonObject, digest, dumps, jsonable
+from planact.core.data.values import to_json
 from planact.core.errors import ToolError
 from planact.core.journal import keys
 from planact.core.journal.rows import Asked, DecisionRow, Returned
@@ -33,8 +34,10 @@ class BoundArguments:
     """The same for the same call, in any process."""
 
 
-def bind(tool: Tool, arguments: JsonObject) -> BoundArguments:
+def bind(tool: Tool, arguments: JsonObject, context: ToolContext) -> BoundArguments:
     try:
+        # A file counts by its content, so an approval or an earlier effect never passes for another of that name.
+        arguments = tool.parameters.refer(arguments, context.workspace.files)
         kwargs = tool.parameters.bind(arguments)
     except ValueError as error:
         raise ToolError(f"Invalid arguments for {tool.name}: {error}") from None
@@ -78,7 +81,9 @@ async def filtered(run: RunContext, result: Json, context: ToolContext) -> Retur
     if run.result_filter is None:
         return {}
     try:
-        return {"data": jsonable(await call(run.result_filter, context, jsonable(result)))}
+        data, files = to_json(await call(run.result_filter, context, jsonable(result)))
+        context.workspace.hold(files)
+        return {"data": data}
     except Exception as error:
         if not isinstance(error, ToolError):
             logger.exception("The result filter failed on %s", context.tool)
@@ -94,7 +99,7 @@ def denial(lead: str, decision: DecisionRow) -> str:
 async def _apply_policy(run: RunContext, tool: Tool, arguments: JsonObject, context: ToolContext) -> BoundArguments:
     if run.redacts and tool.effect != "read" and MARK in dumps(arguments):
         raise ToolError(f"The arguments hold {MARK} in place of a value that was not stored, so the call was not made.")
-    bound = bind(tool, arguments)
+    bound = bind(tool, arguments, context)
     if run.policy is None:
         return bound
     try:
@@ -109,7 +114,7 @@ async def _apply_policy(run: RunContext, tool: Tool, arguments: JsonObject, cont
         rewritten: JsonObject = jsonable(verdict)
         same = {name for name, value in rewritten.items() if name in bound.arguments and bound.arguments[name] == value}
         kept = {name: value for name, value in arguments.items() if name in same}
-        return bind(tool, kept | {name: value for name, value in rewritten.items() if name not in same})
+        return bind(tool, kept | {name: value for name, value in rewritten.items() if name not in same}, context)
     if verdict is None or verdict is True:
         return bound
     raise Refusal(f"The policy refused this call: {verdict}" if verdict else "The policy refused this call.")

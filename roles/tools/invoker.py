@@ -1,5 +1,6 @@
 """Running a tool's function: its rate and concurrency limits, cache, timeout and retries."""
 
+import math
 import random
 import threading
 import time
@@ -8,11 +9,13 @@ from collections.abc import Awaitable, Callable, Hashable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 from typing import Any
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import anyio
 
-from planact.core.data.json import Json, JsonObject, digest, dumps, jsonable, loads
+from planact.core.data.files import File
+from planact.core.data.json import Json, JsonObject, digest, dumps, loads
+from planact.core.data.values import Converted, to_json
 from planact.core.errors import ToolError
 from planact.core.rate_limit import RateLimiter
 from planact.core.stops import Halt
@@ -27,15 +30,20 @@ Intercept = Callable[[Tool, JsonObject, ToolContext, Callable[[], Awaitable[Json
 """Stands between the guards and the function: scenarios use it for stubs, faults and replay."""
 
 
+class Unrepresentable(ToolError):
+    """The function ran, and returned something that has no JSON form."""
+
+
 class Invoker:
     """One per orchestrator, so that limits and the cache span its runs, on whatever threads and loops they are."""
 
     def __init__(self, intercept: Intercept | None = None) -> None:
         self._intercept = intercept
         self._lock = threading.Lock()
-        self._gates: WeakValueDictionary[Hashable, RateLimiter] = WeakValueDictionary()
-        self._next_start: dict[Tool, float] = {}
-        self._cache: OrderedDict[Hashable, tuple[float, str]] = OrderedDict()  # as text, so no run can change it
+        self._limiters: WeakKeyDictionary[Tool, RateLimiter] = WeakKeyDictionary()
+        self._fetching: WeakValueDictionary[Hashable, RateLimiter] = WeakValueDictionary()
+        # Results are kept as text, so that no run can change them.
+        self._cache: OrderedDict[Hashable, tuple[float, str, list[File]]] = OrderedDict()
 
     async def invoke(
         self,
@@ -52,16 +60,20 @@ class Invoker:
         # A tool that takes the context can answer differently in each task; no caller sees another's result.
         audience = (context.run_id, context.task) if tool.parameters.context_name else context.caller
         key = (tool, audience, digest(arguments, 32))
-        async with self._one_of(1, key):
-            expires, text = self._cache.get(key, (0, ""))
+        with self._lock:
+            one_at_a_time = self._fetching.setdefault(key, RateLimiter().tighten(1))
+        async with one_at_a_time.passage():
+            expires, text, files = self._cache.get(key, (0, "", []))
             if expires > time.monotonic():
                 await announce()
                 result = loads(text)
+                context.workspace.hold(files)
             else:
                 result = await run()
                 expires, text = time.monotonic() + tool.cache_seconds, dumps(result)
+                files = list(context.workspace.unsaved.values())
             with self._lock:
-                self._cache[key] = (expires, text)
+                self._cache[key] = (expires, text, files)
                 self._cache.move_to_end(key)
                 if len(self._cache) > _CACHED_RESULTS:
                     self._cache.popitem(last=False)
@@ -81,8 +93,7 @@ class Invoker:
         failures = 0
         while True:
             try:
-                async with self._one_of(tool.concurrency, tool):
-                    await self._pace(tool)
+                async with self._within_limits(tool):
                     await announce()
                     return await (self._intercept(tool, arguments, context, proceed) if self._intercept else proceed())
             except (ToolError, Halt):
@@ -93,27 +104,25 @@ class Invoker:
             await anyio.sleep(min(_FIRST_BACKOFF_SECONDS * 2**failures, 10) * random.uniform(0.5, 1))
             failures += 1
 
-    def _one_of(self, most: int | None, key: Hashable) -> AbstractAsyncContextManager[object]:
-        """A place among the `most` calls with this key that may run at once."""
-        if most is None:
+    def _within_limits(self, tool: Tool) -> AbstractAsyncContextManager[object]:
+        if tool.concurrency is None and tool.calls_per_minute is None:
             return nullcontext()
+        limiter = RateLimiter(spacing=60 / (tool.calls_per_minute or math.inf)).tighten(tool.concurrency)
         with self._lock:
-            return self._gates.setdefault(key, RateLimiter().tighten(most)).passage()
-
-    async def _pace(self, tool: Tool) -> None:
-        if tool.calls_per_minute is not None:
-            with self._lock:
-                now = time.monotonic()
-                start = max(now, self._next_start.get(tool, now))
-                self._next_start[tool] = start + 60 / tool.calls_per_minute
-            await anyio.sleep(start - now)
+            return self._limiters.setdefault(tool, limiter).passage()
 
 
-async def run_function(tool: Tool, function: Callable[..., Any], kwargs: dict[str, Any], context: ToolContext) -> Json:
+async def run_function(tool: Tool, function: Callable[..., Any], bound: dict[str, Any], context: ToolContext) -> Json:
+    kwargs = await tool.parameters.keywords(bound, context.workspace.file)
     if name := tool.parameters.context_name:
         kwargs = kwargs | {name: context}
-    result = await call_within(tool.timeout, partial(function, **kwargs))
+    result, files = await call_within(tool.timeout, partial(function, **kwargs), then=_converted)
+    context.workspace.hold(files)
+    return result
+
+
+def _converted(result: object) -> Converted:
     try:
-        return jsonable(result)
-    except Exception:  # the call has happened, so it must not be recorded as failed
-        return f"The call ran, but its result, a {type(result).__name__}, has no JSON form."
+        return to_json(result)
+    except ValueError as error:
+        raise Unrepresentable(f"The call ran, but its result has no JSON form: {str(error).rstrip('.')}.") from error

@@ -5,13 +5,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Literal, TypedDict, Unpack, get_args, overload
 
 from planact.core.data.json import JsonObject
 from planact.core.errors import ConfigError, expect, expect_function, unknown
 from planact.core.llm.messages import ToolSpec
-from planact.roles.tools.parameters import FunctionParameters, Parameters, SchemaParameters, summary_of
+from planact.roles.tools import langchain
+from planact.roles.tools.docstrings import first_reading
+from planact.roles.tools.parameters import FunctionParameters, Parameters, SchemaParameters
+from planact.roles.tools.signatures import docstring_of, name_of
 
 Effect = Literal["read", "idempotent", "write"]
 
@@ -105,6 +108,15 @@ class Tool:
     def spec(self) -> ToolSpec:
         return ToolSpec(self.name, self.description, self.parameters.schema)
 
+    @cached_property
+    def first_spec(self) -> ToolSpec:
+        """The spec as the first release made it, from less of the docstring. Stored runs know the tool by this."""
+        if not isinstance(parameters := self.parameters, FunctionParameters):
+            return self.spec
+        summary, described = first_reading(docstring_of(self.function))
+        description = summary if self.description == parameters.description else self.description
+        return ToolSpec(self.name, description, parameters.schema_with(described))
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Call the function itself, with no guards."""
         return self.function(*args, **kwargs)
@@ -131,19 +143,20 @@ def tool(
     description: str | None = None,
     **options: Unpack[ToolOptions],
 ) -> Tool | Callable[[Callable[..., Any]], Tool]:
-    """Make a tool of a function, sync or async. Its signature and docstring become the schema."""
-
+    """Make a tool of a function, sync or async, whose signature and docstring become the schema; or of LangChain's."""
     _check_options(options)
 
     def declare(function: Callable[..., Any]) -> Tool:
         if isinstance(function, Tool):
             raise ConfigError(f"{function.name!r} is a tool already: give all its options in one @tool(…).")
+        if adapted := langchain.adapt(function):
+            title, about, schema, call = adapted
+            return Tool.from_schema(name or title, description or about, schema, call, **options)
         if not callable(function):
             raise ConfigError(f"@tool decorates a function, not {function!r}; give its options by keyword.")
-        title = name or str(getattr(function.func if isinstance(function, partial) else function, "__name__", ""))
-        return Tool(
-            title, description or summary_of(function), function, FunctionParameters(title, function), **options
-        )
+        title = name or name_of(function)
+        parameters = FunctionParameters(title, function)
+        return Tool(title, description or parameters.description, function, parameters, **options)
 
     return declare if function is None else declare(function)
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from planact.core.data.files import File, is_reference
 from planact.core.data.json import Json, JsonObject, as_text, dumps
 from planact.core.errors import ToolError
 from planact.core.journal import keys
@@ -43,7 +44,11 @@ async def read_artifact(context: ToolContext, name: str, offset: Offset = 0, fro
         offset: The character to start at: `next_offset` of the previous page.
         from_any_task: Also look at tasks that yours does not depend on.
     """
-    text = as_text(context.workspace.read(name, from_any_task=from_any_task))
+    if is_reference(content := context.workspace.read(name, from_any_task=from_any_task)):
+        if (file := File.from_reference(content)).is_image or file.is_pdf:
+            return file.reference  # the agent loop attaches it
+        content = text_in(await context.workspace.file(file))
+    text = as_text(content)
     room = context.room - _ENVELOPE_TOKENS
     page = head(text[offset : offset + room * 4], room)
     while len(page) > 1 and head(quoted := dumps(page), room) != quoted:
@@ -93,6 +98,13 @@ RESERVED_NAMES = frozenset([*(entry.name for entry in READING_TOOLS), write_arti
 
 def _continuation(end: int, total: int) -> JsonObject:
     return {"next_offset": end, "total": total} if end < total else {}
+
+
+def text_in(file: File) -> str:
+    try:
+        return file.data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ToolError(f"{file.name} is not text, an image or a PDF, so only a tool can read it.") from None
 
 
 def question_tool(unit: WorkContext) -> Tool:

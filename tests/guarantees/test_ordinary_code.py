@@ -129,7 +129,8 @@ async def test_rows_arrays_and_views_are_recorded_as_data():
 
 async def test_a_lazy_result_that_breaks_off_does_not_pass_for_its_remainder():
     result = await run_tools([tool(lambda: (1 / n for n in (1, 0, 2)), name="divide")], direct("a", "divide"))
-    assert "has no JSON form" in result.output
+    assert (result.status, result.output) == ("failed", None)
+    assert "has no JSON form: reading it raised ZeroDivisionError" in result.reason
 
 
 async def test_the_deepest_result_leaves_its_run_readable():
@@ -174,7 +175,7 @@ async def test_a_failure_with_no_message_still_blocks_what_follows():
     assert statuses(result) == {"a": "failed", "b": "skipped"}
 
 
-async def test_a_result_with_no_json_form_is_not_a_failure_and_text_in_bytes_survives():
+async def test_a_result_with_no_json_form_fails_its_task_and_text_in_bytes_survives():
     circle = []
     circle.append(circle)
 
@@ -183,7 +184,8 @@ async def test_a_result_with_no_json_form_is_not_a_failure_and_text_in_bytes_sur
 
     tasks = direct("a", "circle"), direct("b", "echo", data="héllo"), direct("c", "echo", "b", data="${b}")
     result = await run_tools([tool(lambda: circle, name="circle"), echo], *tasks)
-    assert (result.status, result.output["c"]) == ("succeeded", "héllo".encode())
+    assert (result.status, result.tasks["c"].output) == ("partial", "héllo".encode())
+    assert "The call ran, but its result has no JSON form: it holds itself" in result.reason
 
 
 class Order(BaseModel):

@@ -6,13 +6,14 @@ cancellation ever lands between a step's action and its record.
 
 import asyncio
 import logging
-from collections.abc import Sequence
-from contextlib import AsyncExitStack, suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 import anyio
 
 from planact.core.budget import Budget, ceilings
+from planact.core.data.files import File
 from planact.core.errors import ConfigError, ConflictError, StoreError
 from planact.core.journal import keys
 from planact.core.journal.rows import OpenRow
@@ -25,6 +26,7 @@ from planact.engine.job import Job, JobCode
 from planact.engine.run.driver import Dispatch, Driver
 from planact.engine.run.journal import CANCEL_KEY, RunJournal
 from planact.engine.run.result import Result, result_of
+from planact.engine.run.run_files import with_file_data
 from planact.engine.run.stored_run import StoredRun
 from planact.engine.runtime import Engine, with_fallbacks
 from planact.engine.schedule.outcome import Ending
@@ -47,6 +49,8 @@ class Launch:
     restart: bool = False
     inherited: Sequence[Step] = ()
     """A fork's first steps."""
+    files: Sequence[File] = ()
+    """Those that the job and the inherited steps refer to."""
 
     def __post_init__(self) -> None:
         expect_run_id(self.run_id)
@@ -94,7 +98,7 @@ class ActiveRun:
     async def _live(self) -> Result:
         try:
             async with AsyncExitStack() as stack:
-                return await self.take_up(stack)
+                return await with_file_data(await self.take_up(stack), self.store)
         finally:
             self.is_accepted.set()
             self.feed.close()
@@ -127,6 +131,9 @@ class ActiveRun:
                 self.feed.recall(stored.history.steps)
                 return await stored.derive(lambda run: run.result(self.engine.roster, code.output))
             steps = await self.steps_or_release(lease)
+        async with self._released_on_fault(lease):
+            for file in launch.files:
+                await store.write_file(lease.run, file)
         return await self.drive(job, code, lease, steps)
 
     async def claim(self, stored: StoredRun) -> Lease | None:
@@ -153,8 +160,13 @@ class ActiveRun:
         return code
 
     async def steps_or_release(self, lease: Lease) -> list[Step]:
-        try:
+        async with self._released_on_fault(lease):
             return await self.store.steps(lease.run)
+
+    @asynccontextmanager
+    async def _released_on_fault(self, lease: Lease) -> AsyncIterator[None]:
+        try:
+            yield
         except StoreError:
             await self.store.release(lease, "interrupted")
             raise

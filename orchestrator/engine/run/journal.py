@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
 from typing import Any, TypeVar
 
-from planact.core.errors import StoreError
+from planact.core.data.files import File
+from planact.core.errors import NotFoundError, StoreError, ToolError
 from planact.core.journal import keys
 from planact.core.journal.rows import ResultRow
 from planact.core.journal.steps import Kind, Step
@@ -23,6 +24,7 @@ class History:
 
     def __init__(self, steps: Iterable[Step] = ()) -> None:
         self.steps: list[Step] = []
+        self.with_files: list[Step] = []
         self._by_key: dict[str, Step] = {}
         self._by_scope: defaultdict[str, list[Step]] = defaultdict(list)
         self._by_kind: defaultdict[Kind, list[Step[Any]]] = defaultdict(list)
@@ -59,6 +61,8 @@ class History:
         self._by_key[step.key] = step
         self._by_scope[step.scope].append(step)
         self._by_kind[step.kind].append(step)
+        if "files" in step.data:
+            self.with_files.append(step)
 
 
 result_key = keys.result
@@ -114,6 +118,20 @@ class RunJournal(History):
         if (winner := self.find(kind, key)) is None:
             raise Interrupted("Another process has taken this run over.")
         return winner
+
+    async def write_file(self, file: File) -> None:
+        try:
+            await self._store.write_file(self.lease.run, file)
+        except StoreError as error:
+            raise Interrupted(str(error)) from error
+
+    async def read_file(self, file: File) -> File:
+        try:
+            return await self._store.read_file(self.lease.run, file)
+        except NotFoundError as error:
+            raise ToolError(str(error)) from None
+        except StoreError as error:
+            raise Interrupted(str(error)) from error
 
     async def _stored_after(self, seq: int) -> Sequence[Step]:
         return await self._store.steps(self.lease.run, after=seq)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from planact.core.data.files import File, by_name
 from planact.core.data.json import Json, JsonObject, jsonable
 from planact.core.data.schema import Shape
 from planact.core.journal import keys
@@ -14,6 +15,7 @@ from planact.core.journal.status import Status as Status
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import Usage
 from planact.core.llm.serialization import usage_record
+from planact.core.workspace import files_made
 from planact.engine.run.journal import History
 from planact.engine.schedule.graph import Node
 from planact.engine.schedule.outcome import Ending
@@ -71,6 +73,8 @@ class Result:
     """The newest version of what the tasks wrote to the workspace."""
     usage_by_role: dict[str, Usage] = field(repr=False)
     usage_by_model: dict[str, Usage] = field(repr=False)
+    files: dict[str, File] = field(default_factory=dict, repr=False)
+    """What the tasks' tools returned or wrote, by name."""
 
 
 def result_record(result: Result) -> JsonObject:
@@ -140,7 +144,14 @@ def result_of(
         artifacts={s.data["name"]: s.data["content"] for s in writes if s.data["scope"] not in graph.retired},
         usage_by_role=dict(sorted(by_role.items())),
         usage_by_model=dict(sorted(by_model.items())),
+        files=files_of(history, scheduler),
     )
+
+
+def files_of(history: History, scheduler: Scheduler) -> dict[str, File]:
+    """Without their bytes."""
+    nodes = scheduler.graph.in_order() if history.with_files else []
+    return by_name(files_made(history, [node.scope for node in nodes]))
 
 
 def _request(step: Step[RequestRow]) -> Request:

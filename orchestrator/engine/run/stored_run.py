@@ -1,19 +1,22 @@
 """A run as the store has it, rebuilt without driving it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self, TypeVar
 
 from planact.core.budget import Budget
+from planact.core.data.files import File, by_name
 from planact.core.data.schema import Shape
+from planact.core.errors import NotFoundError
 from planact.core.journal import keys
 from planact.core.journal.status import Status
 from planact.core.journal.steps import Kind
 from planact.core.offload import sized
 from planact.engine.job import Job
 from planact.engine.run.journal import History
-from planact.engine.run.result import Result, result_of
+from planact.engine.run.result import Result, files_of, result_of
 from planact.engine.schedule.outcome import Ending, best_answer
 from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.budget_ledger import budget_in_force
@@ -21,6 +24,7 @@ from planact.planner.team import Roster
 from planact.stores.store import RunRecord, Store
 
 _T = TypeVar("_T")
+_IMAGE_BYTES = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -28,13 +32,20 @@ class StoredRun:
     record: RunRecord
     job: Job
     history: History
+    images: dict[str, File] = field(default_factory=dict)
+    """By digest, with their bytes, if it was loaded with them: as many as a page can hold."""
 
     @classmethod
-    async def load(cls, store: Store, run_id: str) -> "StoredRun":
+    async def load(cls, store: Store, run_id: str, *, images: bool = False) -> "StoredRun":
         record = await store.record(run_id)
         job, steps = await store.job(record.number), await store.steps(record.number)
         size = len(steps) + len(job["plan"]["tasks"] if job["plan"] else ())
-        return await sized(size, lambda: cls(record, Job.from_record(job), History(steps)))
+        stored, room = await sized(size, lambda: cls(record, Job.from_record(job), History(steps))), _IMAGE_BYTES
+        for file in reversed((await stored.derive(lambda run: run.files)).values()) if images else ():
+            if file.media_type.startswith("image/") and file.size <= room and file.sha256 not in stored.images:
+                with suppress(NotFoundError):
+                    stored.images[file.sha256], room = await store.read_file(record.number, file), room - file.size
+        return stored
 
     async def derive(self, view: Callable[[Self], _T]) -> _T:
         """Anything that needs the `scheduler`, without holding up the event loop if the run is large."""
@@ -48,6 +59,11 @@ class StoredRun:
     @cached_property
     def scheduler(self) -> Scheduler:
         return Scheduler(self.job, self.history.outcome)
+
+    @cached_property
+    def files(self) -> dict[str, File]:
+        """Those that it was given and those that it made, without their bytes."""
+        return by_name([*self.job.files.values(), *files_of(self.history, self.scheduler).values()])
 
     @cached_property
     def ending(self) -> Ending:

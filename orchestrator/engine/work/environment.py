@@ -1,6 +1,7 @@
 """What every kind of work draws on: the job, the graph, the team, the models and the checks of the answer."""
 
 from functools import cached_property, lru_cache, partial
+from operator import attrgetter
 
 from planact.core.data.json import Json
 from planact.core.data.schema import Shape
@@ -47,12 +48,13 @@ class Environment:
         graph = self.graph
 
         def visible() -> dict[str, Json]:
-            return outputs_by_scope(graph.ancestors(node) if node else graph.in_order())
+            nodes = graph.ancestors(node) if node else graph.nodes.values()
+            return outputs_by_scope(sorted(nodes, key=attrgetter("order")))
 
         earlier = self.scheduler.reviewed_scopes if node else graph.scopes()
         if node and (attempts := node.attempts if scope == node.scope else (*node.attempts, node.scope)):
             earlier = earlier.union(attempts)
-        view = View(self.journal, scope, self.job.inputs, visible, graph.retired)
+        view = View(self.journal, scope, self.job.inputs, visible, graph.retired, self.job.files, node and node.item)
         return WorkContext(self._run, scope, node.task.id if node else None, view, partial(self._effects, earlier))
 
     def model(self, choice: Model | str | None) -> Model:

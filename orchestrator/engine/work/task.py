@@ -7,6 +7,7 @@ from planact.core.journal.rows import TaskOutcome
 from planact.core.llm.messages import ToolCall
 from planact.core.stops import Interrupted
 from planact.engine.schedule.graph import Node
+from planact.engine.work.attachments import attach_for_task
 from planact.engine.work.environment import Environment
 from planact.engine.work.task_prompt import task_page
 from planact.planner import references
@@ -61,15 +62,18 @@ async def _delegate(env: Environment, unit: WorkContext, node: Node) -> TaskOutc
         return await check_output(answer, shape, role.validators, calls)
 
     writes = role.workspace or task.writes or write_artifact.name in task.must_call
-    reads = writes or unit.view.inherited() or any(tool.name in task.must_call for tool in READING_TOOLS)
+    to_read = unit.view.inherited() or unit.view.files()
+    reads = writes or to_read or any(tool.name in task.must_call for tool in READING_TOOLS)
+    steps, model = env.job.limits.steps or role.max_steps, env.model(role.model)
+    page = task_page(env.scheduler, node, unit, shape if asks_for_json else None)
+    await attach_for_task(page, unit, env.graph, node, model, specialist.tools.values())
     agent_input = AgentInput(
-        task_page(env.scheduler, node, unit, shape if asks_for_json else None),
+        page,
         accept,
         shape.schema if shape and asks_for_json else None,
         [*(READING_TOOLS if reads else ()), *([write_artifact] if writes else ())],
         streams=True,
     )
-    steps, model = env.job.limits.steps or role.max_steps, env.model(role.model)
     agent = Agent(role.name, specialist.system, model, specialist.tools, steps, role.temperature, specialist.setup)
     return {"output": await run_agent(unit, agent, agent_input)}
 

@@ -1,0 +1,95 @@
+"""Which files a task is shown at the start. It can open any other that it can see with `read_artifact`."""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import islice
+
+from planact.core.data.files import File, files_in
+from planact.core.errors import ToolError
+from planact.core.llm.model import Model
+from planact.core.llm.prompt_layout import Prompt
+from planact.engine.schedule.graph import Graph, Node
+from planact.planner import references
+from planact.planner.plan import Task
+from planact.roles.tools.tool import Tool
+from planact.roles.tools.workspace_tools import text_in
+from planact.roles.work_context import Failure, WorkContext
+
+_MOST_UNNAMED = 10  # more are a collection to work through, and are only listed
+_MOST_LISTED = 50
+
+
+async def attach_for_task(
+    page: Prompt, unit: WorkContext, graph: Graph, node: Node, model: Model, tools: Iterable[Tool]
+) -> None:
+    if not (visible := unit.view.files()):
+        return
+    given = unit.view.given_files
+    files = [*files_in(node.item), *_mentioned(node.task, graph, node, visible)] or _implied(graph, node, given)
+    if not model.sees_images:
+        # Only an image of the user's, which no tool can look at either, is worth the error that sending it gives.
+        helped = any(tool.parameters.takes_files for tool in tools)
+        theirs = set() if helped else {file.sha256 for file in given.values()}
+        files = [file for file in files if not file.is_image or file.sha256 in theirs]
+    await attach(page, unit, files)
+
+
+async def attach(page: Prompt, unit: WorkContext, files: Iterable[File]) -> None:
+    """Images and PDFs go to the model as they are, and text as data. All the visible files are listed."""
+    texts = {}
+    for file in dict.fromkeys(files):
+        try:
+            if file.is_image or file.is_pdf:
+                page.files.append(await unit.journal.read_file(file))
+            elif file.is_text:
+                texts[file.name] = text_in(await unit.journal.read_file(file))
+        except ToolError as error:
+            raise Failure(str(error), final=True) from None
+    page.data("Attached files", texts)
+    visible = unit.view.files()
+    more = f", and {len(visible) - _MOST_LISTED:,} more" if len(visible) > _MOST_LISTED else ""
+    page.text("Files that you can open or give to a tool, by name", ", ".join(islice(visible, _MOST_LISTED)) + more)
+
+
+def few(files: Iterable[File]) -> list[File]:
+    """All of them, or none if they are too many to attach unasked."""
+    some = list(islice(files, _MOST_UNNAMED + 1))
+    return some if len(some) <= _MOST_UNNAMED else []
+
+
+def _mentioned(task: Task, graph: Graph, node: Node, visible: Mapping[str, File]) -> list[File]:
+    """By name or by reference, in the task's instruction."""
+    text = task.instruction
+    files = [
+        file
+        for name, file in visible.items()
+        if name in text and re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)", text, re.ASCII)
+    ]
+    for path in references.paths_in(text):
+        with suppress(references.Unresolved, LookupError):
+            if task is node.task or references.root(path) == references.INPUTS:
+                files += files_in(references.follow(path, graph.lookup(node)))
+    return files
+
+
+def _implied(graph: Graph, node: Node, given: Mapping[str, File]) -> list[File]:
+    """For a task that names no file: those in the results that it waits for, or else the user's."""
+    source = references.root((node.parent and node.parent.task.for_each) or "")
+    before = graph.before(node)
+    if results := few(file for other in before if other.task.id != source for file in files_in(other.output)):
+        return results
+    # Once the plan hands any of the user's files to a task, or another agent has gone first, this one needs none.
+    if not given or any(other.task.role and not other.task.tool for other in before):
+        return []
+    for task in graph.adopted.tasks:
+        if not task.tool and (_goes_through_files(task, graph, node) or _mentioned(task, graph, node, given)):
+            return []
+    return few(given.values())
+
+
+def _goes_through_files(task: Task, graph: Graph, node: Node) -> bool:
+    with suppress(references.Unresolved):
+        if task.for_each and references.root(task.for_each) == references.INPUTS:
+            return any(files_in(references.follow(task.for_each, graph.lookup(node))))
+    return False
