@@ -15,16 +15,26 @@ from typing import IO, Any
 import anyio
 import httpx2
 from mcp import Client, StdioServerParameters
+from mcp.client.oauth import OAuthError
 from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from planact.core.data.files import MAX_BYTES
+from planact.roles.builtin.mcp.listing import with_usable_schemas
+
 _LAST_WORDS_BYTES = 600
 _CONNECT_SECONDS = 30
+_MESSAGE_BYTES = 2 * MAX_BYTES  # the largest file, as base64
+_REFUSALS = {401: "HTTP 401 Unauthorized", 403: "HTTP 403 Forbidden"}
 
 
 class Unreachable(Exception):
     """The server cannot be started or reached."""
+
+
+class Refused(OAuthError):
+    """The server turned a request away for its credentials. The SDK passes an error of this kind to the caller."""
 
 
 @dataclass(frozen=True, repr=False)  # any part may hold a secret
@@ -99,18 +109,31 @@ class Connection:
                 process = StdioServerParameters(command=program, args=arguments, env=dict(address.env), cwd=address.cwd)
                 transport = stdio_client(process, errlog=log)
             elif address.sse:
-                transport = sse_client(address.url, dict(address.headers))
+                transport = sse_client(address.url, dict(address.headers), max_sse_event_size=_MESSAGE_BYTES)
             else:
                 http = httpx2.AsyncClient(headers=address.headers, timeout=httpx2.Timeout(_CONNECT_SECONDS, read=None))
-                transport = streamable_http_client(address.url, http_client=await stack.enter_async_context(http))
-            yield await stack.enter_async_context(Client(transport))
+                http.event_hooks["response"].append(_raise_if_refused)
+                await stack.enter_async_context(http)
+                transport = streamable_http_client(address.url, http_client=http, max_sse_event_size=_MESSAGE_BYTES)
+            yield await stack.enter_async_context(Client(with_usable_schemas(transport)))
+
+
+async def _raise_if_refused(response: httpx2.Response) -> None:
+    """The SDK would report only "an error response"."""
+    if response.request.method == "POST" and response.status_code in _REFUSALS:
+        raise Refused(_status(response))
+
+
+def _status(response: httpx2.Response) -> str:
+    refusal = _REFUSALS.get(response.status_code)
+    return f"{refusal}; check the token in its `headers`." if refusal else f"HTTP {response.status_code}"
 
 
 def cause_of(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, httpx2.HTTPStatusError):  # its text holds the URL, which may hold a key
-        return f"HTTP {error.response.status_code}"
+        return _status(error.response)
     return str(error)[:500] or type(error).__name__
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
@@ -10,16 +10,16 @@ from typing import Any
 import anyio
 from mcp import MCPError, SessionNotFoundError, types
 
-from planact.core.data.json import Json, JsonObject, as_text, loads
+from planact.core.data.json import Json, JsonObject
 from planact.core.errors import ConfigError, CutShort, ToolError, unknown
 from planact.core.llm.tokens import head
-from planact.roles.builtin.mcp.connection import Connection, ServerAddress, Unreachable, cause_of
+from planact.roles.builtin.mcp.connection import Connection, Refused, ServerAddress, Unreachable, cause_of
+from planact.roles.builtin.mcp.results import value_of
 from planact.roles.tools.tool import OpenToolset, Tool, Toolset
 
 logger = logging.getLogger("planact.roles")
 
 _NOTES_TOKENS = 300
-_ERROR_CHARACTERS = 2000
 _MAX_PAGES = 100
 
 
@@ -46,7 +46,13 @@ class ServerTools(Toolset):
                 notes = head(client.instructions or "", _NOTES_TOKENS)
             except Exception as error:  # whatever a foreign server makes the SDK raise
                 raise ConfigError(f"The MCP server {self.name!r} cannot be used: {cause_of(error)}") from error
-            yield OpenToolset([self._tool(connection, entry) for entry in self._chosen(listed)], notes)
+            tools = []
+            for entry in self._chosen(listed):
+                try:
+                    tools.append(self._tool(connection, entry))
+                except ConfigError as error:
+                    logger.warning("A tool of the MCP server %r is left out. %s", self.name, error)
+            yield OpenToolset(tools, notes)
         finally:
             await connection.close()
 
@@ -74,7 +80,9 @@ class ServerTools(Toolset):
             except Unreachable as error:
                 raise ToolError(f"The MCP server {self.name!r} is down, so the call was not made.") from error
             try:
-                return _data(await client.call_tool(entry.name, arguments))
+                return value_of(await client.call_tool(entry.name, arguments))
+            except Refused as error:
+                raise ToolError(f"The MCP server {self.name!r} refused the call: {error}") from error
             except SessionNotFoundError:
                 connection.drop(client)
                 raise
@@ -86,18 +94,15 @@ class ServerTools(Toolset):
                 kind = ToolError if reads else CutShort
                 raise kind(f"The MCP server {self.name!r} stopped before it answered.{doubt}") from error
 
-        try:
-            return Tool.from_schema(
-                entry.name,
-                (entry.description or entry.title or "").strip(),
-                entry.input_schema,
-                call,
-                effect="read" if reads else "write",
-                approval=_among(entry, self.approval),
-                timeout=self.timeout,
-            )
-        except ConfigError as error:
-            raise ConfigError(f"The MCP server {self.name!r}: {error} Leave it out with `exclude`.") from error
+        return Tool.from_schema(
+            entry.name,
+            (entry.description or entry.title or "").strip(),
+            entry.input_schema,
+            call,
+            effect="read" if reads else "write",
+            approval=_among(entry, self.approval),
+            timeout=self.timeout,
+        )
 
 
 def _among(entry: types.Tool, patterns: Sequence[str]) -> bool:
@@ -112,26 +117,3 @@ async def _list_tools(client: Any) -> list[types.Tool]:
         if not (cursor := page.next_cursor):
             return listed
     raise ValueError("its list of tools does not end")
-
-
-def _data(result: types.CallToolResult) -> Json:
-    text = "\n".join(map(_text, result.content))
-    if result.is_error:
-        raise ToolError((text or as_text(result.structured_content or "The tool failed."))[:_ERROR_CHARACTERS])
-    if (structured := result.structured_content) is not None:
-        # Servers wrap a value that is not an object as {"result": …}.
-        return structured["result"] if isinstance(structured, dict) and list(structured) == ["result"] else structured
-    if text.startswith(("{", "[")):
-        with suppress(ValueError):
-            return loads(text)
-    return text
-
-
-def _text(block: types.ContentBlock) -> str:
-    if isinstance(block, types.TextContent):
-        return block.text
-    if isinstance(block, types.ResourceLink):
-        return f"(a link to {block.uri})"
-    if isinstance(block, types.EmbeddedResource):
-        return str(getattr(block.resource, "text", f"(binary data at {block.resource.uri}, left out)"))
-    return f"({block.mime_type} data, left out)"
