@@ -177,6 +177,11 @@ def sources_of(task: Task) -> list[str]:
     return list(dict.fromkeys(map(references.root, paths)))
 
 
+def sources_besides_list(task: Task) -> list[str]:
+    """Of a fan-out: what each item refers to, apart from its own item."""
+    return sources_of(task.model_copy(update={"for_each": None}))
+
+
 class Plan(_Data):
     tasks: list[Task]
     intent: str = ""

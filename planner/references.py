@@ -9,6 +9,8 @@ from planact.core.errors import unknown
 
 INPUTS = "inputs"
 ITEM = "item"
+ITEM_LINE = "item's line"
+"""Looked up for a field that the item lacks: the fields of the items that it was made from, in earlier stages."""
 
 _REFERENCE = re.compile(r"(\$?)\$\{([^{}]*)\}")
 SEPARATORS = re.compile(r"[.\[\]]+")
@@ -42,7 +44,12 @@ def paths_in(value: Json) -> Iterator[str]:
 def follow(path: str, lookup: Lookup) -> Json:
     """`*` maps the rest of the path over a list. Anything inside null, such as a skipped task's output, is null."""
     first, *rest = [name for name in SEPARATORS.split(path.strip()) if name] or [""]
-    return _descend(lookup(first), rest, path)
+    try:
+        return _descend(lookup(first), rest, path)
+    except Unresolved:
+        if first == ITEM and rest[0] in (line := lookup(ITEM_LINE)):
+            return _descend(line, rest, path)
+        raise
 
 
 def records(value: Json, path: str) -> Json:

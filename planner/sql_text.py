@@ -59,8 +59,10 @@ def _table_positions(words: list[str]) -> Iterator[int]:
 
 
 def _defines_table(words: list[str], at: int) -> bool:
-    """As `name` does in `WITH name AS (…)`."""
-    return words[at + 1].upper() == "AS" and words[at + 2] == "("
+    """As `name` does in `WITH name(columns) AS (…)`."""
+    if words[at + 1] == "(" and ")" in words[at:]:
+        at = words.index(")", at)
+    return words[at + 1].upper() == "AS" and words[at + 2].upper() in ("(", "MATERIALIZED", "NOT")
 
 
 def _is_blank(token: str) -> bool:

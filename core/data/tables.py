@@ -6,7 +6,7 @@ stands for a list of records.
 
 from collections.abc import Iterable
 
-from planact.core.data.json import Json
+from planact.core.data.json import Json, JsonObject, as_text
 
 _FIELDS = {"columns", "rows", "truncated", "warnings"}
 
@@ -34,6 +34,18 @@ def warnings_of(value: Json) -> list[str]:
         return []
     cut = [f"Only the first {len(value['rows']):,} rows were returned."] if value.get("truncated") else []
     return [*cut, *value.get("warnings", ())]
+
+
+def as_markdown(records: list[JsonObject]) -> str:
+    """Every row, with each cell's text kept inside its cell."""
+    columns = list(dict.fromkeys(name for record in records for name in record))
+    rows: list[list[Json]] = [
+        columns,
+        ["---"] * len(columns),
+        *([record.get(name) for name in columns] for record in records),
+    ]
+    cells = [["" if cell is None else as_text(cell).replace("|", "\\|").splitlines() for cell in row] for row in rows]
+    return "\n".join(f"| {' | '.join(map(' '.join, row))} |" for row in cells)
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:

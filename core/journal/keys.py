@@ -3,7 +3,7 @@
 A key is a path that names a step by its place in the work, never by when it happened. Its first two segments are its
 *scope*, the unit of work that it belongs to:
 
-    scope     plan/<n> | task/<id>@<version> | repair/<id>@<version> | review/<n> | closing/<digest>
+    scope     plan/<n> | task/<id>@<version> | repair/<id>@<version> | review/<n> | closing/<digest> | answer/<n>
     request   <scope>/turn/<n> | <request>/summary/<n>              a model's reply
     call      <scope>/turn/<n>/tool/<m> | <scope>/tool              a tool's result
     intent    <call>/call/<n>                                       written before the tool runs
@@ -31,11 +31,14 @@ class WorkKind(StrEnum):
     REPAIR = "repair"
     REVIEW = "review"
     CLOSING = "closing"  # writing a partial answer when the budget has run out
+    ANSWER = "answer"  # putting a plan's own answer together, with no model
 
     @property
     def role(self) -> str | None:
         """Who does such work. A task names its own role."""
-        return None if self is WorkKind.TASK else "coordinator" if self is WorkKind.PLAN else "critic"
+        if self in (WorkKind.TASK, WorkKind.ANSWER):
+            return None
+        return "coordinator" if self is WorkKind.PLAN else "critic"
 
     @property
     def uses_reserve(self) -> bool:
@@ -173,6 +176,10 @@ def start(scope: str) -> str:
 
 def result(scope: str) -> str:
     return f"{scope}/result"
+
+
+def forecast(fan_out: str, items_done: int) -> str:
+    return f"{fan_out}/forecast/{items_done}"
 
 
 # Model requests.

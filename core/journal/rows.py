@@ -35,8 +35,20 @@ class CancelRow(TypedDict):
     pass
 
 
+class ForecastRow(TypedDict):
+    """What a whole fan-out is likely to cost, and how many seconds it has yet to run."""
+
+    done: int
+    items: int
+    tokens: int
+    usd: float | None
+    model_calls: int
+    seconds: float
+
+
 class NoteRow(TypedDict):
     text: str
+    forecast: NotRequired[ForecastRow]
     warning: NotRequired[bool]
 
 

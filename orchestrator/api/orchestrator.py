@@ -59,6 +59,7 @@ class Orchestrator:
         concurrency: int = 16,
         coordinator_model: Model | str | None = None,
         critic_model: Model | str | None = None,
+        map_model: Model | str | None = None,
         budget: Budget | None = None,
         limits: Limits | None = None,
         validators: Sequence[Validator] = (),
@@ -76,6 +77,7 @@ class Orchestrator:
             tools: For direct tool tasks only. A role's tools can be called directly too.
             db: Where runs are kept. By default PLANACT_DB, or else in memory.
             concurrency: How many tasks may work at once, over all runs.
+            map_model: For map steps, the tasks with no role or tool. A cheap model often does.
             budget: For each run that is given none.
             validators: Checks of every run's answer.
             policy: `policy(context, arguments)` is asked before every tool call. It returns None to allow it, other
@@ -91,6 +93,7 @@ class Orchestrator:
             model=model or os.environ.get("PLANACT_MODEL") or None,
             coordinator_model=coordinator_model,
             critic_model=critic_model,
+            map_model=map_model,
             roles=(roles,) if isinstance(roles, Role) else tuple(roles),
             tools=as_tools(tools),
             db=db or os.environ.get("PLANACT_DB") or ":memory:",
@@ -341,7 +344,7 @@ def variant(orchestrator: Orchestrator, **changes: Any) -> Orchestrator:
 def without_models(orchestrator: Orchestrator) -> Orchestrator:
     """A copy for work that calls no model, and so should need no key and start no server."""
     roles = [replace(role, model=None) for role in orchestrator._runtime.config.roles]
-    return variant(orchestrator, model=None, coordinator_model=None, critic_model=None, roles=roles)
+    return variant(orchestrator, model=None, coordinator_model=None, critic_model=None, map_model=None, roles=roles)
 
 
 def _archive(host: LoopRuntime, caller: str | None) -> "MemoryStorage":

@@ -26,6 +26,7 @@ class Config:
     model: Model | str | None
     coordinator_model: Model | str | None
     critic_model: Model | str | None
+    map_model: Model | str | None
     roles: Sequence[Role]
     tools: Sequence[Tool | Toolset]
     db: str | os.PathLike[str]
@@ -45,7 +46,7 @@ class Config:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "invoker", Invoker(self.intercept))
-        for name in ("model", "coordinator_model", "critic_model"):
+        for name in ("model", "coordinator_model", "critic_model", "map_model"):
             expect_model(f"`{name}`", getattr(self, name))
         expect("`db`", self.db, str | os.PathLike, "a SQLite file's path or a postgresql:// URL")
         expect_budget(self.budget)

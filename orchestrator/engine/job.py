@@ -43,6 +43,8 @@ class Job:
     """How the command set the run up, so that it can do so again."""
     service: str | None = None
     """In a submitted run: the service whose processes pick it up when it is left."""
+    item_by_item: bool = True
+    """False in a run that the first release stored, whose fan-outs keep the rules that its steps were made under."""
 
     @property
     def size(self) -> int:
@@ -66,6 +68,7 @@ class Job:
     @classmethod
     def from_record(cls, record: JsonObject) -> "Job":
         values = {name: value for name, value in record.items() if name != "digest"}
+        values.setdefault("item_by_item", False)
         values["plan"] = record["plan"] and Plan.model_validate(record["plan"])
         values["budget"], values["limits"] = Budget(**record["budget"]), Limits(**record["limits"])
         return cls(**values)

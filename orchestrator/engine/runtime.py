@@ -15,6 +15,7 @@ from planact.core.redaction import Redactor
 from planact.engine.config import Config
 from planact.engine.job import Job
 from planact.engine.open_roster import open_roster
+from planact.planner.plan import is_map_step
 from planact.planner.team import Roster
 from planact.planner.validation import problems_of
 from planact.stores import open_store
@@ -31,7 +32,8 @@ class Engine:
     @classmethod
     @asynccontextmanager
     async def open(cls, config: Config) -> AsyncIterator["Engine"]:
-        choices = [config.model, config.coordinator_model, config.critic_model, *(role.model for role in config.roles)]
+        choices = [config.model, config.coordinator_model, config.critic_model, config.map_model]
+        choices += [role.model for role in config.roles]
         models = {choice: resolve(choice) for choice in dict.fromkeys(choices) if choice is not None}
         async with AsyncExitStack() as stack:
             roster = await open_roster(config, stack)
@@ -73,6 +75,8 @@ class Engine:
         else:
             names = {task.role for task in job.plan.tasks if task.tool is None}
             choices += [role.model for role in config.roles if role.name in names]
+        if config.map_model or (job.plan and any(map(is_map_step, job.plan.tasks))):
+            choices.append(config.map_model)
         for model in with_fallbacks(*(self.model_for(choice, override) for choice in choices)):
             if budget.usd is not None and model.cost(Usage(1, 1)) is None:
                 raise ConfigError(

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Protocol
 import anyio
 from anyio.abc import TaskGroup
 
+from planact.core.data.json import Json
 from planact.core.journal import keys
 from planact.core.journal.steps import Kind
 from planact.core.stops import Halt, Interrupted, OverBudget, Waiting
+from planact.engine.run.fan_out_watch import FanOutWatch
 from planact.engine.runtime import Engine
 from planact.engine.schedule.outcome import Ending, best_answer
 from planact.engine.schedule.scheduler import Work
@@ -53,6 +55,7 @@ class Driver:
         self._slots = anyio.Semaphore(engine.config.concurrency) if _working_for.get() is engine else engine.slots
         self._slots = anyio.Semaphore(dispatch.slots, fast_acquire=True) if dispatch else self._slots
         self._engine, self._memory, self._dispatch = engine, memory, dispatch
+        self._fan_outs = FanOutWatch(executor, dispatch.slots if dispatch else engine.config.concurrency)
         self._scope = anyio.CancelScope()
         self._halt: Halt | None = None
         self._running = 0
@@ -72,6 +75,7 @@ class Driver:
         left = math.inf if seconds is None else seconds - seconds_driven(self._journal)
         deadline = anyio.current_time() + left
         reserve = seconds * RESERVE if seconds and self._scheduler.job.reflect else 0
+        self._fan_outs.deadline = deadline - reserve
         call_user_code.grace.set(lambda: min(self._grace(), max(deadline - anyio.current_time(), 0)))
         if not self._journal.shared:
             self._executor.ledger.write_off()
@@ -150,13 +154,17 @@ class Driver:
             self._changed.set()
 
     async def _perform(self, work: Work) -> None:
-        decisions = self._decisions(work)
+        decisions, began = self._decisions(work), anyio.current_time()
         try:
+            if not self._fan_outs.admits(work):
+                return
             await (self._dispatch.perform(self._executor, work) if self._dispatch else self._executor.perform(work))
             outcome = self._journal.outcome(work.scope)
             assert outcome is not None
             self._scheduler.finish(work, outcome)
+            self._fan_outs.note(work, anyio.current_time() - began)
         except Waiting:
+            self._fan_outs.note(work, None)
             self._parked[work] = decisions
             self._unpark([work])
         except Halt as halt:
@@ -208,7 +216,8 @@ class Driver:
         scheduler, job = self._scheduler, self._scheduler.job
         self._record_derived()
         if scheduler.ending:
-            return scheduler.ending if job.reflect else await self._checked(scheduler.ending)
+            checked = job.reflect or (scheduler.answer and scheduler.answer["status"] == "succeeded")
+            return scheduler.ending if checked else await self._checked(scheduler.ending)
         closing = closing_work(scheduler)
         partial = self._journal.outcome(closing.scope) if closing else None
         reviews = [*scheduler.reviews, *([partial] if partial else [])]
@@ -228,8 +237,17 @@ class Driver:
         """With no critic to correct it, an answer that fails the run's checks can only be called what it is."""
         typed = self._scheduler.job.output is not None
         if ending.status != "succeeded":
-            return Ending(ending.status, ending.reason, None if typed else ending.output)
+            return Ending(ending.status, ending.reason, await self._finished_items() if typed else ending.output)
         try:
             return Ending(ending.status, ending.reason, await self._executor.environment.check_answer(ending.output))
         except (ValueError, Failure) as error:
             return Ending("partial", f"The output was not accepted: {error}", None if typed else ending.output)
+
+    async def _finished_items(self) -> Json:
+        """If the answer was to be one fan-out's list, what succeeded of it is of the answer's type."""
+        last = self._scheduler.graph.last()
+        items = last[0].children or () if len(last) == 1 else ()
+        if done := [item.output for item in items if item.status == "succeeded"]:
+            with suppress(ValueError):
+                return await self._executor.environment.parse_answer(done)
+        return None

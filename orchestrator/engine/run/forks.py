@@ -10,6 +10,7 @@ from planact.core.journal.rows import ForkRow, ResultRow
 from planact.core.journal.steps import Kind, Step
 from planact.engine.job import Job
 from planact.engine.run.stored_run import StoredRun
+from planact.engine.schedule.graph import Node
 from planact.planner.plan import shape_of
 from planact.roles.tools.effects import effects_of
 
@@ -37,9 +38,9 @@ def fork_of(source: StoredRun, task: str, changes: JsonObject) -> tuple[Job, lis
         raise ConfigError(f"Task {task!r} waits for {broken.task.id!r}, which did not succeed: fork from that one.")
 
     affected = graph.descendants(node) | {task}
-    kept = {name: entry for name, entry in graph.nodes.items() if name not in affected and entry.status == "succeeded"}
+    kept = {name: entry for name, entry in graph.nodes.items() if name not in affected and _stands(entry)}
     versions = {name: version + (name not in kept) for name, version in graph.versions.items()}
-    scopes = {entry.scope for entry in kept.values()} | {keys.RECALL}
+    scopes = {scope for entry in kept.values() for scope in (entry.scope, entry.kept)} | {keys.RECALL}
     steps: list[Step] = [
         Step(step.key, step.kind, _inherited(step))
         for step in history.steps
@@ -64,7 +65,14 @@ def fork_of(source: StoredRun, task: str, changes: JsonObject) -> tuple[Job, lis
     return replace(source.job, plan=plan, versions=versions, forked_from=source.record.id), steps
 
 
+def _stands(node: Node) -> bool:
+    """An item's failure stands if its fan-out tolerated it, since what followed was built on that."""
+    return node.status == "succeeded" or (node.status == "failed" and bool(node.parent and _stands(node.parent)))
+
+
 def _inherited(step: Step) -> Mapping[str, object]:
+    if Kind.RESULT.matches(step) and step.data["status"] == "failed":
+        return {**step.data, "final": True}  # its repairs are over
     if step.kind is not Kind.MODEL:
         return step.data
     return {name: value for name, value in step.data.items() if name != "hold"} | {"inherited": True}

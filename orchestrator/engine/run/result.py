@@ -127,9 +127,8 @@ def result_of(
         for node in graph.in_order()
     }
     answer = _typed(dict(ending.output) if isinstance(ending.output, dict) else ending.output, output)
-    if not scheduler.job.reflect and output is None and status is Status.SUCCEEDED:
-        last = {node.task.id: tasks[node.task.id].output for node in graph.last()}
-        answer = next(iter(last.values())) if len(last) == 1 else answer and {name: last[name] for name in answer}
+    if output is None and status in (Status.SUCCEEDED, Status.PARTIAL):
+        answer = _in_own_types(answer, scheduler, tasks)
     writes = sorted(history.of_kind(Kind.ARTIFACT), key=lambda step: (step.data["name"], step.data["version"]))
     return Result(
         run_id=run_id,
@@ -160,6 +159,20 @@ def _request(step: Step[RequestRow]) -> Request:
     return Request(id=row["id"], kind=row["kind"], message=row["message"], task=task, tool=tool, arguments=arguments)
 
 
+def _in_own_types(answer: Json, scheduler: Scheduler, tasks: dict[str, TaskResult]) -> Any:
+    """An answer that is simply what tasks gave has the Python types that they have."""
+    graph = scheduler.graph
+    if scheduler.answer and scheduler.answer["status"] == "succeeded":
+        named = [node for node in graph.nodes.values() if graph.adopted.answer == f"${{{node.task.id}}}"]
+        return tasks[named[0].task.id].output if named and named[0].output == answer else answer
+    if scheduler.job.reflect or not answer:
+        return answer
+    last = {node.task.id: tasks[node.task.id].output for node in graph.last(among_succeeded=True)}
+    if isinstance(answer, dict) and answer.keys() == last.keys():
+        return last
+    return next(iter(last.values())) if len(last) == 1 else answer
+
+
 def _status_of(node: Node, run: Status, waiting: bool, started: bool) -> TaskStatus:
     if node.status != "pending":
         return TaskStatus(node.status)
@@ -172,10 +185,10 @@ def _status_of(node: Node, run: Status, waiting: bool, started: bool) -> TaskSta
 
 def _typed_output(node: Node, roster: Roster) -> Any:
     task = node.task
+    if node.children is not None and node.status != "pending":
+        return [_typed_output(child, roster) if child.status == "succeeded" else None for child in node.children]
     if node.status != "succeeded":
         return node.output
-    if node.children is not None:
-        return [_typed_output(child, roster) for child in node.children]
     if task.output is None and task.tool:
         with suppress(LookupError):
             return roster.tool_for(task).parameters.restore(node.output)

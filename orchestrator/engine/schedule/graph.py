@@ -10,11 +10,11 @@ import networkx
 
 from planact.core.data.json import Json, JsonObject
 from planact.core.journal import keys
-from planact.planner.plan import Plan, Task
-from planact.planner.references import INPUTS, ITEM, Lookup
+from planact.planner.plan import Plan, Task, sources_besides_list
+from planact.planner.references import INPUTS, ITEM, ITEM_LINE, SEPARATORS, Lookup
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, weakref_slot=True)
 class Node:
     task: Task
     version: int
@@ -37,19 +37,51 @@ class Node:
     lesson: str = ""
     attempts: tuple[str, ...] = ()
     """The scopes of earlier attempts at this work."""
+    upstream: "Node | None" = None
+    """Of a stage: the fan-out that it goes over. Of a stage's item: the item that it is made from."""
+    kept: str | None = None
+    """Of an item that a revision did not redo: the scope that did it."""
+    fan: "FanOutState | None" = None
 
     @property
     def scope(self) -> str:
         return keys.task(self.task.id, self.version)
 
+    def line(self) -> Iterator["Node"]:
+        """All that is upstream, nearest first."""
+        node = self
+        while node.upstream:
+            yield (node := node.upstream)
+
+    def fields_of_line(self) -> JsonObject:
+        """Of this item and of those upstream, the nearest winning."""
+        items = [node.item for node in (self, *self.line())]
+        fields = {name: value for item in reversed(items) if isinstance(item, dict) for name, value in item.items()}
+        return {"first_item": items[-1]} | fields
+
+
+@dataclass(eq=False, slots=True)
+class FanOutState:
+    """What a task with `for_each` has besides. fan_out.py has its rules."""
+
+    replaces: Node | None = None
+    """The earlier version, whose finished items may be kept."""
+    flows: bool = False
+    """Whether each item starts as soon as its upstream item has ended."""
+    read: dict[str, str] = field(default_factory=dict)
+    """The scope of each task whose whole result its items were given."""
+    wave: list[Node] = field(default_factory=list)
+    """The items at work: all of them, then those that a repair sent round again."""
+    unrepaired: list[Node] = field(default_factory=list)
+
 
 class Graph:
-    def __init__(self, inputs: JsonObject, first_versions: Mapping[str, int]) -> None:
+    def __init__(self, inputs: JsonObject, first_versions: Mapping[str, int], *, item_by_item: bool = True) -> None:
         self.nodes: dict[str, Node] = {}
         self.retired: set[str] = set()
         """The scopes that a repair or a revision has replaced."""
         self.versions = {name: version - 1 for name, version in first_versions.items()}
-        self._inputs = inputs
+        self._inputs, self._item_by_item = inputs, item_by_item
         self.adopted = Plan(tasks=[])
         """As it was adopted, before any repair."""
 
@@ -76,7 +108,7 @@ class Graph:
                 for index, child in enumerate(old.children or ()):
                     child.order, self.nodes[child.task.id] = (positions[name], index), child
             else:
-                fresh.append(self._add(task, order))
+                fresh.append(self._add(task, order, old))
         self.retired |= {node.scope for name, node in before.items() if self.nodes.get(name) is not node}
         for node in fresh:
             self._link(node)
@@ -100,14 +132,40 @@ class Graph:
         return [*extra, node]
 
     def fan_out(self, node: Node, items: list[Json]) -> list[Node]:
+        """Returns the nodes that no longer wait for anything: its items, and the stages that follow it."""
         node.children, node.blockers = [], len(items)
+        upstream = node.upstream and node.upstream.children
         for index, item in enumerate(items):
-            task = node.task.model_copy(update={"id": keys.item(node.task.id, index), "for_each": None})
+            task = node.task.model_copy(update={"id": keys.item(node.task.id, index), "for_each": None, "tolerate": 0})
             child = self._add(task, (*node.order[:-1], index))
             child.parent, child.item, child.rank, child.dependents = node, item, node.rank, [node]
             child.attempts = node.attempts
+            if upstream:
+                # Later stages go first, so that whole lines finish early and every stage's cost is soon known.
+                child.upstream, child.rank = upstream[index], upstream[index].rank + 1e-6
+                if not upstream[index].settled:
+                    child.blockers = 1
+                    upstream[index].dependents.append(child)
             node.children.append(child)
-        return node.children
+        unblocked = [child for child in node.children if not child.blockers] if items else [node]
+        for stage in [later for later in node.dependents if _flows_from(later, node)]:
+            stage.blockers -= 1
+            unblocked += [] if stage.blockers else [stage]
+        return unblocked
+
+    def settle(self, node: Node) -> list[Node]:
+        """Returns the nodes that no longer wait for anything."""
+        node.settled = True
+        waiting = [later for later in node.dependents if not _flows_from(later, node)]
+        for later in waiting:
+            later.blockers -= 1
+        return [later for later in waiting if not later.blockers]
+
+    def awaited(self, node: Node) -> list[Node]:
+        """What must have ended for it to start. For an item, its fan-out has already seen to all but one."""
+        if node.parent:
+            return [node.upstream] if node.upstream else []
+        return [other for other in self.before(node) if not _flows_from(node, other)]
 
     def before(self, node: Node) -> list[Node]:
         return [self.nodes[name] for name in dict.fromkeys(node.task.after)]
@@ -122,30 +180,49 @@ class Graph:
             seen.update(unseen)
             queue += unseen
 
+    def visible_to(self, node: Node) -> Iterator[Node]:
+        """Its ancestors, but of the stages that it flows from only its own line."""
+        flows = node.parent and node.parent.fan and node.parent.fan.flows
+        line = {item.parent: item for item in node.line()} if flows else {}
+        return (line.get(ancestor, ancestor) for ancestor in self.ancestors(node))
+
     def descendants(self, node: Node) -> set[str]:
         """The ids of all that would have to run again after this node."""
         top = node.parent or node
         later = networkx.descendants(self.plan().graph(), top.task.id)
         owners = [self.nodes[name] for name in later] + ([] if node.parent else [node])
-        return later | {top.task.id} | {child.task.id for owner in owners for child in owner.children or ()}
+        items = [item for owner in owners for item in owner.children or ()]
+        return later | {top.task.id} | {item.task.id for item in items if not _in_another_line(item, node, later)}
 
     def lookup(self, node: Node) -> Lookup:
-        return lambda name: self._inputs if name == INPUTS else node.item if name == ITEM else self.nodes[name].output
+        def find(name: str) -> Json:
+            if name in (ITEM, ITEM_LINE):
+                return node.item if name == ITEM else node.fields_of_line()
+            return self._inputs if name == INPUTS else self.nodes[name].output
+
+        return find
 
     def last(self, *, among_succeeded: bool = False) -> list[Node]:
         """The tasks that no other waits for."""
-        nodes = [
-            node for node in self.in_order() if not node.parent and (node.status == "succeeded" or not among_succeeded)
-        ]
+        nodes = [node for node in self.in_order() if not node.parent and (has_results(node) or not among_succeeded)]
         awaited = {name for node in nodes for name in node.task.after}
         return [node for node in nodes if node.task.id not in awaited]
 
-    def _add(self, task: Task, order: tuple[float, ...]) -> Node:
-        self.nodes[task.id] = Node(task, self._next_version(task.id), order)
-        return self.nodes[task.id]
+    def _add(self, task: Task, order: tuple[float, ...], old: Node | None = None) -> Node:
+        node = self.nodes[task.id] = Node(task, self._next_version(task.id), order)
+        if task.for_each:
+            node.fan = FanOutState()
+            if old and old.fan and self._item_by_item:
+                node.fan.replaces = old.fan.replaces if old.children is None else old
+        return node
 
     def _link(self, node: Node) -> None:
-        unsettled = [other for other in self.before(node) if not other.settled]
+        if node.fan and self._item_by_item:
+            first, *rest = SEPARATORS.split(node.task.for_each or "")
+            if rest[:1] in ([], ["*"]) and first in self.nodes and self.nodes[first].fan:
+                node.upstream = self.nodes[first]
+                node.fan.flows = {stage.task.id for stage in node.line()}.isdisjoint(sources_besides_list(node.task))
+        unsettled = [other for other in self.awaited(node) if not other.settled]
         node.blockers = len(unsettled)
         for other in unsettled:
             other.dependents.append(node)
@@ -155,11 +232,30 @@ class Graph:
         return self.versions[name]
 
 
+def has_results(node: Node) -> bool:
+    """Whether it succeeded, or is a failed fan-out of which some items did."""
+    items = node.children or () if node.status == "failed" else ()
+    return node.status == "succeeded" or any(item.status == "succeeded" for item in items)
+
+
 def outputs_by_scope(nodes: Iterator[Node] | list[Node]) -> dict[str, Json]:
     """What succeeded, a fan-out's items included."""
-    return {
-        entry.scope: entry.output
-        for node in nodes
-        for entry in (node, *(node.children or ()))
-        if entry.status == "succeeded"
-    }
+    done = [entry for node in nodes for entry in (node, *(node.children or ())) if entry.status == "succeeded"]
+    return {entry.kept: entry.output for entry in done if entry.kept} | {entry.scope: entry.output for entry in done}
+
+
+def _flows_from(stage: Node, other: Node) -> bool:
+    """Then the stage waits only until `other` has its items, and not until they end."""
+    return bool(stage.fan and stage.fan.flows and other.children is not None and other in stage.line())
+
+
+def _in_another_line(item: Node, changed: Node, later: set[str]) -> bool:
+    """Whether it flows from a sibling of the changed item, and waits for nothing else that changes."""
+    for stage in (item, *item.line()):
+        if changed.parent and stage.parent is changed.parent:
+            return stage is not changed
+        if not (owner := stage.parent) or not (owner.fan and owner.fan.flows):
+            return False
+        if not later.isdisjoint(set(owner.task.after) - {other.task.id for other in owner.line()}):
+            return False
+    return False

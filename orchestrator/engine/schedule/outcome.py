@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from planact.core.data.json import Json
 from planact.core.journal.rows import EndRow, ResultRow, ReviewOutcome
-from planact.engine.schedule.graph import Graph, Node
+from planact.engine.schedule.fan_out import tolerated
+from planact.engine.schedule.graph import Graph, Node, has_results
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,14 @@ class _ById(dict[str, Json]):
     """Several tasks' outputs."""
 
 
-def without_review(graph: Graph) -> Ending:
-    if not (failures := _failures(graph)):
+def with_answer(graph: Graph, answer: Json) -> Ending:
+    """The plan's own `answer` has passed the run's checks."""
+    failures = _failures(graph)
+    return Ending(_short_of_success(graph) if failures else "succeeded", failures or "No task failed.", answer)
+
+
+def without_review(graph: Graph, refused_answer: ResultRow | None) -> Ending:
+    if not (failures := f"{_failures(graph)} {refused_answer['error'] if refused_answer else ''}".strip()):
         return Ending("succeeded", "No task failed.", _outputs(graph.last()))
     return Ending(_short_of_success(graph), failures, work_so_far(graph))
 
@@ -67,7 +74,7 @@ def work_so_far(graph: Graph) -> Json:
 def _outputs(nodes: list[Node]) -> Json:
     if len(nodes) == 1:
         return nodes[0].output
-    return _ById({node.task.id: node.output for node in nodes if node.status == "succeeded"}) or None
+    return _ById({node.task.id: node.output for node in nodes if has_results(node)}) or None
 
 
 def _short_of_success(graph: Graph) -> str:
@@ -75,8 +82,9 @@ def _short_of_success(graph: Graph) -> str:
 
 
 def _failures(graph: Graph) -> str:
-    failed = [node for node in graph.in_order() if node.status == "failed" and not node.parent]
-    if not failed:
-        return ""
-    others = f" {len(failed) - 1} more failed too." if len(failed) > 1 else ""
-    return f"Task {failed[0].task.id!r} failed: {(failed[0].error or '').rstrip('.')}.{others}"
+    tasks = [node for node in graph.in_order() if not node.parent]
+    sentences = list(filter(None, map(tolerated, tasks)))
+    if failed := [node for node in tasks if node.status == "failed"]:
+        others = f" {len(failed) - 1} more failed too." if len(failed) > 1 else ""
+        sentences.insert(0, f"Task {failed[0].task.id!r} failed: {(failed[0].error or '').rstrip('.')}.{others}")
+    return " ".join(sentences)

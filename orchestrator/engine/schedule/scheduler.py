@@ -17,8 +17,9 @@ from planact.core.journal.keys import WorkKind
 from planact.core.journal.rows import PlanOutcome, ResultRow
 from planact.core.redaction import MARK
 from planact.engine.job import Job
+from planact.engine.schedule import fan_out
 from planact.engine.schedule.graph import Graph, Node
-from planact.engine.schedule.outcome import Ending, after_review, without_review
+from planact.engine.schedule.outcome import Ending, after_review, with_answer, without_review
 from planact.planner import references
 from planact.planner.plan import Condition, Plan, Task, holds, paths_tested, record_of
 
@@ -31,12 +32,14 @@ class Work:
     kind: WorkKind
     scope: str
     node: Node | None = None
+    others: tuple[Node, ...] = ()
+    """The other failed items that share this repair."""
 
 
 class Scheduler:
     def __init__(self, job: Job, recorded: Callable[[str], ResultRow | None]) -> None:
         self.job = job
-        self.graph = Graph(job.inputs, job.versions)
+        self.graph = Graph(job.inputs, job.versions, item_by_item=job.item_by_item)
         self.ending: Ending | None = None
         self.open_work: dict[str, Work] = {}
         """All that is due and has no outcome yet, by scope."""
@@ -48,6 +51,9 @@ class Scheduler:
         self.denials: list[ResultRow] = []
         self.reviewed_scopes: frozenset[str] = frozenset()
         """The task scopes that ended before the latest revision."""
+        self.answer: ResultRow | None = None
+        """What came of the current plan's `answer`."""
+        self._answers = count(1)
         self._recorded = recorded
         self._due: deque[Work] = deque()
         self._unblocked: deque[Node] = deque()
@@ -92,29 +98,46 @@ class Scheduler:
                     self.offer(work)
             elif self.open_work:
                 return
+            elif self._can_answer():
+                self._make_due(WorkKind.ANSWER, next(self._answers))
             elif self.job.reflect:
                 self._make_due(WorkKind.REVIEW, len(self.reviews) + 1)
             else:
-                self.ending = without_review(self.graph)
+                self.ending = without_review(self.graph, self.answer)
 
     def _make_due(self, kind: WorkKind, number: int) -> None:
         self._due.append(Work(kind, keys.numbered(kind, number)))
 
     def _apply(self, work: Work, outcome: ResultRow) -> None:
-        if work.node is None:
+        if work.kind is WorkKind.ANSWER:
+            self.answer = outcome
+            self.ending = with_answer(self.graph, outcome["output"]) if outcome["status"] == "succeeded" else None
+        elif work.node is None:
             (self._planned if work.kind is WorkKind.PLAN else self._reviewed)(work.scope, outcome)
         elif work.kind is WorkKind.TASK:
             self._task_ended(work.node, outcome)
-        elif "replacement" in outcome:
-            work.node.lesson = outcome["lesson"] or outcome["diagnosis"]
-            work.node.repairs += 1
-            added = [Task.model_validate(record) for record in outcome["added"]]
-            replacement = Task.model_validate(outcome["replacement"])
-            # Copied, so that an output given as a Python type stays one.
-            replacement = replacement.model_copy(update={"output": work.node.task.output})
-            self._enter(self.graph.retry(work.node, replacement, added))
         else:
-            self._settle(work.node)
+            self._repaired([work.node, *work.others], outcome)
+
+    def _can_answer(self) -> bool:
+        """Whether the plan names its own answer, and no task has failed."""
+        if self.answer is not None or self.graph.adopted.answer is None:
+            return False
+        return not any(node.error for node in self.graph.nodes.values() if not node.parent)
+
+    def _repaired(self, nodes: list[Node], outcome: ResultRow) -> None:
+        if "replacement" not in outcome:
+            for node in nodes:
+                self._settle(node)
+            return
+        added = [Task.model_validate(record) for record in outcome["added"]]
+        replacement = Task.model_validate(outcome["replacement"])
+        for node in nodes:
+            node.lesson = outcome["lesson"] or outcome["diagnosis"]
+            node.repairs += 1
+            # The output is copied, so that one given as a Python type stays one.
+            task = replacement.model_copy(update={"id": node.task.id, "output": node.task.output})
+            self._enter(self.graph.retry(node, task, added))
 
     def _planned(self, scope: str, outcome: ResultRow) -> None:
         if outcome["status"] == "failed":
@@ -153,6 +176,7 @@ class Scheduler:
 
     def _adopt(self, scope: str, plan: Plan) -> None:
         self.plans.append((scope, plan))
+        self.answer = None
         self._enter(self.graph.adopt(plan))
 
     def _enter(self, nodes: list[Node]) -> None:
@@ -160,13 +184,15 @@ class Scheduler:
 
     def _consider(self, node: Node) -> None:
         """All that the task waits for has ended: run it, skip it, fan it out, or gather its items."""
-        before = self.graph.before(node)
+        awaited = self.graph.awaited(node)
         if node.children is not None:
-            self._gather(node, node.children)
-        elif broken := next((other for other in before if other.error), None):
+            node.output = [item.output if item.status == "succeeded" else None for item in node.children]
+            error = fan_out.error_of(node)
+            self._derive(node, "failed" if error else "succeeded", error)
+        elif broken := next((other for other in awaited if other.error), None):
             blocked = broken.error if broken.status == "skipped" else f"Blocked: task {broken.task.id!r} failed."
             self._derive(node, "skipped", error=blocked)
-        elif before and all(other.status == "skipped" for other in before):
+        elif self._follows_only_skips(node):
             self._derive(node, "skipped")
         else:
             try:
@@ -174,23 +200,25 @@ class Scheduler:
             except references.Unresolved as error:
                 self._derive(node, "failed", error=str(error))
 
+    def _follows_only_skips(self, node: Node) -> bool:
+        """An item's own condition may want to know that its upstream item was skipped."""
+        before = self.graph.awaited(node) if node.parent else self.graph.before(node)
+        skips = bool(before) and all(other.status == "skipped" for other in before)
+        return skips and not (node.parent and _tests_item(node.task))
+
     def _start(self, node: Node) -> None:
-        task, lookup = node.task, self.graph.lookup(node)
-        tests_items = task.for_each and task.when and references.ITEM in map(references.root, paths_tested(task.when))
-        if task.when and not tests_items and not self._holds(task.when, node):
+        task = node.task
+        if node.parent and node.upstream:
+            node.item = fan_out.item_from(node.upstream, node.parent.task.for_each or "")
+        if task.when and not (node.fan and _tests_item(task)) and not self._holds(task.when, node):
             self._derive(node, "skipped")
-        elif not task.for_each:
-            self._due.append(Work(WorkKind.TASK, node.scope, node))
+        elif node.fan:
+            self._unblocked += fan_out.expand(self.graph, node, node.fan, self.job.limits.fan_out)
+        elif node.kept:
+            self.graph.retired.discard(node.kept)
+            self._derive(node, "succeeded")
         else:
-            items = references.follow(task.for_each, lookup)
-            if not isinstance(items, list):
-                raise references.Unresolved(f"for_each needs a list, and {task.for_each} is {as_text(items)[:80]!r}")
-            if len(items) > (limit := self.job.limits.fan_out):
-                raise references.Unresolved(
-                    f"{task.for_each} has {len(items):,} items, and the fan-out limit is {limit:,}; "
-                    "narrow the list, or raise Limits(fan_out=…)"
-                )
-            self._unblocked += self.graph.fan_out(node, items) or [node]
+            self._due.append(Work(WorkKind.TASK, node.scope, node))
 
     def _holds(self, condition: Condition, node: Node) -> bool:
         """After a resume the value may be gone to redaction. Then only the record of what followed can tell."""
@@ -201,17 +229,13 @@ class Scheduler:
             raise references.Unresolved(_REDACTED)
         return outcome["status"] != "skipped"
 
-    def _gather(self, node: Node, children: list[Node]) -> None:
-        node.output = [child.output if child.status == "succeeded" else None for child in children]
-        if failed := [child for child in children if child.error]:
-            first = f"{failed[0].task.id}: {failed[0].error}"
-            self._derive(node, "failed", error=f"{len(failed)} of {len(children)} items failed. {first}")
-        else:
-            self._derive(node, "succeeded")
-
     def _derive(self, node: Node, status: Literal["succeeded", "failed", "skipped"], error: str | None = None) -> None:
         node.status, node.error = status, error
         row = ResultRow(status=status, derived=True)
+        if status != "succeeded" and node.parent:
+            node.kept = node.output = None
+        elif node.kept:  # for a fork, which does not have the plan that it was kept from
+            row["output"] = node.output
         self.derived.append((node.scope, row | {"error": error} if error else row))
         self._settle(node)
 
@@ -220,17 +244,29 @@ class Scheduler:
             self._enter(self.graph.retry(node, node.task, []))
             return
         node.status, node.output, node.error = outcome["status"], outcome.get("output"), outcome.get("error")
-        if node.error and self.job.reflect and node.repairs < self.job.limits.repairs and not outcome.get("final"):
-            self._due.append(Work(WorkKind.REPAIR, keys.repair_of(node.scope), node))
-        else:
+        if not (node.error and self.job.reflect and node.repairs < self.job.limits.repairs) or outcome.get("final"):
             self._settle(node)
+        elif (parent := node.parent) and parent.fan and self.job.item_by_item and len(parent.fan.wave) > fan_out.FEW:
+            parent.fan.unrepaired.append(node)
+            self._repair_items(parent)
+        else:
+            self._repair(node)
+
+    def _repair(self, node: Node, *others: Node) -> None:
+        self._due.append(Work(WorkKind.REPAIR, keys.repair_of(node.scope), node, others))
+
+    def _repair_items(self, node: Node) -> None:
+        for group in fan_out.next_repairs(node):
+            self._repair(*group)
 
     def _settle(self, node: Node) -> None:
-        node.settled = True
-        for later in node.dependents:
-            later.blockers -= 1
-            if not later.blockers:
-                self._unblocked.append(later)
+        self._unblocked += self.graph.settle(node)
+        if node.parent:
+            self._repair_items(node.parent)
+
+
+def _tests_item(task: Task) -> bool:
+    return task.when is not None and references.ITEM in map(references.root, paths_tested(task.when))
 
 
 def _substance(plan: Plan) -> str:

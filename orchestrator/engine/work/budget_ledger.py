@@ -29,7 +29,7 @@ RESERVE = 0.12
 _ANSWER_TOKENS = 2_500
 _WARN_AT = 0.75
 _POLL_SECONDS = 0.2
-_UNITS = {"tokens": "tokens", "usd": "dollars", "model_calls": "model calls"}
+UNITS = {"tokens": "tokens", "usd": "dollars", "model_calls": "model calls"}
 
 
 class BudgetBusy(Interrupted):
@@ -74,7 +74,7 @@ def _amounts(usage: Usage) -> dict[str, float]:
 
 class Ledger:
     def __init__(self, journal: RunJournal, budget: Budget) -> None:
-        self.limits = {name: limit for name, limit in ceilings(budget).items() if name in _UNITS}
+        self.limits = {name: limit for name, limit in ceilings(budget).items() if name in UNITS}
         self.patience = math.inf
         self._journal = journal
         self._spent = Usage()
@@ -108,6 +108,17 @@ class Ledger:
             else:
                 await self._wait()
 
+    def spent(self) -> dict[str, float]:
+        self._catch_up()
+        return _amounts(self._spent)
+
+    def left_for_tasks(self, keeps_reserve: bool) -> dict[str, float]:
+        spent = self.spent()
+        return {
+            name: (_less_reserve(name, limit) if keeps_reserve else limit) - spent[name]
+            for name, limit in self.limits.items()
+        }
+
     def settled(self) -> None:
         self._settled.set()
         self._settled = asyncio.Event()
@@ -116,7 +127,7 @@ class Ledger:
         self._catch_up()
         for name, limit in self.limits.items():
             if _amounts(self._spent)[name] >= limit * _WARN_AT:
-                text = f"{_WARN_AT:.0%} of the budget of {limit:,} {_UNITS[name]} is spent."
+                text = f"{_WARN_AT:.0%} of the budget of {limit:,} {UNITS[name]} is spent."
                 await self._journal.contend(
                     keys.budget_warning(name, limit), Kind.NOTE, NoteRow(text=text, warning=True)
                 )
@@ -191,7 +202,7 @@ class Ledger:
         limit, spent, more = self.limits[name], _amounts(self._spent)[name], _amounts(wanted)[name]
         kept = f", with {figure(limit - usable)} kept for the answer" if usable < limit else ""
         return (
-            f"The budget of {figure(limit)} {_UNITS[name]} does not cover the next request: {figure(spent)} spent, and "
+            f"The budget of {figure(limit)} {UNITS[name]} does not cover the next request: {figure(spent)} spent, and "
             f"it could take {figure(more)} more{kept}. Resume with a higher budget."
         )
 

@@ -48,7 +48,7 @@ class Environment:
         graph = self.graph
 
         def visible() -> dict[str, Json]:
-            nodes = graph.ancestors(node) if node else graph.nodes.values()
+            nodes = graph.visible_to(node) if node else graph.nodes.values()
             return outputs_by_scope(sorted(nodes, key=attrgetter("order")))
 
         earlier = self.scheduler.reviewed_scopes if node else graph.scopes()

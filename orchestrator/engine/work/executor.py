@@ -1,6 +1,6 @@
 """Performing one unit of work: the same function in the driving process and on a worker far away."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from typing import cast
 
 from planact.core.journal import keys
@@ -12,6 +12,7 @@ from planact.engine.job import JobCode
 from planact.engine.run.journal import RunJournal
 from planact.engine.runtime import Engine
 from planact.engine.schedule.scheduler import Scheduler, Work
+from planact.engine.work.answer import perform_answer
 from planact.engine.work.budget_ledger import Ledger, budget_in_force
 from planact.engine.work.environment import Environment
 from planact.engine.work.model_calls import ModelGateway
@@ -22,7 +23,13 @@ from planact.engine.work.task import perform_task
 from planact.roles.agent.conversation import CodeChanged
 from planact.roles.work_context import Failure
 
-_ON_THE_WHOLE_RUN = {WorkKind.PLAN: perform_plan, WorkKind.REVIEW: perform_review, WorkKind.CLOSING: perform_closing}
+_Outcome = Awaitable[TaskOutcome | RepairOutcome | PlanOutcome]
+_ON_THE_WHOLE_RUN: dict[WorkKind, Callable[[Environment, str], _Outcome]] = {
+    WorkKind.PLAN: perform_plan,
+    WorkKind.REVIEW: perform_review,
+    WorkKind.CLOSING: perform_closing,
+    WorkKind.ANSWER: perform_answer,
+}
 
 
 class Executor:
@@ -54,13 +61,15 @@ class Executor:
             result = ResultRow(status="restarted")
         self.journal.append(keys.result(work.scope), Kind.RESULT, result)
 
-    def _outcome(self, work: Work) -> Awaitable[TaskOutcome | RepairOutcome | PlanOutcome]:
+    def _outcome(self, work: Work) -> _Outcome:
+        if work.node and work.kind is WorkKind.TASK:
+            return perform_task(self.environment, work.node)
         if work.node:
-            return (perform_task if work.kind is WorkKind.TASK else perform_repair)(self.environment, work.node)
+            return perform_repair(self.environment, work.node, work.others)
         return _ON_THE_WHOLE_RUN[work.kind](self.environment, work.scope)
 
 
 def _doer(work: Work) -> StartRow:
     if work.node is None or work.kind.role:
         return {"role": work.kind.role}
-    return {"tool": work.node.task.tool} if work.node.task.tool else {"role": work.node.task.role}
+    return {"tool": work.node.task.tool} if work.node.task.tool else {"role": work.node.task.worker}

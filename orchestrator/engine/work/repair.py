@@ -2,6 +2,7 @@
 
 from planact.core.journal import keys
 from planact.core.journal.rows import RepairOutcome
+from planact.engine.schedule.fan_out import causes
 from planact.engine.schedule.graph import Node
 from planact.engine.work.environment import Environment
 from planact.engine.work.task_prompt import context_page
@@ -10,8 +11,11 @@ from planact.planner.validation import problems_of
 from planact.reflection.evidence import add_failure
 from planact.reflection.repair import repair
 
+_CAUSES = 8
 
-async def perform_repair(env: Environment, node: Node) -> RepairOutcome:
+
+async def perform_repair(env: Environment, node: Node, others: tuple[Node, ...]) -> RepairOutcome:
+    """What is decided for `node` goes for the `others` too, which are items of the same fan-out."""
     job, unit = env.job, env.context(keys.repair_of(node.scope), node)
 
     def problems_with(replacement: Task, added: list[Task]) -> list[str]:
@@ -23,6 +27,9 @@ async def perform_repair(env: Environment, node: Node) -> RepairOutcome:
         return taken or problems_of(Plan(tasks=tasks), env.roster, job.inputs, job.limits.tasks)
 
     page, model = add_failure(context_page(env.scheduler, node, unit), node), env.model(env.config.critic_model)
+    if others:
+        examples = {f"{n:,} items, such as {item.task.id}": item.error for item, n in causes([node, *others])[:_CAUSES]}
+        page.data(f"Your decision goes for all {len(others) + 1:,} failed items. Their errors", examples)
     return await repair(
         unit, model, env.roster, job.limits, node.task, page, may_split=not node.parent, problems_with=problems_with
     )

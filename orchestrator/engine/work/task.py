@@ -1,4 +1,4 @@
-"""A task: one direct call of a tool, or a specialist's work."""
+"""A task: one direct call of a tool or a specialist's work, or else a query or a map step."""
 
 from planact.core.data.json import Json
 from planact.core.data.schema import Shape
@@ -9,9 +9,11 @@ from planact.core.stops import Interrupted
 from planact.engine.schedule.graph import Node
 from planact.engine.work.attachments import attach_for_task
 from planact.engine.work.environment import Environment
+from planact.engine.work.map_step import perform_map_step
+from planact.engine.work.sql_task import perform_sql, query_tools
 from planact.engine.work.task_prompt import task_page
 from planact.planner import references
-from planact.planner.plan import shape_of
+from planact.planner.plan import is_map_step, shape_of
 from planact.reflection.checks import check_claims, check_output
 from planact.roles.agent.loop import Agent, AgentInput, run_agent
 from planact.roles.tools.context import Call
@@ -23,7 +25,12 @@ _DIRECT_CALL_ROOM = 8_000
 
 
 async def perform_task(env: Environment, node: Node) -> TaskOutcome:
-    return await (_call if node.task.tool else _delegate)(env, env.context(node.scope, node), node)
+    if node.task.sql is not None:
+        return await perform_sql(env, node)
+    unit = env.context(node.scope, node)
+    if is_map_step(node.task):
+        return await perform_map_step(env, unit, node, shape_of(node.task) or _share_of_answer(env, node))
+    return await (_call if node.task.tool else _delegate)(env, unit, node)
 
 
 async def _call(env: Environment, unit: WorkContext, node: Node) -> TaskOutcome:
@@ -67,11 +74,12 @@ async def _delegate(env: Environment, unit: WorkContext, node: Node) -> TaskOutc
     steps, model = env.job.limits.steps or role.max_steps, env.model(role.model)
     page = task_page(env.scheduler, node, unit, shape if asks_for_json else None)
     await attach_for_task(page, unit, env.graph, node, model, specialist.tools.values())
+    queries = [tool for tool in query_tools(env, node) if tool.name not in specialist.tools]
     agent_input = AgentInput(
         page,
         accept,
         shape.schema if shape and asks_for_json else None,
-        [*(READING_TOOLS if reads else ()), *([write_artifact] if writes else ())],
+        [*(READING_TOOLS if reads else ()), *([write_artifact] if writes else ()), *queries],
         streams=True,
     )
     agent = Agent(role.name, specialist.system, model, specialist.tools, steps, role.temperature, specialist.setup)
@@ -79,11 +87,17 @@ async def _delegate(env: Environment, unit: WorkContext, node: Node) -> TaskOutc
 
 
 def _share_of_answer(env: Environment, node: Node) -> Shape | None:
-    """With no review, the one last task gives the answer, and so must have its type."""
+    """A task whose result is the answer, with no model to convert it, must have the answer's type."""
     top = node.parent or node
-    if env.job.reflect or env.output is None or top.dependents or env.last_tasks != [top]:
+    if env.output is None or not _gives_answer(env, top):
         return None
     schema = env.output.schema
     if node.parent is None:
         return env.output
     return Shape(schema["items"] | {"$defs": schema.get("$defs", {})}) if "items" in schema else None
+
+
+def _gives_answer(env: Environment, node: Node) -> bool:
+    if (answer := env.graph.adopted.answer) is not None:
+        return bool(answer == f"${{{node.task.id}}}")
+    return not env.job.reflect and not node.dependents and env.last_tasks == [node]

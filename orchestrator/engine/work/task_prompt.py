@@ -1,22 +1,30 @@
 """What a task is shown. A page depends only on the job and on results that are final, never on timing."""
 
 from itertools import islice
+from weakref import WeakKeyDictionary
 
-from planact.core.data.json import Json, as_text, dumps
+from planact.core.data.json import Json, JsonObject, as_text, dumps
 from planact.core.data.schema import Shape
 from planact.core.llm.prompt_layout import Prompt
 from planact.core.llm.tokens import fits, preview
 from planact.core.workspace import output_name
+from planact.engine.schedule.fan_out import shared_sources, tolerated
 from planact.engine.schedule.graph import Graph, Node
 from planact.engine.schedule.scheduler import Scheduler
+from planact.engine.schedule.tables import is_tabular, summary
 from planact.memory.prompt_section import remind
 from planact.planner import references
 from planact.planner.coordinator import add_assumptions, goal_page
+from planact.planner.plan import Task
+from planact.planner.sql_text import table_paths
 from planact.roles.work_context import WorkContext
 
 _ANCESTORS_SHOWN = 50  # beyond the task's own dependencies; the rest are in the workspace
 _SOURCE_TOKENS = 300
+_TABLE_TOKENS = 16_000
 _INLINE_CHARACTERS = 400
+
+_shared: WeakKeyDictionary[Node, tuple[JsonObject, JsonObject]] = WeakKeyDictionary()
 
 
 def task_page(scheduler: Scheduler, node: Node, unit: WorkContext, shape: Shape | None) -> Prompt:
@@ -32,29 +40,71 @@ def task_page(scheduler: Scheduler, node: Node, unit: WorkContext, shape: Shape 
 
 def context_page(scheduler: Scheduler, node: Node, unit: WorkContext) -> Prompt:
     """The goal and what led up to a task, for the task itself and for its repair."""
-    # Each item of a fan-out has its own part of the list. Showing them all the whole would cost its square.
-    source, _, field = references.SEPARATORS.sub(".", (node.parent and node.parent.task.for_each) or "").partition(".")
-    inputs = dict(scheduler.job.inputs)
-    if source == references.INPUTS and (name := references.root(field)) in inputs:
-        inputs[name] = _glimpse(inputs[name])
+    inputs, results = _shared_by_items(scheduler, node.parent) if node.parent else _given(scheduler, node)
     page = remind(goal_page(scheduler.job.goal, inputs), unit.journal)
     add_assumptions(page, scheduler.graph.adopted)
-    results: dict[str, Json] = {}
-    for ancestor in islice(scheduler.graph.ancestors(node), len(node.task.after) + _ANCESTORS_SHOWN):
-        skipped = ancestor.status == "skipped"
-        output = _glimpse(ancestor.output) if ancestor.task.id == source else ancestor.output
-        results[output_name(ancestor.task.id)] = "(skipped: its condition did not hold)" if skipped else output
     page.data("Results of earlier tasks", results)
     page.text("Artifacts that you can read", ", ".join(sorted({entry.name for entry in unit.view.inherited()})[:100]))
-    page.data("Your item", {"item": node.item} if node.parent else {})
+    page.data("Your item", line_of(node) | {"item": node.item} if node.parent else {})
     return page.data("Side effects so far, not to be repeated", unit.earlier().for_prompt(unit.task))
+
+
+def line_of(item: Node) -> JsonObject:
+    """What an item was made from in earlier stages."""
+    return {f"item of {stage.parent.task.id}": _glimpse(stage.item) for stage in item.line() if stage.parent}
+
+
+def large_tables(graph: Graph, node: Node) -> list[Node]:
+    """The earlier results that a task is not shown whole, and can query instead."""
+    sources = shared_sources(graph, node.parent) if node.parent else _nearest_ancestors(graph, node)
+    return [source for source in sources if is_tabular(source) and not fits(dumps(source.output), _TABLE_TOKENS)]
+
+
+def _given(scheduler: Scheduler, node: Node) -> tuple[JsonObject, JsonObject]:
+    """The inputs and the earlier results."""
+    ancestors = _nearest_ancestors(scheduler.graph, node)
+    return scheduler.job.inputs, {output_name(ancestor.task.id): _result(ancestor) for ancestor in ancestors}
+
+
+def _shared_by_items(scheduler: Scheduler, node: Node) -> tuple[JsonObject, JsonObject]:
+    """Each item has its own part of the lists that led to it. Showing them all the whole would cost its square."""
+    if node not in _shared:
+        graph, ancestors = scheduler.graph, _nearest_ancestors(scheduler.graph, node)
+        own_list, wanted, line = node.task.for_each or "", shared_sources(graph, node), list(node.line())
+        results: JsonObject = {}
+        for ancestor in ancestors:
+            is_list = is_tabular(ancestor) and ancestor not in wanted
+            if is_list or ancestor.task.id == references.root(own_list):
+                results |= {} if ancestor in line else {output_name(ancestor.task.id): _glimpse(ancestor.output)}
+            else:
+                results[output_name(ancestor.task.id)] = _result(ancestor)
+        lists = [path for other in (node, *ancestors) for path in _lists_read_by(other.task)]
+        used_up = {references.root(path[len("inputs.") :]) for path in lists if references.root(path) == "inputs"}
+        inputs = {name: _glimpse(value) if name in used_up else value for name, value in scheduler.job.inputs.items()}
+        _shared[node] = inputs, results
+    return _shared[node]
+
+
+def _lists_read_by(task: Task) -> list[str]:
+    return [task.for_each] if task.for_each else table_paths(task.sql or "")
+
+
+def _nearest_ancestors(graph: Graph, node: Node) -> list[Node]:
+    return list(islice(graph.ancestors(node), len(node.task.after) + _ANCESTORS_SHOWN))
+
+
+def _result(node: Node) -> Json:
+    if node.status == "skipped":
+        return "(skipped: its condition did not hold)"
+    whole = not is_tabular(node) or (fits(dumps(node.output), _TABLE_TOKENS) and not tolerated(node))
+    return node.output if whole else summary(node, _TABLE_TOKENS)
 
 
 def _glimpse(value: Json) -> Json:
     if fits(dumps(value), _SOURCE_TOKENS):
         return value
     start, extent = preview(value, _SOURCE_TOKENS)
-    return {f"the {extent}; other tasks handle the rest": start}
+    return {f"the {extent}; other tasks handle the rest" if isinstance(value, list | dict) else f"the {extent}": start}
 
 
 def _instruction(graph: Graph, node: Node) -> str:
@@ -66,8 +116,17 @@ def _instruction(graph: Graph, node: Node) -> str:
         except references.Unresolved:
             text = None
         # What is long, or is not there, is left to the results shown above.
+        if text is not None and is_from_line(path, node):  # it is shown nowhere else in full
+            return text
         return text if text is not None and len(text) <= _INLINE_CHARACTERS else f"({path}, above)"
 
     roots = {references.root(path) for path in references.paths_in(node.task.instruction)}
     known = {name for name in roots if name in graph.nodes or name == references.INPUTS}
     return references.rewrite(node.task.instruction, known | ({references.ITEM} if node.parent else set()), value)
+
+
+def is_from_line(path: str, node: Node) -> bool:
+    """Whether a reference is to a field that the item lacks, and an item upstream has."""
+    first, *rest = references.SEPARATORS.split(path.strip())
+    own = node.item if isinstance(node.item, dict) else ()
+    return first == references.ITEM and bool(rest) and rest[0] not in own and rest[0] in node.fields_of_line()

@@ -47,13 +47,14 @@ class Harness:
         config, model = runtime_of(orchestrator).config, self.models.in_place_of
         tools = partial(self.toolsets.in_place_of, redact=config.redact)
         # A model that was left to the default stays so, since setting one also changes who does what.
-        own = {"coordinator": config.coordinator_model, "critic": config.critic_model}
+        own = {"coordinator": config.coordinator_model, "critic": config.critic_model, "map": config.map_model}
         own |= {role.name: role.model for role in config.roles}
         return variant(
             orchestrator,
             model=model(config.model, *(role for role, choice in own.items() if choice is None)),
             coordinator_model=config.coordinator_model and model(config.coordinator_model, "coordinator"),
             critic_model=config.critic_model and model(config.critic_model, "critic"),
+            map_model=config.map_model and model(config.map_model, "map"),
             roles=[
                 replace(role, model=role.model and model(role.model, role.name), tools=tools(role.name, role.tools))
                 for role in config.roles
