@@ -25,12 +25,14 @@ if TYPE_CHECKING:
         ToolError,
     )
     from planact.core.llm.messages import Usage
+    from planact.core.llm.model import Model
     from planact.core.redaction import Redact
     from planact.engine.events.event import Event
     from planact.engine.run.result import Result, Status
     from planact.engine.temporal_config import Temporal
     from planact.memory.settings import Memory
-    from planact.models.chat.model import OpenAIModel
+    from planact.models.anthropic.model import AnthropicModel
+    from planact.models.openai_model import OpenAIModel
     from planact.planner.plan import Condition, Plan, Task
     from planact.roles.role import Role
     from planact.roles.tools.context import ToolContext
@@ -51,7 +53,9 @@ _HOMES = {
     "engine.run.result": ["Result", "Status"],
     "memory.settings": ["Memory"],
     "engine.temporal_config": ["Temporal"],
-    "models.chat.model": ["OpenAIModel"],
+    "core.llm.model": ["Model"],
+    "models.anthropic.model": ["AnthropicModel"],
+    "models.openai_model": ["OpenAIModel"],
     "planner.plan": ["Condition", "Plan", "Task"],
     "roles.role": ["Role"],
     "roles.tools.context": ["ToolContext"],
@@ -59,9 +63,10 @@ _HOMES = {
 }  # fmt: skip
 
 __all__ = [
-    "Budget", "Condition", "ConfigError", "ConflictError", "Event", "File", "Limits", "Memory", "NotFoundError",
-    "OpenAIModel", "Orchestrator", "OverloadedError", "Plan", "PlanError", "PlanactError", "Redact", "Result", "Role",
-    "Run", "Status", "StoreError", "Task", "Temporal", "Tool", "ToolContext", "ToolError", "Usage", "tool",
+    "AnthropicModel", "Budget", "Condition", "ConfigError", "ConflictError", "Event", "File", "Limits", "Memory",
+    "Model", "NotFoundError", "OpenAIModel", "Orchestrator", "OverloadedError", "Plan", "PlanError", "PlanactError",
+    "Redact", "Result", "Role", "Run", "Status", "StoreError", "Task", "Temporal", "Tool", "ToolContext", "ToolError",
+    "Usage", "tool",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

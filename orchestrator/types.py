@@ -1,9 +1,26 @@
-"""The classes of values that planact hands to your code, for its annotations. Only planact makes them."""
+"""The classes of values that planact hands to your code, for its annotations, and those that a `Model` gives back."""
 
 from planact.api.background.watching import RunSummary
+from planact.core.llm.messages import Message, ModelRequest, Reply, ToolCall
+from planact.core.llm.model import Fault, ModelError
 from planact.core.workspace import Artifact, Workspace
 from planact.engine.run.result import Request, TaskResult, TaskStatus
 from planact.memory.storage import MemoryEntry
 from planact.roles.tools.context import Call
 
-__all__ = ["Artifact", "Call", "MemoryEntry", "Request", "RunSummary", "TaskResult", "TaskStatus", "Workspace"]
+__all__ = [
+    "Artifact",
+    "Call",
+    "Fault",
+    "MemoryEntry",
+    "Message",
+    "ModelError",
+    "ModelRequest",
+    "Reply",
+    "Request",
+    "RunSummary",
+    "TaskResult",
+    "TaskStatus",
+    "ToolCall",
+    "Workspace",
+]

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 from planact.core.lazy_imports import exports
 
 if TYPE_CHECKING:
+    from planact.models.embedders import OpenAIEmbedder
     from planact.roles.builtin.code.coder import coder
     from planact.roles.builtin.data.analyst import analyst
     from planact.roles.builtin.mcp.servers import mcp_server, mcp_servers
     from planact.roles.builtin.research.providers import SearXNG, Tavily
     from planact.roles.builtin.research.researcher import researcher
     from planact.roles.builtin.writing.writer import writer
-    from planact.roles.retrieval.embedders import Embedder, LocalEmbedder, OpenAIEmbedder
+    from planact.roles.retrieval.embedders import Embedder, LocalEmbedder
 
 __all__ = [
     "Embedder",
@@ -36,6 +37,7 @@ __getattr__ = exports(
         "writer": "planact.roles.builtin.writing.writer",
         **dict.fromkeys(("mcp_server", "mcp_servers"), "planact.roles.builtin.mcp.servers"),
         **dict.fromkeys(("SearXNG", "Tavily"), "planact.roles.builtin.research.providers"),
-        **dict.fromkeys(("Embedder", "LocalEmbedder", "OpenAIEmbedder"), "planact.roles.retrieval.embedders"),
+        **dict.fromkeys(("Embedder", "LocalEmbedder"), "planact.roles.retrieval.embedders"),
+        "OpenAIEmbedder": "planact.models.embedders",
     },
 )

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from planact.models.providers import PROVIDERS
 from support.llama import local_spec
 from support.services import db, postgres, shared_postgres
 
@@ -25,7 +26,9 @@ def anyio_backend():
 def clean_environment(monkeypatch, tmp_path_factory):
     """No test may reach a developer's own model, key, database or cache."""
     for name in list(os.environ):
-        if name.startswith(("PLANACT_", "OPENAI_")) and not name.startswith("PLANACT_TEST_"):
+        if name.startswith(
+            ("PLANACT_", "GOOGLE_API_", *(f"{each.upper()}_" for each in PROVIDERS))
+        ) and not name.startswith("PLANACT_TEST_"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("PLANACT_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
 

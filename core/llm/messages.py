@@ -1,5 +1,6 @@
 """What goes to a model and what comes back, in a form that belongs to no provider."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,6 +8,7 @@ from typing import Literal
 
 from planact.core.data.files import File
 from planact.core.data.json import JsonObject, dumps
+from planact.core.llm.file_tokens import file_tokens
 from planact.core.llm.tokens import byte_size, estimate_tokens
 
 _FRAMING_TOKENS = 8  # what a chat template adds around one message, call or tool
@@ -25,6 +27,10 @@ class _Sized:
     def bound(self) -> int:
         """An upper bound, for reserving budget."""
         return sum(byte_size(text) + _FRAMING_TOKENS for text in self._texts())
+
+    @cached_property
+    def fingerprint(self) -> bytes:
+        return hashlib.sha256("\0".join(self._texts()).encode(errors="replace")).digest()[:8]
 
 
 @dataclass(frozen=True)
@@ -49,9 +55,21 @@ class Message(_Sized):
     files: tuple[File, ...] = ()
     """Images and PDFs that go with a user's message or a tool's result. In a request they have their bytes."""
 
+    @cached_property
+    def tokens(self) -> int:
+        texts, unseen = self._texts(), sum(map(file_tokens, self.files))
+        if self.vendor and isinstance(counted := self.vendor.get("tokens"), int):
+            texts, unseen = texts[:-1], counted  # the length of encrypted reasoning says little about its size
+        return unseen + sum(estimate_tokens(text) + _FRAMING_TOKENS for text in texts)
+
+    @cached_property
+    def bound(self) -> int:
+        return super().bound + sum(file_tokens(file) * (2 if file.is_pdf else 1) for file in self.files)
+
     def _texts(self) -> list[str]:
         calls = [call.name + call.id + dumps(call.arguments) + dumps(call.vendor or "") for call in self.calls]
-        return [self.content + (self.call_id or ""), *calls, *([dumps(self.vendor)] if self.vendor else [])]
+        text = self.content + (self.call_id or "") + "".join(file.name + file.sha256[:8] for file in self.files)
+        return [text, *calls, *([dumps(self.vendor)] if self.vendor else [])]
 
 
 @dataclass(frozen=True)
@@ -76,6 +94,8 @@ class Usage:
     """None when no price is known."""
     estimated: bool = False
     """Whether some of the count is planact's own, because the endpoint gave none."""
+    cache_write_tokens: int = 0
+    """The part of the input that was written to the provider's cache, which may cost more than plain input."""
 
     @property
     def total_tokens(self) -> int:
@@ -89,6 +109,7 @@ class Usage:
             self.model_calls + other.model_calls,
             None if self.usd is None and other.usd is None else (self.usd or 0) + (other.usd or 0),
             self.estimated or other.estimated,
+            self.cache_write_tokens + other.cache_write_tokens,
         )
 
 
@@ -110,6 +131,13 @@ class ModelRequest:
     """Takes the answer's text as it arrives. None when nobody listens."""
     may_call: bool = True
     """False asks for an answer and forbids calls. The tools are still sent, so the cached prefix stays the same."""
+    on_progress: Callable[[int], None] | None = None
+    """Takes a rough count of the tokens written so far, reasoning and calls included. None when nobody listens."""
+
+    @property
+    def tokens(self) -> int:
+        """A high estimate of the prompt's size."""
+        return sum([message.tokens for message in self.messages]) + sum([tool.tokens for tool in self.tools])
 
 
 @dataclass(frozen=True)
@@ -124,8 +152,13 @@ class Reply:
     output_tokens: int | None = None
     cached_tokens: int = 0
     vendor: JsonObject | None = None
-    """Fields that the endpoint wants echoed. They come back as `Message.vendor`."""
+    """Fields that the endpoint wants echoed. They come back as `Message.vendor`. "tokens" may give their size."""
     wire: JsonObject | None = None
     """For people who debug: how the request was put, and the raw reply."""
     error: str | None = None
     """Why the text is no answer, such as a loop of repeated words. The model is told this, and asked again."""
+    cache_write_tokens: int = 0
+    usd: float | None = None
+    """What the endpoint said that the request cost. It takes the place of the model's own price."""
+    notes: Sequence[str] = ()
+    """For the progress lines: what the adapter did otherwise than it was asked."""

@@ -39,6 +39,8 @@ class ModelError(Exception):
 
 
 class Model(ABC):
+    """The base of an adapter: set `name`, and write `complete`. planact adds retries, the budget and the record."""
+
     name: str
     context_window: int = 128_000
     max_output_tokens: int | None = None

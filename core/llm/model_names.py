@@ -5,7 +5,8 @@ A test holds the README and the manual to these names.
 
 CURRENT = {
     "openai": "gpt-6.1-terra",
-    "anthropic": "claude-sonnet-5-6",
+    "anthropic": "claude-sonnet-5-5",
+    "gemini": "gemini-3.8-flash",
     "deepseek": "deepseek-flash",
     "ollama": "qwen3",
 }

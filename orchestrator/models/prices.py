@@ -2,14 +2,15 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from planact.core.errors import ConfigError
-from planact.core.llm.messages import Usage
+from planact.core.llm.messages import Reply, Usage
 from planact.models.http.endpoint import Address
+from planact.models.providers import AZURE
 
 _CLOSED_WEIGHTS = re.compile(r"(gpt-\d|o\d(-|$)|claude-|gemini-|grok-[3-9])[\w.-]*$")
 
@@ -21,6 +22,7 @@ class Rates:
     input: float
     output: float
     cached: float
+    cache_write: float
     above: int = -1
     per_request: float = 0
 
@@ -31,23 +33,58 @@ class ModelPrices:
     context_window: int | None = None
 
 
-def given_rates(price: Sequence[float]) -> list[Rates]:
+class Prices:
+    """One model's prices: the user's, or else those of the list."""
+
+    def __init__(
+        self,
+        name: str,
+        address: Address,
+        given: Sequence[float] | None,
+        *,
+        write_factor: float,
+        for_an_hour: bool,
+        on_window: Callable[[int | None], None],
+    ) -> None:
+        """`for_an_hour` says that the cache is asked to keep prompts for longer, at twice the price of input."""
+        self._name, self._address, self._for_an_hour, self._on_window = name, address, for_an_hour, on_window
+        self._given = None if given is None else [_given_rates(given, 2 if for_an_hour else write_factor)]
+        self._listed: ModelPrices | None = None
+        self._markup = 1.0
+
+    def listed(self) -> ModelPrices:
+        if self._listed is None:
+            self._listed = _look_up(self._name, self._address, self._for_an_hour)
+            self._on_window(self._listed.context_window)
+        return self._listed
+
+    def cost(self, usage: Usage) -> float | None:
+        for tier in reversed(self._given or self.listed().rates):
+            if usage.input_tokens > tier.above:
+                cached = min(usage.cached_tokens, usage.input_tokens)
+                written = min(usage.cache_write_tokens, usage.input_tokens - cached)
+                tokens = (usage.input_tokens - cached - written) * tier.input + usage.output_tokens * tier.output
+                tokens += cached * tier.cached + written * tier.cache_write
+                return (tokens / 1e6 + tier.per_request * max(usage.model_calls, 1)) * self._markup
+        return None
+
+    def observe(self, billed: Reply) -> None:
+        """Where an endpoint reports a higher cost than was expected, later requests reserve that much more."""
+        if billed.usd and billed.input_tokens and billed.output_tokens:
+            counts = (billed.input_tokens, billed.output_tokens, billed.cached_tokens)
+            if expected := self.cost(Usage(*counts, cache_write_tokens=billed.cache_write_tokens)):
+                self._markup *= max(billed.usd / expected, 1)
+
+
+def _given_rates(price: Sequence[float], write_factor: float) -> Rates:
     numbers = isinstance(price, tuple | list) and all(isinstance(n, int | float) and 0 <= n < math.inf for n in price)
-    if not numbers or len(price) not in (2, 3):
+    if not numbers or len(price) not in (2, 3, 4):
         raise ConfigError(f"price must be dollars for a million tokens, in and out, such as (0.25, 2), not {price!r}.")
-    return [Rates(price[0], price[1], price[2] if len(price) == 3 else price[0])]
+    cached, written = (*price[2:], *(price[0], price[0] * write_factor)[len(price) - 2 :])
+    return Rates(price[0], price[1], cached, written)
 
 
-def cost(rates: Sequence[Rates], usage: Usage) -> float | None:
-    for tier in reversed(rates):
-        if usage.input_tokens > tier.above:
-            cached = min(usage.cached_tokens, usage.input_tokens)
-            tokens = (usage.input_tokens - cached) * tier.input + cached * tier.cached
-            return (tokens + usage.output_tokens * tier.output) / 1e6 + tier.per_request * max(usage.model_calls, 1)
-    return None
-
-
-def look_up(name: str, address: Address) -> ModelPrices:
+def _look_up(name: str, address: Address, for_an_hour: bool) -> ModelPrices:
     """Slow the first time: call it off the loop."""
     if address.is_loopback and not _CLOSED_WEIGHTS.match(name.rpartition("/")[2].lower()):
         return ModelPrices()  # and the import is saved
@@ -55,7 +92,7 @@ def look_up(name: str, address: Address) -> ModelPrices:
 
     snapshot = get_snapshot()
     try:
-        provider = snapshot.find_provider(None, "azure" if address.is_azure else None, address.base_url)
+        provider = snapshot.find_provider(None, "azure" if address.provider is AZURE else None, address.base_url)
     except LookupError:
         # A gateway, or the user's own machine. Only a model that nobody can host for themselves has a sure price.
         if not _CLOSED_WEIGHTS.match(name := name.rpartition("/")[2].lower()):
@@ -67,21 +104,20 @@ def look_up(name: str, address: Address) -> ModelPrices:
         return ModelPrices()
     # Where the price follows the clock, the dearest hour keeps a budget a ceiling.
     today = datetime.now(UTC)
-    schedules = (_tiers(model.get_prices(today.replace(hour=hour))) for hour in range(24))
+    schedules = (_tiers(model.get_prices(today.replace(hour=hour)), for_an_hour) for hour in range(24))
     return ModelPrices(max(schedules, key=lambda tiers: tiers[0].output if tiers else 0), model.context_window)
 
 
-def _tiers(prices: Any) -> list[Rates]:
+def _tiers(prices: Any, for_an_hour: bool) -> list[Rates]:
     if prices.input_mtok is None and prices.output_mtok is None and any(vars(prices).values()):
         return []  # not priced by the token
     cached = prices.input_mtok if prices.cache_read_mtok is None else prices.cache_read_mtok
-    columns = (prices.input_mtok, prices.output_mtok, cached)
+    written = (for_an_hour and prices.cache_write_1h_mtok) or prices.cache_write_mtok or prices.input_mtok
+    columns = (prices.input_mtok, prices.output_mtok, cached, written)
     starts = sorted({-1, *(tier.start for column in columns for tier in getattr(column, "tiers", ()))})
     per_request = _rate(prices.requests_kcount, -1) / 1000
-    return [
-        Rates(_rate(columns[0], start), _rate(columns[1], start), _rate(columns[2], start), start, per_request)
-        for start in starts
-    ]
+    rows = ((start, [_rate(column, start) for column in columns]) for start in starts)
+    return [Rates(row[0], row[1], row[2], max(row[3], row[0]), start, per_request) for start, row in rows]
 
 
 def _rate(price: Any, start: int) -> float:

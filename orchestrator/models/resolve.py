@@ -1,34 +1,39 @@
 """A model from its one-line description, as given to `--model`, `model=` or PLANACT_MODEL."""
 
-import os
-
-from planact.core.errors import ConfigError
+from planact.core.errors import ConfigError, unknown
 from planact.core.llm.model import Model
-from planact.models.chat.model import OpenAIModel
+from planact.core.llm.model_names import CURRENT, EXAMPLE
+from planact.models.anthropic.model import AnthropicModel
 from planact.models.local.model import DEFAULT_MODEL, LocalModel
+from planact.models.local.ollama import OllamaModel
+from planact.models.openai_model import OpenAIModel
+from planact.models.providers import ANTHROPIC, OLLAMA_TAG, PROVIDERS, default_url, split_prefix
 
-_OLLAMA_PORT = 11434
+_OTHER_PREFIXES = ("ollama", "local", "responses", "chat")
 
 
 def resolve_model(spec: str, *, base_url: str | None = None) -> Model:
-    """The model for "NAME", "ollama:NAME", "local", "local:FILE.gguf" or "local:HUB_REPO". Nothing is started yet."""
+    """The model for "NAME" or "PREFIX:NAME". Nothing is started yet."""
     if not isinstance(spec, str):
-        raise ConfigError(f"A model is a name, such as 'gpt-5-mini', or an OpenAIModel, not {type(spec).__name__}.")
-    kind, _, name = spec.strip().partition(":")
-    if kind == "local":
+        raise ConfigError(f"A model is a name, such as {EXAMPLE!r}, or a Model, not {type(spec).__name__}.")
+    spec = spec.strip()
+    prefix, colon, name = spec.partition(":")
+    if prefix == "local":
         return LocalModel(name or DEFAULT_MODEL)
-    if kind == "ollama":
+    if prefix == "ollama":
         if not name:
-            raise ConfigError("Say which of Ollama's models to use, as in 'ollama:qwen3'; `ollama list` shows them.")
-        price = None if name.endswith("cloud") else (0, 0)
-        return OpenAIModel(name, base_url=base_url or _ollama_url(), price=price)
+            example = f"ollama:{CURRENT['ollama']}"
+            raise ConfigError(f"Say which of Ollama's models to use, as in {example!r}; `ollama list` shows them.")
+        return OllamaModel(name, base_url)
+    if colon and prefix in ("responses", "chat"):
+        return OpenAIModel(name, base_url=base_url, api="chat" if prefix == "chat" else "responses")
+
+    provider, _ = split_prefix(spec)
+    goes_to_openai = not (provider or base_url or default_url())
+    if provider is ANTHROPIC or (goes_to_openai and spec.startswith("claude-")):
+        return AnthropicModel(spec, base_url=base_url)
+    if goes_to_openai and colon and prefix != "ft":  # OpenAI's only names with a colon are those of fine-tuned models
+        if OLLAMA_TAG.fullmatch(name):
+            raise ConfigError(f"{spec!r} looks like one of Ollama's models: write 'ollama:{spec}'.")
+        raise ConfigError(f"The model {spec!r} has an {unknown('prefix', prefix, [*PROVIDERS, *_OTHER_PREFIXES])}")
     return OpenAIModel(spec, base_url=base_url)
-
-
-def _ollama_url() -> str:
-    """OLLAMA_HOST, read as Ollama reads it: the scheme and the port may be missing."""
-    host = os.environ.get("OLLAMA_HOST", "").strip().rstrip("/") or "127.0.0.1"
-    if "://" not in host:
-        host = f"127.0.0.1{host}" if host.startswith(":") else host
-        host = f"http://{host}" if host.rpartition(":")[2].isdecimal() else f"http://{host}:{_OLLAMA_PORT}"
-    return host.replace("//0.0.0.0", "//127.0.0.1").removesuffix("/v1") + "/v1"

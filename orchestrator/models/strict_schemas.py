@@ -1,14 +1,14 @@
-"""JSON Schemas as endpoints take them: an object at the root, and OpenAI's documented subset when strict."""
+"""JSON Schemas as endpoints take them: an object at the root, no references in tools, OpenAI's subset when strict."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
+from functools import lru_cache
 
-from planact.core.data.json import Json, JsonObject, dumps
-from planact.core.data.schema import closed_object
+from planact.core.data.json import Json, JsonObject, dumps, loads
+from planact.core.data.schema import closed_object, rewritten
 
 WRAPPER = "value"
 
 _MAPS = ("properties", "$defs", "definitions", "patternProperties")
-_CHILDREN = ("items", "additionalProperties", "anyOf", "oneOf", "allOf", "prefixItems", "not", "if", "then", "else")
 _DEFINITIONS = ("$defs", "definitions")
 _STRUCTURE = {"type", "properties", "required", "additionalProperties", "items", "anyOf", "enum", "const", "$ref"}
 CONSTRAINTS = (
@@ -21,6 +21,7 @@ _BEYOND_STRICT = {"allOf", "not", "if", "prefixItems", "patternProperties", "dep
 _STRICT_FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
 _MAX_DEPTH, _MAX_PROPERTIES, _MAX_ENUM_VALUES, _MAX_CHARACTERS = 10, 5000, 1000, 120_000
 _LONG_ENUM, _MAX_LONG_ENUM_CHARACTERS = 250, 15_000
+_MAX_INLINED = 200  # references can double a schema's size at each level
 
 
 class _NotStrict(Exception):
@@ -53,7 +54,7 @@ def embed(schema: JsonObject, definitions: JsonObject, prefix: str) -> JsonObjec
         rooted |= section not in _DEFINITIONS
         return node | {"$ref": f"#/$defs/{prefix}{name}" if section in _DEFINITIONS else f"#/$defs/{root}{target[1:]}"}
 
-    inner: JsonObject = _rewrite(schema, repoint)
+    inner = rewritten(schema, repoint)
     inner.pop("$schema", None)
     for section in _DEFINITIONS:
         definitions |= {prefix + name: value for name, value in inner.pop(section, {}).items()}
@@ -70,14 +71,61 @@ def without(schema: JsonObject, keywords: Collection[str]) -> JsonObject:
             key in _REPETITIONS and isinstance(value, int) and value >= _MAX_REPETITIONS
         )
 
-    pruned: JsonObject = _rewrite(schema, lambda node: {key: value for key, value in node.items() if stays(key, value)})
-    return pruned
+    return rewritten(schema, lambda node: {key: value for key, value in node.items() if stays(key, value)})
+
+
+def for_tool(schema: JsonObject) -> JsonObject:
+    """A tool's parameters in a form that every endpoint takes. planact validates calls against the whole schema."""
+    return _for_tool(dumps(schema))
+
+
+@lru_cache(maxsize=1024)
+def _for_tool(written: str) -> JsonObject:
+    schema = _resolve_root(loads(written))
+    root = rewritten(inlined(schema) or schema, _with_items)
+    # The root must be a plain object. Of a choice between several, it gets the fields of them all.
+    branches = [
+        branch for key in ("anyOf", "oneOf", "allOf") for branch in root.pop(key, ()) if isinstance(branch, dict)
+    ]
+    fields = {name: field for part in (*branches, root) for name, field in part.get("properties", {}).items()}
+    return root | {"type": "object", "properties": fields}
+
+
+def _with_items(node: JsonObject) -> JsonObject:
+    """OpenAI and Gemini refuse an array with no `items`, which is how a tuple is written."""
+    kinds = node["type"] if isinstance(node.get("type"), list) else [node.get("type")]
+    if "array" not in kinds or isinstance(node.get("items"), dict):
+        return node
+    places = node["items"] if isinstance(node.get("items"), list) else node.get("prefixItems", [])
+    choices = list({dumps(place): place for place in places}.values())
+    return node | {"items": {"anyOf": choices} if len(choices) > 1 else choices[0] if choices else {}}
+
+
+def inlined(schema: JsonObject) -> JsonObject | None:
+    """With each reference replaced by its target, as many chat templates need. None if that has no end."""
+    left = _MAX_INLINED
+
+    def replace(node: JsonObject, within: tuple[str, ...] = ()) -> JsonObject:
+        nonlocal left
+        if not isinstance(pointer := node.get("$ref"), str):
+            return node
+        section, _, name = pointer[2:].partition("/")
+        target = schema.get(section, {}).get(name) if section in _DEFINITIONS else None
+        if (left := left - 1) < 0 or pointer in within or not isinstance(target, dict):
+            raise LookupError(pointer)
+        expanded = rewritten(target, lambda inner: replace(inner, (*within, pointer)))
+        return expanded | {key: value for key, value in node.items() if key != "$ref"}
+
+    try:
+        return rewritten({key: value for key, value in schema.items() if key not in _DEFINITIONS}, replace)
+    except (LookupError, RecursionError):
+        return None
 
 
 def strict(schema: JsonObject) -> JsonObject | None:
     """The strict form of an object's schema, or None if it has none. Optional fields become required."""
     try:
-        result: JsonObject = _rewrite(schema, _strict_node)
+        result = rewritten(schema, _strict_node)
     except _NotStrict:
         return None
     nodes = list(_walk(result, 0))
@@ -124,21 +172,6 @@ def _resolve_root(schema: JsonObject) -> JsonObject:
     if section in _DEFINITIONS and isinstance(target := schema.get(section, {}).get(name), dict):
         return target | {section: schema[section]}
     return schema
-
-
-def _rewrite(node: Json, change: Callable[[JsonObject], JsonObject]) -> Json:
-    """A copy with `change` applied to every schema inside, innermost first. Names and literals are left alone."""
-    if isinstance(node, list):
-        return [_rewrite(item, change) for item in node]
-    if not isinstance(node, dict):
-        return node
-    copy = dict(node)
-    for key, value in node.items():
-        if key in _MAPS and isinstance(value, dict):
-            copy[key] = {name: _rewrite(child, change) for name, child in value.items()}
-        elif key in _CHILDREN:
-            copy[key] = _rewrite(value, change)
-    return change(copy)
 
 
 def _walk(node: JsonObject, depth: int) -> Iterator[tuple[JsonObject, int]]:

@@ -8,7 +8,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import anyio.to_thread
 
@@ -17,9 +16,6 @@ from planact.roles.retrieval.ranking import pack
 
 logger = logging.getLogger("planact.roles")
 
-_OPENAI_URL = "https://api.openai.com/v1"
-_REQUEST_TEXTS = 64
-_REQUEST_SECONDS = 120
 _LOCAL_TOKENS = 256
 
 
@@ -56,58 +52,6 @@ async def packed_vectors(embedder: Embedder, texts: Sequence[str]) -> list[bytes
         raise
     except Exception as error:  # it may be the user's own class
         raise EmbeddingError(f"The embedding model {embedder.name!r} failed: {error!r}") from error
-
-
-class OpenAIEmbedder(Embedder):
-    """Any endpoint with OpenAI's `/embeddings` route.
-
-    By default that is `OPENAI_BASE_URL`, or else OpenAI. `OPENAI_API_KEY` is sent there and nowhere else.
-    """
-
-    def __init__(self, name: str, *, base_url: str | None = None, api_key: str | None = None) -> None:
-        home = os.environ.get("OPENAI_BASE_URL", "").strip() or _OPENAI_URL
-        self.name = name
-        self._base_url = base_url or home
-        if not self._base_url.startswith(("http://", "https://")):
-            raise ConfigError("OpenAIEmbedder needs a base_url that starts with http:// or https://.")
-        at_home = urlsplit(self._base_url)[:2] == urlsplit(home)[:2]
-        self._api_key = (api_key or (os.environ.get("OPENAI_API_KEY", "") if at_home else "")).strip()
-        if not self._api_key and urlsplit(self._base_url)[:2] == urlsplit(_OPENAI_URL)[:2]:
-            raise ConfigError("OpenAIEmbedder needs a key: set OPENAI_API_KEY, or pass api_key= or base_url=.")
-
-    async def embed(self, texts: Sequence[str]) -> list[list[float]]:
-        client = await anyio.to_thread.run_sync(self._client)  # importing openai takes most of a second
-        async with client:
-            vectors = []
-            for start in range(0, len(texts), _REQUEST_TEXTS):
-                vectors += await self._request(client, texts[start : start + _REQUEST_TEXTS])
-            return vectors
-
-    def _client(self) -> Any:
-        import openai
-
-        class Client(openai.AsyncOpenAI):
-            @property
-            def default_headers(self) -> dict[str, str | openai.Omit]:
-                """The SDK's own hold settings from the environment, whatever the endpoint."""
-                return {"Content-Type": "application/json", "User-Agent": "planact"}
-
-        return Client(base_url=self._base_url, api_key=self._api_key or "none")
-
-    async def _request(self, client: Any, texts: Sequence[str]) -> list[list[float]]:
-        import openai
-
-        body = {"model": self.name, "input": [text or " " for text in texts], "encoding_format": "float"}
-        try:
-            with anyio.fail_after(_REQUEST_SECONDS):
-                reply = await client.post("/embeddings", cast_to=object, body=body)
-            entries = sorted(reply["data"], key=lambda entry: entry.get("index", 0))
-            return [[float(part) for part in entry["embedding"]] for entry in entries]
-        except (openai.OpenAIError, TimeoutError) as error:
-            cause = str(error).replace(self._api_key or "\0", "…")[:300] or "no reply in time"
-            raise EmbeddingError(f"The embedding model {self.name!r} failed: {cause}") from None
-        except (ValueError, TypeError, LookupError, AttributeError):
-            raise EmbeddingError(f"The embedding model {self.name!r} did not send one vector for each text.") from None
 
 
 class LocalEmbedder(Embedder):

@@ -5,9 +5,9 @@ from email.utils import formatdate
 
 import pytest
 
+from planact import OpenAIModel
 from planact.core.llm.messages import Message
 from planact.core.llm.model import Fault
-from planact.models.chat.model import OpenAIModel
 from support.asking import error_of, reply_to, request
 from support.endpoint import Endpoint, Raw, completion, failure
 

@@ -13,10 +13,10 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+from planact import OpenAIModel
 from planact.core.errors import ConfigError
 from planact.core.llm.messages import Message, Usage
 from planact.core.llm.model import Fault
-from planact.models.chat.model import OpenAIModel
 from planact.models.resolve import resolve_model
 from support.asking import WEATHER, error_of, persist, request
 

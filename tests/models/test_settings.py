@@ -5,10 +5,10 @@ import pytest
 from genai_prices import Usage as PricedUsage
 from genai_prices import calc_price
 
+from planact import OpenAIModel
 from planact.core.errors import ConfigError
 from planact.core.llm.messages import Usage
 from planact.core.llm.model import Fault
-from planact.models.chat.model import OpenAIModel
 from planact.models.resolve import resolve_model
 from support.asking import error_of, request
 from support.endpoint import Endpoint, Raw, failure
@@ -67,7 +67,7 @@ async def test_azure_gets_its_deployment_path_and_its_own_header():
 
 def test_openai_is_sent_its_own_name_for_the_limit_and_no_undocumented_keyword():
     schema = {"type": "object", "properties": {"note": {"type": "string", "maxLength": 9}}}
-    body = OpenAIModel("gpt-5", api_key="sk-0123456789")._render(request(schema=schema)).body
+    body = OpenAIModel("gpt-5", api="chat", api_key="sk-0123456789")._render(request(schema=schema))[1].body
     assert body["max_completion_tokens"] == 200
     assert body["response_format"]["json_schema"]["schema"]["properties"] == {"note": {"type": "string"}}
 

@@ -24,7 +24,7 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
-from planact.models.chat.model import OpenAIModel
+from planact import OpenAIModel
 
 
 @dataclass

@@ -31,7 +31,7 @@ _DRAWING_SHARE = 0.05  # of the event loop's time, however large the plan
 async def watch(run: Run, *, verbose: bool, on_request: Callable[[], Awaitable[None]] | None) -> None:
     """`on_request` puts the run's open requests to the person, and needs the terminal to itself meanwhile."""
     feed, store, screen = active_run_of(run).feed, active_run_of(run).store, _Screen()
-    async with aclosing(feed.events(text=screen.is_live)) as events:
+    async with aclosing(feed.events()) as events:  # with text, so that a reply that runs away can be seen and cut
         event = await anext(events, None)  # before anything else, so that the very first reply streams too
         record = await store.record(run.run_id)
         board = RunView(StoredRun(record, Job.from_record(await store.job(record.number)), History()))

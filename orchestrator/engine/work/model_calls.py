@@ -21,6 +21,7 @@ from planact.engine.events.event_feed import EventFeed
 from planact.engine.events.streamed_text import TextStream
 from planact.engine.run.journal import RunJournal
 from planact.engine.work.budget_ledger import Hold, Ledger, priced
+from planact.engine.work.request_notes import RequestNotes
 
 _OUTPUT_CAP = 4_096  # under a budget, for a model that sets none; doubled if a reply runs into it
 _LARGEST_CAP = 32_768
@@ -35,6 +36,7 @@ _LONGEST_RETRY_AFTER = 120
 class ModelGateway:
     def __init__(self, journal: RunJournal, ledger: Ledger, feed: EventFeed, *, keeps_reserve: bool) -> None:
         self.journal, self.ledger, self.feed, self.keeps_reserve = journal, ledger, feed, keeps_reserve
+        self.notes = RequestNotes(journal)
 
     async def ask(
         self,
@@ -45,8 +47,10 @@ class ModelGateway:
         bound: Callable[[], int],
         streams: bool | str = False,
     ) -> Step[ModelRow]:
-        causes = []
+        causes: list[str] = []
         for candidate in (model, *model.fallbacks):
+            if causes:
+                self.notes.warn(request.key, f"Falling back to {candidate.name}.")
             try:
                 return await _Exchange(self, candidate, request, bound, streams).until_answered(record)
             except ModelError as error:
@@ -95,13 +99,16 @@ class _Exchange:
     async def _attempt(self, record: Sent) -> Step[ModelRow] | None:
         """None if the reply ran into a cap that only the budget had set."""
         cap = await self._reserve()
-        feed, request = self._gateway.feed, self._request
+        feed, notes, request = self._gateway.feed, self._gateway.notes, self._request
         stream = TextStream(feed, request.key, self._streams) if self._streams and feed.listening else None
-        if stream or cap != request.max_output_tokens:
-            request = replace(request, max_output_tokens=cap, on_text=stream)
         self._started = time.time()
         try:
-            reply = await self._model.complete(request)
+            with notes.while_waiting(request.key, self._model.name) as on_progress:
+                if feed.listening:
+                    request = replace(request, on_text=stream, on_progress=on_progress)
+                if cap != request.max_output_tokens:
+                    request = replace(request, max_output_tokens=cap)
+                reply = await self._model.complete(request)
         except ModelError as error:
             self._failed(
                 str(error), self._worst_case(error.billed) if error.billed else Usage(model_calls=1), error.fault
@@ -111,8 +118,11 @@ class _Exchange:
             self._failed(f"The request was abandoned ({type(error).__name__}).", self._worst_case(Reply()))
             raise
         usage = self._usage(reply)
+        for note in (*reply.notes, *([f"The reply cannot be used: {reply.error}."] if reply.error else [])):
+            notes.warn(request.key, note)
         # A reply cut well short of the cap met some limit of the server's, which a larger cap would not lift.
-        if reply.truncated and self._hold and cap and cap * 0.9 <= usage.output_tokens and cap < self._ceiling():
+        needs_room = reply.truncated and not reply.error
+        if needs_room and self._hold and cap and cap * 0.9 <= usage.output_tokens and cap < self._ceiling():
             self._failed(f"The reply ran into the budget's cap of {cap:,} tokens.", usage)
             self._least_cap = min(cap * 2, self._ceiling())
             return None
@@ -120,6 +130,7 @@ class _Exchange:
             stream.finish(reply.text)
         calls = [replace(call, id=f"c{request.turn:05d}{number:03d}") for number, call in enumerate(reply.calls, 1)]
         said = to_record(reply) | ({"calls": [to_record(call) for call in calls]} if calls else {})
+        said.pop("notes", None)
         row: ModelRow = {**record, "reply": jsonable(said), **self._charge(usage)}
         step = self._journal.append(request.key, Kind.MODEL, row)
         if self._hold:
@@ -145,24 +156,19 @@ class _Exchange:
         return self._own_cap if self._ledger.limits.keys() == {"model_calls"} else self._hold.usage.output_tokens
 
     def _ceiling(self) -> int:
-        return min(
-            self._own_cap or _LARGEST_CAP, max(self._model.context_window - self._input_estimate(), _SMALLEST_CAP)
-        )
-
-    def _input_estimate(self) -> int:
-        return sum(entry.tokens for entry in self._request.messages) + sum(spec.tokens for spec in self._request.tools)
+        return min(self._own_cap or _LARGEST_CAP, max(self._model.context_window - self._request.tokens, _SMALLEST_CAP))
 
     def _usage(self, reply: Reply) -> Usage:
         tokens_in, tokens_out = reply.input_tokens, reply.output_tokens
         if tokens_in is None:
-            tokens_in = self._input_estimate()
+            tokens_in = self._request.tokens
             tokens_in = min(tokens_in, self._hold.usage.input_tokens) if self._hold else tokens_in
         if tokens_out is None:
             tokens_out = Message("assistant", reply.text, reply.calls).tokens + estimate_tokens(reply.reasoning)
             if self._hold and (reply.truncated or tokens_out > self._hold.usage.output_tokens):
                 tokens_out = self._hold.usage.output_tokens
         estimated = reply.input_tokens is None or reply.output_tokens is None
-        return Usage(tokens_in, tokens_out, reply.cached_tokens, 1, estimated=estimated)
+        return Usage(tokens_in, tokens_out, reply.cached_tokens, 1, reply.usd, estimated, reply.cache_write_tokens)
 
     def _worst_case(self, billed: Reply) -> Usage:
         """For a request whose end we did not see."""
@@ -175,7 +181,7 @@ class _Exchange:
         self._journal.append(self._journal.free_key(keys.attempt, self._request.key), Kind.ATTEMPT, row)
 
     def _charge(self, usage: Usage) -> Charge:
-        cost = to_record(priced(self._model, usage))
+        cost = to_record(usage if usage.usd is not None else priced(self._model, usage))
         charge = Charge(role=self._request.role, model=self._model.name, usage=cost, started=self._started)
         if self._hold:
             charge["hold"] = self._hold.key

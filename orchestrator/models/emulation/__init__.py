@@ -1,1 +1,1 @@
-"""Tool use for models that have no function calling."""
+"""Stand-ins for what a model lacks: function calling, or eyes for a file."""

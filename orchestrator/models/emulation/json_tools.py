@@ -20,7 +20,7 @@ Actions:
 - {finish}: End the task. Its input is {answer}."""
 
 
-def instructions(tools: Mapping[str, ToolSpec], typed: bool) -> str:
+def _instructions(tools: Mapping[str, ToolSpec], typed: bool) -> str:
     lines = (f"- {name}: {tool.description} Input: {dumps(tool.parameters)}" for name, tool in tools.items())
     answer = "your answer, in the JSON form asked for" if typed else "your answer, as a string"
     return _INSTRUCTIONS.format(actions="\n".join(lines), finish=FINISH, answer=answer)
@@ -37,24 +37,28 @@ def action_schema(tools: Mapping[str, ToolSpec], answer: JsonObject | None) -> J
     return {"anyOf": branches} | ({"$defs": definitions} if definitions else {})
 
 
-def as_dialogue(messages: Sequence[Message], names: Mapping[str, str], typed: bool) -> list[JsonObject]:
+def as_dialogue(
+    messages: Sequence[Message], tools: Mapping[str, ToolSpec], names: Mapping[str, str], *, typed: bool
+) -> list[Message]:
     """The history as plain turns. Calls made together become one action after another, each with its result."""
-    results = {message.call_id: message.content for message in messages if message.role == "tool"}
+    results = {message.call_id: message for message in messages if message.role == "tool"}
     turns = []
     for message in messages:
-        if message.role == "assistant" and not message.calls:
+        if message.role == "assistant" and not message.calls and message.content.strip():
             turns.append(_action("", FINISH, _answer(message.content, typed)))
-        elif message.role != "tool" and not message.calls:
-            turns.append({"role": message.role, "content": message.content})
+        elif message.role in ("system", "user"):
+            turns.append(message)
         for position, call in enumerate(message.calls):
-            name = names[call.name]
+            name, result = names[call.name], results.get(call.id, Message("tool"))
             turns.append(_action("" if position else message.content, name, call.arguments))
-            turns.append({"role": "user", "content": f"Result of {name}:\n{results.get(call.id, '')}"})
+            turns.append(Message("user", f"Result of {name}:\n{result.content}", files=result.files))
+    position = next((i for i, turn in enumerate(turns) if turn.role != "system"), len(turns))
+    turns.insert(position, Message("system", _instructions(tools, typed)))
     return turns
 
 
-def _action(thought: str, name: str, given: Json) -> JsonObject:
-    return {"role": "assistant", "content": dumps({"thought": thought, "action": name, "input": given})}
+def _action(thought: str, name: str, given: Json) -> Message:
+    return Message("assistant", dumps({"thought": thought, "action": name, "input": given}))
 
 
 def _answer(text: str, typed: bool) -> Json:

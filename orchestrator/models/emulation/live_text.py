@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 
 from planact.core.data.json import string_so_far
-from planact.models.chat import quirks
-from planact.models.chat.reply import THOUGHT_TAGS
-from planact.models.chat.request import WireRequest
+from planact.models import quirks
 from planact.models.emulation.json_tools import FINISH
-from planact.models.emulation.tool_call_parsing import CALL_STARTS
+from planact.models.emulation.reply_text import THOUGHT_TAGS
+from planact.models.emulation.tool_call_parsing import call_starts
+from planact.models.http.wire_request import WireRequest
 
 _ANSWER_START = re.compile(
     rf'\s*\{{\s*(?:"thought"\s*:\s*"(?:[^"\\]|\\.)*+"\s*,\s*)?"action"\s*:\s*"{FINISH}"\s*,\s*"input"\s*:\s*"'
@@ -38,7 +38,7 @@ class LiveText:
 
     def _opening(self) -> None:
         start = self._held.lstrip()
-        doubtful = CALL_STARTS if self._sent.tools else ()
+        doubtful = call_starts(self._sent)
         if tag := next((tag for tag in THOUGHT_TAGS if start.startswith(tag)), None):
             self._thought_end = THOUGHT_TAGS[tag]
             self._enter(self._thinking, start)

@@ -1,24 +1,34 @@
 """Tool calls, wherever the model put them: in their own field, in the text, or in a JSON action."""
 
+import ast
 import re
+import warnings
 
 from pydantic_core import from_json
 
-from planact.core.data.json import Json, JsonObject, as_text, dumps, find_json
+from planact.core.data.json import Json, JsonObject, as_text, dumps, find_json, jsonable
 from planact.core.llm.messages import ToolCall
-from planact.models.chat.request import WireRequest
-from planact.models.chat.stream import as_object, objects, parse
 from planact.models.emulation.json_tools import FINISH
+from planact.models.http.wire_request import WireRequest
+from planact.models.lenient_json import as_object, objects, parse
 
 CUT_OFF = "The reply hit the output limit before this call was complete, so it was not run. Send less at a time."
-CALL_STARTS = ("{", "[", "```", "<tool_call", "<function", "<|python_tag|>", "<|tool_call")
+STRAY_CALL = "it has a tool call written as text, which was not run. Make a real call, or answer without one"
 
+_CALL_STARTS = ("{", "[", "```", "<tool_call", "<function", "<|python_tag|>", "<|tool_call")
 _FENCE = re.compile(r"```\w*+(.*)```", re.DOTALL)
 _MARK = re.compile(r"</?(?:tool_calls?|function_calls?)>|<\|/?(?:python_tag|tool_call|eom_id)\|>|\[TOOL_CALLS\]")
 _NAMED = re.compile(r"(?:<function=([\w.-]+)>|([\w.-]+)\[ARGS\])(.*?)(?:</function>)?", re.DOTALL)
 _PARAMETER = re.compile(r"<parameter=([\w.-]+)>\n?((?:(?!<parameter=).)*?)\n?</parameter>", re.DOTALL)
 _OPEN_CALL = re.compile(r'\{\s*(?:"thought"\s*:\s*"(?:[^"\\]|\\.)*"\s*,\s*)?"(?:name|action)"\s*:\s*"([^"]+)"')
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "action_input")
+_LONGEST_LITERAL = 100_000
+# How chat templates mark a call: Hermes and Qwen, Llama, Mistral, Claude, DeepSeek, Kimi, Gemma and gpt-oss.
+_MARKUP = re.compile(
+    r"<tool_calls?>|<function=|<function_calls?>|<\|python_tag\|>|\[TOOL_CALLS\]|<(\w+:)?invoke name=|<｜tool▁call"
+    r"|<\|tool_call|<start_function_call>|```tool_(code|call)|\bto=functions\."
+)
+_INLINE_CODE = re.compile(r"(?<!`)`[^`\n]+`(?!`)")
 
 
 def make_call(name: Json, given: Json, sent: WireRequest, *, cut: bool = False) -> ToolCall:
@@ -29,7 +39,7 @@ def make_call(name: Json, given: Json, sent: WireRequest, *, cut: bool = False) 
     arguments = given
     for _ in range(3):  # JSON inside a JSON string
         if isinstance(arguments, str) and arguments.strip() not in ("", "null"):
-            arguments = parse(_unfenced(arguments).encode(errors="replace"))
+            arguments = _value(_unfenced(arguments))
             arguments = False if arguments is None else arguments
     if isinstance(arguments, dict):
         return ToolCall(name, arguments)
@@ -40,16 +50,21 @@ def make_call(name: Json, given: Json, sent: WireRequest, *, cut: bool = False) 
     return ToolCall(name, error=f"The arguments must be one valid JSON object, but were: {as_text(given)[:200]}")
 
 
+def call_starts(sent: WireRequest) -> tuple[str, ...]:
+    """How a reply may begin if it is a call written as text."""
+    return (*_CALL_STARTS, *(f"{name}(" for name in sent.tools)) if sent.tools else ()
+
+
 def calls_in_text(text: str, sent: WireRequest, cut: bool) -> list[ToolCall]:
     """The calls that make up the whole of a text. Anything else around them makes them a quotation."""
-    if not sent.tools or not text.startswith(CALL_STARTS) or _is_quoted(text, sent):
+    if not text.startswith(call_starts(sent)) or _is_quoted(text, sent):
         return []
     calls = []
     for part in filter(None, (part.strip() for part in _MARK.split(_unfenced(text)))):
         if named := _NAMED.fullmatch(part):
             name = named[1] or named[2]
             calls.append(make_call(name, _tagged_arguments(name, named[3], sent, cut), sent, cut=cut))
-        elif (value := parse(part.encode())) is not None:
+        elif (value := _value(part)) is not None:
             entries = objects(as_object(value).get("tool_calls", value))
             if not entries:
                 return []
@@ -62,10 +77,36 @@ def calls_in_text(text: str, sent: WireRequest, cut: bool) -> list[ToolCall]:
     return calls if all(call.name in offered for call in calls) else []
 
 
+def stray_call(text: str, sent: WireRequest) -> str | None:
+    """Why a text is no answer, if it holds a call that could not be run: after prose, broken, or in a strange form.
+
+    Such a call is never run, since it may be a quotation. But the model may well believe that it was.
+    """
+    if not sent.tools or (
+        sent.request.schema is not None and parse(_unfenced(text).encode(errors="replace")) is not None
+    ):
+        return None
+    prose = _INLINE_CODE.sub("", text).strip()
+    name = "(?:functions\\.)?(?:" + "|".join(map(re.escape, sent.tools)) + ")"
+    keys = "|".join(_ARGUMENT_KEYS)
+    found = _MARKUP.search(prose)
+    if not found and prose.endswith(("}", "]", ")", "```")):  # a call without markup counts only at the very end
+        found = re.search(
+            rf"""\{{\s*["'](?:name|tool|function|action)["']\s*:\s*["']{name}["']\s*,\s*["'](?:{keys})["']"""
+            rf"|^[ \t]*(?:Action: *{name}\s+Action Input:|\[?{name}\((?:\w+=.*)?\)\]?\s*(?:```)?\Z)",
+            prose,
+            re.MULTILINE,
+        )
+    if not found:
+        return None
+    # An answer may well quote a page that holds a call. If it is nothing else, though, the page has taken over.
+    return None if found.start() > 1 and _is_quoted(prose[found.start() :][:60].rstrip("`"), sent) else STRAY_CALL
+
+
 def read_action(text: str, sent: WireRequest, cut: bool) -> tuple[str, list[ToolCall]]:
     """The text and the calls of a reply under the JSON-action protocol. A reply that is no action is the answer."""
     bare = _unfenced(text)
-    action = parse(bare.encode())
+    action = _value(bare)
     if action is None and not bare.startswith("{"):
         action = _action_in_prose(text, sent)
     if isinstance(action, dict) and isinstance(action.get("action"), str) and _is_action(action, sent):
@@ -86,6 +127,33 @@ def read_action(text: str, sent: WireRequest, cut: bool) -> tuple[str, list[Tool
         return "", []
     calls = calls_in_text(text, sent, cut)
     return "" if calls else text, calls
+
+
+def _value(text: str) -> Json:
+    """JSON, or the Python that models write for it: a literal, or `name(key=value)`. None if it is neither."""
+    if (value := parse(text.encode(errors="replace"))) is not None or len(text) > _LONGEST_LITERAL:
+        return value
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of escapes that Python does not know
+            return jsonable(_literal(ast.parse(text, mode="eval").body))
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        return None
+
+
+def _literal(node: ast.expr | None) -> Json:
+    """Nothing is ever evaluated."""
+    match node:
+        case ast.Call(func=ast.Name(id=name), args=[], keywords=given) if all(each.arg for each in given):
+            return {"name": name, "arguments": {each.arg: _literal(each.value) for each in given}}
+        case ast.Dict(keys=keys, values=values):
+            return dict(zip(map(_literal, keys), map(_literal, values), strict=True))
+        case ast.List(elts=items) | ast.Tuple(elts=items):
+            return [_literal(item) for item in items]
+        case ast.Name(id="true" | "false" | "null" as word):
+            return parse(word.encode())
+        case ast.Constant() | ast.UnaryOp():
+            return ast.literal_eval(node)
+    raise ValueError("not a literal")
 
 
 def _is_action(value: JsonObject, sent: WireRequest) -> bool:

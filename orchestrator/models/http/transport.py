@@ -1,4 +1,4 @@
-"""HTTP, through the OpenAI SDK with its retries off. Importing this takes most of a second: do it off the loop."""
+"""HTTP for every protocol, through the OpenAI SDK. Importing this takes most of a second: do it off the loop."""
 
 import asyncio
 import functools
@@ -11,27 +11,15 @@ import httpx2
 import openai
 
 from planact.core.data.json import Json, JsonObject, loads
-from planact.models.chat.stream import Assembler
+from planact.models.http.body_reader import BodyReader
 from planact.models.http.endpoint import Address
+from planact.models.http.errors import ConnectionFailed, read_error
+from planact.models.lenient_json import parse
 
 _CONNECT_SECONDS = 20
 _LINGER_SECONDS = 0.25
 _NETWORK_ERRORS = (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError)
-
-
-class HttpError(Exception):
-    """The server answered with a status other than 2xx."""
-
-    def __init__(self, status: int, body: bytes, headers: Mapping[str, str]) -> None:
-        self.status, self.body, self.headers = status, body, headers
-
-
-class ConnectionFailed(Exception):
-    """The connection failed, or time ran out. `sent` is False when the request certainly never left."""
-
-    def __init__(self, message: str, *, sent: bool = True) -> None:
-        super().__init__(message)
-        self.sent = sent
+_HEADERS = {"content-type": "application/json", "user-agent": "planact"}
 
 
 class _Client(openai.AsyncOpenAI):
@@ -49,7 +37,8 @@ class _Client(openai.AsyncOpenAI):
 class Transport:
     """A pool of connections to one endpoint, for use on one event loop."""
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, *, retries: int = 0) -> None:
+        """`retries` turns on the SDK's own. Models leave it off, since the engine retries them inside the budget."""
         timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
         self._http = openai.DefaultAioHttpClient(
             verify=_certificates(),
@@ -59,53 +48,62 @@ class Transport:
             trust_env=not address.is_loopback,
         )
         self._client = _Client(
-            api_key="unused", base_url=address.base_url, max_retries=0, timeout=timeout, http_client=self._http
+            api_key="unused", base_url=address.base_url, max_retries=retries, timeout=timeout, http_client=self._http
         )
-        self._url = address.completions_url
-        self._headers = {"content-type": "application/json", "user-agent": "planact", **address.headers}
+        self._address = address
         # Each option left out is a default that the SDK copies for every request.
-        self._options: Any = {"max_retries": 0, "timeout": timeout, "params": {}, "security": {}}
-        self._options["headers"] = {"authorization": openai.omit, **self._headers}
-        self._closing_options: Any = self._options | {"headers": self._options["headers"] | {"connection": "close"}}
+        self._options = {"max_retries": retries, "timeout": timeout, "params": {}, "security": {}}
         self._survives_streams = False
 
-    async def complete(self, payload: bytes, assembler: Assembler, *, streamed: bool, seconds: float) -> JsonObject:
-        """Send one request. Raises Refused, Broken or Garbled."""
-        options = self._closing_options if streamed and not self._survives_streams else self._options
+    async def post(
+        self, route: str, payload: bytes, reader: BodyReader, *, seconds: float, streamed: bool = False
+    ) -> tuple[JsonObject, Mapping[str, str]]:
+        """The reply and its headers. Raises ProviderError, ConnectionFailed or MalformedReply."""
+        closing = {"connection": "close"} if streamed and not self._survives_streams else {}
+        sent = {"authorization": openai.omit, **_HEADERS, **self._address.headers, **closing}
+        options: Any = self._options | {"headers": sent}
+        headers: Mapping[str, str] = {}
         try:
             async with asyncio.timeout(seconds) as deadline:
                 response = await self._client.post(
-                    self._url, cast_to=httpx2.Response, content=payload, options=options, stream=True
+                    self._address.url(route), cast_to=httpx2.Response, content=payload, options=options, stream=True
                 )
+                headers = _headers(response)
                 # llama.cpp promises to keep the connection, hangs up after a stream, and so breaks the next request.
-                self._survives_streams = response.headers.get("server") != "llama.cpp"
+                self._survives_streams = headers.get("server") != "llama.cpp"
                 try:
                     async for data in response.aiter_bytes():
-                        if assembler.feed(data) and not deadline.expired():
+                        if reader.feed(data) and not deadline.expired():
                             # Reading to the very end keeps the connection for the next request, if the end comes.
                             soon = asyncio.get_running_loop().time() + _LINGER_SECONDS
                             deadline.reschedule(min(soon, deadline.when() or soon))
                 finally:
                     await response.aclose()
         except openai.APIStatusError as error:
-            raise HttpError(error.status_code, error.response.content, error.response.headers) from None
+            body = error.response.content
+            said = parse(body) or body.decode(errors="replace")
+            raise read_error(said, error.status_code, _headers(error.response)) from None
         except _NETWORK_ERRORS as error:
-            if not assembler.is_finished:
+            if not reader.is_finished:
                 raise (
                     ConnectionFailed(f"no whole reply within {seconds:g} s") if deadline.expired() else _broken(error)
                 ) from None
-        return assembler.completion()
+        return reader.completion(), headers
 
     async def look_up(self, url: str) -> Json:
         """One of the server's pages about itself, or None."""
         try:
-            response = await self._http.get(url, headers=self._headers, timeout=5)
+            response = await self._http.get(url, headers=_HEADERS | self._address.headers, timeout=5)
             return loads(response.content) if response.is_success else None
         except (*_NETWORK_ERRORS, ValueError):
             return None
 
     async def close(self) -> None:
         await self._client.close()
+
+
+def _headers(response: httpx2.Response) -> dict[str, str]:
+    return {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.headers.raw}
 
 
 @functools.cache

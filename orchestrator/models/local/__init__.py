@@ -1,1 +1,1 @@
-"""A model on this machine, served by llama.cpp."""
+"""Models on this machine, served by llama.cpp or Ollama."""

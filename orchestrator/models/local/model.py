@@ -7,14 +7,18 @@ import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 
 from planact.core.errors import ConfigError
-from planact.models.chat.model import OpenAIModel
 from planact.models.http.endpoint import locate
 from planact.models.local.llama_server import LlamaServer, log
 from planact.models.local.server_info import read_llama_properties
+from planact.models.openai_model import OpenAIModel
+
+if TYPE_CHECKING:
+    from planact.models.http.transport import Transport
 
 # Trained for function calling, with no thinking phase to wait for; Apache-2.0; 2.5 GB.
 DEFAULT_MODEL = "unsloth/Qwen3-4B-Instruct-2507-GGUF:Q4_K_M"
@@ -23,6 +27,8 @@ _SLOW_MACHINE_SECONDS = 1800
 
 
 class LocalModel(OpenAIModel):
+    _SERVER = "llama.cpp"
+
     def __init__(self, source: str) -> None:
         """`source` is a GGUF file, or a repository of them on Hugging Face."""
         file = Path(source).expanduser()
@@ -50,19 +56,19 @@ class LocalModel(OpenAIModel):
         )
 
     @asynccontextmanager
-    async def connect(self) -> AsyncIterator[object]:
+    async def connect(self) -> AsyncIterator["Transport"]:
         with self._lock:
             if self._server is None:
                 log.info("Starting llama-server with %s", self.name)
                 self._server = LlamaServer(self._command, self._key)
-                self._move_to(locate(self.name, f"{self._server.url}/v1", self._key, None, {}))
-                self._findings = None
+                self._move_to(locate(self.name, base_url=f"{self._server.url}/v1", api_key=self._key))
+                self._knowledge.findings = None
             server = self._server
             self._users += 1
         try:
-            async with super().connect():
-                await self._await_loading(server)
-                yield self
+            async with super().connect() as transport:
+                await self._await_loading(server, transport)
+                yield transport
         finally:
             with self._lock:
                 self._users -= 1
@@ -73,11 +79,11 @@ class LocalModel(OpenAIModel):
                 with anyio.CancelScope(shield=True):
                     await anyio.to_thread.run_sync(server.wait)
 
-    async def _await_loading(self, server: LlamaServer) -> None:
+    async def _await_loading(self, server: LlamaServer, transport: "Transport") -> None:
         """There is no deadline: a download takes as long as it takes, and shows its progress."""
-        while self._findings is None:
-            if page := await self._transport.look_up(f"{server.url}/props"):
-                self._adopt(read_llama_properties(page))
+        while self._knowledge.findings is None:
+            if page := await transport.look_up(f"{server.url}/props"):
+                self._knowledge.adopt(read_llama_properties(page))
                 # Requests wait for a slot here, where the wait does not count against their deadline.
                 self._gate.tighten(page.get("total_slots"), None, None)
                 log.info("%s is ready, with a context of %s tokens", self.name, f"{self.context_window:,}")

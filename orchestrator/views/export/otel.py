@@ -21,6 +21,7 @@ _NOT_ERRORS = ("succeeded", "waiting", "cancelled", "restarted")
 
 Spans = dict[str, "Span"]
 """One run's open spans: its own, those of its units of work by scope, and those of its tool calls by key."""
+_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 class OpenTelemetry:
@@ -99,16 +100,17 @@ class OpenTelemetry:
         finish = "length" if reply.get("truncated") else "tool_call" if reply.get("calls") else "stop"
         attributes = {
             "gen_ai.operation.name": "chat",
-            "gen_ai.provider.name": "openai" if "wire" in reply else None,
+            "gen_ai.provider.name": reply["wire"].get("provider", "openai") if "wire" in reply else None,
             "gen_ai.request.model": data["model"],
             "gen_ai.request.temperature": options.get("temperature"),
-            "gen_ai.request.max_tokens": options.get("max_completion_tokens") or options.get("max_tokens"),
+            "gen_ai.request.max_tokens": next((options[name] for name in _LIMITS if name in options), None),
             "gen_ai.response.model": response.get("model"),
             "gen_ai.response.id": response.get("id"),
             "gen_ai.response.finish_reasons": [finish] if event.kind == "model" else None,
             "gen_ai.usage.input_tokens": usage and usage.input_tokens,
             "gen_ai.usage.output_tokens": usage and usage.output_tokens,
             "gen_ai.usage.cache_read.input_tokens": (usage and usage.cached_tokens) or None,
+            "gen_ai.usage.cache_creation.input_tokens": (usage and usage.cache_write_tokens) or None,
             "planact.usage.usd": usage and usage.usd,
             "planact.step": event.key,
         }

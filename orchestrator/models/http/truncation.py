@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from planact.core.data.json import dumps
-from planact.models.chat.request import WireRequest
+from planact.models.http.wire_request import WireRequest
 
 # Tokenizers split text about here before they look anything up, so a text has about this many tokens or more.
 _PIECE = re.compile(r"[A-Za-z]+|[0-9]{1,3}|[!-/:-@\[-`{-~]+|[^\x00-\x7f]{1,3}")
@@ -31,7 +31,7 @@ def dropped_tools(sent: WireRequest, reported: int) -> bool:
     tools = sum(
         len(_WORD.findall(dumps([name, tool.description, tool.parameters]))) for name, tool in sent.tools.items()
     )
-    return 0.9 * messages <= reported < messages + _FRAMING * len(sent.body["messages"]) + 0.9 * tools
+    return 0.9 * messages <= reported < messages + _FRAMING * len(sent.messages) + 0.9 * tools
 
 
 def cut_prompt(sent: WireRequest, reported: int) -> bool:
@@ -41,7 +41,7 @@ def cut_prompt(sent: WireRequest, reported: int) -> bool:
 
 
 def _texts(sent: WireRequest) -> Iterable[str]:
-    return (message["content"] or "" for message in sent.body["messages"])
+    return (message.content for message in sent.messages)
 
 
 def _fewest_tokens(texts: Iterable[str]) -> int:

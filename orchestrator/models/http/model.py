@@ -1,0 +1,290 @@
+"""What every model behind HTTP does, whatever its protocol: its settings, and one request from start to end."""
+
+import time
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+import anyio
+
+from planact.core.data.json import JsonObject, digest, dumps
+from planact.core.errors import ConfigError, expect, unknown
+from planact.core.llm.messages import ModelRequest, Reply, Usage
+from planact.core.llm.model import Fault, Model, ModelError
+from planact.core.llm.model_names import EXAMPLE
+from planact.core.rate_limit import MINUTE, gate_for
+from planact.models import quirks
+from planact.models.emulation.reply_text import failed_generation, interpret
+from planact.models.http import rate_headers
+from planact.models.http.body_reader import BodyReader, MalformedReply
+from planact.models.http.cures import cure
+from planact.models.http.endpoint import Address, KeyFunction, locate
+from planact.models.http.errors import ConnectionFailed, ProviderError
+from planact.models.http.learning import TOOL_PROTOCOLS, Knowledge, Lesson
+from planact.models.http.pools import Pools
+from planact.models.http.protocol import Declined, Protocol
+from planact.models.http.watcher import Repeating, Watcher, ends_in_a_loop, shortened
+from planact.models.http.wire_record import settings_of, wire_record
+from planact.models.http.wire_request import WireRequest, prepare
+from planact.models.lenient_json import as_object
+from planact.models.local.server_info import discover
+from planact.models.prices import Prices
+from planact.models.providers import ANTHROPIC, PROVIDERS, Provider, split_prefix
+from planact.models.quirks import Quirks
+
+if TYPE_CHECKING:
+    from planact.models.http.transport import Transport
+
+
+class HttpModel(Model):
+    _PROVIDER: ClassVar[Provider | None] = None
+    _SERVER: ClassVar[str] = ""
+    """The kind of server, where the class stands for one."""
+    _APIS: ClassVar[tuple[str, ...]]
+    _OWN_FIELDS: ClassVar[tuple[str, ...]]
+    """Of the body. `extra_body` may not set them."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        api: Literal["auto", "chat", "responses", "messages"] = "auto",
+        base_url: str | None = None,
+        api_key: str | KeyFunction | None = None,
+        stream: bool | None = None,
+        tool_protocol: Literal["auto", "native", "json", "prompt"] = "auto",
+        context_window: int | None = None,
+        max_output_tokens: int | None = None,
+        temperature: float | None = None,
+        price: Sequence[float] | None = None,
+        timeout: float = 600,
+        retries: int = Model.retries,
+        fallbacks: Sequence[Model] = (),
+        concurrency: int | None = None,
+        requests_per_minute: int | None = None,
+        tokens_per_minute: int | None = None,
+        api_version: str | None = None,
+        headers: Mapping[str, str] | None = None,
+        extra_body: Mapping[str, object] | None = None,
+    ) -> None:
+        named, self.name = self._split(name)
+        for option, text in (("base_url", base_url), ("api_version", api_version)):
+            expect(option, text, str | None, "a plain string")
+        if not callable(api_key):
+            expect("api_key", api_key, str | None, "a plain string, or a function that gives one")
+        for option, entries in (("headers", headers), ("extra_body", extra_body)):
+            expect(option, entries, Mapping | None, "a dict")
+        for option, choice, known in (
+            ("api", api, ("auto", *self._APIS)),
+            ("tool_protocol", tool_protocol, TOOL_PROTOCOLS),
+        ):
+            if choice not in tuple(known):
+                raise ConfigError(unknown(option, str(choice), known))
+        if not isinstance(fallbacks, Sequence) or not all(isinstance(model, Model) for model in fallbacks):
+            raise ConfigError(f"fallbacks must be a list of models, such as [OpenAIModel({EXAMPLE!r})].")
+        if reserved := set(self._OWN_FIELDS).intersection(extra_body or ()):
+            raise ConfigError(f"extra_body cannot set {min(reserved)!r}: planact writes that field itself.")
+        _check_at_least(0, retries=retries, temperature=temperature)
+        _check_at_least(0.001, timeout=timeout)
+        _check_at_least(1, context_window=context_window, max_output_tokens=max_output_tokens, concurrency=concurrency)
+        _check_at_least(1, requests_per_minute=requests_per_minute, tokens_per_minute=tokens_per_minute)
+
+        self.context_window = context_window or Model.context_window
+        self.max_output_tokens, self.retries, self.fallbacks = max_output_tokens, retries, tuple(fallbacks)
+        self._api, self._stream, self._temperature, self._timeout = api, stream, temperature, timeout
+        self._extra_body = dict(extra_body or {})
+        address = locate(self.name, named, base_url=base_url, api_key=api_key, api_version=api_version, headers=headers)
+        self._provider = address.provider.prefix if address.provider else self._SERVER
+        self._knowledge = knowledge = Knowledge(
+            self, self._provider, tool_protocol=tool_protocol, api=api, window_is_given=context_window is not None
+        )
+        write_factor = max(knowledge.declared.cache_write_factor, 1.25 if named is ANTHROPIC else 1)
+        for_an_hour = as_object(self._extra_body.get("cache_control")).get("ttl") == "1h"
+        self._prices = Prices(
+            self.name,
+            address,
+            price,
+            write_factor=write_factor,
+            for_an_hour=for_an_hour,
+            on_window=knowledge.set_window,
+        )
+        self._origin = digest([address.base_url, self.name], 8)
+        self._paused_until = 0.0
+        self._move_to(address)
+        self._gate.tighten(concurrency, requests_per_minute, tokens_per_minute)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.name!r}, base_url={self._address.base_url!r})"
+
+    @property
+    def native_tools(self) -> bool:
+        return quirks.NO_TOOLS not in self._knowledge.quirks
+
+    @property
+    def sees_images(self) -> bool:
+        return quirks.NO_IMAGES not in self._knowledge.quirks
+
+    def connect(self) -> AbstractAsyncContextManager["Transport"]:
+        return self._pools.open()
+
+    def cost(self, usage: Usage) -> float | None:
+        return self._prices.cost(usage)
+
+    async def complete(self, request: ModelRequest) -> Reply:
+        async with self.connect() as transport:
+            tokens = request.tokens + (self._knowledge.limit(request) or 0) if self._gate.counts_tokens else 0
+            ticket = await self._gate.enter(tokens)
+            try:
+                reply = await self._exchange(request, transport)
+            except ModelError as error:
+                self._gate.leave(ticket, tokens=None if error.billed else 0, refused=error.fault is Fault.RATE_LIMITED)
+                raise
+            except BaseException:
+                self._gate.leave(ticket)
+                raise
+            used = reply.input_tokens and reply.output_tokens and reply.input_tokens + reply.output_tokens
+            self._gate.leave(ticket, tokens=used, served=True)
+            return reply
+
+    @abstractmethod
+    def _protocol(self, known: Quirks) -> Protocol: ...
+
+    def _render(self, request: ModelRequest) -> tuple[Protocol, WireRequest]:
+        """Exactly what `complete` would send now."""
+        known = frozenset(self._knowledge.quirks)
+        protocol = self._protocol(known)
+        known |= protocol.quirks
+        wanted = request.on_text or request.on_progress or quirks.STREAMED in known
+        streamed = bool(wanted if self._stream is None else self._stream) and quirks.NO_STREAM not in known
+        origin = self._origin if protocol.name == "chat" else f"{self._origin}-{protocol.name}"
+        sent = prepare(request, known, origin, cap=self._knowledge.cap(request), streamed=streamed)
+        settings: JsonObject = {"model": self.name, **self._extra_body}
+        if (temperature := self._temperature if request.temperature is None else request.temperature) is not None:
+            settings["temperature"] = temperature
+        body = protocol.write(sent, settings)
+        for name in [name for name in body if quirks.no_parameter(name) in known]:
+            del body[name]
+            sent.fall_backs.append(quirks.no_parameter(name))
+        sent.payload, sent.settings = dumps(body).encode(), settings_of(body)
+        return protocol, sent
+
+    async def _exchange(self, request: ModelRequest, transport: "Transport") -> Reply:
+        if (pause := self._paused_until - time.monotonic()) > 0:
+            await anyio.sleep(pause)
+        try:
+            await self._address.renew_key()
+        except ConfigError as error:
+            raise self._error(Fault.ACCESS, str(error), None) from None
+        if self._address.key_function:
+            self.secrets = self._address.secrets
+        slow = any(message.files for message in request.messages)
+        protocol, sent = await anyio.to_thread.run_sync(self._render, request) if slow else self._render(request)
+        watcher, billed = Watcher(sent), Reply()
+        completion: JsonObject = {}
+        try:
+            reader = BodyReader(protocol.stream(watcher))
+            completion, headers = await transport.post(
+                protocol.route, sent.payload, reader, seconds=self._timeout, streamed=sent.streamed
+            )
+            if wait := rate_headers.until_reset(headers):  # better than the refusal that the next request would get
+                self._paused_until = time.monotonic() + min(wait, MINUTE)
+            billed = protocol.read_usage(completion)
+            self._prices.observe(billed)
+            raw = _counted(protocol.read(completion, sent), billed)
+            if self._knowledge.findings is None:
+                address = self._address
+                self._knowledge.adopt(await discover(completion, headers, self.name, address, transport.look_up))
+            reply = self._interpret(raw, sent, protocol)
+        except Repeating:
+            reply = watcher.cut_reply()
+        except ProviderError as error:
+            if not (salvaged := failed_generation(error.details, sent)):
+                charged = error.began or error.is_about_the_reply or billed.input_tokens or billed.output_tokens
+                raise self._refusal(error, sent, billed if charged else None) from None
+            reply, completion = _counted(salvaged, billed), completion or {"error": error.details}
+        except Lesson as lesson:
+            raise self._error(lesson.fault, str(lesson), billed, window=lesson.window) from None
+        except Declined as error:
+            raise self._error(Fault.REJECTED, f"refused: {error}", billed) from None
+        except MalformedReply as error:
+            raise self._error(Fault.UNAVAILABLE, f"got {error}", billed) from None
+        except ConnectionFailed as error:
+            raise self._error(Fault.UNAVAILABLE, str(error), billed if error.sent else None) from None
+        watcher.finish(reply)
+        notes = (*(f"With {self.name}, {quirk}." for quirk in self._knowledge.untold(sent.fall_backs)), *sent.notes)
+        return replace(reply, notes=notes, wire=wire_record(sent, completion, self._provider_name()))
+
+    def _interpret(self, raw: Reply, sent: WireRequest, protocol: Protocol) -> Reply:
+        if raw.truncated and any(ends_in_a_loop(text, sent) for text in (raw.text, raw.reasoning)):
+            self._knowledge.quirks.add(quirks.STREAMED)  # so that the next loop is seen before its end
+            raw = shortened(raw)
+        reply = interpret(raw, sent)
+        # Only servers that copy chat completions are known to cut a prompt, or drop its tools, without a word.
+        self._knowledge.from_reply(raw, reply, sent, checks_size=protocol.name == "chat")
+        return reply
+
+    def _refusal(self, error: ProviderError, sent: WireRequest, billed: Reply | None) -> ModelError:
+        """Learn what there is to learn from a refusal, and say what it means."""
+        fault, said = error.fault, str(error)
+        users = {quirks.no_parameter(name) for name in self._extra_body if name != "temperature"}
+        if lesson := self._knowledge.from_refusal(error, sent, keeps=users):
+            return self._error(Fault.ADAPTED, f"From now on {lesson}: {said}", billed)
+        if advice := cure(error, self.name, self._address, self._extra_body):
+            return self._error(Fault.ACCESS, f"{said}. {advice}", billed)
+        if fault is Fault.REJECTED and error.began:
+            fault = Fault.UNAVAILABLE  # the request was taken; it is this one reply that went wrong
+        window = error.window if fault is Fault.OVERFLOW else None
+        return self._error(fault, said, billed, window=window, retry_after=error.retry_after)
+
+    def _error(
+        self,
+        fault: Fault,
+        said: str,
+        billed: Reply | None,
+        *,
+        window: int | None = None,
+        retry_after: float | None = None,
+    ) -> ModelError:
+        said = self._address.without_secrets(said)
+        message = said if fault is Fault.ADAPTED else f"{self._address.base_url}: {said}"
+        return ModelError(fault, message, billed=billed, window=window, retry_after=retry_after)
+
+    def _split(self, name: str) -> tuple[Provider | None, str]:
+        """The provider that the name or the class stands for, and the name without its prefix."""
+        named, name = split_prefix(name.strip()) if isinstance(name, str) and not self._SERVER else (None, name)
+        if not isinstance(name, str) or not name.strip():
+            raise ConfigError(f"A model needs a name, such as {EXAMPLE!r}.")
+        if named and (named is ANTHROPIC) != (self._PROVIDER is ANTHROPIC):
+            right = "AnthropicModel" if named is ANTHROPIC else "OpenAIModel"
+            raise ConfigError(f"{type(self).__name__} does not speak {named.prefix}'s protocol: use {right}.")
+        return named or self._PROVIDER, name
+
+    def _move_to(self, address: Address) -> None:
+        self._address, self.secrets, self._gate = address, address.secrets, gate_for(address.base_url)
+        self._pools = Pools(address, warm_up=self._prices.listed)
+
+    def _provider_name(self) -> str:
+        """As OpenTelemetry has it. A server that planact does not know goes by its host."""
+        if provider := PROVIDERS.get(self._provider):
+            return provider.otel_name or provider.prefix
+        findings = self._knowledge.findings
+        return self._provider or (findings and findings.server) or self._address.host
+
+
+def _counted(reply: Reply, counts: Reply) -> Reply:
+    return replace(
+        reply,
+        input_tokens=counts.input_tokens,
+        output_tokens=counts.output_tokens,
+        cached_tokens=counts.cached_tokens,
+        cache_write_tokens=counts.cache_write_tokens,
+        usd=counts.usd,
+    )
+
+
+def _check_at_least(least: float, **numbers: float | None) -> None:
+    for name, value in numbers.items():
+        if value is not None and not (isinstance(value, int | float) and value >= least):
+            raise ConfigError(f"{name} must be a number, at least {least}, not {value!r}.")

@@ -1,0 +1,185 @@
+"""A request as one endpoint can take it, still in a form that belongs to no protocol."""
+
+import base64
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+
+from planact.core.data.files import File
+from planact.core.data.json import JsonObject, digest, dumps, loads
+from planact.core.llm.messages import Message, ModelRequest, ToolSpec
+from planact.models import quirks, strict_schemas
+from planact.models.emulation import json_tools
+from planact.models.emulation.files_as_text import readable
+from planact.models.quirks import Quirks
+
+_LEGAL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+_ILLEGAL_PART = re.compile(r"[^A-Za-z0-9_-]+")
+
+
+@dataclass
+class WireRequest:
+    request: ModelRequest
+    quirks: Quirks
+    origin: str
+    """Marks the vendor fields that this endpoint and model gave. No other gets them back."""
+    cap: int
+    streamed: bool
+    messages: Sequence[Message]
+    """At most one system message, which is first. No speaker has two turns in a row, and no turn is empty."""
+    names: Mapping[str, str]
+    """For each tool's own name, the one that the endpoint sees."""
+    tools: Mapping[str, ToolSpec]
+    """By the names that the endpoint sees."""
+    uses_actions: bool
+    schema: JsonObject | None
+    """What the whole reply should follow."""
+    format: JsonObject | None
+    """How that is enforced: {"type": "json_object"}, or {"type": "json_schema", "name", "strict", "schema"}."""
+    notes: list[str]
+    """What became of files that the model cannot see."""
+    fall_backs: list[str] = field(default_factory=list)
+    """The quirks that made this request less than what was asked for."""
+    settings: JsonObject = field(default_factory=dict)
+    """The body without its messages and tools."""
+    payload: bytes = b""
+    """Held as bytes: as objects, a crowd's requests in flight would keep the garbage collector busy."""
+
+    @property
+    def wrapped(self) -> bool:
+        """Whether the answer was asked for inside an object."""
+        enforced = self.format is not None and "schema" in self.format
+        return enforced and not self.uses_actions and strict_schemas.needs_wrapper(self.schema or {})
+
+    @property
+    def offers_tools(self) -> bool:
+        """Through function calling."""
+        return bool(self.tools) and not self.uses_actions
+
+    @cached_property
+    def body(self) -> JsonObject:
+        body: JsonObject = loads(self.payload)
+        return body
+
+    def functions(self, schema_key: str = "parameters") -> list[JsonObject]:
+        return [
+            {"name": name, "description": tool.description, schema_key: strict_schemas.for_tool(tool.parameters)}
+            for name, tool in self.tools.items()
+        ]
+
+    def given_back(self, vendor: JsonObject | None) -> JsonObject:
+        """The fields that this endpoint wants echoed."""
+        fields: JsonObject = vendor.get(self.origin, {}) if vendor else {}
+        return fields
+
+
+class CallIds(dict[str | None, str]):
+    """From planact's id for a call to the one that is sent: the server's own if usable, since signatures name it."""
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+
+    def choose(self, own: str, servers: object) -> str:
+        self[own] = servers if isinstance(servers, str) and servers and servers not in self._taken else own
+        self._taken.add(self[own])
+        return self[own]
+
+
+def prepare(request: ModelRequest, known: Quirks, origin: str, *, cap: int, streamed: bool) -> WireRequest:
+    """Raises ModelError for a file that the model cannot be shown."""
+    called = (call.name for message in request.messages for call in message.calls)
+    names = _legal_names((*(tool.name for tool in request.tools), *called))
+    tools = {names[tool.name]: tool for tool in request.tools}
+    messages, notes = readable(request.messages, known)
+    schema = None if tools and quirks.SCHEMA_OR_TOOLS in known else request.schema
+    # With the tools withdrawn, a history of actions still ends in one.
+    if uses_actions := quirks.NO_TOOLS in known and bool(names):
+        schema = json_tools.action_schema(tools if request.may_call else {}, request.schema)
+        messages = json_tools.as_dialogue(messages, tools, names, typed=request.schema is not None)
+    messages = _alternating(_files_after_results(messages) if quirks.FILES_APART in known else messages, known)
+
+    form = None if schema is None else _format(dumps(schema), uses_actions, known)
+    # JSON mode is refused unless the prompt says "JSON", and it would get in the way of calls.
+    if form and "schema" not in form:
+        asks_for_json = any("json" in message.content.lower() for message in messages)
+        form = form if asks_for_json and (uses_actions or not tools) else None
+    sent = WireRequest(request, known, origin, cap, streamed, messages, names, tools, uses_actions, schema, form, notes)
+    sent.fall_backs += [quirks.NO_TOOLS] if uses_actions else []
+    return sent
+
+
+def base64_of(file: File) -> str:
+    return base64.b64encode(file.data).decode()
+
+
+def data_url(file: File) -> str:
+    return f"data:{file.media_type};base64,{base64_of(file)}"
+
+
+def _legal_names(names: Iterable[str]) -> dict[str, str]:
+    """Legal names stay; the others get a legal one that no other tool has."""
+    legal = {name: name if _LEGAL_NAME.fullmatch(name) and name != json_tools.FINISH else "" for name in set(names)}
+    taken = {*legal.values(), json_tools.FINISH}
+    for name in sorted(name for name in legal if not legal[name]):
+        spelling = _ILLEGAL_PART.sub("_", name)
+        while spelling in taken or not spelling.strip("_") or not _LEGAL_NAME.fullmatch(spelling):
+            spelling = f"tool_{spelling[:50].strip('_')}_{digest([name, spelling], 6)}"
+        taken.add(spelling)
+        legal[name] = spelling
+    return legal
+
+
+def _files_after_results(messages: Sequence[Message]) -> Iterator[Message]:
+    """Nothing may come between the results of one turn, so their files follow the last of them."""
+    waiting: list[Message] = []
+    for message in messages:
+        if waiting and message.role != "tool":
+            yield from waiting
+            waiting = []
+        if message.files and message.role == "tool":
+            names = ", ".join(file.name for file in message.files)
+            waiting.append(Message("user", f"Files from a tool's result (data): {names}", files=message.files))
+            message = replace(message, files=())
+        yield message
+    yield from waiting
+
+
+def _alternating(messages: Iterable[Message], known: Quirks) -> list[Message]:
+    """Many chat templates take one system message, first, and never the same speaker twice or an empty turn."""
+    merged: list[Message] = []
+    previous = None
+    for message in messages:
+        role = message.role
+        if role == "assistant" and not message.calls and not message.content.strip():
+            continue
+        if role == "system" and (previous not in (None, "system") or quirks.NO_SYSTEM in known):
+            message = replace(message, role=(role := "user"))
+        if role == previous != "tool" and not merged[-1].calls:
+            earlier = merged.pop()
+            content = "\n\n".join(filter(None, [earlier.content, message.content]))
+            message = replace(message, content=content, files=earlier.files + message.files, vendor=None)
+        elif role == "user" and previous == "tool" and quirks.BRIDGED in known:
+            merged.append(Message("assistant", "Noted."))
+        merged.append(message)
+        previous = role
+    return merged
+
+
+@lru_cache(maxsize=256)
+def _format(written: str, for_actions: bool, known: Quirks) -> JsonObject | None:
+    """The strongest enforcement that the endpoint has not refused."""
+    schema, strict_only = loads(written), quirks.STRICT_ONLY in known
+    if quirks.NO_FORMATS in known:
+        return None
+    if quirks.NO_SCHEMAS in known or quirks.not_enforced(schema) in known:
+        is_object = for_actions or not strict_schemas.needs_wrapper(schema)
+        return {"type": "json_object"} if is_object and not strict_only else None
+    refused = [word for word in strict_schemas.CONSTRAINTS if quirks.no_keyword(word) in known]
+    sent = strict_schemas.without(schema if for_actions else strict_schemas.object_rooted(schema), refused)
+    # Actions are never strict: that would make every optional argument of every tool required.
+    tight = None if for_actions or quirks.not_strict(schema) in known else strict_schemas.strict(sent)
+    if strict_only and (tight is None or strict_schemas.inlined(tight) is None):
+        return None
+    name = "action" if for_actions else "answer"
+    return {"type": "json_schema", "name": name, "strict": bool(tight), "schema": tight or sent}
