@@ -7,7 +7,7 @@ BIN := $(abspath $(VENV))/bin
 demo: $(VENV)/.base
 	@$(BIN)/planact run scenarios/demo.yaml
 	@printf '%s\n' '' 'Every step of that run:  $(VENV)/bin/planact show last' '' 'Your own goal, on OpenAI or on Ollama:' \
-	  '  OPENAI_API_KEY=... $(VENV)/bin/planact run "Which month was worst?" --data samples/sales.csv --model gpt-5-mini' \
+	  '  OPENAI_API_KEY=... $(VENV)/bin/planact run "Which month was worst?" --data samples/sales.csv --model gpt-6.1-terra' \
 	  '  $(VENV)/bin/planact run "Which month was worst?" --data samples/sales.csv --model ollama:qwen3'
 
 test: $(VENV)/.dev
