@@ -88,7 +88,8 @@ class TeamFlags:
 
     def _built_in(self) -> list[Role]:
         roles = [builtin.analyst(*map(self.path, self.data), **self.data_options)] if self.data else []
-        roles += [builtin.researcher(self.path(self.docs))] if self.docs else []
+        encoding = self.data_options.get("encoding")
+        roles += [builtin.researcher(self.path(self.docs), encoding=encoding)] if self.docs else []
         roles += [builtin.coder()] if self.code else []
         roles += [builtin.writer(self.path(self.write))] if self.write else []
         return roles + (builtin.mcp_servers(self.path(self.mcp)) if self.mcp else [])

@@ -5,14 +5,13 @@ import math
 import operator
 from array import array
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import islice
-from typing import TypeVar
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import compress
+from typing import Generic, TypeVar
 
 Key = TypeVar("Key", bound=Hashable)
 
 _FUSION_DAMPING = 60  # the constant of Cormack, Clarke and Büttcher's reciprocal rank fusion
-_BATCH = 2048
 
 
 def fuse(*rankings: Sequence[Key]) -> list[Key]:
@@ -30,24 +29,38 @@ def pack(vector: Sequence[float]) -> bytes:
     return array("f", [part / length for part in vector]).tobytes()
 
 
-def nearest(query: bytes, candidates: Iterable[tuple[Key, bytes]], limit: int) -> list[tuple[Key, float]]:
-    """The keys of the most similar packed vectors, with their cosine, best first. Candidates are streamed."""
-    return heapq.nlargest(limit, _similarities(query, iter(candidates)), key=operator.itemgetter(1))
+class Vectors(Generic[Key]):
+    """Packed vectors in one block of memory, which NumPy compares in one product where it is installed."""
 
+    def __init__(self, vectors: Iterable[tuple[Key, bytes]]) -> None:
+        self._keys: list[Key] = []
+        self._sizes: set[int] = set()
+        self._block = bytearray()
+        for key, vector in vectors:
+            self._keys.append(key)
+            self._sizes.add(len(vector))
+            self._block += vector
 
-def _similarities(query: bytes, candidates: Iterator[tuple[Key, bytes]]) -> Iterator[tuple[Key, float]]:
-    while batch := list(islice(candidates, _BATCH)):
-        keys, vectors = zip(*batch, strict=True)
-        if any(len(vector) != len(query) for vector in vectors):
+    def nearest(self, query: bytes, limit: int, among: Iterable[Key] | None = None) -> list[tuple[Key, float]]:
+        """The keys of the most similar, with their cosine, best first."""
+        if self._sizes - {len(query)}:
             raise ValueError("the stored vectors come from another embedding model")
-        yield from zip(keys, _products(query, vectors), strict=True)
+        scored: Iterable[tuple[Key, float]] = zip(self._keys, self._products(query), strict=True)
+        if among is not None:
+            scored = compress(scored, map(set(among).__contains__, self._keys))
+        return heapq.nlargest(limit, scored, key=operator.itemgetter(1))
+
+    def _products(self, query: bytes) -> list[float]:
+        wanted, parts = array("f", query), memoryview(self._block).cast("f")
+        try:
+            import numpy
+        except ImportError:
+            size = len(wanted)
+            return [sum(map(operator.mul, wanted, parts[at : at + size])) for at in range(0, len(parts), size)]
+        products: list[float] = (numpy.asarray(parts).reshape(-1, len(wanted)) @ numpy.asarray(wanted)).tolist()
+        return products
 
 
-def _products(query: bytes, vectors: Sequence[bytes]) -> list[float]:
-    try:
-        import numpy
-    except ImportError:
-        wanted = array("f", query).tolist()
-        return [sum(map(operator.mul, wanted, array("f", vector))) for vector in vectors]
-    matrix = numpy.frombuffer(b"".join(vectors), numpy.float32).reshape(len(vectors), -1)
-    return list(map(float, matrix @ numpy.frombuffer(query, numpy.float32)))
+def nearest(query: bytes, candidates: Iterable[tuple[Key, bytes]], limit: int) -> list[tuple[Key, float]]:
+    """For vectors that are searched once."""
+    return Vectors(candidates).nearest(query, limit)

@@ -6,33 +6,27 @@ from typing import Annotated
 from pydantic import Field
 
 from planact.core.data.files import File, is_reference
-from planact.core.data.json import Json, JsonObject, as_text, dumps
+from planact.core.data.json import Json, JsonObject, as_text
 from planact.core.errors import ToolError
 from planact.core.journal import keys
-from planact.core.llm.tokens import head, leading
+from planact.core.llm.tokens import leading
 from planact.roles.human_requests import ask_person
 from planact.roles.tools.context import ToolContext
 from planact.roles.tools.guards import denial
+from planact.roles.tools.paging import ENVELOPE_TOKENS, Offset, continuation, page
 from planact.roles.tools.tool import Tool, tool
 from planact.roles.work_context import WorkContext
 
-_ENVELOPE_TOKENS = 50
 _EXCERPT = 100  # characters on each side of a match
 _MAX_MATCHES = 200
-
-Offset = Annotated[int, Field(ge=0)]
 
 
 @tool(effect="read", follows=["write_artifact"])
 async def list_artifacts(context: ToolContext, offset: Offset = 0) -> JsonObject:
-    """List the workspace artifacts that you can read.
-
-    Args:
-        offset: `next_offset` of the previous page.
-    """
+    """List the workspace artifacts that you can read."""
     entries = [{"name": entry.name, "version": entry.version, "by": entry.writer} for entry in context.workspace.list()]
-    page = leading(entries[offset:], context.room - _ENVELOPE_TOKENS) or entries[offset : offset + 1]
-    return {"artifacts": page} | _continuation(offset + len(page), len(entries))
+    shown = leading(entries[offset:], context.room - ENVELOPE_TOKENS) or entries[offset : offset + 1]
+    return {"artifacts": shown} | continuation(offset + len(shown), len(entries))
 
 
 @tool(effect="read", follows=["write_artifact"])
@@ -41,7 +35,6 @@ async def read_artifact(context: ToolContext, name: str, offset: Offset = 0, fro
 
     Args:
         name: Its exact name. A task's result is `output:<task>`, an input is `input:<name>`.
-        offset: The character to start at: `next_offset` of the previous page.
         from_any_task: Also look at tasks that yours does not depend on.
     """
     if is_reference(content := context.workspace.read(name, from_any_task=from_any_task)):
@@ -49,11 +42,7 @@ async def read_artifact(context: ToolContext, name: str, offset: Offset = 0, fro
             return file.reference  # the agent loop attaches it
         content = text_in(await context.workspace.file(file))
     text = as_text(content)
-    room = context.room - _ENVELOPE_TOKENS
-    page = head(text[offset : offset + room * 4], room)
-    while len(page) > 1 and head(quoted := dumps(page), room) != quoted:
-        page = page[: len(page) * 7 // 8]
-    return {"text": page} | _continuation(offset + len(page), len(text))
+    return page(text[offset:], offset, len(text), context.room)
 
 
 @tool(effect="read", follows=["write_artifact"])
@@ -75,7 +64,7 @@ async def search_artifacts(context: ToolContext, text: Annotated[str, Field(min_
                 matches.append(
                     {"name": artifact.name, "offset": start, "text": content[start : match.end() + _EXCERPT]}
                 )
-    matches = leading(matches, context.room - _ENVELOPE_TOKENS)
+    matches = leading(matches, context.room - ENVELOPE_TOKENS)
     for name in dict.fromkeys(match["name"] for match in matches):
         context.workspace.read(name)  # so that the read is on record
     return {"matches": matches, "total": total}
@@ -94,10 +83,6 @@ async def write_artifact(context: ToolContext, name: str, content: str) -> JsonO
 
 READING_TOOLS = (list_artifacts, read_artifact, search_artifacts)
 RESERVED_NAMES = frozenset([*(entry.name for entry in READING_TOOLS), write_artifact.name, "ask_user"])
-
-
-def _continuation(end: int, total: int) -> JsonObject:
-    return {"next_offset": end, "total": total} if end < total else {}
 
 
 def text_in(file: File) -> str:

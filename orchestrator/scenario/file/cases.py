@@ -10,7 +10,7 @@ from pathlib import Path
 from planact.core.data.json import Json, JsonObject, as_text, jsonable
 from planact.core.errors import ConfigError, unknown
 from planact.planner import references
-from planact.roles.builtin.data import sheets
+from planact.roles.builtin.data.delimited import delimited_sheet
 from planact.scenario.file.yaml_source import MAX_DEPTH, Address, YamlNode, read_text, scalar
 
 MAX_BYTES = 100_000_000
@@ -25,7 +25,7 @@ def read_cases(path: Path) -> list[Case]:
     if (suffix := path.suffix.lower()) not in (".jsonl", ".ndjson", ".csv", ".tsv"):
         raise ConfigError(f"{path}: cases come from a .jsonl, .csv or .tsv file.")
     text, cases = read_text(path, MAX_BYTES), list[Case]()
-    for case in _rows(path) if suffix in (".csv", ".tsv") else _lines(path, text):
+    for case in _rows(path, text) if suffix in (".csv", ".tsv") else _lines(path, text):
         cases.append(case)
         if len(cases) > MAX_CASES:
             raise ConfigError(f"{path} has more than the limit of {MAX_CASES:,} cases; split it.")
@@ -124,11 +124,11 @@ def _without_repeats(pairs: list[tuple[str, Json]]) -> JsonObject:
     return found
 
 
-def _rows(path: Path) -> Iterator[Case]:
+def _rows(path: Path, text: str) -> Iterator[Case]:
     header: list[str] | None = None
     where = str(path)
     try:
-        for line, row in sheets.delimited(path, None).rows():
+        for line, row in delimited_sheet(text).rows:
             cells, where = list(map(str, row)), f"{path}:{line}"
             if not any(cells):
                 continue

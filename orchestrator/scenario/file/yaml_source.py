@@ -17,7 +17,7 @@ from ruamel.yaml.reader import ReaderError
 
 from planact.core.data.json import Json
 from planact.core.errors import ConfigError, unknown
-from planact.roles.builtin import encodings
+from planact.roles.builtin.common.decoding import decode
 from planact.scenario.discovery import MAX_BYTES
 
 FORMAT = 1
@@ -99,11 +99,11 @@ def read_text(path: Path, most_bytes: int) -> str:
             data = file.read(most_bytes + 1)
         if len(data) > most_bytes:
             raise ConfigError(f"{path} is larger than the limit of {most_bytes // 1_000_000} MB; split it.")
-        return data.decode(encodings.detect([data])).lstrip("\ufeff")
+        return decode(data).text.lstrip("\ufeff")
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
-    except ValueError as error:
-        raise ConfigError(f"Cannot read {path} ({error}); save it as UTF-8.") from None
+    except ValueError:
+        raise ConfigError(f"Cannot read {path}: it is not text; save it as UTF-8.") from None
 
 
 def save(path: Path, text: str) -> None:

@@ -1,4 +1,4 @@
-"""What one cell's text may mean.
+"""Cells, rows and sheets, and what one cell's text may mean.
 
 A spelling can have two readings: 1,234 with a decimal point or a decimal comma, 01/02/2024 with the day or the month
 first. Both are returned, with None for one that is impossible; the whole column then decides between them.
@@ -6,13 +6,40 @@ first. Both are returned, with None for one that is impossible; the whole column
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import date, datetime, time
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 Cell: TypeAlias = str | int | float
 """Numbers come only from formats that type their cells."""
+Row: TypeAlias = tuple[int, list[Cell]]
+"""A line number and its cells."""
+
+
+class Sheet(NamedTuple):
+    rows: Iterable[Row]
+    title: str = ""
+    """Empty when it is the file's only one."""
+    decimal: str | None = None
+    """The decimal mark that the format implies, for when the values leave it open."""
+    plain: bool = False
+    """Whether the format allows only one header and its rows, so that there is no layout to find."""
+    notice: str | None = None
+    """That the encoding was guessed."""
+
+
+class Note(NamedTuple):
+    """Something that whoever queries a table should know."""
+
+    text: str
+    column: str = ""
+    warn: bool = False
+    """Whether it can make a figure wrong, so that the result of a query repeats it."""
+    table: str = ""
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.table and f"{self.table}:", self.column, self.text)))
 
 
 class Readings(NamedTuple):
@@ -24,11 +51,13 @@ class Readings(NamedTuple):
 
 
 MISSING = frozenset({
-    "-", "--", "–", "—", "?", ".", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "nil", "\\n",
-    "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!",
+    "-", "--", "–", "—", "?", ".", "..", "...", "…", ":", "na", "n/a", "n.a.", "nan", "nat", "null", "none",
+    "nil", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!",
 })  # fmt: skip
 LONGEST = 48
 """No number or date is longer."""
+CLOCK = "hours, read from h:mm:ss"
+"""The unit of what may be a duration, or a time of day."""
 
 _PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(\.(?:[0-9]{1,2}|[0-9]{4,20}))?")
 _PLAIN_LINES = re.compile(r"(?:-?+(?:0|[1-9][0-9]{0,14}+)(?:\.[0-9]{1,20}+)?+\n)++")
@@ -36,11 +65,13 @@ _TWO_WAYS = r"-?[1-9][0-9]{0,2}\.[0-9]{3}$"
 # With two readings, with a decimal point for certain, and whole but not zero.
 _PLAIN_SORTS = [re.compile(f"(?m)^{sort}") for sort in (_TWO_WAYS, rf"(?!{_TWO_WAYS}).*\..*", r"-?[1-9][0-9]*$")]
 _CODE = re.compile(r"0\d[\d ]*|\+\d{7,}|\d{19,}|(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.|$)){4}")
-_CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽]"
+_CURRENCY = r"[A-Z]{0,2}[$£¥฿\u20a0-\u20c0]|(?:[kK]r|Rs|Rp|RM|S?Fr|zł|Kč|Ft|USD|EUR|GBP|CHF)\.?"
+_IN_BRACKETS = re.compile(r"(\D*)\((.*)\)(\D*)")
+_DURATION = re.compile(r"(\d{1,5}):([0-5]\d):([0-5]\d(?:\.\d+)?)")
 _DRESSED = re.compile(
-    rf"(?P<sign>[-+]?) ?(?P<before>{_CURRENCY}|[A-Z]{{3}} )? ?(?P<inner>-?)"
+    rf"(?P<sign>[-+]?) *(?P<before>{_CURRENCY}|[A-Z]{{3}} )? *(?P<inner>-?)"
     r"(?P<digits>[.,]?\d(?:[\d., ']*\d)?)(?P<exponent>[eE][-+]\d{1,3}|(?<=[.,]\d)[eE]\d{1,3})?(?P<trailing>-?)"
-    rf"(?P<after> ?(?:{_CURRENCY}|[%元])| [^\W\d_]{{1,4}})?"
+    rf"(?P<after> ?(?:{_CURRENCY}|[%元円원])| [^\W\d_]{{1,4}}| hours)?"
 )
 _DIGITS = {
     point: re.compile(
@@ -52,15 +83,15 @@ _DIGITS = {
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:length]: n for n, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, 9)}
-_CLOCK = (
+_TIME = (
     r"(?:(?:T|,? )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?P<fraction>[.,]\d+)?)?"
     r" ?(?P<half>[AP]M)? ?(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?"
 )
 _ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T](?:[01][0-9]|2[0-3]):[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?Z?)?")
 _DATES = [
-    re.compile(day + _CLOCK, re.IGNORECASE)
+    re.compile(day + _TIME, re.IGNORECASE)
     for day in (
-        r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
+        r"(?P<year>\d{4})[-/.年] ?(?P<month>\d\d?)[-/.月] ?(?P<day>\d\d?)[日.]?",
         r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})",
         r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",
         r"(?P<day>\d\d?)(?P<either>[-/])(?P<month>\d\d?)(?P=either)(?P<year>\d{4}|(?<=/)\d\d)",
@@ -104,8 +135,11 @@ def read_number(text: Cell) -> Readings | None:
     if len(text) > LONGEST or is_code(text):
         return None
     text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-").replace("’", "'")
-    if text.startswith("(") and text.endswith(")"):
-        text = "-" + text[1:-1]
+    if clock := _DURATION.fullmatch(text):
+        return Readings(hours := int(clock[1]) + int(clock[2]) / 60 + float(clock[3]) / 3600, hours, CLOCK)
+    if negative := _IN_BRACKETS.fullmatch(text):
+        text = negative.expand(r"-\1\2\3")
+    text = re.sub(rf"^({_CURRENCY}) *-+$", r"\g<1>0", re.sub(r"(?<=\d)[.,]-+(?!\d)", "", text))  # "$ -", and "5,-"
     if not (parts := _DRESSED.fullmatch(text)):
         return None
     sign = "-" if "-" in parts["sign"] + parts["inner"] + parts["trailing"] else ""

@@ -3,13 +3,16 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import inf
 
 from planact.roles.builtin.data.cells import (
+    CLOCK,
     MISSING,
     Cell,
+    Note,
     Readings,
     are_plain,
     is_code,
@@ -18,9 +21,11 @@ from planact.roles.builtin.data.cells import (
     read_date,
     read_number,
 )
+from planact.roles.builtin.data.totals import TOTAL_WORD
 
 _MAX_UNITS = 4
 _DATE_NAME = re.compile(r"Date|datum|日期|(?i:(?:^|[ _])(?:date|(?:at|on|day)$))")
+_DURATION_NAME = re.compile(r"(?i)duration|elapsed|hours|spent|dauer|durée|时长")
 _SERIAL_DAYS = (20_000, 70_000)  # 1954 to 2091, as spreadsheets count days
 _VERSION_NAME = re.compile(r"(?i:(?<![a-z])(?:version|ver|release|section|chapter|clause)$)|[a-z]Version$|版本号?$")
 _VERSION = re.compile(r"[0-9]{1,2}\.(?:0|[1-9][0-9]?)(?P<patch>\.[0-9]{1,2})?")
@@ -44,13 +49,14 @@ class Evidence:
     """Whether some value other than zero has no unit."""
     whole: tuple[bool, bool] = (True, True)
     """Under each reading."""
-    serial: bool = True
+    least: float = inf
+    most: float = -inf
 
     def weigh(self, counts: Counter[Cell], locate: Callable[[Cell], str]) -> None:
         for cell, count in counts.items():
             if (readings := self.read(cell)) is None:
-                self.misfits += count
-                self.misfit = self.misfit or locate(cell)
+                self.misfits += 0 if TOTAL_WORD.search(str(cell)) else count  # "Total" in a column of years
+                self.misfit = self.misfit or (locate(cell) if self.misfits else "")
                 continue
             self.fits += count
             first, second, unit = readings
@@ -64,12 +70,13 @@ class Evidence:
             self.bare = self.bare or bool(value and not unit)
             if isinstance(value, float) or isinstance(second, float):
                 self.whole = (self.whole[0] and not isinstance(value, float), self.whole[1] and isinstance(second, int))
-            self.serial = self.serial and isinstance(value, int | float) and _SERIAL_DAYS[0] < value < _SERIAL_DAYS[1]
+            if isinstance(value, int | float):
+                self.least, self.most = min(self.least, value), max(self.most, value)
 
     @property
     def mixed(self) -> bool:
         """A currency sign is often left off, but 5 k beside 700, or 12% beside 0.5, are on different scales."""
-        return len(self.units) > 1 or (self.bare and any(unit == "%" or unit.isalpha() for unit in self.units))
+        return len(self.units) > 1 or (self.bare and any(unit in ("%", CLOCK) or unit.isalpha() for unit in self.units))
 
 
 class Versions:
@@ -141,6 +148,7 @@ class Column:
             evidence.weigh(counts, locate)
         if self.numbers in self._candidates and self.numbers.misfits and any(is_code(str(cell)) for cell in counts):
             self._candidates.remove(self.numbers)
+            self.numbers.fits = 0  # the rest are codes too
         if counts:
             self._candidates = [evidence for evidence in self._candidates if evidence.fits > evidence.misfits]
 
@@ -148,7 +156,10 @@ class Column:
     def kind(self) -> Evidence | None:
         """None for text. Ask only once every cell has been observed."""
         kind = next((each for each in self._candidates if each.fits and not each.mixed), None)
-        return None if kind is self.numbers and self._versions.likely else kind
+        times_of_day = (
+            self.numbers.units == {CLOCK} and self.numbers.most <= 24 and not _DURATION_NAME.search(self.name)
+        )
+        return None if kind is self.numbers and (self._versions.likely or times_of_day) else kind
 
     @property
     def declaration(self) -> str:
@@ -170,11 +181,6 @@ class Column:
             self._span = [min(dates + self._span), max(dates + self._span)]
         return [values[cell] for cell in cells]
 
-    @property
-    def period(self) -> str | None:
-        """From the first date converted to the last."""
-        return " to ".join(self._span) or None
-
     def _value(self, cell: Cell, kind: Evidence | None) -> Cell | None:
         if kind is None:
             return _tidy(str(cell)) or None
@@ -183,26 +189,31 @@ class Column:
         preferred, other = (readings.second, readings.first) if self.side else (readings.first, readings.second)
         return other if preferred is None else preferred
 
-    def remarks(self) -> list[str]:
+    def notes(self) -> Iterator[Note]:
         """What someone who queries the column must know, so as not to be misled."""
-        if (kind := self.kind) is None:
-            if self.numbers in self._candidates and self.numbers.units:
-                units = ", ".join(sorted(self.numbers.units)) + (" and none" if self.numbers.bare else "")
-                return [f"is text, because it mixes the units {units}"]
-            if self.numbers in self._candidates and self._versions.likely:
-                return ["is text, because it seems to hold versions, in which 3.10 is not 3.1; CAST it if it does not"]
-            if self.numbers.fits and self.numbers.fits == self.numbers.misfits:
-                return [f"is text, because of values such as {self.numbers.misfit}"]
-            return []
-        remarks = [f"is in {unit}" for unit in kind.units]
+        kind, numbers = self.kind, self.numbers
+        if kind is None:
+            if numbers in self._candidates and numbers.mixed:
+                units = ", ".join(sorted(numbers.units)) + (" and none" if numbers.bare else "")
+                yield Note(f"is text, because it mixes the units {units}", self.name, warn=True)
+            elif numbers in self._candidates and self._versions.likely:
+                yield Note("is text, because it seems to hold versions, in which 3.10 is not 3.1", self.name)
+            elif numbers.fits and numbers.fits >= numbers.misfits > 0:
+                yield Note(f"is text, because of values such as {numbers.misfit}", self.name, warn=True)
+            return
+        yield from (Note(f"is in {unit}", self.name) for unit in kind.units)
         if kind.misfits:
-            what = "numbers" if kind is self.numbers else "dates"
-            remarks.append(f"has {kind.misfits:,} value(s) that are not {what}, kept as text, such as {kind.misfit}")
+            what = "numbers, which SQL adds as 0 and sorts above all numbers" if kind is numbers else "dates"
+            yield Note(
+                f"has {kind.misfits:,} value(s) that are not {what}, such as {kind.misfit}", self.name, warn=True
+            )
         if self._missing:
-            remarks.append(f"has {self._missing:,} value(s) read as NULL, such as {self._missing_example}")
-        if kind.serial and _DATE_NAME.search(self.name):
-            remarks.append("may hold spreadsheet day numbers: datetime(x + 2415018.5) gives the date")
-        return remarks
+            text = f"has {self._missing:,} value(s) read as NULL, such as {self._missing_example}"
+            yield Note(text, self.name, warn="'#" in self._missing_example)  # a formula's error hides a figure
+        if _SERIAL_DAYS[0] < kind.least <= kind.most < _SERIAL_DAYS[1] and _DATE_NAME.search(self.name):
+            yield Note("may hold spreadsheet day numbers: datetime(x + 2415018.5) gives the date", self.name, warn=True)
+        if self._span:
+            yield Note(f"runs from {self._span[0]} to {self._span[1]}", self.name)
 
 
 def _tidy(text: str) -> str:

@@ -5,18 +5,17 @@ authorizer allows a short list of actions. Every query has a connection of its o
 """
 
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from threading import Event
 
 from planact.core.data.json import JsonObject
 from planact.core.data.sql import QUERY_ERRORS, QueryLimits, explained, quoted, run_query
 from planact.core.errors import ToolError, unknown
-
-__all__ = ["MAX_FILES", "Database", "Table", "is_bare_name", "quoted"]
+from planact.roles.builtin.data.cells import Note
+from planact.roles.builtin.data.query_warnings import warnings_for
 
 MAX_FILES = 10  # SQLite's own limit on attached databases
 
@@ -28,43 +27,30 @@ class Table:
     sql_name: str
     columns: Mapping[str, str]
     """Each column's declared type, with its part in a key: "INTEGER -> Artist.ArtistId"."""
-
-
-@lru_cache(maxsize=4096)
-def is_bare_name(name: str) -> bool:
-    """Whether it can be written without quotes. SQLite is asked, since only some of its keywords are reserved."""
-    if not name.isidentifier():
-        return False
-    with closing(sqlite3.connect(":memory:")) as probe:
-        try:
-            return bool(probe.execute(f"SELECT {name} = 7 FROM (SELECT 7 AS {quoted(name)})").fetchone()[0])
-        except sqlite3.OperationalError:
-            return False
+    is_view: bool
 
 
 class Database:
-    def __init__(self, files: Mapping[str, Path], *, seconds: float, max_rows: int) -> None:
+    def __init__(self, files: Mapping[str, Path], notes: Sequence[Note], limits: QueryLimits) -> None:
         """`files` go by schema name. The first is also SQLite's `main`."""
         self._files = files
-        self._limits = QueryLimits(seconds, max_rows)
+        self._limits = limits
+        self.notes = notes
         self.tables: dict[str, Table] = {}
-
-    def discover(self) -> None:
-        """Read the tables' definitions. Raises sqlite3.Error."""
-        with self._connect() as connection:
+        with self.connect() as connection:
             for position, alias in enumerate(self._files):
                 schema = alias if position else "main"
                 listing = (
-                    f"SELECT name FROM {quoted(schema)}.sqlite_master WHERE type IN ('table', 'view') "
+                    f"SELECT name, type FROM {quoted(schema)}.sqlite_master WHERE type IN ('table', 'view') "
                     r"AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY name"
                 )
-                for (name,) in connection.execute(listing).fetchall():
+                for name, kind in connection.execute(listing).fetchall():
                     parts = (schema, name) if name.lower() in self.tables else (name,)
                     try:
                         columns = _columns(connection, schema, name)
                     except sqlite3.OperationalError:  # a broken view, or a virtual table whose module is missing
                         continue
-                    table = Table(".".join(parts), ".".join(map(quoted, parts)), columns)
+                    table = Table(".".join(parts), ".".join(map(quoted, parts)), columns, kind == "view")
                     self.tables[table.name.lower()] = table
 
     def table(self, name: str) -> Table:
@@ -74,14 +60,16 @@ class Database:
 
     def query(self, sql: str, stop: Event) -> JsonObject:
         try:
-            with self._connect() as connection:
-                return run_query(connection, sql, self._limits, stop)
+            with self.connect() as connection:
+                result = run_query(connection, sql, self._limits, stop)
+                warnings = warnings_for(connection, sql, self.notes)
+                return result | {"warnings": warnings} if warnings else result
         except QUERY_ERRORS as error:
             columns = {table.name: table.columns for table in self.tables.values()}
             raise explained(error, sql, self._limits, columns) from None
 
     @contextmanager
-    def _connect(self) -> Iterator[sqlite3.Connection]:
+    def connect(self) -> Iterator[sqlite3.Connection]:
         (_, first), *others = ((alias, f"{path.as_uri()}?mode=ro") for alias, path in self._files.items())
         with closing(sqlite3.connect(first, uri=True, isolation_level=None)) as connection:
             connection.text_factory = lambda data: data.decode(errors="replace")

@@ -1,92 +1,126 @@
-"""Finding the table in a grid: its header under any titles, and its rows without blanks, totals and footnotes."""
+"""Finding the tables on a sheet, and in each the header under any titles, and the rows without blanks and footnotes."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, groupby, islice, zip_longest
 
-from planact.roles.builtin.data.cells import MISSING, Cell, read_date, read_number
-from planact.roles.builtin.data.sheets import Row, Sheet
+from planact.core.data.tables import distinct_names
+from planact.roles.builtin.data.cells import MISSING, Cell, Note, Row, read_date, read_number
 
 _HEAD_ROWS = 60
 _MAX_FOOTER_ROWS = 20
 _YEARS = range(1900, 2101)
-_TOTALS = {
-    word + colon
-    for word in ("total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "合计", "总计", "小计", "合計")
-    for colon in ("", ":", "：")
-}
 _NOTE = re.compile(r"[:：]|^[*#`(]|\S \S+ \S+ \S")
+_SENTENCE = re.compile(r"(?i)[*†]|(?:notes?|sources?|quelle|注|来源) ?[:：]|\w+: (?:\S+ ){4}")
 _UNIT = re.compile(r"[(\[]\D*[)\]]|[^\w\s]|[^\W\d]{1,3}(?:/[^\W\d]{1,3})?")
 
 
+def tables_in(rows: Iterable[Row]) -> Iterator[Iterator[Row]]:
+    """A new table starts after a gap, at a row with words where the table above has figures."""
+
+    def numbered() -> Iterator[tuple[int, Row]]:
+        table, head, titles = 0, list[Row](), list[Row]()
+        last, adjacent = (0, list[Cell]()), False
+        for row in rows:
+            if (filled := _filled(row[1])) and row[0] > last[0] + 1 and len(head) > 1:
+                if filled == 1 and len(titles) < _MAX_FOOTER_ROWS:  # they belong to the next table, if one follows
+                    titles.append(row)
+                    continue
+                if adjacent and _starts_table(row[1], head, last[1]):  # some files have a gap after every row
+                    table, head = table + 1, []
+            if filled:
+                yield from ((table, each) for each in titles) if titles else ()
+                yield table, row
+                last, titles, adjacent = row, [], adjacent or (bool(head) and row[0] == last[0] + 1)
+                head += [row] if filled > 1 and len(head) < _HEAD_ROWS else []
+        yield from ((table, each) for each in titles)
+
+    return ((row for _, row in group) for _, group in groupby(numbered(), lambda entry: entry[0]))
+
+
+def _starts_table(cells: list[Cell], head: Sequence[Row], last: list[Cell]) -> bool:
+    """What lies above must be a table itself, and not a few lines such as "Balance:, 120" before one."""
+    if _filled(cells) < 2 or _is_data(cells, [last]) or str(last[0]).endswith(":"):
+        return False
+    if any(cells == row for _, row in head) or all(_is_data(row, []) for _, row in head[:-2]):
+        return False
+    below_figures = [str(cell).lower() for cell, above in zip(cells, last, strict=False) if read_number(above)]
+    same_labels = any(a == b != "" for _, row in head[1:] for a, b in zip(cells, row, strict=False))
+    return any(below_figures) and MISSING.isdisjoint(below_figures) and not same_labels
+
+
 class Layout:
-    def __init__(self, sheet: Sheet) -> None:
-        """Raises ValueError."""
-        self._sheet = sheet
-        self.remarks: dict[str, str] = {}
+    def __init__(self, rows: Iterator[Row], *, plain: bool) -> None:
+        """`rows` are those of one table. If `plain`, the first is its header."""
+        self.notes: dict[str, Note] = {}
         """What was left out or is in doubt, by topic. Complete once the rows have been read."""
-        head = list(islice((row for row in sheet.rows() if _filled(row[1])), _HEAD_ROWS))
-        if not head:
-            raise ValueError("it is empty")
-        position = _header_position(head)
-        line, self._header = head[position]
-        if position:
-            self.remarks["title"] = f"the lines above line {line} were left out as a title: {_quote(head[0][1])}"
-        below = [cells for _, cells in head[position + 1 :]]
-        if _is_data(self._header, below):
-            self.remarks["header"] = f"there is no header: line {line} was read as data"
-            self._header, line = [""] * len(self._header), line - 1
-        elif len(below) > 1 and _is_labels(below[0]) and _is_units(below[0], below[1]):
-            line = head[position + 1][0]
-            self.remarks["units"] = f"line {line} was left out as units: {_quote(_beside(self._header, below[0]))}"
-        self._start = line
-        # A workbook's rows end at their last value, so there a long row means a column with no name.
-        self._width = max(map(len, [self._header, *below])) if sheet.ragged else len(self._header)
-        self.names = _names([*self._header, *[""] * (self._width - len(self._header))])
+        self._plain = plain
+        head = list(islice(rows, 1 if plain else _HEAD_ROWS))
+        start, self._header = (1, head[0][1]) if plain else self._find_header(head)
+        self._repeated = [] if plain else [cells for _, cells in head[:start] if _filled(cells) > 1]
+        self._rest = chain(head[start:], rows)
+        tidy = (unicodedata.normalize("NFC", str(cell)).replace("\0", "") for cell in self._header)
+        self.names = distinct_names(" ".join(name.split()) for name in tidy)
+
+    def _find_header(self, head: Sequence[Row]) -> tuple[int, list[Cell]]:
+        """Where the data starts, and the headings."""
+        rows = [cells for _, cells in head]
+        top = _header_position(head)
+        start, header = top + 1, rows[top]
+        if rows[start + 1 :] and _is_labels(rows[start]) and _is_units(rows[start], rows[start + 1]):
+            units = [f"{name} {unit}" for name, unit in zip(header, rows[start], strict=False) if unit not in ("", "-")]
+            self._note("units", f"line {head[start][0]} was left out as units: {excerpt(units)}")
+            start += 1
+        elif rows[start + 1 :] and (both := _stacked(header, rows[start], rows[start + 1])):
+            header, start = both, start + 1
+        elif _is_data(header, rows[start:]):
+            self._note("header", f"there is no header: line {head[top][0]} was read as data")
+            header, start = [""] * len(header), top
+        while top and rows[start:] and (both := _stacked(rows[top - 1], header, rows[start])):
+            header, top = both, top - 1
+        if top:
+            self._note("title", f"the lines above line {head[top][0]} were left out as a title: {excerpt(rows[0])}")
+        return start, header
 
     def is_named(self, position: int) -> bool:
         return position < len(self._header) and self._header[position] != ""
 
     def rows(self) -> Iterator[Row]:
         """Each exactly as wide as `names`. Raises ValueError."""
-        doubtful: list[Row] = []  # a footer, if the table ends with them
-        previous, begun = self._start, False
-        for line, cells in self._sheet.rows():
-            filled = len(cells) - cells.count("")
-            if not filled or line <= self._start or cells == self._header:
+        texts: list[Row] = []  # footnotes, if the table ends with them
+        previous, width = None, len(self.names)
+        for line, cells in self._rest:
+            if cells in self._repeated:
                 continue
-            footnote = filled == 1 and self._is_footnote(cells, apart=bool(doubtful) or line > previous + 1)
-            total = str(cells[0] or next(filter(None, cells), "")).lower() in _TOTALS and not _is_labels(cells)
-            previous = line
-            if begun and (footnote or total) and len(doubtful) < _MAX_FOOTER_ROWS:
-                doubtful.append((line, cells))
+            apart, previous = previous and (bool(texts) or line > previous + 1 or len(cells) == 1), line
+            alone = apart is not None and not self._plain and _filled(cells) == 1 < width and _is_labels(cells)
+            looks: Callable[[str], object] = _NOTE.search if apart else _SENTENCE.match
+            if alone and looks(str(cells[0])) and len(texts) < _MAX_FOOTER_ROWS:
+                texts.append((line, cells))
                 continue
-            for row in doubtful:
-                remark = f"some rows may be subtotals or headings, such as line {row[0]}: {_quote(row[1])}"
-                self.remarks.setdefault("subtotal", remark)
-                yield self._fitted(*row)
-            doubtful.clear()
-            begun = True
-            yield (line, cells) if len(cells) == self._width else self._fitted(line, cells)
-        if doubtful:
-            line, cells = doubtful[0]
-            self.remarks["footer"] = f"line {line} and any below were left out as totals or notes: {_quote(cells)}"
-
-    def _is_footnote(self, cells: Sequence[Cell], *, apart: bool) -> bool:
-        unseparated = len(cells) == 1 and not self._sheet.ragged
-        return self._width > 1 and (apart or unseparated) and _is_labels(cells) and bool(_NOTE.search(str(cells[0])))
+            if texts or (alone and apart):
+                at, heading = texts[0] if texts else (line, cells)
+                self._note("heading", f"line {at} may be a heading, but is a row: {excerpt(heading)}", warn=True)
+                yield from (self._fitted(*row) for row in texts)
+                texts = []
+            yield (line, cells) if len(cells) == width else self._fitted(line, cells)
+        if texts:
+            self._note("footer", f"line {texts[0][0]} and any below were left out as notes: {excerpt(texts[0][1])}")
 
     def _fitted(self, line: int, cells: list[Cell]) -> Row:
-        if _filled(cells[self._width :]):
+        if _filled(cells[(width := len(self.names)) :]):
             raise ValueError(
-                f"line {line} has {len(cells)} values for {self._width} columns; "
+                f"line {line} has {len(cells)} values for {width} columns; "
                 "name every column, and put quotes round a value that holds the separator"
             )
-        if len(cells) < self._width and self.is_named(len(cells)) and not self._sheet.ragged:
-            self.remarks.setdefault("short", f"some rows end early and were filled with NULL, such as line {line}")
-        return line, [*cells[: self._width], *[""] * (self._width - len(cells))]
+        if self.is_named(len(cells)):
+            self._note("short", f"some rows end early and were filled with NULL, such as line {line}")
+        return line, [*cells[:width], *[""] * (width - len(cells))]
+
+    def _note(self, topic: str, text: str, *, warn: bool = False) -> None:
+        self.notes.setdefault(topic, Note(text, warn=warn))
 
 
 def _header_position(head: Sequence[Row]) -> int:
@@ -113,9 +147,26 @@ def _header_position(head: Sequence[Row]) -> int:
     return next(spanning, max(labels, key=lambda n: _filled(rows[n])))
 
 
+def _stacked(upper: Sequence[Cell], lower: Sequence[Cell], data: Sequence[Cell]) -> list[Cell] | None:
+    """Two rows as one header, if headings in the upper each span several in the lower: "2026 units"."""
+    spread = [next((cell for cell in upper[n::-1] if cell != ""), "") for n in range(len(upper))]
+    pairs = list(zip_longest(spread, lower, fillvalue=""))
+    groups = Counter(above for above, below in pairs if above != "" and below != "")
+    repeats = len(set(lower) - {""}) < _filled(lower)
+    shares_corner = _filled(upper) > 1 and (upper[0] == "" or lower[0] in ("", upper[0]))
+    if max(groups.values(), default=0) < 2 or _is_labels(data) or _is_data(lower, [data]):
+        return None
+    if not (shares_corner or (repeats and len(groups) > 1)):
+        return None
+    own = chain(upper, [""] * len(pairs))
+    return [
+        cell if below in ("", above) else f"{above} {below}" for (above, below), cell in zip(pairs, own, strict=False)
+    ]
+
+
 def _is_data(cells: Sequence[Cell], below: Sequence[Sequence[Cell]]) -> bool:
     """Years, months 1 to 12 and dates can head columns; other numbers cannot, nor a date above dates."""
-    numbers = [readings.first for cell in cells if (readings := read_number(cell)) and not readings.unit]
+    numbers = [readings.first for cell in cells if (readings := read_number(cell)) and not readings.unit.isalpha()]
     counting = len(numbers) > 2 and numbers in (list(range(len(numbers))), list(range(1, len(numbers) + 1)))
     if not counting and any(number not in _YEARS for number in numbers):
         return True
@@ -133,23 +184,9 @@ def _is_labels(cells: Sequence[Cell]) -> bool:
     return not any(read_number(cell) or read_date(cell) for cell in cells)
 
 
-def _beside(names: Sequence[Cell], units: Sequence[Cell]) -> list[Cell]:
-    return [f"{name} {unit}" for name, unit in zip(names, units, strict=False) if unit not in ("", "-")]
-
-
 def _filled(cells: Sequence[Cell]) -> int:
     return len(cells) - cells.count("")
 
 
-def _quote(cells: Sequence[Cell]) -> str:
-    return repr(", ".join(str(cell) for cell in cells if cell != "")[:80])
-
-
-def _names(header: Sequence[Cell]) -> list[str]:
-    names: dict[str, str] = {}
-    for position, cell in enumerate(header, 1):
-        name = " ".join(unicodedata.normalize("NFC", str(cell)).replace("\0", "").split()) or f"column_{position}"
-        while name.lower() in names:
-            name = f"{name}_{position}"
-        names[name.lower()] = name
-    return list(names.values())
+def excerpt(cells: Iterable[Cell | None]) -> str:
+    return repr(", ".join(str(cell) for cell in cells if cell not in ("", None))[:80])

@@ -1,20 +1,24 @@
-"""Copying a sheet into a SQLite table, in bounded memory: one pass to learn its columns, and one to write them."""
+"""Copying a file's tables into SQLite: one pass to learn the columns, one to write them, and one to find totals."""
 
 import logging
 import marshal
 import sqlite3
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from tempfile import TemporaryFile
 from threading import Event
+from typing import NamedTuple
 
+from planact.core.data.json import dumps
+from planact.core.data.sql import quoted
 from planact.roles.builtin.common.stoppable_thread import Stopped
-from planact.roles.builtin.data.cells import Cell
+from planact.roles.builtin.data.cells import Cell, Note
 from planact.roles.builtin.data.columns import Column, Evidence
-from planact.roles.builtin.data.database import quoted
-from planact.roles.builtin.data.layout import Layout
-from planact.roles.builtin.data.sheets import Sheet
+from planact.roles.builtin.data.layout import Layout, excerpt, tables_in
+from planact.roles.builtin.data.sheets import sheets_of
+from planact.roles.builtin.data.totals import find_totals
 
 logger = logging.getLogger("planact.roles")
 
@@ -26,8 +30,7 @@ _PROGRESS_ROWS = 250_000
 _MAX_COLUMNS = 2000  # SQLite's own limit
 
 
-@dataclass(frozen=True)
-class Conventions:
+class Conventions(NamedTuple):
     """What the user says of their files, for where the files themselves leave it open."""
 
     encoding: str | None = None
@@ -35,39 +38,106 @@ class Conventions:
     day_first: bool | None = None
 
 
-def load(connection: sqlite3.Connection, table: str, sheet: Sheet, given: Conventions, stop: Event) -> list[str]:
-    """Create the table, and return remarks on how the sheet was read. Raises ValueError."""
-    layout = Layout(sheet)
+class Loaded(NamedTuple):
+    """A table that `load` made. The nth is called t0, t1 and so on."""
+
+    title: str
+    """What sets it apart from the file's other tables."""
+    definition: str
+    notes: list[Note]
+
+
+def load(connection: sqlite3.Connection, path: Path, given: Conventions, stop: Event) -> list[Loaded]:
+    """Raises ValueError or OSError."""
+    loaded: list[Loaded] = []
+    for sheet in sheets_of(path, given.encoding):
+        first = len(loaded)
+        for number, rows in enumerate([iter(sheet.rows)] if sheet.plain else tables_in(sheet.rows), 1):
+            layout, table = Layout(rows, plain=sheet.plain), f"t{len(loaded)}"
+            try:
+                columns, lines = _write(connection, table, layout, given, sheet.decimal, f"{path.stem}:", stop)
+            except ValueError as error:
+                raise ValueError(f"on sheet {sheet.title!r}, {error}" if sheet.title else error) from error
+            notes = [*map(Note, filter(None, [sheet.notice])), *layout.notes.values()]
+            if number == 2:
+                loaded[first].notes.append(Note("more tables stand below this one, and end in _2, _3…", warn=True))
+            title = f"{sheet.title} {number if number > 1 else ''}"
+            loaded.append(Loaded(title, _definition(columns), notes))
+            if _set_totals_aside(connection, table, f"t{len(loaded)}", columns, lines, notes):
+                loaded.append(Loaded(f"{title} totals", _definition(columns), []))
+            notes += [note for column in columns for note in column.notes()]
+            gaps = f"SELECT 1 FROM {table} WHERE {quoted(columns[0].name)} ISNULL AND _rowid_ > 1"
+            if not sheet.plain and connection.execute(gaps).fetchone():
+                notes.append(Note("is empty in some rows, where it may mean 'as above'", columns[0].name, warn=True))
+    if not loaded:
+        raise ValueError("it is empty")
+    return loaded
+
+
+def _write(
+    connection: sqlite3.Connection,
+    table: str,
+    layout: Layout,
+    given: Conventions,
+    implied_decimal: str | None,
+    label: str,
+    stop: Event,
+) -> tuple[list[Column], Sequence[int]]:
+    """Returns the table's columns, and the line of each row."""
     if len(layout.names) > _MAX_COLUMNS:
         raise ValueError(f"it has {len(layout.names):,} columns, and a table holds at most {_MAX_COLUMNS:,}")
-    columns = [Column(name) for name in layout.names]
-    used = {position for position in range(len(columns)) if layout.is_named(position)}
-    with TemporaryFile() as spool:  # reading it back costs far less than parsing the sheet again
-        sizes = []
-        for lines, batch in _watched(_batches(layout), f"{table}: checked", stop):
+    columns, all_lines, sizes = [Column(name) for name in layout.names], array("L"), []
+    used = set(filter(layout.is_named, range(len(columns))))
+    with TemporaryFile() as spool:  # it takes far less memory than the cells, and less time than parsing again
+        for lines, batch in _watched(_batches(layout), f"{label} checked", stop):
+            all_lines.extend(lines)
             sizes.append(spool.write(marshal.dumps((lines, batch))))
             for position, cells in enumerate(batch):
                 columns[position].observe(cells, lines)
                 if position not in used and any(cell != "" for cell in cells):
                     used.add(position)
-        _settle(columns, given, sheet.decimal)
+        _settle(columns, given, implied_decimal)
         kept = {position: columns[position] for position in sorted(used)}
+        if split := next((n for n in kept if n - 1 not in used and min(used) < n < max(used) and n > 2), None):
+            text = f"an empty column stands before {kept[split].name}, so this may be two tables side by side"
+            layout.notes["beside"] = Note(text, warn=True)
+        connection.execute(f"CREATE TABLE {table} ({_definition(kept.values())})")
         spool.seek(0)
-        spooled = (marshal.loads(spool.read(size)) for size in sizes)
-        _write(connection, table, kept, _watched(spooled, f"{table}: loaded", stop))
-    of_columns = [f"{column.name} {remark}" for column in kept.values() for remark in column.remarks()]
-    periods = [f"{column.name} runs from {column.period}" for column in kept.values() if column.period]
-    return [*sheet.remarks, *layout.remarks.values(), *of_columns, *periods]
+        for _, batch in _watched((marshal.loads(spool.read(size)) for size in sizes), f"{label} loaded", stop):
+            rows = zip(*(column.convert(batch[position]) for position, column in kept.items()), strict=True)
+            connection.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(kept))})", rows)
+    return list(kept.values()), all_lines
 
 
-def _write(connection: sqlite3.Connection, table: str, columns: dict[int, Column], batches: Iterable[Batch]) -> None:
-    definitions = ", ".join(f"{quoted(column.name)} {column.declaration}" for column in columns.values())
-    connection.execute(f"CREATE TABLE {quoted(table)} ({definitions})")
-    insert = f"INSERT INTO {quoted(table)} VALUES ({', '.join('?' * len(columns))})"
-    for _, batch in batches:
-        converted = (column.convert(batch[position]) for position, column in columns.items())
-        connection.executemany(insert, zip(*converted, strict=True))
-    connection.commit()
+def _definition(columns: Iterable[Column]) -> str:
+    return ", ".join(f"{quoted(column.name)} {column.declaration}" for column in columns)
+
+
+def _set_totals_aside(
+    connection: sqlite3.Connection,
+    table: str,
+    aside: str,
+    columns: Sequence[Column],
+    lines: Sequence[int],
+    notes: list[Note],
+) -> bool:
+    """Move the totals to the table `aside`, add to `notes`, and return whether there were any."""
+
+    def described(rows: Sequence[int]) -> str:
+        cells = connection.execute(f"SELECT * FROM {table} WHERE _rowid_ = ?", rows[:1]).fetchone()
+        return f"line {lines[rows[0] - 1]} ({excerpt(cells)})" + (f" and {len(rows) - 1:,} more" if rows[1:] else "")
+
+    totals, doubtful = find_totals(connection, table, {each.name: each.kind is each.numbers for each in columns})
+    if doubtful:
+        notes.append(
+            Note(f"{described(doubtful)} may be a total, but was kept as a row: leave it out if so", warn=True)
+        )
+    if totals:
+        notes.append(Note(f"{described(totals)} totalled other rows, and went to the table that ends in _totals"))
+        rows = f"FROM {table} WHERE _rowid_ IN (SELECT value FROM json_each(?))"
+        connection.execute(f"CREATE TABLE {aside} AS SELECT * {rows}", [dumps(totals)])
+        connection.execute(f"DELETE {rows}", [dumps(totals)])
+    return bool(totals)
 
 
 def _batches(layout: Layout) -> Iterator[Batch]:

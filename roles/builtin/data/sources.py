@@ -1,132 +1,163 @@
-"""The user's data files, gathered into SQLite files. Databases are read where they lie; the rest is copied."""
+"""The user's data files as SQLite files. Databases are read where they lie; the rest is loaded once, and cached."""
 
 import logging
 import os
 import re
 import sqlite3
+import time
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from contextlib import closing, nullcontext
-from dataclasses import dataclass
+from contextlib import closing, suppress
 from itertools import chain, count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Event
-from typing import Literal
+from typing import NamedTuple
 
-from planact.core.errors import ConfigError, require
+from planact.core.data.json import digest, dumps, loads
+from planact.core.data.sql import quoted
+from planact.core.errors import ConfigError
+from planact.roles.builtin.common.folders import default_cache, files_under, stamp_of
 from planact.roles.builtin.common.role_options import path_of
-from planact.roles.builtin.data import sheets
+from planact.roles.builtin.data.cells import Note
 from planact.roles.builtin.data.database import MAX_FILES
 from planact.roles.builtin.data.loading import Conventions, load
 
 logger = logging.getLogger("planact.roles")
 
-_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xlsm", ".sqlite", ".sqlite3", ".db"}
-_OWN_SCHEMAS = ("main", "temp")
-_UNREADABLE = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file: save it as plain xlsx or CSV",
-    b"\x1f\x8b": "compressed: unpack it",
-    b"PAR1": "a Parquet file: export it as CSV",
-    b"%PDF": "a PDF: give it to researcher()",
-}
+_VERSION = 1
+"""Part of a cached file's name. Raise it when a file would be read differently."""
+_UNUSED_SECONDS = 30 * 86400
+_DATABASES = (".sqlite", ".sqlite3", ".db")
+_USUAL = (".csv", ".tsv", ".xlsx", ".xlsm", *_DATABASES)
+_SUFFIXES = (*_USUAL, ".xls", ".xlsb", ".ods", ".parquet", ".json", ".jsonl", ".ndjson")
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     path: Path
-    format: Literal["sqlite", "xlsx", "text"]
     name: str
     """Of its table or, for a database, its schema."""
+    in_folder: str | None
+    """Its path in the folder that the user gave. Such a file may be unreadable without stopping the rest."""
+
+
+class Gathered(NamedTuple):
+    files: dict[str, Path]
+    """SQLite files by schema name."""
+    notes: list[Note]
+    unread: list[str]
 
 
 def find(given: Sequence[str | os.PathLike[str]]) -> list[Source]:
-    """A folder stands for the data files directly in it. Raises ConfigError."""
-    paths: list[Path] = []
+    """A folder stands for all the files under it. Raises ConfigError."""
+    found: dict[Path, str | None] = {}
     for entry in given:
-        path = path_of("analyst", entry)
-        if path.is_dir():
-            inside = [file for file in sorted(path.iterdir()) if file.suffix.lower() in _SUFFIXES and file.is_file()]
-            paths += [file for file in inside if not file.name.startswith((".", "~$"))]
+        if (path := path_of("analyst", entry)).is_dir():
+            found = {file: file.relative_to(path).as_posix() for file in files_under(path)} | found
         elif path.is_file():
-            paths.append(path)
+            found[path] = None
         else:
             raise ConfigError(f"There is no data file at {os.fspath(entry)}.")
-    if not paths:
-        raise ConfigError("analyst() needs at least one SQLite, CSV, TSV or xlsx file.")
-    paths = list(dict.fromkeys(paths))
-    stems = Counter(_identifier(path.stem).lower() for path in paths)
+    data = [path for path, inside in found.items() if not inside or path.suffix.lower() in _SUFFIXES]
+    if not data:
+        raise ConfigError(f"analyst() needs at least one data file ({', '.join(_SUFFIXES)}).")
+
+    def rank(path: Path) -> int:
+        """Of namesakes, the usual kind of file at the top of its folder keeps the plain name."""
+        return (inside := found[path] or "").count("/") * 2 + bool(inside and path.suffix.lower() not in _USUAL)
+
+    namesakes: dict[str, list[Path]] = {}
+    for path in data:
+        namesakes.setdefault(_identifier(path.stem).lower(), []).append(path)
     sources = []
-    for path in paths:
-        unique = stems[_identifier(path.stem).lower()] == 1
-        siblings = sum(other.with_suffix("") == path.with_suffix("") for other in paths) > 1
-        name = path.stem if unique else path.name if siblings else f"{path.parent.name}_{path.stem}"
-        sources.append(Source(path, _format(path), _identifier(name)))
-    if sum(source.format == "sqlite" for source in sources) > MAX_FILES:
-        raise ConfigError(f"One analyst reads at most {MAX_FILES} SQLite files; share them among several.")
+    for path in sorted(found, key=rank):
+        rivals = [other for other in namesakes.get(_identifier(path.stem).lower(), ()) if rank(other) <= rank(path)]
+        siblings = sum(other.parent == path.parent for other in rivals) > 1
+        name = path.stem if len(rivals) < 2 else path.name if siblings else f"{path.parent.name}_{path.stem}"
+        sources.append(Source(path, _identifier(name), found[path]))
     return sources
 
 
-def gather(
-    sources: Sequence[Source], scratch: Path, given: Conventions, stop: Event
-) -> tuple[dict[str, Path], list[str]]:
-    """SQLite files by schema name, and remarks on how the other files were read. Raises ConfigError."""
-    files: dict[str, Path] = {}
-    remarks: list[str] = []
+def gather(sources: Sequence[Source], given: Conventions, cache: Path | None, scratch: Path, stop: Event) -> Gathered:
+    """The files that are not databases are copied into one in `scratch`. Raises ConfigError."""
+    files, notes, unread = gathered = Gathered({}, [], [])
+    cache, copies = _usable(cache or default_cache(), scratch), scratch / "files.sqlite"
     for source in sources:
         try:
-            if source.format == "sqlite":
-                with closing(sqlite3.connect(f"{source.path.as_uri()}?mode=ro", uri=True)) as connection:
-                    connection.execute("SELECT count(*) FROM sqlite_master")
-                files[_free(source.name, [*_OWN_SCHEMAS, *files])] = source.path
+            if source.in_folder and source.path.suffix.lower() not in _SUFFIXES:
+                raise ValueError("it is not a data file")
+            if not _is_database(source.path):
+                notes += _copy(_loaded(source.path, given, cache, stop), source.name, copies)
+            elif len(files) < MAX_FILES:
+                files[_free(source.name, ["main", "temp", *files])] = source.path
             else:
-                remarks += _copy(source, scratch, given, stop)
-        except (ValueError, OSError, sqlite3.Error) as error:
-            raise ConfigError(f"{source.path} cannot be read: {error}.") from error
-    if scratch.exists():
-        files[_free("files", files)] = scratch
-    return files, remarks
+                raise ValueError(f"one analyst reads at most {MAX_FILES} SQLite files; share them among several")
+        except (ValueError, OSError, sqlite3.Error, ConfigError) as error:
+            cause = str(getattr(error, "strerror", None) or error).rstrip(".")
+            if not source.in_folder:
+                raise ConfigError(f"{source.path} cannot be read: {cause}.") from error
+            unread.append(f"{source.in_folder} was not read: {cause}")
+    if copies.exists():
+        files[_free("files", files)] = copies
+    if not files:
+        raise ConfigError(f"analyst() has no data. {'; '.join(unread[:5])}.")
+    for line in unread:
+        logger.warning("%s", line)
+    for note in notes:
+        logger.log(logging.WARNING if note.warn or "encoding=" in note.text else logging.INFO, "%s", note)
+    return gathered
 
 
-def _copy(source: Source, scratch: Path, given: Conventions, stop: Event) -> list[str]:
-    logger.info("Loading %s", source.path.name)
-    remarks = []
-    with (
-        sheets.workbook(source.path)
-        if source.format == "xlsx"
-        else nullcontext([sheets.delimited(source.path, given.encoding)]) as found,
-        closing(sqlite3.connect(scratch)) as connection,
-    ):
-        if not found:
-            raise ValueError("it is empty")
+def _is_database(path: Path) -> bool:
+    with path.open("rb") as file:
+        if file.read(16) != b"SQLite format 3\0" and path.suffix.lower() not in _DATABASES:
+            return False
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
+        return bool(connection.execute("SELECT count(*) FROM sqlite_master").fetchone())
+
+
+def _usable(cache: Path, scratch: Path) -> Path:
+    """The cache, without what has long been unused; or `scratch`, where nothing can be kept."""
+    with suppress(OSError):
+        cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for file in cache.glob("tables-*.sqlite"):
+            if file.stat().st_mtime < time.time() - _UNUSED_SECONDS:
+                file.unlink()
+    return cache if os.access(cache, os.W_OK) and cache.is_dir() else scratch
+
+
+def _loaded(path: Path, given: Conventions, cache: Path, stop: Event) -> Path:
+    """A SQLite file of the file's tables. It is never changed once it is there, so processes can share it."""
+    prefix = f"tables-{digest([str(path), given])}"
+    file = cache / f"{prefix}-{digest([_VERSION, stamp_of(path)])}.sqlite"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as connection:
+        connection.execute("SELECT * FROM contents")
+        file.touch()
+        return file
+    logger.info("Loading %s", path.name)
+    with TemporaryDirectory(dir=cache) as folder:
+        (draft := Path(folder, "draft")).touch(mode=0o600)
+        with closing(sqlite3.connect(draft)) as connection, connection:
+            connection.execute("CREATE TABLE contents AS SELECT ?", [dumps(load(connection, path, given, stop))])
+        draft.replace(file)
+    for outdated in set(cache.glob(f"{prefix}-*")) - {file}:
+        outdated.unlink(missing_ok=True)
+    return file
+
+
+def _copy(loaded: Path, name: str, target: Path) -> list[Note]:
+    notes = []
+    with closing(sqlite3.connect(target, isolation_level=None)) as connection:
         connection.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
-        for sheet in found:
-            taken = [name for (name,) in connection.execute("SELECT name FROM sqlite_master")]
-            table = _free(_identifier(f"{source.name} {sheet.title}"), taken)
-            try:
-                remarks += [f"{table}: {remark}" for remark in load(connection, table, sheet, given, stop)]
-            except ValueError as error:
-                raise ValueError(f"on sheet {sheet.title!r}, {error}" if sheet.title else error) from error
-    for remark in remarks:
-        logger.info("%s", remark)
-    return remarks
-
-
-def _format(path: Path) -> Literal["sqlite", "xlsx", "text"]:
-    """By content, since exports often carry the wrong extension."""
-    try:
-        with path.open("rb") as file:
-            start = file.read(16)
-    except OSError as error:
-        raise ConfigError(f"{path} cannot be read: {error.strerror}.") from error
-    for signature, problem in _UNREADABLE.items():
-        if start.startswith(signature):
-            raise ConfigError(f"{path} is {problem}.")
-    if start.startswith(b"PK\x03\x04"):
-        require("openpyxl", "data", "Reading an xlsx file")
-        return "xlsx"
-    is_database = start == b"SQLite format 3\0" or path.suffix.lower() in (".sqlite", ".sqlite3", ".db")
-    return "sqlite" if is_database else "text"
+        connection.execute("ATTACH ? AS loaded", [str(loaded)])
+        (contents,) = connection.execute("SELECT * FROM loaded.contents").fetchone()
+        for number, (title, definition, remarks) in enumerate(loads(contents)):
+            taken = [each for (each,) in connection.execute("SELECT name FROM main.sqlite_master")]
+            table = _free(_identifier(f"{name} {title}"), taken)
+            connection.execute(f"CREATE TABLE main.{quoted(table)} ({definition})")
+            connection.execute(f"INSERT INTO main.{quoted(table)} SELECT * FROM loaded.t{number}")
+            notes += [Note(*remark)._replace(table=table) for remark in remarks]
+    return notes
 
 
 def _identifier(name: str) -> str:

@@ -14,7 +14,7 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 from planact.core.data.json import Json
 from planact.core.data.schema import explain
 from planact.core.errors import ConfigError, require
-from planact.roles.builtin import encodings
+from planact.roles.builtin.common.decoding import decode
 from planact.roles.builtin.common.role_options import RoleOptions, check_options, check_positive, customised
 from planact.roles.role import Role
 
@@ -106,7 +106,7 @@ def mcp_servers(
     shared = {"timeout": timeout, "start_timeout": start_timeout, **options}
     try:
         data = Path(path).expanduser().read_bytes()
-        document = json.loads(_strict_json(data.decode(encodings.detect([data]))))
+        document = json.loads(_strict_json(decode(data).text))
     except (OSError, ValueError) as error:
         raise ConfigError(f"{os.fspath(path)} cannot be read as JSON: {error}.") from error
     servers = document.get("mcpServers", document.get("servers")) if isinstance(document, dict) else None

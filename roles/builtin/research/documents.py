@@ -1,12 +1,10 @@
 """The tools that search and read a folder."""
 
 import logging
-import os
 import sqlite3
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -16,12 +14,14 @@ from pydantic import Field
 
 from planact.core.data.json import JsonObject, digest
 from planact.core.errors import ConfigError, PlanactError, ToolError, unknown
-from planact.core.llm.tokens import leading
-from planact.roles.builtin.common.paging import Offset, page
+from planact.core.llm.tokens import fits, leading
+from planact.roles.builtin.common.folders import default_cache
 from planact.roles.builtin.common.stoppable_thread import stoppable
 from planact.roles.builtin.research.index import VERSION, Index, source_name, title_of
 from planact.roles.retrieval.embedders import Embedder, EmbeddingError, packed_vectors
+from planact.roles.retrieval.search_terms import parse_query
 from planact.roles.tools.context import ToolContext
+from planact.roles.tools.paging import Offset, page
 from planact.roles.tools.tool import OpenToolset, Toolset, tool
 
 logger = logging.getLogger("planact.roles")
@@ -35,35 +35,35 @@ _TOOL_SECONDS = 300  # a call may first have to index what has changed
 
 
 class Documents(Toolset):
-    def __init__(self, root: Path, embedder: Embedder | None, cache: Path | None) -> None:
+    def __init__(self, root: Path, embedder: Embedder | None, cache: Path | None, encoding: str | None) -> None:
         self._root = root
         self._embedder = embedder
         self._cache = cache
+        self._encoding = encoding
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[OpenToolset]:
         try:
-            cache = self._cache or _default_cache()
-            name = digest([VERSION, str(self._root), self._embedder and self._embedder.name])
-            index = Index(self._root, cache / f"documents-{name}.sqlite")
+            cache = self._cache or default_cache()
+            name = digest([VERSION, str(self._root), self._embedder and self._embedder.name, self._encoding])
+            index = Index(self._root, cache / f"documents-{name}.sqlite", self._encoding)
             await run_sync(index.create)
-            library = _Library(index, self._embedder)
-            await library.refresh()
+            folder = _DocumentTools(index, self._embedder)
+            await folder.refresh()
         except (OSError, sqlite3.Error) as error:
             raise ConfigError(
                 f"The index of {self._root} cannot be written ({error}): set PLANACT_CACHE to a folder that can."
             ) from error
         except EmbeddingError as error:
             raise ConfigError(str(error)) from error
-        tools = [library.search_documents, library.read_document]
+        tools: list[Callable[..., object]] = [folder.search_documents, folder.read_document]
         contents = await run_sync(index.contents)
-        if all(contents.values()):
-            logger.warning("%s holds no document that can be read (text, Markdown, HTML, PDF or docx).", self._root)
-        notes = _listing(contents)
-        yield OpenToolset([tool(each, effect="read", timeout=_TOOL_SECONDS) for each in tools], notes)
+        if all(problem for problem, _ in contents.values()):
+            logger.warning("%s holds no document that can be read (text, HTML, PDF, docx or pptx).", self._root)
+        yield OpenToolset([tool(each, effect="read", timeout=_TOOL_SECONDS) for each in tools], _listing(contents))
 
 
-class _Library:
+class _DocumentTools:
     def __init__(self, index: Index, embedder: Embedder | None) -> None:
         self._index = index
         self._embedder = embedder
@@ -86,20 +86,22 @@ class _Library:
                 logger.info("Embedded %s passages", f"{done:,}")
 
     async def search_documents(
-        self, query: str, context: ToolContext, limit: Annotated[int, Field(ge=1, le=20)] = 5
+        self, query: str, context: ToolContext, limit: Annotated[int, Field(ge=1, le=20)] = 5, title: str = ""
     ) -> list[JsonObject]:
-        """Find passages in the user's documents, best first, or []. One marked whole_document has no more to it.
+        """Find passages in the user's documents, best first, or []. unmatched_words are in no document at all.
 
         Args:
-            query: Words likely to stand in the passage, in the documents' language. One topic; no operators.
+            query: Words likely to be in the passage, in its language. A "quoted phrase" or a +word is required.
             limit: The most passages to return, each of up to 1,000 characters.
+            title: Search only documents whose names have these words.
         """
         try:
             await self.refresh()
-            vector = await self._vector(self._embedder, query) if self._embedder else None
+            vector = await self._vector(self._embedder, query or title) if self._embedder else None
         except PlanactError as error:
             raise ToolError(str(error)) from error
-        found = [asdict(passage) for passage in await run_sync(self._index.search, query, vector, limit)]
+        passages, unmatched = await run_sync(self._index.search, parse_query(query, title_of(title)), vector, limit)
+        found = [passage._asdict() | ({"unmatched_words": unmatched} if unmatched else {}) for passage in passages]
         # A source counts as read once it is returned, so return no more than a model is shown.
         return leading(found, context.room) or found[:1]
 
@@ -123,25 +125,21 @@ class _Library:
         contents = await run_sync(self._index.contents)
         if (source := source_name(source)) not in contents:
             raise ToolError(unknown("document", source, contents))
-        if problem := contents[source]:
+        if problem := contents[source][0]:
             raise ToolError(f"{source} cannot be read: {problem}.")
         text, length = await run_sync(self._index.excerpt, source, offset, context.room * 4)
         return {"source": source} | page(text, offset, length, context.room)
 
 
-def _default_cache() -> Path:
-    if chosen := os.environ.get("PLANACT_CACHE"):
-        return Path(chosen).expanduser().absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "planact")
-
-
-def _listing(contents: dict[str, str | None]) -> str:
-    names = [source for source, problem in contents.items() if not problem]
-    problems = [f"{source} ({problem})" for source, problem in contents.items() if problem]
-    lines = [f"Documents ({len(names):,}): {_some(names, _NAMES_TOKENS)}"]
-    if problems:
-        lines.append(f"Not searchable ({len(problems):,}): {_some(problems, _PROBLEMS_TOKENS)}")
-        logger.info("%s", lines[-1])
+def _listing(contents: dict[str, tuple[str | None, str | None]]) -> str:
+    """The names are given only if they all fit, since a model takes some of them for all there is."""
+    names = [source for source, (problem, _) in contents.items() if not problem]
+    listed = ", ".join(names)
+    lines = [f"Documents ({len(names):,}): {listed if fits(listed, _NAMES_TOKENS) else 'search to find them'}"]
+    for position, heading in enumerate(("Not searchable", "Perhaps misread")):
+        if entries := [f"{source} ({said[position]})" for source, said in contents.items() if said[position]]:
+            lines.append(f"{heading} ({len(entries):,}): {_some(entries, _PROBLEMS_TOKENS)}")
+            logger.warning("%s", lines[-1])
     return "\n".join(lines)
 
 

@@ -1,140 +1,129 @@
-"""The text of a document: plain, Markdown, HTML, PDF or Word."""
+"""The text of a document: plain, HTML, PDF, Word or PowerPoint. Lists, links and tables come out as Markdown."""
 
 import codecs
 import io
 import logging
 import re
 import unicodedata
+import warnings
 import zipfile
+from collections.abc import Iterator
 from contextlib import suppress
-from html.parser import HTMLParser
-from typing import Literal
+from copy import copy
+from typing import Any, Literal
+from urllib.parse import urljoin
 from xml.etree import ElementTree
 
-from planact.core.errors import require
-from planact.roles.builtin import encodings
+from planact.core.errors import PlanactError, require
+from planact.roles.builtin.common.decoding import Decoded, decode
 
-Format = Literal["text", "html", "pdf", "docx"]
+Format = Literal["text", "html", "pdf", "docx", "pptx"]
+_PLAIN = (".txt", ".text", ".md", ".markdown", ".mdx", ".rst", ".adoc", ".org", ".tex", ".log", ".csv", ".tsv", ".vtt")
 BY_SUFFIX: dict[str, Format] = {
-    ".txt": "text", ".text": "text", ".md": "text", ".markdown": "text", ".mdx": "text", ".rst": "text",
-    ".html": "html", ".htm": "html", ".xhtml": "html", ".pdf": "pdf", ".docx": "docx",
+    **dict.fromkeys(_PLAIN, "text"),
+    ".html": "html", ".htm": "html", ".xhtml": "html", ".pdf": "pdf", ".docx": "docx", ".pptx": "pptx",
 }  # fmt: skip
 MAX_BYTES = 100_000_000
 
-_DECLARED = re.compile(rb"""<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
-_SUPERSETS = {"iso8859-1": "cp1252", "ascii": "cp1252", "gb2312": "gb18030", "gbk": "gb18030"}  # as browsers do
+_NAMES = {"html": "HTML page", "pdf": "PDF", "docx": "Word file", "pptx": "PowerPoint file"}
 _CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\ud800-\udfff\ufeff]")
-_WORD_MARKS = {"br": "\n", "cr": "\n", "tab": "\t", "noBreakHyphen": "-"}
-_WORD_UNSEEN = ("pPr", "del", "moveFrom", "Fallback")  # settings, tracked deletions, a text box's second copy
+_HYPHENATED = re.compile(r"(?<![\w-])([^\W\d]++)[-‐\xad] ?\n([^\W\dA-Z]\w*)")
+_MARKDOWN: dict[str, Any] = {
+    "heading_style": "atx", "sup_symbol": "^", "sub_symbol": "~", "strip": ["b", "strong", "i", "em"], "wrap": True,
+    "wrap_width": None, "escape_asterisks": False, "escape_underscores": False, "table_infer_header": True,
+}  # fmt: skip
+_MARGINS = re.compile(r"word/(?:header|footer)\d*\.xml")
 
 logging.getLogger("pypdf").addHandler(logging.NullHandler())  # or its remarks on each odd file reach the terminal
 
 
-def text_of(data: bytes, kind: Format, charset: str | None = None) -> str:
-    """Raises ValueError with the reason that there is none."""
-    if kind == "pdf":
-        text = _pdf(data)
-    elif kind == "docx":
-        text = _docx(data)
-    elif kind == "html":
-        declared = _DECLARED.search(data[:4096])
-        text = _Page.text(_decoded(data, charset or (declared[1].decode() if declared else None)))
-    else:
-        text = _decoded(data, charset)
-    lines = unicodedata.normalize("NFC", _CONTROLS.sub("", text)).splitlines()
-    return re.sub(r"\n{3,}", "\n\n", "\n".join(line.rstrip() for line in lines)).strip()
+class _NoText(ValueError):
+    pass
 
 
-def _decoded(data: bytes, charset: str | None) -> str:
-    declared = None
-    with suppress(LookupError):
-        if charset and b"a".decode(charset, "ignore") and (name := codecs.lookup(charset).name) != "utf-8":
-            declared = _SUPERSETS.get(name, name)
+def text_of(data: bytes, kind: Format, encoding: str | None = None, url: str = "") -> Decoded:
+    """Links are made absolute by `url`. Raises ValueError with the reason that there is no text."""
+    text, notice = decode(data, _known(encoding), "replace") if kind in ("text", "html") else ("", None)
     try:
-        text = data.decode(encodings.detect([data], declared), errors="replace")
-    except ValueError as error:
-        raise ValueError(f"{error}; save it as UTF-8") from None
-    if text.count("\0") > len(text) / 20 + 1:
-        raise ValueError("it is not text")
-    return text
+        if kind == "html":
+            text = _markdown(text, url)
+        elif kind != "text":
+            text = "\n\n".join({"pdf": _pdf, "docx": _word, "pptx": _slides}[kind](io.BytesIO(data)))
+    except (PlanactError, _NoText):
+        raise
+    except Exception as error:  # a damaged file can raise nearly anything
+        raise ValueError(f"it is not a readable {_NAMES[kind]}") from error
+    lines = unicodedata.normalize("NFC", _CONTROLS.sub("", text)).splitlines()
+    return Decoded(re.sub(r"\n{3,}", "\n\n", "\n".join(line.rstrip() for line in lines)).strip(), notice)
 
 
-def _pdf(data: bytes) -> str:
+def _known(encoding: str | None) -> str | None:
+    """A server may name any charset. Browsers read some as the larger ones that people mean by them."""
+    with suppress(LookupError):
+        if encoding and b"a".decode(encoding, "ignore") and (name := codecs.lookup(encoding).name) != "utf-8":
+            return {"iso8859-1": "cp1252", "ascii": "cp1252", "gb2312": "gb18030", "gbk": "gb18030"}.get(name, name)
+    return None
+
+
+def _markdown(html: str, url: str = "") -> str:
+    from bs4 import BeautifulSoup
+    from markdownify import MarkdownConverter
+
+    with warnings.catch_warnings(action="ignore"):  # that it looks like XML, or like a URL
+        page: Any = BeautifulSoup(html, "lxml")
+    for unseen in page("template") + page("noscript") + page("svg") + page.select("[src^='data:']"):
+        unseen.extract()
+    for link in page("a", href=True):
+        with suppress(ValueError):
+            link["href"] = urljoin(url, link["href"])
+    for row in page("tr"):  # Markdown has no cell that spans rows, and without it the cells below would shift left
+        for position, cell in enumerate(row(("td", "th"), recursive=False)):
+            if str(cell.get("rowspan")).isdecimal() and int(cell["rowspan"]) > 1 and (below := row.find_next_sibling()):
+                (again := copy(cell))["rowspan"] = str(int(cell["rowspan"]) - 1)
+                cells = below(("td", "th"), recursive=False)
+                cells[position].insert_before(again) if cells[position:] else below.append(again)
+    return MarkdownConverter(**_MARKDOWN).convert_soup(page)
+
+
+def _pdf(file: io.BytesIO) -> Iterator[str]:
     pypdf = require("pypdf", "docs", "Reading a PDF")
     try:
-        pages = [page.extract_text() for page in pypdf.PdfReader(io.BytesIO(data)).pages]
+        reader = pypdf.PdfReader(file)
+        pages = [page.extract_text() for page in reader.pages]
     except pypdf.errors.FileNotDecryptedError:
-        raise ValueError("it needs a password") from None
-    except Exception as error:  # a damaged PDF can raise nearly anything
-        raise ValueError("it is not a readable PDF") from error
-    if not any(page.strip() for page in pages):
-        raise ValueError("it has no text layer; a scan needs OCR first")
-    return "\n\n".join(f"(page {number})\n{page}" for number, page in enumerate(pages, 1))
+        raise _NoText("it needs a password") from None
+    fields = [f"{name}: {field['/V']}" for name, field in (reader.get_fields() or {}).items() if field.get("/V")]
+    if not fields and not any(page.strip() for page in pages):
+        raise _NoText("it has no text layer; a scan needs OCR first")
+    text = "\n\n".join(f"(page {number})\n{page}" for number, page in enumerate(pages, 1))
+    compounds = set(re.findall(r"\b\w++-\w+", text.lower()))  # these have their hyphen in mid-line too
+    yield _HYPHENATED.sub(lambda cut: cut[1] + "-" * (f"{cut[1]}-{cut[2]}".lower() in compounds) + cut[2], text)
+    yield "\n".join(["(form fields)", *fields]) if fields else ""
 
 
-def _docx(data: bytes) -> str:
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            notes = [name for name in ("word/footnotes.xml", "word/endnotes.xml") if name in archive.namelist()]
-            parts = [archive.open(name).read(MAX_BYTES) for name in ("word/document.xml", *notes)]
-        return "".join(_word_text(ElementTree.fromstring(part)) for part in parts)
-    except Exception as error:  # whatever the zip and XML readers raise
-        raise ValueError("it is not a readable Word file") from error
+def _word(file: io.BytesIO) -> Iterator[str]:
+    import mammoth  # type: ignore[import-untyped]
+
+    with zipfile.ZipFile(file) as archive:
+        if sum(part.file_size for part in archive.infolist() if part.filename.endswith(".xml")) > MAX_BYTES:
+            raise _NoText(f"its text is over {MAX_BYTES // 10**6} MB")
+        margins = [ElementTree.fromstring(archive.read(name)) for name in archive.namelist() if _MARGINS.match(name)]
+    yield _markdown(mammoth.convert_to_html(file, convert_image=lambda image: []).value)
+    paragraphs = (paragraph for margin in margins for paragraph in margin.iterfind(".//{*}p"))  # mammoth skips these
+    yield from dict.fromkeys("".join(run.text or " " for run in each.iterfind(".//{*}t")) for each in paragraphs)
 
 
-def _word_text(node: ElementTree.Element) -> str:
-    tag = node.tag.rpartition("}")[2]  # Word has two sets of namespaces
-    if tag == "t":
-        return node.text or ""
-    if tag in _WORD_MARKS or tag in _WORD_UNSEEN:
-        return _WORD_MARKS.get(tag, "")
-    inner = [_word_text(child) for child in node]
-    if tag == "tr":
-        return "\n" + " | ".join(" ".join(cell.split()) for cell in inner if cell)
-    return "\n\n" * (tag in ("p", "tbl")) + "".join(inner)
+def _slides(file: io.BytesIO) -> Iterator[str]:
+    for number, slide in enumerate(require("pptx", "docs", "Reading slides").Presentation(file).slides, 1):
+        notes = slide.notes_slide.notes_text_frame if slide.has_notes_slide else None
+        spoken = [f"Notes: {notes.text}"] if notes and notes.text else []
+        yield "\n".join([f"(slide {number})", *_shape_texts(slide.shapes), *spoken])
 
 
-class _Page(HTMLParser):
-    _UNSEEN = frozenset({"script", "style", "template", "noscript", "svg"})
-    _BLOCKS = frozenset({
-        "p", "div", "h1", "h2", "h3", "h4", "h5", "h6", "title", "ul", "ol", "dl", "table", "pre", "blockquote",
-        "section", "article", "header", "footer", "nav", "aside", "main", "figure", "hr",
-    })  # fmt: skip
-    _LINES = frozenset({"br", "li", "tr", "dt", "dd", "option"})
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._parts = ["\n"]
-        self._unseen = 0
-        self._preformatted = False
-
-    @classmethod
-    def text(cls, html: str) -> str:
-        page = cls()
-        try:
-            page.feed(html)
-            page.close()
-        except AssertionError as error:  # how the parser rejects a malformed declaration
-            raise ValueError("it is not readable HTML") from error
-        return "".join(page._parts)
-
-    def handle_starttag(self, tag: str, attrs: object) -> None:
-        self._unseen += tag in self._UNSEEN
-        self._preformatted |= tag == "pre"
-        if tag in self._BLOCKS or tag in self._LINES:
-            self._parts.append("\n\n" if tag in self._BLOCKS else "\n")
-        elif tag in ("td", "th") and not self._parts[-1].endswith("\n"):
-            self._parts.append(" | ")
-
-    def handle_endtag(self, tag: str) -> None:
-        self._unseen = max(self._unseen - (tag in self._UNSEEN), 0)
-        self._preformatted &= tag != "pre"
-        if tag in self._BLOCKS:
-            self._parts.append("\n\n")
-
-    def handle_data(self, data: str) -> None:
-        if not self._preformatted:
-            data = re.sub(r"\s+", " ", data)
-            data = data.lstrip() if self._parts[-1][-1].isspace() else data
-        if data and not self._unseen:
-            self._parts.append(data)
+def _shape_texts(shapes: Any) -> Iterator[str]:
+    for shape in shapes:
+        yield from _shape_texts(getattr(shape, "shapes", ()))
+        if shape.has_text_frame:
+            yield shape.text_frame.text
+        elif getattr(shape, "has_table", False):
+            yield from (" | ".join(cell.text for cell in row.cells) for row in shape.table.rows)

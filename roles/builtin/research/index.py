@@ -4,32 +4,35 @@ Every method blocks and has a connection of its own, so threads and processes ca
 """
 
 import logging
-import os
 import re
+import secrets
 import sqlite3
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from threading import Event
+from threading import Event, Lock
+from typing import NamedTuple
 
+from planact.core.errors import ConfigError
+from planact.roles.builtin.common.folders import files_under, stamp_of
 from planact.roles.builtin.common.stoppable_thread import Stopped
 from planact.roles.builtin.research import formats
-from planact.roles.retrieval.ranking import fuse, nearest
-from planact.roles.retrieval.search_terms import TOKENIZER, any_of, indexable
+from planact.roles.retrieval.ranking import Vectors, fuse
+from planact.roles.retrieval.search_terms import TOKENIZER, Query, indexable
 
 logger = logging.getLogger("planact.roles")
 
-VERSION = 1
+VERSION = 2
 """Part of the file's name. Raise it when the schema, the passages or the terms change."""
 
 _SCHEMA = f"""
-CREATE TABLE IF NOT EXISTS documents (source TEXT PRIMARY KEY, stamp TEXT, problem TEXT, text TEXT);
+CREATE TABLE IF NOT EXISTS documents (source TEXT PRIMARY KEY, stamp TEXT, problem TEXT, notice TEXT, text TEXT);
 CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, source TEXT, start INTEGER, text TEXT, vector BLOB);
 CREATE INDEX IF NOT EXISTS passages_by_source ON passages (source, start);
-CREATE INDEX IF NOT EXISTS passages_to_embed ON passages (id) WHERE vector IS NULL;
+CREATE INDEX IF NOT EXISTS passages_by_vector ON passages (length(vector));
 CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(title, body, tokenize='{TOKENIZER}');
+UPDATE documents SET stamp = '' WHERE problem LIKE '%pip install%';
 """
 _PASSAGE = "source, start, text, NOT EXISTS (SELECT 1 FROM passages o WHERE o.source = p.source AND o.id != p.id)"
 _PASSAGE_CHARACTERS = 1000
@@ -37,11 +40,14 @@ _BREAKS = ("\n#", "\n\n", "\n", ". ", "。", " ")
 _TITLE_WEIGHT = 2
 _CANDIDATES = 50
 _COMMIT_DOCUMENTS = 200
-_SKIPPED_FOLDERS = ("node_modules", "__pycache__")
+_RANKED = f"""
+SELECT id FROM (SELECT rowid AS id, bm25(terms, {_TITLE_WEIGHT}, 1) AS score FROM terms WHERE terms MATCH ?
+                ORDER BY score LIMIT {10 * _CANDIDATES})
+JOIN passages USING (id) ORDER BY score, source, start LIMIT {_CANDIDATES}
+"""
 
 
-@dataclass(frozen=True)
-class Passage:
+class Passage(NamedTuple):
     source: str
     offset: int
     text: str
@@ -52,13 +58,8 @@ def documents_in(root: Path) -> dict[str, Path]:
     """By the name that is cited. Hidden files, and links that lead out of the folder, are left out."""
     if root.is_file():
         return {source_name(root.name): root}
-    found = {}
-    for folder, inner, names in os.walk(root):
-        inner[:] = [name for name in inner if not name.startswith(".") and name not in _SKIPPED_FOLDERS]
-        for path in (Path(folder, name) for name in names if not name.startswith((".", "~$"))):
-            if path.is_file() and (not path.is_symlink() or path.resolve().is_relative_to(root)):
-                found[source_name(path.relative_to(root).as_posix())] = path
-    return dict(sorted(found.items()))
+    inside = (path for path in files_under(root) if not path.is_symlink() or path.resolve().is_relative_to(root))
+    return {source_name(path.relative_to(root).as_posix()): path for path in inside}
 
 
 def source_name(name: str) -> str:
@@ -66,9 +67,12 @@ def source_name(name: str) -> str:
 
 
 class Index:
-    def __init__(self, root: Path, file: Path) -> None:
+    def __init__(self, root: Path, file: Path, encoding: str | None) -> None:
         self._root = root
         self._file = file
+        self._encoding = encoding
+        self._vectors: tuple[int, Vectors[int]] | None = None  # with the version of the file that they came from
+        self._loading = Lock()
 
     def create(self) -> None:
         """Raises OSError or sqlite3.Error if the file cannot be written."""
@@ -88,8 +92,7 @@ class Index:
         files, stamps = documents_in(self._root), {}
         for source, path in files.items():
             with suppress(FileNotFoundError):
-                status = path.stat()
-                stamps[source] = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+                stamps[source] = stamp_of(path)
         with self._connect() as connection:
             known = dict(connection.execute("SELECT source, stamp FROM documents"))
             for source in known.keys() - stamps.keys():
@@ -101,13 +104,14 @@ class Index:
                 if done % _COMMIT_DOCUMENTS == 0:
                     connection.commit()
                     logger.info("Indexing documents: %s to go", f"{len(changed) - done:,}")
-                _store(connection, source, stamps[source], *_read(files[source]))
+                _store(connection, source, stamps[source], *_read(files[source], self._encoding))
         return bool(changed)
 
-    def contents(self) -> dict[str, str | None]:
-        """Every file, with the reason that it could not be read, if any."""
+    def contents(self) -> dict[str, tuple[str | None, str | None]]:
+        """Every file, with the reason that it could not be read and the notice of a guessed encoding, if any."""
         with self._connect() as connection:
-            return dict(connection.execute("SELECT source, problem FROM documents ORDER BY source"))
+            rows = connection.execute("SELECT source, problem, notice FROM documents ORDER BY source")
+            return {source: (problem, notice) for source, problem, notice in rows}
 
     def excerpt(self, source: str, offset: int, length: int) -> tuple[str, int]:
         """Part of a document's text, and the length of the whole."""
@@ -117,7 +121,7 @@ class Index:
 
     def unembedded(self, limit: int) -> list[tuple[int, Passage]]:
         with self._connect() as connection:
-            query = f"SELECT id, {_PASSAGE} FROM passages p WHERE vector IS NULL LIMIT ?"
+            query = f"SELECT id, {_PASSAGE} FROM passages p WHERE length(vector) ISNULL LIMIT ?"
             return [(key, _passage(*rest)) for key, *rest in connection.execute(query, (limit,))]
 
     def store_vectors(self, passages: Sequence[tuple[int, Passage]], vectors: Sequence[bytes]) -> None:
@@ -129,34 +133,45 @@ class Index:
     def drop_vectors_unlike(self, vector: bytes) -> bool:
         """An endpoint can put another model behind the same name; one of another size, at least, is noticed."""
         with self._connect() as connection:
-            unlike = connection.execute("SELECT 1 FROM passages WHERE length(vector) != ?", (len(vector),)).fetchone()
-            if unlike:
-                connection.execute("UPDATE passages SET vector = NULL WHERE length(vector) != ?", (len(vector),))
-            return unlike is not None
+            unlike = "length(vector) < ?1 OR length(vector) > ?1"  # unlike !=, this uses the index
+            if found := connection.execute(f"SELECT 1 FROM passages WHERE {unlike}", (len(vector),)).fetchone():
+                connection.execute(f"UPDATE passages SET vector = NULL WHERE {unlike}", (len(vector),))
+            return found is not None
 
-    def search(self, query: str, vector: bytes | None, limit: int) -> list[Passage]:
+    def search(self, query: Query, vector: bytes | None, limit: int) -> tuple[list[Passage], list[str]]:
+        """The best passages, and the words of the query that no passage has."""
         with self._connect() as connection:
+
+            def matching(expression: str, most: int = -1) -> list[int]:
+                found = connection.execute("SELECT rowid FROM terms WHERE terms MATCH ? LIMIT ?", (expression, most))
+                return [key for (key,) in found]
+
             connection.execute("BEGIN")  # one snapshot for the rankings and their passages
-            rankings = []
-            if expression := any_of(query):
-                matches = connection.execute(
-                    "SELECT id FROM terms JOIN passages ON id = terms.rowid WHERE terms MATCH ? "
-                    f"ORDER BY bm25(terms, {_TITLE_WEIGHT}, 1), source, start LIMIT {_CANDIDATES}",
-                    (expression,),
-                )
-                rankings.append([key for (key,) in matches])
+            rankings = [[key for (key,) in connection.execute(_RANKED, (query.ranked,))]] if query.ranked else []
             if vector is not None:
-                stored = connection.execute(
-                    "SELECT id, vector FROM passages WHERE vector IS NOT NULL ORDER BY source, start"
+                among = matching(query.required) if query.required else None
+                rankings.append(
+                    [key for key, _ in self._stored_vectors(connection).nearest(vector, _CANDIDATES, among)]
                 )
-                rankings.append([key for key, _ in nearest(vector, stored, _CANDIDATES)])
             fetch = f"SELECT {_PASSAGE} FROM passages p WHERE id = ?"
-            return [_passage(*connection.execute(fetch, (key,)).fetchone()) for key in fuse(*rankings)[:limit]]
+            best = [_passage(*connection.execute(fetch, (key,)).fetchone()) for key in fuse(*rankings)[:limit]]
+            return best, [word for word, expression in query.words.items() if not matching(expression, 1)]
+
+    def _stored_vectors(self, connection: sqlite3.Connection) -> Vectors[int]:
+        """Reading them takes far longer than comparing them, so they stay in memory until the file changes."""
+        (version,) = connection.execute("PRAGMA user_version").fetchone()
+        with self._loading:
+            if self._vectors is None or self._vectors[0] != version:
+                stored = "SELECT id, vector FROM passages WHERE vector NOTNULL ORDER BY source, start"
+                self._vectors = version, Vectors(connection.execute(stored))
+            return self._vectors[1]
 
     @contextmanager
     def _connect(self) -> Iterator[sqlite3.Connection]:
         with closing(sqlite3.connect(self._file, timeout=120)) as connection, connection:
             yield connection
+            if connection.total_changes:
+                connection.execute(f"PRAGMA user_version = {secrets.randbits(31)}")
 
 
 def _passage(source: str, offset: int, text: str, alone: int) -> Passage:
@@ -164,21 +179,22 @@ def _passage(source: str, offset: int, text: str, alone: int) -> Passage:
 
 
 def title_of(source: str) -> str:
-    return re.sub(r"[/_]", " ", source.rpartition(".")[0] or source)
+    return re.sub(r"[/_]", " ", re.sub(r"(?<=.)\.\w{1,8}$", "", source))
 
 
-def _read(path: Path) -> tuple[str, str | None]:
-    """A file's text, or else why it has none."""
+def _read(path: Path, encoding: str | None) -> tuple[str | None, str | None, str]:
+    """Why a file has no text, the notice of a guessed encoding, and its text."""
     try:
         if (kind := formats.BY_SUFFIX.get(path.suffix.lower())) is None:
-            return "", "its format is not supported"
+            raise ValueError("its format is not supported")
         if path.stat().st_size > formats.MAX_BYTES:
-            return "", f"it is over {formats.MAX_BYTES // 10**6} MB"
-        return formats.text_of(path.read_bytes(), kind), None
-    except OSError as error:
-        return "", error.strerror or "it cannot be opened"
-    except ValueError as error:
-        return "", str(error)
+            raise ValueError(f"it is over {formats.MAX_BYTES // 10**6} MB")
+        text, notice = formats.text_of(path.read_bytes(), kind, encoding)
+    except (OSError, ValueError, ConfigError) as error:
+        if isinstance(error, ConfigError) and kind == "pdf":  # too common a format to go on without
+            raise
+        return str(getattr(error, "strerror", None) or error).rstrip("."), None, ""
+    return None, notice, text
 
 
 def _forget(connection: sqlite3.Connection, source: str) -> None:
@@ -187,9 +203,11 @@ def _forget(connection: sqlite3.Connection, source: str) -> None:
     connection.execute("DELETE FROM documents WHERE source = ?", (source,))
 
 
-def _store(connection: sqlite3.Connection, source: str, stamp: str, text: str, problem: str | None) -> None:
+def _store(
+    connection: sqlite3.Connection, source: str, stamp: str, problem: str | None, notice: str | None, text: str
+) -> None:
     _forget(connection, source)
-    connection.execute("INSERT INTO documents VALUES (?, ?, ?, ?)", (source, stamp, problem, text))
+    connection.execute("INSERT INTO documents VALUES (?, ?, ?, ?, ?)", (source, stamp, problem, notice, text))
     title = indexable(title_of(source))
     for start, passage in _passages(text):
         added = connection.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?, NULL)", (source, start, passage))

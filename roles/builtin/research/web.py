@@ -78,7 +78,10 @@ class Web(Toolset):
         if kind is None:
             raise ToolError(f"The page is {page.media_type}, which has no text to read.")
         try:
-            text = await run_sync(formats.text_of, page.body, kind, page.charset, abandon_on_cancel=True)
+            text, notice = await run_sync(
+                formats.text_of, page.body, kind, page.charset, page.url, abandon_on_cancel=True
+            )
         except (ValueError, ConfigError) as error:
             raise ToolError(f"The page cannot be read: {error}") from error
-        return {"source": page.url} | ({"redirected_from": url} if page.url != url else {}) | {"text": text}
+        fields = {"source": page.url, "redirected_from": url if page.url != url else None, "warning": notice}
+        return {name: value for name, value in fields.items() if value} | {"text": text}

@@ -11,13 +11,13 @@ from pydantic import Field
 
 from planact.core.data.json import JsonObject
 from planact.core.errors import ConfigError, ToolError
-from planact.roles.builtin import encodings
-from planact.roles.builtin.common.paging import Offset, page
+from planact.roles.builtin.common.decoding import decode
 from planact.roles.builtin.common.role_options import RoleOptions, check_options, customised, path_of
 from planact.roles.builtin.writing import tables
 from planact.roles.builtin.writing.folder import Folder
 from planact.roles.role import Role
 from planact.roles.tools.context import ToolContext
+from planact.roles.tools.paging import Offset, page
 from planact.roles.tools.tool import OpenToolset, Toolset, tool
 
 Overwrite = Annotated[bool, Field(description="Replace the file if it exists. Otherwise that is an error.")]
@@ -68,14 +68,11 @@ class _Files(Toolset):
         Args:
             path: Relative to the folder, as list_files gives it.
         """
-        data = self._folder.read(path)
         try:
-            text = data.decode(encodings.detect([data]))
+            text, notice = decode(self._folder.read(path))
         except ValueError:
-            text = None
-        if text is None or "\0" in text:
-            raise ToolError(f"{path!r} is not text in a known encoding.")
-        return page(text[offset:], offset, len(text), context.room)
+            raise ToolError(f"{path!r} is not text in a known encoding.") from None
+        return page(text[offset:], offset, len(text), context.room) | ({"warning": notice} if notice else {})
 
     def write_file(self, path: str, content: str, overwrite: Overwrite = False) -> JsonObject:
         """Save text as a UTF-8 file in the output folder. For a table, use write_table.

@@ -82,6 +82,15 @@ async def test_a_file_reads_like_a_clean_one_however_it_was_saved(tmp_path, spel
         ("part,n\n12E3,1\n7E1,2\n", ["part", "n"], [["12E3", 1], ["7E1", 2]]),
         ('a\tb\n"Big" deal\t1\n', ["a", "b"], [['"Big" deal', 1]]),
         ("name,n\nTotal,3\nShell,4\n", ["name", "n"], [["Total", 3], ["Shell", 4]]),
+        ("BMI,n\n21.5,1\n", ["BMI", "n"], [[21.5, 1]]),
+        ('zip,n\n="01234",1\n"=""00501""",5\n', ["zip", "n"], [["01234", 1], ["00501", 5]]),
+        ('a,b\n"12\\" pipe",1\n', ["a", "b"], [['12" pipe', 1]]),
+        ('a,b\n"C:\\",1\n', ["a", "b"], [["C:\\", 1]]),
+        ('"a" ,"b"\n"x" ,1\n', ["a", "b"], [["x", 1]]),
+        ("day;n\n2026. 03. 29.;1\n", ["day", "n"], [["2026-03-29", 1]]),
+        ("job,time\nA,37:30:00\nB,0:45:00\n", ["job", "time"], [["A", 37.5], ["B", 0.75]]),
+        ("job,duration\nA,01:30:00\n", ["job", "duration"], [["A", 1.5]]),
+        ("job,start\nA,09:30:00\n", ["job", "start"], [["A", "09:30:00"]]),
         ("a;b\n1,234;2,5\n", ["a", "b"], [[1.234, 2.5]]),
         ("at,n\n1/31/2026 6:05 PM,1\n", ["at", "n"], [["2026-01-31 18:05:00", 1]]),
         ('"a""); DROP TABLE x;--",n\nx,1\n', ['a"); DROP TABLE x;--', "n"], [["x", 1]]),
@@ -96,8 +105,6 @@ async def test_values_keep_their_meaning(tmp_path, content, columns, rows):
     [
         ("d,n\n01/02/2026,1\n", r"'d', '01/02/2026' on line 2.*day_first", {"day_first": False}, ["2026-01-02", 1]),
         ("a;n\nx;1.234\n", r"'n', '1.234' on line 2.*decimal=", {"decimal": ","}, ["x", 1234]),
-        ("город,n\nМосква,1\n".encode("cp1251"), "encoding=", {"encoding": "cp1251"}, ["Москва", 1]),
-        ("町,n\nさいたま市,1\n".encode("cp932"), "encoding=", {"encoding": "cp932"}, ["さいたま市", 1]),
     ],
 )
 async def test_an_ambiguity_is_named_and_an_option_settles_it(tmp_path, content, message, options, row):
@@ -113,7 +120,12 @@ async def test_an_ambiguity_is_named_and_an_option_settles_it(tmp_path, content,
         ("a.csv", "", "it is empty"),
         ("a.csv", "a,b\n1,2\n1,200,3\n4,5\n", "line 3 has 3 values for 2 columns"),
         ("a.csv", 'a,b\n1,"open\n2,3\n', "line 2 has an unpaired quote"),
-        ("a.csv", "a,b\nKöln,1\nZürich,2\n".encode() + "Malmö,3\n".encode("cp1252"), "mixes UTF-8"),
+        ("a.csv", bytes(range(256)) * 4, "not text"),
+        ("a.json", '[{"a": 1},\n{"a": }]', "line 2 is not valid JSON"),
+        ("a.jsonl", '{"a": 1}\n{"a": 2}\n{"a"\n', "line 3 is not valid JSON"),
+        ("a.json", "[1, 2]", "list of objects"),
+        ("a.xls", "<html><table>", "HTML or XML"),
+        ("a.parquet", b"PAR1 cut short PAR1", "a.parquet cannot be read"),
         ("a.xls", b"\xd0\xcf\x11\xe0 and so on", "old or password-protected Excel"),
         ("a.xlsx", b"PK\x03\x04 cut short", "not a readable xlsx"),
         ("a.db", "just some text, long enough to be taken for a header", "not a database"),
@@ -188,14 +200,29 @@ async def test_versions_keep_their_spelling_and_quantities_stay_numbers(tmp_path
         ("cp1254", "Eskişehir Muğla Çankırı"),
         ("cp1257", "Šiaulių Panevėžys Kėdainių"),
         ("cp1252", "Bjørn José Crème"),
-        ("cp1252", "Tromsø Ærø Århus"),
+        ("cp1251", "Москва Казань Самара"),
+        ("cp932", "東京都 大阪府 北海道 りんご みかん"),
+        ("cp949", "인천 서울 부산 대구"),
         ("cp1252", "Conceição Forlì Ísafjörður Volume³"),
     ],
 )
-async def test_the_code_page_of_latin_text_is_told_by_its_spelling(tmp_path, encoding, names):
+async def test_an_encoding_that_is_not_unicode_is_guessed_and_the_model_is_told(tmp_path, encoding, names):
     path = saved(tmp_path, ("name;n\n" + "".join(f"{name};1\n" for name in names.split())).encode(encoding))
     assert [name for name, _ in (await table_in(path))["rows"]] == names.split()
     assert f"guessed to be {encoding}" in await notes_of(analyst(path))
+
+
+@pytest.mark.parametrize(
+    "content", ["Tromsø\nÆrø\nÅrhus\n".encode("cp1252"), "Köln\nZürich\n".encode() + "Malmö\n".encode("cp1252")]
+)
+async def test_a_guess_that_may_be_wrong_is_told_to_the_user_and_an_option_settles_it(tmp_path, content, caplog):
+    path = saved(tmp_path, b"name\n" + content)
+    for _ in ("loaded", "cached"):
+        caplog.clear()
+        assert "pass encoding=" in await notes_of(analyst(path))
+        assert [record.levelname for record in caplog.records if "encoding=" in record.message] == ["WARNING"]
+    assert (await table_in(path, encoding="cp1252"))["rows"][-1][0] in ("Århus", "Malmö")
+    assert "encoding=" not in await notes_of(analyst(path, encoding="cp1252"))
 
 
 async def test_sheets_whose_names_differ_only_in_punctuation_each_get_a_table(tmp_path):
@@ -227,10 +254,18 @@ async def test_each_visible_sheet_of_a_workbook_is_a_table(tmp_path):
     assert await table_in(path, "sales_Q1_figures") == TABLE
     assert (await table_in(path, "sales_Rates"))["rows"] == [[1.234]]
 
-    first["D5"] = "=1+1"
-    book.save(path)
-    with pytest.raises(PlanactError, match="formulas that were never calculated"):
-        await table_in(path)
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("kr 99,50", 99.5), ("kr. 1.200,50", 1200.5), ("99,50 zł", 99.5), ("Rs. 1,00,000.50", 100000.5), ("₪12", 12),
+        ("$(200.00)", -200), ("(200,50) €", -200.5), ("$   1,200.00", 1200), ("$ -", 0), ("Fr. 5.–", 5), ("800円", 800),
+        ("(555) 123", None), ("Room 12", None), ("5 (a)", None),
+    ],
+)  # fmt: skip
+def test_money_is_read_as_people_write_it(text, value):
+    readings = read_number(text)
+    assert (readings and (readings.second if readings.first is None else readings.first)) == value
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)

@@ -1,40 +1,18 @@
-import io
 import logging
 import sys
-import zipfile
 
 import pytest
 from pydantic import BaseModel
-from pypdf import PdfWriter
-from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
 from planact import Plan, PlanactError, Task
 from planact.roles import researcher
 from planact.roles.builtin.research.citations import check_citations
 from planact.roles.tools.context import Call
+from support.documents import docx, paragraph, pdf, pptx
 from support.endpoint import Endpoint, completion
 from support.specialists import notes_of, tools_of
 
-
-def pdf(text):
-    document, file = PdfWriter(), io.BytesIO()
-    page = document.add_blank_page(300, 300)
-    font = {"/Type": "/Font", "/Subtype": "/Type1", "/BaseFont": "/Helvetica"}
-    fonts = {NameObject("/F"): DictionaryObject({NameObject(key): NameObject(font[key]) for key in font})}
-    page[NameObject("/Resources")] = DictionaryObject({NameObject("/Font"): DictionaryObject(fonts)})
-    content = ContentStream(None, document)
-    content.set_data(f"BT /F 12 Tf 10 100 Td ({text}) Tj ET".encode())
-    page.replace_contents(content)
-    document.write(file)
-    return file.getvalue()
-
-
-def docx(**parts):
-    space, file = "http://schemas.openxmlformats.org/wordprocessingml/2006/main", io.BytesIO()
-    with zipfile.ZipFile(file, "w") as archive:
-        for name, body in parts.items():
-            archive.writestr(f"word/{name}.xml", f'<{name} xmlns="{space}">{body}</{name}>')
-    return file.getvalue()
+PDF_TEXT = "(page 1)\nThe storeroom is well-run, a well-run place"
 
 
 @pytest.fixture
@@ -73,18 +51,33 @@ async def test_the_best_passage_comes_first_and_no_query_is_syntax(notes):
         ("a.html", b"<script>x()</script><p>Fish &amp;\n<b>ch</b>ips<p>Tea", "chips", "Fish & chips\n\nTea"),
         ("a.htm", "<meta charset=windows-1251><p>Склад".encode("cp1251"), "склад", "Склад"),
         ("a.pdf", pdf("Kettles are late"), "kettle", "(page 1)\nKettles are late"),
-        ("a.docx", docx(document="<p><r><t>Kettles are late</t></r></p>"), "kettle", "Kettles are late"),
+        ("a.log", b"\x1b[31mKettles\x1b[0m are late", "kettle", "Kettles are late"),
+        ("a.html", b"<ol start=4><li>Tea<li>Kettles</ol>", "kettle", "4. Tea\n5. Kettles"),
+        ("a.html", b"<p>120<sup>2</sup> <a href=b.html>kettles</a>", "kettle", "120^2^ [kettles](b.html)"),
+        (
+            "a.html",
+            b"<table><tr><th><th>A<th>B<tr><td rowspan=2>Kettles<td>1<td>2<tr><td>3<td>4</table>",
+            "kettle",
+            "|  | A | B |\n| --- | --- | --- |\n| Kettles | 1 | 2 |\n| Kettles | 3 | 4 |",
+        ),
+        ("a.pdf", pdf("The store-", "room is well-", "run, a well-run place"), "storeroom", PDF_TEXT),
+        ("a.pdf", pdf("Kettles", owner_password="no copying"), "kettle", "(page 1)\nKettles"),
+        ("a.pdf", pdf("Order", supplier="Granite"), "granite", "(page 1)\nOrder\n\n(form fields)\nsupplier: Granite"),
         (
             "a.docx",
-            docx(
-                document="<tbl><tr><tc><p><t>West</t></p></tc><tc><p><t>3</t><noBreakHyphen/><t>5</t></p></tc></tr></tbl>",
-                footnotes="<footnote><p><t>In boxes.</t></p></footnote>",
-            ),
-            "boxes",
-            "West | 3-5\n\nIn boxes.",
+            docx(paragraph("Tea", numbered=True) + paragraph("Kettles", numbered=True), header=paragraph("Draft")),
+            "kettle",
+            "1. Tea\n2. Kettles\n\nDraft",
         ),
+        (
+            "a.docx",
+            docx(f"<tbl><tr><tc>{paragraph('East')}</tc><tc><p/></tc><tc>{paragraph('35')}</tc></tr></tbl>"),
+            "east",
+            "| East |  | 35 |\n| --- | --- | --- |",
+        ),
+        ("a.pptx", pptx("Kettles", ["West", "35"], "Smile"), "kettle", "(slide 1)\nKettles\nWest | 35\nNotes: Smile"),
     ],
-    ids=range(10),
+    ids=lambda value: value if value in ("a.html", "a.pdf", "a.docx", "a.pptx") else "",
 )
 async def test_each_format_and_script_is_searched_and_read(notes, name, content, query, text):
     (notes / name).write_bytes(content)
@@ -147,6 +140,47 @@ async def test_a_missing_extra_names_its_install_command(notes, monkeypatch):
     monkeypatch.setitem(sys.modules, "pypdf", None)
     with pytest.raises(PlanactError, match=r"pip install '\.\[docs\]'"):
         await notes_of(researcher(notes))
+
+
+async def test_slides_that_need_an_extra_are_named_and_read_once_it_is_there(notes, monkeypatch):
+    (notes / "a.pptx").write_bytes(pptx("Kettles", ["West"], ""))
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "pptx", None)
+        assert "a.pptx (Reading slides needs the 'docs' extra" in await notes_of(researcher(notes))
+    assert await notes_of(researcher(notes)) == "Documents (3): a.pptx, north.md, west.md"
+
+
+async def test_a_guessed_encoding_is_told_and_an_option_settles_it(notes, caplog):
+    (notes / "a.md").write_bytes("Tromsø Ærø".encode("cp1252"))
+    assert "a.md (it is not Unicode" in await notes_of(researcher(notes))
+    assert "pass encoding=" in caplog.text
+    async with tools_of(researcher(notes, encoding="cp1252")) as tools:
+        assert await sources(tools, "Ærø") == ["a.md"]
+
+
+async def test_phrases_required_words_and_a_title_narrow_a_search(notes):
+    (notes / "notes v1.2.md").write_text("Closed is the warehouse. 西部仓库搬迁。", encoding="utf-8")
+    (notes / "other.md").write_text("库仓搬", encoding="utf-8")
+    async with tools_of(researcher(notes)) as tools:
+        assert await sources(tools, '"warehouse closed"') == ["west.md"]
+        assert await sources(tools, "warehouse closed +grew") == ["north.md"]
+        assert await sources(tools, "warehouse +penguins") == []
+        assert await sources(tools, '"仓库搬"') == ["notes v1.2.md"]
+        for query, title, name in [("warehouse", "north", "north.md"), ("", "notes v1.2.md", "notes v1.2.md")]:
+            assert [hit["source"] for hit in await tools.call("search_documents", query=query, title=title)] == [name]
+
+
+async def test_a_search_says_which_words_matched_nothing(notes):
+    async with tools_of(researcher(notes)) as tools:
+        (hit,) = await tools.call("search_documents", query="Zanzibar, closing?")
+        assert hit["unmatched_words"] == ["Zanzibar"]
+        assert "unmatched_words" not in (await tools.call("search_documents", query="closing"))[0]
+
+
+async def test_names_are_listed_all_or_not_at_all(notes):
+    for number in range(100):
+        (notes / f"minutes of meeting {number}.md").write_text("Nothing.")
+    assert await notes_of(researcher(notes)) == "Documents (102): search to find them"
 
 
 @pytest.mark.parametrize(("last", "status"), [("[source: west.md]", "succeeded"), ("[source: north.md]", "failed")])

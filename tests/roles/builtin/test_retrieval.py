@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from planact import PlanactError
 from planact.roles import Embedder, LocalEmbedder, OpenAIEmbedder, researcher
 from planact.roles.retrieval.ranking import fuse, nearest, pack
-from planact.roles.retrieval.search_terms import TOKENIZER, any_of, indexable
+from planact.roles.retrieval.search_terms import TOKENIZER, any_of, indexable, parse_query
 from support.site import site
 from support.specialists import notes_of, tools_of
 
@@ -30,6 +30,32 @@ def test_a_word_is_found_whatever_stands_beside_it_in_the_query(noise, word):
         connection.execute(f"CREATE VIRTUAL TABLE t USING fts5(body, tokenize='{TOKENIZER}')")
         connection.execute("INSERT INTO t VALUES (?)", (indexable("kettle 西部仓库的猫 창고가 गोदाम STRASSE"),))
         assert connection.execute("SELECT rowid FROM t WHERE t MATCH ?", (any_of(f"{word} {noise}"),)).fetchall()
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(st.text('ab仓库 "+*:()-^'), st.text('ab仓 ":.'))
+def test_no_query_or_title_is_a_syntax_error(text, title):
+    query = parse_query(text, title)
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.execute(f"CREATE VIRTUAL TABLE t USING fts5(title, body, tokenize='{TOKENIZER}')")
+        for expression in filter(None, [query.ranked, query.required, *query.words.values()]):
+            assert connection.execute("SELECT * FROM t WHERE t MATCH ?", (expression,)).fetchall() == []
+
+
+async def test_a_search_by_meaning_keeps_to_what_is_required_and_sees_new_files(notes):
+    class ByTopic(Embedder):
+        name = "topic"
+
+        async def embed(self, texts):
+            return [
+                [1, 1 if "depot" in text or "house" in text else -1, "depot" in text or "store" in text]
+                for text in texts
+            ]
+
+    async with tools_of(researcher(notes, embedder=ByTopic())) as tools:
+        assert [hit["source"] for hit in await tools.call("search_documents", query="depot +prices")] == ["a.md"]
+        (notes / "c.md").write_text("The storehouse opened.")
+        assert (await tools.call("search_documents", query="depot"))[0]["source"] == "c.md"
 
 
 def test_fusion_prefers_what_both_rankings_hold():

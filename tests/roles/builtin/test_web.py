@@ -59,7 +59,7 @@ async def test_a_page_is_fetched_as_text_through_a_redirect():
     async with site(pages) as server, tools_of(researcher(private_hosts=["wiki.test"])) as tools:
         home = f"http://wiki.test:{server.port}"
         page = await tools.call("fetch_page", url=f"{home}/go?to=/page")
-    assert page == {"source": f"{home}/page", "redirected_from": f"{home}/go?to=/page", "text": "仓库\n\nClosed."}
+    assert page == {"source": f"{home}/page", "redirected_from": f"{home}/go?to=/page", "text": "# 仓库\n\nClosed."}
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,155 @@
+"""Sheets that were laid out for people: totals, stacked headers, several tables, and figures that could mislead."""
+
+import random
+import sqlite3
+from contextlib import closing
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from planact.core.data.tables import as_records, warnings_of
+from planact.roles import analyst
+from planact.roles.builtin.data.records import read_records
+from support.specialists import tools_of
+
+
+def saved(folder, lines):
+    (path := folder / "t.csv").write_text(lines.replace(" / ", "\n"), encoding="utf-8")
+    return path
+
+
+def read(folder, lines):
+    records, notes = read_records(saved(folder, lines))
+    return records, " ".join(notes)
+
+
+@pytest.mark.parametrize(
+    ("lines", "total"),
+    [
+        ("a,n / North,100 / South,250 / Total revenue,350", 350),
+        ("a,n / 华北,1 / 西南,2 / 全国合计,3", 3),
+        ("a,n / Total,60 / North,10 / South,20 / West,30", 60),
+        ("a,n / North,10 / South,20 / West,30 / Total,60", 60),
+        ("a,n / North,10 / South,20 / West,30 / ,60", 60),
+        ("a,n / Norge,1204.5 / Suomi,310.25 / Yhteensä,1514.75", 1514.75),
+        ("a,m,n / A,12,7 / B,31,9 / World,43,16", 16),
+        ("a,b,n / N,A,10 / N,B,20 / N Total,,30 / S,C,5 / S Total,,5 / Grand Total,,35", 35),
+        ("a,b,n / N,A,10 / N,B,20 / N,,30 / S,C,5 / S,,5 / ,,35", 35),
+        ("a,b,n / N,,30 / N,A,10 / N,B,20 / S,,11 / S,C,5 / S,D,6", 41),
+        ("a,n / Tea,40 / Mug,60 / Subtotal,100 / Tax,19 / Total,119", 119),
+        ("a,n / A,33 / B,33 / C,33 / Total,100", 99),
+        ("a,n / A,10 / B,25 / Total,35 / Average,17.5", 35),
+        ("a,price,n / A,2.5,10 / B,3.5,20 / Total,3.17,30", 30),
+        ("year,n / 2025,4 / Total,4", 4),
+    ],
+)
+def test_totals_are_found_by_their_arithmetic(tmp_path, lines, total):
+    records, notes = read(tmp_path, lines)
+    assert sum(record["n"] for record in records) == total
+    assert "totalled other rows" in notes
+    assert "not numbers" not in notes
+
+
+@pytest.mark.parametrize(
+    ("lines", "doubted"),
+    [
+        ("a,n / Shell,12 / Esso,9 / Total,7", True),
+        ("a,n / Shell,12 / Esso,8 / Total,10", True),
+        ("a,n / North,10 / South,20 / West,30", True),
+        ("a,n / A,50 / B,20 / C,15 / D,10 / E,5", True),
+        ("a,n / Shell,2 / Esso,3 / Total,5 / Shell,4 / Total,8 / Total,1 / Esso,2", True),
+        ("a,n / Alien,4 / Total Recall,7 / Heat,5", False),
+        ("id,a,n / 1,A,5 / 2,B,9 / 3,C,4", False),
+        ("a,b,n / A,x,1 / B,y,2 / C,,3 / D,z,9", False),
+        ("a,n / In,500.25 / Out,-500.25 / Pay,1234.56 / Pay,1234.56", False),
+    ],
+)
+def test_a_row_that_only_looks_like_a_total_is_kept(tmp_path, lines, doubted):
+    records, notes = read(tmp_path, lines)
+    assert len(records) == lines.count(" / ")
+    assert ("may be a total" in notes) == doubted
+
+
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(st.integers(), st.sampled_from(["{} Total,", "Summe {},", "{},"]))
+def test_subtotals_at_two_levels_leave_exactly_the_rows_of_data(tmp_path_factory, seed, label):
+    chance, lines, amounts = random.Random(seed), ["region,shop,n"], []
+    for region in "ABCD"[: chance.randint(1, 4)]:
+        group = [chance.randint(-2000, 90000) / 100 for _ in range(chance.randint(1, 5))]
+        lines += [*(f"{region},shop,{amount}" for amount in group), f"{label.format(region)},{sum(group):.2f}"]
+        amounts += group
+    records, _ = read(tmp_path_factory.mktemp("t"), " / ".join([*lines, f"Grand Total,,{sum(amounts):.2f}"]))
+    assert [record["n"] for record in records] == amounts
+
+
+@pytest.mark.parametrize(
+    ("lines", "names"),
+    [
+        (",2025,,2026, / region,units,sum,units,sum", "region|2025 units|2025 sum|2026 units|2026 sum"),
+        ("region,Plan,,Actual, / ,2025,2026,2025,2026", "region|Plan 2025|Plan 2026|Actual 2025|Actual 2026"),
+        ("Report /  / region,A,A,B,B / region,low,high,low,high", "region|A low|A high|B low|B high"),
+        (
+            ",A,,B, / ,Old,,New, / region,low,high,low,high",
+            "region|A Old low|A Old high|B New low|B New high",
+        ),
+        (",Sales report,,, / region,one,two,three,four", "region|one|two|three|four"),
+        ("Exported,today,,, / region,one,two,three,four", "region|one|two|three|four"),
+    ],
+)
+def test_the_rows_of_a_header_are_joined(tmp_path, lines, names):
+    records, _ = read(tmp_path, f"{lines} / North,1,10,2,20 / South,3,30,5,40")
+    assert ("|".join(records[0]), len(records)) == (names, 2)
+
+
+async def test_each_table_on_a_sheet_and_its_totals_can_be_queried(tmp_path):
+    lines = "Sales /  / a,n / N,10 / S,20 / Total,30 /  / Stock /  / item,m,kg / Mug,7,1 / Pot,9,5 / Note: rounded,,"
+    async with tools_of(analyst(saved(tmp_path, lines))) as tools:
+        assert await tools.rows("SELECT * FROM t") == [["N", 10], ["S", 20]]
+        assert await tools.rows("SELECT * FROM t_totals") == [["Total", 30]]
+        assert await tools.rows("SELECT * FROM t_2") == [["Mug", 7, 1], ["Pot", 9, 5]]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "a,n /  / A,1 /  / B,5 /  / C,soon /  / D,9",
+        "a,n / A,1 / B,5 /  / C,n/a / D,9",
+        "a,n / A,1 / B,5 /  / a,n / C,2 / D,9",
+        "Account:,Sample / Opening:,10 / Closing:,27 /  / a,b,n / A,x,1 / B,x,5 / C,x,2 / D,x,9",
+    ],
+)
+def test_a_gap_alone_starts_no_new_table(tmp_path, lines):
+    assert [record["a"] for record in read(tmp_path, lines)[0]] == list("ABCD")
+
+
+@pytest.mark.parametrize(
+    ("lines", "sql", "warning"),
+    [
+        ("a,n / A,1 / B,about 2 / C,4", "SELECT max(n) FROM t", "'about 2' on line 3"),
+        ("a,n / A,$1 / B,€2", "WITH x AS (SELECT n AS m FROM t) SELECT sum(m) FROM x", "mixes the units"),
+        ("a,n / A,low / B,high", 'SELECT round(AVG(coalesce(t."n", 0))) FROM t', "n holds text, such as 'low'"),
+        ("a,n / A,9:30 / B,1:15", "SELECT 60 * n FROM t", "n holds text"),
+        ("day,n / 29-03-26,1 / 02-04-26,5", "SELECT strftime('%m', day) FROM t", "not ISO dates"),
+        ("a,n / Shell,12 / Total,7", "SELECT count(*) FROM t", "line 3 ('Total, 7') may be a total"),
+        ("a,b,n / N,x,1 / ,y,5", "SELECT sum(n) FROM t WHERE a = 'N'", "'as above'"),
+        ("a,n / A,1 / B,#REF! / C,4", "SELECT sum(n) FROM t", "'#REF!'"),
+        ("a,n,,b,m / A,1,,x,2 / B,5,,,", "SELECT count(*) FROM t", "side by side"),
+        ("a,n,m / A,1,1 / B,about 2,5 / C,4,9", "SELECT a, sum(m) FROM t GROUP BY a", None),
+        ("a,n / A,1 / B,5", "SELECT sum(a = 'A'), sum(iif(a LIKE 'B-%', n, 0)), 1 + n, a -- a\nFROM t", None),
+    ],
+)
+async def test_a_result_warns_of_what_could_make_it_wrong(tmp_path, lines, sql, warning):
+    async with tools_of(analyst(saved(tmp_path, lines))) as tools:
+        result = await tools.call("sql_query", sql=sql)
+    assert len(warnings_of(result)) == bool(warning), result
+    assert all(warning in each for each in warnings_of(result))
+
+
+async def test_a_database_that_holds_numbers_as_text_is_warned_of_only_where_sql_misreads_them(tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "shop.db")) as connection:
+        connection.executescript("CREATE TABLE t (a TEXT, b TEXT); INSERT INTO t VALUES ('1.50', '1,50')")
+    async with tools_of(analyst(path)) as tools:
+        result = await tools.call("sql_query", sql="SELECT sum(a) AS x, sum(b) AS x FROM t")
+    assert [each[:12] for each in result["warnings"]] == ["t: b holds t"]
+    assert as_records(result) == [{"x": 1.5, "x_2": 1}]

@@ -1,0 +1,60 @@
+"""Small PDF, Word and PowerPoint files."""
+
+import io
+import zipfile
+
+from pptx import Presentation
+from pypdf import PdfWriter
+from pypdf.generic import ArrayObject, ContentStream, DictionaryObject, NameObject, TextStringObject
+
+NUMBERING = (
+    '<abstractNum w:abstractNumId="0"><lvl w:ilvl="0"><numFmt w:val="decimal"/></lvl></abstractNum>'
+    '<num w:numId="1"><abstractNumId w:val="0"/></num>'
+)
+
+
+def entries(**values):
+    named = {name: NameObject(value) if type(value) is str else value for name, value in values.items()}
+    return DictionaryObject({NameObject(f"/{name}"): value for name, value in named.items()})
+
+
+def pdf(*lines, owner_password=None, **fields):
+    document, file = PdfWriter(), io.BytesIO()
+    page = document.add_blank_page(300, 300)
+    page.update(
+        entries(Resources=entries(Font=entries(F=entries(Type="/Font", Subtype="/Type1", BaseFont="/Helvetica"))))
+    )
+    content = ContentStream(None, document)
+    content.set_data(f"BT /F 12 Tf 10 100 Td {' 0 -14 Td '.join(f'({line}) Tj' for line in lines)} ET".encode())
+    page.replace_contents(content)
+    if fields:
+        form = [entries(FT="/Tx", T=TextStringObject(name), V=TextStringObject(fields[name])) for name in fields]
+        document.root_object.update(entries(AcroForm=entries(Fields=ArrayObject(map(document._add_object, form)))))
+    if owner_password:
+        document.encrypt("", owner_password, algorithm="AES-128")
+    document.write(file)
+    return file.getvalue()
+
+
+def paragraph(text, numbered=False):
+    numbering = '<pPr><numPr><ilvl w:val="0"/><numId w:val="1"/></numPr></pPr>' * numbered
+    return f"<p>{numbering}<r><t>{text}</t></r></p>"
+
+
+def docx(body, header=""):
+    space, file = "http://schemas.openxmlformats.org/wordprocessingml/2006/main", io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, xml in {"document": f"<body>{body}</body>", "header": header, "numbering": NUMBERING}.items():
+            archive.writestr(f"word/{name}.xml", f'<{name} xmlns="{space}" xmlns:w="{space}">{xml}</{name}>')
+    return file.getvalue()
+
+
+def pptx(title, row, notes):
+    slides, file = Presentation(), io.BytesIO()
+    slide = slides.slides.add_slide(slides.slide_layouts[5])
+    slide.shapes.title.text = title
+    for cell, text in zip(slide.shapes.add_table(1, len(row), 0, 0, 100, 100).table.rows[0].cells, row, strict=True):
+        cell.text = text
+    slide.notes_slide.notes_text_frame.text = notes
+    slides.save(file)
+    return file.getvalue()
