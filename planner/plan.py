@@ -3,6 +3,7 @@
 import json
 import operator
 from collections.abc import Callable, Iterator
+from decimal import Decimal
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -10,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_serial
 
 from planact.core.data.json import Json, JsonObject, dumps, jsonable
 from planact.core.data.schema import Shape, explain
+from planact.core.data.values import number_in, to_json
 from planact.core.errors import PlanError, expect
 from planact.planner import references, sql_text
 
@@ -61,7 +63,13 @@ class Condition(_Data):
     value: Any = None
 
     _bare = field_validator("ref")(references.bare)
-    _as_json = field_validator("value")(jsonable)  # as are the results that it is compared with
+
+    @field_validator("value")
+    @staticmethod
+    def _as_json(value: Any) -> Json:
+        """As are the results that it is compared with."""
+        is_short_number = isinstance(value, Decimal) and Decimal(str(float(value))) == value
+        return to_json(float(value) if is_short_number else value).value
 
 
 def paths_tested(condition: Condition) -> list[str]:
@@ -72,13 +80,28 @@ def holds(condition: Condition, lookup: references.Lookup) -> bool:
     found, value = references.follow(condition.ref, lookup), condition.value
     op = condition.op or ("true" if value is None else "==")
     try:
-        return bool(_COMPARISONS[op](found, references.resolve(value, lookup)))
+        wanted = references.resolve(value, lookup)
+        is_text_to_match = op in ("==", "!=") and isinstance(value, str) and value == wanted
+        return bool(_COMPARISONS[op](*((found, wanted) if is_text_to_match else _as_numbers(op, found, wanted))))
     except TypeError:
         if found is None:
             return False
         raise references.Unresolved(
             f"the condition cannot be tested: {dumps(found)[:60]} {op} {dumps(value)[:60]}"
         ) from None
+
+
+def _as_numbers(op: Operator, found: Json, wanted: Json) -> tuple[Any, Any]:
+    """A Decimal is recorded as text, and must still compare as the number that it is."""
+    if op == "contains" and isinstance(found, list):
+        return _as_numbers("in", wanted, found)[::-1]
+    if op == "contains" or (number := number_in(found)) is None:
+        return found, wanted
+    if op == "in":
+        has_it = isinstance(wanted, list) and any(number_in(x) == number for x in wanted if type(x) is not type(found))
+        return found, [found] if has_it else wanted
+    other = number_in(wanted)
+    return (number, other) if other is not None or op in ("true", "false") else (found, wanted)
 
 
 class _Schema(dict[str, Any]):

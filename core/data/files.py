@@ -71,7 +71,8 @@ class File:
         if media_type is not None and not re.fullmatch(r"[\w.+-]+/[\w.+-]+", str(media_type), re.ASCII):
             raise ConfigError(f"File: {media_type!r} is not a media type, such as 'image/png'.")
         if isinstance(source, str | os.PathLike):
-            name, source = name or os.fspath(source), _read(Path(source).expanduser())
+            path = os.path.expanduser(source)  # noqa: PTH111, since Path's raises for an unknown user
+            name, source = name or path, _read(Path(path))
         data = bytes(source)
         check_size(name or "The file", len(data))
         self._data: bytes | None = data

@@ -8,7 +8,7 @@ import dataclasses
 import io
 import math
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from decimal import Decimal
 from enum import Enum
@@ -107,7 +107,7 @@ class _Converter:
             return self._fields(value, serializer)
         if dataclasses.is_dataclass(value):
             return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        if isinstance(value, list | tuple | set | frozenset | Iterator):
+        if isinstance(value, list | tuple | set | frozenset | deque | Iterator):
             return _listed(value)
         return pydantic_core.to_jsonable_python(value, fallback=lambda other: self.convert(_last_resort(other)))
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from planact.cli.commands import decide, inspect_runs, memories, run, scenarios, serve, worker
+from planact.cli.commands import decide, files, inspect_runs, memories, run, scenarios, serve, worker
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -45,6 +45,7 @@ app.command()(run.fork)
 app.command()(decide.delete)
 app.command()(inspect_runs.runs)
 app.command()(inspect_runs.show)
+app.command()(files.files)
 app.command()(inspect_runs.report)
 app.command()(inspect_runs.trace)
 app.command()(scenarios.test)

@@ -139,11 +139,11 @@ async def existing_store(db: str | None) -> AsyncIterator["Store"]:
         yield store
 
 
-async def load_run(name: str, db: str | None) -> "StoredRun":
+async def load_run(name: str, db: str | None, *, images: bool = False) -> "StoredRun":
     from planact.engine.run.stored_run import StoredRun
 
     async with existing_store(db) as store:
-        return await StoredRun.load(store, await find_run(store, name))
+        return await StoredRun.load(store, await find_run(store, name), images=images)
 
 
 async def find_run(store: "Store", name: str, *, for_good: bool = False) -> str:

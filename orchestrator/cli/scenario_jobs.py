@@ -34,8 +34,9 @@ async def run_file(
     scenario, config = harness.scenario, runtime_of(orchestrator).config
     if not harness.mode.live:
         say(_notice(harness))
-    options: Any = options_of(scenario) | {name: value for name, value in given.items() if value and name != "reflect"}
-    options["inputs"] = scenario.spec.inputs | dict(given["inputs"] or {})
+    own = options_of(scenario)
+    options: Any = own | {name: value for name, value in given.items() if value and name != "reflect"}
+    options["inputs"] = dict(own["inputs"] or {}) | dict(given["inputs"] or {})
     options["reflect"] &= given["reflect"]
     if budget := given["budget"]:
         options["budget"] = replace(config.budget, **ceilings(budget))

@@ -1,10 +1,12 @@
-"""What requests may hold, and what responses do. No field names code, a file, a model or an endpoint."""
+"""What requests may hold, and what responses do. No field names code, a path, a model or an endpoint."""
 
+import base64
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from planact.core.budget import Budget, ceilings
+from planact.core.data.files import File
 from planact.core.errors import ConfigError
 from planact.core.journal.rows import RequestKind
 from planact.engine.run.result import Status, TaskStatus
@@ -35,10 +37,24 @@ class RunBudget(_Request):
         return Budget(**asked)
 
 
+class Upload(_Request):
+    name: str = Field(min_length=1, max_length=1_000)
+    data: str = Field(json_schema_extra={"contentEncoding": "base64"})
+    """The file's bytes, in base64."""
+
+    def to_file(self) -> File:
+        try:
+            return File(base64.b64decode("".join(self.data.split()), validate=True), self.name)
+        except ValueError:
+            raise ConfigError(f"The data of {self.name[:100]!r} is not base64. Leave out any `data:` prefix.") from None
+
+
 class NewRun(_Request):
     goal: str = Field(min_length=1)
     inputs: dict[str, Any] | None = None
     """Data that every task sees."""
+    files: list[Upload] = Field(default_factory=list, max_length=1_000)
+    """Images, PDFs or any other files."""
     conversation: _Name | None = None
     """Your runs with this id see the goals and results of those before. The server needs memory for it."""
     budget: RunBudget | None = None
@@ -125,6 +141,13 @@ class RequestPage(BaseModel):
     next: str | None = Field(description="Pass it as `before` for the next page. Null on the last.")
 
 
+class FileInfo(BaseModel):
+    name: str = Field(alias="$file", description="Download it from /runs/{run_id}/files/{name}.")
+    media_type: str
+    size: int
+    sha256: str
+
+
 class RunUsage(BaseModel):
     input_tokens: int
     output_tokens: int
@@ -158,6 +181,7 @@ class RunResult(RunAccepted):
     artifacts: dict[str, Any]
     usage_by_role: dict[str, RunUsage]
     usage_by_model: dict[str, RunUsage]
+    files: dict[str, FileInfo]
 
 
 class RestrictedResult(RunAccepted):
@@ -166,6 +190,7 @@ class RestrictedResult(RunAccepted):
     output: Any
     tasks: dict[str, TaskProgress]
     pending: list[RestrictedRequest]
+    files: dict[str, FileInfo]
 
 
 RunState = RunResult | RestrictedResult

@@ -20,6 +20,7 @@ from planact.engine.run.result import Status
 from planact.planner.plan import Plan
 from planact.service import bodies, server_sent_events
 from planact.service.access import Access
+from planact.service.file_routes import add_file_routes
 from planact.service.request_limits import guarded_route
 from planact.service.responses import ACTION, METERED, READ, Patience, problems
 from planact.service.runs import Runs, state_of
@@ -57,7 +58,7 @@ def router(
         approver: A dependency that returns the name of a member of staff, or None for anyone else. Staff then see and
             decide every caller's requests, and callers only answer questions. Without it, callers decide their own.
         restricted: Show callers only a run's answer, progress and files: no prompt, argument or tool's result.
-        max_body: In bytes.
+        max_body: In bytes. Uploaded files count, at four bytes for every three.
         requests_per_minute: For each caller. Only POST requests and reports count.
     """
     for name, limit in (("max_body", max_body), ("requests_per_minute", requests_per_minute)):
@@ -95,6 +96,7 @@ def router(
         given: RunOptions = {
             **options,
             "inputs": body.inputs,
+            "files": [upload.to_file() for upload in body.files],
             "conversation": body.conversation,
             "budget": (body.budget or bodies.RunBudget()).within(runs.ceiling),
             "caller": who.caller,
@@ -191,6 +193,7 @@ def router(
         """The run as one HTML page, with every prompt and reply."""
         return HTMLResponse(await orchestrator.report(run.id), headers=_REPORT_HEADERS)
 
+    add_file_routes(routes, orchestrator, access)
     return routes
 
 

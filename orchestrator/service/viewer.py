@@ -45,6 +45,7 @@ class Viewer:
             "output": written_answer(result),
             "tasks": {name: {"status": task.status.value} for name, task in result.tasks.items()},
             "pending": [self.request(request) for request in result.pending],
+            "files": result.files,
         }
 
     def request(self, request: Request) -> JsonObject:

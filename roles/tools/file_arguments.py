@@ -1,7 +1,8 @@
 """Files as a tool's arguments. A model names a file; guards and the journal see its reference; the function, itself."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from planact.core.data.files import NAME_FORMAT, File, is_reference
 from planact.core.data.json import Json, JsonObject, dumps
@@ -38,5 +39,10 @@ def asks_for_base64(name: str, schema: Json) -> bool:
     return '"string"' in text and bool(_BASE64.search(name + text))
 
 
-def are_references(value: Json) -> bool:
-    return is_reference(value) or (isinstance(value, list) and bool(value) and all(map(is_reference, value)))
+def each_file(value: Any, change: Callable[[File], Any]) -> Any:
+    """An argument with `change` applied to the file that it is, or to each of those that it lists."""
+    if isinstance(value, list):
+        return [each_file(entry, change) for entry in value]
+    if is_reference(value):
+        return change(File.from_reference(value))
+    return change(value) if isinstance(value, File) else value

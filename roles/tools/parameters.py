@@ -11,13 +11,13 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, ConfigDict, Field, PydanticUserError, TypeAdapter, create_model
 from pydantic.fields import FieldInfo
 
-from planact.core.data.files import NAME_FORMAT, File
+from planact.core.data.files import NAME_FORMAT, File, files_in, is_reference
 from planact.core.data.json import Json, JsonObject, dumps, loads
 from planact.core.data.schema import Shape, first_sentence, rewritten, validated, without_titles
 from planact.core.data.values import to_json
 from planact.core.errors import ConfigError
 from planact.roles.tools.docstrings import read_docstring
-from planact.roles.tools.file_arguments import are_references, asks_for_base64, with_references
+from planact.roles.tools.file_arguments import asks_for_base64, each_file, with_references
 from planact.roles.tools.signatures import docstring_of, is_context, resolved, signature_of
 
 _TYPE_SPELLINGS = {
@@ -49,15 +49,15 @@ class Parameters(ABC):
 
     def bind(self, arguments: JsonObject) -> dict[str, Any]:
         """The checked arguments, under the schema's names. Raises ValueError with every problem."""
-        files = {name: arguments[name] for name in self._take_content if are_references(arguments.get(name))}
-        arguments = arguments | {name: _each(value, lambda _: _STAND_IN) for name, value in files.items()}
+        files = {name: arguments[name] for name in self._take_content if any(files_in(arguments.get(name)))}
+        arguments = arguments | {name: each_file(value, lambda _: _STAND_IN) for name, value in files.items()}
         try:
             bound = self._validate(arguments)
         except ValueError:
             if (repaired := self._repaired(arguments)) == arguments:
                 raise
             bound = self._validate(repaired)
-        return bound | {name: _each(value, File.from_reference) for name, value in files.items()}
+        return bound | {name: _with_files(bound[name], given) for name, given in files.items()}
 
     async def keywords(self, bound: dict[str, Any], load: Callable[[File], Awaitable[File]]) -> dict[str, Any]:
         """What the function is called with: the bound arguments, and the bytes of the files among them."""
@@ -67,7 +67,7 @@ class Parameters(ABC):
             if not file.loaded:
                 file.load((await load(file)).data)
         contents = self._take_content & bound.keys()
-        return bound | {name: _each(bound[name], partial(self._content, name)) for name in contents}
+        return bound | {name: each_file(bound[name], partial(self._content, name)) for name in contents}
 
     def restore(self, result: Json) -> Any:
         """A recorded result as the type that the function returned."""
@@ -90,8 +90,8 @@ class Parameters(ABC):
         plain = {name: field for name, field in self._fields.items() if NAME_FORMAT not in dumps(field)}
         return {name for name, field in plain.items() if _is_binary(field) or asks_for_base64(name, field)}
 
-    def _content(self, name: str, value: Any) -> Any:
-        return base64.b64encode(value.data).decode() if isinstance(value, File) else value
+    def _content(self, name: str, file: File) -> str | bytes:
+        return base64.b64encode(file.data).decode()
 
     def _repaired(self, arguments: JsonObject) -> JsonObject:
         """Models often send a list or an object as JSON inside a string, and a null default as it is shown."""
@@ -161,9 +161,8 @@ class FunctionParameters(Parameters):
                     return restored
         return result
 
-    def _content(self, name: str, value: Any) -> Any:
-        takes_bytes = isinstance(value, File) and _is_binary(self._fields[name])
-        return value.data if takes_bytes else super()._content(name, value)
+    def _content(self, name: str, file: File) -> str | bytes:
+        return file.data if _is_binary(self._fields[name]) else super()._content(name, file)
 
     def _declare(self, function: Callable[..., Any], parameter: inspect.Parameter) -> None:
         name, tool, bare = parameter.name, self._tool, parameter.annotation is parameter.empty
@@ -225,5 +224,8 @@ def _is_binary(field: JsonObject) -> bool:
     return '"format":"binary"' in dumps(field)
 
 
-def _each(value: Any, change: Callable[[Any], Any]) -> Any:
-    return [change(entry) for entry in value] if isinstance(value, list) else change(value)
+def _with_files(checked: Any, given: Json) -> Any:
+    """A checked argument, with its files back in place of their stand-ins."""
+    if isinstance(given, list):
+        return [_with_files(*pair) for pair in zip(checked, given, strict=True)]
+    return File.from_reference(given) if is_reference(given) else checked

@@ -97,7 +97,7 @@ def report(
         from planact.cli.terminal.run_outcome import db_to_name
         from planact.views.html.report import render_report
 
-        stored = await load_run(run, db)
+        stored = await load_run(run, db, images=True)
         _write(
             output or f"{stored.record.id.replace(':', '-')}.html",
             [render_report(stored, db_to_name(database(db)))],

@@ -15,6 +15,7 @@ from planact.cli.common import (
     ModelOption,
     RunArgument,
     execute,
+    expanded,
     json_or_text,
     load_run,
     parse_json,
@@ -63,6 +64,9 @@ def run(
     inputs: Annotated[
         list[str] | None, typer.Option("--input", metavar="NAME=VALUE", help="Data for the tasks: JSON or text.")
     ] = None,
+    files: Annotated[
+        list[str] | None, typer.Option("--file", "-f", metavar="FILE", help="An image, a PDF or any file to attach.")
+    ] = None,
     plan: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own plan, as JSON.")] = None,
     no_reflect: Annotated[bool, typer.Option("--no-reflect", help="Repair no task, and skip the review.")] = False,
     review_plan: Annotated[bool, typer.Option("--review-plan", help="Approve the plan before it runs.")] = False,
@@ -97,6 +101,7 @@ def run(
         from planact.api.run_options import RunOptions, launch_of
         from planact.cli.drive_run import drive
         from planact.cli.team_flags import TeamFlags
+        from planact.core.data.files import File
         from planact.planner.plan import Plan
 
         conventions = {"day_first": day_first, "decimal": decimal, "encoding": encoding}
@@ -122,6 +127,7 @@ def run(
             config = replace(config, limits=replace(config.limits, steps=max_steps))
         options = RunOptions(
             inputs=_inputs(inputs or []),
+            files=[File(expanded(path)) for path in files or ()],
             plan=Plan.from_json(_read(plan)) if plan else None,
             reflect=not no_reflect,
             review_plan=review_plan,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from planact.cli.commands.run import BaseUrlOption, RolesOption
-from planact.cli.common import DbOption, Exit, JsonOption, ModelOption, RunArgument, execute, load_run
+from planact.cli.common import DbOption, Exit, JsonOption, ModelOption, RunArgument, execute, existing_store, load_run
 from planact.cli.terminal.streams import reserving_stdout, say
 from planact.core.errors import ConfigError
 
@@ -109,10 +109,12 @@ def capture(
         from planact.scenario.run.trial import Trial, judge
 
         stored = await load_run(run, db)
+        async with existing_store(db) as store:
+            files = await stored.read_files(store, given=True)
         OFFLINE.set(True)  # the user's module is about to be imported, and its model needs no key
         team = TeamFlags.of_run(stored.job.origin, model=None, base_url=None, roles=roles or [])
-        recording = capture(stored, _team_in_file(team, file.parent), file)
-        say(f"Wrote {file} and {recording}.")
+        recording = capture(stored, _team_in_file(team, file.parent), file, files)
+        say(f"Wrote {file} and {recording}" + (f", with its files in {file.with_suffix('.files')}." if files else "."))
         if stored.job.validators:
             say("The run had validators of its own: name them in the scenario, under `validators`.")
         if stopped_short(stored):

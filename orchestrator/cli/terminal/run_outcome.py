@@ -42,6 +42,9 @@ def headline(result: Result) -> str:
 def next_steps(result: Result, db: str, flags: Sequence[str] = ()) -> list[str]:
     """`flags` are those that the run does not remember, and that a resume therefore needs again."""
     lines = []
+    if result.files:
+        names = ", ".join(list(result.files)[:5]) + ", …" * (len(result.files) > 5)
+        lines.append(f"To save its files ({names}): {command('files', result.run_id, db, '-o', '.')}")
     for request in result.pending:
         lines += ["", describe(request)]
         lines += [f"  {c}" for c in commands.decision_commands(result.run_id, db_to_name(db), request.id, request.kind)]

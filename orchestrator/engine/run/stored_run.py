@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Self, TypeVar
 
 from planact.core.budget import Budget
-from planact.core.data.files import File, by_name
+from planact.core.data.files import File, by_name, files_in
 from planact.core.data.schema import Shape
 from planact.core.errors import NotFoundError
 from planact.core.journal import keys
@@ -46,6 +46,12 @@ class StoredRun:
                 with suppress(NotFoundError):
                     stored.images[file.sha256], room = await store.read_file(record.number, file), room - file.size
         return stored
+
+    async def read_files(self, store: Store, *, given: bool) -> list[File]:
+        """With their bytes: all that any attempt at a task made, and if asked those that the run was given."""
+        made = files_in([step.data["files"] for step in self.history.with_files])
+        wanted = dict.fromkeys([*made, *(files_in(self.job.inputs) if given else ())])
+        return [await store.read_file(self.record.number, file) for file in wanted]
 
     async def derive(self, view: Callable[[Self], _T]) -> _T:
         """Anything that needs the `scheduler`, without holding up the event loop if the run is large."""

@@ -53,6 +53,11 @@ class Scenario:
             return path
         return path.with_name(f"{path.name.removesuffix(RECORDING_SUFFIX)}.{self.case_id}{RECORDING_SUFFIX}")
 
+    @property
+    def files_folder(self) -> Path:
+        """Beside the recording, for all cases."""
+        return self.folder / f"{(self.spec.recording or self.path.stem).removesuffix(RECORDING_SUFFIX)}.files"
+
     def where(self, *address: str | int) -> str:
         return f"{self.path}:{self.document.nearest(address).line}"
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
 from planact.core.budget import Limits, ceilings
+from planact.core.data.files import File
 from planact.core.data.json import Json, JsonObject, dumps, jsonable
 from planact.core.errors import ConfigError
 from planact.core.journal import keys
@@ -19,6 +21,7 @@ from planact.planner.plan import record_of
 from planact.scenario.discovery import RECORDING_SUFFIX
 from planact.scenario.file.load import Scenario
 from planact.scenario.file.yaml_source import FORMAT, save
+from planact.scenario.replay.recorded_files import save_files
 from planact.scenario.replay.recording import recording_of, without_secrets
 from planact.scenario.run.harness import Harness, Mode
 from planact.scenario.run.trial import Trial, record, run_trial
@@ -27,7 +30,7 @@ _HEADER = "# Captured from a run. If that run went wrong, make `expect` say what
 _LONGEST_OUTPUT = 20_000
 
 
-def capture(stored: StoredRun, team: JsonObject, path: Path) -> Path:
+def capture(stored: StoredRun, team: JsonObject, path: Path, files: Sequence[File] = ()) -> Path:
     """`team` holds the scenario's `roles`, `orchestrator` and `validators`. Returns the recording's path."""
     recording = path.with_name(path.stem + RECORDING_SUFFIX)
     if path.suffix.lower() not in (".yaml", ".yml"):
@@ -57,6 +60,7 @@ def capture(stored: StoredRun, team: JsonObject, path: Path) -> Path:
     yaml.width = 100_000
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.dump(_for_yaml(without_secrets(jsonable(document))), text)
+    save_files(path.with_suffix(".files"), files)
     recording_of(stored.history).write(recording)
     save(path, _HEADER + text.getvalue())
     return recording

@@ -100,7 +100,7 @@ def _of_tool(
     """A tool is unchanged if that release would describe it as recorded, though today's says more of it."""
     described, typed = (f"the {part} of the tool {name} of {owner}" for part in ("description", "parameters"))
     if described in now:
-        then = next(tool.spec for tool in tools if isinstance(tool, Tool) and tool.name == name)
+        then = next(tool.first_spec for tool in tools if isinstance(tool, Tool) and tool.name == name)
         yield described, now[described].text if then.description.split() == text.split() else text
         if schema and outline(schema) != outline(then.parameters):
             yield typed, outline(schema)

@@ -28,8 +28,10 @@ from planact.core.redaction import MARK, Redact, Redactor
 from planact.engine.run.journal import History
 from planact.roles.tools.tool import Effect
 from planact.roles.tools.workspace_tools import RESERVED_NAMES
-from planact.scenario.file.yaml_source import FORMAT, other_format, read_text, save
+from planact.scenario.file.yaml_source import read_text, save
 
+FORMAT = 2
+"""Every earlier format is read too. The second added the user's words, and files."""
 MAX_BYTES = 500_000_000
 
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
@@ -43,7 +45,7 @@ class _Entry(BaseModel):
 
 
 class _Stamp(BaseModel):
-    format: int
+    format: int = Field(ge=1)
 
 
 class RecordedModel(_Entry):
@@ -76,7 +78,11 @@ class ToolResult(_Entry):
     returns: Any = None
     error: str | None = None
     cut_short: bool = False
+    withheld: bool = False
+    """The write was made, and `returns` only says why its result is not there."""
     artifacts: JsonObject = Field(default_factory=dict)
+    files: list[JsonObject] = Field(default_factory=list)
+    """References to those in `returns` and `artifacts`."""
 
 
 class Binding(_Entry):
@@ -126,8 +132,10 @@ class Recording(_Entry):
         text = read_text(path, MAX_BYTES)
         try:
             # First, since a later format has keys that would look like damage.
-            if (found := _Stamp.model_validate_json(text).format) not in range(1, FORMAT + 1):
-                raise ConfigError(f"{path}: {other_format(found)}")
+            if (found := _Stamp.model_validate_json(text).format) > FORMAT:
+                raise ConfigError(
+                    f"{path} is of format {found}, and this planact reads up to {FORMAT}; upgrade planact."
+                )
             recording = cls.model_validate_json(text)
             for exchange in recording.replies.values():
                 reply_from(exchange.reply or {})
@@ -230,6 +238,11 @@ def _results(history: History) -> dict[str, ToolResult]:
     artifacts: dict[str, JsonObject] = defaultdict(dict)
     for step in history.of_kind(Kind.ARTIFACT):
         artifacts[keys.call_of_origin(step.data["origin"])][step.data["name"]] = step.data["content"]
+    files: dict[str, list[JsonObject]] = defaultdict(list)
+    for made in history.with_files:
+        files[keys.call_of_origin(made.data["origin"]) if made.kind is Kind.ARTIFACT else made.key] += made.data[
+            "files"
+        ]
     results = {}
     for intent in sorted(history.of_kind(Kind.CALL), key=lambda step: in_order(step.key)):
         key, tool = keys.call_of(intent.key), intent.data["tool"]
@@ -242,7 +255,9 @@ def _results(history: History) -> dict[str, ToolResult]:
             returns=outcome.get("data"),
             error=outcome.get("error"),
             cut_short=not outcome,
+            withheld=intent.data["effect"] == "write" and bool(outcome.get("withheld")),
             artifacts=artifacts.get(key, {}),
+            files=files.get(key, []),
         )
     return results
 

@@ -11,6 +11,7 @@ from planact.api.imports import declared_team, load_object
 from planact.api.orchestrator import Orchestrator, runtime_of, variant
 from planact.api.run_options import RunOptions
 from planact.core.budget import Budget, Limits
+from planact.core.data.files import File
 from planact.core.data.json import Json, JsonObject
 from planact.core.errors import ConfigError, unknown
 from planact.models.http.endpoint import OFFLINE
@@ -19,6 +20,7 @@ from planact.roles.role import Role, as_tools
 from planact.roles.tools.tool import Tool, Toolset
 from planact.scenario.file.load import Scenario
 from planact.scenario.file.spec import RoleSpec, ScenarioTool
+from planact.scenario.replay.recorded_files import with_files
 from planact.scenario.replay.toolset_replay import never_called
 
 _BUILT_IN = ("analyst", "researcher", "coder", "writer", "mcp_server", "mcp_servers")
@@ -64,8 +66,13 @@ def options_of(scenario: Scenario) -> RunOptions:
         validators = [scenario.function(reference) for reference in spec.validators]
     with scenario.at("output"):
         output = load_object(spec.output, scenario.folder) if isinstance(spec.output, str) else spec.output
+    with scenario.at("inputs"):
+        inputs = {name: with_files(scenario, value) for name, value in spec.inputs.items()}
+    with scenario.at("files"):
+        files = [File(scenario.folder / Path(path).expanduser()) for path in spec.files]
     return RunOptions(
-        inputs=spec.inputs,
+        inputs=inputs,
+        files=files,
         plan=scenario.plan(),
         output=output,
         validators=validators,

@@ -7,8 +7,7 @@ from functools import partial
 from planact.api.orchestrator import Orchestrator, runtime_of, variant
 from planact.scenario.expect.problems import ScenarioProblem
 from planact.scenario.file.load import Scenario
-from planact.scenario.file.yaml_source import FORMAT
-from planact.scenario.replay.recording import Recording
+from planact.scenario.replay.recording import FORMAT, Recording
 from planact.scenario.replay.toolset_replay import Toolsets
 from planact.scenario.run.injected_faults import Faults
 from planact.scenario.run.model_replies import ModelReplies

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from planact.api.orchestrator import Orchestrator, runtime_of, variant
+from planact.core.data.files import File
 from planact.core.errors import PlanError, unknown
 from planact.core.journal import keys
 from planact.core.journal.status import Status
@@ -37,6 +38,8 @@ class Ended:
     stored: StoredRun
     unused_decisions: list[int]
     config: Config
+    files: list[File]
+    """Those that its tools made."""
 
 
 async def _complete(orchestrator: Orchestrator, launch: Launch) -> Result:
@@ -75,7 +78,7 @@ class ScenarioRunner:
             requests = open_requests(stored.history, stored.scheduler) if result.status is Status.WAITING else []
             if self._crashed or not any([await self._decide(orchestrator, launch.run_id, step) for step in requests]):
                 unused = sorted(set(range(len(self._scenario.spec.decisions))) - self._decided)
-                return Ended(result, stored, unused, engine.config)
+                return Ended(result, stored, unused, engine.config, await stored.read_files(engine.store, given=False))
             launch = Launch(launch.run_id, code=launch.code)
 
     async def _crash(self, store: Store, run_id: str) -> None:

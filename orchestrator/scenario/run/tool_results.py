@@ -1,19 +1,23 @@
 """The tool calls of a scenario's run: each gets a fault, a stub, its recorded result, or the real function."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from planact.core.data.json import Json, JsonObject, dumps
-from planact.core.errors import ToolError
+from planact.core.data.values import to_json
+from planact.core.errors import ConfigError, ToolError
 from planact.core.stops import Interrupted
 from planact.roles.tools.call_user_code import call
 from planact.roles.tools.context import ToolContext
+from planact.roles.tools.invoker import Unrepresentable
 from planact.roles.tools.tool import Tool
 from planact.roles.tools.workspace_tools import RESERVED_NAMES
 from planact.roles.work_context import Hook
 from planact.scenario.expect.problems import ScenarioProblem, not_recorded, shown, step_name
 from planact.scenario.file.base_model import fits
 from planact.scenario.file.load import Scenario
+from planact.scenario.replay.recorded_files import recorded_file, with_files
 from planact.scenario.replay.recording import STAND_IN, Recording, ToolResult, arguments_text
 from planact.scenario.run.injected_faults import Faults
 
@@ -53,7 +57,10 @@ class ToolResults:
             if fits(stub.arguments, arguments):
                 if stub.error:
                     raise ToolError(stub.error)
-                return stub.returns
+                with self._files_at_hand(key):
+                    returns, files = to_json(with_files(self.scenario, stub.returns))
+                context.workspace.hold(files)
+                return returns
         if tool.name in RESERVED_NAMES or (spec and spec.real):
             return await proceed()
         if (recorded := self._recorded(key, tool, arguments)) is not None:
@@ -84,13 +91,26 @@ class ToolResults:
 
     async def _replay(self, recorded: ToolResult, context: ToolContext) -> Json:
         self._replayed.add(context.key)
+        with self._files_at_hand(context.key):
+            context.workspace.hold([recorded_file(self.scenario.files_folder, file) for file in recorded.files])
         for name, content in recorded.artifacts.items():
             await context.workspace.write(name, content)
         if recorded.cut_short:
             raise TimeoutError
         if recorded.error is not None:
             raise ToolError(recorded.error)
+        if recorded.withheld:
+            raise Unrepresentable(recorded.returns)
         return recorded.returns
+
+    @contextmanager
+    def _files_at_hand(self, key: str) -> Iterator[None]:
+        """A file that is missing is the scenario's fault, and must not pass for the tool's error."""
+        try:
+            yield
+        except ConfigError as error:
+            self.problems[key] = ScenarioProblem(str(self.scenario.path), str(error))
+            raise Interrupted(str(error)) from None
 
 
 async def _refuse_stand_in() -> Json:

@@ -20,6 +20,7 @@ from planact.scenario.expect.check_result import Checks
 from planact.scenario.expect.problems import ScenarioProblem
 from planact.scenario.file.load import Scenario
 from planact.scenario.replay import drift
+from planact.scenario.replay.recorded_files import save_files
 from planact.scenario.replay.recording import Recording, recording_of
 from planact.scenario.replay.user_words import words_of
 from planact.scenario.run.build import options_of, orchestrator_of
@@ -113,6 +114,7 @@ def record(harness: Harness, ended: Ended, recording: Recording | None = None) -
     words = {label: each.text for label, each in words_of(ended.config, ended.stored.job).items()}
     recording = recording or recording_of(ended.stored.history)
     recording = recording.model_copy(update={"toolsets": harness.toolsets.listings, "words": words})
+    save_files(harness.scenario.files_folder, ended.files)
     if recording == harness.recording:
         return ""
     recording.write(harness.scenario.recording)

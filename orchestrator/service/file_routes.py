@@ -1,0 +1,50 @@
+"""The routes that list and download a run's files."""
+
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import APIRouter, Depends, Response
+
+from planact.api.orchestrator import Orchestrator, runtime_of
+from planact.core.data.files import UNKNOWN_TYPE, File
+from planact.core.errors import NotFoundError
+from planact.engine.run.stored_run import StoredRun
+from planact.service import bodies
+from planact.service.access import Access
+from planact.service.responses import READ
+from planact.stores.store import RunRecord
+
+
+def add_file_routes(routes: APIRouter, orchestrator: Orchestrator, access: Access) -> None:
+    async def files(run: Annotated[RunRecord, Depends(access.run)]) -> dict[str, File]:
+        async with runtime_of(orchestrator).open() as host:
+            return await (await StoredRun.load(host.engine.store, run.id)).derive(lambda stored: stored.files)
+
+    @routes.get("/runs/{run_id}/files", responses=READ)
+    async def list_files(known: Annotated[dict[str, File], Depends(files)]) -> list[bodies.FileInfo]:
+        """The files that the run was given, and those that it has made."""
+        return [bodies.FileInfo(**file.reference) for file in known.values()]
+
+    @routes.get(
+        "/runs/{run_id}/files/{name}", response_class=Response, responses={200: {"content": {"*/*": {}}}} | READ
+    )
+    async def download_file(
+        name: str, run: Annotated[RunRecord, Depends(access.run)], known: Annotated[dict[str, File], Depends(files)]
+    ) -> Response:
+        """One file's bytes, as an attachment."""
+        if name not in known:
+            raise NotFoundError("The run has no file of this name.")
+        async with runtime_of(orchestrator).open() as host:
+            return _download(await host.engine.store.read_file(run.number, known[name]))
+
+
+def _download(file: File) -> Response:
+    """A file comes from a user, a model or a tool. Whatever it holds, no page or script tag can run it."""
+    headers = {
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(file.name, safe='')}",
+        "Content-Security-Policy": "sandbox; default-src 'none'",
+        "X-Content-Type-Options": "nosniff",
+        "Cache-Control": "private, no-cache",
+    }
+    is_inert = file.is_pdf or file.media_type.startswith("image/")
+    return Response(file.data, headers=headers, media_type=file.media_type if is_inert else UNKNOWN_TYPE)
