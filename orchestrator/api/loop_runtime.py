@@ -6,7 +6,7 @@ from planact.api.active_runs import ActiveRuns
 from planact.api.background.service import SHUT_DOWN, Background
 from planact.core.errors import require
 from planact.engine.config import Config
-from planact.engine.run.active_run import outlast
+from planact.engine.run.outlast import outlast
 from planact.engine.runtime import Engine
 
 

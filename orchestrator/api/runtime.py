@@ -6,9 +6,10 @@ from contextlib import asynccontextmanager
 
 from planact.api.loop_runtime import LoopRuntime
 from planact.api.run_handle import Run
+from planact.core.journal.status import Status
 from planact.engine.config import Config
 from planact.engine.run.active_run import Launch
-from planact.engine.run.result import Result, Status
+from planact.engine.run.result import Result
 
 
 class Runtime:

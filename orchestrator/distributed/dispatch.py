@@ -11,6 +11,7 @@ from temporalio.exceptions import CancelledError, TerminatedError
 from temporalio.service import RPCError
 
 from planact.core.errors import NotFoundError, StoreError
+from planact.core.journal.keys import WorkKind
 from planact.core.journal.steps import Kind
 from planact.core.stops import Interrupted, OverBudget, Waiting
 from planact.distributed.temporal_client import UNIT_ATTEMPTS, TemporalClient
@@ -50,7 +51,7 @@ class TemporalDispatcher:
         if not self._began:
             self._began = True
             # Holds that no retry would settle: all from before this term, and a dead driver's own.
-            executor.ledger.write_off("" if self._lease.epoch == ref.term + 1 else "closing/")
+            executor.ledger.write_off("" if self._lease.epoch == ref.term + 1 else WorkKind.CLOSING)
         while journal.outcome(work.scope) is None:
             await journal.commit()
             self._out.add(work.scope)
@@ -66,7 +67,7 @@ class TemporalDispatcher:
                 await self._confirm_lease()
                 halt = await halt_of(self._store, ref)
             if lost:
-                executor.ledger.write_off(f"{work.scope}/")
+                executor.ledger.write_off(work.scope)
                 raise Interrupted(lost)
             # With no halt, it gave up its place. Nor does a wait count if a person has decided since the unit looked.
             if halt and (halt["status"] != Waiting.status or halt["decisions"] >= decisions_in(journal, work.scope)):

@@ -11,6 +11,7 @@ from temporalio.service import RPCError
 from planact.core.budget import Budget, ceilings
 from planact.core.data.json import dumps
 from planact.core.errors import ConfigError, ConflictError, NotFoundError, StoreError
+from planact.core.journal import keys
 from planact.core.journal.steps import Step
 from planact.core.offload import sized
 from planact.core.stops import Interrupted
@@ -18,7 +19,7 @@ from planact.distributed.temporal_client import TemporalClient
 from planact.engine.events.event_feed import EventFeed
 from planact.engine.job import Job, JobCode
 from planact.engine.run.active_run import ActiveRun, Launch
-from planact.engine.run.journal import CANCEL_KEY, RunJournal
+from planact.engine.run.journal import RunJournal
 from planact.engine.run.result import Result, result_of
 from planact.engine.run.stored_run import StoredRun
 from planact.engine.runtime import Engine
@@ -27,11 +28,13 @@ from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.budget_ledger import budget_in_force
 from planact.stores.claims import Ref, leave_opening
 from planact.stores.group_commit import Lease
+from planact.stores.live_text import TextReader
 
 logger = logging.getLogger("planact")
 
-_FIRST_PAUSE, _LONGEST_WATCHED_PAUSE, _LONGEST_PAUSE = 0.05, 0.25, 2
+_FIRST_PAUSE, _LONGEST_WATCHED_PAUSE, _LONGEST_PAUSE = 0.05, 0.1, 2
 _FAILED_READS = 3
+_PATIENCE_SECONDS = 1
 
 
 class RemoteRun(ActiveRun):
@@ -39,7 +42,9 @@ class RemoteRun(ActiveRun):
 
     def __init__(self, link: TemporalClient, engine: Engine, launch: Launch, *, follow: bool) -> None:
         super().__init__(engine, launch)
-        self.feed = EventFeed(launch.run_id, self.feed.redactor)  # the listeners hear from the worker that drives
+        # The listeners hear from the worker that drives.
+        self.feed = EventFeed(launch.run_id, self.feed.redactor, streams=launch.streams)
+        self._texts: TextReader | None = None
         self._link, self._follows = link, follow
         self._woken = asyncio.Event()
 
@@ -64,7 +69,7 @@ class RemoteRun(ActiveRun):
     async def claim(self, stored: StoredRun) -> Lease | None:
         launch, store, record = self.launch, self.store, stored.record
         # Cancelling a run that no worker has taken up needs no worker.
-        if record.term is None or (stored.history.get(CANCEL_KEY) and record.term == record.epoch):
+        if record.term is None or (stored.history.get(keys.CANCEL) and record.term == record.epoch):
             try:
                 return await store.claim(record.id)
             except ConflictError:
@@ -78,7 +83,7 @@ class RemoteRun(ActiveRun):
 
     async def drive(self, job: Job, code: JobCode, lease: Lease, steps: list[Step]) -> Result:
         journal = RunJournal(self.store, lease, self.feed.redactor, steps, shared=False)
-        if journal.get(CANCEL_KEY):
+        if journal.get(keys.CANCEL):
             return await self._end_here(job, code, lease, steps)
         assert lease.epoch is not None
         ref, ending = Ref(self.launch.run_id, lease.run, lease.epoch), Ending("running", "The run is under way.")
@@ -116,8 +121,20 @@ class RemoteRun(ActiveRun):
         await journal.commit()
         budget = launch.budget or budget_in_force(journal, job.budget)
         await leave_opening(self.store, journal.lease, {"budget": ceilings(budget), "restart": launch.restart})
-        await self._link.start(ref, self._link.run_queue)
+        if launch.streams:
+            await self._text_reader(ref.number).ask()
+        # The run is stored, so whoever submitted it need not wait for a Temporal that may be down.
+        loop = asyncio.get_running_loop()
+        patience = loop.call_later(_PATIENCE_SECONDS, self.is_accepted.set)
+        try:
+            await self._link.start(ref, self._link.run_queue)
+        finally:
+            patience.cancel()
         await self.store.pass_on(journal.lease)
+
+    def _text_reader(self, run: int) -> TextReader:
+        self._texts = self._texts or TextReader(self.store, run)
+        return self._texts
 
     async def _keep(self, job: Job, journal: RunJournal, error: Exception) -> Ending:
         """A submitted run is left for its service to pick up and try again. Any other is the caller's to resume."""
@@ -141,9 +158,13 @@ class RemoteRun(ActiveRun):
                 try:
                     # The record first, so that no step can be missed behind a run that has stopped.
                     record = await self.store.record(self.launch.run_id)
-                    for step in await self.store.steps(record.number, after=seq):
-                        self.feed.step(step)
-                        seq = step.seq
+                    steps = await self.store.steps(record.number, after=seq)
+                    for news in await self._text_reader(record.number).among(steps) if self.feed.listening else steps:
+                        if isinstance(news, Step):
+                            self.feed.step(news)
+                            seq = news.seq
+                        else:
+                            self.feed.text(*news)
                     if record.status != "running":
                         return
                     failures = 0

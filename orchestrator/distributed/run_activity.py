@@ -8,13 +8,14 @@ from temporalio import activity
 
 from planact.core.budget import Budget
 from planact.core.errors import ConfigError, ConflictError, PlanError
+from planact.core.journal.status import Status
 from planact.core.stops import Interrupted
 from planact.distributed.dispatch import TemporalDispatcher
 from planact.distributed.remote_run import RemoteRun
 from planact.distributed.temporal_client import TemporalClient, attend, ticket, try_again
 from planact.engine.job import JobCode
 from planact.engine.run.active_run import ActiveRun, Launch
-from planact.engine.run.result import Result, Status
+from planact.engine.run.result import Result
 from planact.engine.run.stored_run import StoredRun
 from planact.engine.runtime import Engine
 from planact.stores.claims import Ref, claim, opening_of

@@ -1,6 +1,6 @@
 """What a worker keeps of a run between its units of work, so that each unit costs only what is new since the last.
 
-A *desk* is a journal with the scheduler and the ledger built over it. It serves one unit at a time, because a unit's
+A cached run is a journal with the scheduler and the ledger built over it. It serves one unit at a time, since a unit's
 steps are in its journal before they are committed, and no other unit may see those that then never are.
 """
 
@@ -13,7 +13,7 @@ from planact.core.data.json import dumps
 from planact.core.journal.steps import Kind, Step
 from planact.core.offload import sized
 from planact.core.redaction import Redact
-from planact.engine.events.event_feed import EventFeed
+from planact.distributed.worker_feed import WorkerFeed
 from planact.engine.job import Job, JobCode
 from planact.engine.run.journal import RunJournal
 from planact.engine.runtime import Engine
@@ -26,7 +26,7 @@ _KEPT_SECONDS = 60
 
 
 class _Mirror:
-    """One term of a run, as far as it is committed. Its desks share these steps, so each is read once."""
+    """One term of a run, as far as it is committed. Its cached runs share these steps, so each is read once."""
 
     def __init__(self, engine: Engine, ref: Ref, job: Job) -> None:
         self.engine, self.ref, self.job = engine, ref, job
@@ -37,7 +37,7 @@ class _Mirror:
 
     async def steps_after(self, seq: int) -> Sequence[Step]:
         fresh = await self.engine.store.steps(self.ref.number, after=self._last())
-        last = self._last()  # another desk may have read meanwhile
+        last = self._last()  # another unit may have read meanwhile
         self._steps += [step for step in fresh if step.seq > last]
         return self._steps[bisect_right(self._steps, seq, key=lambda step: step.seq) :]
 
@@ -59,7 +59,8 @@ class CachedRun:
         self.journal = _MirroredJournal(engine.store, lease, self.redactor, steps, shared=True)
         self.journal.mirror = mirror
         scheduler = Scheduler(mirror.job, self.journal.outcome)
-        self.executor = Executor(engine, run_id, scheduler, mirror.code, self.journal, EventFeed(run_id, self.redactor))
+        self.feed = WorkerFeed(engine.store, mirror.ref, self.redactor)
+        self.executor = Executor(engine, run_id, scheduler, mirror.code, self.journal, self.feed)
         self._results_seen = len(self.journal.of_kind(Kind.RESULT))
         self._unit_began = len(steps)
 

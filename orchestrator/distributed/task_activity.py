@@ -7,11 +7,11 @@ from contextlib import AsyncExitStack
 import anyio
 
 from planact.core.errors import ConfigError
+from planact.core.journal import keys
 from planact.core.stops import Halt, Interrupted
 from planact.distributed.dispatch import decisions_in
 from planact.distributed.run_cache import CachedRun, RunCache
 from planact.distributed.temporal_client import TemporalClient, attend, ticket
-from planact.engine.run.journal import CANCEL_KEY
 from planact.engine.runtime import Engine, with_fallbacks
 from planact.engine.schedule.scheduler import Work
 from planact.engine.work.budget_ledger import BudgetBusy
@@ -57,14 +57,14 @@ class TaskActivity:
         self._cache.put_back(cached)
 
     async def _halt_in(self, cached: CachedRun, work: Work) -> Halt | None:
-        if cached.journal.get(CANCEL_KEY):
+        if cached.journal.get(keys.CANCEL):
             return Interrupted("The run was cancelled.")
         executor, model = cached.executor, cached.mirror.code.model
-        executor.ledger.write_off(f"{work.scope}/")
+        executor.ledger.write_off(work.scope)
         # The hold it waits for may be a dead worker's, which only a retry settles, and that retry needs a place.
         executor.ledger.patience = self._link.settings.heartbeat_timeout
         try:
-            async with AsyncExitStack() as stack:
+            async with AsyncExitStack() as stack, cached.feed.relaying():
                 for entry in with_fallbacks(model) if model else ():
                     await stack.enter_async_context(entry.connect())
                 await executor.perform(work)

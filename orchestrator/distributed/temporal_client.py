@@ -17,9 +17,10 @@ from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, Tele
 from temporalio.service import RPCError, RPCStatusCode
 
 from planact.core.errors import ConfigError, unknown
+from planact.core.journal import keys
 from planact.engine.config import Config
 from planact.engine.temporal_config import Temporal, run_queue_of
-from planact.stores.claims import DRIVER, Ref
+from planact.stores.claims import Ref
 from planact.stores.sqlite import MEMORY
 
 DRIVE, PERFORM = "planact.drive", "planact.perform"
@@ -61,7 +62,7 @@ class TemporalClient:
 
     async def start(self, ref: Ref, queue: str) -> ActivityHandle[Any]:
         """Start the activity, or join it if it is under way. Raises RPCError."""
-        driving = ref.scope == DRIVER
+        driving = ref.scope == keys.DRIVER
         return await self.client.start_activity(
             DRIVE if driving else PERFORM,
             ref,

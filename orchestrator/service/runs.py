@@ -11,13 +11,14 @@ from planact.api.background.watching import until_stopped
 from planact.api.orchestrator import Orchestrator, runtime_of
 from planact.api.run_options import RunOptions, launch_of, run_id_from
 from planact.core.errors import ConfigError, ConflictError, NotFoundError, ShuttingDown, StoreError
+from planact.core.journal.status import FINAL_STATUSES, Status
 from planact.core.journal.steps import Kind
 from planact.core.offload import sized
-from planact.engine.run.result import Result, Status
+from planact.engine.run.result import Result
 from planact.service import bodies
 from planact.service.request_limits import json_response
 from planact.service.viewer import Viewer
-from planact.stores.store import FINAL_STATUSES, RunRecord
+from planact.stores.store import RunRecord
 
 _HEALTH_SECONDS = 5  # other statements wait far longer for a database that is restarting
 

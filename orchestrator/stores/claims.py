@@ -3,10 +3,9 @@
 from dataclasses import dataclass, replace
 
 from planact.core.data.json import JsonObject, dumps, loads
+from planact.core.journal import keys
 from planact.stores.group_commit import Lease
 from planact.stores.store import Store
-
-DRIVER = "run/driver"
 
 
 @dataclass(frozen=True)
@@ -16,7 +15,7 @@ class Ref:
     run_id: str
     number: int
     term: int
-    scope: str = DRIVER
+    scope: str = keys.DRIVER
 
     def to(self, scope: str) -> "Ref":
         return replace(self, scope=scope)

@@ -69,6 +69,11 @@ MIGRATIONS: list[list[str]] = [
         END $$""",
         """CREATE TRIGGER delete_unused_file AFTER DELETE ON run_files
             FOR EACH ROW EXECUTE FUNCTION delete_unused_file()""",
+        "ALTER TABLE runs ADD COLUMN conversation TEXT",
+        "CREATE INDEX runs_by_conversation ON runs (conversation, number) WHERE conversation IS NOT NULL",
+        """CREATE TABLE live_text (
+            run BIGINT NOT NULL REFERENCES runs ON DELETE CASCADE, key TEXT NOT NULL, text TEXT NOT NULL,
+            at DOUBLE PRECISION NOT NULL, PRIMARY KEY (run, key))""",
     ],
 ]
 

@@ -61,6 +61,11 @@ MIGRATIONS: list[list[str]] = [
             DELETE FROM files WHERE sha256 = old.sha256
                 AND NOT EXISTS (SELECT 1 FROM run_files WHERE sha256 = old.sha256);
         END""",
+        "ALTER TABLE runs ADD COLUMN conversation TEXT",
+        "CREATE INDEX runs_by_conversation ON runs (conversation, number) WHERE conversation IS NOT NULL",
+        """CREATE TABLE live_text (
+            run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, key TEXT NOT NULL, text TEXT NOT NULL,
+            at REAL NOT NULL, PRIMARY KEY (run, key))""",
     ],
 ]
 

@@ -13,13 +13,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from planact.core.data.files import File
-from planact.core.data.json import JsonObject, loads
+from planact.core.data.json import JsonObject, digest, loads
 from planact.core.errors import ConflictError, NotFoundError, StoreError, expect
+from planact.core.journal.status import FINAL_STATUSES as FINAL_STATUSES
 from planact.core.journal.steps import Kind, Step
 from planact.stores.group_commit import Committer, Lease, PendingStep
 from planact.stores.owners import POLL_SECONDS, Owner
 
-FINAL_STATUSES = ("succeeded", "partial", "failed", "cancelled")
 ID_OF_RUN = "(SELECT runs.id FROM runs WHERE runs.number = run)"
 """For a query on another table, whose column `run` holds a run's number."""
 
@@ -80,14 +80,16 @@ class Store(ABC):
             await asyncio.wait([writer, keeper])
             await self._owner.retire()
 
-    async def create(self, run_id: str, caller: str | None, goal: str, job: str) -> Lease | None:
+    async def create(
+        self, run_id: str, caller: str | None, goal: str, job: str, conversation: str | None = None
+    ) -> Lease | None:
         """A new run, owned by this store. None if the id is taken."""
         await self._owner.heartbeat()
         rows = await self.query(
-            "INSERT INTO runs (id, caller, goal, status, epoch, owner, created, updated, job) "
-            f"VALUES (?, ?, ?, 'running', 1, ?, {self.now}, {self.now}, ?) "
+            "INSERT INTO runs (id, caller, goal, status, epoch, owner, created, updated, job, conversation) "
+            f"VALUES (?, ?, ?, 'running', 1, ?, {self.now}, {self.now}, ?, ?) "
             "ON CONFLICT (id) DO NOTHING RETURNING number",
-            [run_id, caller, goal[:200].replace("\0", ""), self._owner.id, job],
+            [run_id, caller, goal[:200].replace("\0", ""), self._owner.id, job, _thread(caller, conversation)],
         )
         return self._owner.hold(Lease(rows[0][0], 1)) if rows else None
 
@@ -172,7 +174,7 @@ class Store(ABC):
     async def records(
         self, *, limit: int, before: int | None = None, prefix: str = "", asking: bool = False, **equal: str | None
     ) -> list[RunRecord]:
-        """Newest first. `before` is a run's number; `equal` may hold a `caller` and a stored `status`.
+        """Newest first. `before` is a run's number; `equal` may hold a `caller`, their `conversation` and a `status`.
 
         With `asking`, only unfinished runs that have asked a person something.
         """
@@ -181,6 +183,7 @@ class Store(ABC):
             f"substr(runs.id, 1, {len(prefix)}) = ?": prefix or None,
             "caller = ?": equal.get("caller"),
             "status = ?": equal.get("status"),
+            "conversation = ?": _thread(equal.get("caller"), equal.get("conversation")),
         }
         given = {sql: value for sql, value in conditions.items() if value is not None}
         return await self._records(" AND ".join([*given, _ASKING if asking else "TRUE"]), list(given.values()), limit)
@@ -196,8 +199,8 @@ class Store(ABC):
         )
         return [record for record in reversed(records) if record.status != "running"]
 
-    async def count_with_workers(self) -> int:
-        return int((await self.query("SELECT count(*) FROM runs WHERE status = 'running' AND term IS NOT NULL"))[0][0])
+    async def count_running(self) -> int:
+        return int((await self.query("SELECT count(*) FROM runs WHERE status = 'running'"))[0][0])
 
     async def time(self) -> float:
         return float((await self.query(f"SELECT {self.now}"))[0][0])
@@ -264,6 +267,11 @@ class Store(ABC):
             RunRecord(number, name, caller, goal, status, epoch, created, updated, sign_of_life(who, number, end), term)
             for number, name, caller, goal, status, epoch, created, updated, who, end, term in rows
         ]
+
+
+def _thread(caller: str | None, conversation: str | None) -> str | None:
+    """A conversation's name counts within one caller."""
+    return None if conversation is None else digest([caller, conversation], 32)
 
 
 def _kind_in(kinds: Sequence[Kind]) -> str:

@@ -2,14 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
 
 from planact.core.data.json import Json, JsonObject, digest
 from planact.core.workspace import Workspace
 
+Deps = TypeVar("Deps", default=Any, covariant=True)
+
 
 @dataclass(frozen=True)
-class ToolContext:
+class ToolContext(Generic[Deps]):
     """Give a tool a parameter of this type to receive it. The model never sees that parameter."""
 
     run_id: str
@@ -18,8 +22,8 @@ class ToolContext:
     tool: str
     caller: str | None
     """Who started the run."""
-    deps: Any
-    """The host's own objects, as given to the Orchestrator."""
+    deps: Deps
+    """The host's own objects, from `deps` or `deps_for`. Write `ToolContext[YourType]` to have them type-checked."""
     inputs: Mapping[str, Json]
     workspace: Workspace
     key: str

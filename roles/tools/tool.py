@@ -6,7 +6,9 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any, Literal, TypedDict, Unpack, get_args, overload
+from typing import Any, Generic, Literal, TypedDict, Unpack, get_args, overload
+
+from typing_extensions import ParamSpec, TypeVar
 
 from planact.core.data.json import JsonObject
 from planact.core.errors import ConfigError, expect, expect_function, unknown
@@ -17,6 +19,9 @@ from planact.roles.tools.parameters import FunctionParameters, Parameters, Schem
 from planact.roles.tools.signatures import docstring_of, name_of
 
 Effect = Literal["read", "idempotent", "write"]
+
+_P = ParamSpec("_P", default=...)
+_R = TypeVar("_R", default=Any, covariant=True)
 
 
 class ToolOptions(TypedDict, total=False):
@@ -32,12 +37,12 @@ class ToolOptions(TypedDict, total=False):
 
 
 @dataclass(frozen=True, eq=False)
-class Tool:
+class Tool(Generic[_P, _R]):
     """A function that a model may call. Make one with `@tool` or `Tool.from_schema`."""
 
     name: str
     description: str
-    function: Callable[..., Any]
+    function: Callable[_P, _R]
     parameters: Parameters
     _: KW_ONLY
     effect: Effect = "write"
@@ -117,24 +122,24 @@ class Tool:
         description = summary if self.description == parameters.description else self.description
         return ToolSpec(self.name, description, parameters.schema_with(described))
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: _P.args, **kwargs: _P.kwargs) -> _R:
         """Call the function itself, with no guards."""
         return self.function(*args, **kwargs)
 
 
 @overload
 def tool(
-    function: Callable[..., Any],
+    function: Callable[_P, _R],
     /,
     *,
     name: str | None = None,
     description: str | None = None,
     **options: Unpack[ToolOptions],
-) -> Tool: ...
+) -> Tool[_P, _R]: ...
 @overload
 def tool(
     *, name: str | None = None, description: str | None = None, **options: Unpack[ToolOptions]
-) -> Callable[[Callable[..., Any]], Tool]: ...
+) -> Callable[[Callable[_P, _R]], Tool[_P, _R]]: ...
 def tool(
     function: Callable[..., Any] | None = None,
     /,

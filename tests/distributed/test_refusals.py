@@ -1,6 +1,8 @@
 """What cannot cross processes, and set-ups that cannot work."""
 
+import asyncio
 import socket
+from contextlib import suppress
 
 import pytest
 from typer.testing import CliRunner
@@ -89,6 +91,33 @@ async def test_a_run_that_temporal_would_not_take_is_interrupted_and_resumable(c
             result = await client.run("Go.", **JOB)
         assert (result.status, (await client.result(result.run_id)).reason) == ("interrupted", result.reason)
         assert (await client.resume(result.run_id)).status == "succeeded"
+
+
+async def test_a_submit_is_answered_while_temporal_is_silent_and_the_run_goes_on_later(cluster):
+    up = asyncio.Event()
+
+    async def copy(reader, writer):
+        with suppress(OSError):
+            while data := await reader.read(65_536):
+                await up.wait()
+                writer.write(data)
+        writer.close()
+
+    async def relay(reader, writer):
+        answers, questions = await asyncio.open_connection(*temporal_address().split(":"))
+        await asyncio.gather(copy(reader, questions), copy(answers, writer))
+
+    up.set()
+    proxy = await asyncio.start_server(relay, "127.0.0.1", 0)
+    temporal = Temporal(f"127.0.0.1:{proxy.sockets[0].getsockname()[1]}", queue=cluster.temporal().queue)
+    async with cluster.member(model=MODEL, roles=[worker()], temporal=temporal) as client:
+        up.clear()
+        run_id = await client.submit("Go.", **JOB)
+        assert (await client.result(run_id)).status == "running"
+        up.set()
+        cluster.add_worker(cluster.member(model=MODEL, roles=[worker()]))
+        assert (await client.wait(run_id)).output == "Done."
+    proxy.close()
 
 
 @pytest.mark.parametrize(

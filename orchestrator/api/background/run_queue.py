@@ -6,10 +6,11 @@ from contextlib import aclosing, contextmanager, suppress
 
 from planact.api.background.crash_loops import GIVEN_UP, MOST_CRASHES, PROGRESS, ROOM_ON_TRIAL, suspicion
 from planact.core.errors import ConfigError, ConflictError
+from planact.core.journal.status import Status
 from planact.core.journal.steps import Kind, Step
 from planact.engine.job import Job, JobCode
 from planact.engine.run.active_run import ActiveRun, Launch
-from planact.engine.run.result import Result, Status
+from planact.engine.run.result import Result
 from planact.engine.runtime import Engine
 from planact.engine.schedule.outcome import Ending
 from planact.planner.plan import record_of

@@ -13,6 +13,8 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
+import anyio
+
 from planact.api.active_runs import ActiveRuns
 from planact.api.background.crash_loops import GIVEN_UP, MOST_CRASHES, crashes_of
 from planact.api.background.defaults import ACTIVE, QUEUED, SERVICE
@@ -26,11 +28,13 @@ from planact.core.errors import (
     ShuttingDown,
     StoreError,
 )
+from planact.core.journal.status import FINAL_STATUSES
 from planact.core.offload import sized
 from planact.engine.job import Job
-from planact.engine.run.active_run import ActiveRun, Launch, outlast
+from planact.engine.run.active_run import ActiveRun, Launch
+from planact.engine.run.outlast import outlast
 from planact.engine.run.result import Result
-from planact.stores.store import FINAL_STATUSES, RunRecord
+from planact.stores.store import RunRecord
 
 logger = logging.getLogger("planact")
 
@@ -80,7 +84,8 @@ class Background:
         if record.status == "running" and changes:
             raise ConflictError(f"Run {launch.run_id!r} is running; wait for it to stop before you change it.")
         if record.status == "running" and record.term is not None and self._host.link:
-            await self._host.link.revive(record.id, record.number, record.term)
+            with anyio.move_on_after(1):  # Temporal may be down
+                await self._host.link.revive(record.id, record.number, record.term)
         if record.status in ("running", *FINAL_STATUSES):
             return
         if self.places.room or changes or not await self._is_ours(record):
@@ -133,8 +138,8 @@ class Background:
         ahead, self._arriving = self._arriving, self._arriving + 1
         try:
             if self._host.link and self.places.admitting:
-                handed_over = await self._host.engine.store.count_with_workers()
-                if handed_over + ahead >= self.places.capacity:
+                running = await self._host.engine.store.count_running()
+                if running + ahead >= self.places.capacity:
                     raise self._overloaded()
             yield
         finally:

@@ -12,9 +12,11 @@ from dataclasses import dataclass
 
 from planact.api.loop_runtime import LoopRuntime
 from planact.core.errors import ConfigError, unknown
+from planact.core.journal.status import Status
 from planact.core.journal.steps import Step
 from planact.engine.events.event import Event, event_of
-from planact.engine.run.result import Status
+from planact.engine.events.event_feed import text_event
+from planact.stores.live_text import TextReader
 from planact.stores.store import RunRecord, Store
 
 _PAGE = 200
@@ -30,24 +32,31 @@ class RunSummary:
     caller: str | None
     created: float
     updated: float
-    """When a process last took the run up or put it down. Both times are in seconds since the epoch."""
+    """When a process last began or stopped driving the run. Both times are in seconds since the epoch."""
 
 
 class _Cursor:
     def __init__(self, store: Store, record: RunRecord, seq: int) -> None:
         self.seq = seq
+        self.texts: TextReader | None = None
+        """For a run that workers have."""
         self._store, self._record = store, record
-        self._ahead: deque[Step] = deque()
+        self._ahead: deque[Step | tuple[str, str]] = deque()
 
     async def advance(self, up_to: int | None = None) -> AsyncIterator[Event]:
+        more = True
         while up_to is None or self.seq < up_to:
-            if not self._ahead:
-                self._ahead += await self._store.steps(self._record.number, after=self.seq, limit=_PAGE)
+            if more and not self._ahead:
+                steps = await self._store.steps(self._record.number, after=self.seq, limit=_PAGE)
+                more = bool(steps)
+                self._ahead += await self.texts.among(steps) if self.texts else steps
             if not self._ahead:
                 return
-            step = self._ahead.popleft()
-            self.seq = step.seq
-            yield event_of(self._record.id, step)
+            if isinstance(news := self._ahead.popleft(), Step):
+                self.seq = news.seq
+                yield event_of(self._record.id, news)
+            else:
+                yield text_event(self._record.id, *news)
 
 
 async def watch(host: LoopRuntime, run_id: str, after: int, text: bool) -> AsyncGenerator[Event]:
@@ -56,11 +65,15 @@ async def watch(host: LoopRuntime, run_id: str, after: int, text: bool) -> Async
     # The record is read before the steps, so that none can be missed behind a run that has stopped.
     record = await host.background.record(run_id)
     cursor, pauses = _Cursor(host.engine.store, record, after), _pauses()
+    if text and host.link:
+        cursor.texts = TextReader(host.engine.store, record.number)
     while True:
-        async for event in cursor.advance():
-            pauses = _pauses()
-            yield event
-        if live := host.driving(run_id):
+        live = host.driving(run_id)
+        if cursor.texts or not (text and live and live.feed.keeps_text):  # or steps would overtake the text it kept
+            async for event in cursor.advance():
+                pauses = _pauses()
+                yield event
+        if (live := live or host.driving(run_id)) and not cursor.texts:
             async with aclosing(live.feed.events(text=text, after=cursor.seq)) as published:
                 async for news in published:
                     if news.seq is None:
@@ -68,7 +81,7 @@ async def watch(host: LoopRuntime, run_id: str, after: int, text: bool) -> Async
                     else:
                         async for event in cursor.advance(news.seq):
                             yield event
-        elif not _goes_on(host, record):
+        elif not (live or _goes_on(host, record)):
             return
         else:
             await asyncio.sleep(next(pauses))
@@ -86,7 +99,12 @@ async def until_stopped(host: LoopRuntime, run_id: str) -> None:
 
 
 async def summaries(
-    store: Store, caller: str | None, status: str | None, limit: int, before: str | None
+    store: Store,
+    caller: str | None,
+    status: str | None,
+    limit: int,
+    before: str | None,
+    conversation: str | None = None,
 ) -> list[RunSummary]:
     if status is not None and status not in list(Status):
         raise ConfigError(unknown("status", str(status), map(str, Status)))
@@ -99,7 +117,9 @@ async def summaries(
         enough, number = len(found) + limit, start
         size = min(limit, _PAGE) if stored != "running" else _PAGE
         while len(found) < enough:
-            page = await store.records(limit=size, before=number, caller=caller, status=stored)
+            page = await store.records(
+                limit=size, before=number, caller=caller, status=stored, conversation=conversation
+            )
             found += [record for record in page if status in (None, record.status)]
             if len(page) < size:
                 break

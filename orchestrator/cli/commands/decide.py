@@ -107,7 +107,7 @@ def delete(
     """Remove runs, with all their steps."""
 
     async def command() -> None:
-        from planact.stores.store import FINAL_STATUSES
+        from planact.core.journal.status import FINAL_STATUSES
 
         if bool(runs) == (older_than is not None):
             raise ConfigError("Name the runs to delete, or give --older-than DAYS.")

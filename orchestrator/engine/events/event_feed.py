@@ -27,7 +27,10 @@ class _Reader:
 
 
 class EventFeed:
-    def __init__(self, run_id: str, redactor: Redactor, outlets: Sequence[ListenerQueue] = ()) -> None:
+    def __init__(
+        self, run_id: str, redactor: Redactor, outlets: Sequence[ListenerQueue] = (), *, streams: bool = False
+    ) -> None:
+        """With `streams`, text is kept for the first reader until it comes."""
         self.redactor = redactor
         self.resumed_after = 0
         """The `seq` of the last step that was there before this process took the run up."""
@@ -35,7 +38,8 @@ class EventFeed:
         self._steps: list[Step] = []
         self._keys: set[str] = set()
         self._listeners = [outlet.for_run() for outlet in outlets]
-        self._text_readers: list[_Reader] = []
+        self._expected = _Reader() if streams else None
+        self._text_readers = [self._expected] if self._expected else []
         self._arrived: asyncio.Event | None = None
         self._closed = False
 
@@ -43,6 +47,10 @@ class EventFeed:
     def listening(self) -> bool:
         """Whether anyone wants text as it arrives."""
         return bool(self._text_readers)
+
+    @property
+    def keeps_text(self) -> bool:
+        return self._expected is not None
 
     def has(self, key: str) -> bool:
         return key in self._keys
@@ -74,11 +82,13 @@ class EventFeed:
 
     def text(self, key: str, text: str) -> None:
         if text and self._text_readers:
-            task = keys.task_of(key)
-            event = Event(run_id=self._run_id, kind="text", key=key, at=time.time(), task=task, text=text)
+            event = text_event(self._run_id, key, text)
             for reader in self._text_readers:
                 reader.texts.append((len(self._steps), event))
             self._wake()
+
+    async def flush(self) -> None:
+        """Return once the text so far is within its readers' reach."""
 
     def close(self) -> None:
         self._closed = True
@@ -87,7 +97,10 @@ class EventFeed:
     async def events(self, *, text: bool = True, after: int = 0) -> AsyncGenerator[Event]:
         """From the run's first step until this process puts it down. Reading `text` makes the models stream."""
         reader, position = _Reader(), 0
-        self._text_readers += [reader] if text else []
+        if text and self._expected:
+            reader, self._expected = self._expected, None
+        elif text:
+            self._text_readers.append(reader)
         try:
             while True:
                 if reader.texts and reader.texts[0][0] <= position:
@@ -120,3 +133,7 @@ class EventFeed:
             logger.info("%s %s: %s", self._run_id, step.key, outcome, extra=extra)
         if logger.isEnabledFor(logging.DEBUG):
             logger.debug("%s %s [%s] %s", self._run_id, step.key, step.kind, self._event(step).summary, extra=extra)
+
+
+def text_event(run_id: str, key: str, text: str) -> Event:
+    return Event(run_id=run_id, kind="text", key=key, at=time.time(), task=keys.task_of(key), text=text)

@@ -17,6 +17,7 @@ from planact.core.data.files import File
 from planact.core.errors import ConfigError, ConflictError, StoreError
 from planact.core.journal import keys
 from planact.core.journal.rows import OpenRow
+from planact.core.journal.status import FINAL_STATUSES
 from planact.core.journal.steps import Kind, Step
 from planact.core.offload import sized
 from planact.core.stops import Interrupted
@@ -24,7 +25,8 @@ from planact.engine.config import expect_budget
 from planact.engine.events.event_feed import EventFeed
 from planact.engine.job import Job, JobCode
 from planact.engine.run.driver import Dispatch, Driver
-from planact.engine.run.journal import CANCEL_KEY, RunJournal
+from planact.engine.run.journal import RunJournal
+from planact.engine.run.outlast import outlast
 from planact.engine.run.result import Result, result_of
 from planact.engine.run.run_files import with_file_data
 from planact.engine.run.stored_run import StoredRun
@@ -34,7 +36,7 @@ from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.budget_ledger import budget_in_force
 from planact.engine.work.executor import Executor
 from planact.stores.group_commit import Lease
-from planact.stores.store import FINAL_STATUSES, expect_run_id
+from planact.stores.store import expect_run_id
 
 logger = logging.getLogger("planact")
 
@@ -49,6 +51,8 @@ class Launch:
     restart: bool = False
     inherited: Sequence[Step] = ()
     """A fork's first steps."""
+    streams: bool = False
+    """Someone is about to read the run's text, and must not miss its start."""
     files: Sequence[File] = ()
     """Those that the job and the inherited steps refer to."""
 
@@ -63,7 +67,9 @@ class ActiveRun:
     def __init__(self, engine: Engine, launch: Launch, dispatch: Dispatch | None = None) -> None:
         """With `dispatch`, the units of work are performed elsewhere."""
         self.launch = launch
-        self.feed = EventFeed(launch.run_id, engine.redactor(launch.code.model), engine.config.listeners)
+        self.feed = EventFeed(
+            launch.run_id, engine.redactor(launch.code.model), engine.config.listeners, streams=launch.streams
+        )
         self.engine, self.store, self._dispatch = engine, engine.store, dispatch
         self.is_accepted = asyncio.Event()
         self._driver: Driver | None = None
@@ -110,7 +116,8 @@ class ActiveRun:
             await self.prepare(job, launch.budget or job.budget, code, stack)
             record = await sized(job.size, job.to_record)
             text = await sized(job.size, lambda: self.feed.redactor.dumps(record))
-            lease = await store.create(launch.run_id, job.caller, self.feed.redactor.text(job.goal), text)
+            conversation = None if job.forked_from else job.conversation  # a fork is an experiment, and no turn
+            lease = await store.create(launch.run_id, job.caller, self.feed.redactor.text(job.goal), text, conversation)
         if job is None or lease is None:
             stored = await StoredRun.load(store, launch.run_id)
             if job is not None and (await store.job(stored.record.number))["digest"] != record["digest"]:
@@ -220,7 +227,7 @@ class ActiveRun:
 
     async def record_end(self, journal: RunJournal, ending: Ending) -> Ending:
         ending = replace(ending, reason=self.feed.redactor.text(ending.reason))
-        journal.append(f"run/end/{journal.lease.epoch}", Kind.END, ending.to_record())
+        journal.append(keys.ended(journal.lease.epoch or 0), Kind.END, ending.to_record())
         try:
             await journal.commit()
         except Interrupted as halt:
@@ -229,19 +236,4 @@ class ActiveRun:
 
 
 def _can_go_on(stored: StoredRun) -> bool:
-    return stored.record.stored_status not in FINAL_STATUSES and not stored.history.get(CANCEL_KEY)
-
-
-async def outlast(task: asyncio.Task[object]) -> None:
-    """Wait for a task to end, whatever cancels the waiter meanwhile. The cancellation is raised afterwards."""
-    cancellation = None
-    with anyio.CancelScope(shield=True):
-        while not task.done():
-            try:
-                await asyncio.wait([task])
-            except asyncio.CancelledError as error:
-                cancellation = error
-    if not task.cancelled():
-        task.exception()  # it is the awaiter's to raise, and not asyncio's to log
-    if cancellation:
-        raise cancellation
+    return stored.record.stored_status not in FINAL_STATUSES and not stored.history.get(keys.CANCEL)

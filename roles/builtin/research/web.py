@@ -13,7 +13,7 @@ from planact.core.llm.tokens import leading
 from planact.roles.builtin.research import formats
 from planact.roles.builtin.research.fetching import Fetcher
 from planact.roles.tools.context import ToolContext
-from planact.roles.tools.tool import OpenToolset, Toolset, tool
+from planact.roles.tools.tool import OpenToolset, Tool, Toolset, tool
 
 WebSearch = Callable[[str, int], Awaitable[Sequence[JsonObject]]]
 """Takes a query and a limit, and returns results with `url`, `title` and `content`."""
@@ -41,7 +41,7 @@ class Web(Toolset):
     @asynccontextmanager
     async def open(self) -> AsyncIterator[OpenToolset]:
         seconds = self._fetcher.seconds
-        tools = [tool(self.search_web, effect="read", timeout=seconds)] if self._search else []
+        tools: list[Tool] = [tool(self.search_web, effect="read", timeout=seconds)] if self._search else []
         if self._hosts:
             tools.append(tool(self.fetch_page, effect="read", timeout=2 * seconds + 10))
         yield OpenToolset(tools, f"Web hosts that may be fetched: {', '.join(self._hosts)}" if self._hosts else "")
