@@ -1,5 +1,6 @@
 """Real CPython under bubblewrap: its own namespaces, and nothing in sight but the system's and Python's libraries."""
 
+import base64
 import errno
 import math
 import os
@@ -9,14 +10,16 @@ import site
 import struct
 import subprocess
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 import anyio
 from anyio.abc import Process
 
+from planact.core.data.files import File
 from planact.core.data.json import JsonObject, dumps, jsonable, loads
 from planact.core.errors import ConfigError
 from planact.roles.builtin.code.sandbox import (
@@ -30,7 +33,11 @@ from planact.roles.builtin.code.sandbox import (
 )
 
 _SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/etc/ld.so.cache")
-_ENVIRONMENT = {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+_ENVIRONMENT = {
+    "PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1",
+    "HOME": "/folder/.temp", "TMPDIR": "/folder/.temp",
+}  # fmt: skip
+_FOLDER_BYTES = 200_000_000  # it is in memory, and gone with the process
 _MAX_OPEN_FILES = 64
 _TRIAL_SECONDS = 30
 # The memory limit is one process's. These calls would get round it: clone, clone3, memfd_create, shmget, msgget, and
@@ -42,6 +49,8 @@ _DENIED_CALLS = {
 
 
 class Bubblewrap(Sandbox):
+    has_folder = True
+
     def __init__(self, seconds: float, megabytes: int) -> None:
         super().__init__(seconds, megabytes)
         if not (program := shutil.which("bwrap")) or platform.machine() not in _DENIED_CALLS:
@@ -51,17 +60,20 @@ class Bubblewrap(Sandbox):
             )
         self._program = program
         self._packages = site.getsitepackages()
-        installed = [name for name in ("numpy", "pandas", "scipy") if find_spec(name)]
-        self.abilities = f"Python 3 with {', '.join(['its standard library', *installed])}, but no threads or processes"
+        installed = [name for name in ("numpy", "pandas", "scipy", "matplotlib", "openpyxl") if find_spec(name)]
+        self.abilities = (
+            f"Python 3 with {', '.join(['its standard library', *installed])}, but no threads or processes. Files "
+            "named in `artifacts` are in its current folder, and files that it writes there are returned"
+        )
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Execute]:
-        trial = await self._run("1 + 1", {}, _TRIAL_SECONDS)
+        trial = await self._run("1 + 1", {}, (), _TRIAL_SECONDS)
         if trial.result != 2:
             raise ConfigError(f"coder(): bubblewrap cannot run here, so no code will ({trial.error})")
-        yield lambda code, variables: self._run(code, variables, self.seconds)
+        yield partial(self._run, seconds=self.seconds)
 
-    async def _run(self, code: str, variables: JsonObject, seconds: float) -> Outcome:
+    async def _run(self, code: str, variables: JsonObject, files: Sequence[File], seconds: float) -> Outcome:
         limits = {
             "RLIMIT_AS": self.megabytes * 2**20,
             "RLIMIT_CPU": math.ceil(seconds) + 1,
@@ -69,6 +81,7 @@ class Bubblewrap(Sandbox):
             "RLIMIT_CORE": 0,
         }
         job = {"code": code, "variables": variables, "packages": self._packages, "max_printed": MAX_PRINTED}
+        job["files"] = {file.name: base64.b64encode(file.data).decode() for file in files}
         reply = bytearray()
         async with await self._start() as process:
             assert process.stdin and process.stdout
@@ -94,7 +107,8 @@ class Bubblewrap(Sandbox):
         command = [self._program, "--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
         for path in (*_SYSTEM, str(Path(sys.base_prefix, "lib")), str(python), *self._packages):
             command += ["--ro-bind-try", path, path]
-        command += ["--dev", "/dev", "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
+        command += ["--size", str(_FOLDER_BYTES), "--tmpfs", "/folder", "--dir", "/folder/.temp", "--chdir", "/folder"]
+        command += ["--dev", "/dev", "--remount-ro", "/dev", "--remount-ro", "/"]
         program = await anyio.Path(__file__).with_name("bubblewrap_runner.py").read_text(encoding="utf-8")
         rules, writing = os.pipe()
         try:
@@ -108,12 +122,13 @@ class Bubblewrap(Sandbox):
     def _outcome(self, reply: bytes) -> Outcome:
         try:
             said = dict(jsonable(loads(reply)))
+            files = [File(base64.b64decode(data), name) for name, data in dict(said.get("files", ())).items()]
         except (ValueError, TypeError):
             if b"MemoryError" in reply:
                 return Outcome(error=self.too_hungry)
             return Outcome(error=f"The sandbox ended without a result. {reply[:300].decode(errors='replace')}".strip())
         error = {"memory": self.too_hungry, "printed": TOO_MUCH_PRINTED}.get(str(said.get("limit")), said.get("error"))
-        return Outcome(str(said.get("printed", ""))[:MAX_PRINTED], said.get("result"), error and str(error))
+        return Outcome(str(said.get("printed", ""))[:MAX_PRINTED], said.get("result"), error and str(error), files)
 
 
 def _seccomp_filter() -> bytes:

@@ -4,12 +4,15 @@ It runs beside the model's code, so nothing that it says is trusted. It imports 
 """
 
 import ast
+import base64
 import io
 import json
 import linecache
 import resource
 import sys
+import threading
 import traceback
+from pathlib import Path
 from typing import Any
 
 _NAME = "main.py"
@@ -45,11 +48,23 @@ def _traceback(error: BaseException) -> str:
     return "".join([*traceback.format_list(frames[-5:]), *traceback.format_exception_only(error)]).strip()
 
 
+def _written(folder: Path, given: dict[str, str]) -> dict[str, str]:
+    """The files that are new or changed, but for hidden ones."""
+    paths = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
+    shown = (path for path in paths if not any(part.startswith(".") for part in path.parts))
+    found = {"_".join(path.parts): base64.b64encode((folder / path).read_bytes()).decode() for path in shown}
+    return {name: data for name, data in found.items() if data != given.get(name)}
+
+
 def main() -> None:
     job = json.load(sys.stdin)
     sys.path += job["packages"]
     for name, most in job["limits"].items():
         resource.setrlimit(getattr(resource, name), (most, most))
+    folder = Path.cwd()
+    for name, data in job["files"].items():
+        Path(name).write_bytes(base64.b64decode(data))
+    threading.Timer.start = lambda self: None  # type: ignore[method-assign]  # matplotlib starts one as it loads
     channel, printed = sys.stdout, _Printed()
     printed.room = job["max_printed"]
     sys.stdout = sys.stderr = printed
@@ -57,6 +72,7 @@ def main() -> None:
     try:
         value = _evaluate(job["code"], {"__name__": "__main__", **job["variables"]})
         outcome["result"] = json.loads(json.dumps(value, default=_plain))
+        outcome["files"] = _written(folder, job["files"])
     except MemoryError:
         outcome["limit"] = "memory"
     except BaseException as error:

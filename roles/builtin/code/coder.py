@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Literal, Unpack
 
+from planact.core.data.files import by_name, files_in, is_reference
 from planact.core.data.json import JsonObject
 from planact.core.errors import ConfigError, ToolError, unknown
 from planact.roles.builtin.code.bubblewrap import Bubblewrap
@@ -14,13 +15,13 @@ from planact.roles.builtin.common.role_options import RoleOptions, check_options
 from planact.roles.role import Role
 from planact.roles.tools.context import ToolContext
 from planact.roles.tools.tool import OpenToolset, Toolset, tool
+from planact.roles.tools.workspace_tools import text_in
 
 _SANDBOXES: dict[str, type[Sandbox]] = {"monty": Monty, "bubblewrap": Bubblewrap}
 _ERROR_CHARACTERS = 1500
 _INSTRUCTIONS = """\
-Work results out with run_python rather than in your head. Do not retype data: name the artifacts that hold it, such \
-as output:TASK for an earlier task's result, and read them from the `artifacts` dict. If the code fails, fix the \
-cause and run it again. Report only what the code returned."""
+For a calculation that no other tool does, use run_python rather than your head. Do not retype data: name the \
+artifacts that hold it, such as output:TASK for an earlier task's result. If the code fails, fix it and run it again."""
 
 
 def coder(
@@ -37,11 +38,20 @@ def coder(
         raise ConfigError(f"coder() never runs code without a sandbox: {unknown('sandbox', str(sandbox), _SANDBOXES)}")
     role = Role(
         "coder",
-        "Calculates, and reshapes earlier tasks' results, by running Python in a sandbox with no files or network.",
+        "Calculates, and reshapes earlier tasks' results and files, by running Python in a sandbox with no network.",
         instructions=_INSTRUCTIONS,
         tools=[_Python(_SANDBOXES[sandbox](timeout, math.ceil(memory_mb)))],
     )
     return customised(role, options)
+
+
+async def _text(context: ToolContext, reference: JsonObject) -> str:
+    """A sandbox with no folder gets a file as its text."""
+    file = await context.workspace.file(reference)
+    try:
+        return text_in(file)
+    except ToolError:
+        raise ToolError(f"{file.name} is not UTF-8 text, so only coder(sandbox='bubblewrap') can read it.") from None
 
 
 class _Python(Toolset):
@@ -62,13 +72,19 @@ class _Python(Toolset):
                 artifacts: Names of workspace artifacts to load; the code reads each as artifacts["NAME"].
                 save_as: A name under which to keep the result as an artifact, for later calls and tasks.
             """
-            outcome = await execute(code, {"artifacts": {name: context.workspace.read(name) for name in artifacts}})
+            values, files = {name: context.workspace.read(name) for name in artifacts}, []
+            if sandbox.has_folder:
+                files = [await context.workspace.file(file) for file in by_name(files_in(values)).values()]
+            else:
+                values |= {name: await _text(context, value) for name, value in values.items() if is_reference(value)}
+            outcome = await execute(code, {"artifacts": values}, files)
             if outcome.error is not None:
                 printed = f"\nPrinted before that:\n{outcome.printed[-_ERROR_CHARACTERS:]}" if outcome.printed else ""
                 raise ToolError(outcome.error[-_ERROR_CHARACTERS:] + printed)
             if save_as:
                 await context.workspace.write(save_as, outcome.result)
-            return {"result": outcome.result} | ({"printed": outcome.printed} if outcome.printed else {})
+            extras = {"printed": outcome.printed, "files": outcome.files}
+            return {"result": outcome.result} | {name: value for name, value in extras.items() if value}
 
         async with sandbox.open() as execute:
             # The sandbox's own deadline comes first, because it has the better message.

@@ -1,7 +1,7 @@
 """pydantic-monty: a subset of Python that has no way to reach the system. Each program gets a fresh worker process."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import anyio
 from anyio.to_thread import run_sync
 
+from planact.core.data.files import File
 from planact.core.data.json import JsonObject, jsonable
 from planact.core.errors import ConfigError, require
 from planact.roles.builtin.code.sandbox import (
@@ -47,7 +48,7 @@ class Monty(Sandbox):
                 raise ConfigError(f"coder(): the sandbox cannot start, so no code will run ({error}).") from error
             yield partial(self._execute, pool)
 
-    async def _execute(self, pool: Any, code: str, variables: JsonObject) -> Outcome:
+    async def _execute(self, pool: Any, code: str, variables: JsonObject, _: Sequence[File]) -> Outcome:
         monty = self._monty
         limits = {
             "max_feed_duration_secs": self.seconds,

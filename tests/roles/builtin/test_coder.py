@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from planact import Plan, PlanactError, Task
+from planact import File, Plan, PlanactError, Task
 from planact.roles import analyst, coder
 from support.specialists import tools_of
 
@@ -93,6 +93,37 @@ async def test_bubblewrap_runs_real_python_but_cannot_fork_or_fill_a_disk():
         assert await tools.call("run_python", code=code) == {"result": [1, 2]}
         assert "PermissionError" in await tools.error("run_python", code="import os\nos.fork()")
         assert "Read-only" in await tools.error("run_python", code="open('/scratch', 'w')")
+
+
+async def test_a_text_file_reaches_the_code_in_either_sandbox(sandbox):
+    code = "open('a.txt').read()" if sandbox == "bubblewrap" else "artifacts['a.txt']"
+    async with tools_of(coder(sandbox=sandbox)) as tools:
+        files = [File("西".encode(), "a.txt")]
+        task = await tools.attempt("run_python", {"code": code, "artifacts": ["a.txt"]}, files=files)
+    assert task.output == {"result": "西"}
+
+
+@needs_bubblewrap
+async def test_bubblewrap_returns_the_files_that_a_program_writes():
+    flip = "open('flipped.bin', 'wb').write(open('a.bin', 'rb').read()[::-1])"
+    plot = "import matplotlib.pyplot as plt\nplt.plot(list(open('flipped.bin', 'rb').read()))\nplt.savefig('b.png')"
+    plan = Plan(
+        tasks=[
+            Task(id="flip", tool="run_python", arguments={"code": flip, "artifacts": ["a.bin"]}),
+            Task(id="plot", tool="run_python", arguments={"code": plot, "artifacts": ["output:flip"]}, after=["flip"]),
+        ]
+    )
+    async with tools_of(coder(sandbox="bubblewrap", timeout=60)) as tools:
+        result = await tools.orchestrator.run("Flip.", plan=plan, reflect=False, files=[File(b"\x00\xff", "a.bin")])
+        assert result.status == "succeeded", result.reason
+        assert [file.name for task in result.tasks.values() for file in task.output["files"]] == [
+            "flipped.bin",
+            "b.png",
+        ]
+        assert (result.files["flipped.bin"].data, result.files["b.png"].media_type) == (b"\xff\x00", "image/png")
+        assert "No space" in await tools.error(
+            "run_python", code="with open('a', 'wb') as f:\n  while f.write(bytes(10**7)): pass"
+        )
 
 
 def test_no_sandbox_means_a_refusal(monkeypatch, tmp_path):
