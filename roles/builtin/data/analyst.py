@@ -1,4 +1,4 @@
-"""The analyst: its role, its two tools, and what it is told about the data."""
+"""The analyst: its role and its tools."""
 
 import os
 from collections.abc import AsyncIterator, Callable
@@ -9,8 +9,11 @@ from tempfile import TemporaryDirectory
 from threading import Event
 from typing import Literal, Unpack
 
+from anyio.to_thread import run_sync
+
 from planact.core.data.json import JsonObject
 from planact.core.data.sql import QueryLimits
+from planact.core.data.tables import warnings_of
 from planact.core.errors import ConfigError
 from planact.roles.builtin.common.decoding import check_encoding
 from planact.roles.builtin.common.role_options import RoleOptions, check_options, check_positive, customised, path_of
@@ -19,6 +22,7 @@ from planact.roles.builtin.data.database import Database
 from planact.roles.builtin.data.loading import Conventions
 from planact.roles.builtin.data.overview import overview, shortened
 from planact.roles.builtin.data.sources import Gathered, find, gather
+from planact.roles.builtin.writing import charts
 from planact.roles.role import Role
 from planact.roles.tools.tool import OpenToolset, Tool, Toolset, tool
 
@@ -54,7 +58,7 @@ def analyst(
     load = partial(gather, find(sources), Conventions(encoding, decimal, day_first), cache)
     role = Role(
         "analyst",
-        "Answers questions about the user's tables with read-only SQL: figures, rankings, trends and joins.",
+        "Answers questions about the user's tables with read-only SQL: figures, rankings, trends, joins and charts.",
         instructions=_INSTRUCTIONS,
         tools=[_Data(load, QueryLimits(timeout, max_rows))],
     )
@@ -99,7 +103,17 @@ class _Data(Toolset):
             notes = [str(note) for note in database.notes if note.table == found.name.rpartition(".")[2]]
             return described | {"notes": notes} if notes else described
 
+        async def chart_query(sql: str, kind: charts.Kind, title: str, name: str = "chart.png") -> JsonObject:
+            """Draw a query's result as a chart, which the user gets as a file.
+
+            Args:
+                name: Ends in .png or .svg.
+            """
+            table = await sql_query(sql)
+            return await run_sync(
+                charts.draw, [table["columns"], *table["rows"]], kind, title, name, warnings_of(table)
+            )
+
         # The query's own deadline comes first, because it has the better message.
-        return [
-            tool(each, effect="read", timeout=2 * self._limits.seconds + 10) for each in (sql_query, describe_table)
-        ]
+        seconds = 2 * self._limits.seconds + 30
+        return [tool(each, effect="read", timeout=seconds) for each in (sql_query, describe_table, chart_query)]

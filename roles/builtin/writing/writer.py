@@ -1,19 +1,23 @@
 """The writer's role and its file tools."""
 
 import os
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Unpack
 
 from anyio.to_thread import run_sync
 from pydantic import Field
 
-from planact.core.data.json import JsonObject
+from planact.core.data.files import files_in
+from planact.core.data.json import JsonObject, as_text
+from planact.core.data.tables import warnings_of
 from planact.core.errors import ConfigError, ToolError
 from planact.roles.builtin.common.decoding import decode
 from planact.roles.builtin.common.role_options import RoleOptions, check_options, customised, path_of
-from planact.roles.builtin.writing import tables
+from planact.roles.builtin.writing import charts, tables
 from planact.roles.builtin.writing.folder import Folder
 from planact.roles.role import Role
 from planact.roles.tools.context import ToolContext
@@ -22,11 +26,15 @@ from planact.roles.tools.tool import OpenToolset, Toolset, tool
 
 Overwrite = Annotated[bool, Field(description="Replace the file if it exists. Otherwise that is an error.")]
 
+_BINARY = re.compile(
+    r"\.(?:pdf|docx?|pptx?|xls[mb]|od[tsp]|epub|png|jpe?g|gif|webp|bmp|ico|tiff?|heic|avif|mp[34]|wav|mov|zip|t?gz|tar|7z"
+    r"|parquet|sqlite3?|db|exe)"
+)
 _INSTRUCTIONS = """\
-Write the finished piece for its reader, in the language of the goal, with the answer first. Use only the earlier \
-tasks' results: copy figures and [source: …] citations exactly, add no facts, and say what is missing or uncertain."""
-_FILE_INSTRUCTIONS = """ Save a file only if the task asks for one, and then name it in your answer. To save a table \
-that an artifact holds, give write_table the artifact's name rather than retyping it."""
+Write a finished piece for its reader, in the language of the goal, with the answer first. Copy figures and \
+[source: …] citations exactly."""
+_FILE_INSTRUCTIONS = """ Save a file only if you are asked for one, and then name it in your answer. To save what an \
+artifact holds, give the tool its name rather than retyping it."""
 
 
 def writer(folder: str | os.PathLike[str] | None = None, **options: Unpack[RoleOptions]) -> Role:
@@ -40,7 +48,7 @@ def writer(folder: str | os.PathLike[str] | None = None, **options: Unpack[RoleO
         raise ConfigError(f"writer() needs a folder, and a file is in the way of {os.fspath(folder)}.")
     role = Role(
         "writer",
-        f"{description}, and saves documents and tables (CSV, xlsx) as files.",
+        f"{description}, and saves documents, tables (CSV, xlsx) and charts as files.",
         instructions=_INSTRUCTIONS + _FILE_INSTRUCTIONS,
         tools=[_Files(Folder(root))],
     )
@@ -54,9 +62,8 @@ class _Files(Toolset):
     @asynccontextmanager
     async def open(self) -> AsyncIterator[OpenToolset]:
         reading = [tool(each, effect="read") for each in (self.list_files, self.read_file)]
-        yield OpenToolset(
-            [*reading, *(tool(each, effect="idempotent") for each in (self.write_file, self.write_table))]
-        )
+        writing = [tool(each, effect="idempotent") for each in (self.write_file, self.write_table, self.write_chart)]
+        yield OpenToolset([*reading, *writing])
 
     def list_files(self) -> list[str]:
         """The paths of all files in the output folder."""
@@ -74,17 +81,59 @@ class _Files(Toolset):
             raise ToolError(f"{path!r} is not text in a known encoding.") from None
         return page(text[offset:], offset, len(text), context.room) | ({"warning": notice} if notice else {})
 
-    def write_file(self, path: str, content: str, overwrite: Overwrite = False) -> JsonObject:
-        """Save text as a UTF-8 file in the output folder. For a table, use write_table.
+    async def write_file(
+        self,
+        path: str,
+        context: ToolContext,
+        content: str | None = None,
+        artifact: str | None = None,
+        overwrite: Overwrite = False,
+    ) -> JsonObject:
+        """Save text, or a copy of a file, in the output folder. Give either content or artifact.
 
         Args:
             path: Relative to the folder, such as "report.md". Subfolders are created.
             content: The file's whole text.
+            artifact: The name of a workspace artifact or file to save as it is.
         """
-        if Path(path).suffix.lower() in (*tables.SUFFIXES, ".xls"):
+        if bool(content) if artifact else content is None:
+            raise ToolError("Give either content or artifact, and not both.")
+        value, suffix = context.workspace.read(artifact) if artifact else content, Path(path).suffix.lower()
+        if files := list(files_in(value)):
+            if len(files) > 1:
+                raise ToolError(f"{artifact!r} holds several files. Name one: {', '.join(f.name for f in files)}.")
+            if (own := Path(files[0].name).suffix.lower()) != suffix:
+                raise ToolError(f"{files[0].name} is copied and not converted, so its path must end in {own!r}.")
+            data = (await context.workspace.file(files[0])).data
+            size = {"bytes": len(data)}
+        elif suffix in (*tables.SUFFIXES, ".xls"):
             raise ToolError(f"Use write_table for a table; it writes {', '.join(tables.SUFFIXES)}.")
-        self._folder.write(path, content.encode(errors="replace"), overwrite=overwrite)
-        return {"saved": path, "characters": len(content)}
+        elif _BINARY.fullmatch(suffix):
+            raise ToolError(f"Text saved as {suffix} would not open. Save it as .md, .html or .txt, and say so.")
+        else:
+            data, size = as_text(value).encode(errors="replace"), {"characters": len(as_text(value))}
+        await run_sync(partial(self._folder.write, path, data, overwrite=overwrite))
+        return {"saved": path} | size
+
+    async def write_chart(
+        self,
+        path: str,
+        artifact: str,
+        kind: charts.Kind,
+        title: str,
+        context: ToolContext,
+        overwrite: Overwrite = False,
+    ) -> JsonObject:
+        """Draw a table as a chart, and save it in the output folder.
+
+        Args:
+            path: Relative to the folder, ending in .png or .svg.
+            artifact: The name of a workspace artifact that holds a query's result or a list of objects.
+        """
+        table = context.workspace.read(artifact)
+        chart = await run_sync(charts.draw, tables.grid_of(table), kind, title, path, warnings_of(table))
+        await run_sync(partial(self._folder.write, path, chart["file"].data, overwrite=overwrite))
+        return {"saved": path} | chart
 
     async def write_table(
         self,
@@ -113,4 +162,5 @@ class _Files(Toolset):
             return len(grid) - 1
 
         saved = {"saved": path, "rows": await run_sync(save)}
-        return saved | {"truncated": True} if isinstance(table, dict) and table.get("truncated") else saved
+        result = table if isinstance(table, dict) else {}
+        return saved | {key: result[key] for key in ("truncated", "warnings") if key in result}

@@ -3,7 +3,7 @@ import csv
 import openpyxl
 import pytest
 
-from planact import Plan, Task
+from planact import File, Plan, Task
 from planact.roles import analyst, writer
 from support.specialists import tools_of
 
@@ -33,6 +33,31 @@ async def test_a_file_is_replaced_only_on_purpose_and_repeating_a_write_is_harml
         assert (out / "a.md").read_text() == "first"
         await tools.call("write_file", path="a.md", content="second", overwrite=True)
     assert (out / "a.md").read_text() == "second"
+
+
+async def test_text_is_never_saved_under_a_binary_suffix(out):
+    async with tools_of(writer(out)) as tools:
+        for path in ("report.pdf", "report.DOCX", "chart.png"):
+            assert "would not open" in await tools.error("write_file", path=path, content="# Report")
+        assert "not both" in await tools.error("write_file", path="a.md")
+        await tools.call("write_file", path="empty.svg", content="")
+        assert await tools.call("list_files") == ["empty.svg"]
+
+
+async def test_an_artifact_or_a_file_is_saved_by_its_name(out):
+    given = {"files": [File(b"%PDF-\xff", "scan.pdf")], "inputs": {"draft": "# 西部", "facts": {"n": 1}}}
+    saves = {
+        "a.md": "input:draft",
+        "a.json": "input:facts",
+        "a.pdf": "scan.pdf",
+        "b.pdf": "input:draft",
+        "a.png": "scan.pdf",
+    }
+    async with tools_of(writer(out)) as tools:
+        for path, artifact in saves.items():
+            await tools.attempt("write_file", {"path": path, "artifact": artifact}, **given)
+    saved = {path.name: path.read_bytes() for path in out.iterdir()}
+    assert saved == {"a.md": "# 西部".encode(), "a.json": b'{"n":1}', "a.pdf": b"%PDF-\xff"}
 
 
 async def test_nothing_outside_the_folder_is_read_or_written(out, tmp_path):
