@@ -40,6 +40,9 @@ class Limits:
     repairs: int = 2
     """Of one task."""
     revisions: int = 2
+    """How often work may be redone. Adding work is no revision."""
+    rounds: int = 100
+    """The coordinator's model turns. In the last one it must answer."""
     steps: int | None = None
     """Replaces every specialist's `max_steps`."""
     sql_seconds: int = 10

@@ -38,6 +38,22 @@ def output_name(task: str) -> str:
     return f"output:{task}"
 
 
+def calls_name(task: str) -> str:
+    """The artifact that holds a specialist's calls. Only those who see the whole run have it."""
+    return f"calls:{task}"
+
+
+def calls_in(steps: Steps, scope: str) -> list[JsonObject]:
+    """The calls that an agent made in this scope, with their results."""
+    intents = {keys.call_of(step.key): step.data for step in Kind.CALL.among(steps.within(scope))}
+    calls = []
+    for key in sorted(filter(keys.place_of_call, intents), key=keys.in_order):
+        if result := steps.find(Kind.TOOL, key):
+            gave = {"gave": result.data["data"]} if result.data["ok"] else {"failed": result.data["error"]}
+            calls.append({"tool": intents[key]["tool"], "arguments": intents[key]["arguments"], **gave})
+    return calls
+
+
 def written(step: Step[ArtifactRow]) -> Artifact:
     return Artifact(step.data["name"], step.data["version"], step.data["content"], step.data["scope"])
 
@@ -109,6 +125,8 @@ class View:
             found.append(Artifact(name, 0, file.reference, "" if self.given_files.get(name) == file else "a tool"))
         for scope, output in self._ancestors.items():
             found.append(Artifact(output_name(keys.task_of(scope) or scope), 1, output, scope))
+            if keys.task_of(self.scope) is None and (calls := calls_in(self.journal, scope)):
+                found.append(Artifact(calls_name(keys.task_of(scope) or scope), 1, calls, scope))
         for scope in (*self._ancestors, self.scope):
             for step in Kind.TOOL.among(self.journal.within(scope)):
                 if "artifact" in step.data:

@@ -4,7 +4,7 @@ A reply is text, `call(…)`, a list of calls, or any other value, which is sent
 """
 
 import inspect
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +16,7 @@ from planact.core.llm.model import Fault, Model, ModelError
 from planact.core.llm.tokens import estimate_tokens, head
 from planact.planner.plan import Plan, Task, record_of
 
-__all__ = ["FunctionModel", "ModelRequest", "ScriptedModel", "accept", "call", "revise"]
+__all__ = ["FunctionModel", "ModelRequest", "ScriptedModel", "accept", "call", "keep", "plan", "revise"]
 
 _UNITS = ("plan", "review", "closing", "summary")
 
@@ -24,6 +24,18 @@ _UNITS = ("plan", "review", "closing", "summary")
 def call(tool: str, /, **arguments: Any) -> ToolCall:
     """A reply that calls a tool."""
     return ToolCall(tool, jsonable(arguments))
+
+
+def plan(*tasks: Task, answer: Any = None, remove: Sequence[str] = ()) -> ToolCall:
+    """The coordinator's call that starts these tasks."""
+    return ToolCall(
+        "plan", record_of(Plan(tasks=list(tasks), answer=answer)) | ({"remove": [*remove]} if remove else {})
+    )
+
+
+def keep() -> dict[str, Any]:
+    """A review that accepts the answer as it stands."""
+    return {"verdict": "keep"}
 
 
 def accept(answer: Any) -> dict[str, Any]:
@@ -69,15 +81,21 @@ class FunctionModel(Model):
 class ScriptedModel(FunctionModel):
     """Replies by name and turn, so the order in which tasks finish never matters.
 
-    A name is a task's id, `plan`, `review`, `repair:<task>`, `closing` or `summary`. Its value is the list of replies,
-    turn by turn, or a single reply. `name@2` is for the second attempt, plan or review alone. A fan-out's id
-    serves each of its items, such as `name[0]`, that has no entry of its own. A task that is itself called
-    `review`, or the like, is `task:review`.
+    A name is `coordinator`, a task's id, `review`, `repair:<task>`, `closing` or `summary`. Its value is the list of
+    replies, turn by turn, or a single reply. `name@2` is for the second attempt, plan or review alone. A fan-out's id
+    serves each of its items, such as `name[0]`, that has no entry of its own. A task that is itself called `review`,
+    or the like, is `task:review`.
+
+    With an entry `plan` in place of `coordinator`, this is a model that writes a whole plan as text.
     """
 
     def __init__(self, script: Mapping[str, Any], **options: Any) -> None:
         super().__init__(self._look_up, **options)
         self._script = script
+
+    @property
+    def native_tools(self) -> bool:
+        return not plans_in_text(self._script)
 
     def _look_up(self, request: ModelRequest) -> Any:
         name, index = place_in_script(self._script, request)
@@ -88,9 +106,15 @@ class ScriptedModel(FunctionModel):
         return replies[index]
 
 
-def place_in_script(script: Container[str], request: ModelRequest) -> tuple[str, int]:
+def plans_in_text(script: Iterable[str]) -> bool:
+    return any(name.partition("@")[0] == "plan" for name in script)
+
+
+def place_in_script(script: Collection[str], request: ModelRequest) -> tuple[str, int]:
     """The name and the position under which a script holds a request's reply, or would."""
     names = script_names(request.key)
+    if keys.parse(request.key).kind is WorkKind.PLAN and not keys.is_summary(request.key):
+        names = names[:2] if plans_in_text(script) else names[2:]
     name = next((name for name in names if name in script), names[:2][-1])
     return name, 0 if keys.is_summary(request.key) else request.turn - 1
 
@@ -100,6 +124,8 @@ def script_names(key: str) -> list[str]:
     scope = keys.parse(key)
     if keys.is_summary(key):
         return ["summary"]
+    if scope.kind is WorkKind.PLAN:
+        return [f"plan@{scope.name}", "plan", "coordinator"]
     if scope.task is None:
         return ["closing"] if scope.kind is WorkKind.CLOSING else [f"{scope.kind}@{scope.name}", f"{scope.kind}"]
     whole = keys.without_item(scope.task)

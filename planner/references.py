@@ -92,6 +92,15 @@ def resolve(value: Json, lookup: Lookup, text: Callable[[Json], str] = as_text) 
     return _REFERENCE.sub(lambda match: match[0][1:] if match[1] else text(follow(match[2], lookup)), value)
 
 
+def literal(value: Json) -> Json:
+    """What resolves to this very value, whatever in it looks like a reference."""
+    if isinstance(value, dict):
+        return {name: literal(entry) for name, entry in value.items()}
+    if isinstance(value, list):
+        return [literal(entry) for entry in value]
+    return _REFERENCE.sub(r"$\g<0>", value) if isinstance(value, str) else value
+
+
 def rewrite(text: str, roots: Container[str], replace: Callable[[str], str]) -> str:
     """Replace the references that start at one of `roots`, and leave all else, such as a shell's `${HOME}`, alone."""
     return _REFERENCE.sub(

@@ -59,13 +59,13 @@ class Roster:
             lines.append(f"- {name}: {specialist.role.description}")
             if shape := specialist.shape:
                 lines.append(f"  always returns: {dumps(shape.schema)}")
-            lines += [f"  tool {_signature(tool)}" for tool in specialist.tools.values()]
+            lines += [f"  tool {signature(tool)}" for tool in specialist.tools.values()]
             lines += [f"  {line}" for line in specialist.notes.splitlines()]
-        lines += [f"- tool of no specialist, {_signature(tool)}" for tool in self.loose_tools.values()]
+        lines += [f"- tool of no specialist, {signature(tool)}" for tool in self.loose_tools.values()]
         return "\n".join(lines)
 
 
-def _signature(tool: Tool) -> str:
+def signature(tool: Tool) -> str:
     schema = tool.parameters.schema
     parameters = [
         f"{name}{'' if name in schema.get('required', ()) else '?'}: {_type_name(inner)}"

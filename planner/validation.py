@@ -20,15 +20,23 @@ _ID = re.compile(r"\w[\w:-]{0,199}")
 _MAX_PROBLEMS = 30
 
 
-def problems_of(plan: Plan, roster: Roster, inputs: Collection[str], max_tasks: int) -> list[str]:
+def refuse(problems: list[str]) -> None:
+    if problems:
+        raise ValueError("the plan has these problems:\n" + "\n".join(f"- {problem}" for problem in problems))
+
+
+def problems_of(
+    plan: Plan, roster: Roster, inputs: Collection[str], max_tasks: int, *, among: Collection[str] | None = None
+) -> list[str]:
+    """`among` names the tasks that have yet to run. The team may have changed since the others did."""
     if not plan.tasks:
         return ["the plan has no tasks"]
     if len(plan.tasks) > max_tasks:
         return [f"the plan has {len(plan.tasks):,} tasks and the limit is {max_tasks:,}; merge some, or use for_each"]
-    return list(islice(_problems(plan, roster, inputs), _MAX_PROBLEMS))
+    return list(islice(_problems(plan, roster, inputs, among), _MAX_PROBLEMS))
 
 
-def _problems(plan: Plan, roster: Roster, inputs: Collection[str]) -> Iterator[str]:
+def _problems(plan: Plan, roster: Roster, inputs: Collection[str], among: Collection[str] | None) -> Iterator[str]:
     graph = plan.graph()
     for name, uses in Counter(task.id for task in plan.tasks).items():
         if uses > 1:
@@ -40,7 +48,8 @@ def _problems(plan: Plan, roster: Roster, inputs: Collection[str]) -> Iterator[s
                 yield f"these tasks wait for each other in a cycle: {' -> '.join([*cycle, cycle[0]])}"
     ancestry = Ancestry(graph)
     for task in plan.tasks:
-        for problem in (*_naming(task, graph), *_assignment(task, roster), *_references(task, ancestry, inputs)):
+        assignment = _assignment(task, roster) if among is None or task.id in among else ()
+        for problem in (*_naming(task, graph), *assignment, *_references(task, ancestry, inputs)):
             yield f"task {task.id!r}: {problem}"
     if plan.answer is not None and not any(paths_in(plan.answer)):
         yield f'answer: it must refer to a result, as in "${{{plan.tasks[-1].id}}}"'

@@ -4,11 +4,13 @@ import inspect
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
-from planact.core.data.json import Json, jsonable
+from planact.core.data.json import Json, as_text, jsonable
 from planact.core.data.schema import Shape
 from planact.planner.plan import Task
-from planact.roles.role import Validator
+from planact.roles.agent.prepared_role import PreparedRole
+from planact.roles.role import Role, Validator
 from planact.roles.tools.call_user_code import call
 from planact.roles.tools.context import Call
 from planact.roles.work_context import Failure, WorkContext
@@ -38,6 +40,28 @@ async def check_output(
     return _coerced(shape, typed, value) if shape else value
 
 
+def checks_of_answers(role: Role) -> list[Validator]:
+    """A validator of evidence has a form, `of_answer`, that applies to the run's answer whoever writes it."""
+    return [validator.of_answer for validator in role.validators if hasattr(validator, "of_answer")]
+
+
+def as_checks_of_answer(own: PreparedRole, calls: Sequence[Call]) -> list[Validator]:
+    """A role's validators, for a coordinator that works as that role."""
+    used = any(entry.tool in own.tools for entry in calls)
+    checks = []
+    for validator in own.role.validators:
+        if hasattr(validator, "of_answer"):  # a greeting needs no sources
+            checks += [validator] if used else []
+        else:
+            checks.append(validator if own.shape else partial(_as_text_to, validator))
+    return checks
+
+
+async def _as_text_to(validator: Validator, output: object, calls: Sequence[Call]) -> str | None:
+    """The role gives text, and its validator expects that, whatever type the run's answer has."""
+    return await _objection(validator, as_text(jsonable(output)), calls)
+
+
 def _coerced(shape: Shape, typed: object, given: Json) -> Json:
     """The record is parsed again for the caller, so it stays as given if a second parse would change it."""
     coerced = jsonable(typed)
@@ -56,6 +80,8 @@ async def _objection(validator: Validator, output: object, calls: Sequence[Call]
         verdict = await call(validator, output, *([list(calls)] if len(required) > 1 else []))
     except (ValueError, AssertionError) as error:
         verdict = str(error) or False
+    except Failure:
+        raise
     except Exception as error:
         logger.exception("The validator %s failed", name)
         raise Failure(f"The validator {name} itself failed: {type(error).__name__}: {error}", final=True) from None

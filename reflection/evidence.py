@@ -1,16 +1,25 @@
 """What the critic is shown: a failed task for a repair, and the work of the whole run for a review."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
 from typing import Protocol
 
 from planact.core.data.json import Json, dumps
-from planact.core.journal.rows import ReviewOutcome
+from planact.core.journal import keys
+from planact.core.journal.rows import Effect, ReviewOutcome
 from planact.core.journal.steps import Kind, Steps
 from planact.core.llm.prompt_layout import Prompt
-from planact.core.workspace import output_name
+from planact.core.llm.tokens import fits, preview
+from planact.core.workspace import calls_in, calls_name, output_name
 from planact.planner.plan import Task, record_of
 from planact.roles.work_context import WorkContext
+
+_CALLS_TOKENS = 8_000
+_LEAST_CALL_TOKENS = 200
+_EFFECTS_SHOWN = 5
+_EFFECT_TOKENS = 150
+_EFFECT_STATUS = {"done": "was done", "failed": "failed", "unknown": "may or may not have been done"}
 
 
 class TaskState(Protocol):
@@ -41,7 +50,7 @@ def add_results(
     last: Sequence[TaskState],
     reviews: Sequence[ReviewOutcome],
 ) -> Prompt:
-    page.data("Tasks", {entry.task.id: _outline(entry.task) | _standing(entry, unit.journal) for entry in tasks})
+    page.data("Tasks", {entry.task.id: _outline(entry.task) | standing(entry, unit.journal) for entry in tasks})
     # The last tasks first: if not all fit, they hold the most.
     shown = [entry for entry in (*last, *tasks) if entry.output is not None or entry.status == "succeeded"]
     page.data("Results", {output_name(entry.task.id): entry.output for entry in shown})
@@ -49,20 +58,63 @@ def add_results(
     page.data("Artifacts", {entry.name: entry.content for entry in artifacts})
     earlier = {f"review {number}": review["assessment"] for number, review in enumerate(reviews, 1)}
     page.data("Why earlier reviews revised the plan", earlier)
-    return page.data("Side effects so far", unit.earlier().for_prompt(None))
+    return page.data("Side effects so far", effects_summary(unit.earlier().all))
+
+
+def effects_summary(effects: Sequence[Effect]) -> dict[str, Json]:
+    """A line for each write. Of many by one task, it gives a count and a few, starting with those in doubt."""
+    groups: defaultdict[tuple[str, str], list[Effect]] = defaultdict(list)
+    for effect in effects:
+        groups[keys.without_item(effect["task"] or ""), effect["tool"]].append(effect)
+    lines: list[tuple[str, Json]] = []
+    for (task, tool), group in groups.items():
+        if len(group) > _EFFECTS_SHOWN:
+            counts = Counter(effect["status"] for effect in group)
+            lines.append((f"task {task} called {tool} {len(group):,} times, of which a few follow", dict(counts)))
+            group = sorted(group, key=lambda effect: effect["status"] == "done")[:_EFFECTS_SHOWN]
+        for effect in group:
+            details = {"arguments": _start(effect["arguments"], _EFFECT_TOKENS)}
+            if "result" in effect:
+                details["result"] = _start(effect["result"], _EFFECT_TOKENS)
+            lines.append((f"task {effect['task']}'s {tool} {_EFFECT_STATUS[effect['status']]}", details))
+    return {f"{number}. {words}": details for number, (words, details) in enumerate(lines, 1)}
+
+
+def calls_behind(unit: WorkContext, tasks: Sequence[TaskState]) -> tuple[dict[str, Json], bool]:
+    """What the specialists read and wrote, so that a claim can be checked, and whether any of it is cut."""
+    calls = {entry.task.id: calls_in(unit.journal, entry.scope) for entry in tasks}
+    share = max(_CALLS_TOKENS // max(sum(map(len, calls.values())), 1), _LEAST_CALL_TOKENS)
+    shown, cut = dict[str, Json](), False
+    for task, made in calls.items():
+        for number, call in enumerate(made, 1):
+            if len(shown) * share >= _CALLS_TOKENS:
+                cut = True
+                break
+            if not fits(dumps(call), share):
+                cut = True
+                call = {name: _start(part, share // 2) for name, part in call.items()}
+            shown[f"{calls_name(task)} #{number}"] = call
+    return shown, cut
+
+
+def _start(value: Json, tokens: int) -> Json:
+    if fits(dumps(value), tokens):
+        return value
+    start, extent = preview(value, tokens)
+    return {f"the {extent}": start}
 
 
 def _outline(task: Task) -> dict[str, Json]:
     return {name: value for name, value in record_of(task).items() if name not in ("id", "estimate")}
 
 
-def _standing(state: TaskState, journal: Steps) -> dict[str, Json]:
+def standing(state: TaskState, journal: Steps) -> dict[str, Json]:
     """With the calls that back the result, so that a claim without evidence shows."""
     status = "skipped: its condition did not hold" if state.status == "skipped" and not state.error else state.status
-    standing: dict[str, Json] = {"status": "unfinished" if status == "pending" else status}
+    found: dict[str, Json] = {"status": "unfinished" if status == "pending" else status}
     if state.error:
-        standing["error"] = state.error
+        found["error"] = state.error
     if state.task.tool is None and not state.task.for_each and state.status == "succeeded":
         results = Kind.TOOL.among(journal.within(state.scope))
-        standing["tools used"] = sorted({step.data["tool"] for step in results if step.data["ok"]})
-    return standing
+        found["tools used"] = sorted({step.data["tool"] for step in results if step.data["ok"]})
+    return found

@@ -8,14 +8,15 @@ from collections.abc import Callable
 from string import Template
 
 from planact.core.budget import Limits
-from planact.core.data.json import Json, JsonObject, dumps
+from planact.core.data.json import Json, JsonObject, dumps, find_json
 from planact.core.journal.rows import RepairOutcome
 from planact.core.llm.model import Model
 from planact.core.llm.prompt_layout import Prompt, prompt
 from planact.planner import plan_schema
-from planact.planner.coordinator import TASK_FORMAT, refuse, team_section
+from planact.planner.pages import TASK_FORMAT, team_section
 from planact.planner.plan import Task, record_of
 from planact.planner.team import Roster
+from planact.planner.validation import refuse
 from planact.roles.agent.loop import Agent, AgentInput, run_agent
 from planact.roles.work_context import WorkContext
 
@@ -31,6 +32,7 @@ async def repair(
     page: Prompt,
     *,
     may_split: bool,
+    may_correct: bool,
     problems_with: Callable[[Task, list[Task]], list[str]],
 ) -> RepairOutcome:
     actions = ["retry", *(["reassign"] if roster.specialists else []), *(["split"] if may_split else []), "give_up"]
@@ -48,6 +50,13 @@ async def repair(
             else []
         )
         replacement = task.model_copy(update={"after": task.after + [entry.id for entry in added]})
+        if draft["action"] == "retry" and task.tool and (arguments := draft.get("arguments")):
+            if not may_correct:
+                raise ValueError("a person approved this call as it is, so its arguments cannot be changed")
+            arguments = find_json(arguments) if isinstance(arguments, str) else arguments
+            if not isinstance(arguments, dict):
+                raise ValueError("`arguments` must be a JSON object")
+            replacement = task.model_copy(update={"arguments": arguments})
         if draft["action"] == "reassign":
             replacement = _reassigned(task, str(draft.get("role")), roster)
         refuse(problems_with(replacement, added))
@@ -57,6 +66,7 @@ async def repair(
         diagnosis=plan_schema.text(400),
         action=plan_schema.choice(actions),
         lesson=plan_schema.text(600),
+        arguments=plan_schema.optional({"type": "string"}) if task.tool and may_correct else {"type": "null"},
         role=plan_schema.optional(plan_schema.choice(roster.specialists)) if roster.specialists else {"type": "null"},
         tasks=plan_schema.free_tasks(limits.planned_tasks),
     ) | {"$defs": plan_schema.definitions(roster)}

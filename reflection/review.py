@@ -1,27 +1,31 @@
 """Review: when nothing else can run, accept the work and write the answer, revise the plan by a patch, or give up."""
 
-from collections.abc import Awaitable, Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from string import Template
 
 from planact.core.budget import Limits
 from planact.core.data.json import Json, JsonObject, as_text, dumps
 from planact.core.errors import unknown
 from planact.core.journal import keys
-from planact.core.journal.rows import ReviewOutcome
+from planact.core.journal.rows import ReviewOutcome, RoundOutcome
 from planact.core.llm.model import Model
 from planact.core.llm.prompt_layout import Prompt, prompt
 from planact.planner import plan_schema
-from planact.planner.coordinator import TASK_FORMAT, refuse, team_section
+from planact.planner.pages import TASK_FORMAT, team_section
+from planact.planner.patch import patched
 from planact.planner.plan import Plan, Task, record_of
 from planact.planner.team import Roster
-from planact.planner.validation import problems_of
+from planact.planner.validation import problems_of, refuse
 from planact.roles.agent.loop import Agent, AgentInput, FollowUp, run_agent
+from planact.roles.tools.tool import Tool
 from planact.roles.work_context import WorkContext
 
 _INSTRUCTIONS = Template(prompt(__file__, "review"))
 _PATCH = Template(prompt(__file__, "patch"))
-_REVISE = '- "revise": only for a specific error or gap that more work by the team ({team}) can mend.\n'
+_REVISE = '- "revise": only for a specific error or gap that more work by the team ({team}) can fix.\n'
+_KEEP = '- "keep": the draft answer is right and complete as it stands. Leave `answer` null.\n'
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,8 @@ class AnswerRules:
     """Checks the type. Raises ValueError, as does `check`."""
     check: Callable[[Json], Awaitable[Json]]
     """Checks the type, and runs the user's validators."""
+    draft: RoundOutcome = field(default_factory=RoundOutcome)
+    """Has an `answer` if there is one that the critic can keep as it stands."""
 
 
 @dataclass(frozen=True)
@@ -48,10 +54,17 @@ class Reviser:
 
 
 async def review(
-    unit: WorkContext, model: Model, page: Prompt, answer: AnswerRules, reviser: Reviser | None, *, max_steps: int = 10
+    unit: WorkContext,
+    model: Model,
+    page: Prompt,
+    answer: AnswerRules,
+    reviser: Reviser | None,
+    *,
+    max_steps: int = 10,
+    tools: Sequence[Tool] = (),
 ) -> ReviewOutcome:
     """Most reviews accept, so the rules for writing tasks are sent only after the verdict "revise"."""
-    verdicts = ["accept", *(["revise"] if reviser else []), "give_up"]
+    verdicts = [*(["keep"] if "answer" in answer.draft else []), "accept", *(["revise"] if reviser else []), "give_up"]
     decision = ReviewOutcome()
 
     async def accept(draft: Json, _: object) -> ReviewOutcome:
@@ -60,6 +73,8 @@ async def review(
         first = not decision
         if first or "verdict" in draft:
             decision.update(await _decision(draft, answer, verdicts))
+            if draft["verdict"] == "keep" and isinstance(decision["answer"], str):
+                unit.run.gateway.tell(keys.result(unit.scope), decision["answer"])
         if decision["verdict"] != "revise" or reviser is None:
             return decision
         if first and not draft.keys() & {"evidence", "tasks", "remove"}:
@@ -70,21 +85,26 @@ async def review(
         return {**decision, "evidence": draft["evidence"], "plan": record_of(revised)}
 
     team = ", ".join([*reviser.roster.specialists, *reviser.roster.loose_tools]) if reviser else ""
-    system = _INSTRUCTIONS.substitute(revise=_REVISE.format(team=team) if reviser else "")
+    system = _INSTRUCTIONS.substitute(
+        keep=_KEEP * ("keep" in verdicts), revise=_REVISE.format(team=team) if reviser else ""
+    )
     page.text("`answer` must fit this JSON Schema", dumps(answer.schema) if answer.schema else None)
-    brief = AgentInput(page, accept, _verdict_schema(verdicts, answer.schema), streams="answer")
+    brief = AgentInput(page, accept, _verdict_schema(verdicts, answer.schema), tools, streams="answer")
     outcome: ReviewOutcome = await run_agent(unit, Agent("critic", system, model, max_steps=max_steps), brief)
     return outcome
 
 
 async def _decision(draft: JsonObject, answer: AnswerRules, verdicts: list[str]) -> ReviewOutcome:
     verdict, given = draft.get("verdict"), draft.get("answer")
+    assessment = str(draft.get("assessment") or "")
     if verdict not in (*verdicts, "revise"):  # a revision past the limit ends the run; it is not argued with
         raise ValueError(f"`verdict` must be one of {dumps(verdicts)}")
     if given is not None and answer.schema is None:
         given = as_text(given).strip() or None
+    if verdict == "keep":
+        verdict, given = "accept", answer.draft["answer"]
     if verdict == "accept":
-        if given is None:
+        if given is None and not await _may_be_none(answer):
             raise ValueError("accepting needs an `answer`")
         given = await answer.check(given)
     elif given is not None:
@@ -92,7 +112,13 @@ async def _decision(draft: JsonObject, answer: AnswerRules, verdicts: list[str])
             given = await answer.parse(given)
         except ValueError:
             given = None  # a draft of the wrong type is no reason to lose the verdict
-    return {"verdict": verdict, "assessment": str(draft.get("assessment") or ""), "answer": given}
+    return {"verdict": verdict, "assessment": assessment, "answer": given}
+
+
+async def _may_be_none(answer: AnswerRules) -> bool:
+    with suppress(ValueError):
+        return answer.schema is not None and await answer.parse(None) is None
+    return False
 
 
 def _patched(reviser: Reviser, draft: JsonObject) -> Plan:
@@ -115,8 +141,7 @@ def _patched(reviser: Reviser, draft: JsonObject) -> Plan:
             problems.append(f"task {name!r} has yet to do what the user asked of it; rewrite it, or give up")
     refuse(problems)
     changes = [_with_checks_of(own[t.id], t, owed.get(t.id, [])) if t.id in own else t for t in changes]
-    kept = {name: task for name, task in tasks.items() if name not in remove}
-    return plan.model_copy(update={"tasks": list((kept | {task.id: task for task in changes}).values())})
+    return patched(plan, changes, remove)
 
 
 def _with_checks_of(original: Task, task: Task, owed: list[str]) -> Task:

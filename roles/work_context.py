@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from planact.roles.tools.effects import EarlierEffects
     from planact.roles.tools.invoker import Invoker
 
+PROSE = "<prose>"
+"""As `streams`: the text, unless it starts like JSON, which may turn out to be a plan."""
+
 Hook = Callable[["ToolContext", Any], Any]
 
 
@@ -34,6 +37,9 @@ class Gateway(Protocol):
         `bound` gives an upper bound on the input tokens. `streams` says whether listeners get the text as it arrives,
         or which JSON field of it. Raises a Halt, or ModelError if the request is at fault.
         """
+
+    def tell(self, key: str, text: str) -> None:
+        """Give listeners an answer that was not streamed as it was written."""
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ class WorkKind(StrEnum):
     @property
     def uses_reserve(self) -> bool:
         """Whether it may spend the part of the budget that is kept for the answer."""
-        return self in (WorkKind.REVIEW, WorkKind.CLOSING)
+        return self in (WorkKind.PLAN, WorkKind.REVIEW, WorkKind.CLOSING)
 
 
 class Scope(NamedTuple):

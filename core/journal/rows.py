@@ -214,12 +214,39 @@ class TaskOutcome(TypedDict, total=False):
     """Of a failure: the work so far."""
     output_at: Name
     """In place of `output`: the tool step that holds it."""
+    gap: str
+    """What the agent says is left undone."""
+    review: bool
+    """Of a plan's own answer: the critic is to see it."""
 
 
 class PlanOutcome(TypedDict, total=False):
     plan: JsonObject
     denied: str
     """A person's reason for refusing the plan, which may be empty."""
+
+
+class CallOutcome(TypedDict, total=False):
+    """What became of one call of the coordinator's."""
+
+    tasks: list[Name]
+    effect: EffectKind
+    """Set if it called a tool itself, and so has one task."""
+    at: Name
+    """In place of `tasks`: the tool step of a call that was made, or refused, at once."""
+
+
+class RoundOutcome(PlanOutcome, total=False):
+    """With `calls`, the `plan` holds only the tasks that this round adds or replaces. Without, it is a whole plan."""
+
+    calls: list[CallOutcome]
+    remove: list[Name]
+    edited: list[Name]
+    """The tasks that a person changed."""
+    answer: Json
+    gap: str
+    review: bool
+    """The critic comes next."""
 
 
 class RepairOutcome(TypedDict, total=False):
@@ -235,10 +262,12 @@ class ReviewOutcome(PlanOutcome, total=False):
     verdict: Name
     assessment: str
     answer: Json
+    gap: str
+    """What the coordinator said is left undone, which no review can take back."""
     evidence: list[Name]
 
 
-class ResultRow(TaskOutcome, RepairOutcome, ReviewOutcome, total=False):
+class ResultRow(TaskOutcome, RoundOutcome, RepairOutcome, ReviewOutcome, total=False):
     status: Required[Literal["succeeded", "failed", "skipped", "restarted"]]
     error: str
     final: bool

@@ -38,6 +38,10 @@ class ModelError(Exception):
         """Set when the endpoint may have charged. Counts that it lacks are charged at what was reserved."""
 
 
+class NoNativeTools(Exception):
+    """A request that is `native_tools_only` has shown that its model has no function calling."""
+
+
 class Model(ABC):
     """The base of an adapter: set `name`, and write `complete`. planact adds retries, the budget and the record."""
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from planact.api.loop_runtime import LoopRuntime
 from planact.core.budget import Budget
@@ -14,14 +14,17 @@ from planact.core.data.files import File, files_in
 from planact.core.data.json import JsonObject, digest, jsonable
 from planact.core.data.schema import Shape, checked_shape
 from planact.core.data.values import Converted, to_json
-from planact.core.errors import ConfigError, NotFoundError, expect, unknown
+from planact.core.errors import ConfigError, NotFoundError, PlanError, expect, unknown
 from planact.core.llm.model import Model
 from planact.engine.config import Config
 from planact.engine.job import Job, JobCode
 from planact.engine.run.active_run import Launch
 from planact.engine.run.forks import fork_of
+from planact.engine.run.journal import History
 from planact.engine.run.stored_run import StoredRun
+from planact.engine.schedule.scheduler import Scheduler
 from planact.planner.plan import Plan
+from planact.planner.validation import problems_of
 from planact.roles.role import Validator, as_validators, expect_model
 
 _GOAL_CHARACTERS = 1_000_000
@@ -36,7 +39,8 @@ class RunOptions(TypedDict, total=False):
     output: Any
     """The answer's type: anything pydantic can validate, or a JSON Schema."""
     validators: Sequence[Validator]
-    reflect: bool
+    reflect: bool | Literal["always"]
+    """False turns repairs and the critic off. "always" has the critic see every answer."""
     review_plan: bool
     """Have a person approve the plan, and each revision, before it runs."""
     questions: bool
@@ -62,7 +66,9 @@ def launch_of(config: Config, goal: str, options: RunOptions, *, origin: JsonObj
         raise ConfigError("`inputs` maps names to values: write inputs={'name': …}.")
     if not isinstance(plan, Plan | None):
         raise ConfigError("`plan` takes a Plan: write Plan(tasks=[…]) or Plan.from_json(…).")
-    for name in ("reflect", "review_plan", "questions"):
+    if options.get("reflect") != "always":
+        expect("`reflect`", options.get("reflect", True), bool, 'True, False or "always"')
+    for name in ("review_plan", "questions"):
         expect(f"`{name}`", options.get(name, False), bool, "True or False")
     for name in ("caller", "conversation"):
         expect_name(name, options.get(name))
@@ -133,6 +139,10 @@ async def fork_launch(
     except ValueError as error:
         raise ConfigError(f"The fork's change has no JSON form: {error}.") from None
     job, inherited = fork_of(replace(stored, job=code.typed(stored.job)), task, changes)
+    if job.plan is None:  # otherwise its plan is checked like any other
+        plan = Scheduler(job, History(inherited).outcome).graph.plan()
+        if problems := problems_of(plan, host.engine.roster, job.inputs, job.limits.tasks, among=[task]):
+            raise PlanError(problems)
     code = replace(code, plan=code.plan and job.plan)
     if isinstance(model, str) and not (code.model and code.model.name == model):
         code = replace(code, model=host.engine.model_named(model))

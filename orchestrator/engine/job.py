@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from typing import Literal
 
 from planact.core.budget import Budget, Limits, ceilings
 from planact.core.data.files import File, by_name, files_in
@@ -22,7 +23,7 @@ class Job:
     plan: Plan | None = None
     output: JsonObject | None = None
     """The answer's JSON Schema."""
-    reflect: bool = True
+    reflect: bool | Literal["always"] = True
     review_plan: bool = False
     questions: bool = False
     caller: str | None = None

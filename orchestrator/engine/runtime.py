@@ -69,7 +69,7 @@ class Engine:
             large = len(job.plan.tasks) > 2_000
             if problems := await asyncio.to_thread(problems_of, *arguments) if large else problems_of(*arguments):
                 raise PlanError(problems)
-        choices = [config.coordinator_model] * (job.plan is None) + [config.critic_model] * job.reflect
+        choices = [config.coordinator_model] * (job.plan is None) + [config.critic_model] * bool(job.reflect)
         if choices or job.plan is None:
             choices += [role.model for role in config.roles]
         else:
@@ -83,7 +83,8 @@ class Engine:
                     f"A budget in dollars needs a price, and none is known for {model.name}: give the model a price=…, "
                     "or budget in tokens."
                 )
-        if job.plan is None and not (roster.specialists or roster.loose_tools):
+        alone = job.plan is None and not (roster.specialists or roster.loose_tools)
+        if alone and not self.model_for(config.coordinator_model, override).native_tools:
             raise ConfigError(
                 "There is nobody to do the work: give at least one role, with roles=[…], or with --data, --docs or "
                 "--roles."

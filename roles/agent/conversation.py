@@ -18,6 +18,7 @@ from planact.core.llm.prompt_layout import Prompt
 from planact.core.llm.serialization import message_from, reply_from, to_record
 from planact.core.stops import Interrupted
 from planact.roles.agent.compaction import compact
+from planact.roles.agent.prepared_role import is_planacts_change
 from planact.roles.work_context import Failure, WorkContext
 
 _COMPACT_AT = 0.85  # of the room, so that a failed summary can still leave the history as it is
@@ -70,15 +71,28 @@ class Conversation:
     def room_for_results(self, calls: int) -> int:
         return max(min(int(self._room() * _RESULTS_SHARE) // calls, _RESULT_TOKENS), 100)
 
+    async def resume(self, steps: Sequence[Step[ModelRow]]) -> None:
+        """Go on from the turns that earlier units of work took."""
+        for step in steps:
+            await self._replay(step)
+            self._hear(step)
+            self._window, self._schema = step.data.get("window", self._window), step.data.get("schema", self._schema)
+            if "tools" in step.data:
+                self._tools = tuple(ToolSpec(**spec) for spec in step.data["tools"])
+
     async def reply_to(self, request: Callable[[Sequence[Message]], ModelRequest], key: str) -> Reply:
         if step := self._unit.journal.find(Kind.MODEL, key):
             self._check_setup(step)
-            sent = [message_from(record) for record in step.data["sent"]]
-            for file in (file for message in sent for file in message.files):
-                file.load((await self._unit.journal.read_file(file)).data)
-            self._messages = sent if step.data.get("reset") else self._messages + sent
-        else:
-            step = await self._ask(request)
+            await self._replay(step)
+        return self._hear(step or await self._ask(request))
+
+    async def _replay(self, step: Step[ModelRow]) -> None:
+        sent = [message_from(record) for record in step.data["sent"]]
+        for file in (file for message in sent for file in message.files):
+            file.load((await self._unit.journal.read_file(file)).data)
+        self._messages = sent if step.data.get("reset") else self._messages + sent
+
+    def _hear(self, step: Step[ModelRow]) -> Reply:
         reply = reply_from(step.data["reply"])
         self._messages.append(Message("assistant", reply.text, reply.calls, vendor=reply.vendor))
         self._unsent, self._last = [], step
@@ -151,13 +165,13 @@ class Conversation:
 
     def _check_setup(self, step: Step[ModelRow]) -> None:
         before, now = step.data.get("setup", self._setup), self._setup
-        if before == now:
-            return
         changes = [
             f"{part} was " + ("added" if part not in before else "removed" if part not in now else "changed")
             for part in sorted(before.keys() | now.keys())
-            if before.get(part) != now.get(part)
+            if before.get(part) != now.get(part) and not is_planacts_change(before.get(part), now.get(part))
         ]
+        if not changes:
+            return
         raise CodeChanged(
             f"The code changed under the unfinished task {self._unit.task!r}: {', '.join(changes)}. "
             "Restore it, or start that task afresh with resume(…, restart=True) or `planact resume --restart`."

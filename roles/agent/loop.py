@@ -1,5 +1,9 @@
-"""The one agent loop. Specialists, the coordinator and the critic differ only in their `Agent` and `AgentInput`."""
+"""The one agent loop. Specialists and the critic differ only in their `Agent` and `AgentInput`.
 
+The coordinator extends it, since its calls become tasks: see `planner/coordinator/round.py`.
+"""
+
+import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -8,7 +12,8 @@ from planact.core.data.files import File, files_in
 from planact.core.data.json import Json, JsonObject, dumps, find_json
 from planact.core.journal import keys
 from planact.core.journal.rows import ToolRow
-from planact.core.llm.messages import Message, ModelRequest, Reply
+from planact.core.journal.steps import Step
+from planact.core.llm.messages import Message, ModelRequest, Reply, ToolCall
 from planact.core.llm.model import Model
 from planact.core.llm.prompt_layout import Prompt
 from planact.core.llm.tokens import head
@@ -23,6 +28,7 @@ from planact.roles.work_context import Failure, WorkContext
 
 _CORRECTIONS = 2
 _GAVE_UP = "FAILED:"
+_DONE_IN_PART = re.compile(r"\A\W{0,2}PARTIAL:(.*)|^\W{0,2}PARTIAL:(.*(?:\n.+)*)\Z", re.MULTILINE)
 _LAST_TURN = "This is your last turn, and no more tools will run. Reply with your result now."
 
 
@@ -61,67 +67,89 @@ class FollowUp(Exception):
 
 async def run_agent(unit: WorkContext, agent: Agent, agent_input: AgentInput) -> Json:
     """The accepted answer. Raises Failure, with the work so far, or a Halt."""
-    loop = _Loop(unit, agent, agent_input)
-    try:
-        return await loop.run()
-    except Failure as failure:
-        failure.work = failure.work or loop.work_so_far()
-        raise
+    return await AgentLoop(unit, agent, agent_input).run()
 
 
-class _Loop:
+class AgentLoop:
     def __init__(self, unit: WorkContext, agent: Agent, agent_input: AgentInput) -> None:
-        self._unit, self._agent, self._input = unit, agent, agent_input
-        self._tools, self._schema = dict(agent.tools), agent_input.schema
-        self._offer([*agent_input.extra_tools, *([question_tool(unit)] if unit.run.questions else [])])
-        self._conversation = Conversation(
+        self.unit, self.agent, self._input = unit, agent, agent_input
+        self.tools, self._schema = dict(agent.tools), agent_input.schema
+        self.offer([*agent_input.extra_tools, *([question_tool(unit)] if unit.run.questions else [])])
+        self.conversation = Conversation(
             unit, agent.model, agent.system, agent_input.page, agent.setup, agent_input.streams
         )
-        self._progress = LoopDetector()
+        self.loops = LoopDetector()
+        self.gap: str | None = None
+        """What the latest answer says is left undone."""
+        self.gave_up = False
         self._calls: list[Call] = []
         self._last_text = ""
         self._rejections = 0
 
     async def run(self) -> Json:
-        self._conversation.begin(self._specs)
-        if self._input.page.cut and self._agent.max_steps > 1:
-            self._offer(READING_TOOLS)
-            self._conversation.begin(self._specs)
-        for turn in range(1, self._agent.max_steps + 1):
-            last = turn == self._agent.max_steps
-            if last and self._calls:
-                self._conversation.add(Message("user", _LAST_TURN))
-            key = keys.turn(self._unit.scope, turn)
-            reply = await self._conversation.reply_to(partial(self._request, key, turn), key)
-            self._last_text = reply.text or self._last_text
-            if not reply.calls:
-                try:
-                    return await self._input.accept(self._answer(reply), self._calls)
-                except FollowUp as more:
-                    self._schema = more.schema
-                    self._conversation.add(Message("user", more.text))
-                except ValueError as problem:
-                    self._reject(str(problem), last)
-            elif not last:
-                await self._act(reply, turn)
-        raise Failure(f"Stopped at the step limit of {self._agent.max_steps} turns.")
+        try:
+            return await self._take_turns(await self.begin())
+        except Failure as failure:
+            failure.work = failure.work or self._work_so_far()
+            raise
 
-    async def _act(self, reply: Reply, turn: int) -> None:
-        room = self._conversation.room_for_results(len(reply.calls))
-        results = await call_tools(self._unit, self._tools, reply.calls, turn=turn, role=self._agent.name, room=room)
-        for call, result in zip(reply.calls, results, strict=True):
+    async def begin(self) -> int:
+        """Open the conversation. Returns the number of the first turn."""
+        self.conversation.begin(self._specs)
+        if self._input.page.cut and self.agent.max_steps > 1:
+            self.offer(READING_TOOLS)
+            self.conversation.begin(self._specs)
+        return 1
+
+    async def accept(self, answer: Json) -> Json:
+        return await self._input.accept(answer, self._calls)
+
+    async def act(self, reply: Reply, turn: int) -> Json:
+        """Make a reply's calls. Anything but None ends the loop, as its result."""
+        room = self.conversation.room_for_results(len(reply.calls))
+        results = await call_tools(self.unit, self.tools, reply.calls, turn=turn, role=self.agent.name, room=room)
+        await self.observe(reply.calls, results)
+
+    async def observe(self, calls: Sequence[ToolCall], results: Sequence[Step[ToolRow]]) -> None:
+        room = self.conversation.room_for_results(len(calls))
+        for call, result in zip(calls, results, strict=True):
             data = result.data
             self._calls.append(Call(call.name, call.arguments, data["ok"], data.get("error", data.get("data"))))
             files = self._files_in(data) if "files" in data or "reads" in data else []
-            await self._conversation.add_result(shown(result, room), call.id, files, len(results))
+            await self.conversation.add_result(shown(result, room), call.id, files, len(results))
             if "artifact" in data or files:
-                self._offer(READING_TOOLS)
-        if nudge := self._progress.observe(reply.calls, results, self._tools):
-            self._conversation.add(Message("user", nudge))
+                self.offer(READING_TOOLS)
+        if nudge := self.loops.observe(calls, results, self.tools):
+            self.conversation.add(Message("user", nudge))
+
+    def offer(self, tools: Sequence[Tool]) -> None:
+        self.tools |= {tool.name: tool for tool in tools}
+        self._specs = tuple(tool.spec for tool in self.tools.values())
+
+    async def _take_turns(self, first: int) -> Json:
+        most = max(self.agent.max_steps, first)
+        for turn in range(first, most + 1):
+            last = turn == most
+            if last and self._calls:
+                self.conversation.add(Message("user", _LAST_TURN))
+            key = keys.turn(self.unit.scope, turn)
+            reply = await self.conversation.reply_to(partial(self.request, key, turn, last), key)
+            self._last_text = reply.text or self._last_text
+            if not reply.calls:
+                try:
+                    return await self.accept(self._answer(reply))
+                except FollowUp as more:
+                    self._schema = more.schema
+                    self.conversation.add(Message("user", more.text))
+                except ValueError as problem:
+                    self._reject(str(problem), last)
+            elif not last and (result := await self.act(reply, turn)) is not None:
+                return result
+        raise Failure(f"Stopped at the step limit of {self.agent.max_steps} turns.")
 
     def _files_in(self, result: ToolRow) -> list[File]:
         """Those that the call made, or read from the workspace. Other data may only look like a reference."""
-        known = {file.sha256 for file in self._unit.view.files().values()}
+        known = {file.sha256 for file in self.unit.view.files().values()}
         return [file for file in dict.fromkeys(files_in(result.get("data"))) if file.sha256 in known]
 
     def _answer(self, reply: Reply) -> Json:
@@ -133,10 +161,13 @@ class _Loop:
         if not text:
             raise ValueError("it was empty")
         if text.startswith(_GAVE_UP):
-            self._last_text = ""
+            self._last_text, self.gave_up = "", True
             raise Failure(text.removeprefix(_GAVE_UP).strip() or "The agent gave up.")
+        part = _DONE_IN_PART.search(text)
+        self.gap = part and ((part[1] or part[2] or "").strip("*_ \n") or "Part of the work was not done.")
         if self._schema is None:
             return text
+        text = _DONE_IN_PART.sub("", text).strip()
         is_bare_text = self._schema.get("type") == "string" and not text.startswith(('"', "```"))
         return text if is_bare_text else find_json(text)
 
@@ -144,21 +175,16 @@ class _Loop:
         self._rejections += 1
         if last or self._rejections > _CORRECTIONS:
             raise Failure(f"The answer was not accepted: {problem}")
-        self._conversation.add(
+        self.conversation.add(
             Message("user", f"Your reply was not accepted: {problem}\nPut that right and reply again.")
         )
 
-    def _offer(self, tools: Sequence[Tool]) -> None:
-        self._tools |= {tool.name: tool for tool in tools}
-        self._specs = tuple(tool.spec for tool in self._tools.values())
+    def request(self, key: str, turn: int, last: bool, messages: Sequence[Message]) -> ModelRequest:
+        agent, tools = self.agent, self._specs
+        place: JsonObject = {"key": key, "role": agent.name, "task": self.unit.task, "turn": turn}
+        return ModelRequest(messages, tools, self._schema, agent.temperature, may_call=not (last and tools), **place)
 
-    def _request(self, key: str, turn: int, messages: Sequence[Message]) -> ModelRequest:
-        agent, schema, task = self._agent, self._schema, self._unit.task
-        return ModelRequest(
-            messages, self._specs, schema, agent.temperature, key=key, role=agent.name, task=task, turn=turn
-        )
-
-    def work_so_far(self) -> str | None:
+    def _work_so_far(self) -> str | None:
         lines = [
             f"{call.tool}({head(dumps(call.arguments), 80)}) {'gave' if call.ok else 'failed:'} "
             + head(dumps(call.result), 150)

@@ -7,10 +7,15 @@ from functools import cached_property
 from planact.core.data.json import JsonObject, digest
 from planact.core.data.schema import Shape
 from planact.core.llm.prompt_layout import prompt
+from planact.roles.builtin_text import BuiltInRole, is_built_in, users_description, users_instructions
 from planact.roles.role import Role
 from planact.roles.tools.tool import Tool
 
-_CONDUCT = prompt(__file__, "specialist")
+CONDUCT = prompt(__file__, "conduct")
+"""The rules of every agent, the coordinator included."""
+
+_CONDUCT = f"{prompt(__file__, 'specialist')} {CONDUCT}"
+_BUILT_IN = "built in"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +38,19 @@ class PreparedRole:
     @cached_property
     def setup(self) -> JsonObject:
         role = self.role
+        text = digest([role.description, role.instructions], 8)
+        if isinstance(role, BuiltInRole):
+            text = f"{_BUILT_IN} {digest([users_description(role), users_instructions(role)], 8)}"
         fingerprints = {
-            "the text of the role's instructions": digest([role.description, role.instructions], 8),
+            "the text of the role's instructions": text,
             "the output type": digest(self.shape and self.shape.schema, 8),
         }
         for name, tool in self.tools.items():
-            fingerprints[f"the tool {name}"] = digest([tool.first_spec.description, tool.first_spec.parameters], 8)
+            described = [tool.first_spec.description, tool.first_spec.parameters]
+            fingerprints[f"the tool {name}"] = _BUILT_IN if is_built_in(tool) else digest(described, 8)
         return fingerprints
+
+
+def is_planacts_change(before: str | None, now: str | None) -> bool:
+    """A built-in tool that is new, or a fingerprint from the first release, which covered planact's wording too."""
+    return (now or "").startswith(_BUILT_IN) and not (before or "").startswith(_BUILT_IN)

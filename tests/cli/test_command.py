@@ -97,7 +97,7 @@ def holding(project, *arguments, count=1):
 def model(request):
     if request.body["model"] == "gone":
         return failure(404, "There is no such model.")
-    if "You plan work" in request.text:
+    if "plan" in request.tools:
         return plan(work("a")).to_json()
     if "You review" in request.text:
         return json.dumps({"verdict": "accept", "answer": "Set. \x1b[2J[bold]"})

@@ -79,8 +79,9 @@ async def test_repairs_and_revisions_are_shown_earlier_effects_and_do_not_repeat
     model, send = ScriptedModel(script), tool(lambda text: sent.append(text) or len(sent), name="send")
     assert (await Orchestrator(model, [worker(send)]).run("Go.", plan=plan(work("a")))).status == "succeeded"
     assert sent == ["hi", "bye"]
-    for scope in ("repair", "task/a@2", "review/1", "task/b"):
+    for scope in ("repair", "task/a@2", "task/b"):
         assert '"arguments":{"text":"hi"},"status":"done"' in said(requests_of(model, scope)[0])
+    assert 'send was done: {"arguments":{"text":"hi"},"result":1}' in said(requests_of(model, "review/1")[0])
     assert "not repeated" in seen(requests_of(model, "task/b")[1])[0]["note"]
 
 

@@ -22,7 +22,7 @@ expect:
 
 def doubling(request):
     """Always says 4, except that the review knows what twice 3 is."""
-    if "intent" in request.text and "t1" in request.text:
+    if "plan" in request.tools:
         first, second = ({"id": name, "role": "clerk", "instruction": "Double."} for name in "ab")
         return json.dumps({"tasks": [first, second | {"after": ["a"]}]})
     if "verdict" in request.text:
@@ -91,13 +91,7 @@ def test_the_shipped_evaluations_accept_the_gold_answer_and_no_other(planact, pr
     else:
         gold = {"answer": case["answer"].upper() + "."}
 
-    def answer(request):
-        if "intent" in request.text and "t1" in request.text:
-            role = "analyst" if name == "chinook" else "reader"
-            return json.dumps({"tasks": [{"id": "a", "role": role, "instruction": "Answer."}]})
-        return json.dumps({"verdict": "accept", "answer": gold}) if "verdict" in request.text else "Found."
-
-    with Endpoint(answer) as endpoint:
+    with Endpoint(json.dumps(gold)) as endpoint:
         flags = ["--live", "--limit", 3, "-k", "[1]", "-k", "[3]", "--json", "-m", "mock", "--base-url", endpoint.url]
         done = planact("test", project / f"benchmarks/evals/{name}.yaml", *flags)
     assert [run["outcome"] for run in json.loads(done.stdout)["runs"]] == ["pass", "fail"]

@@ -42,12 +42,8 @@ expect:
 
 
 def answer(request):
-    if "intent" in request.text and "t1" in request.text:
-        return json.dumps({"tasks": [{"id": "first", "role": "agent", "instruction": "Book Oslo."}]})
-    if "verdict" in request.text:
-        return json.dumps({"verdict": "accept", "answer": "Done: ${case.x}\n  no: 007\n"})
     if request.results:
-        return "Booked."
+        return "Done: ${case.x}\n  no: 007" if "plan" in request.tools else "Booked."
     return completion(calls=[("book", {"city": "Rome" if "Rome" in request.text else "Oslo"})])
 
 
@@ -343,7 +339,7 @@ def test_a_cancelled_run_is_captured_as_far_as_it_got_and_the_rest_is_recorded(p
     assert done.exit_code == 1 and "planact test s.yaml --record-changed" in done.stderr
     Path("s.yaml").write_text(Path("s.yaml").read_text() + "decisions: {choice: approve}\n")
     assert planact("test", "s.yaml", "--record-changed").exit_code == 0
-    assert len(endpoint.requests) == 2  # the task's answer and the review
+    assert len(endpoint.requests) == 1  # only the answer
     assert planact("test", "s.yaml").exit_code == 0
 
 

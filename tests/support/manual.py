@@ -103,9 +103,5 @@ def scripted_reply(request):
     ]
     if calls := calls[len(request.results) :]:
         return completion(calls=calls[:1])
-    form = json.dumps(request.schema)
-    if '"t1"' in form:
-        role = re.search(r"# The team\n\W*(\w+)", request.body["messages"][0]["content"])[1]
-        return json.dumps({"tasks": [{"id": "a", "role": role, "instruction": "Go."}]})
     answer = "The reminder is set."
-    return json.dumps({"verdict": "accept", "answer": answer}) if '"verdict"' in form else answer
+    return json.dumps({"verdict": "accept", "answer": answer}) if '"verdict"' in json.dumps(request.schema) else answer

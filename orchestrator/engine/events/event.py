@@ -78,7 +78,7 @@ class Event:
 
     @property
     def plan(self) -> Plan | None:
-        """On the `result` of planning, and of a review that revises."""
+        """On the `result` of a round of the coordinator, the tasks that it starts. On a revision's, the whole plan."""
         return Plan.model_validate(self.data["plan"]) if self.kind == "result" and "plan" in self.data else None
 
     @property
@@ -176,6 +176,10 @@ def _outcome(data: JsonObject) -> str:
         return f"{data['action'].replace('_', ' ')}: {data['diagnosis']}".removesuffix(": ")
     if "denied" in data:
         return f"A person denied the plan. {data['denied']}"
+    if "answer" in data:
+        return f"answered in part: {data['gap']}" if "gap" in data else "answered"
+    if data.get("calls") and all("effect" in call or "at" in call for call in data["calls"]):
+        return "called " + ", ".join(task.get("tool", task["id"]) for task in data["plan"]["tasks"])
     if "plan" in data:
         return "planned " + ", ".join(task["id"] for task in data["plan"]["tasks"])
     return as_text(data.get("output", data["status"]))

@@ -216,11 +216,10 @@ class Driver:
         scheduler, job = self._scheduler, self._scheduler.job
         self._record_derived()
         if scheduler.ending:
-            checked = job.reflect or (scheduler.answer and scheduler.answer["status"] == "succeeded")
-            return scheduler.ending if checked else await self._checked(scheduler.ending)
+            return await self._checked(scheduler.ending) if scheduler.last_tasks_answer else scheduler.ending
         closing = closing_work(scheduler)
         partial = self._journal.outcome(closing.scope) if closing else None
-        reviews = [*scheduler.reviews, *([partial] if partial else [])]
+        reviews = [*scheduler.answers, *([partial] if partial else [])]
         output = best_answer(scheduler.graph, reviews, typed=job.output is not None)
         if self._journal.get(keys.CANCEL):
             effects = effects_of(self._journal, scheduler.open_work)

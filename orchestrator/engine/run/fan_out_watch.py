@@ -97,7 +97,7 @@ class FanOutWatch:
         forecast = progress.forecast = Forecast.of(node, self._journal, progress.seconds, self._slots)
         if self._journal.get(key := keys.forecast(node.scope, forecast.done)) is None:
             self._journal.append(key, Kind.NOTE, NoteRow(text=str(forecast), forecast=forecast.to_record()))
-        left = self._ledger.left_for_tasks(self._scheduler.job.reflect)
+        left = self._ledger.left_for_tasks(bool(self._scheduler.job.reflect))
         for name, amount in (left | {"seconds": self.deadline - anyio.current_time()}).items():
             # Another fan-out's forecast is older, and fewer of its items are left by now.
             shares = [

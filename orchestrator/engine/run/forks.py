@@ -10,8 +10,10 @@ from planact.core.journal.rows import ForkRow, ResultRow
 from planact.core.journal.steps import Kind, Step
 from planact.engine.job import Job
 from planact.engine.run.stored_run import StoredRun
-from planact.engine.schedule.graph import Node
-from planact.planner.plan import shape_of
+from planact.engine.schedule.graph import Graph, Node
+from planact.engine.schedule.scheduler import Scheduler
+from planact.planner.patch import patched
+from planact.planner.plan import Plan, record_of, shape_of
 from planact.roles.tools.effects import effects_of
 
 _NOT_INHERITED = (Kind.HOLD, Kind.ATTEMPT)  # the source paid for these
@@ -19,7 +21,8 @@ _NOT_INHERITED = (Kind.HOLD, Kind.ATTEMPT)  # the source paid for these
 
 def fork_of(source: StoredRun, task: str, changes: JsonObject) -> tuple[Job, list[Step]]:
     """The fork's job and first steps. `changes` may hold the task's new `instruction`, `arguments` or `result`."""
-    graph, history = source.scheduler.graph, source.history
+    scheduler, history = _as_far_as(source, task), source.history
+    graph = scheduler.graph
     if source.record.status == "running":
         raise ConflictError(
             f"Run {source.record.id!r} is still running; wait for it, or cancel it, before you fork it."
@@ -38,15 +41,26 @@ def fork_of(source: StoredRun, task: str, changes: JsonObject) -> tuple[Job, lis
         raise ConfigError(f"Task {task!r} waits for {broken.task.id!r}, which did not succeed: fork from that one.")
 
     affected = graph.descendants(node) | {task}
-    kept = {name: entry for name, entry in graph.nodes.items() if name not in affected and _stands(entry)}
-    versions = {name: version + (name not in kept) for name, version in graph.versions.items()}
+    rounds = scheduler.rounds if (node.parent or node).sees is not None else []
+    # The coordinator saw how the earlier rounds ended, so their failures stand too.
+    seen = {scope for scope, _ in rounds[:-1]}
+    kept = {
+        name: entry
+        for name, entry in graph.nodes.items()
+        if name not in affected and (_stands(entry) or (entry.parent or entry).source in seen)
+    }
+    latest = source.scheduler.graph.versions
+    versions = {name: kept[name].version if name in kept else version + 1 for name, version in latest.items()}
     scopes = {scope for entry in kept.values() for scope in (entry.scope, entry.kept)} | {keys.RECALL}
+    scopes |= {scope for scope, _ in rounds}
     steps: list[Step] = [
         Step(step.key, step.kind, _inherited(step))
         for step in history.steps
         if step.kind not in _NOT_INHERITED
         and (step.data["scope"] if Kind.ARTIFACT.matches(step) else step.scope) in scopes
     ]
+    plan = patched(graph.plan(), [node.task.model_copy(update=edits)] if edits else [], ())
+    _restate_rounds(plan, graph, steps, task if edits else None)
     if "result" in changes:
         try:
             if shape := shape_of(node.task):
@@ -59,10 +73,32 @@ def fork_of(source: StoredRun, task: str, changes: JsonObject) -> tuple[Job, lis
     effects = effects_of(history, {step.scope for step in history.of_kind(Kind.CALL)})
     steps.append(Step(keys.FORK, Kind.FORK, ForkRow(source=source.record.id, task=task, effects=effects)))
 
-    plan = graph.plan()
-    tasks = [entry.model_copy(update=edits) if entry.id == task else entry for entry in plan.tasks]
-    plan = plan.model_copy(update={"tasks": tasks})
-    return replace(source.job, plan=plan, versions=versions, forked_from=source.record.id), steps
+    return replace(source.job, plan=None if rounds else plan, versions=versions, forked_from=source.record.id), steps
+
+
+def _as_far_as(source: StoredRun, task: str) -> Scheduler:
+    """The run up to the end of the round that started a task. What the coordinator did next rested on its result."""
+    node = source.scheduler.graph.nodes.get(task)
+    if node is None or (top := node.parent or node).sees is None:
+        return source.scheduler
+    rounds = [scope for scope, _ in source.scheduler.rounds]
+    known = {*rounds[: rounds.index(top.source) + 1]}
+
+    def outcome(scope: str) -> ResultRow | None:
+        return source.history.outcome(scope) if keys.task_of(scope) or scope in known else None
+
+    return Scheduler(source.job, outcome)
+
+
+def _restate_rounds(plan: Plan, graph: Graph, steps: list[Step], edited: str | None) -> None:
+    """Each round starts its tasks as they last stood, so that none of its repairs or revisions is needed."""
+    ended = [step for step in Kind.RESULT.among(steps) if "calls" in step.data and "denied" not in step.data]
+    for step in ended:
+        last, tasks = step is ended[-1], [task for task in plan.tasks if graph.nodes[task.id].source == step.scope]
+        own = plan.model_copy(update={"tasks": tasks, "answer": plan.answer if last else None})
+        step.data = {**step.data, "plan": record_of(own), "remove": []}
+        if edited and last:
+            step.data["edited"] = [*step.data.get("edited", ()), edited]
 
 
 def _stands(node: Node) -> bool:

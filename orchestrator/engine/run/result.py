@@ -165,7 +165,7 @@ def _in_own_types(answer: Json, scheduler: Scheduler, tasks: dict[str, TaskResul
     if scheduler.answer and scheduler.answer["status"] == "succeeded":
         named = [node for node in graph.nodes.values() if graph.adopted.answer == f"${{{node.task.id}}}"]
         return tasks[named[0].task.id].output if named and named[0].output == answer else answer
-    if scheduler.job.reflect or not answer:
+    if not scheduler.last_tasks_answer or not answer:
         return answer
     last = {node.task.id: tasks[node.task.id].output for node in graph.last(among_succeeded=True)}
     if isinstance(answer, dict) and answer.keys() == last.keys():

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,6 +10,7 @@ import networkx
 
 from planact.core.data.json import Json, JsonObject
 from planact.core.journal import keys
+from planact.core.journal.rows import EffectKind
 from planact.planner.plan import Plan, Task, sources_besides_list
 from planact.planner.references import INPUTS, ITEM, ITEM_LINE, SEPARATORS, Lookup
 
@@ -42,6 +43,14 @@ class Node:
     kept: str | None = None
     """Of an item that a revision did not redo: the scope that did it."""
     fan: "FanOutState | None" = None
+    source: str = ""
+    """The scope of the round or the review that put it in the graph."""
+    direct: EffectKind | None = None
+    """Of a tool that the coordinator called itself: its effect."""
+    sees: Sequence["Node"] | None = None
+    """Set if a round started it: the tasks of earlier rounds, whose results are in its workspace."""
+    gap: str | None = None
+    """What its agent left undone."""
 
     @property
     def scope(self) -> str:
@@ -95,15 +104,19 @@ class Graph:
     def plan(self) -> Plan:
         return self.adopted.model_copy(update={"tasks": [node.task for node in self.in_order() if not node.parent]})
 
-    def adopt(self, plan: Plan) -> list[Node]:
-        """Switch to a plan, keeping each task that is unchanged along with all before it. Returns the new nodes."""
+    def adopt(self, plan: Plan, again: Container[str] = ()) -> list[Node]:
+        """Switch to a plan. Returns the new nodes.
+
+        A task is kept if it is unchanged along with all before it, unless it is to run `again`.
+        """
         before, self.nodes, self.adopted = self.nodes, {}, plan
         positions = {task.id: position for position, task in enumerate(plan.tasks)}
         fresh = []
         for name in networkx.topological_sort(plan.graph()):
             task, order = plan.tasks[positions[name]], (positions[name], math.inf)
             old = before.get(name)
-            if old and old.task == task and all(self.nodes[other] is before[other] for other in task.after):
+            same = old and old.task == task and name not in again
+            if old and same and all(self.nodes[other] is before[other] for other in task.after):
                 old.order, old.dependents, self.nodes[name] = order, [], old
                 for index, child in enumerate(old.children or ()):
                     child.order, self.nodes[child.task.id] = (positions[name], index), child
@@ -127,6 +140,7 @@ class Graph:
         ]
         for entry in extra:
             entry.rank, entry.repairs, entry.attempts = node.rank + entry.task.estimate, node.repairs, node.attempts
+            entry.source, entry.sees = node.source, node.sees
         for entry in (*extra, node):
             self._link(entry)
         return [*extra, node]

@@ -31,9 +31,20 @@ class _ById(dict[str, Json]):
 
 
 def with_answer(graph: Graph, answer: Json) -> Ending:
-    """The plan's own `answer` has passed the run's checks."""
+    """The answer has passed the run's checks."""
     failures = _failures(graph)
     return Ending(_short_of_success(graph) if failures else "succeeded", failures or "No task failed.", answer)
+
+
+def after_round(graph: Graph, outcome: ResultRow, *, typed: bool) -> Ending:
+    """The coordinator has answered, or could not."""
+    failures = _failures(graph)
+    if outcome["status"] == "failed":
+        reason = f"{failures} The coordinator gave no answer. {outcome['error']}".strip()
+        return Ending(_short_of_success(graph), reason, best_answer(graph, [], typed=typed))
+    if "gap" in outcome:
+        return Ending("partial", f"{failures} Left undone: {outcome['gap']}".strip(), outcome["answer"])
+    return with_answer(graph, outcome["answer"])
 
 
 def without_review(graph: Graph, refused_answer: ResultRow | None) -> Ending:
@@ -45,6 +56,8 @@ def without_review(graph: Graph, refused_answer: ResultRow | None) -> Ending:
 def after_review(graph: Graph, reviews: Sequence[ResultRow], *, typed: bool, repeated: bool = False) -> Ending:
     review, failures = reviews[-1], _failures(graph)
     verdict, assessment = review.get("verdict"), review.get("assessment", "")
+    if verdict == "accept" and "gap" in review:
+        return Ending("partial", f"{failures} Left undone: {review['gap']}".strip(), review["answer"])
     if verdict == "accept" and not failures:
         return Ending("succeeded", assessment or "The review accepted the work.", review["answer"])
     if review["status"] == "failed":
@@ -81,10 +94,32 @@ def _short_of_success(graph: Graph) -> str:
     return "partial" if any(node.status == "succeeded" for node in graph.nodes.values()) else "failed"
 
 
-def _failures(graph: Graph) -> str:
+def unresolved(graph: Graph) -> list[Node]:
+    """The failed tasks that keep a run from success.
+
+    The coordinator may try things, as any agent does. Its failed look-ups and queries do not count, unless they held
+    something up, and nor does its failed write if a later round called the same tool with success.
+    """
     tasks = [node for node in graph.in_order() if not node.parent]
-    sentences = list(filter(None, map(tolerated, tasks)))
-    if failed := [node for node in tasks if node.status == "failed"]:
+    failed, awaited = [], {name for node in tasks if not node.direct for name in node.task.after}
+    for position, node in enumerate(tasks):
+        if node.status != "failed":
+            continue
+        looked = node.direct == "read" or (node.task.sql is not None and node.sees is not None)
+        later = (other for other in tasks[position:] if other.source != node.source and other.status == "succeeded")
+        made_later = node.direct and any(other.task.tool == node.task.tool for other in later)
+        if node.task.id in awaited or not (looked or made_later):
+            failed.append(node)
+    return failed
+
+
+def _failures(graph: Graph) -> str:
+    tasks = graph.in_order()
+    sentences = [sentence for node in tasks if not node.parent and (sentence := tolerated(node))]
+    if in_part := [node for node in tasks if node.gap]:
+        others = f" So were {len(in_part) - 1:,} more." if len(in_part) > 1 else ""
+        sentences.append(f"Task {in_part[0].task.id!r} was done in part: {(in_part[0].gap or '').rstrip('.')}.{others}")
+    if failed := unresolved(graph):
         others = f" {len(failed) - 1} more failed too." if len(failed) > 1 else ""
         sentences.insert(0, f"Task {failed[0].task.id!r} failed: {(failed[0].error or '').rstrip('.')}.{others}")
     return " ".join(sentences)

@@ -6,7 +6,7 @@ state. Nothing here depends on the order in which outcomes arrive.
 
 import heapq
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from itertools import count
 from typing import Literal
@@ -19,8 +19,17 @@ from planact.core.redaction import MARK
 from planact.engine.job import Job
 from planact.engine.schedule import fan_out
 from planact.engine.schedule.graph import Graph, Node
-from planact.engine.schedule.outcome import Ending, after_review, with_answer, without_review
+from planact.engine.schedule.outcome import (
+    Ending,
+    after_review,
+    after_round,
+    best_answer,
+    unresolved,
+    with_answer,
+    without_review,
+)
 from planact.planner import references
+from planact.planner.patch import patched
 from planact.planner.plan import Condition, Plan, Task, holds, paths_tested, record_of
 
 _PLANS_DENIED = 3
@@ -38,7 +47,7 @@ class Work:
 
 class Scheduler:
     def __init__(self, job: Job, recorded: Callable[[str], ResultRow | None]) -> None:
-        self.job = job
+        self.job, self._typed = job, job.output is not None
         self.graph = Graph(job.inputs, job.versions, item_by_item=job.item_by_item)
         self.ending: Ending | None = None
         self.open_work: dict[str, Work] = {}
@@ -46,14 +55,18 @@ class Scheduler:
         self.derived: list[tuple[str, ResultRow]] = []
         """Outcomes that took no work, such as skips, for the driver to record."""
         self.plans: list[tuple[str, Plan]] = []
-        """Each plan adopted, with the scope that gave it."""
+        """Each version of the plan, with the scope that began it. Only redoing work makes a new version."""
+        self.rounds: list[tuple[str, ResultRow]] = []
+        """The coordinator's rounds that asked for tasks, with their scopes."""
+        self.draft: ResultRow | None = None
+        """The answer that the critic is to see, or why there is none."""
         self.reviews: list[ResultRow] = []
         self.denials: list[ResultRow] = []
         self.reviewed_scopes: frozenset[str] = frozenset()
-        """The task scopes that ended before the latest revision."""
+        """The task scopes that ended before the latest round or revision."""
         self.answer: ResultRow | None = None
         """What came of the current plan's `answer`."""
-        self._answers = count(1)
+        self._answers, self._round_numbers = count(1), count(1)
         self._recorded = recorded
         self._due: deque[Work] = deque()
         self._unblocked: deque[Node] = deque()
@@ -62,7 +75,7 @@ class Scheduler:
         if job.plan and not job.review_plan:
             self._adopt(keys.JOB, job.plan)
         else:
-            self._make_due(WorkKind.PLAN, 1)
+            self._next_round()
         self._advance()
 
     @property
@@ -71,7 +84,24 @@ class Scheduler:
 
     @property
     def may_revise(self) -> bool:
-        return len(self.reviews) < self.job.limits.revisions
+        return len(self.plans) <= self.job.limits.revisions
+
+    @property
+    def last_tasks_answer(self) -> bool:
+        """Whether the run's output is simply what its last tasks gave, which nobody has checked yet."""
+        by_reference = self.answer is not None and self.answer["status"] == "succeeded"
+        return not (self.job.reflect or self.rounds or self.draft or by_reference)
+
+    @property
+    def answers(self) -> list[ResultRow]:
+        """The coordinator's answer and the reviews, oldest first."""
+        return [*([self.draft] if self.draft else []), *self.reviews]
+
+    def earlier_scopes(self, node: Node) -> frozenset[str]:
+        """Whose writes a task must not repeat. The coordinator may knowingly repeat a call that it saw succeed."""
+        before = node.sees or () if node.direct else ()
+        seen = {other.scope for other in before if other.direct and other.status == "succeeded"}
+        return self.reviewed_scopes.difference(seen) if seen else self.reviewed_scopes
 
     def take(self) -> Work:
         """The ready work with the longest path ahead of it."""
@@ -100,10 +130,15 @@ class Scheduler:
                 return
             elif self._can_answer():
                 self._make_due(WorkKind.ANSWER, next(self._answers))
+            elif self.rounds and not (self.draft or self.reviews):
+                self._next_round()
             elif self.job.reflect:
                 self._make_due(WorkKind.REVIEW, len(self.reviews) + 1)
             else:
                 self.ending = without_review(self.graph, self.answer)
+
+    def _next_round(self) -> None:
+        self._make_due(WorkKind.PLAN, next(self._round_numbers))
 
     def _make_due(self, kind: WorkKind, number: int) -> None:
         self._due.append(Work(kind, keys.numbered(kind, number)))
@@ -111,7 +146,10 @@ class Scheduler:
     def _apply(self, work: Work, outcome: ResultRow) -> None:
         if work.kind is WorkKind.ANSWER:
             self.answer = outcome
-            self.ending = with_answer(self.graph, outcome["output"]) if outcome["status"] == "succeeded" else None
+            if outcome.get("review"):
+                self.draft = {"status": "succeeded", "answer": outcome["output"]}
+            elif outcome["status"] == "succeeded":
+                self.ending = with_answer(self.graph, outcome["output"])
         elif work.node is None:
             (self._planned if work.kind is WorkKind.PLAN else self._reviewed)(work.scope, outcome)
         elif work.kind is WorkKind.TASK:
@@ -123,7 +161,8 @@ class Scheduler:
         """Whether the plan names its own answer, and no task has failed."""
         if self.answer is not None or self.graph.adopted.answer is None:
             return False
-        return not any(node.error for node in self.graph.nodes.values() if not node.parent)
+        named = {references.root(path) for path in references.paths_in(self.graph.adopted.answer)}
+        return not unresolved(self.graph) and not any(node.error for node in map(self.graph.nodes.get, named) if node)
 
     def _repaired(self, nodes: list[Node], outcome: ResultRow) -> None:
         if "replacement" not in outcome:
@@ -140,25 +179,53 @@ class Scheduler:
             self._enter(self.graph.retry(node, task, added))
 
     def _planned(self, scope: str, outcome: ResultRow) -> None:
-        if outcome["status"] == "failed":
+        if "answer" in outcome or "review" in outcome:
+            self.draft = outcome
+            self.ending = None if outcome.get("review") else after_round(self.graph, outcome, typed=self._typed)
+        elif outcome["status"] == "failed":
             self.ending = Ending("failed", f"The coordinator could not write a valid plan. {outcome['error']}")
-        elif "denied" not in outcome:
-            self._adopt(scope, self._plan_in(outcome))
+        elif "denied" in outcome:
+            self._denied(scope, outcome)
+        elif "calls" in outcome:
+            self._add_round(scope, outcome)
         else:
-            self.denials.append(outcome)
-            if outcome["denied"] and self.job.plan is None and len(self.denials) < _PLANS_DENIED:
-                self._make_due(WorkKind.PLAN, len(self.denials) + 1)
-            else:
-                self.ending = Ending("cancelled", f"A person denied the plan. {outcome['denied']}".strip())
+            self._adopt(scope, self._plan_in(outcome))
+
+    def _denied(self, scope: str, outcome: ResultRow) -> None:
+        self.denials.append(outcome)
+        if "calls" in outcome:
+            self.rounds.append((scope, outcome))
+        if outcome["denied"] and self.job.plan is None and len(self.denials) < _PLANS_DENIED:
+            self._next_round()
+        else:
+            reason = f"A person denied the plan. {outcome['denied']}".strip()
+            self.ending = Ending("cancelled", reason, best_answer(self.graph, [], typed=self._typed))
+
+    def _add_round(self, scope: str, outcome: ResultRow) -> None:
+        self.rounds.append((scope, outcome))
+        new, remove = Plan.model_validate(outcome["plan"]), outcome.get("remove", ())
+        names = {task.id for task in new.tasks}
+        if self.plans and not remove and names.isdisjoint(self.graph.nodes):
+            began, _ = self.plans.pop()
+        else:
+            began = scope
+        self.reviewed_scopes = self.graph.scopes()
+        plan = new.model_copy(update={"tasks": patched(self.graph.plan(), new.tasks, remove).tasks})
+        fresh = self._adopt(scope, plan, again=names)
+        self.plans[-1] = began, plan
+        effects = {call["tasks"][0]: call["effect"] for call in outcome["calls"] if "effect" in call}
+        earlier = [node for node in self.graph.nodes.values() if not node.parent and node.source != scope]
+        for node in fresh:
+            node.direct, node.sees = effects.get(node.task.id), earlier
 
     def _reviewed(self, scope: str, outcome: ResultRow) -> None:
         self.reviews.append(outcome)
         if "plan" not in outcome or "denied" in outcome:
-            self.ending = after_review(self.graph, self.reviews, typed=self.job.output is not None)
+            self.ending = after_review(self.graph, self.answers, typed=self._typed)
             return
         plan = self._plan_in(outcome)
         if _substance(plan) in {_substance(earlier) for earlier in (self.graph.plan(), *(p for _, p in self.plans))}:
-            self.ending = after_review(self.graph, self.reviews, typed=self.job.output is not None, repeated=True)
+            self.ending = after_review(self.graph, self.answers, typed=self._typed, repeated=True)
             return
         self.reviewed_scopes = self.graph.scopes()
         self._adopt(scope, plan)
@@ -174,10 +241,14 @@ class Scheduler:
         ]
         return plan.model_copy(update={"tasks": tasks})
 
-    def _adopt(self, scope: str, plan: Plan) -> None:
+    def _adopt(self, scope: str, plan: Plan, again: Container[str] = ()) -> list[Node]:
         self.plans.append((scope, plan))
         self.answer = None
-        self._enter(self.graph.adopt(plan))
+        fresh = self.graph.adopt(plan, again)
+        for node in fresh:
+            node.source = scope
+        self._enter(fresh)
+        return fresh
 
     def _enter(self, nodes: list[Node]) -> None:
         self._unblocked += [node for node in nodes if not node.blockers]
@@ -244,7 +315,9 @@ class Scheduler:
             self._enter(self.graph.retry(node, node.task, []))
             return
         node.status, node.output, node.error = outcome["status"], outcome.get("output"), outcome.get("error")
-        if not (node.error and self.job.reflect and node.repairs < self.job.limits.repairs) or outcome.get("final"):
+        node.gap = outcome.get("gap")
+        repairs = self.job.limits.repairs if self.job.reflect and not node.direct else 0
+        if not node.error or node.repairs >= repairs or outcome.get("final"):
             self._settle(node)
         elif (parent := node.parent) and parent.fan and self.job.item_by_item and len(parent.fan.wave) > fan_out.FEW:
             parent.fan.unrepaired.append(node)

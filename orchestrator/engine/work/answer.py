@@ -24,9 +24,10 @@ async def perform_answer(env: Environment, _: str) -> TaskOutcome:
         # Whoever gave neither a plan nor a type expects text.
         if job.output is None and job.plan is None:
             answer = _in_text(answer).strip()
-        return {"output": await env.check_answer(answer)}
+        outcome = TaskOutcome(output=await env.check_answer(answer))
     except ValueError as error:
         raise Failure(f"The plan's answer was not accepted: {error}") from None
+    return outcome | {"review": True} if env.review_is_asked_for and not env.scheduler.reviews else outcome
 
 
 def _in_text(value: Json) -> str:

@@ -3,7 +3,7 @@
 from functools import cached_property, lru_cache, partial
 from operator import attrgetter
 
-from planact.core.data.json import Json
+from planact.core.data.json import Json, dumps
 from planact.core.data.schema import Shape
 from planact.core.journal import keys
 from planact.core.journal.steps import Kind
@@ -14,7 +14,8 @@ from planact.engine.run.journal import RunJournal
 from planact.engine.runtime import Engine
 from planact.engine.schedule.graph import Node, outputs_by_scope
 from planact.engine.schedule.scheduler import Scheduler
-from planact.reflection.checks import check_output
+from planact.planner.coordinator.offer import Offer, offer_for
+from planact.reflection.checks import as_checks_of_answer, check_output, checks_of_answers
 from planact.roles.tools.context import Call
 from planact.roles.tools.effects import EarlierEffects
 from planact.roles.work_context import Gateway, RunContext, WorkContext
@@ -48,10 +49,10 @@ class Environment:
         graph = self.graph
 
         def visible() -> dict[str, Json]:
-            nodes = graph.visible_to(node) if node else graph.nodes.values()
+            nodes = {*graph.visible_to(node), *(node.sees or ())} if node else graph.nodes.values()
             return outputs_by_scope(sorted(nodes, key=attrgetter("order")))
 
-        earlier = self.scheduler.reviewed_scopes if node else graph.scopes()
+        earlier = self.scheduler.earlier_scopes(node) if node else graph.scopes()
         if node and (attempts := node.attempts if scope == node.scope else (*node.attempts, node.scope)):
             earlier = earlier.union(attempts)
         view = View(self.journal, scope, self.job.inputs, visible, graph.retired, self.job.files, node and node.item)
@@ -66,6 +67,15 @@ class Environment:
         return self._code.output or (Shape(self.job.output) if self.job.output else None)
 
     @cached_property
+    def offer(self) -> Offer:
+        return offer_for(self.roster, dumps(self.job.output))
+
+    @property
+    def review_is_asked_for(self) -> bool:
+        """Whether the critic sees even an answer with nothing against it."""
+        return self.job.reflect == "always" or (bool(self.job.reflect) and self.config.critic_model is not None)
+
+    @cached_property
     def last_tasks(self) -> list[Node]:
         """For a run with no review, whose plan is never revised."""
         return self.graph.last()
@@ -74,10 +84,18 @@ class Environment:
         """Raises ValueError if it is not of the answer's type."""
         return await check_output(value, self.output, (), ())
 
-    async def check_answer(self, value: Json) -> Json:
-        """The run's own checks: its output type, then its validators. Raises ValueError."""
+    async def check_answer(self, value: Json, *, own_words: bool = False) -> Json:
+        """The run's own checks: its output type, then its validators. Raises ValueError.
+
+        In a team of one, an answer in the coordinator's `own_words` is that role's result too.
+        """
         validators = [*self.config.validators, *(self._code.validators or ())]
-        return await check_output(value, self.output, validators, self._all_calls() if validators else [])
+        roles = [specialist.role for specialist in self.roster.specialists.values()]
+        validators += dict.fromkeys(check for role in roles for check in checks_of_answers(role))
+        own = self.offer.own_role if own_words else None
+        calls = self._all_calls() if validators or (own and own.role.validators) else []
+        validators += as_checks_of_answer(own, calls) if own else []
+        return await check_output(value, self.output, validators, calls)
 
     def _all_calls(self) -> list[Call]:
         calls = []

@@ -38,7 +38,7 @@ class Executor:
     ) -> None:
         self.run_id, self.journal, self.scheduler = run_id, journal, scheduler
         self.ledger = Ledger(journal, budget_in_force(journal, scheduler.job.budget))
-        gateway = ModelGateway(journal, self.ledger, feed, keeps_reserve=scheduler.job.reflect)
+        gateway = ModelGateway(journal, self.ledger, feed, keeps_reserve=bool(scheduler.job.reflect))
         self.environment = Environment(engine, run_id, scheduler, code, journal, gateway)
 
     async def perform(self, work: Work) -> None:

@@ -13,7 +13,7 @@ from planact.core.journal import keys
 from planact.core.journal.rows import AttemptRow, Charge, Labels, ModelRow, Sent
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import Message, ModelRequest, Reply, Usage
-from planact.core.llm.model import Fault, Model, ModelError
+from planact.core.llm.model import Fault, Model, ModelError, NoNativeTools
 from planact.core.llm.serialization import to_record
 from planact.core.llm.tokens import estimate_tokens
 from planact.core.stops import Outage
@@ -59,6 +59,10 @@ class ModelGateway:
                 causes.append(f"{candidate.name}: {str(error).rstrip('.')}.")
         raise Outage(f"The model gave no reply. {' '.join(causes)}")
 
+    def tell(self, key: str, text: str) -> None:
+        if self.feed.listening:
+            TextStream(self.feed, key, True).finish(text)
+
 
 class _Exchange:
     """One request to one model, over as many attempts as it takes."""
@@ -92,6 +96,8 @@ class _Exchange:
                     or (error.retry_after or 0) > _LONGEST_RETRY_AFTER
                 ):
                     raise
+                if error.fault is Fault.ADAPTED and self._request.native_tools_only and not model.native_tools:
+                    raise NoNativeTools from None
                 if error.fault is not Fault.ADAPTED:
                     backoff = min(model.backoff * 2 ** (failures[error.fault] - 1), _LONGEST_BACKOFF)
                     await anyio.sleep((error.retry_after or 0) + backoff * random.uniform(0.25, 1))

@@ -30,6 +30,7 @@ async def perform_repair(env: Environment, node: Node, others: tuple[Node, ...])
     if others:
         examples = {f"{n:,} items, such as {item.task.id}": item.error for item, n in causes([node, *others])[:_CAUSES]}
         page.data(f"Your decision goes for all {len(others) + 1:,} failed items. Their errors", examples)
-    return await repair(
-        unit, model, env.roster, job.limits, node.task, page, may_split=not node.parent, problems_with=problems_with
-    )
+    # New arguments would make a write that the person who approved the plan never saw.
+    tool = env.roster.direct_tools.get(node.task.tool or "")
+    may = {"may_split": not node.parent, "may_correct": not job.review_plan or bool(tool and tool.effect == "read")}
+    return await repair(unit, model, env.roster, job.limits, node.task, page, problems_with=problems_with, **may)

@@ -15,7 +15,7 @@ from planact.engine.work.task_prompt import task_page
 from planact.planner import references
 from planact.planner.plan import is_map_step, shape_of
 from planact.reflection.checks import check_claims, check_output
-from planact.roles.agent.loop import Agent, AgentInput, run_agent
+from planact.roles.agent.loop import Agent, AgentInput, AgentLoop
 from planact.roles.tools.context import Call
 from planact.roles.tools.execution import call_tool
 from planact.roles.tools.workspace_tools import READING_TOOLS, write_artifact
@@ -83,7 +83,9 @@ async def _delegate(env: Environment, unit: WorkContext, node: Node) -> TaskOutc
         streams=True,
     )
     agent = Agent(role.name, specialist.system, model, specialist.tools, steps, role.temperature, specialist.setup)
-    return {"output": await run_agent(unit, agent, agent_input)}
+    loop = AgentLoop(unit, agent, agent_input)
+    outcome = TaskOutcome(output=await loop.run())
+    return outcome | {"gap": loop.gap} if loop.gap else outcome
 
 
 def _share_of_answer(env: Environment, node: Node) -> Shape | None:
@@ -100,4 +102,4 @@ def _share_of_answer(env: Environment, node: Node) -> Shape | None:
 def _gives_answer(env: Environment, node: Node) -> bool:
     if (answer := env.graph.adopted.answer) is not None:
         return bool(answer == f"${{{node.task.id}}}")
-    return not env.job.reflect and not node.dependents and env.last_tasks == [node]
+    return env.scheduler.last_tasks_answer and not node.dependents and env.last_tasks == [node]

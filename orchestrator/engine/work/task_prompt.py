@@ -14,7 +14,7 @@ from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.schedule.tables import is_tabular, summary
 from planact.memory.prompt_section import remind
 from planact.planner import references
-from planact.planner.coordinator import add_assumptions, goal_page
+from planact.planner.pages import add_assumptions, goal_page
 from planact.planner.plan import Task
 from planact.planner.sql_text import table_paths
 from planact.roles.work_context import WorkContext
@@ -30,7 +30,8 @@ _shared: WeakKeyDictionary[Node, tuple[JsonObject, JsonObject]] = WeakKeyDiction
 def task_page(scheduler: Scheduler, node: Node, unit: WorkContext, shape: Shape | None) -> Prompt:
     task = node.task
     page = context_page(scheduler, node, unit)
-    page.text("Your task", _instruction(scheduler.graph, node))
+    instruction = _instruction(scheduler.graph, node)
+    page.text("Your task", "Achieve the goal." if instruction.strip() == scheduler.job.goal.strip() else instruction)
     page.text("It is done when", task.done_when)
     page.text("You must call", ", ".join(task.must_call))
     page.text("You must write these artifacts", ", ".join(task.writes))

@@ -1,13 +1,15 @@
 """Where replies come from when no model is asked: a script in the file, or a recording."""
 
 from collections import Counter
+from functools import cached_property
 
 from planact.core.data.json import Json
 from planact.core.errors import unknown
-from planact.core.journal.keys import scope_of
+from planact.core.journal import keys
 from planact.core.llm.messages import ModelRequest, Reply, ToolCall, Usage
 from planact.core.llm.model import Fault, ModelError
 from planact.core.llm.serialization import reply_from, to_record
+from planact.planner.coordinator.offer import PLAN
 from planact.scenario.expect.problems import ScenarioProblem, step_name
 from planact.scenario.file.load import Scenario
 from planact.scenario.replay.recording import Recording, message_lines, offer_lines, without_secrets
@@ -75,6 +77,12 @@ class Replay:
         tokens = sum(sent + received for sent, received, _ in self._costs)
         self._rate = sum(self._costs.values()) / max(tokens, 1) if self._costs else None
 
+    @cached_property
+    def plans_in_text(self) -> bool:
+        first = self._recording.replies.get(keys.turn(keys.numbered(keys.WorkKind.PLAN, 1), 1))
+        prompt = first.prompt if first else []
+        return bool(prompt) and not any(line.startswith(f"<offered {PLAN}") for line in prompt)
+
     def reply(self, key: str) -> Reply | None:
         """None if it was never recorded. Raises the ModelErrors that shaped the recorded run."""
         if (exchange := self._recording.replies.get(key)) is None:
@@ -90,7 +98,7 @@ class Replay:
 
     def unchanged_reply(self, request: ModelRequest) -> Reply | None:
         """The recorded reply, if this request and those before it in its conversation are as they were."""
-        scope, exchange = scope_of(request.key), self._recording.replies.get(request.key)
+        scope, exchange = keys.scope_of(request.key), self._recording.replies.get(request.key)
         if exchange and exchange.reply and scope not in self._stale and self._was_asked(request, exchange.prompt):
             return reply_from(exchange.reply)
         self._stale.add(scope)

@@ -1,4 +1,4 @@
-"""The check that an answer cites its sources, and only those that the task's recorded calls returned."""
+"""The check that an answer cites its sources, and only those that the recorded calls returned."""
 
 import re
 import unicodedata
@@ -16,16 +16,43 @@ _LISTED = 12
 
 def check_citations(output: object, calls: Sequence[Call]) -> str | None:
     """Text must cite. A typed output need not, but what it cites, in tags or in a field `source`, is checked."""
-    reading = [call for call in calls if call.ok and call.tool in _READING_TOOLS]
-    read = {source for call in reading for source in _sources(call.result)}
-    cited = list(_citations(jsonable(output)))
-    available = "You have read: " + (", ".join(sorted(read)[:_LISTED]) or "nothing yet") + "."
-    if unread := [citation for citation in cited if not _is_covered(citation, read)]:
-        return f"You cite {unread[0]!r}, which you did not read in this task. Read it, or drop the claim. {available}"
+    reading, cited = _reading(calls), list(_citations(jsonable(output), _FIELDS))
+    if problem := _unread(cited, reading):
+        return problem
     if isinstance(output, str) and not reading:
         return "Search or read the sources before you answer."
-    if isinstance(output, str) and read and not cited:
-        return f"Cite each finding as [source: NAME], or write [source: none] if nothing was relevant. {available}"
+    if isinstance(output, str) and _read(reading) and not cited:
+        cure = "Cite each finding as [source: NAME], or write [source: none] if nothing was relevant."
+        return f"{cure} {_available(reading)}"
+    return None
+
+
+def _check_answer(output: object, calls: Sequence[Call]) -> str | None:
+    """The run's answer may rest on other tools too. Then a field called `source` is their data, and no citation."""
+    reading = _reading(calls)
+    fields = _FIELDS if reading and all(call.tool in _READING_TOOLS for call in calls) else ()
+    return _unread(list(_citations(jsonable(output), fields)), reading)
+
+
+check_citations.of_answer = _check_answer  # type: ignore[attr-defined]
+
+
+def _reading(calls: Sequence[Call]) -> list[Call]:
+    return [call for call in calls if call.ok and call.tool in _READING_TOOLS]
+
+
+def _read(reading: Sequence[Call]) -> set[str]:
+    return {source for call in reading for source in _sources(call.result)}
+
+
+def _available(reading: Sequence[Call]) -> str:
+    return "Read so far: " + (", ".join(sorted(_read(reading))[:_LISTED]) or "nothing") + "."
+
+
+def _unread(cited: list[str], reading: Sequence[Call]) -> str | None:
+    read = _read(reading)
+    if unread := [citation for citation in cited if not _is_covered(citation, read)]:
+        return f"You cite {unread[0]!r}, which you did not read. Read it, or drop the citation. {_available(reading)}"
     return None
 
 
@@ -35,16 +62,16 @@ def _sources(result: Json) -> Iterator[str]:
             yield from (entry[key] for key in ("source", "redirected_from") if isinstance(entry.get(key), str))
 
 
-def _citations(value: Json, *, in_field: bool = False) -> Iterator[str]:
+def _citations(value: Json, fields: Sequence[str], *, in_field: bool = False) -> Iterator[str]:
     if isinstance(value, str):
         tagged = _TAG.findall(value)
         yield from (citation.strip() for citation in tagged or ([value] if in_field and value else []))
     elif isinstance(value, list):
         for entry in value:
-            yield from _citations(entry, in_field=in_field)
+            yield from _citations(entry, fields, in_field=in_field)
     elif isinstance(value, dict):
         for name, entry in value.items():
-            yield from _citations(entry, in_field=name in _FIELDS)
+            yield from _citations(entry, fields, in_field=name in fields)
 
 
 def _is_covered(citation: str, read: set[str]) -> bool:

@@ -70,7 +70,7 @@ async def test_slots_become_named_tasks_with_references_conditions_and_fan_outs(
     ],
 )
 async def test_the_schema_cannot_express_an_invalid_plan(second):
-    model = ScriptedModel({})
+    model = ScriptedModel({"plan": []})
     await Orchestrator(model, [worker(weather)]).run("Go.")
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(draft({"id": "a", "work": specialist("Do the thing.")}, second), model.requests[0].schema)

@@ -1,0 +1,1 @@
+"""The coordinator: an agent whose calls become the tasks of the run."""

@@ -1,0 +1,131 @@
+"""What the coordinator is told and offered. It depends on the team alone, so that providers can cache it."""
+
+from collections.abc import Container
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from planact.core.data.json import JsonObject, dumps, loads
+from planact.core.llm.prompt_layout import prompt
+from planact.core.llm.tokens import head
+from planact.planner.plan import Task
+from planact.planner.team import Roster, signature
+from planact.roles.agent.prepared_role import CONDUCT, PreparedRole
+from planact.roles.tools.tool import Tool, tool
+
+PLAN = "plan"
+
+_RULES = prompt(__file__, "coordinator")
+_PLAN_RULES = prompt(__file__, "plan_tool")
+_MANY_TOOLS = 20
+_SUMMARY_TOKENS = 20
+_TEXT = {"type": "string"}
+_NAMES = {"type": "array", "items": _TEXT}
+
+
+@dataclass(frozen=True, eq=False)
+class Offer:
+    roster: Roster
+    output: JsonObject | None
+    """The answer's JSON Schema."""
+
+    @cached_property
+    def own_role(self) -> PreparedRole | None:
+        """In a team of one the coordinator is that role, unless the role's model or type of result is another."""
+        roles = list(self.roster.specialists.values())
+        if len(roles) != 1 or (only := roles[0]).role.model is not None:
+            return None
+        return only if only.shape is None or only.shape.schema == self.output else None
+
+    @cached_property
+    def tools(self) -> dict[str, Tool]:
+        """The team's tools that it may call itself. A role's writes stay behind that role's instructions."""
+        roster = self.roster
+        return {
+            name: each
+            for name, each in roster.direct_tools.items()
+            if self.own_role or each.effect == "read" or name in roster.loose_tools
+        }
+
+    @cached_property
+    def plan_tool(self) -> Tool:
+        fields: JsonObject = {"id": _TEXT, "tool": _TEXT, "arguments": {"type": "object"}}
+        if roles := self.roster.specialists:
+            fields["role"] = _TEXT | {"enum": list(roles)}
+        fields |= {"instruction": _TEXT, "sql": _TEXT, "after": _NAMES, "for_each": _TEXT}
+        fields |= {"tolerate": {"type": "integer"}, "output": {"type": "object"}}
+        if any(map(self._kept_by, roles.values())):
+            fields["must_call"] = _NAMES
+        tasks = {"type": "array", "items": {"type": "object", "properties": fields, "required": ["id"]}}
+        properties = {"tasks": tasks, "answer": _TEXT, "remove": _NAMES}
+        schema = {"type": "object", "properties": properties, "required": ["tasks"]}
+        # Its function is never run: the call itself is the plan.
+        return Tool.from_schema(_free(PLAN, self.roster.direct_tools), _PLAN_RULES, schema, dict, effect="read")
+
+    @cached_property
+    def loader(self) -> Tool | None:
+        """With many tools it is told only their names, and asks for those that it needs."""
+
+        async def load_tools(names: list[str]) -> str:
+            """Make some of the listed tools ready to call.
+
+            Args:
+                names: Their exact names.
+            """
+            return "They are ready." if set(names) <= self.tools.keys() else "Only the listed ones are ready."
+
+        name = _free("load_tools", self.roster.direct_tools)
+        return tool(load_tools, name=name, effect="read") if len(self.tools) > _MANY_TOOLS else None
+
+    @cached_property
+    def system(self) -> str:
+        parts = [f"{_RULES} {CONDUCT}"]
+        if own := self.own_role:
+            parts = [f"You are {own.role.name!r}. {own.role.description}", *parts, own.role.instructions, own.notes]
+        elif self.roster.specialists:
+            parts += [
+                f"You lead these specialists, and give them work with `{self.plan_tool.name}`. For a few look-ups, "
+                "call their tools yourself, under their rules.",
+                *map(self._introduction, self.roster.specialists.values()),
+            ]
+        if self.loader:
+            lines = [
+                f"{name}: {head(' '.join(t.description.split()), _SUMMARY_TOKENS)}" for name, t in self.tools.items()
+            ]
+            parts.append("\n".join([f"# Tools that `{self.loader.name}` gives you", *lines]))
+        return "\n\n".join(filter(None, parts))
+
+    def keeper_of(self, task: Task) -> str | None:
+        """The role whose rules a direct call would bypass, if there is one."""
+        owner = self.roster.specialists.get(self.roster.role_for(task) or "")
+        if owner is None or owner is self.own_role or not (owner.role.instructions or owner.role.validators):
+            return None
+        found = owner.tools.get(task.tool or "")
+        return owner.role.name if found and found.effect != "read" else None
+
+    def _introduction(self, specialist: PreparedRole) -> str:
+        role, kept = specialist.role, self._kept_by(specialist)
+        lines = [f"# {role.name}", role.description]
+        if specialist.shape:
+            lines.append(f"It always returns: {dumps(specialist.shape.schema)}")
+        if shared := [name for name, each in specialist.tools.items() if each not in kept]:
+            lines.append(f"Its tools that you have too: {', '.join(shared)}")
+            lines += [f"Its rules: {role.instructions}"] if role.instructions else []
+        if len(kept) > _MANY_TOOLS:
+            lines.append(f"Only it can call: {', '.join(each.name for each in kept)}")
+        else:
+            lines += [f"Only it can call {signature(each)}" for each in kept]
+        return "\n".join(filter(None, [*lines, specialist.notes]))
+
+    def _kept_by(self, specialist: PreparedRole) -> list[Tool]:
+        return [each for name, each in specialist.tools.items() if self.tools.get(name) is not each]
+
+
+@lru_cache(maxsize=32)
+def offer_for(roster: Roster, output: str) -> Offer:
+    """Shared by the runs of one team whose answers have this JSON Schema."""
+    return Offer(roster, loads(output))
+
+
+def _free(name: str, taken: Container[str]) -> str:
+    """The user's tools keep their names."""
+    return _free(f"{name}_tasks" if name == PLAN else f"{name}_", taken) if name in taken else name
