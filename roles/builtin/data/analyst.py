@@ -107,6 +107,8 @@ class _Data(Toolset):
             """Draw a query's result as a chart, which the user gets as a file.
 
             Args:
+                sql: As for sql_query.
+                title: What the chart shows.
                 name: Ends in .png or .svg.
             """
             table = await sql_query(sql)

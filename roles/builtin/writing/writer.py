@@ -129,6 +129,7 @@ class _Files(Toolset):
         Args:
             path: Relative to the folder, ending in .png or .svg.
             artifact: The name of a workspace artifact that holds a query's result or a list of objects.
+            title: What the chart shows.
         """
         table = context.workspace.read(artifact)
         chart = await run_sync(charts.draw, tables.grid_of(table), kind, title, path, warnings_of(table))
