@@ -4,20 +4,32 @@ import asyncio
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from planact.api.orchestrator import Orchestrator, runtime_of
 from planact.cli.common import Exit
+from planact.cli.each_row import rows_with_results
+from planact.cli.saved_table import save_table
 from planact.cli.terminal.ask_user import Asker
 from planact.cli.terminal.progress import watch
 from planact.cli.terminal.run_outcome import command, report
 from planact.cli.terminal.streams import say
+from planact.engine.job import Job
 from planact.engine.run.active_run import Launch
 from planact.engine.run.result import Result, Status
+from planact.stores.store import Store
 
 
 async def drive(
-    orchestrator: Orchestrator, launch: Launch, *, as_json: bool, verbose: bool, flags: Sequence[str] = ()
+    orchestrator: Orchestrator,
+    launch: Launch,
+    *,
+    as_json: bool,
+    verbose: bool,
+    flags: Sequence[str] = (),
+    out: Path | None = None,
 ) -> Exit:
+    flags = [*flags, *(["-o", str(out)] if out else [])]
     db = os.fspath(runtime_of(orchestrator).config.db)
     async with orchestrator:
         try:
@@ -25,7 +37,16 @@ async def drive(
         except asyncio.CancelledError:
             say(f"\nInterrupted. To carry on: {command('resume', launch.run_id, db, *flags)}")
             raise
-    return report(result, db, as_json=as_json, flags=flags)
+        async with runtime_of(orchestrator).open() as host:
+            job = launch.job or await _stored_job(host.engine.store, launch.run_id)
+    if (rows := rows_with_results(job, result)) is not None:
+        result = replace(result, output=rows)
+    saved = out is not None and save_table(result, out)
+    return report(replace(result, output=None) if saved and not as_json else result, db, as_json=as_json, flags=flags)
+
+
+async def _stored_job(store: Store, run_id: str) -> Job:
+    return Job.from_record(await store.job((await store.record(run_id)).number))
 
 
 async def until_stuck(orchestrator: Orchestrator, launch: Launch, verbose: bool) -> Result:

@@ -38,6 +38,9 @@ TokensOption = Annotated[int | None, typer.Option("--budget-tokens", metavar="N"
 UsdOption = Annotated[float | None, typer.Option("--budget-usd", metavar="N", help="The most dollars.")]
 SecondsOption = Annotated[float | None, typer.Option("--budget-seconds", metavar="N", help="The most seconds.")]
 CallsOption = Annotated[int | None, typer.Option("--budget-model-calls", metavar="N", help="The most model calls.")]
+OutOption = Annotated[
+    Path | None, typer.Option("--out", "-o", metavar="FILE", help="Save the run's table as CSV, TSV or xlsx.")
+]
 VerboseOption = Annotated[bool, typer.Option("--verbose", "-v", help="Print every thought, call and result.")]
 
 
@@ -54,7 +57,7 @@ def run(
     decimal: Annotated[
         str | None, typer.Option(metavar="MARK", help="The decimal mark of --data, if it does not show: . or ,")
     ] = None,
-    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="Of --data, such as cp1250.")] = None,
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="Of --data or --each, such as cp1250.")] = None,
     docs: Annotated[list[str] | None, typer.Option(metavar="FOLDER", help="Documents for the researcher.")] = None,
     code: Annotated[bool, typer.Option("--code", help="Add the coder, who runs Python in a sandbox.")] = False,
     write: Annotated[str | None, typer.Option(metavar="FOLDER", help="Add the writer, who saves files there.")] = None,
@@ -67,6 +70,13 @@ def run(
     files: Annotated[
         list[str] | None, typer.Option("--file", "-f", metavar="FILE", help="An image, a PDF or any file to attach.")
     ] = None,
+    each: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Do the goal for every row of a CSV, TSV or xlsx file.")
+    ] = None,
+    columns: Annotated[
+        list[str] | None, typer.Option("--column", metavar="NAME[:TYPE]", help="A column for --each to fill in.")
+    ] = None,
+    out: OutOption = None,
     plan: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own plan, as JSON.")] = None,
     no_reflect: Annotated[bool, typer.Option("--no-reflect", help="Repair no task, and skip the review.")] = False,
     review_plan: Annotated[bool, typer.Option("--review-plan", help="Approve the plan before it runs.")] = False,
@@ -100,13 +110,20 @@ def run(
         from planact.api.orchestrator import runtime_of
         from planact.api.run_options import RunOptions, launch_of
         from planact.cli.drive_run import drive
+        from planact.cli.each_row import for_each_row
+        from planact.cli.saved_table import check_destination
         from planact.cli.team_flags import TeamFlags
         from planact.core.data.files import File
         from planact.planner.plan import Plan
 
         conventions = {"day_first": day_first, "decimal": decimal, "encoding": encoding}
         data_options = {name: value for name, value in conventions.items() if value is not None}
-        if data_options and not data:
+        if columns and (plan or not each):
+            raise ConfigError("--column names what --each fills in. With a --plan, give its tasks an `output`.")
+        if (each or out) and _names_a_scenario(goal):
+            raise ConfigError("--each and -o take a goal in words. A scenario file has its own inputs and plan.")
+        check_destination(out, [each, *map(Path, data or ())])
+        if data_options and not data and not (each and data_options.keys() == {"encoding"}):
             raise ConfigError("--day-first, --month-first, --decimal and --encoding say how to read --data: add it.")
         team = TeamFlags(
             model=model,
@@ -141,8 +158,10 @@ def run(
             from planact.cli.scenario_jobs import run_file
 
             return await run_file(Path(goal), team, config, options, as_json=as_json, verbose=verbose)
+        if each:
+            options = for_each_row(each, encoding, goal, columns or [], config, options)
         launch = launch_of(config, goal, options, origin=team.to_record())
-        return await drive(orchestrator, launch, as_json=as_json, verbose=verbose)
+        return await drive(orchestrator, launch, as_json=as_json, verbose=verbose, out=out)
 
     with reserving_stdout():
         execute(command())
@@ -151,6 +170,7 @@ def run(
 def resume(
     run: RunArgument,
     restart: Annotated[bool, typer.Option("--restart", help="Start afresh the tasks whose code has changed.")] = False,
+    out: OutOption = None,
     tokens: TokensOption = None,
     usd: UsdOption = None,
     seconds: SecondsOption = None,
@@ -171,10 +191,12 @@ def resume(
     async def command() -> int:
         from planact.api.orchestrator import runtime_of
         from planact.cli.drive_run import drive
+        from planact.cli.saved_table import check_destination
         from planact.engine.job import JobCode
         from planact.engine.run.active_run import Launch
         from planact.stores.store import FINAL_STATUSES
 
+        check_destination(out, [])
         stored = await load_run(run, db)
         team = _team_of(stored, model, base_url, roles, needs_roles=stored.record.status not in FINAL_STATUSES)
         budget = _budget(stored.budget, tokens, usd, seconds, model_calls)
@@ -185,7 +207,7 @@ def resume(
             chosen = runtime_of(orchestrator).config.model if model and stored.job.model else None
             code = JobCode(model=host.engine.model_named(chosen) if isinstance(chosen, str) else chosen)
             launch = Launch(stored.record.id, code=code, budget=budget, restart=restart)
-            return await drive(orchestrator, launch, as_json=as_json, verbose=verbose, flags=flags)
+            return await drive(orchestrator, launch, as_json=as_json, verbose=verbose, flags=flags, out=out)
 
     with reserving_stdout():
         execute(command())

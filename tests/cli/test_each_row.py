@@ -1,0 +1,89 @@
+"""`planact run --each`, and `-o`."""
+
+import csv
+import json
+
+import openpyxl
+import pytest
+
+from support.command import planact
+
+MODEL = """
+from planact import Orchestrator
+from planact.testing import FunctionModel
+from support.wide import item_in
+
+def respond(request):
+    text = item_in(request)["text"]
+    if text == "???":
+        return "FAILED: it is unreadable"
+    return {"text": text.upper(), "words": len(text.split())} if "schema" in request.messages[0].content else text[::-1]
+
+team = Orchestrator(FunctionModel(respond))
+"""
+TYPED = ("--column", "text", "--column", "words:integer")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "team.py").write_text(MODEL)
+    (tmp_path / "rows.csv").write_text("code,count,text\n007,3,late again\n1.50,,???\n12,5,=cmd()\n")
+    return tmp_path
+
+
+def each(*flags, goal="Read the ticket.", code=1):
+    return planact("run", goal, "-r", "team.py", "--each", "rows.csv", *flags, code=code)
+
+
+def saved(path):
+    return list(csv.reader(path.read_text().splitlines()))
+
+
+def test_errors_stand_beside_their_rows_and_text_stays_text(folder):
+    said = each(*TYPED, "-o", "out.xlsx")
+    sheet = openpyxl.load_workbook(folder / "out.xlsx").active
+    header, first, second, third = sheet.values
+    assert (header, said.stdout) == (("code", "count", "text", "text_4", "words", "error"), "")
+    assert (first, third) == (("007", 3, "late again", "LATE AGAIN", 2, None), ("12", 5, "=cmd()", "=CMD()", 1, None))
+    assert second[:5] == ("1.50", None, "???", None, None) and "unreadable" in second[5]
+    assert {sheet["C4"].data_type, sheet["D4"].data_type} == {"s"}
+
+
+def test_without_a_file_or_columns_it_prints_each_row_with_its_result():
+    first = json.loads(each().stdout)[0]
+    assert first == {"code": "007", "count": 3, "text": "late again", "result": "niaga etal", "error": None}
+
+
+def test_a_run_that_stops_saves_what_it_has_and_its_resume_fills_in_the_rest(folder):
+    stopped = each("-o", "out.csv", "--budget-model-calls", 1, "--concurrency", 1, "--run-id", "r", code=3)
+    assert "planact resume r -o out.csv" in stopped.stderr
+    assert [row[3:] for row in saved(folder / "out.csv")[1:]] == [["niaga etal", ""], *[["", "Not done yet."]] * 2]
+    resumed = planact("resume", "r", "-o", "out.csv", "--budget-model-calls", 3, code=1)
+    assert ([row[3] for row in saved(folder / "out.csv")[1:]], "3 model calls" in resumed.stderr) == (
+        ["niaga etal", "", ")(dmc="],
+        True,
+    )
+
+
+def test_a_plan_of_ones_own_gets_the_rows_and_its_answer_is_saved(folder):
+    query = {"id": "sum", "sql": "SELECT sum(count) AS total FROM inputs.rows"}
+    (folder / "plan.json").write_text(json.dumps({"tasks": [query], "answer": "In all: ${sum}"}))
+    each("--plan", "plan.json", "-o", "out.csv", code=0)
+    assert saved(folder / "out.csv") == [["total"], ["8"]]
+
+
+@pytest.mark.parametrize(
+    ("flags", "goal", "message"),
+    [
+        (("-o", "rows.csv"), "Read.", "would overwrite"),
+        (("-o", "out.txt"), "Read.", "ends in .csv"),
+        (("-o", "nowhere/out.csv"), "Read.", "folder that exists"),
+        (("--column", "n:float"), "Read.", "TYPE is one of"),
+        (("--input", "rows=1"), "Read.", "another name"),
+        ((), "Read ${item.txet}.", "'text'"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_runs(folder, flags, goal, message):
+    assert message in each(*flags, goal=goal, code=2).stderr
+    assert not list(folder.rglob("*.db"))
