@@ -129,7 +129,9 @@ class Task(_Data):
     when: Condition | None = None
     """Skip the task unless this holds. A bare path tests that value for truth."""
     for_each: str | None = None
-    """The path of a list: the task runs once for each `${item}`, and its output is the list of results."""
+    """The path of a list: the task runs once for each `${item}`, and its output is the list of results.
+
+    It may also be the list itself, as JSON."""
     must_call: list[str] = Field(default_factory=list)
     writes: list[str] = Field(default_factory=list)
     """Artifacts that the task must write."""
@@ -155,10 +157,13 @@ class Task(_Data):
     def _from_path(cls, when: object) -> object:
         return {"ref": when} if isinstance(when, str) else when
 
-    @field_validator("for_each")
+    @field_validator("for_each", mode="before")
     @classmethod
-    def _bare(cls, path: str | None) -> str | None:
-        return path and references.bare(path)
+    def _path_or_list(cls, given: object) -> object:
+        if isinstance(given, str) and not given.lstrip().startswith("["):
+            return references.bare(given)
+        items = json.loads(given) if isinstance(given, str) else given
+        return dumps(jsonable(items)) if isinstance(items, list) else items
 
     @field_validator("output")
     @classmethod
@@ -184,9 +189,14 @@ def paths_of(task: Task) -> Iterator[str]:
     yield from references.paths_in(task.arguments)
     if task.when:
         yield from paths_tested(task.when)
-    if task.for_each:
+    if task.for_each and listed_items(task) is None:
         yield task.for_each
     yield from references.paths_in(task.sql)
+
+
+def listed_items(task: Task) -> list[Json] | None:
+    """Of a fan-out that holds its own list."""
+    return json.loads(task.for_each) if task.for_each and task.for_each.startswith("[") else None
 
 
 def is_map_step(task: Task) -> bool:

@@ -283,3 +283,10 @@ async def test_a_few_dear_items_at_the_start_do_not_stop_a_run_that_fits():
 async def test_a_list_past_the_limit_is_refused_at_once():
     result, _ = await run_wide(each_square(), tools=[squares()], inputs=numbers(10_001), reflect=False)
     assert "10,001 items, and the fan-out limit is 10,000" in result.reason
+
+
+@pytest.mark.parametrize("listed", [[2, 3], " [2, 3]"])
+async def test_a_fan_out_may_hold_its_own_list(listed):
+    total = Task(id="total", sql="SELECT sum(item) AS items, sum(square) AS squares FROM squares")
+    result, _ = await run_wide(each_square(listed), total, tools=[squares()], answer="${total}")
+    assert (result.output, Plan.from_json(result.plan.to_json())) == ([{"items": 5, "squares": 13}], result.plan)

@@ -10,7 +10,7 @@ from collections import Counter, defaultdict, deque
 from planact.core.data.json import Json, as_text, digest
 from planact.engine.schedule.graph import FanOutState, Graph, Node
 from planact.planner import references
-from planact.planner.plan import sources_besides_list
+from planact.planner.plan import listed_items, sources_besides_list
 
 FEW = 4
 """Up to this many failed items get a repair each. More share one."""
@@ -22,7 +22,7 @@ def expand(graph: Graph, node: Node, state: FanOutState, limit: int) -> list[Nod
     path = node.task.for_each or ""
     if node.upstream and node.upstream.children is not None:
         items: Json = [None] * len(node.upstream.children)  # each is known once its upstream item has ended
-    else:
+    elif (items := listed_items(node.task)) is None:
         items = references.records(references.follow(path, graph.lookup(node)), path)
     if not isinstance(items, list):
         lists = [name for name in items if isinstance(items[name], list)] if isinstance(items, dict) else []
@@ -30,7 +30,7 @@ def expand(graph: Graph, node: Node, state: FanOutState, limit: int) -> list[Nod
         raise references.Unresolved(f"for_each needs a list, and {path} is {as_text(items)[:80]!r}{cure}")
     if len(items) > limit:
         raise references.Unresolved(
-            f"{path} has {len(items):,} items, and the fan-out limit is {limit:,}; "
+            f"{path[:80]} has {len(items):,} items, and the fan-out limit is {limit:,}; "
             "narrow the list, or raise Limits(fan_out=…)"
         )
     unblocked = graph.fan_out(node, items)
