@@ -66,6 +66,7 @@ _TWO_WAYS = r"-?[1-9][0-9]{0,2}\.[0-9]{3}$"
 _PLAIN_SORTS = [re.compile(f"(?m)^{sort}") for sort in (_TWO_WAYS, rf"(?!{_TWO_WAYS}).*\..*", r"-?[1-9][0-9]*$")]
 _CODE = re.compile(r"0\d[\d ]*|\+\d{7,}|\d{19,}|(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.|$)){4}")
 _CURRENCY = r"[A-Z]{0,2}[$£¥฿\u20a0-\u20c0]|(?:[kK]r|Rs|Rp|RM|S?Fr|zł|Kč|Ft|USD|EUR|GBP|CHF)\.?"
+_RAISED_DIGIT = re.compile(r"[²³¹⁰-₉①-⒛]")  # a footnote or a power: 120² is not 1202
 _IN_BRACKETS = re.compile(r"(\D*)\((.*)\)(\D*)")
 _DURATION = re.compile(r"(\d{1,5}):([0-5]\d):([0-5]\d(?:\.\d+)?)")
 _DRESSED = re.compile(
@@ -132,15 +133,15 @@ def read_number(text: Cell) -> Readings | None:
         return Readings(text, text)
     if plain := _PLAIN.fullmatch(text):
         return Readings(float(text), None) if plain[1] else Readings(whole := int(text), whole)
-    if len(text) > LONGEST or is_code(text):
+    if len(text) > LONGEST or is_code(text) or _RAISED_DIGIT.search(text):
         return None
     text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-").replace("’", "'")
     if clock := _DURATION.fullmatch(text):
         return Readings(hours := int(clock[1]) + int(clock[2]) / 60 + float(clock[3]) / 3600, hours, CLOCK)
     if negative := _IN_BRACKETS.fullmatch(text):
         text = negative.expand(r"-\1\2\3")
-    text = re.sub(rf"^({_CURRENCY}) *-+$", r"\g<1>0", re.sub(r"(?<=\d)[.,]-+(?!\d)", "", text))  # "$ -", and "5,-"
-    if not (parts := _DRESSED.fullmatch(text)):
+    text = re.sub(rf"^({_CURRENCY}) *-+$", r"\g<1>0", re.sub(r"(?<=\d)[.,/]-+(?!\d)", "", text))  # "$ -", and "5,-"
+    if not (parts := _DRESSED.fullmatch(text)) or (parts["before"] and parts["after"] == "%"):  # "VAT 20%" is a label
         return None
     sign = "-" if "-" in parts["sign"] + parts["inner"] + parts["trailing"] else ""
     first, second = (_number(sign, _DIGITS[point].fullmatch(parts["digits"]), parts["exponent"]) for point in ".,")

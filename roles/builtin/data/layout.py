@@ -81,7 +81,8 @@ class Layout:
         while top and rows[start:] and (both := _stacked(rows[top - 1], header, rows[start])):
             header, top = both, top - 1
         if top:
-            self._note("title", f"the lines above line {head[top][0]} were left out as a title: {excerpt(rows[0])}")
+            title = excerpt(chain(*rows[:top]), 240)  # any of its lines may say "in thousands"
+            self._note("title", f"the lines above line {head[top][0]} were left out as a title: {title}")
         return start, header
 
     def is_named(self, position: int) -> bool:
@@ -92,7 +93,7 @@ class Layout:
         texts: list[Row] = []  # footnotes, if the table ends with them
         previous, width = None, len(self.names)
         for line, cells in self._rest:
-            if cells in self._repeated:
+            if cells in self._repeated or (previous is None and not self._plain and _is_rule(cells)):
                 continue
             apart, previous = previous and (bool(texts) or line > previous + 1 or len(cells) == 1), line
             alone = apart is not None and not self._plain and _filled(cells) == 1 < width and _is_labels(cells)
@@ -180,6 +181,11 @@ def _is_units(cells: Sequence[Cell], below: Sequence[Cell]) -> bool:
     return bool(stated) and all(_UNIT.fullmatch(cell) and not _is_labels([value]) for cell, value in stated)
 
 
+def _is_rule(cells: Sequence[Cell]) -> bool:
+    """The line of dashes that Markdown and SQL shells put under a header."""
+    return all(re.fullmatch(r"|:?-{2,}:?", str(cell)) for cell in cells)
+
+
 def _is_labels(cells: Sequence[Cell]) -> bool:
     return not any(read_number(cell) or read_date(cell) for cell in cells)
 
@@ -188,5 +194,5 @@ def _filled(cells: Sequence[Cell]) -> int:
     return len(cells) - cells.count("")
 
 
-def excerpt(cells: Iterable[Cell | None]) -> str:
-    return repr(", ".join(str(cell) for cell in cells if cell not in ("", None))[:80])
+def excerpt(cells: Iterable[Cell | None], length: int = 80) -> str:
+    return repr(", ".join(str(cell) for cell in cells if cell not in ("", None))[:length])

@@ -18,7 +18,7 @@ from planact.roles.builtin.data.cells import Cell, Note
 from planact.roles.builtin.data.columns import Column, Evidence
 from planact.roles.builtin.data.layout import Layout, excerpt, tables_in
 from planact.roles.builtin.data.sheets import sheets_of
-from planact.roles.builtin.data.totals import find_totals
+from planact.roles.builtin.data.totals import TOTAL_WORD, find_totals
 
 logger = logging.getLogger("planact.roles")
 
@@ -124,8 +124,9 @@ def _set_totals_aside(
     """Move the totals to the table `aside`, add to `notes`, and return whether there were any."""
 
     def described(rows: Sequence[int]) -> str:
-        cells = connection.execute(f"SELECT * FROM {table} WHERE _rowid_ = ?", rows[:1]).fetchone()
-        return f"line {lines[rows[0] - 1]} ({excerpt(cells)})" + (f" and {len(rows) - 1:,} more" if rows[1:] else "")
+        query = f"SELECT * FROM {table} WHERE _rowid_ = ?"
+        shown = [f"line {lines[n - 1]} ({excerpt(connection.execute(query, [n]).fetchone())})" for n in rows[:3]]
+        return ", ".join(shown) + (f" and {len(rows) - 3:,} more" if rows[3:] else "")
 
     totals, doubtful = find_totals(connection, table, {each.name: each.kind is each.numbers for each in columns})
     if doubtful:
@@ -133,7 +134,10 @@ def _set_totals_aside(
             Note(f"{described(doubtful)} may be a total, but was kept as a row: leave it out if so", warn=True)
         )
     if totals:
-        notes.append(Note(f"{described(totals)} totalled other rows, and went to the table that ends in _totals"))
+        # With no label to bear it out, or beside another table, a row that was moved may have held data.
+        sure = TOTAL_WORD.search(described(totals[:1])) and not any("side by side" in note.text for note in notes)
+        text = f"{described(totals)} totalled other rows, and went to the table that ends in _totals"
+        notes.append(Note(text, warn=not sure))
         rows = f"FROM {table} WHERE _rowid_ IN (SELECT value FROM json_each(?))"
         connection.execute(f"CREATE TABLE {aside} AS SELECT * {rows}", [dumps(totals)])
         connection.execute(f"DELETE {rows}", [dumps(totals)])

@@ -21,6 +21,13 @@ _MISUSES = [
         "holds text, such as {!r}, which SQL adds as 0 or as its leading digits",
     ),
     (
+        rf"\b(?:(?:max|min){_WRAPPERS}|order\s+by\s+)COLUMN|(?<![\w.])COLUMN\s*(?:[<>]=?|between)\s*-?\d",
+        # ISO dates, times and codes with leading zeros sort well as text.
+        "typeof(x) = 'text' AND ltrim(x, '-$€£¥') GLOB '[1-9]*' AND NOT (x GLOB '??:*' OR x GLOB '????-*') "
+        "AND (SELECT max(ltrim(x, '$€£¥')) FROM sample) < 'A'",
+        "holds text, such as {!r}, which SQL compares letter by letter, so that '9' is above '10'",
+    ),
+    (
         rf"\b(?:date|datetime|julianday|strftime|unixepoch){_WRAPPERS}COLUMN",
         "typeof(x) = 'text' AND x != '' AND date(x) ISNULL",
         "holds values that are not ISO dates, such as {!r}, for which date functions give NULL",
@@ -56,5 +63,7 @@ def _misuses(connection: sqlite3.Connection, sql: str, schema: str, table: str, 
     values = f"SELECT {quoted(column)} AS x FROM {quoted(schema)}.{quoted(table)} LIMIT {_CHECKED_ROWS}"
     for use, misfit, effect in _MISUSES:
         if re.search(use.replace("COLUMN", spelled), sql, re.IGNORECASE):
-            for (value,) in connection.execute(f"SELECT x FROM ({values}) WHERE {misfit} LIMIT 1"):
+            for (value,) in connection.execute(
+                f"WITH sample AS ({values}) SELECT x FROM sample WHERE {misfit} LIMIT 1"
+            ):
                 yield Note(effect.format(value[:40]), column, table=table)

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 from planact.core.data.json import as_text, jsonable
 from planact.core.data.tables import as_records
@@ -52,12 +53,20 @@ def _json_sheets(text: str) -> list[Sheet]:
             raise ValueError(f"line {error.lineno} is not valid JSON ({error.msg})") from None
         value = [_json_line(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     if isinstance(value, dict):
-        lists = {name: inner for name, inner in value.items() if _is_records(inner)} or {"": [value]}
+        lists = dict(_lists_in(value)) or {"": [value]}
     elif _is_records(value):
         lists = {"": value}
     else:
         raise ValueError("it does not hold a list of objects")
     return [Sheet(_record_rows(lists[name]), name if len(lists) > 1 else "", ".", plain=True) for name in lists]
+
+
+def _lists_in(value: dict[str, Any], path: str = "") -> Iterator[tuple[str, list[dict[str, object]]]]:
+    for name, inner in value.items():
+        if _is_records(inner := as_records(inner)):
+            yield path + name, inner
+        elif isinstance(inner, dict):
+            yield from _lists_in(inner, f"{path}{name} ")
 
 
 def _json_line(number: int, line: str) -> object:

@@ -2,7 +2,8 @@
 
 Arithmetic decides: a total equals the sum of the rows since an earlier total, or since the start. That also happens by
 chance (10, 20, 30), so a match needs support: a label such as "Total", empty cells, or many digits that agree.
-A label alone is never enough. Totals that stand above their rows are found by reading the table backwards.
+A label alone is never enough. Totals that stand above their rows are found by reading the table backwards, and a grand
+total that stands anywhere else, as in a sorted or a pivot table, by reading the largest row last.
 """
 
 import re
@@ -25,8 +26,9 @@ _PLAIN, _HAS_GAPS, _LABELLED = range(3)
 _ENOUGH = 5  # support, in digits that agree
 _COLUMNS = 60
 _LABEL_COLUMNS = 4
+_SUMMARY_ROWS = 5  # that may follow the last total: a net result, a count, a maximum
 _LEVELS = 50  # earlier totals from which a sum may start
-_MOST_ROWS_BACKWARDS = 100_000
+_MOST_ROWS_BACKWARDS, _MOST_ROWS_REORDERED = 100_000, 10_000
 
 
 class _Reading(NamedTuple):
@@ -36,8 +38,8 @@ class _Reading(NamedTuple):
     """Rows labelled as totals that do not."""
     suspects: list[int]
     """Those of the misses that also stand where totals do."""
-    closed: bool
-    """Whether the last row adds up, so that the totals explain the whole table."""
+    rest: list[int]
+    """The rows after the last one that adds up. If there are none, the totals explain the whole table."""
 
 
 def find_totals(connection: sqlite3.Connection, table: str, columns: dict[str, bool]) -> tuple[list[int], list[int]]:
@@ -47,16 +49,23 @@ def find_totals(connection: sqlite3.Connection, table: str, columns: dict[str, b
     label = " || ' ' || ".join(f"iif({n} >= '', substr({n}, 1, 40), '')" for n in names[:_LABEL_COLUMNS])
     filled = " + ".join(f"({name} NOTNULL)" for name in names)
     (count,) = connection.execute(f"SELECT count(*) FROM {table}").fetchone()
+    size = " + ".join(f"abs({amount} * 1.0)" for amount in amounts)
+    # Of two equal rows neither is taken, as other amounts that cancel out would make one the total of the other.
+    largest = f"(SELECT iif(count(*) = 1, _rowid_, 0) FROM {table} GROUP BY {size} ORDER BY {size} DESC LIMIT 1)"
+    orders = ["1", "1 DESC"][: 1 + (count <= _MOST_ROWS_BACKWARDS)]
+    reordered = [f"_rowid_ = {largest}, {order}" for order in orders if count <= _MOST_ROWS_REORDERED]
     doubtful: list[int] = []
-    for order in ("ASC", "DESC")[: 1 + (count <= _MOST_ROWS_BACKWARDS)] if amounts else ():
-        query = f"SELECT _rowid_, {label}, {filled}, {', '.join(amounts)} FROM {table} ORDER BY 1 {order}"
+    for order in [*orders, *reordered] if amounts else ():
+        query = f"SELECT _rowid_, {label}, {filled}, {', '.join(amounts)} FROM {table} ORDER BY {order}"
         for least in (_PLAIN, _HAS_GAPS, _LABELLED):  # one chance match spoils every sum after it
             with closing(connection.execute(query)) as rows:
-                support, misses, suspects, closed = _read(rows, least, len(amounts), (1, count))
-            enough = len(support) >= len(misses) if least == _LABELLED else closed and sum(support.values()) >= _ENOUGH
-            if support and enough:
-                return sorted(support), suspects
-            doubtful = doubtful or ([*support][-1:] if closed else suspects)
+                support, misses, suspects, rest = _read(rows, least, len(amounts), (1, count))
+            proven = not rest and sum(support.values()) >= _ENOUGH
+            if support and (len(support) >= len(misses) if least == _LABELLED else proven):
+                return sorted(support), sorted({*suspects, *rest[-_SUMMARY_ROWS:]})
+            strong = [row for row, digits in support.items() if digits >= _ENOUGH]
+            weak = [] if order in reordered else [*support][-1:] if support and not rest else suspects
+            doubtful = sorted({*(doubtful or weak), *strong})
             if not support:
                 break
     return [], doubtful
@@ -64,13 +73,13 @@ def find_totals(connection: sqlite3.Connection, table: str, columns: dict[str, b
 
 def _read(rows: Iterable[Any], least: int, width: int, ends: tuple[int, int]) -> _Reading:
     """Take every row that adds up, and looks like a total at `least` so much, for one."""
-    found, row = _Reading({}, [], [], False), 0
+    found = _Reading({}, [], [], [])
     groups = [(0, [0.0] * width)]  # the size and the sums of the rows between each two totals; the last is still open
     last_filled, last_values = 0, [0.0] * width
-    for number, label, filled, *values in rows:
+    for row, label, filled, *values in rows:
         if not any(values):
             continue
-        row, word, (size, sums) = number, TOTAL_WORD.search(label), groups[-1]
+        word, (size, sums) = TOTAL_WORD.search(label), groups[-1]
         looks = _LABELLED if word else _HAS_GAPS if filled < last_filled else _PLAIN
         eligible = looks >= least or (least == _HAS_GAPS and row in ends)
         if eligible and (word or not size or any(map(isclose, values, sums))):
@@ -84,13 +93,16 @@ def _read(rows: Iterable[Any], least: int, width: int, ends: tuple[int, int]) ->
             if len(groups) > _LEVELS:
                 groups[:2] = [(groups[0][0] + groups[1][0], [*map(add, groups[0][1], groups[1][1])])]
             if support:
+                found.rest.clear()
                 continue
             found.misses.extend([row] if word else [])
             if word and (filled < last_filled or row in ends or label.strip().endswith(word[0])):
                 found.suspects.append(row)
         groups[-1] = (groups[-1][0] + 1, [*map(add, groups[-1][1], values)])
         last_filled, last_values = filled, values
-    return found._replace(closed=row in found.support)
+        if found.support:
+            found.rest.append(row)
+    return found
 
 
 def _support(

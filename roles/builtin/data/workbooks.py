@@ -14,17 +14,19 @@ from planact.roles.builtin.data.cells import Cell, Sheet
 
 _PURPOSE = "Reading a workbook"
 _FORMULA = rb"<f(?: [^>]*/>|(?: [^>]*)?>[^<]*</f>)"
-_NO_RESULT = re.compile(_FORMULA + rb"(?:<v ?/>|<v></v>)?</c>")
+_NO_RESULT = re.compile(rb'(?<!t="str")>' + _FORMULA + rb"(?:<v ?/>|<v></v>)?</c>")  # a text result may be empty
 _ZERO_RESULT = re.compile(_FORMULA + rb"<v>0</v>")
 _ERRORS_OR_PADDING = re.compile(rb'<c [^>]*t="e"|formatCode="00+"')
 
 
 def workbook_sheets(data: bytes) -> list[Sheet]:
     calamine = require("python_calamine", "data", _PURPOSE)
+    kind = "not a readable xlsx or ods workbook" if data[:2] == b"PK" else "an old or password-protected Excel file"
     try:
         xml = _excel_xml(data)
         # Libraries leave a formula's result out, or write 0 and ask the spreadsheet to calculate when it opens.
         if (b"fullCalcOnLoad" in xml and _ZERO_RESULT.search(xml)) or _NO_RESULT.search(xml):
+            kind = "a workbook whose formulas were never calculated, and cannot be here"
             data = require("formualizer", "data", _PURPOSE).recalculate_xlsx_bytes(data)["bytes"]
             xml = _excel_xml(data)
         book = calamine.load_workbook(io.BytesIO(data))
@@ -37,7 +39,6 @@ def workbook_sheets(data: bytes) -> list[Sheet]:
     except PlanactError:
         raise
     except Exception as error:  # a damaged workbook raises whatever its XML and zip readers do
-        kind = "not a readable xlsx or ods workbook" if data[:2] == b"PK" else "an old or password-protected Excel file"
         raise ValueError(f"it is {kind} ({error}); open it in a spreadsheet, and save it as plain xlsx") from error
     return [_sheet(name if len(pages) > 1 else "", page, grids[name]) for name, page in pages.items()]
 

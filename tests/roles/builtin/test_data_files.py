@@ -260,7 +260,7 @@ async def test_each_visible_sheet_of_a_workbook_is_a_table(tmp_path):
     [
         ("kr 99,50", 99.5), ("kr. 1.200,50", 1200.5), ("99,50 zł", 99.5), ("Rs. 1,00,000.50", 100000.5), ("₪12", 12),
         ("$(200.00)", -200), ("(200,50) €", -200.5), ("$   1,200.00", 1200), ("$ -", 0), ("Fr. 5.–", 5), ("800円", 800),
-        ("(555) 123", None), ("Room 12", None), ("5 (a)", None),
+        ("(555) 123", None), ("Room 12", None), ("5 (a)", None), ("950¹", None), ("VAT 20%", None), ("Rs. 200/-", 200),
     ],
 )  # fmt: skip
 def test_money_is_read_as_people_write_it(text, value):

@@ -59,6 +59,7 @@ WRITERS = {
     "t.parquet": lambda path: pyarrow.parquet.write_table(pyarrow.Table.from_pylist(RECORDS), path),
     "t.json": lambda path: path.write_text(json.dumps(RECORDS, indent=2), encoding="utf-16"),
     "wrapped.json": lambda path: path.write_text(json.dumps({"count": 2, "data": RECORDS})),
+    "nested.json": lambda path: path.write_text(json.dumps({"meta": {"page": 1}, "data": {"items": RECORDS}})),
     "result.json": lambda path: path.write_text(json.dumps({"columns": ROWS[0], "rows": ROWS[1:]})),
     "t.jsonl": lambda path: path.write_text("\r\n\r\n".join(map(json.dumps, RECORDS))),
     "misnamed.csv": lambda path: xlsx(path, ROWS),
@@ -101,6 +102,17 @@ def test_formulas_that_were_never_calculated_are_calculated(tmp_path):
         records, notes = read_records(path)
         assert [record["twice"] for record in records] == [20, 50, None]
         assert "'#NAME?' on line 4" in notes[0]
+    with pytest.raises(PlanactError, match="formulas were never calculated"):
+        read_records(xlsx(tmp_path / "linked.xlsx", [["n"], ["=[1]Other!A1"]]))
+
+
+def test_results_that_a_spreadsheet_saved_are_kept_also_where_one_is_empty_text(tmp_path):
+    with zipfile.ZipFile(xlsx(tmp_path / "a.xlsx", [["a", "n"], ["A", "=[1]Other!A1"], ["B", '=""']])) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path := tmp_path / "saved.xlsx", "w") as archive:
+        for name, xml in parts.items():
+            archive.writestr(name, xml.replace(b"A1</f><v></v>", b"A1</f><v>7</v>").replace(b'"B3"', b'"B3" t="str"'))
+    assert read_records(path)[0] == [{"a": "A", "n": 7}, {"a": "B", "n": None}]
 
 
 async def test_a_folder_reads_what_it_can_and_names_the_rest(tmp_path, caplog, monkeypatch):

@@ -42,6 +42,10 @@ def read(folder, lines):
         ("a,n / A,10 / B,25 / Total,35 / Average,17.5", 35),
         ("a,price,n / A,2.5,10 / B,3.5,20 / Total,3.17,30", 30),
         ("year,n / 2025,4 / Total,4", 4),
+        ("a,n / Denmark,5932 / Finland,5563 / Nordics,16952 / Norway,5457", 16952),
+        ("a,n / East,412 / Mug,150 / Tea,262 / West,334 / Mug,110 / Tea,224 / Grand Total,746", 746),
+        ("a,n / Total,746 / Mug,150 / Tea,262 / East,412 / Mug,110 / Tea,224 / West,334", 746),
+        ("| a | n | / |---|--:| / | A | 12 | / | B | 30 | / | Total | 42 |", 42),
     ],
 )
 def test_totals_are_found_by_their_arithmetic(tmp_path, lines, total):
@@ -59,6 +63,8 @@ def test_totals_are_found_by_their_arithmetic(tmp_path, lines, total):
         ("a,n / North,10 / South,20 / West,30", True),
         ("a,n / A,50 / B,20 / C,15 / D,10 / E,5", True),
         ("a,n / Shell,2 / Esso,3 / Total,5 / Shell,4 / Total,8 / Total,1 / Esso,2", True),
+        ("a,n / Jan,110 / Feb,125 / Mar,140 / Q1,375 / Apr,150", True),
+        ("a,n / A,10 / B,30 / C,20", False),
         ("a,n / Alien,4 / Total Recall,7 / Heat,5", False),
         ("id,a,n / 1,A,5 / 2,B,9 / 3,C,4", False),
         ("a,b,n / A,x,1 / B,y,2 / C,,3 / D,z,9", False),
@@ -102,6 +108,10 @@ def test_the_rows_of_a_header_are_joined(tmp_path, lines, names):
     assert ("|".join(records[0]), len(records)) == (names, 2)
 
 
+def test_every_line_of_a_title_is_told(tmp_path):
+    assert "in thousands" in read(tmp_path, "Acme, / Revenue, / (in thousands), / , / a,n / N,120 / S,85")[1]
+
+
 async def test_each_table_on_a_sheet_and_its_totals_can_be_queried(tmp_path):
     lines = "Sales /  / a,n / N,10 / S,20 / Total,30 /  / Stock /  / item,m,kg / Mug,7,1 / Pot,9,5 / Note: rounded,,"
     async with tools_of(analyst(saved(tmp_path, lines))) as tools:
@@ -132,6 +142,12 @@ def test_a_gap_alone_starts_no_new_table(tmp_path, lines):
         ("a,n / A,9:30 / B,1:15", "SELECT 60 * n FROM t", "n holds text"),
         ("day,n / 29-03-26,1 / 02-04-26,5", "SELECT strftime('%m', day) FROM t", "not ISO dates"),
         ("a,n / Shell,12 / Total,7", "SELECT count(*) FROM t", "line 3 ('Total, 7') may be a total"),
+        ("a,n / Sales,90 / Fees,15 / Total,105 / Net,71", "SELECT sum(n) FROM t", "'Net, 71') may be a total"),
+        ("a,m,n / A,12,7 / B,31,9 / World,43,16", "SELECT n FROM t WHERE a = 'World'", "ends in _totals"),
+        ("a,n / A,120² / B,5 / C,7", "SELECT sum(n) FROM t", "'120²' on line 2"),
+        ("a,n / A,$1.2M / B,$850K", "SELECT a FROM t ORDER BY n DESC", "letter by letter"),
+        ("a,n / A,9:30 / B,40:00", "SELECT max(n) FROM t", "letter by letter"),
+        ("a,n / 12 Monkeys,2026-01-31 / Heat,2026-02-01 / Up,2026-02-02", "SELECT max(n) FROM t ORDER BY a", None),
         ("a,b,n / N,x,1 / ,y,5", "SELECT sum(n) FROM t WHERE a = 'N'", "'as above'"),
         ("a,n / A,1 / B,#REF! / C,4", "SELECT sum(n) FROM t", "'#REF!'"),
         ("a,n,,b,m / A,1,,x,2 / B,5,,,", "SELECT count(*) FROM t", "side by side"),
