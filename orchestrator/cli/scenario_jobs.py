@@ -37,7 +37,7 @@ async def run_file(
     own = options_of(scenario)
     options: Any = own | {name: value for name, value in given.items() if value and name != "reflect"}
     options["inputs"] = dict(own["inputs"] or {}) | dict(given["inputs"] or {})
-    options["reflect"] &= given["reflect"]
+    options["reflect"] = given["reflect"] and options["reflect"]
     if budget := given["budget"]:
         options["budget"] = replace(config.budget, **ceilings(budget))
 

@@ -64,6 +64,11 @@ def test_one_flag_compares_an_agent_a_plan_and_reflection(evaluate):
     assert done.exit_code == 0
 
 
+def test_one_arm_of_a_comparison_can_be_chosen(evaluate):
+    done = evaluate("--live", "--compare", "--repeat", 1, "-k", "[2] (single", "--json")
+    assert [run["name"] for run in json.loads(done.stdout)["runs"]] == ["s.yaml[2] (single agent)"]
+
+
 def test_an_outage_is_neither_a_pass_nor_a_rate(evaluate):
     done = evaluate("--live", "--threshold", 0, "--limit", 1, "--json", answer=lambda _: failure(401, "bad key"))
     assert done.exit_code == 2 and json.loads(done.stdout)["rates"] == []
@@ -81,11 +86,11 @@ def test_the_interval_is_wilsons(share, count, interval):
     assert wilson(share, count) == pytest.approx(interval, abs=1e-4)
 
 
-@pytest.mark.parametrize("name", ["chinook", "multihop"])
+@pytest.mark.parametrize("name", ["chinook", "chinook-prose", "multihop", "multihop-lookups"])
 def test_the_shipped_evaluations_accept_the_gold_answer_and_no_other(planact, project, public_data, name):
-    with (public_data / name / "questions.jsonl").open(encoding="utf-8") as cases:
+    with (public_data / name.partition("-")[0] / "questions.jsonl").open(encoding="utf-8") as cases:
         case = json.loads(cases.readline())
-    if name == "chinook":
+    if name.startswith("chinook"):
         with closing(sqlite3.connect(f"file:{public_data}/chinook/chinook.sqlite?mode=ro", uri=True)) as database:
             gold = {"rows": database.execute(case["query"]).fetchall()}
     else:

@@ -158,6 +158,7 @@ class LimitsSpec(FileSection):
     fan_out: Positive | None = None
     repairs: Count | None = None
     revisions: Count | None = None
+    rounds: Positive | None = None
     steps: Positive | None = None
 
 
@@ -183,7 +184,7 @@ class Spec(FileSection):
     output: JsonObject | Text | None = None
     """The answer's JSON Schema, or its type as `file.py:name`."""
     validators: Several[Text] = Field(default_factory=list)
-    reflect: bool = True
+    reflect: bool | Literal["always"] = True
     review_plan: bool = False
     questions: bool = False
     caller: Text | None = None

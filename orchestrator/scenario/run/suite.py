@@ -32,14 +32,16 @@ class Selection:
         return not self.only or any(text.casefold() in name.casefold() for text in self.only)
 
     def trials(self, scenario: Scenario) -> list[Trial]:
-        if scenario.spec.replies and self.mode in (Mode.RECORD, Mode.RECORD_CHANGED):
+        arms: Sequence[Variant | None] = list(Variant) if self.compare else [None]
+        arms = [arm for arm in arms if self.wants(Trial(scenario, variant=arm).name)]
+        if arms and scenario.spec.replies and self.mode in (Mode.RECORD, Mode.RECORD_CHANGED):
             return [Trial(scenario)]  # its replies are in the file
         repeat = (self.repeat or scenario.spec.repeat) if self.mode is Mode.LIVE else 1
         return [
             Trial(scenario, self.mode, self.model, seed, repetition if repeat > 1 else None, variant)
             for seed in self.seeds
             for repetition in range(1, repeat + 1)
-            for variant in (list(Variant) if self.compare else [None])
+            for variant in arms
         ]
 
 
@@ -68,7 +70,7 @@ def collect(paths: Sequence[Path], selection: Selection) -> Suite:
             if selection.wants(file.as_posix()) or any(text.partition("[")[0] in str(file) for text in selection.only):
                 suite.unreadable[file] = str(error)
             continue
-        suite.trials += [trial for each in scenarios if selection.wants(each.name) for trial in selection.trials(each)]
+        suite.trials += [trial for each in scenarios for trial in selection.trials(each)]
     return suite
 
 

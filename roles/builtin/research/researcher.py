@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from planact.roles.builtin.research.web import WebSearch
 
 _INSTRUCTIONS = """\
-Search for one thing at a time, try other words if the results are poor, and read on where a passage is not enough. \
-After each finding from a document or a web page write [source: NAME], with NAME as the tool gave it. Say where \
-sources disagree."""
+Give each search one topic, try other words if the results are poor, and read on where a passage is not enough. \
+After each finding from a document or a web page write [source: NAME], with NAME as the tool gave it, or \
+[source: none] if a search found nothing relevant. Say where sources disagree."""
 
 
 def researcher(
