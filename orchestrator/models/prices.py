@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from planact.core.errors import ConfigError
-from planact.core.llm.messages import Reply, Usage
+from planact.core.llm.messages import Usage
 from planact.models.http.endpoint import Address
 from planact.models.providers import AZURE
 
@@ -50,7 +50,6 @@ class Prices:
         self._name, self._address, self._for_an_hour, self._on_window = name, address, for_an_hour, on_window
         self._given = None if given is None else [_given_rates(given, 2 if for_an_hour else write_factor)]
         self._listed: ModelPrices | None = None
-        self._markup = 1.0
 
     def listed(self) -> ModelPrices:
         if self._listed is None:
@@ -65,15 +64,8 @@ class Prices:
                 written = min(usage.cache_write_tokens, usage.input_tokens - cached)
                 tokens = (usage.input_tokens - cached - written) * tier.input + usage.output_tokens * tier.output
                 tokens += cached * tier.cached + written * tier.cache_write
-                return (tokens / 1e6 + tier.per_request * max(usage.model_calls, 1)) * self._markup
+                return tokens / 1e6 + tier.per_request * max(usage.model_calls, 1)
         return None
-
-    def observe(self, billed: Reply) -> None:
-        """Where an endpoint reports a higher cost than was expected, later requests reserve that much more."""
-        if billed.usd and billed.input_tokens and billed.output_tokens:
-            counts = (billed.input_tokens, billed.output_tokens, billed.cached_tokens)
-            if expected := self.cost(Usage(*counts, cache_write_tokens=billed.cache_write_tokens)):
-                self._markup *= max(billed.usd / expected, 1)
 
 
 def _given_rates(price: Sequence[float], write_factor: float) -> Rates:

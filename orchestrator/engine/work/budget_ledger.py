@@ -9,6 +9,7 @@ import asyncio
 import math
 import random
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -40,10 +41,6 @@ class BudgetBusy(Interrupted):
 class Hold:
     key: str
     usage: Usage
-
-
-def priced(model: Model, usage: Usage) -> Usage:
-    return usage if (usd := model.cost(usage)) is None else replace(usage, usd=usd)
 
 
 def charges(history: History) -> list[Step[Charge]]:
@@ -80,6 +77,8 @@ class Ledger:
         self._spent = Usage()
         self._open: dict[str, Step[HoldRow]] = {}
         self._seen = 0
+        self._markups: dict[str, float] = {}
+        self._uncompared: dict[str, list[Usage]] = defaultdict(list)
         self._settled = asyncio.Event()
 
     async def hold(
@@ -107,6 +106,16 @@ class Ledger:
                 raise BudgetBusy
             else:
                 await self._wait()
+
+    def priced(self, model: Model, usage: Usage) -> Usage:
+        """With its cost, unless the endpoint gave one. An estimate, such as a hold, gets the highest it could have."""
+        if usage.usd is not None or (usd := model.cost(usage)) is None:
+            return usage
+        if usage.estimated:
+            # Some providers write to their cache unasked, at more than the price of plain input.
+            written = replace(usage, cache_write_tokens=usage.input_tokens - usage.cached_tokens)
+            usd = max(usd, model.cost(written) or 0) * self._markup(model)
+        return replace(usage, usd=usd)
 
     def spent(self) -> dict[str, float]:
         self._catch_up()
@@ -184,8 +193,20 @@ class Ledger:
         paid: list[Step[Charge]] = [*Kind.MODEL.among(steps), *Kind.ATTEMPT.among(steps)]
         for charge in paid:
             self._open.pop(charge.data.get("hold", ""), None)
+            usage = Usage(**charge.data["usage"])
             if not charge.data.get("inherited"):
-                self._spent += Usage(**charge.data["usage"])
+                self._spent += usage
+            if "usd" in self.limits and usage.usd and usage.total_tokens and not usage.estimated:
+                self._uncompared[charge.data["model"]].append(usage)
+
+    def _markup(self, model: Model) -> float:
+        """The most by which a cost that the endpoint reported in this run has passed the model's own price."""
+        markup = self._markups.get(model.name, 1)
+        for usage in self._uncompared.pop(model.name, ()):
+            if expected := model.cost(usage):
+                markup = max(markup, (usage.usd or 0) / expected)
+        self._markups[model.name] = markup
+        return markup
 
     def _taken(self, holds: list[Step[HoldRow]]) -> Usage:
         return sum((Usage(**step.data["usage"]) for step in holds), self._spent)

@@ -20,7 +20,7 @@ from planact.core.stops import Outage
 from planact.engine.events.event_feed import EventFeed
 from planact.engine.events.streamed_text import TextStream
 from planact.engine.run.journal import RunJournal
-from planact.engine.work.budget_ledger import Hold, Ledger, priced
+from planact.engine.work.budget_ledger import Hold, Ledger
 from planact.engine.work.request_notes import RequestNotes
 
 _OUTPUT_CAP = 4_096  # under a budget, for a model that sets none; doubled if a reply runs into it
@@ -153,7 +153,7 @@ class _Exchange:
         self._hold = await self._ledger.hold(
             self._request.key,
             self._labels,
-            lambda cap: priced(self._model, Usage(bound, cap, model_calls=1, estimated=True)),
+            lambda cap: self._ledger.priced(self._model, Usage(bound, cap, model_calls=1, estimated=True)),
             most,
             min(self._least_cap, most),
             use_reserve=not self._gateway.keeps_reserve or bool(work and work.uses_reserve),
@@ -187,7 +187,7 @@ class _Exchange:
         self._journal.append(self._journal.free_key(keys.attempt, self._request.key), Kind.ATTEMPT, row)
 
     def _charge(self, usage: Usage) -> Charge:
-        cost = to_record(usage if usage.usd is not None else priced(self._model, usage))
+        cost = to_record(self._ledger.priced(self._model, usage))
         charge = Charge(role=self._request.role, model=self._model.name, usage=cost, started=self._started)
         if self._hold:
             charge["hold"] = self._hold.key

@@ -191,7 +191,6 @@ class HttpModel(Model):
             if wait := rate_headers.until_reset(headers):  # better than the refusal that the next request would get
                 self._paused_until = time.monotonic() + min(wait, MINUTE)
             billed = protocol.read_usage(completion)
-            self._prices.observe(billed)
             raw = _counted(protocol.read(completion, sent), billed)
             if self._knowledge.findings is None:
                 address = self._address
