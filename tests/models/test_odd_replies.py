@@ -77,6 +77,9 @@ async def test_a_call_cut_off_by_the_limit_is_never_completed(rest, on_text):
         f"<tool_call>\n{CALL}\n</tool_call>",
         f"<think>Look it up.</think>\n<tool_call>{CALL}",
         f"[TOOL_CALLS][{CALL}]",
+        CALL.replace('"', "'"),
+        "<tool_call>" + CALL.replace('"', "'") + "</tool_call>",
+        '[weather(city="Oslo")]',
         '[TOOL_CALLS]weather[ARGS]{"city": "Oslo"}',
         '<|python_tag|>{"type": "function", "name": "weather", "parameters": {"city": "Oslo"}}',
         '<function=weather>{"city": "Oslo"}</function>',
@@ -113,6 +116,22 @@ async def test_a_quoted_call_or_one_not_on_offer_stays_text(text):
     heard = []
     reply = await reply_to(text, tools=TOOLS, on_text=heard.append)
     assert (reply.calls, reply.text, "".join(heard)) == ((), text, text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"Let me look.\n<tool_call>{CALL}</tool_call>",
+        "Let me look. " + CALL.replace('"', "'"),
+        f"Let me look.\n```json\n{CALL}\n```",
+        'Let me look.\nweather(city="Oslo")',
+        "Action: weather\nAction Input: {}",
+        "<tool_call>weather, for Oslo</tool_call>",
+    ],
+)
+async def test_a_written_call_that_cannot_be_run_is_no_answer(text):
+    reply = await reply_to(text, tools=TOOLS)
+    assert (reply.calls, "written as text" in reply.error) == ((), True)
 
 
 async def test_a_call_repeated_from_a_tools_result_is_not_run():

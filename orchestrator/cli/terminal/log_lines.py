@@ -4,6 +4,7 @@ from textwrap import indent
 
 from planact.core.data.json import as_text
 from planact.core.journal import keys
+from planact.core.llm.model import Fault
 from planact.engine.events.event import Event, call_text, owner_of
 from planact.views import formatting
 from planact.views.state.run_view import RunView
@@ -26,7 +27,8 @@ class LogLines:
         if event.kind == "result":
             lines = self._result(event)
         elif event.kind in ("attempt", "note"):
-            lines = [(("request failed: " if event.kind == "attempt" else "") + event.summary, "waiting")]
+            failed = event.kind == "attempt" and event.data.get("fault") != Fault.ADAPTED
+            lines = [(("request failed: " if failed else "") + event.summary, "waiting")]
         elif self._verbose:
             lines = [(line, "") for line in _in_full(event)]
         elif not self._has_board and (event.kind in _MILESTONES or self._is_named_start(event)):

@@ -35,10 +35,8 @@ def _turn(message: Message, sent: WireRequest, ids: CallIds) -> JsonObject:
     if message.role == "tool":
         return {"role": "tool", "tool_call_id": ids.get(message.call_id, message.call_id), "content": message.content}
     if message.files:
-        return {
-            "role": message.role,
-            "content": [*map(_part, message.files), {"type": "text", "text": message.content}],
-        }
+        text = [{"type": "text", "text": message.content}] if message.content else []
+        return {"role": message.role, "content": [*map(_part, message.files), *text]}
     if not message.calls:
         return {"role": message.role, "content": message.content}
     echoes = quirks.NO_ECHO not in sent.quirks

@@ -31,7 +31,7 @@ from planact.models.http.wire_request import WireRequest, prepare
 from planact.models.lenient_json import as_object
 from planact.models.local.server_info import discover
 from planact.models.prices import Prices
-from planact.models.providers import ANTHROPIC, PROVIDERS, Provider, split_prefix
+from planact.models.providers import ANTHROPIC, OPENAI, PROVIDERS, Provider, split_prefix
 from planact.models.quirks import Quirks
 
 if TYPE_CHECKING:
@@ -96,7 +96,9 @@ class HttpModel(Model):
         self._api, self._stream, self._temperature, self._timeout = api, stream, temperature, timeout
         self._extra_body = dict(extra_body or {})
         address = locate(self.name, named, base_url=base_url, api_key=api_key, api_version=api_version, headers=headers)
-        self._provider = address.provider.prefix if address.provider else self._SERVER
+        # A prefix holds behind a gateway too, but for the two that also stand for a protocol, which anyone may serve.
+        provider = address.provider or (None if named in (OPENAI, ANTHROPIC) else named)
+        self._provider = provider.prefix if provider else self._SERVER
         self._knowledge = knowledge = Knowledge(
             self, self._provider, tool_protocol=tool_protocol, api=api, window_is_given=context_window is not None
         )

@@ -72,7 +72,8 @@ def _unlinked(item: JsonObject) -> JsonObject:
 def _content(message: Message) -> Json:
     if not message.files:
         return message.content
-    return [*map(_part, message.files), {"type": "input_text", "text": message.content}]
+    text = [{"type": "input_text", "text": message.content}] if message.content else []
+    return [*map(_part, message.files), *text]
 
 
 def _part(file: File) -> JsonObject:
