@@ -18,6 +18,7 @@ from benchmarks.report import machine, progress
 
 WORKLOADS = {
     "turns": agents.turns,
+    "protocols": agents.protocols,
     "crowd": agents.crowd,
     "tasks": tasks.durable,
     "scale": tasks.scale,

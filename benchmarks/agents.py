@@ -12,6 +12,7 @@ _PEERS = {
     "Pydantic AI": "pydantic_ai",
     "CrewAI": "crewai",
 }
+_PROTOCOLS = {"chat": "chat completions", "responses": "Responses", "messages": "Messages"}
 _METHOD = (
     "A turn is one model call and, but for an agent's last, one trivial tool call, with 5 tools declared. planact "
     "journals every step to a SQLite file, and its tools have the default, writing effect unless a row says otherwise. "
@@ -47,6 +48,31 @@ def turns(bench):
     return [
         f"{_METHOD} Medians of the CPU time of all threads, over {total} turns by one agent after another.",
         table(["CPU ms a turn", *(cell for n in lengths for cell in (f"{n} turns", "range"))], rows),
+        targets(comparisons),
+    ]
+
+
+def protocols(bench):
+    total, lengths = bench.size((160, (10, 40)), (4, (4,)))
+    own = bench.contestant("planact_agent")
+    trial = partial(_trial, bench, own, durable=True, effect="write")
+    cases = {f"{n} turns, {form}": (n, form == "streamed") for n in lengths for form in ("whole", "streamed")}
+    trials = {
+        (api, case): partial(trial, total // n, n, api=api, stream=stream)
+        for api in _PROTOCOLS
+        for case, (n, stream) in cases.items()
+    }
+    cpu = {key: 1000 * measured.median("cpu") / total for key, measured in bench.interleaved(trials, 7).items()}
+    comparisons = [
+        (f"{name}, {case}, against chat completions", cpu[api, case], cpu["chat", case], 1.15)
+        for api, name in _PROTOCOLS.items()
+        for case in cases
+        if api != "chat"
+    ]
+    return [
+        f"planact's tool loop from `turns`, through each protocol. Medians of the CPU time of all threads, over "
+        f"{total} turns. A stream has the events that its protocol requires, and its text in four pieces.",
+        table(["CPU ms a turn", *cases], [[name, *(cpu[api, c] for c in cases)] for api, name in _PROTOCOLS.items()]),
         targets(comparisons),
     ]
 

@@ -4,16 +4,17 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from benchmarks.contestants.work import INSTRUCTIONS, QUESTION, TOOLS, time_agents
-from planact import OpenAIModel, Orchestrator, Plan, Role, Task, tool
+from planact import AnthropicModel, OpenAIModel, Orchestrator, Plan, Role, Task, tool
 
 
 @asynccontextmanager
-async def opened(url, turns, *, db, effect, concurrency):
+async def opened(url, turns, *, db, effect, concurrency, api="chat", stream=None):
     clerk = Role(
         "clerk", INSTRUCTIONS, tools=[tool(function, effect=effect) for function in TOOLS], max_steps=turns + 1
     )
     plan = Plan(tasks=[Task(id="check", role="clerk", instruction=QUESTION)])
-    model = OpenAIModel("mock", base_url=url, api_key="none")
+    kind = AnthropicModel if api == "messages" else OpenAIModel
+    model = kind("mock", api=api, base_url=url, api_key="none", stream=stream)
 
     async def ask():
         return (await orchestrator.run(QUESTION, plan=plan, reflect=False)).output

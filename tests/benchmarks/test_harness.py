@@ -18,10 +18,12 @@ def test_a_quick_run_without_peers_prints_its_tables(tmp_path, monkeypatch):
     (tmp_path / "task_graphs" / "pair.jsonl").write_text("\n".join(map(json.dumps, graph)))
     monkeypatch.setenv("PLANACT_TEST_DATA", str(tmp_path))
 
-    done = python("-m", "benchmarks", "crowd", "tasks", "graphs", "planning", "--quick", "--peers", "none")
+    workloads = ("crowd", "protocols", "tasks", "graphs", "planning")
+    done = python("-m", "benchmarks", *workloads, "--quick", "--peers", "none")
 
     assert done.returncode == 0, done.stdout + done.stderr
     assert "| against the fastest of 0 peers |  | 0.50 | not measured |" in done.stdout
+    assert "| Messages, 4 turns, streamed, against chat completions |" in done.stdout
     assert "| planact | fan-out |" in done.stdout
     assert "| pair (2 tasks), against the critical path |" in done.stdout
     assert "Skipped: set PLANACT_TEST_DATA" in done.stdout
