@@ -103,5 +103,7 @@ def scripted_reply(request):
     ]
     if calls := calls[len(request.results) :]:
         return completion(calls=calls[:1])
+    if "The result is JSON that fits" in request.body["messages"][0]["content"]:  # a map step over the sample tickets
+        return json.dumps({"topic": "delivery", "unsafe": False})
     answer = "The reminder is set."
     return json.dumps({"verdict": "accept", "answer": answer}) if '"verdict"' in json.dumps(request.schema) else answer
