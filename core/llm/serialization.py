@@ -11,6 +11,8 @@ def to_record(value: Message | Reply | ToolCall | ToolSpec | Usage) -> JsonObjec
         record["calls"] = [to_record(call) for call in record["calls"]]
     if "files" in record:
         record["files"] = [file.reference for file in record["files"]]
+    if isinstance(value, ToolSpec):  # it has no defaults, and a tool may have no description
+        record = {name: getattr(value, name) for name in value.__dataclass_fields__}
     if isinstance(value, Usage) and value.usd == 0:  # free is not the same as unknown
         record["usd"] = 0.0
     return record
