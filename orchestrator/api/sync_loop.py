@@ -13,6 +13,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
+_SIGNAL_SECONDS = 0.1
 
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
 """By process, since a thread does not survive a fork."""
@@ -29,7 +30,9 @@ def run_blocking(work: Coroutine[Any, Any, _T]) -> _T:
 
     loop.call_soon_threadsafe(start)
     try:
-        wait([ended])
+        # One long wait would miss a signal that came just before it, or that went to another thread.
+        while not ended.done():
+            wait([ended], _SIGNAL_SECONDS)
     except BaseException:
         loop.call_soon_threadsafe(started.result().cancel)
         wait([ended])
