@@ -182,6 +182,15 @@ def files_in(value: Any) -> Iterator[File]:
                 yield from files_in(entry)
 
 
+def with_names(value: Any) -> Any:
+    """A JSON value as a model writes it, with a file's name in place of each reference."""
+    if is_reference(value):
+        return value[NAME_KEY]
+    if isinstance(value, dict):
+        return {name: with_names(entry) for name, entry in value.items()}
+    return list(map(with_names, value)) if isinstance(value, list) else value
+
+
 def by_name(files: Iterable[File]) -> dict[str, File]:
     """Of different files with one name, the last keeps it and the earlier ones are numbered, so that none is lost."""
     distinct = list(dict.fromkeys(reversed(list(files))))[::-1]

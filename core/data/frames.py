@@ -94,6 +94,7 @@ _CONVERTERS: dict[str, Callable[[Any], object]] = {
     "pandas.Timedelta": lambda span: span.isoformat() if span.nanoseconds else span.to_pytimedelta(),
     "numpy.MaskedConstant": lambda _: None,
     "numpy.ndarray": _numpy_array,
+    "numpy.dtype": str,
     "numpy.generic": _numpy_scalar,
     "polars.DataFrame": lambda frame: _records(frame.columns, [*map(_polars_series, frame.get_columns())]),
     "polars.LazyFrame": lambda frame: frame.collect(),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
+from planact.core.data.files import NAME_FORMAT, with_names
 from planact.core.data.json import Json, JsonObject, dumps
 from planact.core.errors import ConfigError
 
@@ -40,7 +41,8 @@ class Shape:
         """The typed value. Raises ValueError with every problem."""
         if self._adapter is None:
             try:
-                problems = _join((error.absolute_path, error.message) for error in self._validator.iter_errors(value))
+                errors = self._validator.iter_errors(with_names(value) if self._names_files else value)
+                problems = _join((error.absolute_path, error.message) for error in errors)
             except Exception as error:  # such as a `$ref` that leads nowhere
                 problems = f"the schema itself cannot be applied: {str(error)[:200]}"
             if problems:
@@ -64,6 +66,10 @@ class Shape:
             raise ValueError(_join([(error.absolute_path, error.message)])) from None
 
     @cached_property
+    def _names_files(self) -> bool:
+        return names_files(self.schema)
+
+    @cached_property
     def _validator(self) -> "Validator":
         from jsonschema import Draft202012Validator, validators
         from referencing import Registry
@@ -81,6 +87,11 @@ def checked_shape(name: str, source: Any) -> Shape:
     except ValueError as error:
         raise ConfigError(f"{name} is not a valid JSON Schema: {error}.") from None
     return shape
+
+
+def names_files(schema: Json) -> bool:
+    """Whether a File is among its types."""
+    return f'"format":"{NAME_FORMAT}"' in dumps(schema)
 
 
 def first_sentence(error: PydanticUserError) -> str:

@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from decimal import Decimal
 from enum import Enum
 from itertools import islice
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import pydantic_core
@@ -101,6 +102,8 @@ class _Converter:
             return value.read(MAX_BYTES + 1)
         if isinstance(value, Mapping) or (type(value).__module__ == "sqlite3" and hasattr(value, "keys")):
             return dict(value)
+        if isinstance(value, SimpleNamespace):
+            return vars(value)
         if isinstance(value, type):
             raise ValueError(f"it holds the class {value.__name__}, not one of its instances")
         if serializer := getattr(type(value), "__pydantic_serializer__", None):

@@ -10,6 +10,7 @@ from functools import partial
 
 from planact.core.data.files import File, files_in
 from planact.core.data.json import Json, JsonObject, dumps, find_json
+from planact.core.data.schema import names_files
 from planact.core.journal import keys
 from planact.core.journal.rows import ToolRow
 from planact.core.journal.steps import Step
@@ -21,6 +22,7 @@ from planact.roles.agent.conversation import Conversation
 from planact.roles.agent.loop_detection import LoopDetector
 from planact.roles.tools.context import Call
 from planact.roles.tools.execution import shown
+from planact.roles.tools.file_arguments import with_references
 from planact.roles.tools.parallel_calls import call_tools
 from planact.roles.tools.tool import Tool
 from planact.roles.tools.workspace_tools import READING_TOOLS, question_tool
@@ -169,7 +171,10 @@ class AgentLoop:
             return text
         text = _DONE_IN_PART.sub("", text).strip()
         is_bare_text = self._schema.get("type") == "string" and not text.startswith(('"', "```"))
-        return text if is_bare_text else find_json(text)
+        answer = text if is_bare_text else find_json(text)
+        if names_files(self._schema):
+            return with_references(answer, self._schema, self._schema, self.unit.view.files())
+        return answer
 
     def _reject(self, problem: str, last: bool) -> None:
         self._rejections += 1

@@ -13,7 +13,7 @@ from pydantic.fields import FieldInfo
 
 from planact.core.data.files import NAME_FORMAT, File, files_in, is_reference
 from planact.core.data.json import Json, JsonObject, dumps, loads
-from planact.core.data.schema import Shape, first_sentence, rewritten, validated, without_titles
+from planact.core.data.schema import Shape, first_sentence, names_files, rewritten, validated, without_titles
 from planact.core.data.values import to_json
 from planact.core.errors import ConfigError
 from planact.roles.tools.docstrings import read_docstring
@@ -82,12 +82,12 @@ class Parameters(ABC):
 
     @cached_property
     def takes_files(self) -> bool:
-        return bool(self._take_content) or f'"format":"{NAME_FORMAT}"' in dumps(self.schema)
+        return bool(self._take_content) or names_files(self.schema)
 
     @cached_property
     def _take_content(self) -> set[str]:
         """The parameters that take a file's bytes, or their base64, when they are given a file."""
-        plain = {name: field for name, field in self._fields.items() if NAME_FORMAT not in dumps(field)}
+        plain = {name: field for name, field in self._fields.items() if not names_files(field)}
         return {name for name, field in plain.items() if _is_binary(field) or asks_for_base64(name, field)}
 
     def _content(self, name: str, file: File) -> str | bytes:

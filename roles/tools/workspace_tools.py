@@ -1,6 +1,7 @@
 """The tools that any agent can be offered: the workspace's, and a question for the user."""
 
 import re
+from contextlib import suppress
 from typing import Annotated
 
 from pydantic import Field
@@ -12,6 +13,7 @@ from planact.core.journal import keys
 from planact.core.llm.tokens import leading
 from planact.roles.human_requests import ask_person
 from planact.roles.tools.context import ToolContext
+from planact.roles.tools.file_text import has_text, text_to_show
 from planact.roles.tools.guards import denial
 from planact.roles.tools.paging import ENVELOPE_TOKENS, Offset, continuation, page
 from planact.roles.tools.tool import Tool, tool
@@ -40,7 +42,7 @@ async def read_artifact(context: ToolContext, name: str, offset: Offset = 0, fro
     if is_reference(content := context.workspace.read(name, from_any_task=from_any_task)):
         if (file := File.from_reference(content)).is_image or file.is_pdf:
             return file.reference  # the agent loop attaches it
-        content = text_in(await context.workspace.file(file))
+        content = await text_to_show(await context.workspace.file(file))
     text = as_text(content)
     return page(text[offset:], offset, len(text), context.room)
 
@@ -57,6 +59,9 @@ async def search_artifacts(context: ToolContext, text: Annotated[str, Field(min_
     total = 0
     for artifact in context.workspace.list():
         content = as_text(artifact.content)
+        if is_reference(artifact.content) and has_text(File.from_reference(artifact.content)):
+            with suppress(ToolError):  # reading it says why
+                content = await text_to_show(await context.workspace.file(artifact.content))
         for match in pattern.finditer(content):
             total += 1
             if total <= _MAX_MATCHES:
@@ -83,13 +88,6 @@ async def write_artifact(context: ToolContext, name: str, content: str) -> JsonO
 
 READING_TOOLS = (list_artifacts, read_artifact, search_artifacts)
 RESERVED_NAMES = frozenset([*(entry.name for entry in READING_TOOLS), write_artifact.name, "ask_user"])
-
-
-def text_in(file: File) -> str:
-    try:
-        return file.data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise ToolError(f"{file.name} is not text, an image or a PDF, so only a tool can read it.") from None
 
 
 def question_tool(unit: WorkContext) -> Tool:

@@ -3,13 +3,16 @@
 import pytest
 from pydantic import BaseModel
 
-from planact import ConfigError, ConflictError, File, Orchestrator, ToolContext, ToolError, tool
+from planact import Budget, ConfigError, ConflictError, File, Orchestrator, StoreError, ToolContext, ToolError, tool
+from planact.api.orchestrator import runtime_of
 from planact.stores import open_store
 from planact.testing import FunctionModel, ScriptedModel, call
-from support.files import PDF, png
+from support.documents import docx, paragraph, pptx
+from support.files import PDF, attached, png
 from support.jobs import direct, plan, run_agent, run_tools, said, seen, work, worker
 
 SHOT, OTHER, TERMS = File(png(1), "shot.png"), File(png(2), "other shot.png"), File(PDF, "terms.pdf")
+MENU = "Crème brûlée à la française; thé glacé et café très serré; 9 €"
 
 
 @tool(effect="read")
@@ -20,10 +23,6 @@ def draw(shade: int) -> File:
 @tool(effect="read")
 def echo(file: File) -> File:
     return file
-
-
-def attached(request):
-    return [file.name for message in request.messages for file in message.files]
 
 
 async def stored_files(db):
@@ -47,6 +46,43 @@ async def test_images_and_pdfs_are_attached_and_text_is_shown_as_data():
     assert 'rows.csv: "naïve,1"' in said(request)
     assert "all.zip" in said(request)
     assert result.files == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("menu.csv", MENU.encode("utf-8-sig")),
+        ("menu.txt", MENU.encode("utf-16")),
+        ("MENU.CSV", MENU.encode("cp1252")),
+        ("menu.docx", docx(paragraph(MENU))),
+        ("menu.pptx", pptx(MENU, ["a"], "")),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+async def test_text_is_shown_read_and_searched_however_it_was_saved(name, data):
+    calls = [call("read_artifact", name=name), call("search_artifacts", text="BRÛLÉE")]
+    _, model = await run_agent([calls, "Done."], files=[File(data, name)])
+    read, found = (result["data"] for result in seen(model.requests[1]))
+    assert MENU in said(model.requests[0])
+    assert MENU in read["text"]
+    assert ("was guessed" in read["text"]) == (name == "MENU.CSV")
+    assert [match["name"] for match in found["matches"]] == [name]
+
+
+async def test_a_damaged_document_is_named_and_left_to_the_tools():
+    result, model = await run_agent([call("echo", file="a.docx"), "Done."], echo, files=[File(b"PK", "a.docx")])
+    assert "a.docx cannot be read: it is not a readable Word file." in said(model.requests[0])
+    assert result.files["a.docx"].data == b"PK"
+
+
+async def test_the_budget_reserves_an_image_by_its_pixels_and_a_pdf_by_its_pages():
+    async def calls_within(tokens, file):
+        _, model = await run_agent(["Seen."], files=[file], budget=Budget(tokens=tokens))
+        return len(model.requests)
+
+    heavy, large = File(png() + bytes(2_000_000), "heavy.png"), File(png(side=1_600), "large.png")
+    assert [await calls_within(6_000, file) for file in (heavy, large, TERMS)] == [1, 0, 0]
+    assert [await calls_within(12_000, file) for file in (large, TERMS)] == [1, 1]
 
 
 async def test_a_task_gets_only_the_files_that_it_needs():
@@ -147,6 +183,34 @@ async def test_files_survive_a_resume_and_a_fork_are_stored_once_and_go_with_the
     assert sent == [[png(9), png(1)]]
     await orchestrator().delete(fork.run_id)
     assert await stored_files(db) == 0
+
+
+async def test_a_person_can_approve_a_call_with_another_file():
+    sent = []
+
+    @tool(approval=True)
+    def send(file: File):
+        sent.append(file.data)
+
+    async with Orchestrator(tools=[send]) as orchestrator:
+        job = plan(direct("a", "send", file="shot.png"))
+        run = await orchestrator.run("Go.", plan=job, reflect=False, files=[SHOT, TERMS])
+        await orchestrator.approve(run.run_id, run.pending[0].id, arguments={"file": "terms.pdf"})
+        await orchestrator.resume(run.run_id)
+    assert sent == [PDF]
+
+
+async def test_a_run_whose_files_were_never_stored_is_started_again_and_not_resumed(tmp_path):
+    db, big = tmp_path / "runs.db", File(bytes(1_000_000), "big.bin")
+    job = {"plan": plan(direct("a", "echo", file="big.bin")), "reflect": False, "files": [big], "run_id": "job"}
+    orchestrator = Orchestrator(tools=[echo], db=db)
+    async with orchestrator, runtime_of(orchestrator).open() as host:
+        await host.engine.store.query("PRAGMA max_page_count = 50")
+        with pytest.raises(StoreError, match="full"):
+            await orchestrator.run("Go.", **job)
+    with pytest.raises(ConflictError, match="before its files were stored"):
+        await orchestrator.resume("job")
+    assert (await orchestrator.run("Go.", **job)).output.data == big.data
 
 
 async def test_a_fork_can_put_another_file_in_place_of_a_result():

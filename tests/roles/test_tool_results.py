@@ -8,6 +8,7 @@ import sqlite3
 import uuid
 from collections import deque
 from decimal import Decimal
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,8 @@ class Matrix:
         (pd.Series([3], index=pd.to_datetime(["2026-05-04"])), {"2026-05-04T00:00:00": 3}),
         ([{"at": pd.NaT}, pd.NA, pd.Period("2026-05")], [{"at": None}, None, "2026-05"]),
         (pd.Timestamp("2026-05-04 00:00:00.000000001"), "2026-05-04T00:00:00.000000001"),
+        (SALES[["year", "sum"]].dtypes, {"year": "int64", "sum": "float64"}),
+        (SimpleNamespace(n=np.int64(1)), {"n": 1}),
         (pl.DataFrame(COLUMNS), ROWS),
         (pl.LazyFrame(COLUMNS), ROWS),
         (pl.Series([1], dtype=pl.Datetime("ns")), ["1970-01-01 00:00:00.000000001"]),

@@ -2,9 +2,9 @@
 
 import asyncio
 import contextvars
+import datetime
 import functools
 import signal
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from typing import Annotated, Any
@@ -183,6 +183,35 @@ async def test_a_langchain_tool_is_passed_as_it_is():
     assert reading.spec.parameters["properties"]["a"] == {"type": "integer", "description": "The first."}
 
 
+async def test_a_langchain_tool_may_be_a_class_or_async_and_its_refusal_reaches_the_model():
+    from langchain_core.documents import Document
+    from langchain_core.runnables import RunnableConfig
+    from langchain_core.tools import BaseTool, InjectedToolArg, ToolException
+    from langchain_core.tools import tool as langchain_tool
+
+    class Search(BaseTool):
+        name: str = "search"
+        description: str = "Search."
+
+        def _run(self, words: str, run_manager=None):
+            return [Document(words, metadata={"page": 3})]
+
+    @langchain_tool
+    async def book(day: datetime.date, config: RunnableConfig):
+        """Book a day."""
+        raise ToolException(f"{day:%B} is full.")
+
+    @langchain_tool
+    def greet(user: Annotated[str, InjectedToolArg]):
+        """Greet."""
+
+    [[found]] = await answers(Search(), {"words": "tea"})
+    assert (found["page_content"], found["metadata"]) == ("tea", {"page": 3})
+    assert await answers(book, {"day": "2026-05-04"}) == ["May is full."]
+    with pytest.raises(ConfigError, match="inject `user`"):
+        tool(greet)
+
+
 @pytest.mark.parametrize(
     ("effect", "lines"),
     [
@@ -215,7 +244,7 @@ def test_run_sync_keeps_one_loop_for_a_tools_client_and_passes_the_callers_conte
 
 def test_ctrl_c_in_run_sync_leaves_the_run_resumable(tmp_path):
     async def hang():
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        signal.raise_signal(signal.SIGINT)  # on this thread, and not the one that waits
         await asyncio.Event().wait()
 
     orchestrator = Orchestrator(tools=[tool(hang, effect="read")], db=tmp_path / "runs.db")

@@ -9,11 +9,20 @@ PDF = (
 )
 
 
-def png(shade=0):
-    """One grey pixel."""
+def png(shade=0, side=1):
+    """A grey square."""
 
     def chunk(kind, data):
         return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
 
-    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 1, 1, 8, 0, 0, 0, 0))
-    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(bytes([0, shade]))) + chunk(b"IEND", b"")
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", side, side, 8, 0, 0, 0, 0))
+    return (
+        b"\x89PNG\r\n\x1a\n"
+        + header
+        + chunk(b"IDAT", zlib.compress(bytes([0, *[shade] * side]) * side))
+        + chunk(b"IEND", b"")
+    )
+
+
+def attached(request):
+    return [file.name for message in request.messages for file in message.files]

@@ -28,7 +28,7 @@ from planact.engine.run.driver import Dispatch, Driver
 from planact.engine.run.journal import RunJournal
 from planact.engine.run.outlast import outlast
 from planact.engine.run.result import Result, result_of
-from planact.engine.run.run_files import with_file_data
+from planact.engine.run.run_files import expect_given_files, with_file_data
 from planact.engine.run.stored_run import StoredRun
 from planact.engine.runtime import Engine, with_fallbacks
 from planact.engine.schedule.outcome import Ending
@@ -160,6 +160,8 @@ class ActiveRun:
             )
         if job.forked_from and not stored.history.of_kind(Kind.FORK):
             raise ConflictError(f"The fork {stored.record.id!r} was cut short before it had its history; fork again.")
+        if job.files and not stored.history.of_kind(Kind.OPEN):
+            await expect_given_files(stored, self.store)
         if job.model and code.model is None:
             code = replace(code, model=self.engine.model_named(job.model))
             self.feed.redactor = self.engine.redactor(code.model)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from planact.core.data.files import File, by_name
+from planact.core.data.files import File, by_name, files_in
 from planact.core.data.json import Json, JsonObject, jsonable
 from planact.core.data.schema import Shape
 from planact.core.journal import keys
@@ -74,7 +74,7 @@ class Result:
     usage_by_role: dict[str, Usage] = field(repr=False)
     usage_by_model: dict[str, Usage] = field(repr=False)
     files: dict[str, File] = field(default_factory=dict, repr=False)
-    """What the tasks' tools returned or wrote, by name."""
+    """What the tasks returned or wrote, by name."""
 
 
 def result_record(result: Result) -> JsonObject:
@@ -143,7 +143,7 @@ def result_of(
         artifacts={s.data["name"]: s.data["content"] for s in writes if s.data["scope"] not in graph.retired},
         usage_by_role=dict(sorted(by_role.items())),
         usage_by_model=dict(sorted(by_model.items())),
-        files=files_of(history, scheduler),
+        files=_handed_back(scheduler, ending) | files_of(history, scheduler),
     )
 
 
@@ -151,6 +151,14 @@ def files_of(history: History, scheduler: Scheduler) -> dict[str, File]:
     """Without their bytes."""
     nodes = scheduler.graph.in_order() if history.with_files else []
     return by_name(files_made(history, [node.scope for node in nodes]))
+
+
+def _handed_back(scheduler: Scheduler, ending: Ending) -> dict[str, File]:
+    """The user's own files that the answer or an agent's result refers to."""
+    if not (given := set(scheduler.job.files.values())):
+        return {}
+    outputs = [ending.output, *(node.output for node in scheduler.graph.in_order() if not node.task.tool)]
+    return {file.name: file for file in files_in(outputs) if file in given}
 
 
 def _request(step: Step[RequestRow]) -> Request:

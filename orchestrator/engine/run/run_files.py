@@ -1,4 +1,4 @@
-"""The files that a run has made, and putting their bytes into its Result."""
+"""The bytes of a run's files: that they are stored, and putting them into its Result."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -7,9 +7,20 @@ from typing import Any
 
 from planact.core.data.files import File, is_reference
 from planact.core.data.values import to_json
-from planact.core.errors import NotFoundError, StoreError
+from planact.core.errors import ConflictError, NotFoundError, StoreError
 from planact.engine.run.result import Result
+from planact.engine.run.stored_run import StoredRun
 from planact.stores.store import Store
+
+
+async def expect_given_files(stored: StoredRun, store: Store) -> None:
+    """A run's files are stored just after the run itself, so a crash or a full disk may have come between."""
+    try:
+        await stored.read_files(store, given=True)
+    except NotFoundError:
+        raise ConflictError(
+            f"Run {stored.record.id!r} was cut short before its files were stored; run it again, with the same id."
+        ) from None
 
 
 async def with_file_data(result: Result, store: Store) -> Result:

@@ -1,7 +1,7 @@
-"""Which files a task is shown at the start. It can open any other that it can see with `read_artifact`."""
+"""Which files an agent is shown at the start. It can open any other that it can see with `read_artifact`."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from itertools import islice
 
@@ -10,10 +10,11 @@ from planact.core.errors import ToolError
 from planact.core.llm.model import Model
 from planact.core.llm.prompt_layout import Prompt
 from planact.engine.schedule.graph import Graph, Node
+from planact.engine.work.environment import Environment
 from planact.planner import references
 from planact.planner.plan import Task
+from planact.roles.tools.file_text import has_text, text_to_show
 from planact.roles.tools.tool import Tool
-from planact.roles.tools.workspace_tools import text_in
 from planact.roles.work_context import Failure, WorkContext
 
 _MOST_UNNAMED = 10  # more are a collection to work through, and are only listed
@@ -32,27 +33,48 @@ async def attach_for_task(
         helped = any(tool.parameters.takes_files for tool in tools)
         theirs = set() if helped else {file.sha256 for file in given.values()}
         files = [file for file in files if not file.is_image or file.sha256 in theirs]
-    await attach(page, unit, files)
+    await _attach(page, unit, files)
 
 
-async def attach(page: Prompt, unit: WorkContext, files: Iterable[File]) -> None:
+async def attach_for_coordinator(page: Prompt, env: Environment, unit: WorkContext, model: Model) -> None:
+    """An image that it cannot see is only named, if a tool or another model might."""
+    if not env.job.files:
+        return
+    others = any(role.model for role in env.config.roles) or env.config.coordinator_model
+    helped = others or any(tool.parameters.takes_files for tool in env.roster.direct_tools.values())
+    files = _few(env.job.files.values())
+    await _attach(page, unit, [file for file in files if model.sees_images or not (helped and file.is_image)])
+    page.text("Files in a plan", "A task is shown those that its instruction names, or its own item of a for_each.")
+
+
+async def _attach(page: Prompt, unit: WorkContext, files: Iterable[File]) -> None:
     """Images and PDFs go to the model as they are, and text as data. All the visible files are listed."""
     texts = {}
     for file in dict.fromkeys(files):
         try:
             if file.is_image or file.is_pdf:
                 page.files.append(await unit.journal.read_file(file))
-            elif file.is_text:
-                texts[file.name] = text_in(await unit.journal.read_file(file))
+            elif has_text(file):
+                texts[file.name] = await _text_or_why_not(await unit.journal.read_file(file))
         except ToolError as error:
             raise Failure(str(error), final=True) from None
     page.data("Attached files", texts)
-    visible = unit.view.files()
-    more = f", and {len(visible) - _MOST_LISTED:,} more" if len(visible) > _MOST_LISTED else ""
-    page.text("Files that you can open or give to a tool, by name", ", ".join(islice(visible, _MOST_LISTED)) + more)
+    page.text("Files that you can open or give to a tool, by name", listed(unit.view.files()))
 
 
-def few(files: Iterable[File]) -> list[File]:
+def listed(names: Collection[str]) -> str:
+    more = f", and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(islice(names, _MOST_LISTED)) + more
+
+
+async def _text_or_why_not(file: File) -> str:
+    try:
+        return await text_to_show(file)
+    except ToolError as error:  # one of the agent's tools may still read it
+        return f"({error})"
+
+
+def _few(files: Iterable[File]) -> list[File]:
     """All of them, or none if they are too many to attach unasked."""
     some = list(islice(files, _MOST_UNNAMED + 1))
     return some if len(some) <= _MOST_UNNAMED else []
@@ -77,7 +99,7 @@ def _implied(graph: Graph, node: Node, given: Mapping[str, File]) -> list[File]:
     """For a task that names no file: those in the results that it waits for, or else the user's."""
     source = references.root((node.parent and node.parent.task.for_each) or "")
     before = graph.before(node)
-    if results := few(file for other in before if other.task.id != source for file in files_in(other.output)):
+    if results := _few(file for other in before if other.task.id != source for file in files_in(other.output)):
         return results
     # Once the plan hands any of the user's files to a task, or another agent has gone first, this one needs none.
     if not given or any(other.task.role and not other.task.tool for other in before):
@@ -85,7 +107,7 @@ def _implied(graph: Graph, node: Node, given: Mapping[str, File]) -> list[File]:
     for task in graph.adopted.tasks:
         if not task.tool and (_goes_through_files(task, graph, node) or _mentioned(task, graph, node, given)):
             return []
-    return few(given.values())
+    return _few(given.values())
 
 
 def _goes_through_files(task: Task, graph: Graph, node: Node) -> bool:

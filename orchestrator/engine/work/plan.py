@@ -7,7 +7,7 @@ from planact.core.journal.steps import Kind
 from planact.core.llm.model import Model, NoNativeTools
 from planact.core.llm.prompt_layout import Prompt
 from planact.engine.events.streamed_text import is_prose
-from planact.engine.work.attachments import attach, few
+from planact.engine.work.attachments import attach_for_coordinator
 from planact.engine.work.environment import Environment
 from planact.engine.work.round_report import RoundReport
 from planact.memory.prompt_section import remind
@@ -67,7 +67,8 @@ def _first_page(env: Environment) -> Prompt:
 
 async def _round(env: Environment, unit: WorkContext, model: Model) -> PlanOutcome:
     job, own, report = env.job, env.offer.own_role, RoundReport(env, unit)
-    page = await _with_files(_first_page(env), env, unit, model)
+    page = _first_page(env)
+    await attach_for_coordinator(page, env, unit, model)
     page.text("Note", _SHOWN_FIRST if job.review_plan else None)
     page.text("Give your final answer as JSON only, fitting this schema", dumps(job.output) if job.output else None)
     reviewed = env.review_is_asked_for or (bool(job.reflect) and report.shows_trouble)
@@ -94,16 +95,6 @@ async def _round(env: Environment, unit: WorkContext, model: Model) -> PlanOutco
     if streams and not is_prose(outcome["answer"]):
         unit.run.gateway.tell(keys.result(unit.scope), outcome["answer"])
     return outcome | {"review": True} if reviewed else outcome
-
-
-async def _with_files(page: Prompt, env: Environment, unit: WorkContext, model: Model) -> Prompt:
-    """An image that it cannot see is only named, if a tool or another model might."""
-    if env.job.files:
-        others = any(role.model for role in env.config.roles) or env.config.coordinator_model
-        helped = others or any(tool.parameters.takes_files for tool in env.roster.direct_tools.values())
-        files = few(env.job.files.values())
-        await attach(page, unit, [file for file in files if model.sees_images or not (helped and file.is_image)])
-    return page
 
 
 def _cleared(env: Environment, scope: str, outcome: RoundOutcome) -> PlanOutcome:

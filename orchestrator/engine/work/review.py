@@ -36,8 +36,7 @@ async def perform_review(env: Environment, scope: str) -> ReviewOutcome:
     page.data("The calls behind the results", calls).data("The draft answer", _shown(env, draft))
     check = partial(env.check_answer, own_words=bool(env.scheduler.rounds))
     answer, model = AnswerRules(job.output, env.parse_answer, check, draft), env.model(env.config.critic_model)
-    made = any(name not in job.files for name in unit.view.files())
-    outcome = await review(unit, model, page, answer, reviser, tools=READING_TOOLS if cut or made else ())
+    outcome = await review(unit, model, page, answer, reviser, tools=READING_TOOLS if cut or unit.view.files() else ())
     if "gap" in draft and outcome["verdict"] == "accept":
         outcome["gap"] = draft["gap"]
     return {**outcome, **approved(env, scope, outcome["plan"])} if "plan" in outcome else outcome

@@ -14,8 +14,8 @@ from planact.roles.builtin.code.sandbox import MAX_AT_ONCE, Sandbox
 from planact.roles.builtin.common.role_options import RoleOptions, check_options, check_positive, customised
 from planact.roles.role import Role
 from planact.roles.tools.context import ToolContext
+from planact.roles.tools.file_text import text_in
 from planact.roles.tools.tool import OpenToolset, Toolset, tool
-from planact.roles.tools.workspace_tools import text_in
 
 _SANDBOXES: dict[str, type[Sandbox]] = {"monty": Monty, "bubblewrap": Bubblewrap}
 _ERROR_CHARACTERS = 1500
@@ -51,7 +51,7 @@ async def _text(context: ToolContext, reference: JsonObject) -> str:
     try:
         return text_in(file)
     except ToolError:
-        raise ToolError(f"{file.name} is not UTF-8 text, so only coder(sandbox='bubblewrap') can read it.") from None
+        raise ToolError(f"{file.name} is not text, so only coder(sandbox='bubblewrap') can read it.") from None
 
 
 class _Python(Toolset):
