@@ -1,23 +1,38 @@
-"""Keeping secrets out of the store, and so out of every view of it."""
+"""Keeping secrets out of the store, and so out of every view of it.
+
+A record's type says which of its fields are structure, which are text and which are data: see `data/field_types.py`.
+A record that lost anything is marked `redacted`, so that a later process knows that its placeholders are real.
+"""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, is_dataclass
+from functools import cache
+from types import NoneType, UnionType
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NotRequired,
+    Required,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+    is_typeddict,
+)
 
-from planact.core.data.json import Json, dumps
+from pydantic import BaseModel
+
+from planact.core.data.field_types import INTACT, LISTS_ONLY, RecordOf
+from planact.core.data.files import is_reference as is_file
+from planact.core.data.json import Json, JsonObject, dumps, loads
 from planact.core.errors import ConfigError, expect
+from planact.core.journal.steps import Step
 
 MARK = "[redacted]"
 _SHORTEST = 4  # replacing anything shorter would garble unrelated text
-
-# In a record, what lies under these keys came from users, models or tools…
-_CONTENT = frozenset(["data", "arguments", "output", "content", "inputs", "item", "value", "answer", "result", "wire"])
-# …and these, outside such content, are planact's own names, which a resume needs intact.
-_STRUCTURE = frozenset(
-    ["role", "status", "kind", "tool", "id", "call_id", "name", "scope", "task", "after", "verdict", "action",
-     "effect", "choice", "origin", "digest", "call", "artifact", "reads", "hold", "output_at", "outputs_of", "setup",
-     "schema", "op", "caller", "conversation"]
-)  # fmt: skip
+_REFERENCE = re.compile(r"((?<!\$)\$\{[^{}]+\})")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,28 +52,44 @@ class Redact:
             raise ConfigError(f"Redact: a value needs at least {_SHORTEST} characters; name its field instead.")
 
 
+def has_placeholder(value: Json) -> bool:
+    return MARK in dumps(value)
+
+
 class Redactor:
     """One run's redaction. It learns the values of named fields as they pass."""
 
-    def __init__(self, rules: Redact) -> None:
+    def __init__(self, rules: Redact, classes: Iterable[type] = ()) -> None:
+        """`classes` are those that rows refer to by name."""
+        self._classes = {cls.__name__: cls for cls in classes}
         self._fields = {name.casefold() for name in rules.fields}
         self._values: list[str] = []
         self._spellings: set[str] = set()
+        self.has_redacted = False
         self._learn(rules.values)
         names = "|".join(map(re.escape, sorted(rules.fields)))
         self._field_in_text = re.compile(
-            rf'("(?:{names})"\s*:\s*)("(?:[^"\\]|\\.)*"?|-?[\d.]+)' if names else "(?!)", re.IGNORECASE
+            rf'("(?:{names})"\s*:\s*)(?!"\$\{{[^{{}}"]+\}}")("(?:[^"\\]|\\.)*"?|-?[\d.]+)' if names else "(?!)",
+            re.IGNORECASE,
         )
 
-    def dumps(self, record: Json) -> str:
-        text = dumps(record)
+    def dumps(self, step: Step) -> str:
+        """A step's data as it is stored."""
+        text = dumps(step.data)
         if self._fields or any(spelling in text for spelling in self._spellings):
-            return dumps(self.clean(record))
+            return dumps(self.record(step.data, step.row_type))
         return text
 
-    def clean(self, record: Json, *, content: bool = False) -> Json:
-        """`content` says that the whole value is a user's, not one of planact's records."""
-        return self._without_values(self._without_fields(record, content), content)
+    def record(self, record: Mapping[str, Any], of_type: type) -> JsonObject:
+        """A copy of one of planact's records, fit to be stored."""
+        cleaned: JsonObject = self._clean(record, of_type)
+        if (self._fields or self._values) and dumps(cleaned) != dumps(record):
+            cleaned["redacted"] = self.has_redacted = True
+        return cleaned
+
+    def data(self, value: Json) -> Json:
+        """A copy of a value that is wholly a user's, a model's or a tool's."""
+        return self._clean(value, Any)
 
     def text(self, text: str) -> str:
         for value in self._values:
@@ -74,46 +105,81 @@ class Redactor:
         return text, ""
 
     def _learn(self, values: Iterable[str]) -> None:
+        known = len(self._spellings)
         for value in values:
             if len(value) >= _SHORTEST and value not in MARK and value not in self._spellings:
                 quoted = dumps(value)[1:-1]
                 self._spellings |= {value, quoted, dumps(quoted)[1:-1]}
-        self._values = sorted(self._spellings, key=len, reverse=True)
+        if len(self._spellings) > known:
+            self._values = sorted(self._spellings, key=len, reverse=True)
 
-    def _without_fields(self, value: Json, content: bool) -> Json:
+    def _clean(self, value: Json, hint: object) -> Json:
+        known = len(self._spellings)
+        cleaned = self._walk(value, hint, references=False)
+        # A field's value may also stand in text that came before the field.
+        return cleaned if len(self._spellings) == known else self._walk(value, hint, references=False)
+
+    def _walk(self, value: Json, hint: object, *, references: bool) -> Json:
+        hint, marker = _unwrapped(hint)
+        if isinstance(marker, RecordOf):
+            hint = self._classes[marker.cls] if isinstance(marker.cls, str) else marker.cls
+            references = references or marker.has_references
+        elif marker == LISTS_ONLY and isinstance(value, str) and value.lstrip().startswith("["):
+            try:
+                items = loads(value)
+            except ValueError:
+                return self.text(value)
+            redacted = self._walk(items, Any, references=references)
+            return value if redacted == items else dumps(redacted)
+        elif marker in (INTACT, LISTS_ONLY) or get_origin(hint) is Literal:
+            return value
+        if isinstance(value, str):
+            parts = _REFERENCE.split(value) if references else [value]
+            return "".join(part if position % 2 else self.text(part) for position, part in enumerate(parts))
         if isinstance(value, list | tuple):
-            return [self._without_fields(entry, content) for entry in value]
+            inner = (get_args(hint) or [Any])[0]
+            return [self._walk(entry, inner, references=references) for entry in value]
         if not isinstance(value, dict):
             return value
+        if declared := _fields_of(hint):
+            return {
+                name: self._walk(entry, declared.get(name, Any), references=references) for name, entry in value.items()
+            }
+        names, inner = get_args(hint) if get_origin(hint) is dict else (str, Any)
+        if is_file(value):
+            return value | {"$file": self.text(value["$file"])}
         cleaned = {}
         for name, entry in value.items():
-            if content and name.casefold() in self._fields and not _is_reference(entry):
-                self._learn(_scalars(entry))
-                cleaned[name] = MARK
-            elif name == "properties" and value.get("type") == "object" and _are_schemas(entry):
+            if name == "properties" and value.get("type") == "object" and _are_schemas(entry):
                 cleaned[name] = entry
-            else:
-                cleaned[name] = self._without_fields(entry, content or name in _CONTENT)
+                continue
+            if inner is Any and name.casefold() in self._fields and not _is_reference(entry):
+                self._learn(_scalars(entry))
+                entry = MARK
+            cleaned[self._walk(name, names, references=False)] = self._walk(entry, inner, references=references)
         return cleaned
 
-    def _without_values(self, value: Json, content: bool) -> Json:
-        if isinstance(value, str):
-            return self.text(value)
-        if isinstance(value, list):
-            return [self._without_values(entry, content) for entry in value]
-        if not isinstance(value, dict):
-            return value
-        if content:
-            return {self.text(name): self._without_values(entry, True) for name, entry in value.items()}
-        return {
-            name: entry if name in _STRUCTURE else self._without_values(entry, name in _CONTENT)
-            for name, entry in value.items()
-        }
+
+def _unwrapped(hint: Any) -> tuple[Any, object]:
+    """A type without its wrappers, and what `field_types` says of it."""
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is Annotated:
+        return arguments[0], arguments[1]
+    if origin in (Required, NotRequired, Union, UnionType):
+        options = [option for option in arguments if option is not NoneType]
+        return _unwrapped(options[0]) if len(options) == 1 else (Any, None)
+    return hint, None
+
+
+@cache
+def _fields_of(hint: Any) -> dict[str, Any]:
+    is_model = isinstance(hint, type) and issubclass(hint, BaseModel)
+    return get_type_hints(hint, include_extras=True) if is_model or is_typeddict(hint) or is_dataclass(hint) else {}
 
 
 def _is_reference(value: Json) -> bool:
-    """A plan's references and schemas name a field without holding its value, and must still work after a resume."""
-    return isinstance(value, str) and bool(re.fullmatch(r"\$\{[^{}]+\}", value))
+    """A model's plan may name a field without holding its value, in a reference or a schema."""
+    return isinstance(value, str) and bool(_REFERENCE.fullmatch(value))
 
 
 def _are_schemas(fields: Json) -> bool:

@@ -6,7 +6,7 @@ depend on which sibling happened to finish first. A version is a journal key, so
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from planact.core.data.files import NAME_KEY, File, by_name, files_in
@@ -152,7 +152,7 @@ class Workspace:
 
     def list(self) -> tuple[Artifact, ...]:
         """The artifacts that this task can see, by name."""
-        return tuple(self._view.artifacts().values())
+        return tuple(replace(entry, content=jsonable(entry.content)) for entry in self._view.artifacts().values())
 
     def read(self, name: str, *, from_any_task: bool = False) -> Json:
         """An artifact's content. `from_any_task` also reaches tasks that this one does not depend on."""
@@ -215,6 +215,13 @@ class Workspace:
             if saved:
                 row["files"] = [*saved]
             await view.journal.contend(keys.artifact(name, version), Kind.ARTIFACT, row)
+
+    async def restore(self, name: str, content: Json, version: int) -> None:
+        """For a replay: store a version under the number that it had, whichever writer comes first this time."""
+        self._writes += 1
+        origin = keys.write_origin(self._call, self._writes)
+        row = ArtifactRow(name=name, version=version, content=content, scope=self._view.scope, origin=origin)
+        await self._view.journal.contend(keys.artifact(name, version), Kind.ARTIFACT, row)
 
     def _refuse_if_stale(self, name: str) -> None:
         seen = [artifact.version for artifact in self._view.writes() if artifact.name == name]

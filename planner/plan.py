@@ -5,10 +5,11 @@ import operator
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import wraps
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_serializer, field_validator
 
+from planact.core.data.field_types import INTACT, Arguments, Name, PathOrList
 from planact.core.data.json import Json, JsonObject, dumps, jsonable
 from planact.core.data.schema import Shape, explain
 from planact.core.data.values import number_in, to_json
@@ -57,7 +58,7 @@ class _Data(BaseModel):
 class Condition(_Data):
     """A test of an earlier result: `Condition(ref="sky.rain_mm", op=">", value=0)`."""
 
-    ref: str
+    ref: Name
     op: Operator | None = None
     """Left out, it is "==" if there is a value, and "true" otherwise."""
     value: Any = None
@@ -117,23 +118,23 @@ class Task(_Data):
     (`sql`), or a map step (`instruction` alone), which is one model call with no tools.
     """
 
-    id: str
-    role: str | None = None
+    id: Name
+    role: Name | None = None
     instruction: str = ""
-    tool: str | None = None
-    arguments: JsonObject = Field(default_factory=dict)
-    after: list[str] = Field(default_factory=list)
+    tool: Name | None = None
+    arguments: Arguments = Field(default_factory=dict)
+    after: list[Name] = Field(default_factory=list)
     done_when: str = ""
-    output: Any = Field(default=None, exclude_if=lambda output: output is None)
+    output: Annotated[Any, INTACT] = Field(default=None, exclude_if=lambda output: output is None)
     """A pydantic type or a JSON Schema for the result. It reads back as the schema."""
     when: Condition | None = None
     """Skip the task unless this holds. A bare path tests that value for truth."""
-    for_each: str | None = None
+    for_each: PathOrList | None = None
     """The path of a list: the task runs once for each `${item}`, and its output is the list of results.
 
     It may also be the list itself, as JSON."""
-    must_call: list[str] = Field(default_factory=list)
-    writes: list[str] = Field(default_factory=list)
+    must_call: list[Name] = Field(default_factory=list)
+    writes: list[Name] = Field(default_factory=list)
     """Artifacts that the task must write."""
     estimate: float = Field(default=1, ge=0, allow_inf_nan=False)
     """How long it takes relative to other tasks. When slots are short, the longest remaining path goes first."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Container, Iterator
 from planact.core.data.json import Json, as_text
 from planact.core.data.tables import as_records, is_table
 from planact.core.errors import unknown
+from planact.core.redaction import MARK
 
 INPUTS = "inputs"
 ITEM = "item"
@@ -63,6 +64,8 @@ def _descend(value: Json, names: list[str], path: str) -> Json:
     for position, name in enumerate(names):
         if value is None:
             break
+        if value == MARK or (isinstance(value, dict) and name not in value and any(MARK in key for key in value)):
+            return MARK  # what was inside a redacted value is redacted too
         if isinstance(value, dict) and name not in value and re.fullmatch(r"\*|-?\d+", name):
             value = records(value, root(path))
         if isinstance(value, list) and name == "*":

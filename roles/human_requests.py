@@ -1,9 +1,11 @@
 """Asking a person: a step that someone else completes."""
 
-from planact.core.data.json import digest
+from collections.abc import Callable
+
+from planact.core.data.json import JsonObject, digest
 from planact.core.journal import keys
 from planact.core.journal.rows import Asked, DecisionRow, RequestKind, RequestRow
-from planact.core.journal.steps import Journal, Kind
+from planact.core.journal.steps import Journal, Kind, Step, Steps
 from planact.core.stops import Waiting
 
 decision_key = keys.decision
@@ -17,3 +19,36 @@ def ask_person(journal: Journal, key: str, kind: RequestKind, details: Asked) ->
         request: RequestRow = {"id": "r" + digest(key, 9), "kind": kind, **details}
         journal.append(key, Kind.REQUEST, request)
     raise Waiting(details["message"])
+
+
+def ask_for_approval(
+    journal: Journal, key: str, kind: RequestKind, details: Asked, shows_this: Callable[[Step[RequestRow]], bool]
+) -> DecisionRow:
+    """A decision counts only for what its request showed. Other content gets a new request, which replaces the last."""
+    asked = approvals_of(journal, keys.subject_of(key))
+    for request in reversed(asked):
+        if (request is asked[-1] or journal.get(keys.decision(request.key))) and shows_this(request):
+            return ask_person(journal, request.key, kind, details)
+    return ask_person(journal, keys.asked_again(key, len(asked)) if journal.get(key) else key, kind, details)
+
+
+def ask_about_plan(journal: Journal, scope: str, plan: JsonObject) -> DecisionRow:
+    details = Asked(arguments=plan, message="Run this plan?", given=digest(plan))
+
+    def shows_this(request: Step[RequestRow]) -> bool:
+        return request.data.get("given") == details["given"] or request.data["arguments"] == plan
+
+    return ask_for_approval(journal, keys.plan_approval(scope), "plan", details, shows_this)
+
+
+def approvals_of(journal: Steps, subject: str | None) -> list[Step[RequestRow]]:
+    """The requests to approve one call, or one scope's plan, oldest first."""
+    requests = Kind.REQUEST.among(journal.within(keys.scope_of(subject))) if subject else []
+    return [request for request in requests if keys.subject_of(request.key) == subject]
+
+
+def is_open(journal: Steps, request: Step[RequestRow]) -> bool:
+    """Undecided, and not overtaken by a newer request, by a reconcile function, or by a cancellation."""
+    settled_by = (keys.decision(request.key), request.data.get("call", ""), keys.CANCEL)
+    newest = approvals_of(journal, keys.subject_of(request.key))[-1:]
+    return not any(map(journal.get, settled_by)) and newest in ([], [request])

@@ -10,6 +10,8 @@ from planact.core.journal.steps import Journal, Step
 from planact.core.llm.messages import ModelRequest
 from planact.core.llm.model import Model
 from planact.core.workspace import View
+from planact.roles.tools.approvals import Approvals
+from planact.roles.tools.effects import SpokenFor
 
 if TYPE_CHECKING:
     from planact.roles.tools.context import ToolContext
@@ -55,8 +57,9 @@ class RunContext:
     result_filter: Hook | None
     questions: bool
     """Whether agents may ask the user."""
-    redacts: bool
-    """Whether the user has named anything to redact, so that a placeholder may stand where a value was."""
+    approvals: Approvals
+    redacts: Callable[[], bool]
+    """Whether a placeholder may stand where a value was."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,7 @@ class WorkContext:
     view: View
     earlier: Callable[[], "EarlierEffects"]
     """The side effects of earlier attempts, which must not be repeated."""
+    is_spoken_for: SpokenFor
 
     @property
     def journal(self) -> Journal:

@@ -8,7 +8,7 @@ A key is a path that names a step by its place in the work, never by when it hap
     call      <scope>/turn/<n>/tool/<m> | <scope>/tool              a tool's result
     intent    <call>/call/<n>                                       written before the tool runs
 
-Rows of no unit of work are under `run/` and `artifact/`. The strings are stored, so they can never change.
+Rows of no unit of work are under `run/`, `artifact/` and `effect/`. The strings are stored, so they can never change.
 """
 
 import re
@@ -254,6 +254,16 @@ def unmade(intent: str) -> str:
     return f"{intent}/unmade"
 
 
+def begun(scope: str) -> str:
+    """Says what a task's condition and list came to, in a run where redaction may hide them from a resume."""
+    return f"{scope}/begun"
+
+
+def stand_in(effect: str, number: int) -> str:
+    """Says which call, the nth in turn, has taken the write of the call `effect` as its own."""
+    return f"effect/{effect}/taken/{number}"
+
+
 def reused(call: str) -> str:
     """Marks a call that got the result of an earlier, identical one."""
     return f"{repeat_request(call)}/reused"
@@ -262,12 +272,32 @@ def reused(call: str) -> str:
 # Requests to a person.
 
 
-def call_approval(call: str, identity: str) -> str:
-    return f"{call}/approval/{identity}"
+def call_approval(call: str, digest: str) -> str:
+    return f"{call}/approval/{digest}"
 
 
 def plan_approval(scope: str) -> str:
     return f"{scope}/approval"
+
+
+def asked_again(approval: str, number: int) -> str:
+    return f"{approval}/again/{number}"
+
+
+def subject_of(key: str) -> str | None:
+    """For an approval, or its decision: the call, or the scope of the plan, that it is about."""
+    path = path_in_scope(key)
+    return "/".join([scope_of(key), *path[: path.index("approval")]]) if "approval" in path else None
+
+
+def is_about_plan(key: str) -> bool:
+    return subject_of(key) == scope_of(key)
+
+
+def digest_in(key: str) -> str | None:
+    """For the approval of a call: the digest of that call."""
+    path = path_in_scope(key)
+    return path[path.index("approval") + 1] if "approval" in path[1:] else None
 
 
 def question(call: str) -> str:
@@ -286,3 +316,7 @@ def repeat_request(call: str) -> str:
 
 def decision(request: str) -> str:
     return f"{request}/decision"
+
+
+def request_decided(decision: str) -> str:
+    return decision.removesuffix("/decision")

@@ -1,14 +1,16 @@
 """What each kind of step holds. This is the stored format, so a field may be added and never changed.
 
-A field's type also says what redaction may do to it: see `core/redaction.py`.
+A field's type also says what redaction may do to it: see `core/data/field_types.py`.
 """
 
-from typing import Literal, NotRequired, Required, TypedDict
+from typing import Annotated, Literal, NotRequired, Required, TypedDict
 
+from planact.core.data.field_types import Arguments, Name, RecordOf, Structure
 from planact.core.data.json import Json, JsonObject
+from planact.core.llm.messages import Message, Reply, ToolSpec
 
-Name = str
-"""An id, a key, a fingerprint or the name of a role or tool: what a resume needs intact."""
+PlanRecord = Annotated[JsonObject, RecordOf("Plan", has_references=True)]
+TaskRecord = Annotated[JsonObject, RecordOf("Task", has_references=True)]
 
 RequestKind = Literal["approval", "question", "unknown_outcome", "plan"]
 Choice = Literal["approve", "deny", "answer"]
@@ -19,7 +21,7 @@ EffectKind = Literal["read", "idempotent", "write"]
 
 
 class OpenRow(TypedDict):
-    budget: JsonObject
+    budget: Structure
     restart: NotRequired[bool]
 
 
@@ -29,6 +31,8 @@ class EndRow(TypedDict):
     output: NotRequired[Json]
     outputs_of: NotRequired[list[Name]]
     """In place of `output`: the tasks whose outputs, by id, are the run's."""
+    store_fault: NotRequired[bool]
+    """The store failed, and this was written once it worked again."""
 
 
 class CancelRow(TypedDict):
@@ -50,6 +54,10 @@ class NoteRow(TypedDict):
     text: str
     forecast: NotRequired[ForecastRow]
     warning: NotRequired[bool]
+    call: NotRequired[Name]
+    """The call that takes an earlier write as its own."""
+    items: NotRequired[int]
+    """Of a task that has begun: the length of its list, or 0."""
 
 
 class Recalled(TypedDict):
@@ -85,12 +93,12 @@ class Labels(TypedDict):
 class HoldRow(Labels, total=False):
     """Either reserves `usage`, or frees the earlier `hold`."""
 
-    usage: JsonObject
+    usage: Structure
     hold: Name
 
 
 class Charge(Labels):
-    usage: JsonObject
+    usage: Structure
     started: NotRequired[float]
     hold: NotRequired[Name]
     """The reservation that this settles."""
@@ -106,18 +114,18 @@ class AttemptRow(Charge):
 class Sent(TypedDict, total=False):
     """What a request added to its conversation. The other fields are there only when they change."""
 
-    sent: Required[list[JsonObject]]
+    sent: Required[list[Annotated[JsonObject, RecordOf(Message)]]]
     reset: bool
     """`sent` is the whole history."""
     setup: dict[Name, Name]
     window: int
-    schema: JsonObject | None
+    schema: Structure | None
     max_output_tokens: int
-    tools: list[JsonObject]
+    tools: list[Annotated[JsonObject, RecordOf(ToolSpec)]]
 
 
 class ModelRow(Sent, Charge):
-    reply: JsonObject
+    reply: Annotated[JsonObject, RecordOf(Reply)]
 
 
 # Tool calls.
@@ -125,10 +133,12 @@ class ModelRow(Sent, Charge):
 
 class CallRow(TypedDict):
     tool: Name
-    arguments: JsonObject
+    arguments: Arguments
     effect: EffectKind
     digest: NotRequired[Name]
-    """Of a write: the same for the same call."""
+    given: NotRequired[Name]
+    """A write's two fingerprints: see `roles/tools/identity.py`."""
+    repeatable: NotRequired[bool]
 
 
 class Returned(TypedDict, total=False):
@@ -155,14 +165,21 @@ class ToolRow(Returned, total=False):
     """References to the files in `data` that the call made or fetched."""
 
 
-class Effect(TypedDict):
-    """A writing call, and what came of it."""
+class KnownCall(TypedDict):
+    """A call, with what it takes to know it again."""
 
     call: Name
-    task: Name | None
     tool: Name
-    arguments: JsonObject
+    arguments: Arguments
     digest: Name
+    given: NotRequired[Name]
+
+
+class Effect(KnownCall):
+    """A writing call, and what came of it."""
+
+    task: Name | None
+    repeatable: NotRequired[bool]
     status: Literal["done", "failed", "unknown"]
     result: NotRequired[Json]
 
@@ -171,6 +188,10 @@ class ForkRow(TypedDict):
     source: Name
     task: Name
     effects: list[Effect]
+    refused: NotRequired[list[KnownCall]]
+    """The calls that a person refused in the source."""
+    origins: NotRequired[dict[Name, Name]]
+    """By task: the same for those that were written together."""
 
 
 # People.
@@ -178,10 +199,12 @@ class ForkRow(TypedDict):
 
 class Asked(TypedDict, total=False):
     tool: Name
-    arguments: JsonObject
+    arguments: Arguments
     """The call's, or the plan under review."""
     message: Required[str]
     call: Name
+    given: Name
+    """A fingerprint of what is shown, taken before redaction."""
 
 
 class RequestRow(Asked):
@@ -190,7 +213,7 @@ class RequestRow(Asked):
 
 
 class Decided(TypedDict, total=False):
-    arguments: JsonObject
+    arguments: Arguments
     """An edit."""
     reason: str
     value: Json
@@ -199,6 +222,12 @@ class Decided(TypedDict, total=False):
 class DecisionRow(Decided):
     id: Name
     choice: Choice
+
+
+class AboutPlan(RequestRow, DecisionRow):
+    """How redaction reads a request for the approval of a plan, and its decision."""
+
+    arguments: PlanRecord  # type: ignore[misc]
 
 
 # Units of work. Each kind of work has its own outcome.
@@ -221,7 +250,7 @@ class TaskOutcome(TypedDict, total=False):
 
 
 class PlanOutcome(TypedDict, total=False):
-    plan: JsonObject
+    plan: PlanRecord
     denied: str
     """A person's reason for refusing the plan, which may be empty."""
 
@@ -253,9 +282,9 @@ class RepairOutcome(TypedDict, total=False):
     action: Name
     diagnosis: str
     lesson: str
-    replacement: JsonObject
+    replacement: TaskRecord
     """Left out when the repair gives up."""
-    added: list[JsonObject]
+    added: list[TaskRecord]
 
 
 class ReviewOutcome(PlanOutcome, total=False):
@@ -265,6 +294,8 @@ class ReviewOutcome(PlanOutcome, total=False):
     gap: str
     """What the coordinator said is left undone, which no review can take back."""
     evidence: list[Name]
+    changed: list[Name]
+    """Of a revision: the tasks that it adds, changes or removes, or none if it repeats an earlier plan."""
 
 
 class ResultRow(TaskOutcome, RoundOutcome, RepairOutcome, ReviewOutcome, total=False):

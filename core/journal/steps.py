@@ -3,12 +3,12 @@
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, Literal, Protocol, TypeGuard, cast, get_args
+from typing import Any, ClassVar, Generic, Literal, Protocol, TypeGuard, cast, get_args, get_type_hints
 
 from typing_extensions import TypeVar
 
 from planact.core.data.files import File
-from planact.core.journal import rows
+from planact.core.journal import keys, rows
 from planact.core.journal.keys import scope_of as scope_of
 from planact.core.journal.keys import task_of as task_of
 
@@ -63,6 +63,9 @@ class Kind(str, Generic[_R]):
 KINDS: dict[str, Kind] = {name: str.__new__(Kind, name) for name in get_args(KindName)}
 for _name, _kind in KINDS.items():
     setattr(Kind, _name.upper(), _kind)
+_ROW_TYPES: dict[Kind, type] = {
+    KINDS[name.lower()]: get_args(get_args(hint)[0])[0] for name, hint in get_type_hints(Kind).items()
+}
 
 
 @dataclass(slots=True)
@@ -76,11 +79,18 @@ class Step(Generic[Row]):
 
     @property
     def scope(self) -> str:
-        return scope_of(self.key)
+        return keys.scope_of(self.key)
+
+    @property
+    def row_type(self) -> type:
+        return rows.AboutPlan if keys.is_about_plan(self.key) else _ROW_TYPES[self.kind]
 
 
 class Steps(Protocol):
     """One run's steps, to read."""
+
+    redacted: bool
+    """Whether any step was read back without a value that it had."""
 
     def get(self, key: str) -> Step | None: ...
 

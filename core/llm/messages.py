@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from planact.core.data.field_types import Arguments, Name
 from planact.core.data.files import File
 from planact.core.data.json import JsonObject, dumps
 from planact.core.llm.file_tokens import file_tokens
@@ -35,9 +36,9 @@ class _Sized:
 
 @dataclass(frozen=True)
 class ToolCall:
-    name: str
-    arguments: JsonObject = field(default_factory=dict)
-    id: str = ""
+    name: Name
+    arguments: Arguments = field(default_factory=dict)
+    id: Name = ""
     """Set by the agent loop: nine letters and digits, unique in the conversation."""
     error: str | None = None
     """Why the arguments could not be read. Such a call never runs; the model is told this instead."""
@@ -50,7 +51,7 @@ class Message(_Sized):
     role: Literal["system", "user", "assistant", "tool"]
     content: str = ""
     calls: tuple[ToolCall, ...] = ()
-    call_id: str | None = None
+    call_id: Name | None = None
     vendor: JsonObject | None = None
     files: tuple[File, ...] = ()
     """Images and PDFs that go with a user's message or a tool's result. In a request they have their bytes."""
@@ -74,7 +75,7 @@ class Message(_Sized):
 
 @dataclass(frozen=True)
 class ToolSpec(_Sized):
-    name: str
+    name: Name
     description: str
     parameters: JsonObject
 

@@ -33,5 +33,9 @@ def reply_from(record: JsonObject) -> Reply:
     return Reply(**_with_calls(record))
 
 
+def spec_from(record: JsonObject) -> ToolSpec:
+    return ToolSpec(record["name"], record.get("description", ""), record.get("parameters", {}))
+
+
 def _with_calls(record: JsonObject) -> JsonObject:
     return record | {"calls": tuple(ToolCall(**{"name": ""} | call) for call in record.get("calls", ()))}

@@ -140,7 +140,8 @@ async def fork_launch(
         raise ConfigError(f"The fork's change has no JSON form: {error}.") from None
     job, inherited = fork_of(replace(stored, job=code.typed(stored.job)), task, changes)
     if job.plan is None:  # otherwise its plan is checked like any other
-        plan = Scheduler(job, History(inherited).outcome).graph.plan()
+        history = History(inherited)
+        plan = Scheduler(job, history.outcome, history.begun).graph.plan()
         if problems := problems_of(plan, host.engine.roster, job.inputs, job.limits.tasks, among=[task]):
             raise PlanError(problems)
     code = replace(code, plan=code.plan and job.plan)

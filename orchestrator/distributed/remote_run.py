@@ -9,7 +9,6 @@ from temporalio.client import ActivityFailureError
 from temporalio.service import RPCError
 
 from planact.core.budget import Budget, ceilings
-from planact.core.data.json import dumps
 from planact.core.errors import ConfigError, ConflictError, NotFoundError, StoreError
 from planact.core.journal import keys
 from planact.core.journal.steps import Step
@@ -59,7 +58,7 @@ class RemoteRun(ActiveRun):
     async def prepare(self, job: Job, budget: Budget, code: JobCode, stack: AsyncExitStack) -> None:
         if code.validators:
             raise ConfigError("One run's validators cannot reach the workers: write Orchestrator(validators=…).")
-        if self.launch.job and self.feed.redactor.dumps(record := job.to_record()) != dumps(record):
+        if self.launch.job and job.stored(self.feed.redactor) != job.to_record():
             raise ConfigError(
                 "The goal, inputs or plan hold a secret. Workers get the job from the store, where it would be "
                 "redacted: give the secret to the tools through `deps` instead."
@@ -100,7 +99,9 @@ class RemoteRun(ActiveRun):
                 return await stored.derive(lambda run: run.result(roster, code.output))
         return await sized(
             len(journal.steps) + job.size,
-            lambda: result_of(ref.run_id, journal, Scheduler(job, journal.outcome), ending, roster, code.output),
+            lambda: result_of(
+                ref.run_id, journal, Scheduler(job, journal.outcome, journal.begun), ending, roster, code.output
+            ),
         )
 
     async def _end_here(self, job: Job, code: JobCode, lease: Lease, steps: list[Step]) -> Result:

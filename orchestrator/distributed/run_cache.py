@@ -58,7 +58,7 @@ class CachedRun:
         self.mirror, self.redactor = mirror, engine.redactor(mirror.code.model)
         self.journal = _MirroredJournal(engine.store, lease, self.redactor, steps, shared=True)
         self.journal.mirror = mirror
-        scheduler = Scheduler(mirror.job, self.journal.outcome)
+        scheduler = Scheduler(mirror.job, self.journal.outcome, self.journal.begun)
         self.feed = WorkerFeed(engine.store, mirror.ref, self.redactor)
         self.executor = Executor(engine, run_id, scheduler, mirror.code, self.journal, self.feed)
         self._results_seen = len(self.journal.of_kind(Kind.RESULT))
@@ -78,7 +78,7 @@ class CachedRun:
         if self.journal.lease.failure:
             return False
         steps = self.journal.steps[self._unit_began :] if self.mirror.engine.config.redact != Redact() else ()
-        return all(self.redactor.dumps(step.data) == dumps(step.data) for step in steps)
+        return all(self.redactor.dumps(step) == dumps(step.data) for step in steps)
 
 
 class RunCache:

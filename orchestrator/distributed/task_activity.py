@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 
 import anyio
 
+from planact.core.data.json import dumps
 from planact.core.errors import ConfigError
 from planact.core.journal import keys
 from planact.core.stops import Halt, Interrupted
@@ -52,8 +53,8 @@ class TaskActivity:
                 halt = Interrupted(f"{ref.scope} was stopped through Temporal.")
         await cached.journal.commit()
         if halt:
-            record = {"status": halt.status, "reason": str(halt), "decisions": decisions}
-            await leave_halt(self._store, lease, cached.redactor.dumps(record))
+            record = {"status": halt.status, "reason": cached.redactor.text(str(halt)), "decisions": decisions}
+            await leave_halt(self._store, lease, dumps(record))
         self._cache.put_back(cached)
 
     async def _halt_in(self, cached: CachedRun, work: Work) -> Halt | None:

@@ -11,6 +11,7 @@ from planact.core.errors import ConfigError, expect, expect_function
 from planact.core.llm.model import Model
 from planact.core.redaction import Redact
 from planact.engine.events.listeners import ListenerQueue
+from planact.engine.run.waiting_runs import WaitingRuns
 from planact.engine.temporal_config import Temporal
 from planact.roles.role import Role, Validator, expect_model
 from planact.roles.tools.invoker import Intercept, Invoker
@@ -42,6 +43,7 @@ class Config:
     listeners: Sequence[ListenerQueue] = ()
     temporal: Temporal | None = None
     intercept: Intercept | None = None
+    waiting_runs: WaitingRuns = field(default_factory=WaitingRuns)
     invoker: Invoker = field(init=False)
 
     def __post_init__(self) -> None:

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Literal
+from typing import Annotated, Literal
 
 from planact.core.budget import Budget, Limits, ceilings
+from planact.core.data.field_types import Arguments, Name, RecordOf, Structure
 from planact.core.data.files import File, by_name, files_in
 from planact.core.data.json import JsonObject, digest
 from planact.core.data.schema import Shape
 from planact.core.llm.model import Model
+from planact.core.redaction import Redactor
 from planact.planner.plan import Plan, record_of
 from planact.roles.role import Validator
 
@@ -19,33 +21,35 @@ _IDENTITY = ("goal", "inputs", "plan", "output", "reflect", "caller", "conversat
 @dataclass(frozen=True, kw_only=True)
 class Job:
     goal: str
-    inputs: JsonObject = field(default_factory=dict)
-    plan: Plan | None = None
-    output: JsonObject | None = None
+    inputs: Arguments = field(default_factory=dict)
+    plan: Annotated[Plan | None, RecordOf(Plan, has_references=True)] = None
+    output: Structure | None = None
     """The answer's JSON Schema."""
     reflect: bool | Literal["always"] = True
     review_plan: bool = False
     questions: bool = False
-    caller: str | None = None
-    conversation: str | None = None
+    caller: Name | None = None
+    conversation: Name | None = None
     budget: Budget = field(default_factory=Budget)
     """At the start. A resume may set another."""
     limits: Limits = field(default_factory=Limits)
     validators: int = 0
     """How many were given for this run alone. They are code, so a resume must bring them again."""
-    forked_from: str | None = None
-    change: str | None = None
+    forked_from: Name | None = None
+    change: Name | None = None
     """In a fork: a fingerprint of what was changed."""
-    versions: dict[str, int] = field(default_factory=dict)
+    versions: dict[Name, int] = field(default_factory=dict)
     """In a fork: the version at which each task starts."""
-    model: str | None = None
+    model: Name | None = None
     """In a fork: the model that replaces all others."""
-    origin: JsonObject | None = None
+    origin: Structure | None = None
     """How the command set the run up, so that it can do so again."""
-    service: str | None = None
+    service: Name | None = None
     """In a submitted run: the service whose processes pick it up when it is left."""
     item_by_item: bool = True
     """False in a run that the first release stored, whose fan-outs keep the rules that its steps were made under."""
+    redacted: bool | None = False
+    """Whether the stored job lost a value to redaction. None in a job of the first release, which did not say."""
 
     @property
     def size(self) -> int:
@@ -66,9 +70,14 @@ class Job:
         # Taken before redaction, so that the same job is still recognised.
         return record | {"digest": digest([record[name] for name in _IDENTITY], 32)}
 
+    def stored(self, redactor: Redactor) -> JsonObject:
+        record = self.to_record()
+        fingerprint = record.pop("digest")
+        return redactor.record(record, Job) | {"digest": fingerprint}
+
     @classmethod
     def from_record(cls, record: JsonObject) -> "Job":
-        values = {name: value for name, value in record.items() if name != "digest"}
+        values: JsonObject = {"redacted": None} | {name: value for name, value in record.items() if name != "digest"}
         values.setdefault("item_by_item", False)
         values["plan"] = record["plan"] and Plan.model_validate(record["plan"])
         values["budget"], values["limits"] = Budget(**record["budget"]), Limits(**record["limits"])

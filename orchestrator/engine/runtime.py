@@ -15,7 +15,7 @@ from planact.core.redaction import Redactor
 from planact.engine.config import Config
 from planact.engine.job import Job
 from planact.engine.open_roster import open_roster
-from planact.planner.plan import is_map_step
+from planact.planner.plan import Plan, Task, is_map_step
 from planact.planner.team import Roster
 from planact.planner.validation import problems_of
 from planact.stores import open_store
@@ -27,6 +27,7 @@ class Engine:
         self.config, self.store, self.roster = config, store, roster
         # First come, first served, and a run queues for one slot at a time: so runs take turns, whatever their size.
         self.slots = anyio.Semaphore(config.concurrency, fast_acquire=True)
+        self.deciding = asyncio.Lock()
         self._models = models
 
     @classmethod
@@ -56,10 +57,14 @@ class Engine:
         """One of this orchestrator's own, if it has that name."""
         return next((model for model in self._models.values() if model.name == name), None) or resolve(name)
 
-    def redactor(self, override: Model | None = None) -> Redactor:
+    def secrets(self, override: Model | None = None) -> list[str]:
+        """The models' keys."""
         models = with_fallbacks(*self._models.values(), *([override] if override else []))
-        keys = [secret for model in models for secret in model.secrets]
-        return Redactor(replace(self.config.redact, values=[*self.config.redact.values, *keys]))
+        return [secret for model in models for secret in model.secrets]
+
+    def redactor(self, override: Model | None = None) -> Redactor:
+        rules = self.config.redact
+        return Redactor(replace(rules, values=[*rules.values, *self.secrets(override)]), [Plan, Task])
 
     async def check(self, job: Job, budget: Budget, override: Model | None) -> None:
         """Refuse, before anything is spent, a job that this orchestrator cannot do."""

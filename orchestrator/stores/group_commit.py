@@ -1,15 +1,19 @@
 """Group commit: the steps that all runs append at about the same time share one write to disk."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
 from planact.core.errors import StoreError
 from planact.core.journal.steps import Step
 
+logger = logging.getLogger("planact.store")
+
 _LINGER_SECONDS = 0.005  # how long a step that nobody waits for may wait for company
 _ROWS_PER_STATEMENT = 500
 _BYTES_PER_STATEMENT = 16_000_000
+_TAKEN_OVER = "Another process has taken this run over."
 
 
 @dataclass(eq=False)
@@ -27,6 +31,17 @@ class Lease:
     claim: tuple[str, int] | None = None
     """A scope and a ticket, for a worker that performs one unit of work. Its `epoch` is then the run's term, and it
     holds, whoever drives the run, until that term ends or the scope is claimed with a higher ticket."""
+    store_failed: bool = False
+    """Whether the `failure` is the database's, and so may pass."""
+
+    def fail(self, error: StoreError | None) -> None:
+        """With no error, the lease was lost to another process."""
+        if self.failure is None:
+            self.store_failed = error is not None
+            self.failure = (
+                _TAKEN_OVER if error is None else f"{error} Nothing more was done; resume the run once that is fixed."
+            )
+            self.on_signal()
 
 
 @dataclass(slots=True)
@@ -93,18 +108,17 @@ class Committer:
             batch.written.set()
 
     async def _write(self, rows: list[PendingStep]) -> None:
-        failure = "Another process has taken this run over."
+        stored, failure = {}, None
         try:
             stored = await self._insert(rows) if rows else {}
         except StoreError as error:
-            stored, failure = None, f"{error} Nothing more was done; resume the run once that is mended."
+            logger.warning("%s", failure := error)
         for row in rows:
-            if seq := (stored or {}).pop((row.lease.run, row.step.key), 0):
+            if seq := stored.pop((row.lease.run, row.step.key), 0):
                 row.step.seq = seq
                 row.lease.on_commit(row.step)
-            elif row.lease.failure is None and (stored is None or not row.contended):
-                row.lease.failure = failure
-                row.lease.on_signal()
+            elif failure or not row.contended:
+                row.lease.fail(failure)
 
 
 def _statements(rows: list[PendingStep]) -> list[list[PendingStep]]:

@@ -33,6 +33,9 @@ class Owner:
     def __init__(self, query: Query, now: str) -> None:
         self.id = f"{_process_space(os.getpid())}:{os.getpid()}:{uuid.uuid4().hex[:12]}"
         self.leases: dict[int, Lease] = {}
+        self.faults: dict[int, str] = {}
+        """By run: why it stopped, for as long as the database cannot be told."""
+        self._postponed: list[Callable[[], Awaitable[object]]] = []
         self._query, self._now = query, now
         self._last_heartbeat = -float("inf")
         self._heartbeat_lock = asyncio.Lock()
@@ -41,6 +44,10 @@ class Owner:
         """The ids of all owners that are alive."""
         owners = await self._query(f"SELECT id FROM owners WHERE expires > {self._now}", ())
         return [self.id, *(owner for (owner,) in owners if not _is_known_dead(owner))]
+
+    def postpone(self, write: Callable[[], Awaitable[object]]) -> None:
+        """Try a write again until it succeeds. Until then, others take the run to be this process's."""
+        self._postponed.append(write)
 
     async def retire(self) -> None:
         if self._last_heartbeat > -float("inf"):
@@ -61,7 +68,9 @@ class Owner:
             del self.leases[lease.run]
 
     async def heartbeat(self, *, force: bool = False) -> None:
+        """It comes before a run is taken, so that no postponed write can undo that."""
         async with self._heartbeat_lock:
+            await self.catch_up()
             if force or time.monotonic() - self._last_heartbeat > POLL_SECONDS * _POLLS_PER_HEARTBEAT * 2:
                 await self._query(
                     f"INSERT INTO owners (id, expires) VALUES (?, {self._now} + {_LEASE_SECONDS}) "
@@ -74,10 +83,10 @@ class Owner:
         """Show that this process lives, and pass on what others have posted to its runs."""
         for poll in count():
             await asyncio.sleep(POLL_SECONDS)
-            if not self.leases:
+            if not self.leases and not self._postponed:
                 continue
             try:
-                if poll % _POLLS_PER_HEARTBEAT == 0:
+                if poll % _POLLS_PER_HEARTBEAT == 0 or self._postponed:
                     await self.heartbeat(force=True)
                 for (run,) in await self._query("SELECT number FROM runs WHERE signalled = 1 AND owner = ?", [self.id]):
                     await self._query("UPDATE runs SET signalled = 0 WHERE number = ?", [run])
@@ -85,6 +94,11 @@ class Owner:
                         self.leases[run].on_signal()
             except StoreError as error:
                 logger.warning("%s", error)
+
+    async def catch_up(self) -> None:
+        while self._postponed:
+            await self._postponed[0]()
+            del self._postponed[0]
 
 
 def _is_known_dead(owner: str) -> bool:

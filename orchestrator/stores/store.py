@@ -8,13 +8,16 @@ import asyncio
 import json
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from planact.core.data.files import File
-from planact.core.data.json import JsonObject, digest, loads
+from planact.core.data.json import JsonObject, digest, dumps, loads
 from planact.core.errors import ConflictError, NotFoundError, StoreError, expect
+from planact.core.journal import keys
+from planact.core.journal.rows import EndRow
 from planact.core.journal.status import FINAL_STATUSES as FINAL_STATUSES
 from planact.core.journal.steps import Kind, Step
 from planact.stores.group_commit import Committer, Lease, PendingStep
@@ -46,6 +49,8 @@ class RunRecord:
     """Changes while a live process drives the run; None when none does."""
     term: int | None = None
     """While the run is in the hands of workers: the epoch at which it was handed over."""
+    fault: str | None = None
+    """The store's fault that stopped the run in this process, until the store works well enough to record it."""
 
     @property
     def status(self) -> str:
@@ -76,16 +81,20 @@ class Store(ABC):
             yield
         finally:
             keeper.cancel()
+            await asyncio.wait([keeper])
+            with suppress(StoreError):
+                await self._owner.catch_up()
             self.committer.close()
-            await asyncio.wait([writer, keeper])
+            await asyncio.wait([writer])
             await self._owner.retire()
 
     async def create(
         self, run_id: str, caller: str | None, goal: str, job: str, conversation: str | None = None
     ) -> Lease | None:
         """A new run, owned by this store. None if the id is taken."""
-        await self._owner.heartbeat()
-        rows = await self.query(
+        rows = await self._take(
+            run_id,
+            1,
             "INSERT INTO runs (id, caller, goal, status, epoch, owner, created, updated, job, conversation) "
             f"VALUES (?, ?, ?, 'running', 1, ?, {self.now}, {self.now}, ?, ?) "
             "ON CONFLICT (id) DO NOTHING RETURNING number",
@@ -98,8 +107,9 @@ class Store(ABC):
         first_heartbeat = None
         while (record := await self.record(run_id)).stored_status not in FINAL_STATUSES:
             if record.heartbeat is None:
-                await self._owner.heartbeat()
-                if await self.query(
+                if await self._take(
+                    run_id,
+                    record.epoch + 1,
                     "UPDATE runs SET epoch = epoch + 1, owner = ?, term = NULL, status = 'running', "
                     f"updated = {self.now} WHERE number = ? AND epoch = ? AND status = ? RETURNING number",
                     [self._owner.id, record.number, record.epoch, record.stored_status],
@@ -133,14 +143,41 @@ class Store(ABC):
             self._owner.drop(lease)
 
     async def release(self, lease: Lease, status: str) -> None:
+        """If the database fails, this is done as soon as it works again."""
         try:
-            await self.query(
-                f"UPDATE runs SET status = ?, owner = NULL, term = NULL, updated = {self.now} "
-                "WHERE number = ? AND epoch = ?",
-                [status, lease.run, lease.epoch],
-            )
+            await self._release(lease, status)
+        except StoreError as error:
+            self._owner.faults[lease.run] = lease.failure or str(error)
+            self._owner.postpone(partial(self._release, lease, status))
+            raise
         finally:
             self._owner.drop(lease)
+
+    async def _release(self, lease: Lease, status: str) -> None:
+        if lease.store_failed and lease.failure and lease.epoch:
+            row = EndRow(status="interrupted", reason=lease.failure, store_fault=True)
+            await self._append(Lease(lease.run, lease.epoch), Step(keys.ended(lease.epoch), Kind.END, row), dumps(row))
+        await self.query(
+            f"UPDATE runs SET status = ?, owner = NULL, term = NULL, updated = {self.now} "
+            "WHERE number = ? AND epoch = ?",
+            [status, lease.run, lease.epoch],
+        )
+        self._owner.faults.pop(lease.run, None)
+
+    async def _take(self, run_id: str, epoch: int, sql: str, parameters: Sequence[object]) -> Sequence[Sequence[Any]]:
+        """Run a statement that makes this process a run's owner. It may take effect although its answer is lost."""
+        await self._owner.heartbeat()
+        try:
+            return await self.query(sql, parameters)
+        except StoreError:
+            undo = "UPDATE runs SET owner = NULL WHERE id = ? AND epoch = ? AND owner = ?"
+            self._owner.postpone(partial(self.query, undo, [run_id, epoch, self._owner.id]))
+            raise
+
+    async def _append(self, lease: Lease, step: Step, text: str) -> None:
+        await self.committer.wait_for(self.committer.add(PendingStep(lease, step, text, contended=True)))
+        if lease.failure:
+            raise StoreError(lease.failure)
 
     async def leave(self, record: RunRecord) -> None:
         """Make a stopped run look as if its process had died, so that it is picked up."""
@@ -155,10 +192,7 @@ class Store(ABC):
 
     async def post(self, run: int, step: Step, text: str) -> bool:
         """Append from outside the run, and tell its owner. False if the key is taken."""
-        lease = Lease(run, None)
-        await self.committer.wait_for(self.committer.add(PendingStep(lease, step, text, contended=True)))
-        if lease.failure:
-            raise StoreError(lease.failure)
+        await self._append(Lease(run, None), step, text)
         if run in self._owner.leases:
             self._owner.leases[run].on_signal()
         else:
@@ -262,11 +296,13 @@ class Store(ABC):
             f"WHERE {condition} ORDER BY number DESC LIMIT {limit:d}",
             parameters,
         )
-        sign_of_life = self._owner.sign_of_life
-        return [
-            RunRecord(number, name, caller, goal, status, epoch, created, updated, sign_of_life(who, number, end), term)
-            for number, name, caller, goal, status, epoch, created, updated, who, end, term in rows
-        ]
+        records = []
+        for number, name, caller, goal, status, epoch, created, updated, owner, expires, term in rows:
+            heartbeat, fault = self._owner.sign_of_life(owner, number, expires), self._owner.faults.get(number)
+            records.append(
+                RunRecord(number, name, caller, goal, status, epoch, created, updated, heartbeat, term, fault)
+            )
+        return records
 
 
 def _thread(caller: str | None, conversation: str | None) -> str | None:

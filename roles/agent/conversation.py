@@ -15,7 +15,7 @@ from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import Message, ModelRequest, Reply, ToolSpec
 from planact.core.llm.model import Fault, Model, ModelError
 from planact.core.llm.prompt_layout import Prompt
-from planact.core.llm.serialization import message_from, reply_from, to_record
+from planact.core.llm.serialization import message_from, reply_from, spec_from, to_record
 from planact.core.stops import Interrupted
 from planact.roles.agent.compaction import compact
 from planact.roles.agent.prepared_role import is_planacts_change
@@ -78,7 +78,7 @@ class Conversation:
             self._hear(step)
             self._window, self._schema = step.data.get("window", self._window), step.data.get("schema", self._schema)
             if "tools" in step.data:
-                self._tools = tuple(ToolSpec(**spec) for spec in step.data["tools"])
+                self._tools = tuple(spec_from(spec) for spec in step.data["tools"])
 
     async def reply_to(self, request: Callable[[Sequence[Message]], ModelRequest], key: str) -> Reply:
         if step := self._unit.journal.find(Kind.MODEL, key):

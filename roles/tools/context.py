@@ -1,7 +1,9 @@
 """What a tool, a policy or a validator is told about the call at hand."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any, Generic
 
 from typing_extensions import TypeVar
@@ -35,6 +37,13 @@ class ToolContext(Generic[Deps]):
     def idempotency_key(self) -> str:
         """The same for this call after any retry or resume, and different for every other call."""
         return digest([self.run_id, self.key], 32)
+
+
+# A tool may change its inputs, so each call has its own copy. Most never look at them, so it is made on first use.
+ToolContext.inputs = property(  # type: ignore[assignment]
+    lambda context: vars(context)["inputs"](),
+    lambda context, inputs: vars(context).update(inputs=cache(partial(deepcopy, inputs))),
+)
 
 
 @dataclass(frozen=True)

@@ -1,31 +1,76 @@
 """What an exception says about whether a call reached the other side.
 
-HTTP and database libraries each have their own classes, which share no base; their names are what they have in common.
+A failure of any transport leaves the outcome unknown, unless it proves that nothing was sent. HTTP and database
+libraries each have their own classes, which share no base; their names are what they have in common.
 """
 
 import re
+from collections.abc import Iterator
 from typing import Literal
 
-_NEVER_SENT = re.compile(r"Connect(or\w*Error|Error|Timeout|ionRefused|ionTimeout)|PoolTimeout|NewConnection|gaierror")
+Doubt = Literal["timed out", "broken"]
+
+_NEVER_SENT = re.compile(
+    r"Connect(or\w*Error|Error|Timeout|ionRefused|ionTimeout)|EndpointConnection|PoolTimeout|NewConnection|gaierror"
+)
+_SENT = re.compile(
+    r"(Read|Write)(Error|Timeout)|Connection(Reset|Aborted|Closed|Lost|DoesNotExist)|BrokenPipe|Disconnected|"
+    r"IncompleteRead|PayloadError|ChunkedEncoding|BadStatusLine|DecodingError"
+)
+# These may only be a wrapper around an error that says more.
 _TIMED_OUT = re.compile(r"Timeout|TimedOut|DeadlineExceeded")
-_BROKEN = re.compile(r"Connection\w*Error|Disconnected|ReadError|WriteError|ProtocolError|IncompleteRead|PayloadError")
+_TRANSPORT = re.compile(
+    r"Connection\w*Error|(Protocol|Transport|Network|SSL|Rpc|URL|ClientOS|EOF)Error|BrokenResource|EndOfStream|"
+    r"(?<!sqlite3\.)(Operational|Interface)Error|JSONDecodeError"
+)
 
 
-def doubt_in(error: BaseException, seen: set[int] | None = None) -> Literal["timed out", "broken"] | None:
-    """None when the call plainly failed, or never left."""
-    seen = seen or set()  # by id, as a dataclass has no hash
-    names, members = "", list[BaseException]()
-    cause: BaseException | None = error
-    while cause is not None and id(cause) not in seen:
-        seen.add(id(cause))
-        own = " ".join(kind.__name__ for kind in type(cause).__mro__)
+def doubt_in(error: BaseException) -> Doubt | None:
+    """None when the call plainly failed, or never left. A tool may have tried several servers, and each try counts."""
+    doubts = set(map(_doubt_in_try, _tries(error, set())))
+    return "timed out" if "timed out" in doubts else "broken" if "broken" in doubts else None
+
+
+def _tries(error: BaseException | None, seen: set[int]) -> Iterator[list[BaseException]]:
+    """Each separate failure behind an error, as a chain of wrappers with the outermost first."""
+    chain: list[BaseException] = []
+    while error is not None and id(error) not in seen:  # by id, as a dataclass has no hash
+        seen.add(id(error))
+        chain.append(error)
+        for member in error.exceptions if isinstance(error, BaseExceptionGroup) else ():
+            yield from ([*chain, *inner] for inner in _tries(member, seen))
+        inner = error.__cause__ or error.__context__
+        # What was being handled at the time is another try, unless this error shows that it only passes that one on.
+        passes_on = error.__suppress_context__ and any(_NEVER_SENT.search(_names(outer)) for outer in chain)
+        if isinstance(error, BaseExceptionGroup):
+            chain = []
+        elif not (error.__cause__ or passes_on or any(inner is entry for entry in error.args)):
+            yield chain
+            chain = []
+        error = inner
+    yield chain
+
+
+def _doubt_in_try(chain: list[BaseException]) -> Doubt | None:
+    names = ""
+    for error in chain:
+        own = _names(error)
         names += f" {own}"
-        members += cause.exceptions if isinstance(cause, BaseExceptionGroup) else ()
-        # A timeout is not excused by what was being handled at the time, such as another server's refusal.
-        cause = cause.__cause__ or (None if _TIMED_OUT.search(own) else cause.__context__)
-    if _NEVER_SENT.search(names):
-        return None
-    doubts = {doubt_in(member, seen) for member in members}
-    if _TIMED_OUT.search(names) or "timed out" in doubts:
-        return "timed out"
-    return "broken" if _BROKEN.search(names) or "broken" in doubts else None
+        if (status := _http_status(error)) is not None:
+            # A gateway or a server that fails may do so after the work was done. Any other status is an answer.
+            return "broken" if status >= 500 or status == 408 else None
+        if _NEVER_SENT.search(own):
+            return None
+        if _SENT.search(own):
+            return "timed out" if _TIMED_OUT.search(names) else "broken"
+    return "timed out" if _TIMED_OUT.search(names) else "broken" if _TRANSPORT.search(names) else None
+
+
+def _names(error: BaseException) -> str:
+    return " ".join(f"{kind.__module__}.{kind.__name__}" for kind in type(error).__mro__)
+
+
+def _http_status(error: BaseException) -> int | None:
+    holders = (error, getattr(error, "response", None))
+    found = (getattr(holder, name, None) for holder in holders for name in ("status_code", "status"))
+    return next((status for status in found if isinstance(status, int) and 300 <= status < 600), None)

@@ -2,14 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Protocol
 
 from planact.core.data.json import Json
 from planact.core.journal import keys
-from planact.core.journal.rows import CallRow, Effect, ToolRow
-from planact.core.journal.steps import Kind, Step, Steps
+from planact.core.journal.rows import CallRow, Effect, NoteRow, ToolRow
+from planact.core.journal.steps import Journal, Kind, Step, Steps
+from planact.roles.tools.identity import CallIndex, Identity
 
+_SHOWN = ("task", "tool", "arguments", "status", "result")
 _OTHERS_SHOWN = 30
 unmade_key = keys.unmade
+
+
+class SpokenFor(Protocol):
+    def __call__(self, holder: str, *, ended: bool) -> bool:
+        """Whether the write that the call `holder` has is no answer to the same call from the work at hand."""
 
 
 def effects_of(journal: Steps, scopes: Collection[str]) -> list[Effect]:
@@ -25,46 +34,77 @@ def effects_of(journal: Steps, scopes: Collection[str]) -> list[Effect]:
     return list((inherited | own).values())
 
 
-class EarlierEffects:
-    """The effects of attempts that have ended, indexed."""
+@dataclass(frozen=True)
+class StandIn:
+    """An earlier write that is the same as the call at hand."""
 
-    def __init__(self, journal: Steps, scopes: Collection[str]) -> None:
+    effect: Effect
+    overtaken: bool
+    """A later attempt at that task wrote something else with the same tool, and may have undone it."""
+
+    @property
+    def needs_a_person(self) -> bool:
+        return self.overtaken or self.effect["status"] != "done"
+
+
+class EarlierEffects:
+    """The effects of attempts that have ended. Each stands in for one later call at a time."""
+
+    def __init__(self, journal: Journal, scopes: Collection[str]) -> None:
         self.all = effects_of(journal, scopes)
-        self._by_digest: defaultdict[str, list[Effect]] = defaultdict(list)
-        self._last_attempt: dict[tuple[str | None, str], str] = {}
+        self._journal, self._scopes = journal, scopes
+        self._index = CallIndex[Effect]()
+        self._by_task: defaultdict[str | None, CallIndex[Effect]] = defaultdict(CallIndex)
+        self._last_version: dict[tuple[str | None, str], int] = {}
         for effect in self.all:
             if effect["status"] != "failed":
-                self._by_digest[effect["digest"]].append(effect)
-                self._last_attempt[effect["task"], effect["tool"]] = keys.scope_of(effect["call"])
+                self._index.add(effect)
+                self._by_task[effect["task"]].add(effect)
+                writer, version = (effect["task"], effect["tool"]), keys.parse(effect["call"]).version or 0
+                self._last_version[writer] = max(version, self._last_version.get(writer, 0))
 
-    def identical(self, digest: str, task: str | None) -> list[Effect]:
-        """Oldest first. Two items of one fan-out are two pieces of work, however alike."""
-        return [effect for effect in self._by_digest.get(digest, ()) if not _are_siblings(effect["task"], task)]
+    async def stand_in(self, call: str, identity: Identity, is_spoken_for: SpokenFor) -> StandIn | None:
+        """Take an earlier write for this call, the task's own before another's. None if the call is to be made."""
+        for index in filter(None, (self._by_task.get(keys.task_of(call)), self._index)):
+            for effect in sorted(index.find(identity), key=lambda effect: effect["status"] != "done"):
+                if holder := await self._take(effect, call, is_spoken_for):
+                    scope = keys.parse(holder)
+                    return StandIn(
+                        effect, self._last_version.get((scope.task, identity.tool), 0) > (scope.version or 0)
+                    )
+        return None
 
-    def is_overtaken(self, effect: Effect) -> bool:
-        """Whether a later attempt at that task wrote something else with the same tool, and may have undone it."""
-        return self._last_attempt[effect["task"], effect["tool"]] != keys.scope_of(effect["call"])
+    async def _take(self, effect: Effect, call: str, is_spoken_for: SpokenFor) -> str | None:
+        """The call that had the effect before this one. None if another call has it now."""
+        holder, number = effect["call"], 1
+        while True:
+            key = keys.stand_in(effect["call"], number)
+            if (taken := self._journal.find(Kind.NOTE, key)) is None:
+                if is_spoken_for(holder, ended=number == 1 or keys.scope_of(holder) in self._scopes):
+                    return None
+                note = NoteRow(text=f"{call} is the same call as {effect['call']}.", call=call)
+                taken = await self._journal.contend(key, Kind.NOTE, note)
+            if taken.data["call"] == call:
+                return holder
+            holder, number = taken.data["call"], number + 1
 
     def for_prompt(self, task: str | None) -> dict[str, Json]:
         """A task's own come first, and only a few of other tasks'."""
         effects = self.all
         if task is not None:
+            effects = [effect for effect in effects if not effect.get("repeatable")]
             others = [effect for effect in effects if effect["task"] != task]
             effects = [effect for effect in effects if effect["task"] == task] + others[:_OTHERS_SHOWN]
         return {
-            f"effect {number}": {name: value for name, value in effect.items() if name not in ("call", "digest")}
+            f"effect {number}": {name: effect.get(name) for name in _SHOWN if name in effect}
             for number, effect in enumerate(effects, 1)
         }
-
-
-def _are_siblings(one: str | None, other: str | None) -> bool:
-    fan_outs = [keys.without_item(task) for task in (one, other) if task and keys.without_item(task) != task]
-    return one != other and len(fan_outs) == 2 and fan_outs[0] == fan_outs[1]
 
 
 def _effect(key: str, intent: CallRow, result: Step[ToolRow] | None) -> Effect:
     tool, arguments, digest = intent["tool"], intent["arguments"], intent["digest"]
     effect = Effect(call=key, task=keys.task_of(key), tool=tool, arguments=arguments, digest=digest, status="unknown")
+    effect |= {"given": intent.get("given", digest), "repeatable": intent.get("repeatable", False)}
     if result is None or result.data.get("unknown"):
         return effect
     return (

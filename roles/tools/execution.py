@@ -16,12 +16,14 @@ from planact.core.journal.rows import Asked, CallRow, NoteRow, Returned, ToolRow
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import ToolCall
 from planact.core.llm.tokens import fits, preview
+from planact.core.redaction import has_placeholder
 from planact.core.stops import Halt
 from planact.core.workspace import Workspace
 from planact.roles.human_requests import ask_person
 from planact.roles.tools.context import ToolContext
 from planact.roles.tools.delivery import doubt_in
-from planact.roles.tools.guards import BoundArguments, Refusal, admit, bind, denial, filtered
+from planact.roles.tools.effects import StandIn
+from planact.roles.tools.guards import BoundArguments, Refusal, allowed, approved, bind, denial, filtered
 from planact.roles.tools.invoker import Unrepresentable, run_function
 from planact.roles.tools.tool import Tool
 from planact.roles.work_context import WorkContext
@@ -29,6 +31,7 @@ from planact.roles.work_context import WorkContext
 logger = logging.getLogger("planact.tools")
 
 _ERROR_CHARACTERS = 2000
+_MASK = '"**********"'  # the JSON form of pydantic's secrets
 
 
 class _Unsettled(Refusal, CutShort):
@@ -110,21 +113,28 @@ class _Execution:
             if intent is None or "write" not in (intent.data["effect"], self._tool.effect):
                 return await self._make(key)
             # A worker that was presumed dead may only be paused, and about to make the call.
-            if settled := await self._settle(key, intent.data["arguments"], may_be_running=self._journal.shared):
+            if settled := await self._settle(key, intent.data, may_be_running=self._journal.shared):
                 return settled
             self._mark_unmade(key)
         raise AssertionError("unreachable")
 
     async def _make(self, key: str) -> Returned:
-        tool = self._tool
-        bound = await admit(self._unit.run, tool, self._arguments, self._context)
+        run, tool, context = self._unit.run, self._tool, self._context
+        bound = await allowed(run, tool, self._arguments, context)
+        earlier = await self._earlier(bound)
+        # Nobody is asked about a call that will not be made.
+        if not earlier or earlier.needs_a_person or run.approvals.were_asked(context.key):
+            bound = await approved(run, tool, bound, context)
+            earlier = await self._earlier(bound) if bound.edited else earlier
         if self._my_turn:
             await self._my_turn()
         intent = CallRow(tool=tool.name, arguments=bound.arguments, effect=tool.effect)
         if tool.effect == "write":
-            intent["digest"] = bound.identity
-            if earlier := self._made_earlier(bound):
-                return earlier
+            intent |= {"digest": bound.identity.digest, "given": bound.identity.given}
+            if tool.repeatable:
+                intent["repeatable"] = True
+            elif instead := self._instead_of_repeating(earlier, bound):
+                return instead
 
         async def announce() -> None:
             if self._journal.get(key) is None:
@@ -137,7 +147,7 @@ class _Execution:
                 raise
 
         try:
-            data = await self._unit.run.invoker.invoke(tool, bound.arguments, bound.kwargs, self._context, announce)
+            data = await run.invoker.invoke(tool, bound.arguments, bound.identity, bound.kwargs, context, announce)
         except Unrepresentable as error:
             if tool.effect != "write":
                 raise
@@ -145,17 +155,12 @@ class _Execution:
         except (ToolError, Halt):
             raise
         except Exception as error:
-            return await self._after_failure(key, bound, error)
-        if tool.approval and self._was_edited():
+            return await self._after_failure(key, intent, error)
+        if bound.edited:
             return {"data": data, "note": f"A person changed the arguments to: {dumps(bound.arguments)}."}
         return {"data": data}
 
-    def _was_edited(self) -> bool:
-        """Whether a person edited the call. A policy's rewrite is the host's affair, and may add what is secret."""
-        edits = Kind.DECISION.among(self._journal.within(self._unit.scope))
-        return any(keys.is_under(step.key, self._context.key) and "arguments" in step.data for step in edits)
-
-    async def _after_failure(self, key: str, bound: BoundArguments, error: Exception) -> Returned:
+    async def _after_failure(self, key: str, intent: CallRow, error: Exception) -> Returned:
         tool, doubt = self._tool, doubt_in(error)
         logger.info("Tool %s raised", tool.name, exc_info=error)
         said = f"{type(error).__name__}: {error}".removesuffix(": ")
@@ -164,17 +169,21 @@ class _Execution:
             raise ToolError(timed_out if isinstance(error, TimeoutError) else said)
         if doubt == "broken":
             raise CutShort(f"{said}. The call may have taken effect.")
-        if settled := await self._settle(key, bound.arguments, may_be_running=True):
+        if settled := await self._settle(key, intent, may_be_running=True):
             return settled
         self._mark_unmade(key)
         return await self.result()
 
-    def _made_earlier(self, bound: BoundArguments) -> Returned | None:
-        """What stands in for a write that an earlier attempt made. None if it is to be made."""
-        key, name, earlier = keys.repeat_request(self._context.key), self._tool.name, self._unit.earlier()
-        effects = earlier.identical(bound.identity, self._unit.task)
-        if done := [effect for effect in effects if effect["status"] == "done"]:
-            if earlier.is_overtaken(done[-1]):
+    async def _earlier(self, bound: BoundArguments) -> StandIn | None:
+        if self._tool.effect != "write" or self._tool.repeatable:
+            return None
+        return await self._unit.earlier().stand_in(self._context.key, bound.identity, self._unit.is_spoken_for)
+
+    def _instead_of_repeating(self, earlier: StandIn | None, bound: BoundArguments) -> Returned | None:
+        """The result of a write that was, or may have been, made before. None if it is to be made."""
+        key, name = keys.repeat_request(self._context.key), self._tool.name
+        if earlier and earlier.effect["status"] == "done":
+            if earlier.overtaken:
                 message = f"This very call of {name} was made before, and a different one since. Make it again?"
                 details = Asked(tool=name, arguments=bound.arguments, message=message, call=self._context.key)
                 if ask_person(self._journal, key, "approval", details)["choice"] == "approve":
@@ -182,18 +191,18 @@ class _Execution:
             note = "An earlier attempt made this very call; it was not repeated."
             if not self._journal.get(reused := keys.reused(self._context.key)):
                 self._journal.append(reused, Kind.NOTE, NoteRow(text=f"{name}: {note}", warning=True))
-            return {"data": done[-1]["result"], "note": note, "reused": True}
+            return {"data": earlier.effect["result"], "note": note, "reused": True}
         own = Kind.TOOL.among(self._journal.within(self._unit.scope))
-        if effects or any(step.data.get("unknown") and step.data["tool"] == name for step in own):
+        if earlier or any(step.data.get("unknown") and step.data["tool"] == name for step in own):
             return self._ask(key, bound.arguments)
         return None
 
-    async def _settle(self, key: str, arguments: JsonObject, *, may_be_running: bool) -> Returned | None:
+    async def _settle(self, key: str, intent: CallRow, *, may_be_running: bool) -> Returned | None:
         """The result of a call that was cut short, or None if it is to be made again."""
         request = keys.outcome_request(key)
         if self._tool.reconcile is not None and not self._journal.get(keys.decision(request)):
             try:
-                found = await self._reconcile(self._tool.reconcile, arguments)
+                found = await self._reconcile(self._tool.reconcile, intent)
             except Exception:
                 logger.warning("The reconcile function of %s could not tell", self._tool.name, exc_info=True)
             else:
@@ -202,9 +211,16 @@ class _Execution:
                 # "Not yet" proves nothing about a call that timed out and may still land.
                 if not may_be_running and not self._journal.get(request):
                     return None
-        return self._ask(request, arguments)
+        return self._ask(request, intent["arguments"])
 
-    async def _reconcile(self, function: Callable[..., object], arguments: JsonObject) -> Json:
+    async def _reconcile(self, function: Callable[..., object], intent: CallRow) -> Json:
+        """It is asked about the call as it was made. The record lacks any secrets, which the caller may still have."""
+        arguments = intent["arguments"]
+        if lost := {name for name, value in arguments.items() if has_placeholder(value) or _MASK in dumps(value)}:
+            same = bind(self._tool, self._arguments, self._context).identity.digest == intent.get("digest")
+            if not same or lost - self._arguments.keys():
+                raise LookupError(f"the values of {', '.join(sorted(lost))} were not stored")
+            arguments = arguments | {name: self._arguments[name] for name in lost}
         bound = bind(self._tool, arguments, self._context)
         return await run_function(self._tool, function, bound.kwargs, self._context)
 

@@ -21,6 +21,7 @@ from planact.core.rate_limit import RateLimiter
 from planact.core.stops import Halt
 from planact.roles.tools.call_user_code import call_within
 from planact.roles.tools.context import ToolContext
+from planact.roles.tools.identity import Identity
 from planact.roles.tools.tool import Tool
 
 _CACHED_RESULTS = 1024
@@ -49,6 +50,7 @@ class Invoker:
         self,
         tool: Tool,
         arguments: JsonObject,
+        identity: Identity,
         kwargs: dict[str, Any],
         context: ToolContext,
         announce: Callable[[], Awaitable[None]],
@@ -59,7 +61,7 @@ class Invoker:
             return await run()
         # A tool that takes the context can answer differently in each task; no caller sees another's result.
         audience = (context.run_id, context.task) if tool.parameters.context_name else context.caller
-        key = (tool, audience, digest(arguments, 32))
+        key = (tool, audience, digest([arguments, identity.values], 32))  # `arguments` has secrets masked
         with self._lock:
             one_at_a_time = self._fetching.setdefault(key, RateLimiter().tighten(1))
         async with one_at_a_time.passage():

@@ -34,6 +34,7 @@ class ToolOptions(TypedDict, total=False):
     cache_seconds: float | None
     calls_per_minute: float | None
     concurrency: int | None
+    repeatable: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,8 @@ class Tool(Generic[_P, _R]):
     cache_seconds: float | None = None
     calls_per_minute: float | None = None
     concurrency: int | None = None
+    repeatable: bool = False
+    """For a write such as a test run: it runs whenever it is asked for, and never gets an earlier call's result."""
 
     def __post_init__(self) -> None:
         owner = f"Tool {self.name!r}"
@@ -80,6 +83,10 @@ class Tool(Generic[_P, _R]):
             return f"effect is 'read', 'idempotent' or 'write', not {self.effect!r}"
         if self.retries and self.effect == "write":
             return "a writing tool is never retried; declare effect='idempotent' if repeating it is safe"
+        if not isinstance(self.repeatable, bool) or (self.repeatable and self.effect != "write"):
+            return (
+                "repeatable is True or False, and is only for a writing tool: any other always runs when it is asked to"
+            )
         if self.cache_seconds is not None and self.effect != "read":
             return "only a tool with effect='read' can be cached"
         if not isinstance(self.retries, int) or self.retries < 0:

@@ -116,6 +116,10 @@ class SubmittedRun(ActiveRun):
             "running" if self.interruption and not self._given_up and ending.status == "interrupted" else ending.status
         )
 
+    async def release(self, lease: Lease, status: str) -> None:
+        """So is one that a fault of the store stops."""
+        await super().release(lease, "running" if lease.store_failed and not self._given_up else status)
+
     async def _clear_on_progress(self, after: int) -> None:
         async with aclosing(self.feed.events(text=False, after=after)) as events:
             async for event in events:

@@ -1,9 +1,9 @@
 """Taking runs on in the background, picking up those that other processes left, and draining.
 
-A run is *left* when the store calls it running and no live process owns it: that is how a crash or a shutdown leaves
-it. One that stopped by itself, on a bad key or an outage, is stored as interrupted. That one is tried once more at each
-start-up, since a restart is how keys are mended, and never in between. One that keeps killing its process is stored as
-interrupted too, and is never tried again unasked.
+A run is *orphaned* when the store calls it running and no live process owns it, as after a crash, a shutdown or a fault
+of the store. One that stopped by itself, on a bad key or an outage, is stored as interrupted. That one is tried once
+more at each start-up, since a restart is how keys are fixed, and never in between. One that keeps killing its process
+is stored as interrupted too, and is never tried again unasked.
 """
 
 import asyncio
@@ -16,7 +16,7 @@ from functools import partial
 import anyio
 
 from planact.api.active_runs import ActiveRuns
-from planact.api.background.crash_loops import GIVEN_UP, MOST_CRASHES, crashes_of
+from planact.api.background.crash_loops import GIVEN_UP, MOST_CRASHES, crashes_of, pause_after_faults
 from planact.api.background.defaults import ACTIVE, QUEUED, SERVICE
 from planact.api.background.run_queue import RunQueue, SubmittedRun
 from planact.core.errors import (
@@ -208,6 +208,8 @@ class Background:
 
     async def _carry_on(self, record: RunRecord) -> None:
         store = self._host.engine.store
+        if (pause := await pause_after_faults(store, record.number)) and await store.time() < record.updated + pause:
+            return
         crashes, just_crashed = await crashes_of(store, record.number)
         if crashes >= MOST_CRASHES and record.stored_status == "interrupted":
             self._passed_over[record.number] = record.epoch

@@ -118,7 +118,7 @@ class EventFeed:
             self._text_readers = [other for other in self._text_readers if other is not reader]
 
     def _event(self, step: Step) -> Event:
-        return event_of(self._run_id, replace(step, data=self.redactor.clean(step.data)))
+        return event_of(self._run_id, replace(step, data=self.redactor.record(step.data, step.row_type)))
 
     def _wake(self) -> None:
         if self._arrived:

@@ -9,11 +9,13 @@ import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import anyio
 
 from planact.core.budget import Budget, ceilings
 from planact.core.data.files import File
+from planact.core.data.json import dumps
 from planact.core.errors import ConfigError, ConflictError, StoreError
 from planact.core.journal import keys
 from planact.core.journal.rows import OpenRow
@@ -114,8 +116,8 @@ class ActiveRun:
         job, lease, steps = launch.job, None, list[Step]()
         if job is not None:
             await self.prepare(job, launch.budget or job.budget, code, stack)
-            record = await sized(job.size, job.to_record)
-            text = await sized(job.size, lambda: self.feed.redactor.dumps(record))
+            record = await sized(job.size, partial(job.stored, self.feed.redactor))
+            text = await sized(job.size, lambda: dumps(record))
             conversation = None if job.forked_from else job.conversation  # a fork is an experiment, and no turn
             lease = await store.create(launch.run_id, job.caller, self.feed.redactor.text(job.goal), text, conversation)
         if job is None or lease is None:
@@ -176,8 +178,9 @@ class ActiveRun:
     async def _released_on_fault(self, lease: Lease) -> AsyncIterator[None]:
         try:
             yield
-        except StoreError:
-            await self.store.release(lease, "interrupted")
+        except StoreError as error:
+            lease.fail(error)
+            await self.release(lease, "interrupted")
             raise
 
     async def drive(self, job: Job, code: JobCode, lease: Lease, steps: list[Step]) -> Result:
@@ -197,7 +200,7 @@ class ActiveRun:
             )
             signalled = asyncio.Event()
             lease.on_signal = signalled.set  # until the driver listens
-            scheduler = await sized(len(steps) + job.size, lambda: Scheduler(job, journal.outcome))
+            scheduler = await sized(len(steps) + job.size, lambda: Scheduler(job, journal.outcome, journal.begun))
             memory = None
             if engine.config.memory and not job.forked_from:  # a fork inherits its recall, and teaches nothing
                 from planact.engine.run.memory_hooks import RunMemory

@@ -6,11 +6,11 @@ from planact.core.journal import keys
 from planact.core.journal.rows import Choice as Choice
 from planact.core.journal.rows import Decided, DecisionRow, RequestRow
 from planact.core.journal.steps import Kind, Step
-from planact.engine.run.result import open_requests
 from planact.engine.run.stored_run import StoredRun
 from planact.engine.runtime import Engine
 from planact.planner.plan import Plan, record_of
 from planact.planner.validation import problems_of
+from planact.roles.human_requests import is_open
 
 _CHOICES = {
     "approval": ("approve", "deny"),
@@ -22,12 +22,13 @@ _CHOICES = {
 
 async def decide(engine: Engine, run_id: str, request_id: str, choice: Choice, details: Decided) -> None:
     expect("`request_id`", request_id, str, "a string, such as result.pending[0].id")
-    stored = await StoredRun.load(engine.store, run_id)
-    requests = {step.data["id"]: step for step in stored.history.of_kind(Kind.REQUEST)}
+    async with engine.deciding:  # so that many decisions at once load the run once
+        waiting = await engine.config.waiting_runs.load(engine.store, run_id)
+    stored, requests = waiting.stored, waiting.requests
     if (request := requests.get(request_id)) is None:
         raise NotFoundError(f"Run {run_id!r}: {unknown('request', request_id, requests)}")
     settled = ConflictError(f"Request {request_id} is already settled, and a decision cannot be changed.")
-    if request not in await stored.derive(lambda run: open_requests(run.history, run.scheduler)):
+    if request.scope not in stored.scheduler.open_work or not is_open(stored.history, request):
         raise settled
     kind = request.data["kind"]
     if choice not in _CHOICES[kind]:
@@ -35,7 +36,7 @@ async def decide(engine: Engine, run_id: str, request_id: str, choice: Choice, d
     if "arguments" in details:
         details = details | {"arguments": _checked_edit(engine, stored, request, details["arguments"])}
     step = Step[DecisionRow](keys.decision(request.key), Kind.DECISION, {"id": request_id, "choice": choice, **details})
-    if not await engine.store.post(stored.record.number, step, engine.redactor().dumps(step.data)):
+    if not await engine.store.post(stored.record.number, step, engine.redactor().dumps(step)):
         raise settled
 
 

@@ -12,6 +12,7 @@ from anyio.abc import TaskGroup
 
 from planact.core.data.json import Json
 from planact.core.journal import keys
+from planact.core.journal.rows import NoteRow
 from planact.core.journal.steps import Kind
 from planact.core.stops import Halt, Interrupted, OverBudget, Waiting
 from planact.engine.run.fan_out_watch import FanOutWatch
@@ -144,7 +145,7 @@ class Driver:
                 self._scheduler.has_ready and not self._halt and self._slots.statistics().tasks_waiting <= self._queued
             ):
                 work = self._scheduler.take()
-                if self._scheduler.has_ready or self._scheduler.derived:
+                if self._scheduler.has_ready:
                     self._changed.set()
                 await anyio.lowlevel.checkpoint_if_cancelled()
                 await self._perform(work)
@@ -162,6 +163,7 @@ class Driver:
             outcome = self._journal.outcome(work.scope)
             assert outcome is not None
             self._scheduler.finish(work, outcome)
+            self._record_derived()
             self._fan_outs.note(work, anyio.current_time() - began)
         except Waiting:
             self._fan_outs.note(work, None)
@@ -202,6 +204,11 @@ class Driver:
         return sum(step.kind is Kind.DECISION for step in self._journal.within(work.scope))
 
     def _record_derived(self) -> None:
+        for scope, items in self._scheduler.begun if self._journal.loses_values else ():
+            if self._journal.begun(scope) is None:
+                text = f"It has {items:,} items." if items else "It begins."
+                self._journal.append(keys.begun(scope), Kind.NOTE, NoteRow(text=text, items=items))
+        self._scheduler.begun.clear()
         for scope, outcome in self._scheduler.derived:
             if self._journal.get(keys.result(scope)) is None:
                 self._journal.append(keys.result(scope), Kind.RESULT, outcome)

@@ -12,8 +12,10 @@ from planact.engine.job import Job
 from planact.engine.run.stored_run import StoredRun
 from planact.engine.schedule.graph import Graph, Node
 from planact.engine.schedule.scheduler import Scheduler
+from planact.engine.work.earlier_work import origin_of
 from planact.planner.patch import patched
 from planact.planner.plan import Plan, record_of, shape_of
+from planact.roles.tools.approvals import refused_calls
 from planact.roles.tools.effects import effects_of
 
 _NOT_INHERITED = (Kind.HOLD, Kind.ATTEMPT)  # the source paid for these
@@ -71,9 +73,11 @@ def fork_of(source: StoredRun, task: str, changes: JsonObject) -> tuple[Job, lis
         steps.append(Step(keys.result(keys.task(task, versions[task])), Kind.RESULT, outcome))
     # Last, so that its presence proves the copy whole.
     effects = effects_of(history, {step.scope for step in history.of_kind(Kind.CALL)})
-    steps.append(Step(keys.FORK, Kind.FORK, ForkRow(source=source.record.id, task=task, effects=effects)))
-
-    return replace(source.job, plan=None if rounds else plan, versions=versions, forked_from=source.record.id), steps
+    origins = {entry.id: origin_of(scheduler, history, entry) or entry.id for entry in plan.tasks}
+    fork = ForkRow(source=source.record.id, task=task, effects=effects, refused=refused_calls(history), origins=origins)
+    steps.append(Step(keys.FORK, Kind.FORK, fork))
+    job = replace(source.job, plan=None if rounds else plan, versions=versions, forked_from=source.record.id)
+    return replace(job, redacted=history.redacted or job.redacted), steps
 
 
 def _as_far_as(source: StoredRun, task: str) -> Scheduler:
@@ -87,7 +91,7 @@ def _as_far_as(source: StoredRun, task: str) -> Scheduler:
     def outcome(scope: str) -> ResultRow | None:
         return source.history.outcome(scope) if keys.task_of(scope) or scope in known else None
 
-    return Scheduler(source.job, outcome)
+    return Scheduler(source.job, outcome, source.history.begun)
 
 
 def _restate_rounds(plan: Plan, graph: Graph, steps: list[Step], edited: str | None) -> None:

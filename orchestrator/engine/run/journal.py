@@ -24,6 +24,7 @@ class History:
 
     def __init__(self, steps: Iterable[Step] = ()) -> None:
         self.steps: list[Step] = []
+        self.redacted = False
         self.with_files: list[Step] = []
         self._by_key: dict[str, Step] = {}
         self._by_scope: defaultdict[str, list[Step]] = defaultdict(list)
@@ -56,8 +57,14 @@ class History:
             return step.data | {"output": call.data["data"]}
         return step.data
 
+    def begun(self, scope: str) -> int | None:
+        """If a task is on record as having passed its condition: how many items it has."""
+        note = self.find(Kind.NOTE, keys.begun(scope))
+        return note.data["items"] if note else None
+
     def add(self, step: Step) -> None:
         self.steps.append(step)
+        self.redacted |= "redacted" in step.data
         self._by_key[step.key] = step
         self._by_scope[step.scope].append(step)
         self._by_kind[step.kind].append(step)
@@ -86,6 +93,11 @@ class RunJournal(History):
         self.add(step)
         return step
 
+    @property
+    def loses_values(self) -> bool:
+        """Whether a later process may see a placeholder where this one has a value."""
+        return self.redacted or self._redactor.has_redacted
+
     async def commit(self) -> None:
         if self._batch:
             await self._store.committer.wait_for(self._batch)
@@ -101,7 +113,8 @@ class RunJournal(History):
         try:
             steps = await self._stored_after(self._read_up_to)
         except StoreError as error:
-            raise Interrupted(str(error)) from error
+            self.lease.fail(error)
+            raise Interrupted(self.lease.failure) from error
         for step in steps:
             self._read_up_to = max(self._read_up_to, step.seq)
             if step.key not in self._by_key:
@@ -123,7 +136,8 @@ class RunJournal(History):
         try:
             await self._store.write_file(self.lease.run, file)
         except StoreError as error:
-            raise Interrupted(str(error)) from error
+            self.lease.fail(error)
+            raise Interrupted(self.lease.failure) from error
 
     async def read_file(self, file: File) -> File:
         try:
@@ -131,13 +145,12 @@ class RunJournal(History):
         except NotFoundError as error:
             raise ToolError(str(error)) from None
         except StoreError as error:
-            raise Interrupted(str(error)) from error
+            self.lease.fail(error)
+            raise Interrupted(self.lease.failure) from error
 
     async def _stored_after(self, seq: int) -> Sequence[Step]:
         return await self._store.steps(self.lease.run, after=seq)
 
     def _write(self, step: Step[_R], *, contended: bool) -> Step[_R]:
-        self._batch = self._store.committer.add(
-            PendingStep(self.lease, step, self._redactor.dumps(step.data), contended)
-        )
+        self._batch = self._store.committer.add(PendingStep(self.lease, step, self._redactor.dumps(step), contended))
         return step

@@ -124,7 +124,7 @@ class RunMemory:
 
     def _kept(self, value: Json, tokens: int) -> Json:
         """Redacted before it is cut: half a secret would no longer be recognised."""
-        value = self._redactor.clean(value, content=True)
+        value = self._redactor.data(value)
         if fits(dumps(value), tokens):
             return value
         start, note = preview(value, tokens)

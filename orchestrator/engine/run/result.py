@@ -23,6 +23,7 @@ from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.budget_ledger import charges
 from planact.planner.plan import Plan, record_of, shape_of
 from planact.planner.team import Roster
+from planact.roles.human_requests import is_open
 
 
 class TaskStatus(StrEnum):
@@ -93,14 +94,9 @@ def result_record(result: Result) -> JsonObject:
 
 
 def open_requests(history: History, scheduler: Scheduler) -> list[Step[RequestRow]]:
-    """Those that still matter: undecided, and not overtaken by a restart or a reconcile function."""
-    if history.get(keys.CANCEL):
-        return []
+    """Those that still matter, in work that is still due."""
     requests = [
-        step
-        for step in history.of_kind(Kind.REQUEST)
-        if step.scope in scheduler.open_work and not history.get(keys.decision(step.key))
-        if not history.get(step.data.get("call", ""))
+        step for step in history.of_kind(Kind.REQUEST) if step.scope in scheduler.open_work and is_open(history, step)
     ]
     return sorted(requests, key=lambda step: step.key)
 

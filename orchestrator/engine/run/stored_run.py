@@ -64,7 +64,7 @@ class StoredRun:
 
     @cached_property
     def scheduler(self) -> Scheduler:
-        return Scheduler(self.job, self.history.outcome)
+        return Scheduler(self.job, self.history.outcome, self.history.begun)
 
     @cached_property
     def files(self) -> dict[str, File]:
@@ -74,10 +74,11 @@ class StoredRun:
     @cached_property
     def ending(self) -> Ending:
         end = self.history.find(Kind.END, keys.ended(self.record.epoch))
-        if end and self.record.stored_status != "running":
+        fault = self.record.fault or (end.data["reason"] if end and end.data.get("store_fault") else None)
+        if end and not fault and self.record.stored_status != "running":
             return Ending.from_record(end.data, self.scheduler.graph)
         running = self.record.status == "running"
-        reason = "The run is under way." if running else "The process that drove the run stopped. Resume it."
+        reason = "The run is under way." if running else fault or "The process that drove the run stopped. Resume it."
         output = best_answer(self.scheduler.graph, self.scheduler.reviews, typed=self.job.output is not None)
         return Ending(Status.RUNNING if running else Status.INTERRUPTED, reason, output)
 

@@ -8,6 +8,7 @@ import re
 from collections import Counter, defaultdict, deque
 
 from planact.core.data.json import Json, as_text, digest
+from planact.core.redaction import MARK, has_placeholder
 from planact.engine.schedule.graph import FanOutState, Graph, Node
 from planact.planner import references
 from planact.planner.plan import listed_items, sources_besides_list
@@ -17,13 +18,20 @@ FEW = 4
 _NAMED = 10
 
 
-def expand(graph: Graph, node: Node, state: FanOutState, limit: int) -> list[Node]:
-    """Give a fan-out its items. Returns the nodes that no longer wait for anything. Raises Unresolved."""
+def expand(graph: Graph, node: Node, state: FanOutState, limit: int, recorded: int | None) -> list[Node]:
+    """Give a fan-out its items. Returns the nodes that no longer wait for anything. Raises Unresolved.
+
+    `recorded` is how many it had in an earlier process, which counts if the list has since been lost to redaction.
+    """
     path = node.task.for_each or ""
     if node.upstream and node.upstream.children is not None:
         items: Json = [None] * len(node.upstream.children)  # each is known once its upstream item has ended
     elif (items := listed_items(node.task)) is None:
         items = references.records(references.follow(path, graph.lookup(node)), path)
+    if items == MARK:
+        if recorded is None:
+            raise references.Unresolved(f"The list {path} was redacted before it was stored.")
+        items = [MARK] * recorded
     if not isinstance(items, list):
         lists = [name for name in items if isinstance(items[name], list)] if isinstance(items, dict) else []
         cure = f"; did you mean {path}.{lists[0]}?" if lists else ""
@@ -38,6 +46,7 @@ def expand(graph: Graph, node: Node, state: FanOutState, limit: int) -> list[Nod
     state.read = {other.task.id: other.scope for other in shared_sources(graph, node)}
     if (old := state.replaces) and old.fan and _may_keep_items(old, node, old.fan.read, state.read):
         _match_items(old, node)
+        graph.keepers |= {item.kept: item for item in node.children or () if item.kept}
     state.replaces = None
     return unblocked
 
@@ -111,7 +120,7 @@ def _match_items(old: Node, new: Node) -> None:
     """By value and not by place, since the list may have changed. Equal items are counted, not merged."""
     finished: defaultdict[str, deque[Node]] = defaultdict(deque)
     for item in old.children or ():
-        if item.status == "succeeded":
+        if item.status == "succeeded" and (item.upstream or not has_placeholder(item.item)):
             finished[_identity(item)].append(item)
     for item in new.children or ():
         if same := finished.get(_identity(item)):

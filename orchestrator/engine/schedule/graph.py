@@ -87,6 +87,8 @@ class FanOutState:
 class Graph:
     def __init__(self, inputs: JsonObject, first_versions: Mapping[str, int], *, item_by_item: bool = True) -> None:
         self.nodes: dict[str, Node] = {}
+        self.keepers: dict[str, Node] = {}
+        """By the scope of an item that a revision did not redo: the latest item to keep its work."""
         self.retired: set[str] = set()
         """The scopes that a repair or a revision has replaced."""
         self.versions = {name: version - 1 for name, version in first_versions.items()}
@@ -99,7 +101,7 @@ class Graph:
 
     def scopes(self) -> frozenset[str]:
         """Of every attempt at every task so far."""
-        return frozenset(self.retired | {node.scope for node in self.nodes.values()})
+        return frozenset(self.retired.union(self.keepers, (node.scope for node in self.nodes.values())))
 
     def plan(self) -> Plan:
         return self.adopted.model_copy(update={"tasks": [node.task for node in self.in_order() if not node.parent]})
@@ -122,7 +124,8 @@ class Graph:
                     child.order, self.nodes[child.task.id] = (positions[name], index), child
             else:
                 fresh.append(self._add(task, order, old))
-        self.retired |= {node.scope for name, node in before.items() if self.nodes.get(name) is not node}
+        replaced = [node for name, node in before.items() if self.nodes.get(name) is not node]
+        self.retired |= {scope for node in replaced for scope in (node.scope, node.kept) if scope}
         for node in fresh:
             self._link(node)
         for node in reversed(fresh):

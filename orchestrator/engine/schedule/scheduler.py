@@ -5,17 +5,17 @@ state. Nothing here depends on the order in which outcomes arrive.
 """
 
 import heapq
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Container
 from dataclasses import dataclass
 from itertools import count
 from typing import Literal
 
-from planact.core.data.json import Json, as_text, digest
+from planact.core.data.json import Json, digest
 from planact.core.journal import keys
 from planact.core.journal.keys import WorkKind
 from planact.core.journal.rows import PlanOutcome, ResultRow
-from planact.core.redaction import MARK
+from planact.core.redaction import has_placeholder
 from planact.engine.job import Job
 from planact.engine.schedule import fan_out
 from planact.engine.schedule.graph import Graph, Node
@@ -46,7 +46,10 @@ class Work:
 
 
 class Scheduler:
-    def __init__(self, job: Job, recorded: Callable[[str], ResultRow | None]) -> None:
+    def __init__(
+        self, job: Job, recorded: Callable[[str], ResultRow | None], began: Callable[[str], int | None]
+    ) -> None:
+        """`recorded` gives a scope's outcome, and `began` what an earlier process had in `begun`."""
         self.job, self._typed = job, job.output is not None
         self.graph = Graph(job.inputs, job.versions, item_by_item=job.item_by_item)
         self.ending: Ending | None = None
@@ -54,6 +57,10 @@ class Scheduler:
         """All that is due and has no outcome yet, by scope."""
         self.derived: list[tuple[str, ResultRow]] = []
         """Outcomes that took no work, such as skips, for the driver to record."""
+        self.begun: list[tuple[str, int]] = []
+        """Tasks whose condition held or whose list was read, with the number of items, for the driver to record."""
+        self.written: defaultdict[str, list[tuple[str, Task]]] = defaultdict(list)
+        """By id: each form that a task was given, with the scope that gave it."""
         self.plans: list[tuple[str, Plan]] = []
         """Each version of the plan, with the scope that began it. Only redoing work makes a new version."""
         self.rounds: list[tuple[str, ResultRow]] = []
@@ -67,7 +74,7 @@ class Scheduler:
         self.answer: ResultRow | None = None
         """What came of the current plan's `answer`."""
         self._answers, self._round_numbers = count(1), count(1)
-        self._recorded = recorded
+        self._recorded, self._began = recorded, began
         self._due: deque[Work] = deque()
         self._unblocked: deque[Node] = deque()
         self._ready: list[tuple[float, int, Work]] = []
@@ -102,6 +109,14 @@ class Scheduler:
         before = node.sees or () if node.direct else ()
         seen = {other.scope for other in before if other.direct and other.status == "succeeded"}
         return self.reviewed_scopes.difference(seen) if seen else self.reviewed_scopes
+
+    def changes_in(self, plan: Plan) -> list[str]:
+        """The ids of the tasks that a revision adds, changes or removes. None, if the plan has been tried already."""
+        now = self.graph.plan()
+        if _substance(plan) in {_substance(earlier) for earlier in (now, *(p for _, p in self.plans))}:
+            return []
+        old, new = ({task.id: task for task in each.tasks} for each in (now, plan))
+        return [name for name in old | new if old.get(name) != new.get(name)]
 
     def take(self) -> Work:
         """The ready work with the longest path ahead of it."""
@@ -189,7 +204,7 @@ class Scheduler:
         elif "calls" in outcome:
             self._add_round(scope, outcome)
         else:
-            self._adopt(scope, self._plan_in(outcome))
+            self._adopt(scope, self.plan_in(outcome))
 
     def _denied(self, scope: str, outcome: ResultRow) -> None:
         self.denials.append(outcome)
@@ -223,14 +238,16 @@ class Scheduler:
         if "plan" not in outcome or "denied" in outcome:
             self.ending = after_review(self.graph, self.answers, typed=self._typed)
             return
-        plan = self._plan_in(outcome)
-        if _substance(plan) in {_substance(earlier) for earlier in (self.graph.plan(), *(p for _, p in self.plans))}:
+        plan = self.plan_in(outcome)
+        # Redaction can make two tasks look alike or apart, so the review has recorded which ones differ.
+        if not (changed := set(outcome["changed"] if "changed" in outcome else self.changes_in(plan))):
             self.ending = after_review(self.graph, self.answers, typed=self._typed, repeated=True)
             return
         self.reviewed_scopes = self.graph.scopes()
-        self._adopt(scope, plan)
+        tasks = [task if task.id in changed else self.graph.nodes[task.id].task for task in plan.tasks]
+        self._adopt(scope, plan.model_copy(update={"tasks": tasks}), again=changed)
 
-    def _plan_in(self, outcome: PlanOutcome) -> Plan:
+    def plan_in(self, outcome: PlanOutcome) -> Plan:
         """With the Python types that the user's own tasks have, of which the record keeps only the schema."""
         plan = Plan.model_validate(outcome["plan"])
         own = {task.id: task for task in self.job.plan.tasks} if self.job.plan else {}
@@ -247,6 +264,7 @@ class Scheduler:
         fresh = self.graph.adopt(plan, again)
         for node in fresh:
             node.source = scope
+            self.written[node.task.id].append((scope, node.task))
         self._enter(fresh)
         return fresh
 
@@ -283,18 +301,26 @@ class Scheduler:
             node.item = fan_out.item_from(node.upstream, node.parent.task.for_each or "")
         if task.when and not (node.fan and _tests_item(task)) and not self._holds(task.when, node):
             self._derive(node, "skipped")
-        elif node.fan:
-            self._unblocked += fan_out.expand(self.graph, node, node.fan, self.job.limits.fan_out)
+            return
+        if node.fan:
+            limit = self.job.limits.fan_out
+            self._unblocked += fan_out.expand(self.graph, node, node.fan, limit, self._began(node.scope))
         elif node.kept:
             self.graph.retired.discard(node.kept)
             self._derive(node, "succeeded")
         else:
             self._due.append(Work(WorkKind.TASK, node.scope, node))
+        if node.fan or task.when:
+            self.begun.append((node.scope, len(node.children or ())))
 
     def _holds(self, condition: Condition, node: Node) -> bool:
         """After a resume the value may be gone to redaction. Then only the record of what followed can tell."""
         lookup = self.graph.lookup(node)
-        if not any(MARK in as_text(references.follow(path, lookup)) for path in paths_tested(condition)):
+        if self._began(node.scope) is not None:
+            return True
+        if not has_placeholder(
+            [condition.value, *(references.follow(path, lookup) for path in paths_tested(condition))]
+        ):
             return holds(condition, lookup)
         if (outcome := self._recorded(node.scope)) is None or outcome.get("error") == _REDACTED:
             raise references.Unresolved(_REDACTED)

@@ -3,19 +3,22 @@
 from functools import cached_property, lru_cache, partial
 from operator import attrgetter
 
-from planact.core.data.json import Json, dumps
+from planact.core.data.json import Json, dumps, jsonable
 from planact.core.data.schema import Shape
 from planact.core.journal import keys
 from planact.core.journal.steps import Kind
 from planact.core.llm.model import Model
+from planact.core.redaction import Redact, has_placeholder
 from planact.core.workspace import View
 from planact.engine.job import JobCode
 from planact.engine.run.journal import RunJournal
 from planact.engine.runtime import Engine
 from planact.engine.schedule.graph import Node, outputs_by_scope
 from planact.engine.schedule.scheduler import Scheduler
+from planact.engine.work.earlier_work import is_spoken_for
 from planact.planner.coordinator.offer import Offer, offer_for
 from planact.reflection.checks import as_checks_of_answer, check_output, checks_of_answers
+from planact.roles.tools.approvals import Approvals
 from planact.roles.tools.context import Call
 from planact.roles.tools.effects import EarlierEffects
 from planact.roles.work_context import Gateway, RunContext, WorkContext
@@ -40,7 +43,8 @@ class Environment:
             policy=self.config.policy,
             result_filter=self.config.result_filter,
             questions=self.job.questions,
-            redacts=bool(self.config.redact.values or self.config.redact.fields),
+            approvals=Approvals(journal),
+            redacts=lambda: journal.redacted or self._began_with_placeholders,
         )
         self._effects = lru_cache(maxsize=4)(partial(EarlierEffects, journal))
 
@@ -56,7 +60,10 @@ class Environment:
         if node and (attempts := node.attempts if scope == node.scope else (*node.attempts, node.scope)):
             earlier = earlier.union(attempts)
         view = View(self.journal, scope, self.job.inputs, visible, graph.retired, self.job.files, node and node.item)
-        return WorkContext(self._run, scope, node.task.id if node else None, view, partial(self._effects, earlier))
+        spoken_for = partial(is_spoken_for, self.scheduler, self.journal, node)
+        return WorkContext(
+            self._run, scope, node.task.id if node else None, view, partial(self._effects, earlier), spoken_for
+        )
 
     def model(self, choice: Model | str | None) -> Model:
         return self._engine.model_for(choice, self._code.model)
@@ -97,11 +104,22 @@ class Environment:
         validators += as_checks_of_answer(own, calls) if own else []
         return await check_output(value, self.output, validators, calls)
 
+    @cached_property
+    def _began_with_placeholders(self) -> bool:
+        """Memories and a conversation's history can bring them in from other runs."""
+        if self.config.redact != Redact() or self.job.redacted:
+            return True
+        if self.job.redacted is None and self._engine.secrets(self._code.model):  # the first release marked no record
+            return True
+        return any(has_placeholder(step.data) for step in self.journal.of_kind(Kind.RECALL))
+
     def _all_calls(self) -> list[Call]:
+        """Each once, however often it was tried. They are copies, which a validator may change."""
+        intents = {keys.call_of(step.key): step.data for step in self.journal.of_kind(Kind.CALL)}
         calls = []
-        for step in sorted(self.journal.of_kind(Kind.CALL), key=lambda step: step.key):
-            result = self.journal.find(Kind.TOOL, keys.call_of(step.key))
-            if result and step.scope not in self.graph.retired:
+        for key in sorted(intents):
+            if (result := self.journal.find(Kind.TOOL, key)) and result.scope not in self.graph.retired:
                 row = result.data
-                calls.append(Call(row["tool"], step.data["arguments"], row["ok"], row.get("data", row.get("error"))))
+                arguments, value = jsonable([intents[key]["arguments"], row.get("error", row.get("data"))])
+                calls.append(Call(row["tool"], arguments, row["ok"], value))
         return calls

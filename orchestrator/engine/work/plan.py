@@ -18,7 +18,7 @@ from planact.planner.pages import add_denials, goal_page
 from planact.planner.patch import patched
 from planact.planner.plan import Plan, record_of
 from planact.roles.agent.loop import Agent, AgentInput
-from planact.roles.human_requests import ask_person
+from planact.roles.human_requests import ask_about_plan
 from planact.roles.tools.workspace_tools import READING_TOOLS
 from planact.roles.work_context import PROSE, Failure, WorkContext
 
@@ -43,9 +43,7 @@ def approved(env: Environment, scope: str, plan: JsonObject) -> PlanOutcome:
     """The plan, once a person has seen it if the job asks for that."""
     if not env.job.review_plan:
         return {"plan": plan}
-    decision = ask_person(
-        env.journal, keys.plan_approval(scope), "plan", {"arguments": plan, "message": "Run this plan?"}
-    )
+    decision = ask_about_plan(env.journal, scope, plan)
     if decision["choice"] == "deny":
         return {"plan": plan, "denied": decision.get("reason", "")}
     return {"plan": decision.get("arguments", plan)}

@@ -39,7 +39,10 @@ async def perform_review(env: Environment, scope: str) -> ReviewOutcome:
     outcome = await review(unit, model, page, answer, reviser, tools=READING_TOOLS if cut or unit.view.files() else ())
     if "gap" in draft and outcome["verdict"] == "accept":
         outcome["gap"] = draft["gap"]
-    return {**outcome, **approved(env, scope, outcome["plan"])} if "plan" in outcome else outcome
+    if "plan" in outcome:
+        outcome = {**outcome, **approved(env, scope, outcome["plan"])}
+        outcome["changed"] = env.scheduler.changes_in(env.scheduler.plan_in(outcome))
+    return outcome
 
 
 async def _draft(env: Environment) -> RoundOutcome:

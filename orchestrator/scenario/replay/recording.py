@@ -7,7 +7,7 @@ times or ids, and each shows only the lines of the prompt that were new: the sam
 import json
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
@@ -27,7 +27,7 @@ from planact.core.llm.serialization import reply_from
 from planact.core.redaction import MARK, Redact, Redactor
 from planact.engine.run.journal import History
 from planact.roles.tools.tool import Effect
-from planact.roles.tools.workspace_tools import RESERVED_NAMES
+from planact.roles.tools.workspace_tools import RESERVED_NAMES, write_artifact
 from planact.scenario.file.yaml_source import read_text, save
 
 FORMAT = 2
@@ -83,6 +83,8 @@ class ToolResult(_Entry):
     artifacts: JsonObject = Field(default_factory=dict)
     files: list[JsonObject] = Field(default_factory=list)
     """References to those in `returns` and `artifacts`."""
+    versions: dict[str, int] = Field(default_factory=dict)
+    """Of those artifacts that other tasks wrote too. Which came first was a matter of timing."""
 
 
 class Binding(_Entry):
@@ -236,8 +238,12 @@ def _refusals(history: History) -> dict[str, list[RecordedError]]:
 
 def _results(history: History) -> dict[str, ToolResult]:
     artifacts: dict[str, JsonObject] = defaultdict(dict)
+    versions: dict[str, dict[str, int]] = defaultdict(dict)
+    contested = _contested(history)
     for step in history.of_kind(Kind.ARTIFACT):
-        artifacts[keys.call_of_origin(step.data["origin"])][step.data["name"]] = step.data["content"]
+        call, name = keys.call_of_origin(step.data["origin"]), step.data["name"]
+        artifacts[call][name] = step.data["content"]
+        versions[call] |= {name: step.data["version"]} if name in contested else {}
     files: dict[str, list[JsonObject]] = defaultdict(list)
     for made in history.with_files:
         files[keys.call_of_origin(made.data["origin"]) if made.kind is Kind.ARTIFACT else made.key] += made.data[
@@ -246,7 +252,10 @@ def _results(history: History) -> dict[str, ToolResult]:
     results = {}
     for intent in sorted(history.of_kind(Kind.CALL), key=lambda step: in_order(step.key)):
         key, tool = keys.call_of(intent.key), intent.data["tool"]
-        if tool in RESERVED_NAMES:
+        arguments = intent.data["arguments"]
+        # The workspace's own tools run again in a replay, unless what they give depends on which task came first.
+        raced = arguments.get("from_any_task") or (tool == write_artifact.name and arguments["name"] in contested)
+        if tool in RESERVED_NAMES and not raced:
             continue
         outcome = result.data if (result := history.get(key)) else {}
         results[key] = ToolResult(
@@ -258,13 +267,22 @@ def _results(history: History) -> dict[str, ToolResult]:
             withheld=intent.data["effect"] == "write" and bool(outcome.get("withheld")),
             artifacts=artifacts.get(key, {}),
             files=files.get(key, []),
+            versions=versions.get(key, {}),
         )
     return results
+
+
+def _contested(history: History) -> set[str]:
+    """The names of the artifacts that more than one task wrote, or tried to."""
+    calls = [step for step in history.of_kind(Kind.CALL) if step.data["tool"] == write_artifact.name]
+    writers = {(step.data["arguments"]["name"], step.scope) for step in calls}
+    writers |= {(step.data["name"], step.data["scope"]) for step in history.of_kind(Kind.ARTIFACT)}
+    return {name for name, count in Counter(name for name, _ in writers).items() if count > 1}
 
 
 def without_secrets(value: Json, redact: Redact | None = None) -> Json:
     """The store lacks the models' keys already. A recording gets committed, so the environment's others go too."""
     values = [text for name, text in os.environ.items() if _SECRET_NAME.search(name) and len(text) >= _SHORTEST_SECRET]
     redact = replace(redact, values=[*redact.values, *values]) if redact else Redact(values=values)
-    cleaned = Redactor(redact).clean(value, content=True) if redact.values or redact.fields else value
+    cleaned = Redactor(redact).data(value) if redact.values or redact.fields else value
     return loads(dumps(cleaned).replace(MARK, STAND_IN))

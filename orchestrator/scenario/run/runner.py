@@ -77,7 +77,10 @@ class ScenarioRunner:
             stored = await StoredRun.load(engine.store, launch.run_id)
             requests = open_requests(stored.history, stored.scheduler) if result.status is Status.WAITING else []
             if self._crashed or not any([await self._decide(orchestrator, launch.run_id, step) for step in requests]):
-                unused = sorted(set(range(len(self._scenario.spec.decisions))) - self._decided)
+                # The first release also asked about a call that then got an earlier result.
+                reused = {step.data["tool"] for step in stored.history.of_kind(Kind.TOOL) if step.data.get("reused")}
+                undecided = {n: d for n, d in enumerate(self._scenario.spec.decisions) if n not in self._decided}
+                unused = [n for n, d in undecided.items() if not (reused and d.tool in (None, *reused))]
                 return Ended(result, stored, unused, engine.config, await stored.read_files(engine.store, given=False))
             launch = Launch(launch.run_id, code=launch.code)
 

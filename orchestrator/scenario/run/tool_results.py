@@ -61,9 +61,10 @@ class ToolResults:
                     returns, files = to_json(with_files(self.scenario, stub.returns))
                 context.workspace.hold(files)
                 return returns
-        if tool.name in RESERVED_NAMES or (spec and spec.real):
+        recorded = self._recorded(key, tool, arguments)
+        if (tool.name in RESERVED_NAMES and (self.live or not recorded)) or (spec and spec.real):
             return await proceed()
-        if (recorded := self._recorded(key, tool, arguments)) is not None:
+        if recorded is not None:
             return await self._replay(recorded, context)
         where, call_text = self.scenario.where("tools", tool.name), f"{tool.name}({shown(arguments)})"
         if spec and spec.stubs:
@@ -94,7 +95,10 @@ class ToolResults:
         with self._files_at_hand(context.key):
             context.workspace.hold([recorded_file(self.scenario.files_folder, file) for file in recorded.files])
         for name, content in recorded.artifacts.items():
-            await context.workspace.write(name, content)
+            if name in recorded.versions and not self.live:
+                await context.workspace.restore(name, content, recorded.versions[name])
+            else:
+                await context.workspace.write(name, content)
         if recorded.cut_short:
             raise TimeoutError
         if recorded.error is not None:

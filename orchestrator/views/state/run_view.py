@@ -31,7 +31,7 @@ class RunView:
     def __init__(self, stored: StoredRun) -> None:
         self.job, self.history, self.clock, self.usage = stored.job, History(), Clock(), Usage()
         self.stored = replace(stored, history=self.history)
-        self.scheduler = Scheduler(stored.job, lambda scope: None)
+        self.scheduler = Scheduler(stored.job, lambda scope: None, stored.history.begun)
         self.ended: dict[str, str] = {}
         """By task: how its latest attempt turned out. A fan-out is `gathered`, so that no failure counts twice."""
         self._by_scope: dict[str, WorkView] = {}
@@ -100,7 +100,11 @@ class RunView:
     @property
     def warnings(self) -> list[Step[NoteRow]]:
         """About the run as a whole."""
-        return [step for step in self.history.of_kind(Kind.NOTE) if keys.parse(step.key).kind is None]
+        return [
+            step
+            for step in self.history.of_kind(Kind.NOTE)
+            if keys.parse(step.key).kind is None and "call" not in step.data
+        ]
 
     @property
     def work(self) -> list[WorkView]:

@@ -80,19 +80,23 @@ class ServerTools(Toolset):
             except Unreachable as error:
                 raise ToolError(f"The MCP server {self.name!r} is down, so the call was not made.") from error
             try:
-                return value_of(await client.call_tool(entry.name, arguments))
+                result = await client.call_tool(entry.name, arguments)
             except Refused as error:
                 raise ToolError(f"The MCP server {self.name!r} refused the call: {error}") from error
             except SessionNotFoundError:
                 connection.drop(client)
                 raise
-            except MCPError as error:
-                if error.code != types.CONNECTION_CLOSED:
-                    raise ToolError(f"The MCP server {self.name!r} answered: {cause_of(error)}") from error
-                connection.drop(client)
-                doubt = "" if reads else " The call may or may not have taken effect: check before repeating it."
-                kind = ToolError if reads else CutShort
-                raise kind(f"The MCP server {self.name!r} stopped before it answered.{doubt}") from error
+            except Exception as error:  # a gateway's 504, or a result that misses its schema, comes after the work
+                code = error.code if isinstance(error, MCPError) else None
+                said = f"answered: {cause_of(error).rstrip('.')}"
+                if code == types.CONNECTION_CLOSED:
+                    connection.drop(client)
+                    said = "stopped before it answered"
+                if reads or code in (types.METHOD_NOT_FOUND, types.INVALID_PARAMS):
+                    raise ToolError(f"The MCP server {self.name!r} {said}.") from error
+                doubt = "The call may or may not have taken effect: check before repeating it."
+                raise CutShort(f"The MCP server {self.name!r} {said}. {doubt}") from error
+            return value_of(result)
 
         return Tool.from_schema(
             entry.name,

@@ -1,0 +1,79 @@
+"""A person's say over a call. It is bound to the call that they saw, and no later change to the tool undoes it."""
+
+import logging
+
+from planact.core.data.json import JsonObject, jsonable
+from planact.core.journal import keys
+from planact.core.journal.rows import Asked, DecisionRow, KnownCall, RequestRow
+from planact.core.journal.steps import Journal, Kind, Step, Steps
+from planact.roles.human_requests import approvals_of, ask_for_approval
+from planact.roles.tools.call_user_code import call
+from planact.roles.tools.identity import CallIndex, Identity
+from planact.roles.tools.tool import Tool
+
+logger = logging.getLogger("planact.tools")
+
+
+class Approvals:
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._refused = CallIndex[KnownCall]()
+        self._decisions_seen = -1
+
+    async def decision_on(self, tool: Tool, key: str, arguments: JsonObject, identity: Identity) -> DecisionRow | None:
+        """None if the call needs no approval. Raises Waiting until a person has decided."""
+        journal = self._journal
+        if not (self.were_asked(key) or self._was_refused(identity) or await _tool_asks(tool, arguments)):
+            return None
+
+        def shows_this_call(request: Step[RequestRow]) -> bool:
+            # A changed default makes an approval void, but not a denial.
+            decision = journal.find(Kind.DECISION, keys.decision(request.key))
+            if decision and decision.data["choice"] == "deny" and request.data.get("given") == identity.given:
+                return True
+            return keys.digest_in(request.key) in identity.digests(request.data["arguments"])
+
+        message = f"Allow this call of {tool.name}?"
+        details = Asked(tool=tool.name, arguments=arguments, message=message, call=key, given=identity.given)
+        return ask_for_approval(journal, keys.call_approval(key, identity.digest), "approval", details, shows_this_call)
+
+    def were_asked(self, call: str) -> bool:
+        return bool(approvals_of(self._journal, call))
+
+    def _was_refused(self, identity: Identity) -> bool:
+        """Anywhere in the run: the same call may come again from a later turn, a repair, a revision or a restart."""
+        if (decisions := len(self._journal.of_kind(Kind.DECISION))) > self._decisions_seen:
+            for refused in refused_calls(self._journal, max(self._decisions_seen, 0)):
+                self._refused.add(refused)
+            self._decisions_seen = decisions
+        return bool(self._refused.find(identity))
+
+
+def refused_calls(journal: Steps, after: int = 0) -> list[KnownCall]:
+    """Those that a person denied, or allowed only with other arguments. `after` skips that many decisions."""
+    refused = [] if after else [call for fork in journal.of_kind(Kind.FORK) for call in fork.data.get("refused", ())]
+    for decision in journal.of_kind(Kind.DECISION)[after:]:
+        request = journal.find(Kind.REQUEST, keys.request_decided(decision.key))
+        if request and (digest := keys.digest_in(request.key)):
+            row = request.data
+            if (
+                decision.data["choice"] == "deny"
+                or decision.data.get("arguments", row["arguments"]) != row["arguments"]
+            ):
+                given = row.get("given", digest)
+                refused.append(
+                    KnownCall(
+                        call=row["call"], tool=row["tool"], arguments=row["arguments"], digest=digest, given=given
+                    )
+                )
+    return refused
+
+
+async def _tool_asks(tool: Tool, arguments: JsonObject) -> bool:
+    if not callable(tool.approval):
+        return tool.approval
+    try:
+        return bool(await call(tool.approval, jsonable(arguments)))
+    except Exception:
+        logger.exception("The approval predicate of %s failed, so a person is asked", tool.name)
+        return True
