@@ -1,0 +1,89 @@
+"""The world outside planact: the payments that really happened, and what a person saw and allowed."""
+
+import asyncio
+import random
+from collections import Counter
+
+from planact import ToolError
+
+NAMES = ["anna", "bert", "cleo", "dave"]
+CENTS = 500
+
+
+def broken_at_the_second_server():
+    error = ConnectionResetError()
+    error.__context__ = ConnectionRefusedError()
+    return error
+
+
+class GatewayError(Exception):
+    status_code = 504
+
+
+# What the first payment to an account can meet: whether it lands, and the error that the tool then raises.
+MISHAPS = {
+    "declined": (False, lambda: ToolError("try later")),
+    "refused": (False, ConnectionRefusedError),
+    "timeout": (True, TimeoutError),
+    "failover": (True, broken_at_the_second_server),
+    "gateway": (True, GatewayError),
+}
+
+
+class Bank:
+    def __init__(self, job):
+        self.job = job
+        self.random = random.Random(job.seed)
+        self.violations = []
+        self.paid = Counter()
+        self.meant = Counter()
+        """The most that any one list has asked for."""
+        self.repeats = Counter()
+        """How often a person asked for a payment to be made again."""
+        self.vouched = Counter()
+        """How often a person said that a payment had been made."""
+        self.approved = Counter()
+        self.refused = set()
+        self.tasks_seen = set()
+        self.model_calls = self.tokens = 0
+        self._mishaps = dict(job.mishaps)
+
+    def check(self, holds, violation):
+        """Noted, and not raised: planact would take an exception for the tool's own failure."""
+        if not holds:
+            self.violations.append(violation)
+
+    async def pause(self):
+        """Shuffles the order in which tasks finish."""
+        for _ in range(self.random.choice([0, 0, 3, 20])):
+            await asyncio.sleep(0)
+
+    async def called(self, context, *arguments):
+        self.check("[redacted]" not in repr(arguments), f"{context.tool} got a placeholder: {arguments}")
+        seen = context.task.partition("[")[0] in self.tasks_seen
+        self.check(seen or not self.job.review_plan, f"task {context.task} ran, and was in no approved plan")
+        await self.pause()
+
+    async def list_payees(self, context, version):
+        await self.called(context)
+        self.meant |= Counter(self.job.lists[version])
+        return {"payees": self.job.lists[version], "open": "open today"}
+
+    async def pay(self, context, name, cents, currency, *, gated):
+        await self.called(context, name)
+        if name == self.job.closed:
+            raise ToolError("the account is closed")
+        lands, error = MISHAPS.get(self._mishaps.pop(name, None), (True, None))
+        if lands:
+            self.paid[name] += 1
+            self.check(self.paid[name] <= self.meant[name] + self.repeats[name], f"{name} was paid once too often")
+            if gated or name in self.refused:
+                # An approval from before the tool had a currency still stands.
+                shown = (name, cents, currency if self.approved[name, cents, currency] > 0 else None)
+                self.approved[shown] -= 1
+                allowed = self.approved[shown] + self.repeats[name] >= 0
+                self.check(allowed, f"{name} was paid {cents} {currency}, which nobody approved")
+        await self.pause()
+        if error:
+            raise error()
+        return "paid"

@@ -1,0 +1,164 @@
+"""The versions of the team that a run may meet, all on one database, and the faults of that database."""
+
+import asyncio
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+from planact import Orchestrator, Redact, Role, StoreError, ToolContext, tool
+from planact.api.orchestrator import runtime_of
+from planact.stores import owners
+from planact.testing import FunctionModel
+
+
+@dataclass(frozen=True)
+class Version:
+    approval: bool = False
+    currency: str | None = None
+    """The default of a parameter that `pay` gained."""
+    instructions: str = ""
+    lister: str = "list_payees"
+    redact: Redact = field(default_factory=Redact)
+    key: str | None = None
+    """The model's. Like the redacted values, it also occurs in the data and in the plan."""
+
+
+VERSIONS = {
+    "plain": Version(),
+    "gated": Version(approval=True),
+    "gated, with a currency": Version(approval=True, currency="usd", instructions="Be brief."),
+    "another currency": Version(currency="eur"),
+    "a tool renamed": Version(approval=True, lister="payees"),
+    "fields redacted": Version(approval=True, redact=Redact(fields=["payees", "open", "id"])),
+    "values redacted": Version(redact=Redact(values=["dave", "payees", "today"])),
+    "a dummy key": Version(approval=True, key="anna"),
+}
+
+
+@cache
+def clerk(name):
+    version = VERSIONS[name]
+
+    async def list_payees(context: ToolContext, version: int):
+        return await context.deps.bank.list_payees(context, version)
+
+    async def balance(context: ToolContext):
+        await context.deps.bank.called(context)
+
+    async def find(context: ToolContext, name: str):
+        await context.deps.bank.called(context, name)
+        return {"account": name}
+
+    async def pay(context: ToolContext, name: str, cents: int):
+        return await context.deps.bank.pay(context, name, cents, None, gated=version.approval)
+
+    async def pay_in(context: ToolContext, name: str, cents: int, currency: str = version.currency):
+        return await context.deps.bank.pay(context, name, cents, currency, gated=version.approval)
+
+    tools = [
+        tool(list_payees, name=version.lister, effect="read"),
+        tool(balance, effect="read"),
+        tool(find, effect="read"),
+        tool(pay_in if version.currency else pay, name="pay", approval=version.approval),
+    ]
+    return Role("clerk", "Pays people.", instructions=version.instructions, tools=tools)
+
+
+PLAIN, GATED = clerk("plain"), clerk("gated")  # by name, for scenario files
+
+
+@dataclass
+class Fault:
+    kind: str
+    """A `crash` of the process, a write that is `lost`, one that lands `unconfirmed`, an `outage` of all writes until
+    the run has stopped, a `cancel` from outside, or an `interrupt` of the caller."""
+    after: int
+    """The number of steps that are still written."""
+    run_id: str = ""
+    caller: asyncio.Task | None = None
+    struck: bool = False
+
+
+class Deployments:
+    """Each version is an open orchestrator, as a server would be. They outlast a history, which makes one cheap."""
+
+    def __init__(self, db):
+        self.db, self.bank, self.fault = db, None, None
+        self.run = (runner := asyncio.Runner()).run
+        self._runner, self._stack, self._open, self.pending = runner, AsyncExitStack(), {}, []
+
+    def __enter__(self):
+        self._poll, owners.POLL_SECONDS = owners.POLL_SECONDS, 0.02
+        return self
+
+    def __exit__(self, *_):
+        self.run(self._stack.aclose())
+        self._runner.close()
+        owners.POLL_SECONDS = self._poll
+
+    async def get(self, name):
+        if name not in self._open:
+            model = _Model(self)
+            model.secrets = tuple(filter(None, [VERSIONS[name].key]))
+            orchestrator = Orchestrator(model, [clerk(name)], db=self.db, deps=self, redact=VERSIONS[name].redact)
+            self._open[name] = await self._stack.enter_async_context(orchestrator)
+            self._add_faults(orchestrator, await self.store(name))
+        return self._open[name]
+
+    async def store(self, name):
+        async with runtime_of(await self.get(name)).open() as runtime:
+            return runtime.engine.store
+
+    def _add_faults(self, orchestrator, store):
+        insert, query = store.committer._insert, store.query
+
+        def is_down():
+            return self.fault and self.fault.struck and self.fault.kind == "outage"
+
+        async def faulty_query(sql, parameters=()):
+            if is_down() and not sql.startswith("SELECT"):
+                raise StoreError("The disk is full.")
+            return await query(sql, parameters)
+
+        async def faulty_insert(rows):
+            if is_down():
+                raise StoreError("The disk is full.")
+            if (fault := self.fault) is None or fault.struck:
+                return await insert(rows)
+            kept, fault.after = rows[: fault.after], fault.after - len(rows)
+            if fault.after >= 0:
+                return await insert(rows)
+            fault.struck = True
+            if fault.kind == "crash":
+                stored = await insert(kept) if kept else {}
+                await store.disown(fault.run_id)
+                return stored
+            if fault.kind == "cancel":
+                self.pending.append(asyncio.create_task(orchestrator.cancel(fault.run_id)))
+            elif fault.kind == "interrupt":
+                fault.caller.cancel()
+            else:
+                if fault.kind == "unconfirmed":
+                    await insert(rows)
+                raise StoreError("The disk is full.")
+            return await insert(rows)
+
+        store.committer._insert, store.query = faulty_insert, faulty_query
+
+
+class _Model(FunctionModel):
+    secrets = ()
+
+    def __init__(self, deployments):
+        super().__init__(lambda request: deployments.bank.job.reply(request))
+        self._deployments = deployments
+
+    async def complete(self, request):
+        bank = self._deployments.bank
+        bank.model_calls += 1
+        await bank.pause()
+        read = sum(len(message.content) for message in request.messages) // 5
+        reply = replace(await super().complete(request), input_tokens=read, output_tokens=10)
+        bank.tokens += reply.input_tokens + reply.output_tokens
+        self.requests.clear()
+        return reply

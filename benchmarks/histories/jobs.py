@@ -1,0 +1,154 @@
+"""The jobs that are drawn, and the scripted model that works on them from what its requests hold."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from hypothesis import strategies as st
+
+from benchmarks.histories.bank import CENTS, MISHAPS, NAMES
+from planact import Condition, Plan, Task
+from planact.testing import accept, call, plan, revise
+
+OPEN = Condition(ref="staff.open", op="contains", value="today")
+
+
+def _direct(name, payee, **fields):
+    return Task(id=name, tool="pay", arguments={"name": payee, "cents": CENTS}, after=["staff"], **fields)
+
+
+def _clerk(name, payees, **fields):
+    return Task(id=name, role="clerk", instruction=f"Pay <{payees}>.", after=["staff"], **fields)
+
+
+# The ways to pay a list of n. A revision may go from any of them to any other.
+SHAPES = {
+    "fan-out": lambda name, n: [_direct(name, "${item}", for_each="staff.payees")],
+    "tolerant fan-out": lambda name, n: [_direct(name, "${item}", for_each="staff.payees", tolerate=1)],
+    "conditional fan-out": lambda name, n: [_direct(name, "${item}", for_each="staff.payees", when=OPEN)],
+    "agent each": lambda name, n: [_clerk(name, "${item}", for_each="staff.payees")],
+    "one agent": lambda name, n: [_clerk(name, "${staff.payees}", when=OPEN)],
+    "stages": lambda name, n: [
+        Task(id=f"{name}_found", tool="find", arguments={"name": "${item}"}, for_each="staff.payees"),
+        _direct(name, "${item.account}", for_each=f"{name}_found", tolerate=1),
+    ],
+    "query": lambda name, n: [
+        Task(id=f"{name}_rows", sql="SELECT value AS name FROM staff, json_each(staff.payees)", after=["staff"]),
+        _direct(name, "${item.name}", for_each=f"{name}_rows"),
+    ],
+    "task each": lambda name, n: [_direct(f"{name}{i}", f"${{staff.payees[{i}]}}") for i in range(n)],
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    lists: list[list[str]]
+    """Who is to be paid, by version. The review revises the plan until it has reached the last."""
+    shapes: list[tuple[str, str]]
+    """By version: the id of the paying task, and its shape."""
+    closed: str | None
+    """An account that can never be paid."""
+    mishaps: dict[str, str]
+    stumbles: bool
+    """Whether an agent's first attempt fails after it has paid."""
+    repairs: bool
+    writers: bool
+    """Whether two more tasks, side by side, write one artifact."""
+    planner: str
+    """The `caller`, or the coordinator: as `text`, in `rounds` of plans, or by `calls` of the tools themselves."""
+    review_plan: bool
+    seed: int
+
+    def plan(self, version=0, lister="list_payees"):
+        name, shape = self.shapes[version]
+        tasks = [Task(id="staff", tool=lister, arguments={"version": version})]
+        tasks += SHAPES[shape](name, len(self.lists[version]))
+        notes = [Task(id=f"note{n}", role="clerk", instruction="Take notes.", writes=["notes"]) for n in (1, 2)]
+        return Plan(tasks=tasks + notes * self.writers)
+
+    def reply(self, request):
+        unit, _, number = request.key.split("/turn/")[0].replace("@", "/").rpartition("/")
+        if unit == "plan" and self.planner != "text":
+            return self._round(request) if self.planner == "rounds" else _calls(request)
+        if unit == "plan":  # the second draft is for a team that has lost a tool of the first
+            other = Task(id="other", tool="balance")
+            return self.plan() if request.turn == 1 else Plan(tasks=[other])
+        if unit == "review" and int(number) < len(self.lists) and self.planner in ("caller", "text"):
+            return self._revision(int(number), request)
+        if request.task is None:
+            return accept("Done.")
+        if unit.startswith("repair"):
+            return {"action": "retry" if self.repairs else "give_up"}
+        results = _results(request)
+        return _note(request, results) if request.task.startswith("note") else self._pay(request, results, number)
+
+    def _round(self, request):
+        """A plan that was refused is tried once more."""
+        version = sum(result["ok"] for result in _results(request))
+        if version >= len(self.lists) or request.turn > len(self.lists) + 1:
+            return "Done." if version else "FAILED: no plan was accepted."
+        tasks = self.plan(version).tasks
+        before = {task.id for task in self.plan(version - 1).tasks} if version else set()
+        return plan(*tasks, remove=sorted(before - {task.id for task in tasks}))
+
+    def _revision(self, version, request):
+        shown = re.findall(r'^(wages\w*|rest\w*|other): \{"', request.messages[1].content, re.MULTILINE)
+        if request.turn > 1:
+            return accept("The revision was refused.")
+        tasks = self.plan(version).tasks
+        return revise(
+            "The list changed.", *tasks, evidence=shown[:1], remove=sorted(set(shown) - {t.id for t in tasks})
+        )
+
+    def _pay(self, request, results, attempt):
+        names = re.findall(r"\[redacted\]|\w+", re.search(r"# Your task\nPay <(.*)>", request.messages[1].content)[1])
+        calls = [call("pay", name=name, cents=CENTS) for name in names]
+        failed = [again for again, result in zip(calls, results, strict=False) if not result["ok"]]
+        if request.turn == 1:
+            return calls
+        if request.turn == 2 and failed:  # as models do
+            return failed
+        stumbles = self.stumbles and attempt == "1"
+        return "FAILED: no" if stumbles or sum(result["ok"] for result in results) < len(calls) else "Paid."
+
+
+def _results(request):
+    return [json.loads(message.content) for message in request.messages if message.role == "tool"]
+
+
+def _calls(request):
+    """Read the list, pay it, and try once more what failed."""
+    if not (results := _results(request)):
+        return call("list_payees", version=0)
+    if not results[0]["ok"]:
+        return "FAILED: there is no list."
+    names = results[0]["data"].get("payees", "[redacted]")
+    calls = [call("pay", name=name, cents=CENTS) for name in (names if isinstance(names, list) else [names])]
+    failed = [again for again, result in zip(calls, results[1:], strict=False) if not result["ok"]]
+    if request.turn == 2 or (request.turn == 3 and failed):
+        return failed or calls
+    return "Done." if sum(result["ok"] for result in results[1:]) >= len(calls) else "FAILED: not all were paid."
+
+
+def _note(request, results):
+    write = call("write_artifact", name="notes", content=request.task)
+    if not results or "text" in results[-1].get("data", ()):
+        return write
+    return "Noted." if results[-1]["ok"] else call("read_artifact", name="notes", from_any_task=True)
+
+
+_names = st.sampled_from(NAMES)
+_seldom = st.sampled_from([False, False, False, True])
+jobs = st.builds(
+    Job,
+    lists=st.lists(st.lists(_names, min_size=1, max_size=3), min_size=1, max_size=3),
+    shapes=st.tuples(*[st.tuples(st.sampled_from(["wages", "wages", "rest"]), st.sampled_from(list(SHAPES)))] * 3),
+    closed=st.none() | _names,
+    mishaps=st.dictionaries(_names, st.sampled_from(list(MISHAPS)), max_size=2),
+    stumbles=st.booleans(),
+    repairs=st.booleans(),
+    writers=_seldom,
+    planner=st.sampled_from(["caller", "caller", "text", "rounds", "rounds", "calls"]),
+    review_plan=_seldom,
+    seed=st.integers(0, 9),
+)

@@ -1,0 +1,244 @@
+"""What can happen to a run, and what must hold afterwards."""
+
+import asyncio
+import sys
+import tempfile
+import uuid
+from collections import Counter
+from contextlib import suppress
+from itertools import cycle
+from pathlib import Path
+
+from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+
+from benchmarks.histories.bank import CENTS, Bank
+from benchmarks.histories.deployments import VERSIONS, Deployments, Fault
+from benchmarks.histories.jobs import jobs
+from planact import Budget, PlanError
+from planact.engine.run.stored_run import StoredRun
+from planact.scenario.file.load import load
+from planact.scenario.replay.capture import capture
+from planact.scenario.run.trial import Trial, judge
+
+FINAL = ("succeeded", "partial", "failed", "cancelled")
+_MOST_RESUMES = 40
+
+versions = st.sampled_from(list(VERSIONS))
+faults = st.none() | st.tuples(
+    st.sampled_from(["crash", "crash", "lost", "unconfirmed", "outage", "interrupt", "cancel"]), st.integers(0, 24)
+)
+budgets = st.none() | st.none() | st.builds(Budget, model_calls=st.integers(1, 8)) | st.just(Budget(tokens=5_000))
+choices = st.lists(st.sampled_from(["approve", "approve", "deny", "edit", "leave"]), min_size=1, max_size=3)
+
+
+class History(RuleBasedStateMachine):
+    def __init__(self, deployments, counts):
+        super().__init__()
+        self.deployments, self.counts = deployments, counts
+        self.result = self.budget = None
+        self.undisturbed = True
+        """Whether nothing has happened that a replay leaves out."""
+        self.finished = {}
+        """The tasks seen to succeed under the current version of the plan."""
+
+    @property
+    def orchestrator(self):
+        return self.deployments.run(self.deployments.get(self.version))
+
+    # What can happen.
+
+    @initialize(job=jobs, version=versions, budget=budgets, fault=faults)
+    def start(self, job, version, budget, fault):
+        self.job, self.run_id, self.budget = job, uuid.uuid4().hex, budget
+        self.version = "gated" if version == "a tool renamed" else version
+        self.bank = self.deployments.bank = Bank(job)
+        options = {
+            "plan": job.plan() if job.planner == "caller" else None,
+            "review_plan": job.review_plan,
+            "budget": budget,
+        }
+        self.drive(self.orchestrator.run("Pay the staff.", run_id=self.run_id, **options), fault)
+
+    @rule(choices=choices, version=st.none() | versions, restart=st.booleans(), fault=faults)
+    def decide_and_resume(self, choices, version, restart, fault):
+        """A deploy may come between the two."""
+        self.decide(choices)
+        self.deploy(version)
+        self.resume(restart=restart, fault=fault)
+
+    @rule(task=st.integers(0, 3), list_=st.none() | st.integers(0, 2), version=st.none() | versions, fault=faults)
+    def fork(self, task, list_, version, fault):
+        """The source is not carried on, so the ledger is that of one line of runs."""
+        tasks = list(self.result.tasks)
+        if "staff" not in tasks:
+            return
+        self.deploy(version)
+        change = {} if list_ is None else {"arguments": {"version": list_ % len(self.job.lists)}}
+        task, fork_id = "staff" if change else tasks[task % len(tasks)], uuid.uuid4().hex
+        if VERSIONS[self.version].lister != "list_payees" or self.budget:
+            return
+        source, self.run_id, self.undisturbed, self.finished = self.run_id, fork_id, False, {}
+        # A fork that is cut short before it has its history is refused, so faults wait until it is resumed.
+        self.drive(self.orchestrator.fork(source, task, new_run_id=fork_id, **change))
+        self.counts["forks"] += 1
+        self.resume(fault=fault)
+
+    # How it happens.
+
+    def deploy(self, version):
+        if version not in (None, self.version):
+            self.version, self.undisturbed = version, False
+            self.counts["deploys"] += self.result.status not in FINAL
+
+    def decide(self, choices):
+        for request, choice in zip(self.result.pending, cycle(choices)):
+            if choice != "leave":
+                self.counts[f"decisions: {request.kind}"] += 1
+                self.deployments.run(self._decide(self.orchestrator, request, choice))
+
+    async def _decide(self, orchestrator, request, choice):
+        """The bank hears of it first, as the person's own note of what they saw and said."""
+        bank, shown, edit = self.bank, request.arguments, None
+        if request.kind == "plan":
+            bank.tasks_seen |= {task["id"] for task in shown["tasks"] if choice != "deny"}
+        elif request.kind == "unknown_outcome" or "again?" in request.message:
+            self.undisturbed = False
+            if choice == "edit" and request.kind == "unknown_outcome":
+                bank.vouched[self.payee(shown)] += 1
+                return await orchestrator.answer(self.run_id, request.id, "paid")
+            bank.repeats[self.payee(shown)] += choice != "deny"
+        else:
+            edit = shown | {"cents": CENTS // 2} if choice == "edit" else None
+            if choice != "approve":
+                bank.refused.add(self.payee(shown))
+            if choice != "deny":
+                bank.approved[self.payee(shown), (edit or shown)["cents"], shown.get("currency")] += 1
+        if choice == "deny":
+            return await orchestrator.deny(self.run_id, request.id, "no")
+        return await orchestrator.approve(self.run_id, request.id, edit)
+
+    def payee(self, arguments):
+        return arguments["name"]
+
+    def resume(self, *, restart=False, fault=None):
+        budget = self.budget
+        if self.result.status == "over_budget":
+            budget = Budget(**{name: limit * 2 for name, limit in vars(budget).items() if limit})
+        if self.result.status not in FINAL:
+            try:
+                self.drive(self.orchestrator.resume(self.run_id, budget, restart=restart), fault)
+                self.budget = budget
+            except PlanError:  # this team lacks a tool of the plan
+                self.result = self.deployments.run(self.orchestrator.result(self.run_id))
+
+    def drive(self, work, fault=None):
+        self.deployments.run(self._drive(self.orchestrator, work, fault and Fault(*fault, self.run_id)))
+
+    async def _drive(self, orchestrator, work, fault):
+        caller, live = asyncio.ensure_future(work), None
+        if fault:
+            self.deployments.fault, fault.caller = fault, caller
+        try:
+            with suppress(asyncio.CancelledError):
+                live = await caller
+        finally:
+            self.deployments.fault = None
+        while self.deployments.pending:
+            assert (await self.deployments.pending.pop()).status in FINAL
+        struck = fault and fault.struck
+        if struck:
+            self.undisturbed = False
+            self.counts[f"faults: {fault.kind}"] += 1
+        async with asyncio.timeout(5):  # another process must see that the run has stopped
+            other = await self.deployments.get("gated" if self.version == "plain" else "plain")
+            while (stored := await other.result(self.run_id)).status == "running":
+                await asyncio.sleep(0.005)
+        if struck and fault.kind in ("lost", "outage"):
+            assert "disk is full" in stored.reason
+        if not struck:
+            assert live.pending or live.status != "waiting"
+            assert _standing(stored) == _standing(live), (stored.reason, live.reason)
+        self.check_finished_tasks(stored)
+        self.result = stored
+
+    # What must hold.
+
+    @invariant()
+    def nothing_happened_twice_or_unapproved(self):
+        assert not self.bank.violations, self.bank.violations
+
+    @invariant()
+    def the_budget_is_kept(self):
+        if self.budget:
+            assert self.bank.model_calls <= (self.budget.model_calls or self.bank.model_calls)
+            assert self.bank.tokens <= (self.budget.tokens or self.bank.tokens)
+
+    @invariant()
+    def the_status_is_true(self):
+        result = self.result
+        assert "Unexpected" not in result.reason, result.reason
+        if result.status == "succeeded" and "staff" in result.tasks:
+            payees = self.job.lists[result.plan.tasks[0].arguments.get("version", 0)]
+            single = [task for task in result.plan.tasks if task.tool == "pay" and not task.for_each]
+            assert not Counter(payees[: len(single) or None]) - self.bank.paid - self.bank.vouched
+
+    def check_finished_tasks(self, result):
+        now = {name for name, task in result.tasks.items() if task.status == "succeeded"}
+        assert self.finished.get(result.revisions, set()) <= now
+        assert result.revisions >= max(self.finished, default=0)
+        self.finished[result.revisions] = now
+
+    def finish(self):
+        """Whatever has happened, a person who goes on deciding gets the run to its end."""
+        self.deploy("gated" if self.version == "a tool renamed" else None)
+        for _ in range(_MOST_RESUMES):
+            if self.result.status in FINAL:
+                return
+            self.decide(["approve"])
+            self.resume(restart=True)
+            self.nothing_happened_twice_or_unapproved()
+            self.the_budget_is_kept()
+            self.the_status_is_true()
+        raise AssertionError(f"the run does not end: {self.result.reason}")
+
+    async def check_replay(self):
+        stored = await StoredRun.load(await self.deployments.store(self.version), self.run_id)
+        with tempfile.TemporaryDirectory() as folder:
+            role = f"benchmarks.histories.deployments:{self.version.upper()}"
+            capture(stored, {"roles": [role]}, path := Path(folder, "run.yaml"))
+            verdict = await judge(Trial(load(path)[0], seed=self.job.seed + 1))
+        assert verdict.passed, verdict.explanation()
+        self.counts["replays"] += 1
+
+    def teardown(self):
+        if self.result is None or sys.exception():
+            return
+        self.finish()
+        if self.undisturbed and self.version in ("plain", "gated") and not self.budget:
+            self.deployments.run(self.check_replay())
+        self.counts.update(["histories", f"ended: {self.result.status}"])
+        self.counts.update(payments=self.bank.paid.total(), revisions=self.result.revisions)
+
+
+def _standing(result):
+    tasks = {name: task.status for name, task in result.tasks.items()}
+    return result.status, tasks, [request.id for request in result.pending], result.revisions
+
+
+def explore(db, histories, first_seed=0, *, shrink=False):
+    """Raises if a history breaks a guarantee. Returns counts of what the histories held."""
+    counts = Counter()
+    options = settings(
+        max_examples=histories,
+        stateful_step_count=4,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+        phases=[Phase.generate, *[Phase.shrink] * shrink],
+        report_multiple_bugs=False,
+    )
+    with Deployments(db) as deployments:
+        run_state_machine_as_test(seed(first_seed)(lambda: History(deployments, counts)), settings=options)
+    return counts
