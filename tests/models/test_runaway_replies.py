@@ -106,7 +106,7 @@ async def test_a_slow_request_says_so_until_it_is_answered(monkeypatch):
 
     with Server("chat", answer) as server:
         result, _ = await run_agent(server.model(), setup={"listeners": [listen]})
-    assert (result.output, notes[1].startswith("mock has not replied after")) == ("Rain.", True)
+    assert (result.output, notes[1].startswith("mock has not finished its reply after")) == ("Rain.", True)
 
 
 def test_the_command_shows_a_slow_replys_size_and_each_fall_back(tmp_path, monkeypatch):

@@ -36,7 +36,7 @@ class RequestNotes:
             timer = loop.call_later(SLOW_SECONDS, report)
             if (now := time.monotonic()) >= self._quiet_until:  # one line speaks for all of a run's slow requests
                 self._quiet_until = now + SLOW_SECONDS * 0.9
-                doing = f"has written about {written:,} tokens" if written else "has not replied"
+                doing = f"has written about {written:,} tokens" if written else "has not finished its reply"
                 self._add(request, NoteRow(text=f"{model} {doing} after {now - began:.0f} s."))
 
         timer = loop.call_later(SLOW_SECONDS, report)

@@ -78,7 +78,7 @@ def calls_in_text(text: str, sent: WireRequest, cut: bool) -> list[ToolCall]:
 
 
 def stray_call(text: str, sent: WireRequest) -> str | None:
-    """Why a text is no answer, if it holds a call that could not be run: after prose, broken, or in a strange form.
+    """Why a text is no answer, if it holds a call that could not be run: among prose, broken, or in a strange form.
 
     Such a call is never run, since it may be a quotation. But the model may well believe that it was.
     """
@@ -89,14 +89,11 @@ def stray_call(text: str, sent: WireRequest) -> str | None:
     prose = _INLINE_CODE.sub("", text).strip()
     name = "(?:functions\\.)?(?:" + "|".join(map(re.escape, sent.tools)) + ")"
     keys = "|".join(_ARGUMENT_KEYS)
-    found = _MARKUP.search(prose)
-    if not found and prose.endswith(("}", "]", ")", "```")):  # a call without markup counts only at the very end
-        found = re.search(
-            rf"""\{{\s*["'](?:name|tool|function|action)["']\s*:\s*["']{name}["']\s*,\s*["'](?:{keys})["']"""
-            rf"|^[ \t]*(?:Action: *{name}\s+Action Input:|\[?{name}\((?:\w+=.*)?\)\]?\s*(?:```)?\Z)",
-            prose,
-            re.MULTILINE,
-        )
+    as_json = rf"""\{{\s*["'](?:name|tool|function|action)["']\s*:\s*["']{name}["']\s*,\s*["'](?:{keys})["']"""
+    on_its_own_line = rf"^[ \t]*\[?(?:{as_json}|Action: *{name}\s+Action Input:|{name}\((?:\w+=.*)?\)\]?[ \t]*$)"
+    found = _MARKUP.search(prose) or re.search(on_its_own_line, prose, re.MULTILINE)
+    if not found and prose.endswith(("}", "]", "```")):  # in the middle of a sentence it is only mentioned
+        found = re.search(as_json, prose)
     if not found:
         return None
     # An answer may well quote a page that holds a call. If it is nothing else, though, the page has taken over.
