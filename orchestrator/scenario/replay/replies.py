@@ -75,7 +75,8 @@ class Replay:
             if (reply := exchange.reply) and exchange.usd is not None
         }
         tokens = sum(sent + received for sent, received, _ in self._costs)
-        self._rate = sum(self._costs.values()) / max(tokens, 1) if self._costs else None
+        # A model that reported no counts gives no rate: its whole cost must not be taken for one token's.
+        self._rate = (sum(self._costs.values()) / tokens if tokens else 0.0) if self._costs else None
 
     @cached_property
     def plans_in_text(self) -> bool:
