@@ -7,8 +7,11 @@ from datetime import UTC, datetime
 from planact.core.data.files import File, is_reference
 from planact.core.data.json import Json
 from planact.core.journal import keys
+from planact.core.journal.keys import WorkKind
+from planact.core.journal.rows import ForecastRow
 from planact.core.llm.messages import Usage
 from planact.engine.events.event import clip
+from planact.engine.run.forecast import rounded_up
 from planact.planner.plan import Task
 
 _LINE = 80
@@ -36,7 +39,7 @@ def tokens(usage: Usage) -> str:
 def dollars(usd: float | None) -> str:
     if not usd:
         return ""
-    return f"${usd:,.2f}" if usd >= 1 else f"${usd:.4f}" if usd >= 0.00005 else "<$0.0001"
+    return f"${usd:,.2f}" if usd >= 1 or usd == round(usd, 2) else f"${usd:.4f}" if usd >= 0.00005 else "<$0.0001"
 
 
 def spent(usage: Usage) -> str:
@@ -44,6 +47,12 @@ def spent(usage: Usage) -> str:
         return "no model calls"
     parts = [plural(usage.model_calls, "model call"), f"{tokens(usage)} tokens", dollars(usage.usd)]
     return ", ".join(filter(None, parts))
+
+
+def forecast(row: ForecastRow) -> str:
+    used = f"{rounded_up(row['tokens']):,.0f} tokens" if row["tokens"] else ""
+    cost = ", ".join(filter(None, [used, dollars(row["usd"])]))
+    return f"forecast: {f'{cost} in all, and ' if cost else ''}about {duration(row['seconds'])} to go"
 
 
 def plural(number: int, noun: str) -> str:
@@ -79,6 +88,14 @@ def cell(value: Json, characters: int) -> str:
     return "" if value is None else clip(value, characters)
 
 
+def fields(schema: Json) -> str:
+    """A result's type in short: `name (string), staff (integer)`."""
+    if not isinstance(schema, dict) or not (properties := schema.get("properties")):
+        return clip(schema, 2_000)
+    types = {name: part.get("type") if isinstance(part, dict) else None for name, part in properties.items()}
+    return ", ".join(f"{name} ({kind})" if isinstance(kind, str) else name for name, kind in types.items())
+
+
 def pretty(value: Json) -> str:
     """Text as it is; anything else as JSON in which what is short, such as a table's row, stays on one line."""
     return value if isinstance(value, str) else _laid_out(value, "")
@@ -97,9 +114,10 @@ def _laid_out(value: Json, margin: str) -> str:
 
 
 def doer(task: Task) -> str:
-    return f"{task.tool}()" if task.tool else task.role or ""
+    return f"{task.tool}()" if task.tool else task.worker
 
 
 def title(key: str) -> str:
     """Of the unit of work that a key belongs to."""
-    return keys.parse(key).title
+    scope = keys.parse(key)
+    return f"round {scope.name}" if scope.kind is WorkKind.PLAN else scope.title

@@ -1,36 +1,19 @@
 """The report, in headless Chromium. Every test also checks that the page logged nothing and asked for nothing."""
 
 import re
-import shutil
 from contextlib import asynccontextmanager
 from itertools import pairwise
 
 import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
 from planact.testing import accept
 from planact.views.html.report import render_report
+from support.browser import anyio_backend, browser
 from support.jobs import direct
 from support.sample_runs import FAILED, HOSTILE, HOSTILE_RUN, REVISED, direct_calls, layered, scripted
 
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def anyio_backend():
-    return "asyncio"
-
-
-@pytest.fixture(scope="module")
-async def browser(anyio_backend):
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("chromium is not on PATH")
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=program, args=QUIET)
-        yield browser
-        await browser.close()
+__all__ = ["anyio_backend", "browser"]
 
 
 @pytest.fixture

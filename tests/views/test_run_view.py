@@ -30,7 +30,7 @@ async def test_a_revision_says_what_it_changed_and_why(db):
     assert second.changes == {"west": "kept", "east": "changed", "sum": "run again", "check": "added"}
     assert second.edits == {"east": {"instruction": ("Do east.", "Look the East up.")}}
     assert [work.title for work in second.removed] == ["aside"]
-    assert second.review.outcome["assessment"] == "The figure for the East is a guess."
+    assert second.revised_by.reason == "The figure for the East is a guess."
 
 
 async def test_the_root_cause_is_the_failed_task_and_the_call_behind_it(db):

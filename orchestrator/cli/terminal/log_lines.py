@@ -36,7 +36,7 @@ class LogLines:
         else:
             lines = []
         owner = keys.parse(owner_of(event))
-        name = f"{owner.title}: " if owner.kind else ""
+        name = f"{formatting.title(str(owner))}: " if owner.kind else ""
         clock = f"[{self._run.clock.total:6.1f}s] "
         # Later lines are indented, so that no text from a model or a tool can pose as a line of ours.
         told = [(clock + indent(name + line, " " * len(clock)).lstrip(), status) for line, status in lines]

@@ -1,5 +1,6 @@
 """Stored runs, laid out for a terminal. All goes through Text, in which Rich reads no markup."""
 
+import math
 import sys
 from collections.abc import Container, Sequence
 from textwrap import indent
@@ -28,6 +29,8 @@ from planact.views.state.transcript import Entry, entries
 from planact.views.state.work_view import WorkView
 
 _ROWS = 40
+_FEW_ITEMS = 10
+_TROUBLED = ("failed", "waiting", "running", "unfinished")
 _LONGEST_VALUE = 2_000
 _PIPE_WIDTH = 160
 
@@ -94,8 +97,9 @@ def print_run(run: RunView, db: str) -> None:
         page.line(_shortened(formatting.pretty(result.output), "--json gives all"), depth=1)
     for version in run.versions[1:]:
         page.heading(f"Revision {version.number - 1}")
-        page.line(version.review.outcome["assessment"] if version.review else "", depth=1)
-        changes = [f"{change} {name}" for name, change in version.changes.items() if change in ("added", "changed")]
+        if by := version.revised_by:
+            page.line(by.reason or f"By the {by.doer}, in {by.title}.", depth=1)
+        changes = [f"{change} {name}" for name, change in version.changes.items() if change != "kept"]
         page.line(", ".join(changes + [f"removed {work.title}" for work in version.removed]), "dim", 1)
     _print_work(page, run)
     if artifacts := artifacts_of(run):
@@ -135,21 +139,20 @@ def _print_diagnosis(page: _Page, run: RunView, db: str) -> None:
 
 
 def _print_work(page: _Page, run: RunView) -> None:
-    units = run.worked + [work for work in run.work if work.start is None]
-    if not units:
+    if not (units := _worth_a_row(run)):
         return
     page.heading(f"Work ({formatting.tally(run.tally)})" if run.tasks else "Work")
-    troubled = ("failed", "waiting", "running", "unfinished")
-    chosen = set(sorted(units, key=lambda work: (work.status not in troubled, -(work.seconds or 0)))[:_ROWS])
+    ranked = sorted(units, key=lambda work: (_is_item(work), work.status not in _TROUBLED, -(work.seconds or 0)))
+    chosen = set(ranked[:_ROWS])
     rows = [
         (
-            work.label,
+            ("· " if _is_item(work) else "") + work.label,
             work.decision or work.status,
             work.doer,
             "" if work.seconds is None else formatting.duration(work.seconds),
-            formatting.tokens(work.usage),
-            formatting.dollars(work.usage.usd),
-            work.summary,
+            formatting.tokens(work.usage_with_items),
+            formatting.dollars(work.usage_with_items.usd),
+            formatting.tally(work.tally) if work.items else work.summary,
         )
         for work in units
         if work in chosen
@@ -159,6 +162,24 @@ def _print_work(page: _Page, run: RunView) -> None:
         page.line(f"These are the troubled and the slowest; {len(units) - _ROWS:,} more are left out.", "dim")
     if len(path := critical_path(run)) > 1:
         page.line(clip("Critical path: " + " > ".join(work.title for work in path), 400), "dim")
+
+
+def _worth_a_row(run: RunView) -> list[WorkView]:
+    """In the order in which they began. Under a fan-out come only its troubled items, unless it has few."""
+
+    def began(work: WorkView) -> float:
+        return min((part.start for part in (work, *work.items) if part.start is not None), default=math.inf)
+
+    return [
+        row
+        for work in sorted((work for work in run.work if not _is_item(work)), key=began)
+        for row in (work, *work.items)
+        if row is work or row.status in _TROUBLED or row.failures or len(work.items) <= _FEW_ITEMS
+    ]
+
+
+def _is_item(work: WorkView) -> bool:
+    return bool(work.node and work.node.parent)
 
 
 def print_transcripts(units: Sequence[WorkView], run_id: str, db: str) -> None:

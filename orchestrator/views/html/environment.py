@@ -11,12 +11,15 @@ from planact.core.data.files import files_in
 from planact.core.data.json import Json
 from planact.core.data.tables import as_records
 from planact.engine.events.event import call_text, clip
+from planact.planner.plan import record_of
 from planact.views import formatting
 from planact.views.html import graph_layout
 from planact.views.state.item_table import item_table
 from planact.views.state.transcript import entries, reply_of
 
 _LONGEST_VALUE = 30_000
+_MOST_ROWS = 200
+_LONGEST_CELL = 80
 LONGEST_ANSWER = 100_000
 
 
@@ -30,10 +33,11 @@ def environment(link: Callable[[str], str], *packages: str) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    words = ("duration", "tokens", "dollars", "spent", "plural", "moment", "ago", "tally", "size", "cell")
+    words = ("duration", "tokens", "dollars", "spent", "plural", "moment", "ago", "tally", "size", "cell", "fields")
     made.filters |= {name: getattr(formatting, name) for name in words}
     made.filters |= {"clip": clip, "value": shortened, "link": link, "fit": _fit, "owner": formatting.title}
-    helpers: tuple[Callable[..., Any], ...] = (entries, reply_of, call_text, item_table, files_in, records_in)
+    helpers: list[Callable[..., Any]] = [entries, reply_of, call_text, item_table, files_in, record_of]
+    helpers += [records_in, flat_records_in]
     made.globals |= {function.__name__: function for function in helpers}
     made.globals |= {"marks": formatting.MARKS, "layout": graph_layout, "longest_answer": LONGEST_ANSWER}
     return made
@@ -55,6 +59,16 @@ def records_in(value: Json) -> list[Json]:
     records = as_records(value)
     is_table = isinstance(records, list) and all(isinstance(record, dict) for record in records)
     return records if is_table and all(record.keys() == records[0].keys() for record in records) else []
+
+
+def flat_records_in(value: Json) -> list[Json]:
+    """The same, but only if a table would show all of the value."""
+    is_whole = isinstance(value, list) or (isinstance(value, dict) and value.keys() == {"columns", "rows"})
+    rows = records_in(value) if is_whole else []
+    if len(rows) > _MOST_ROWS:
+        return []
+    cells = (cell for row in rows for cell in row.values())
+    return [] if any(isinstance(cell, dict | list) or len(str(cell)) > _LONGEST_CELL for cell in cells) else rows
 
 
 def _fit(text: str, columns: int) -> str:

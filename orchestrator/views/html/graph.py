@@ -21,7 +21,7 @@ def graph_of(tasks: Mapping[str, WorkView], turns: Sequence[WorkView] = ()) -> G
     started: defaultdict[str | None, list[str]] = defaultdict(list)
     shown = {turn.scope for turn in turns}
     for name, work in tasks.items():
-        awaited = tuple(work.task.after if work.task else ())
+        awaited = tuple(other for other in (work.task.after if work.task else ()) if other in tasks)
         is_first = work.source in shown and all(tasks[other].source != work.source for other in awaited)
         after[name] = (*awaited, work.source) if is_first else awaited
         started[work.source if work.source in shown else None].append(name)

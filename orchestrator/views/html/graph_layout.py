@@ -136,7 +136,8 @@ def _as_cards(names: list[str], places: dict[int, Point], routes: list[list[int]
         edges.append(Edge(names[route[0]], names[route[-1]], _curve(points, downward=downward)))
     length = starts[-1] - gap + 2 * _MARGIN
     span = max(sideways for _, sideways in places.values()) * across + CARD[not downward] + 2 * _MARGIN
-    centres = {name: centre(number) for number, name in enumerate(names)}
+    in_reading_order = sorted(range(len(names)), key=places.__getitem__)  # which the arrow keys follow
+    centres = {names[node]: centre(node) for node in in_reading_order}
     return Drawing(span if downward else length, length if downward else span, centres, edges)
 
 

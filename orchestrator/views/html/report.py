@@ -9,6 +9,7 @@ from jinja2 import Template
 from markupsafe import Markup
 
 from planact.core.budget import ceilings
+from planact.core.data.files import File
 from planact.core.journal.steps import Kind
 from planact.core.terminal_text import inert
 from planact.engine.run.stored_run import StoredRun
@@ -39,6 +40,8 @@ def render_report(stored: StoredRun, db: str | None = None) -> str:
         timeline=Timeline(run),
         critical=set(critical_path(run)),
         artifacts=artifacts_of(run),
+        files=run.stored.files.values(),
+        address_of=lambda file: (image := stored.images.get(file.sha256)) and _data_address(image),
         recalls=run.history.of_kind(Kind.RECALL),
         figures=Figures(sources_of(run, "" if output is None else shortened(output, LONGEST_ANSWER)), _link),
         style=Markup(shared_asset("theme.css") + shared_asset("report.css")),
@@ -51,6 +54,10 @@ def render_report(stored: StoredRun, db: str | None = None) -> str:
 @cache
 def _template() -> Template:
     return environment(_link).get_template("report.html")
+
+
+def _data_address(file: File) -> str:
+    return f"data:{quote(file.media_type, safe='/+')};base64,{base64.b64encode(file.data).decode()}"
 
 
 def _link(key: str) -> str:

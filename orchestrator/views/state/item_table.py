@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from planact.core.data.json import Json, JsonObject, as_text
+from planact.engine.schedule.tables import rows_of
 from planact.views.state.work_view import WorkView
 
 _URGENCY = {"failed": 0, "waiting": 1}
@@ -16,7 +17,7 @@ class ItemTable:
 
 def item_table(fan_out: WorkView, *, find: str = "", status: str = "", sort: str = "") -> ItemTable:
     """`sort` is a column, with `-` before it for the largest first. Without it, what needs attention comes first."""
-    rows = [(item, _cells(item)) for item in fan_out.items]
+    rows = list(zip(fan_out.items, rows_of(fan_out.node) if fan_out.node else (), strict=True))
     names = dict.fromkeys(name for _, cells in rows for name, value in cells.items() if value is not None)
     columns = sorted(names, key=lambda name: name == "error")
     if status:
@@ -28,12 +29,6 @@ def item_table(fan_out: WorkView, *, find: str = "", status: str = "", sort: str
         filled.sort(key=lambda row: _order(row[1][column]), reverse=column != sort)
         return ItemTable(columns, filled + [row for row in rows if row[1].get(column) is None])
     return ItemTable(columns, sorted(rows, key=lambda row: _URGENCY.get(row[0].status, 2)))
-
-
-def _cells(item: WorkView) -> JsonObject:
-    output = item.output if item.status == "succeeded" else None
-    fields = output if isinstance(output, dict) else {"value": output}
-    return {"item": item.item} | fields | {"error": item.outcome.get("error")}
 
 
 def _order(value: Json) -> tuple[int, float, str]:

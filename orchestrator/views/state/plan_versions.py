@@ -13,8 +13,8 @@ class Version:
     number: int
     plan: Plan
     tasks: dict[str, WorkView]
-    review: WorkView | None
-    """The review that asked for this version."""
+    revised_by: WorkView | None
+    """The review, or the coordinator's round, that asked for this version."""
     repairs: list[WorkView]
     changes: dict[str, str] = field(default_factory=dict)
     """By task: `added`, `changed`, `run again` or `kept`."""

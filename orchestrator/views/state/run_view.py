@@ -69,6 +69,12 @@ class RunView:
             work = self._by_scope[scope] = WorkView(scope, keys.parse(scope).kind, self._standing)
         return work
 
+    def known(self, scope: str) -> WorkView | None:
+        """None if the run has no such work."""
+        nodes = self.scheduler.graph.nodes.values() if scope else ()
+        node = next((node for node in nodes if node.scope == scope), None)
+        return self.of(node) if node else self._placed.get(scope)
+
     def of(self, node: Node) -> WorkView:
         work = self._placed.get(node.scope)
         return work if work and len(work.items) == len(node.children or ()) else self._place_task(node)
@@ -86,6 +92,12 @@ class RunView:
     def tasks(self) -> dict[str, WorkView]:
         """The latest attempt at each task, a fan-out's items included, in the plan's order."""
         return {node.task.id: self.of(node) for node in self.scheduler.graph.in_order()}
+
+    @property
+    def planned(self) -> dict[str, WorkView]:
+        """The same without items."""
+        nodes = [node for node in self.scheduler.graph.nodes.values() if not node.parent]
+        return {node.task.id: self.of(node) for node in sorted(nodes, key=lambda node: node.order)}
 
     @property
     def tally(self) -> Counter[str]:
@@ -121,20 +133,28 @@ class RunView:
     def versions(self) -> list[Version]:
         return [*self._earlier_versions, self._version()] if self.scheduler.plans else []
 
+    def rounds_of(self, version: Version) -> list[WorkView]:
+        """The rounds that started a version's tasks, if there are several. One alone says nothing."""
+        sources = {work.source for work in version.tasks.values()}
+        rounds = [self.at(scope) for scope, _ in self.scheduler.rounds if scope in sources]
+        return rounds if len(rounds) > 1 else []
+
     @property
     def answer_so_far(self) -> str:
-        """The answer that is being written: the critic's, or without one a last task's."""
+        """The answer that is being written: the coordinator's, the critic's, or without those a last task's."""
         for scope, due in self.scheduler.open_work.items():
-            is_last = due.node and not (self.job.reflect or due.node.dependents)
-            if (due.kind == "review" or is_last) and (text := self.at(scope).text):
+            is_last = due.node and self.scheduler.last_tasks_answer and not due.node.dependents
+            if (due.node is None or is_last) and (text := self.at(scope).text):
                 return text
         return ""
 
     def find(self, name: str) -> list[WorkView]:
-        """Every attempt at a task with its repairs, all the plans or reviews, or one unit of work by its scope."""
+        """Every attempt at a task with its repairs, all the rounds or reviews, or one unit of work by its scope."""
         units = self.work
         found = [work for work in units if keys.task_of(work.scope) == name]
-        found = found or [work for work in units if name == work.scope or (name == work.kind and not work.task)]
+        found = found or [
+            work for work in units if name == work.scope or (name in (work.kind, work.doer) and not work.task)
+        ]
         if found:
             return found
         known = (
@@ -178,10 +198,10 @@ class RunView:
             if not ended:
                 return
             scope, due = ended.popitem()
-            version = self._version() if due.kind == "review" else None
-            attempt = due.node and due.node.scope
+            version = self._version() if due.node is None and scheduler.plans else None
+            attempts = {node: node.scope for node in (due.node, *due.others) if node}
             scheduler.finish(due, self.history.outcome(scope) or {"status": "skipped"})
-            for later in due.node.dependents if due.node and due.node.scope != attempt else ():
+            for later in (later for node in attempts if node.scope != attempts[node] for later in node.dependents):
                 self._placed.pop(later.scope, None)  # it now waits for the new attempt
             if version and version.number < len(scheduler.plans):
                 self._earlier_versions.append(version)
@@ -195,12 +215,13 @@ class RunView:
 
     def _place_task(self, node: Node) -> WorkView:
         items = [self.of(child) for child in node.children or ()]
-        scopes = [self.scheduler.plans[-1][0]]
+        scopes = [(node.parent or node).source]
         for earlier in node.attempts[-1:]:
             scopes += [earlier, keys.repair_of(earlier)]
-        needs = items or [self.at(other.scope) for other in self.scheduler.graph.before(node)]
+        awaited = (other for own in (node, node.parent) if own for other in self.scheduler.graph.awaited(own))
+        needs = items or [self.at(other.scope) for other in awaited]
         work = self._place(node.scope, node, needs + [self._placed[s] for s in scopes if s in self._placed])
-        work.items, work.source = items, work.source or scopes[0]
+        work.items, work.source = items, scopes[0]
         earlier_attempts = [self.at(scope) for scope in node.attempts if keys.task_of(scope) == node.task.id]
         work.failures = [(w, self.at(keys.repair_of(w.scope))) for w in earlier_attempts if w.status == "failed"]
         return work
@@ -225,11 +246,10 @@ class RunView:
 
     def _version(self) -> Version:
         graph, (source, adopted) = self.scheduler.graph, self.scheduler.plans[-1]
-        tasks = {node.task.id: self.of(node) for node in graph.in_order() if not node.parent}
         told = {work for earlier in self._earlier_versions for work in earlier.repairs}
         repairs = [work for work in self.worked if work.kind == "repair" and work.outcome and work not in told]
-        review = self.at(source) if keys.parse(source).kind is WorkKind.REVIEW else None
-        version = Version(len(self.scheduler.plans), graph.plan(), tasks, review, repairs)
+        revised_by = self.at(source) if self._earlier_versions else None
+        version = Version(len(self.scheduler.plans), graph.plan(), self.planned, revised_by, repairs)
         if self._earlier_versions:
             version.compare(self._earlier_versions[-1], adopted)
         return version

@@ -1,4 +1,4 @@
-"""One unit of work as people see it: the planning, one attempt at a task, a repair or a review."""
+"""One unit of work as people see it: a round of the coordinator, an attempt at a task, a repair or a review."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from planact.core.data.json import Json, JsonObject, as_text
+from planact.core.journal import keys
 from planact.core.journal.keys import WorkKind
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import Usage
@@ -36,7 +37,7 @@ class WorkView:
     """The reply that is arriving."""
     node: Node | None = None
     source: str = ""
-    """The scope of the plan or review that asked for the task."""
+    """The scope of the round or the review that asked for the task."""
     task: Task | None = None
     """As it stood for this attempt."""
     needs: Sequence["WorkView"] = ()
@@ -75,6 +76,18 @@ class WorkView:
         return asked if self.item is None else {"item": self.item} | _with_item(asked, self.item)
 
     @property
+    def awaited(self) -> list["WorkView"]:
+        """What it comes after, but for its own items and earlier attempts."""
+        own = keys.task_of(self.scope)
+        return [] if self.items else [work for work in self.needs if keys.task_of(work.scope) != own]
+
+    @property
+    def forecast(self) -> str:
+        """The latest, while a fan-out has items to go."""
+        forecasts = [step.data["forecast"] for step in Kind.NOTE.among(self.steps) if "forecast" in step.data]
+        return formatting.forecast(forecasts[-1]) if forecasts and not self.outcome else ""
+
+    @property
     def was_repaired(self) -> bool:
         return bool(self.failures) and self.status == "succeeded"
 
@@ -98,6 +111,12 @@ class WorkView:
         return str(self.outcome.get("verdict") or self.outcome.get("action", "")).replace("_", " ")
 
     @property
+    def reason(self) -> str:
+        """Why a review or a round decided as it did, in the model's words."""
+        replies = (step.data["reply"].get("text", "") for step in reversed(Kind.MODEL.among(self.steps)))
+        return str(self.outcome.get("assessment") or (next(replies, "") if "calls" in self.outcome else ""))
+
+    @property
     def output(self) -> Json:
         return [item.output for item in self.items] if self.items else self.outcome.get("output")
 
@@ -111,7 +130,9 @@ class WorkView:
         """What it is doing right now, or else how it ended."""
         if self.items:
             done = sum(bool(item.outcome) for item in self.items)
-            return f"{done:,} of {formatting.plural(len(self.items), 'item')}"
+            return " · ".join(
+                filter(None, [f"{done:,} of {formatting.plural(len(self.items), 'item')}", self.forecast])
+            )
         if self.outcome and self.start is None and not self.outcome.get("error"):
             return "its condition did not hold" if self.status == "skipped" else "reused"
         if self.outcome:
@@ -124,7 +145,7 @@ class WorkView:
         shown = list(entries(self.steps))
         if calls := [entry.summary for entry in shown if entry.step.kind is Kind.CALL]:
             return ", ".join(calls)
-        if shown and shown[-1].step.kind in (Kind.REQUEST, Kind.DECISION, Kind.ATTEMPT):
+        if shown and shown[-1].step.kind in (Kind.REQUEST, Kind.DECISION, Kind.ATTEMPT, Kind.NOTE):
             return ("trying again: " if shown[-1].step.kind is Kind.ATTEMPT else "") + shown[-1].summary
         return "thinking"
 
