@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from planact.cli.commands import decide, files, inspect_runs, memories, run, scenarios, serve, worker
+from planact.cli.commands import decide, files, inspect_runs, memories, run, scenarios, serve, ui, worker
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -50,6 +50,7 @@ app.command()(inspect_runs.report)
 app.command()(inspect_runs.trace)
 app.command()(scenarios.test)
 app.command()(scenarios.capture)
+app.command()(ui.ui)
 app.command()(serve.serve)
 app.command()(worker.worker)
 app.add_typer(memories.app, name="memory")

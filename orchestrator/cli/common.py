@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from planact.cli.terminal.streams import say
+from planact.core.data.typed_text import json_or_text as json_or_text
 from planact.core.errors import ConfigError, NotFoundError, PlanactError
 
 if TYPE_CHECKING:
@@ -49,15 +50,6 @@ def parse_json(text: str, option: str) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{option} is not valid JSON: {error}.") from None
-
-
-def json_or_text(text: str) -> Any:
-    """`3` is a number and `{"a": 1}` an object; `007`, `1.10` and `rain` stay text."""
-    with suppress(ValueError, RecursionError):
-        value = json.loads(text)
-        if not isinstance(value, int | float) or json.dumps(value, allow_nan=False) == text:
-            return value
-    return text
 
 
 def execute(command: Coroutine[Any, Any, int | None]) -> NoReturn:

@@ -83,6 +83,38 @@ class TeamFlags:
             ]
         return orchestrator
 
+    def in_scenario(self, folder: Path) -> JsonObject:
+        """The roles as a scenario in `folder` names them, in the same order."""
+
+        def relative(path: str) -> str:
+            return Path(os.path.relpath(Path(self.folder, path), folder.absolute())).as_posix()
+
+        if self.scenario:
+            raise ConfigError(f"That run is of the scenario {self.scenario}: record it with `planact test --record`.")
+        found: JsonObject = {}
+        roles: list[object] = []
+        for reference in self.roles:
+            module, colon, name = reference.partition(":")
+            if Path(self.folder, beside := module.replace(".", "/") + ".py").is_file():
+                reference = beside + colon + name
+            written = relative(reference) if ".py" in reference else reference
+            if isinstance(declared_team(reference, Path(self.folder))[0], Orchestrator):
+                found["orchestrator"] = written
+            else:
+                roles.append(written)
+        if self.data:
+            options = {"options": self.data_options} if self.data_options else {}
+            roles.append({"use": "analyst", "path": [relative(path) for path in self.data], **options})
+        roles += [{"use": "researcher", "path": relative(self.docs)}] if self.docs else []
+        roles += ["coder"] if self.code else []
+        roles += [{"use": "writer", "path": relative(self.write)}] if self.write else []
+        roles += [{"use": "mcp_servers", "path": relative(self.mcp)}] if self.mcp else []
+        if not (found or roles):
+            raise ConfigError(
+                "That run was started from Python: name its Orchestrator or roles with --roles FILE.py:NAME."
+            )
+        return found | {"roles": roles}
+
     def path(self, relative: str) -> Path:
         return Path(relative) if Path(self.folder) == Path.cwd() else Path(self.folder) / relative
 

@@ -35,16 +35,20 @@ def add_file_routes(routes: APIRouter, orchestrator: Orchestrator, access: Acces
         if name not in known:
             raise NotFoundError("The run has no file of this name.")
         async with runtime_of(orchestrator).open() as host:
-            return _download(await host.engine.store.read_file(run.number, known[name]))
+            return download(await host.engine.store.read_file(run.number, known[name]))
 
 
-def _download(file: File) -> Response:
+def download(file: File) -> Response:
+    is_inert = file.is_pdf or file.media_type.startswith("image/")
+    return attachment(file.data, file.name, file.media_type if is_inert else UNKNOWN_TYPE)
+
+
+def attachment(content: bytes, name: str, media_type: str = UNKNOWN_TYPE) -> Response:
     """A file comes from a user, a model or a tool. Whatever it holds, no page or script tag can run it."""
     headers = {
-        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(file.name, safe='')}",
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}",
         "Content-Security-Policy": "sandbox; default-src 'none'",
         "X-Content-Type-Options": "nosniff",
         "Cache-Control": "private, no-cache",
     }
-    is_inert = file.is_pdf or file.media_type.startswith("image/")
-    return Response(file.data, headers=headers, media_type=file.media_type if is_inert else UNKNOWN_TYPE)
+    return Response(content, headers=headers, media_type=media_type)

@@ -46,6 +46,7 @@ def router(
     reflect: bool = True,
     review_plan: bool = False,
     questions: bool = False,
+    console: bool = False,
     max_body: int = MAX_BODY,
     requests_per_minute: int = RATE,
 ) -> APIRouter:
@@ -58,6 +59,7 @@ def router(
         approver: A dependency that returns the name of a member of staff, or None for anyone else. Staff then see and
             decide every caller's requests, and callers only answer questions. Without it, callers decide their own.
         restricted: Show callers only a run's answer, progress and files: no prompt, argument or tool's result.
+        console: Also serve the pages of the console, under `/console/`.
         max_body: In bytes. Uploaded files count, at four bytes for every three.
         requests_per_minute: For each caller. Only POST requests and reports count.
     """
@@ -194,6 +196,11 @@ def router(
         return HTMLResponse(await orchestrator.report(run.id), headers=_REPORT_HEADERS)
 
     add_file_routes(routes, orchestrator, access)
+    if console:
+        from planact.service.console.context import Console
+        from planact.service.console.routes import console_routes
+
+        routes.include_router(console_routes(Console(orchestrator, options, runs, access), max_body))
     return routes
 
 

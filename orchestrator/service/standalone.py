@@ -1,6 +1,7 @@
 """An Orchestrator as a server of its own: behind a bearer token, or else for this machine's own programs only."""
 
 import asyncio
+import base64
 import gc
 import hmac
 import ipaddress
@@ -13,15 +14,22 @@ from importlib.metadata import version
 from typing import Annotated, Any
 
 import uvicorn
-from fastapi import Depends, FastAPI, Response
+from fastapi import APIRouter, Depends, FastAPI, Response
 from fastapi.security import HTTPBearer
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from planact.api.background.defaults import RATE
 from planact.api.orchestrator import Orchestrator
+from planact.api.run_options import RunOptions
+from planact.core.data.files import MAX_BYTES
 from planact.core.errors import ConfigError
+from planact.service.access import Access
+from planact.service.console.context import Console, Local
+from planact.service.console.routes import console_routes, to_console
 from planact.service.request_limits import problem
 from planact.service.routes import router
+from planact.service.runs import Runs
 
 CALLER = "http"
 """Everyone who gets past the guard. It is not derived from the token, so that changing the token loses no run."""
@@ -44,10 +52,14 @@ class Guard:
 
     def _refusal(self, path: str, headers: Headers) -> Response | None:
         if self._token is not None:
-            scheme, _, given = headers.get("authorization", "").partition(" ")
-            matches = hmac.compare_digest(given.strip().encode("latin-1"), os.fsencode(self._token))
-            if path == "/health" or (matches and scheme.lower() == "bearer"):
+            # A browser cannot be told to send a bearer token, so the console's pages take it as a password.
+            is_page = path == "/" or path.split("/")[1:2] == ["console"]
+            given = _token_in(headers.get("authorization", ""), or_password=is_page)
+            if path == "/health" or hmac.compare_digest(given, os.fsencode(self._token)):
                 return None
+            if is_page:
+                challenge = {"WWW-Authenticate": 'Basic realm="planact", charset="UTF-8"'}
+                return problem(401, "Sign in with any name, and PLANACT_TOKEN as the password.", challenge)
             return problem(401, "Send the header `Authorization: Bearer TOKEN`.", {"WWW-Authenticate": "Bearer"})
         # A page in the user's browser can reach loopback: from another origin, or under a name rebound to it.
         host = headers.get("host", "")
@@ -58,6 +70,14 @@ class Guard:
         if foreign or headers.get("origin", f"http://{host}") != f"http://{host}":
             return problem(403, "Without PLANACT_TOKEN, this server refuses requests from other origins.")
         return None
+
+
+def _token_in(authorization: str, *, or_password: bool) -> bytes:
+    scheme, _, given = authorization.partition(" ")
+    if or_password and scheme.lower() == "basic":
+        with suppress(ValueError):
+            return base64.b64decode(given).partition(b":")[2]
+    return given.strip().encode("latin-1") if scheme.lower() == "bearer" else b""
 
 
 def is_loopback(host: str) -> bool:
@@ -75,6 +95,24 @@ def application(orchestrator: Orchestrator, token: str | None, **options: Any) -
     async def bearer(_: Annotated[object, Depends(HTTPBearer(auto_error=False))]) -> str:
         return CALLER  # the guard has checked the token; this puts it in the OpenAPI description
 
+    return _guarded(router(orchestrator, caller=anyone if token is None else bearer, **options), token)
+
+
+def console_application(
+    orchestrator: Orchestrator, token: str | None, options: RunOptions, local: Local, *, user: str
+) -> FastAPI:
+    """The console alone, for someone who may see and decide every run."""
+
+    async def owner() -> str:
+        return user
+
+    runs = Runs(orchestrator, options)
+    access = Access(runs, owner, owner, restricted=False, requests_per_minute=RATE)
+    routes = console_routes(Console(orchestrator, options, runs, access, local), max_body=2 * MAX_BYTES)
+    return _guarded(routes, token)
+
+
+def _guarded(routes: APIRouter, token: str | None) -> FastAPI:
     # The usual documentation pages load their scripts from another site.
     app = FastAPI(
         title="planact",
@@ -83,7 +121,8 @@ def application(orchestrator: Orchestrator, token: str | None, **options: Any) -
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,  # generated clients name their methods after it
     )
-    app.include_router(router(orchestrator, caller=anyone if token is None else bearer, **options))
+    app.include_router(routes)
+    app.get("/", include_in_schema=False)(to_console)
     app.add_middleware(Guard, token=token)
     return app
 

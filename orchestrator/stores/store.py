@@ -206,15 +206,24 @@ class Store(ABC):
         return records[0]
 
     async def records(
-        self, *, limit: int, before: int | None = None, prefix: str = "", asking: bool = False, **equal: str | None
+        self,
+        *,
+        limit: int,
+        before: int | None = None,
+        prefix: str = "",
+        search: str = "",
+        asking: bool = False,
+        **equal: str | None,
     ) -> list[RunRecord]:
         """Newest first. `before` is a run's number; `equal` may hold a `caller`, their `conversation` and a `status`.
 
-        With `asking`, only unfinished runs that have asked a person something.
+        With `asking`, only unfinished runs that have asked a person something. `search` is a part of the id or
+        of the start of the goal.
         """
         conditions: dict[str, object] = {
             "number < ?": before,
             f"substr(runs.id, 1, {len(prefix)}) = ?": prefix or None,
+            "lower(runs.id || ' ' || goal) LIKE lower(?) ESCAPE '!'": _containing(search) if search else None,
             "caller = ?": equal.get("caller"),
             "status = ?": equal.get("status"),
             "conversation = ?": _thread(equal.get("caller"), equal.get("conversation")),
@@ -323,3 +332,8 @@ def _read(text: str) -> Any:
 
 def expect_run_id(run_id: object) -> None:
     expect("`run_id`", run_id, str, "a string, such as result.run_id")
+
+
+def _containing(text: str) -> str:
+    """A pattern for LIKE."""
+    return "%" + "".join(f"!{mark}" if mark in "!%_" else mark for mark in text if mark != "\0") + "%"

@@ -105,6 +105,7 @@ async def summaries(
     limit: int,
     before: str | None,
     conversation: str | None = None,
+    search: str = "",
 ) -> list[RunSummary]:
     if status is not None and status not in list(Status):
         raise ConfigError(unknown("status", str(status), map(str, Status)))
@@ -118,7 +119,7 @@ async def summaries(
         size = min(limit, _PAGE) if stored != "running" else _PAGE
         while len(found) < enough:
             page = await store.records(
-                limit=size, before=number, caller=caller, status=stored, conversation=conversation
+                limit=size, before=number, caller=caller, status=stored, conversation=conversation, search=search
             )
             found += [record for record in page if status in (None, record.status)]
             if len(page) < size:

@@ -20,8 +20,29 @@ from planact.cli.common import (
     load_run,
     parse_json,
 )
+from planact.cli.team_options import (
+    BaseUrlOption,
+    CallsOption,
+    CodeOption,
+    ConcurrencyOption,
+    DataOption,
+    DayFirstOption,
+    DecimalOption,
+    DocsOption,
+    EncodingOption,
+    McpOption,
+    MemoryOption,
+    QuestionsOption,
+    RolesOption,
+    SecondsOption,
+    TokensOption,
+    UsdOption,
+    WriteOption,
+    budget_with,
+    data_options,
+    only,
+)
 from planact.cli.terminal.streams import reserving_stdout
-from planact.core.budget import Budget, ceilings
 from planact.core.errors import ConfigError
 from planact.scenario.discovery import SUFFIXES
 
@@ -29,15 +50,6 @@ if TYPE_CHECKING:
     from planact.cli.team_flags import TeamFlags
     from planact.engine.run.stored_run import StoredRun
 
-RolesOption = Annotated[
-    list[str] | None,
-    typer.Option("--roles", "-r", metavar="FILE.py[:NAME]", help="Your own roles, or a whole Orchestrator."),
-]
-BaseUrlOption = Annotated[str | None, typer.Option(metavar="URL", help="The endpoint. [default: PLANACT_BASE_URL]")]
-TokensOption = Annotated[int | None, typer.Option("--budget-tokens", metavar="N", help="The most tokens to use.")]
-UsdOption = Annotated[float | None, typer.Option("--budget-usd", metavar="N", help="The most dollars.")]
-SecondsOption = Annotated[float | None, typer.Option("--budget-seconds", metavar="N", help="The most seconds.")]
-CallsOption = Annotated[int | None, typer.Option("--budget-model-calls", metavar="N", help="The most model calls.")]
 OutOption = Annotated[
     Path | None, typer.Option("--out", "-o", metavar="FILE", help="Save the run's table as CSV, TSV or xlsx.")
 ]
@@ -47,23 +59,14 @@ VerboseOption = Annotated[bool, typer.Option("--verbose", "-v", help="Print ever
 def run(
     goal: Annotated[str, typer.Argument(metavar="GOAL", help="What to achieve, in words; or a scenario file.")],
     roles: RolesOption = None,
-    data: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FILE", help="A SQLite, CSV, TSV or xlsx file, or a folder of them, for the analyst."),
-    ] = None,
-    day_first: Annotated[
-        bool | None, typer.Option("--day-first/--month-first", help="How --data means 01/02/2026, if it does not show.")
-    ] = None,
-    decimal: Annotated[
-        str | None, typer.Option(metavar="MARK", help="The decimal mark of --data, if it does not show: . or ,")
-    ] = None,
-    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="Of --data or --each, such as cp1250.")] = None,
-    docs: Annotated[list[str] | None, typer.Option(metavar="FOLDER", help="Documents for the researcher.")] = None,
-    code: Annotated[bool, typer.Option("--code", help="Add the coder, who runs Python in a sandbox.")] = False,
-    write: Annotated[str | None, typer.Option(metavar="FOLDER", help="Add the writer, who saves files there.")] = None,
-    mcp: Annotated[
-        list[str] | None, typer.Option(metavar="FILE", help="An mcpServers file: a role for each server.")
-    ] = None,
+    data: DataOption = None,
+    day_first: DayFirstOption = None,
+    decimal: DecimalOption = None,
+    encoding: EncodingOption = None,
+    docs: DocsOption = None,
+    code: CodeOption = False,
+    write: WriteOption = None,
+    mcp: McpOption = None,
     inputs: Annotated[
         list[str] | None, typer.Option("--input", metavar="NAME=VALUE", help="Data for the tasks: JSON or text.")
     ] = None,
@@ -80,8 +83,8 @@ def run(
     plan: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own plan, as JSON.")] = None,
     no_reflect: Annotated[bool, typer.Option("--no-reflect", help="Repair no task, and skip the review.")] = False,
     review_plan: Annotated[bool, typer.Option("--review-plan", help="Approve the plan before it runs.")] = False,
-    questions: Annotated[bool, typer.Option("--questions", help="Let agents ask you questions.")] = False,
-    memory: Annotated[bool, typer.Option("--memory", help="Recall earlier runs, and remember this one.")] = False,
+    questions: QuestionsOption = False,
+    memory: MemoryOption = False,
     conversation: Annotated[
         str | None, typer.Option(metavar="NAME", help="Follow up on the runs of this name. It implies --memory.")
     ] = None,
@@ -92,7 +95,7 @@ def run(
     max_steps: Annotated[
         int | None, typer.Option(metavar="N", help="The most model turns in a task. [default: PLANACT_MAX_STEPS]")
     ] = None,
-    concurrency: Annotated[int | None, typer.Option(metavar="N", help="Tasks at once. [default: 16]")] = None,
+    concurrency: ConcurrencyOption = None,
     tokens: TokensOption = None,
     usd: UsdOption = None,
     seconds: SecondsOption = None,
@@ -116,25 +119,23 @@ def run(
         from planact.core.data.files import File
         from planact.planner.plan import Plan
 
-        conventions = {"day_first": day_first, "decimal": decimal, "encoding": encoding}
-        data_options = {name: value for name, value in conventions.items() if value is not None}
         if columns and (plan or not each):
             raise ConfigError("--column names what --each fills in. With a --plan, give its tasks an `output`.")
         if (each or out) and _names_a_scenario(goal):
             raise ConfigError("--each and -o take a goal in words. A scenario file has its own inputs and plan.")
         check_destination(out, [each, *map(Path, data or ())])
-        if data_options and not data and not (each and data_options.keys() == {"encoding"}):
-            raise ConfigError("--day-first, --month-first, --decimal and --encoding say how to read --data: add it.")
         team = TeamFlags(
             model=model,
             base_url=base_url,
             roles=roles or [],
             data=data or [],
-            data_options=data_options,
-            docs=_only("--docs", docs),
+            data_options=data_options(
+                data, day_first=day_first, decimal=decimal, encoding=None if each and not data else encoding
+            ),
+            docs=only("--docs", docs),
             code=code,
             write=write,
-            mcp=_only("--mcp", mcp),
+            mcp=only("--mcp", mcp),
             memory=memory or conversation is not None,
             concurrency=concurrency,
         )
@@ -149,7 +150,7 @@ def run(
             reflect=not no_reflect,
             review_plan=review_plan,
             questions=questions,
-            budget=_budget(config.budget, tokens, usd, seconds, model_calls),
+            budget=budget_with(config.budget, tokens, usd, seconds, model_calls),
             run_id=_new_id(run_id),
             caller=caller,
             conversation=conversation,
@@ -199,7 +200,7 @@ def resume(
         check_destination(out, [])
         stored = await load_run(run, db)
         team = _team_of(stored, model, base_url, roles, needs_roles=stored.record.status not in FINAL_STATUSES)
-        budget = _budget(stored.budget, tokens, usd, seconds, model_calls)
+        budget = budget_with(stored.budget, tokens, usd, seconds, model_calls)
         given = [("--model", model), ("--base-url", base_url), *(("--roles", entry) for entry in roles or ())]
         flags = [word for flag, value in given if value for word in (flag, value)]
         async with traced(team.reopened(db), trace) as orchestrator, runtime_of(orchestrator).open() as host:
@@ -255,7 +256,7 @@ def fork(
             launch = replace(
                 launch,
                 job=launch.job and replace(launch.job, origin=team.to_record()),
-                budget=_budget(source.budget, tokens, usd, seconds, model_calls),
+                budget=budget_with(source.budget, tokens, usd, seconds, model_calls),
             )
             return await drive(orchestrator, launch, as_json=as_json, verbose=verbose)
 
@@ -275,13 +276,6 @@ def _team_of(
     return TeamFlags.of_run(stored.job.origin, model=model, base_url=base_url, roles=roles or [])
 
 
-def _only(flag: str, values: list[str] | None) -> str | None:
-    """A repeat would otherwise drop the earlier source without a word."""
-    if values and len(values) > 1:
-        raise ConfigError(f"{flag} can be given once: for several, make a role of each in a file for --roles.")
-    return values[0] if values else None
-
-
 def _new_id(run_id: str | None) -> str | None:
     if run_id == "last":
         raise ConfigError("`last` stands for the newest run: give --run-id another name.")
@@ -291,14 +285,6 @@ def _new_id(run_id: str | None) -> str | None:
 def _names_a_scenario(goal: str) -> bool:
     """One word counts even if there is no such file: a mistyped path must not be sent to a model as a goal."""
     return goal.lower().endswith(SUFFIXES) and (os.access(goal, os.F_OK) or (goal.isascii() and " " not in goal))
-
-
-def _budget(
-    base: Budget, tokens: int | None, usd: float | None, seconds: float | None, calls: int | None
-) -> Budget | None:
-    """A flag changes its own limit and leaves the others."""
-    given = ceilings(Budget(tokens=tokens, usd=usd, seconds=seconds, model_calls=calls))
-    return replace(base, **given) if given else None
 
 
 def _inputs(pairs: list[str]) -> dict[str, Any]:

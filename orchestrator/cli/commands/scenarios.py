@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from planact.cli.commands.run import BaseUrlOption, RolesOption
 from planact.cli.common import DbOption, Exit, JsonOption, ModelOption, RunArgument, execute, existing_store, load_run
+from planact.cli.team_options import BaseUrlOption, RolesOption
 from planact.cli.terminal.streams import reserving_stdout, say
 from planact.core.errors import ConfigError
 
 if TYPE_CHECKING:
-    from planact.cli.team_flags import TeamFlags
-    from planact.core.data.json import JsonObject
     from planact.core.llm.model import Model
     from planact.scenario.run.harness import Mode
 
@@ -113,7 +111,7 @@ def capture(
             files = await stored.read_files(store, given=True)
         OFFLINE.set(True)  # the user's module is about to be imported, and its model needs no key
         team = TeamFlags.of_run(stored.job.origin, model=None, base_url=None, roles=roles or [])
-        recording = capture(stored, _team_in_file(team, file.parent), file, files)
+        recording = capture(stored, team.in_scenario(file.parent), file, files)
         say(f"Wrote {file} and {recording}" + (f", with its files in {file.with_suffix('.files')}." if files else "."))
         if stored.job.validators:
             say("The run had validators of its own: name them in the scenario, under `validators`.")
@@ -144,36 +142,3 @@ def _model(name: str | None, base_url: str | None) -> "Model | None":
     from planact.models.resolve import resolve_model
 
     return resolve_model(name, base_url=base_url)
-
-
-def _team_in_file(team: "TeamFlags", folder: Path) -> "JsonObject":
-    """The command line's roles as a scenario in `folder` names them, in the same order."""
-    from planact.api.imports import declared_team
-    from planact.api.orchestrator import Orchestrator
-
-    def relative(path: str) -> str:
-        return Path(os.path.relpath(Path(team.folder, path), folder.absolute())).as_posix()
-
-    if team.scenario:
-        raise ConfigError(f"That run is of the scenario {team.scenario}: record it with `planact test --record`.")
-    found: JsonObject = {}
-    roles: list[object] = []
-    for reference in team.roles:
-        module, colon, name = reference.partition(":")
-        if Path(team.folder, beside := module.replace(".", "/") + ".py").is_file():
-            reference = beside + colon + name
-        written = relative(reference) if ".py" in reference else reference
-        if isinstance(declared_team(reference, Path(team.folder))[0], Orchestrator):
-            found["orchestrator"] = written
-        else:
-            roles.append(written)
-    if team.data:
-        options = {"options": team.data_options} if team.data_options else {}
-        roles.append({"use": "analyst", "path": [relative(path) for path in team.data], **options})
-    roles += [{"use": "researcher", "path": relative(team.docs)}] if team.docs else []
-    roles += ["coder"] if team.code else []
-    roles += [{"use": "writer", "path": relative(team.write)}] if team.write else []
-    roles += [{"use": "mcp_servers", "path": relative(team.mcp)}] if team.mcp else []
-    if not (found or roles):
-        raise ConfigError("That run was started from Python: name its Orchestrator or roles with --roles FILE.py:NAME.")
-    return found | {"roles": roles}

@@ -2,8 +2,9 @@
 
 import os
 import signal
+from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -14,12 +15,20 @@ from planact.core.errors import require
 
 if TYPE_CHECKING:
     import asyncio
+    import socket
+
+    from fastapi import FastAPI
+
+    from planact.api.orchestrator import Orchestrator
+
+PortOption = Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free one.")]
+HostOption = Annotated[str, typer.Option(help="Anything but loopback needs PLANACT_TOKEN.")]
 
 
 def serve(
     app: Annotated[str, typer.Argument(metavar="MODULE:ATTRIBUTE", help="An Orchestrator, or a list of roles.")],
-    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free one.")] = 8000,
-    host: Annotated[str, typer.Option(help="Anything but loopback needs PLANACT_TOKEN.")] = "127.0.0.1",
+    port: PortOption = 8000,
+    host: HostOption = "127.0.0.1",
     db: DbOption = None,
     model: ModelOption = None,
     memory: Annotated[bool, typer.Option("--memory", help="Let runs build on earlier ones, and converse.")] = False,
@@ -31,38 +40,64 @@ def serve(
     requests_per_minute: Annotated[int, typer.Option(min=1, help="Of POST requests and reports.")] = defaults.RATE,
     max_body: Annotated[int, typer.Option(min=1, help="Bytes in a request's body.")] = defaults.MAX_BODY,
 ) -> None:
-    """Take runs over HTTP. With PLANACT_TOKEN set, requests need it as a bearer token."""
+    """Take runs over HTTP, and offer the console at the same address. With PLANACT_TOKEN set, requests need it as a bearer token."""
 
-    async def until_stopped() -> Exit:
-        for module in ("fastapi", "uvicorn"):
-            require(module, "service", "`planact serve`")
+    async def command() -> Exit:
+        require_service("serve")
         from planact.cli.team_flags import TeamFlags
         from planact.service.runs import Runs
-        from planact.service.standalone import application, bind, listening
+        from planact.service.standalone import application, bind
 
-        token = os.environ.get("PLANACT_TOKEN", "").strip() or None
-        async with AsyncExitStack() as stack:
-            listener = stack.enter_context(bind(host, port, token))
+        def announce(address: str) -> None:
+            say(f"Serving on {address}")
+
+        token = token_from_environment()
+        with bind(host, port, token) as listener:
             orchestrator = TeamFlags(roles=[app], model=model, memory=memory).orchestrator(db)
             routes = application(
-                orchestrator, token, max_body=max_body, requests_per_minute=requests_per_minute, questions=questions
+                orchestrator,
+                token,
+                max_body=max_body,
+                requests_per_minute=requests_per_minute,
+                questions=questions,
+                console=True,
             )
-            await stack.enter_async_context(orchestrator)
-            await stack.enter_async_context(Runs(orchestrator, {}).opened())
-            # The server outlasts the drain, so that clients can still collect their results.
-            server = await stack.enter_async_context(AsyncExitStack())
-            await stack.enter_async_context(
-                orchestrator.serving(active=active, queued=queued, drain=drain, service=service)
-            )
-            await server.enter_async_context(listening(routes, listener))
-            address = f"[{host}]" if ":" in host else host
-            stopped = _first_signal()
-            say(f"Serving on http://{address}:{listener.getsockname()[1]}")
-            await stopped
-            say(f"Shutting down. Runs get {drain:g} s to finish; the rest carry on at the next start.")
-        return Exit.INTERRUPTED if stopped.result() == signal.SIGINT else Exit.SUCCEEDED
+            async with orchestrator, Runs(orchestrator, {}).opened():
+                return await serve_until_stopped(
+                    orchestrator, routes, listener, announce, drain, active=active, queued=queued, service=service
+                )
 
-    execute(until_stopped())
+    execute(command())
+
+
+def require_service(command: str) -> None:
+    for module in ("fastapi", "uvicorn"):
+        require(module, "service", f"`planact {command}`")
+
+
+def token_from_environment() -> str | None:
+    return os.environ.get("PLANACT_TOKEN", "").strip() or None
+
+
+async def serve_until_stopped(
+    orchestrator: "Orchestrator",
+    app: "FastAPI",
+    listener: "socket.socket",
+    announce: Callable[[str], None],
+    drain: float,
+    **serving: Any,
+) -> Exit:
+    from planact.service.standalone import listening
+
+    # The server outlasts the drain, so that clients can still collect their results.
+    async with AsyncExitStack() as server, orchestrator.serving(drain=drain, **serving):
+        await server.enter_async_context(listening(app, listener))
+        host, port = listener.getsockname()[:2]
+        stopped = _first_signal()
+        announce(f"http://{f'[{host}]' if ':' in host else host}:{port}")
+        await stopped
+        say(f"Shutting down. Runs get {drain:g} s to finish; the rest carry on at the next start.")
+    return Exit.INTERRUPTED if stopped.result() == signal.SIGINT else Exit.SUCCEEDED
 
 
 def _first_signal() -> "asyncio.Future[int]":
