@@ -11,7 +11,7 @@ import hashlib
 import mimetypes
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -191,14 +191,16 @@ def with_names(value: Any) -> Any:
     return list(map(with_names, value)) if isinstance(value, list) else value
 
 
-def by_name(files: Iterable[File]) -> dict[str, File]:
+def by_name(files: Iterable[File], earlier: Mapping[str, File] | None = None) -> dict[str, File]:
     """Of different files with one name, the last keeps it and the earlier ones are numbered, so that none is lost."""
-    distinct = list(dict.fromkeys(reversed(list(files))))[::-1]
+    named, later = dict(earlier or {}), list(files)
+    namesakes = [named[file.name] for file in later if file.name in named]
+    distinct = list(dict.fromkeys(reversed([*namesakes, *later])))[::-1]
     last = {file.name: file for file in distinct}
     spare = {name: _numbered(name) for name in last}
-    named: dict[str, File] = {}
     for file in distinct:
-        name = file.name if last[file.name] is file else next(n for n in spare[file.name] if n not in last)
+        free = (name for name in spare[file.name] if name not in last and name not in named)
+        name = file.name if last[file.name] is file else next(free)
         named[name] = file.renamed(name)
     return named
 

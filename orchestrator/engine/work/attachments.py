@@ -12,13 +12,14 @@ from planact.core.llm.prompt_layout import Prompt
 from planact.engine.schedule.graph import Graph, Node
 from planact.engine.work.environment import Environment
 from planact.planner import references
-from planact.planner.plan import Task
+from planact.planner.plan import Task, is_map_step
 from planact.roles.tools.file_text import has_text, text_to_show
 from planact.roles.tools.tool import Tool
 from planact.roles.work_context import Failure, WorkContext
 
 _MOST_UNNAMED = 10  # more are a collection to work through, and are only listed
 _MOST_LISTED = 50
+_TO_OPEN = "Files that you can open or give to a tool, by name"
 
 
 async def attach_for_task(
@@ -34,6 +35,8 @@ async def attach_for_task(
         theirs = set() if helped else {file.sha256 for file in given.values()}
         files = [file for file in files if not file.is_image or file.sha256 in theirs]
     await _attach(page, unit, files)
+    if not is_map_step(node.task):  # which has no tools
+        page.text(_TO_OPEN, listed(visible))
 
 
 async def attach_for_coordinator(page: Prompt, env: Environment, unit: WorkContext, model: Model) -> None:
@@ -44,11 +47,12 @@ async def attach_for_coordinator(page: Prompt, env: Environment, unit: WorkConte
     helped = others or any(tool.parameters.takes_files for tool in env.roster.direct_tools.values())
     files = _few(env.job.files.values())
     await _attach(page, unit, [file for file in files if model.sees_images or not (helped and file.is_image)])
+    page.text(_TO_OPEN, listed(unit.view.files()))
     page.text("Files in a plan", "A task is shown those that its instruction names, or its own item of a for_each.")
 
 
 async def _attach(page: Prompt, unit: WorkContext, files: Iterable[File]) -> None:
-    """Images and PDFs go to the model as they are, and text as data. All the visible files are listed."""
+    """Images and PDFs go to the model as they are, and text as data."""
     texts = {}
     for file in dict.fromkeys(files):
         try:
@@ -59,7 +63,6 @@ async def _attach(page: Prompt, unit: WorkContext, files: Iterable[File]) -> Non
         except ToolError as error:
             raise Failure(str(error), final=True) from None
     page.data("Attached files", texts)
-    page.text("Files that you can open or give to a tool, by name", listed(unit.view.files()))
 
 
 def listed(names: Collection[str]) -> str:

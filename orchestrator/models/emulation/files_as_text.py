@@ -1,12 +1,11 @@
 """What stands in for a file that the model cannot see: a PDF's text, or a word about an image."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 from planact.core.data.files import File
-from planact.core.errors import ConfigError, require
+from planact.core.errors import ConfigError
 from planact.core.llm.messages import Message
 from planact.core.llm.model import Fault, ModelError
 from planact.models import quirks
@@ -52,11 +51,9 @@ def _stand_in(file: File, message: Message) -> tuple[str, str]:
 
 @lru_cache(maxsize=16)
 def _text_of(file: File) -> str:
-    pypdf = require("pypdf", "docs", f"This model cannot see PDFs, and reading the text of {file.name}")
+    from planact.roles.builtin.research.formats import text_of
+
     try:
-        pages = [page.extract_text().strip() for page in pypdf.PdfReader(io.BytesIO(file.data)).pages]
-    except Exception as error:  # a damaged file raises errors of any kind
-        raise ConfigError(f"{file.name} cannot be read as a PDF ({error}): save it again, unlocked.") from None
-    if not any(pages):
-        raise ConfigError(f"{file.name} has no text, as in a scan, and this model cannot see PDFs: use one that can.")
-    return "\n".join(f"[page {number}]\n{text or '(no text)'}" for number, text in enumerate(pages, 1))
+        return text_of(file.data, "pdf").text
+    except ValueError as error:
+        raise ConfigError(f"This model cannot see {file.name}, and {error}: use one that can see PDFs.") from None
