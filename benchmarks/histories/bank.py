@@ -8,6 +8,8 @@ from planact import ToolError
 
 NAMES = ["anna", "bert", "cleo", "dave"]
 CENTS = 500
+HIDDEN = "[redacted]"
+"""What a person sees in place of a name that is redacted. Their decision may then be about anyone."""
 
 
 def broken_at_the_second_server():
@@ -59,7 +61,7 @@ class Bank:
             await asyncio.sleep(0)
 
     async def called(self, context, *arguments):
-        self.check("[redacted]" not in repr(arguments), f"{context.tool} got a placeholder: {arguments}")
+        self.check(HIDDEN not in repr(arguments), f"{context.tool} got a placeholder: {arguments}")
         seen = context.task.partition("[")[0] in self.tasks_seen
         self.check(seen or not self.job.review_plan, f"task {context.task} ran, and was in no approved plan")
         await self.pause()
@@ -76,12 +78,14 @@ class Bank:
         lands, error = MISHAPS.get(self._mishaps.pop(name, None), (True, None))
         if lands:
             self.paid[name] += 1
-            self.check(self.paid[name] <= self.meant[name] + self.repeats[name], f"{name} was paid once too often")
+            repeats = self.repeats[name] + self.repeats[HIDDEN]
+            self.check(self.paid[name] <= self.meant[name] + repeats, f"{name} was paid once too often")
             if gated or name in self.refused:
                 # An approval from before the tool had a currency still stands.
-                shown = (name, cents, currency if self.approved[name, cents, currency] > 0 else None)
+                forms = [(payee, cents, unit) for payee in (name, HIDDEN) for unit in (currency, None)]
+                shown = next((form for form in forms if self.approved[form] > 0), forms[0])
                 self.approved[shown] -= 1
-                allowed = self.approved[shown] + self.repeats[name] >= 0
+                allowed = self.approved[shown] + repeats >= 0
                 self.check(allowed, f"{name} was paid {cents} {currency}, which nobody approved")
         await self.pause()
         if error:

@@ -127,7 +127,7 @@ def _calls(request):
     failed = [again for again, result in zip(calls, results[1:], strict=False) if not result["ok"]]
     if request.turn == 2 or (request.turn == 3 and failed):
         return failed or calls
-    return "Done." if sum(result["ok"] for result in results[1:]) >= len(calls) else "FAILED: not all were paid."
+    return "Done." if sum(result["ok"] for result in results[1:]) >= len(calls) else "PARTIAL: not all were paid."
 
 
 def _note(request, results):

@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from benchmarks.histories.bank import CENTS, Bank
+from benchmarks.histories.bank import CENTS, HIDDEN, Bank
 from benchmarks.histories.deployments import VERSIONS, Deployments, Fault
 from benchmarks.histories.jobs import jobs
 from planact import Budget, PlanError
@@ -72,12 +72,12 @@ class History(RuleBasedStateMachine):
     def fork(self, task, list_, version, fault):
         """The source is not carried on, so the ledger is that of one line of runs."""
         tasks = list(self.result.tasks)
-        if "staff" not in tasks:
+        if not (lister := _lister(self.result)):
             return
         self.deploy(version)
         change = {} if list_ is None else {"arguments": {"version": list_ % len(self.job.lists)}}
-        task, fork_id = "staff" if change else tasks[task % len(tasks)], uuid.uuid4().hex
-        if VERSIONS[self.version].lister != "list_payees" or self.budget:
+        task, fork_id = lister.id if change else tasks[task % len(tasks)], uuid.uuid4().hex
+        if VERSIONS[self.version].lister != "list_payees" or self.budget:  # a fork would have a budget of its own
             return
         source, self.run_id, self.undisturbed, self.finished = self.run_id, fork_id, False, {}
         # A fork that is cut short before it has its history is refused, so faults wait until it is resumed.
@@ -106,21 +106,18 @@ class History(RuleBasedStateMachine):
         elif request.kind == "unknown_outcome" or "again?" in request.message:
             self.undisturbed = False
             if choice == "edit" and request.kind == "unknown_outcome":
-                bank.vouched[self.payee(shown)] += 1
+                bank.vouched[shown["name"]] += 1
                 return await orchestrator.answer(self.run_id, request.id, "paid")
-            bank.repeats[self.payee(shown)] += choice != "deny"
+            bank.repeats[shown["name"]] += choice != "deny"
         else:
             edit = shown | {"cents": CENTS // 2} if choice == "edit" else None
             if choice != "approve":
-                bank.refused.add(self.payee(shown))
+                bank.refused.add(shown["name"])
             if choice != "deny":
-                bank.approved[self.payee(shown), (edit or shown)["cents"], shown.get("currency")] += 1
+                bank.approved[shown["name"], (edit or shown)["cents"], shown.get("currency")] += 1
         if choice == "deny":
             return await orchestrator.deny(self.run_id, request.id, "no")
         return await orchestrator.approve(self.run_id, request.id, edit)
-
-    def payee(self, arguments):
-        return arguments["name"]
 
     def resume(self, *, restart=False, fault=None):
         budget = self.budget
@@ -179,10 +176,11 @@ class History(RuleBasedStateMachine):
     def the_status_is_true(self):
         result = self.result
         assert "Unexpected" not in result.reason, result.reason
-        if result.status == "succeeded" and "staff" in result.tasks:
-            payees = self.job.lists[result.plan.tasks[0].arguments.get("version", 0)]
+        if result.status == "succeeded" and (lister := _lister(result)):
+            payees = self.job.lists[lister.arguments["version"]]
             single = [task for task in result.plan.tasks if task.tool == "pay" and not task.for_each]
-            assert not Counter(payees[: len(single) or None]) - self.bank.paid - self.bank.vouched
+            unpaid = Counter(payees[: len(single) or None]) - self.bank.paid - self.bank.vouched
+            assert unpaid.total() <= self.bank.vouched[HIDDEN], f"it succeeded without paying {unpaid}"
 
     def check_finished_tasks(self, result):
         now = {name for name, task in result.tasks.items() if task.status == "succeeded"}
@@ -220,6 +218,10 @@ class History(RuleBasedStateMachine):
             self.deployments.run(self.check_replay())
         self.counts.update(["histories", f"ended: {self.result.status}"])
         self.counts.update(payments=self.bank.paid.total(), revisions=self.result.revisions)
+
+
+def _lister(result):
+    return next((task for task in (result.plan.tasks if result.plan else ()) if task.tool == "list_payees"), None)
 
 
 def _standing(result):

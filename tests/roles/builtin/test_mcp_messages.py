@@ -47,6 +47,17 @@ async def server(tools=(PLAIN,), answer=lambda arguments: {"content": [text(json
         await runner.cleanup()
 
 
+@pytest.mark.parametrize(
+    "fault",
+    [{"refuse": {"tools/call": 504}}, {"tools": [PLAIN | {"outputSchema": {"type": "object", "required": ["id"]}}]}],
+    ids=["a gateway's 504", "a result that misses its schema"],
+)
+async def test_a_write_that_may_have_landed_is_not_made_again_unasked(fault):
+    async with server(**fault) as tools:
+        result, _ = await run_agent([call("look"), call("look"), "Done."], *tools)
+    assert [request.kind for request in result.pending] == ["unknown_outcome"]
+
+
 async def test_odd_schemas_leave_their_tools_usable_and_still_checked(caplog):
     name = {"type": "string", "pattern": r"^\p{Lu}\p{L}+$", "required": True}
     tools = [
