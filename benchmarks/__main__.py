@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import agents, graphs, planning, startup, tasks, wide
+from benchmarks import agents, graphs, planning, readers, startup, tasks, wide
 from benchmarks.environments import PEERS, cache_folder
 from benchmarks.harness import Bench, Skipped, TrialError
 from benchmarks.report import machine, progress
@@ -24,6 +24,8 @@ WORKLOADS = {
     "scale": tasks.scale,
     "graphs": graphs.scheduling,
     "startup": startup.startup,
+    "tables": readers.tables,
+    "search": readers.search,
     "planning": planning.simulation,
     "wide": wide.firms,
     "fanoutqa": wide.fanoutqa,

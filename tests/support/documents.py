@@ -4,6 +4,8 @@ import io
 import zipfile
 
 from pptx import Presentation
+from pptx.chart.data import CategoryChartData
+from pptx.enum.chart import XL_CHART_TYPE
 from pypdf import PdfWriter
 from pypdf.generic import ArrayObject, ContentStream, DictionaryObject, NameObject, TextStringObject
 
@@ -49,12 +51,20 @@ def docx(body, header=""):
     return file.getvalue()
 
 
-def pptx(title, row, notes):
+def pptx(title, row, notes, power=None, **chart):
     slides, file = Presentation(), io.BytesIO()
     slide = slides.slides.add_slide(slides.slide_layouts[5])
     slide.shapes.title.text = title
     for cell, text in zip(slide.shapes.add_table(1, len(row), 0, 0, 100, 100).table.rows[0].cells, row, strict=True):
         cell.text = text
+    if power:
+        run = slide.shapes.title.text_frame.paragraphs[0].add_run()
+        run.text = power
+        run.font._element.set("baseline", "30000")
+    if chart:
+        (data := CategoryChartData()).categories = chart
+        data.add_series("Units", chart.values())
+        slide.shapes.add_chart(XL_CHART_TYPE.PIE, 0, 0, 100, 100, data)
     slide.notes_slide.notes_text_frame.text = notes
     slides.save(file)
     return file.getvalue()

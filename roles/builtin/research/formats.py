@@ -32,6 +32,8 @@ _MARKDOWN: dict[str, Any] = {
     "heading_style": "atx", "sup_symbol": "^", "sub_symbol": "~", "strip": ["b", "strong", "i", "em"], "wrap": True,
     "wrap_width": None, "escape_asterisks": False, "escape_underscores": False, "table_infer_header": True,
 }  # fmt: skip
+_XML = (".xml", ".rels")
+_FIELD_TAGS = re.compile(rb"</?(?:\w+:)?fldSimple\b[^<>]*>")
 _MARGINS = re.compile(r"word/(?:header|footer)\d*\.xml")
 
 logging.getLogger("pypdf").addHandler(logging.NullHandler())  # or its remarks on each odd file reach the terminal
@@ -73,6 +75,8 @@ def _markdown(html: str, url: str = "") -> str:
         page: Any = BeautifulSoup(html, "lxml")
     for unseen in page("template") + page("noscript") + page("svg") + page.select("[src^='data:']"):
         unseen.extract()
+    for control in page(("option", "button")):  # or 10 and 20 would read as 1020
+        control.append(" ")
     for link in page("a", href=True):
         with suppress(ValueError):
             link["href"] = urljoin(url, link["href"])
@@ -82,7 +86,10 @@ def _markdown(html: str, url: str = "") -> str:
                 (again := copy(cell))["rowspan"] = str(int(cell["rowspan"]) - 1)
                 cells = below(("td", "th"), recursive=False)
                 cells[position].insert_before(again) if cells[position:] else below.append(again)
-    return MarkdownConverter(**_MARKDOWN).convert_soup(page)
+    try:
+        return MarkdownConverter(**_MARKDOWN).convert_soup(page)
+    except RecursionError:  # hundreds of tags that were never closed
+        return str(page.get_text("\n"))
 
 
 def _pdf(file: io.BytesIO) -> Iterator[str]:
@@ -104,17 +111,22 @@ def _pdf(file: io.BytesIO) -> Iterator[str]:
 def _word(file: io.BytesIO) -> Iterator[str]:
     import mammoth  # type: ignore[import-untyped]
 
-    with zipfile.ZipFile(file) as archive:
-        if sum(part.file_size for part in archive.infolist() if part.filename.endswith(".xml")) > MAX_BYTES:
+    with zipfile.ZipFile(file) as archive, zipfile.ZipFile(plain := io.BytesIO(), "w") as copied:
+        if sum(part.file_size for part in archive.infolist() if part.filename.endswith(_XML)) > MAX_BYTES:
             raise _NoText(f"its text is over {MAX_BYTES // 10**6} MB")
         margins = [ElementTree.fromstring(archive.read(name)) for name in archive.namelist() if _MARGINS.match(name)]
-    yield _markdown(mammoth.convert_to_html(file, convert_image=lambda image: []).value)
+        for name in archive.namelist():
+            if name.endswith(_XML):  # mammoth would drop a field with its text, such as a merged amount
+                copied.writestr(name, _FIELD_TAGS.sub(b"", archive.read(name)))
+    yield _markdown(mammoth.convert_to_html(plain, convert_image=lambda image: []).value)
     paragraphs = (paragraph for margin in margins for paragraph in margin.iterfind(".//{*}p"))  # mammoth skips these
     yield from dict.fromkeys("".join(run.text or " " for run in each.iterfind(".//{*}t")) for each in paragraphs)
 
 
 def _slides(file: io.BytesIO) -> Iterator[str]:
     for number, slide in enumerate(require("pptx", "docs", "Reading slides").Presentation(file).slides, 1):
+        for run in slide.element.xpath(".//a:r[a:rPr/@baseline > 0]"):  # or 120² would read as 1202
+            run.text = f"^{run.text}^"
         notes = slide.notes_slide.notes_text_frame if slide.has_notes_slide else None
         spoken = [f"Notes: {notes.text}"] if notes and notes.text else []
         yield "\n".join([f"(slide {number})", *_shape_texts(slide.shapes), *spoken])
@@ -127,3 +139,7 @@ def _shape_texts(shapes: Any) -> Iterator[str]:
             yield shape.text_frame.text
         elif getattr(shape, "has_table", False):
             yield from (" | ".join(cell.text for cell in row.cells) for row in shape.table.rows)
+        elif getattr(shape, "has_chart", False):
+            for plot, series in ((plot, series) for plot in shape.chart.plots for series in plot.series):
+                points = zip(plot.categories, series.values, strict=False)
+                yield f"(chart) {series.name}: {'; '.join(f'{label} {value}' for label, value in points)}"

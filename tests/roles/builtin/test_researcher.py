@@ -76,6 +76,15 @@ async def test_the_best_passage_comes_first_and_no_query_is_syntax(notes):
             "| East |  | 35 |\n| --- | --- | --- |",
         ),
         ("a.pptx", pptx("Kettles", ["West", "35"], "Smile"), "kettle", "(slide 1)\nKettles\nWest | 35\nNotes: Smile"),
+        (
+            "a.pptx",
+            pptx("Kettles 120", ["A"], "", power="2", West=35, East=7),
+            "units",
+            "(slide 1)\nKettles 120^2^\nA\n(chart) Units: West 35.0; East 7.0",
+        ),
+        ("a.docx", docx("<p><fldSimple><r><t>42 kettles</t></r></fldSimple></p>"), "kettle", "42 kettles"),
+        ("a.html", b"Kettles <select><option>10<option>20</select>", "kettle", "Kettles 10 20"),
+        ("a.html", b"<div>" * 600 + b"Kettles", "kettle", "Kettles"),
     ],
     ids=lambda value: value if value in ("a.html", "a.pdf", "a.docx", "a.pptx") else "",
 )
