@@ -1,55 +1,44 @@
-"""What planning buys on questions with independent branches. A simulation: no real model takes part."""
+"""What the default team costs on small jobs, against one agent. A simulation: no real model takes part."""
 
-from collections import defaultdict
 from statistics import mean
 
-from benchmarks.report import table
+from benchmarks.report import table, targets
+from benchmarks.simulation import METHOD
 
-LATENCY = {"call": 0.5, "prompt token": 0.0001, "reply token": 0.02, "tool": 0.3}
-"""In seconds."""
-
-_BASELINE = "one sequential loop"
-_METHOD = (
-    "**A simulation.** The comparison questions of 2WikiMultihopQA, each with two independent branches of one or two "
-    "look-ups. Replies are scripted to follow the gold evidence, so every way is always right, and nothing here "
-    f"measures quality. A model call takes {LATENCY['call']} s, plus {LATENCY['prompt token'] * 1000:g} ms a prompt "
-    f"token and {LATENCY['reply token'] * 1000:g} ms a reply token, with no prompt cache; a look-up takes "
-    f"{LATENCY['tool']} s. A token is 4 characters of the JSON of a request's messages, tools and answer schema, or "
-    "of its reply. planact does the whole job: it plans, gives a branch of one look-up to a direct call and a longer "
-    "one to a specialist, and reviews. Means for one question."
+_STEPS = 25
+_TIME = 1.1
+_MORE_TOKENS = 500
+_SIMULATION = (
+    "**A simulation.** Both ways have the same tools and instructions and get the same scripted replies, which follow "
+    "the gold evidence or the gold SQL, so nothing here measures quality. The baseline is one loop that makes all of a "
+    "reply's calls at once. planact also stores every step in SQLite. Its prefix changes only when a result is too "
+    f"long to show whole: it then adds the tools that read the rest. {METHOD} Means for one job:"
 )
 
 
 def simulation(bench):
-    path = bench.data("multihop") / "questions.jsonl"
-    stride, speed = bench.size((1, 1), (16, 10))
+    multihop, chinook, stride = str(bench.data("multihop")), str(bench.data("chinook")), bench.size(1, 16)
     process = bench.contestant("planact_planning")
-    jobs = process.ask("simulate", path=str(path), stride=stride, latency=LATENCY, speed=speed)
-    groups = defaultdict(list)
-    for job in sorted(jobs, key=lambda job: job["hops"]):
-        groups[job["hops"], job["way"]].append(job)
-
-    def average(group, measure, stage=None):
-        return mean(sum(call[measure] for call in job["calls"] if stage in (None, call["stage"])) for job in group)
-
-    totals, stages = [], []
-    for (hops, way), group in groups.items():
-        questions, baseline = f"2 branches of {hops} ({len(group)})", groups[hops, _BASELINE]
-        wall, baseline_wall = (mean(job["wall"] for job in entries) for entries in (group, baseline))
-        prompt = average(group, "prompt")
-        totals.append(
-            [
-                *(questions, way, wall, wall / baseline_wall, float(mean(len(job["calls"]) for job in group))),
-                *(round(prompt), prompt / average(baseline, "prompt"), round(average(group, "reply"))),
-            ]
+    groups = {
+        "a greeting": process.ask("greeting"),
+        "branching questions": process.ask("branches", folder=multihop, stride=stride),
+        "Chinook questions": process.ask("queries", folder=chinook, stride=stride),
+        f"{_STEPS} dependent steps": process.ask("chain", steps=_STEPS),
+    }
+    rows, judged = [], []
+    for name, jobs in groups.items():
+        loop, ours = (
+            {unit: mean(job[way][unit] for job in jobs) for unit in jobs[0][way]} for way in ("loop", "planact")
         )
-        for stage in ("plan", "task", "review") if way == "planact" else ():
-            measures = [round(average(group, measure, stage)) for measure in ("prompt", "schemas", "reply")]
-            stages += [[questions, stage, *measures]] if any(measures) else []
-    return [
-        _METHOD,
-        table(
-            ["questions", "way", "wall s", "× loop", "model calls", "prompt tokens", "× loop", "reply tokens"], totals
-        ),
-        table(["questions", "planact's stage", "prompt tokens", "of them tools and schemas", "reply tokens"], stages),
-    ]
+        more = max((job["planact"]["prompt"] - job["loop"]["prompt"]) / job["loop"]["calls"] for job in jobs)
+        slowest = max(job["planact"]["wall"] / job["loop"]["wall"] for job in jobs)
+        changed = sum(job["planact"]["new prefixes"] for job in jobs)
+        calls = [float(way["calls"]) for way in (loop, ours)]
+        rows.append([name, len(jobs), *calls, loop["wall"], ours["wall"], slowest, round(more), changed])
+        judged += [
+            (f"{name}: model calls, against the loop", ours["calls"], loop["calls"], 1),
+            (f"{name}: time, against the loop", ours["wall"], loop["wall"], _TIME),
+            (f"{name}: more prompt tokens a request, against {_MORE_TOKENS}", more, _MORE_TOKENS, 1),
+        ]
+    header = ["job", "count", "loop's calls", "planact's calls", "loop s", "planact s", "× on the worst"]
+    return [_SIMULATION, table([*header, "most extra tokens a request", "changed prefixes"], rows), targets(judged)]

@@ -15,8 +15,10 @@ def team_section(roster: Roster) -> str:
     return f"# The team\n{roster.description}"
 
 
-def goal_page(goal: str, inputs: JsonObject) -> Prompt:
-    return Prompt().text("Goal", goal).data("Inputs", {f"input:{name}": value for name, value in inputs.items()})
+def goal_page(goal: str, inputs: JsonObject, *, as_said: bool = False) -> Prompt:
+    """Whoever has the whole job gets the goal `as_said`, like any user's message. A small model imitates headings."""
+    page = Prompt(goal) if as_said else Prompt().text("Goal", goal)
+    return page.data("Inputs", {f"input:{name}": value for name, value in inputs.items()})
 
 
 def add_denials(page: Prompt, denials: Sequence[PlanOutcome]) -> Prompt:

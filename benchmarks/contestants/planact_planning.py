@@ -1,177 +1,142 @@
-"""One question three ways, with scripted replies: planact's whole job, and two plain tool loops."""
+"""Small jobs two ways, on the same scripted replies: planact's default team, and one loop with parallel calls."""
 
 import asyncio
 import json
 import tempfile
-import time
-from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.contestants.work import expect
-from planact import Limits, Orchestrator, Role, ToolContext, tool
-from planact.testing import FunctionModel, call
+from benchmarks.simulated_model import SimulatedModel, for_one_loop
+from benchmarks.simulation import Meter, one_loop, simulate, tool_latency
+from planact import Orchestrator, Role, Tool, tool
+from planact.roles import analyst
+from planact.testing import call
 
-_DESCRIPTION = "Answers questions from an encyclopedia."
-_CHARACTERS_A_TOKEN = 4
-_SECONDS_APART = 0.1  # questions overlap to save time, but must not queue for the CPU
+_ROWS_IN_AN_ANSWER = 5
 
 
 @dataclass(frozen=True)
-class Question:
-    text: str
-    answer: str
-    paragraphs: dict
-    branches: list
-    """The titles to look up, in order, in each of the two branches."""
-    facts: dict
-    """The gold evidence that each title gives, in words."""
-
-    @classmethod
-    def parse(cls, record):
-        titles = list(dict.fromkeys(title for title, _ in record["supporting_facts"]))
-        by_subject = defaultdict(list)
-        for subject, relation, value in record["evidences"]:
-            by_subject[subject].append(f"The {relation} of {subject} is {value}.")
-        facts = dict(zip(titles, map(" ".join, by_subject.values()), strict=True))
-        paragraphs = {title: " ".join(sentences) for title, sentences in record["context"]}
-        return cls(record["question"], record["answer"], paragraphs, [titles[::2], titles[1::2]], facts)
-
-    def finding(self, branch):
-        return " ".join(self.facts[title] for title in branch)
-
-    @property
-    def full_answer(self):
-        return " ".join([f"{self.answer}.", *map(self.finding, self.branches)])
-
-
 class Job:
-    """One way of answering one question. Its requests are counted, and take their time, alike for every way."""
-
-    def __init__(self, question, latency, speed):
-        self.question, self.calls, self.read = question, [], []
-        self._latency, self._speed = latency, speed
-
-    async def complete(self, stage, messages, schemas, reply):
-        """A message is a role and its text, in which calls are spelled as JSON."""
-        sizes = {"prompt": _tokens(messages) + _tokens(schemas), "schemas": _tokens(schemas), "reply": _tokens(reply)}
-        self.calls.append({"stage": stage} | sizes)
-        each = self._latency
-        seconds = each["call"] + each["prompt token"] * sizes["prompt"] + each["reply token"] * sizes["reply"]
-        await asyncio.sleep(seconds / self._speed)
-
-    async def look_up(self, title):
-        self.read.append(title)
-        await asyncio.sleep(self._latency["tool"] / self._speed)
-        return self.question.paragraphs[title]
+    goal: str
+    answer: str
+    turns: list = field(default_factory=list)
+    """The calls of each reply, each a tool's name and its arguments."""
+    evidence: list = field(default_factory=list)
+    """What the last request must show. A script could answer without it, and a real model could not."""
 
 
-@tool(effect="read")
-async def look_up(title: str, context: ToolContext) -> str:
-    """Read the encyclopedia's article on a person, a work or a place.
-
-    Args:
-        title: The article's title.
-    """
-    return await context.deps.look_up(title)
+async def greeting():
+    return await _measured(_librarian({}), [Job("Hello!", "Hello! What would you like to know?")])
 
 
-async def simulate(path, stride, latency, speed):
-    records = map(json.loads, Path(path).read_text(encoding="utf-8").splitlines())
-    questions = [Question.parse(record) for record in records if "comparison" in record["type"]][::stride]
-    ways = {
-        "one sequential loop": partial(_loop, parallel=False),
-        "one loop with parallel calls": partial(_loop, parallel=True),
-        "planact": _planned,
-    }
-
-    async def measure(position, question, way):
-        await asyncio.sleep(position * _SECONDS_APART)
-        job = Job(question, latency, speed)
-        wall = await ways[way](job)
-        expect("look-ups", sorted(job.read), sorted(question.facts))
-        return {"way": way, "hops": len(question.branches[0]), "wall": wall * speed, "calls": job.calls}
-
-    await _planned(Job(questions[0], latency, 1000))  # to warm up
-    return await asyncio.gather(*(measure(n, question, way) for n, question in enumerate(questions) for way in ways))
+async def branches(folder, stride):
+    records = [record for record in _records(folder) if "comparison" in record["type"]][::stride]
+    articles = {title: " ".join(sentences) for record in records for title, sentences in record["context"]}
+    jobs = []
+    for record in records:
+        titles = list(dict.fromkeys(title for title, _ in record["supporting_facts"]))
+        turns = [[("look_up", {"title": title}) for title in titles[at : at + 2]] for at in range(0, len(titles), 2)]
+        facts = [f"The {relation} of {subject} is {value}." for subject, relation, value in record["evidences"]]
+        answer = " ".join([f"{record['answer']}.", *facts])
+        jobs.append(Job(record["question"], answer, turns, [articles[title] for title in titles]))
+    return await _measured(_librarian(articles), jobs)
 
 
-async def _loop(job, *, parallel):
-    question, started = job.question, time.perf_counter()
-    messages, schemas = [("system", _DESCRIPTION), ("user", question.text)], [_spec(look_up.spec)]
-    for titles in zip(*question.branches, strict=True) if parallel else ([title] for title in question.facts):
-        calls = _spelled(call("look_up", title=title) for title in titles)
-        await job.complete("loop", messages, schemas, calls)
-        results = await asyncio.gather(*map(job.look_up, titles))
-        messages += [("assistant", calls), *(("tool", result) for result in results)]
-    await job.complete("loop", messages, schemas, question.full_answer)
-    return time.perf_counter() - started
+async def chain(steps):
+    articles = {f"Page {number}": f"See Page {number + 1}." for number in range(1, steps)} | {f"Page {steps}": "Tea."}
+    turns = [[("look_up", {"title": title})] for title in articles]
+    return await _measured(_librarian(articles), [Job("Where does Page 1 lead?", "To tea.", turns, ["Tea."])])
 
 
-async def _planned(job):
-    question = job.question
+async def queries(folder, stride):
+    """With the analyst's own instructions and tools. Its queries run beforehand, and then take a tool's stated time."""
+    real, records = analyst(Path(folder, "chinook.sqlite")), _records(folder)[::stride]
+    async with real.tools[0].open() as opened:
+        query = next(each.function for each in opened.tools if each.name == "sql_query")
+        results = {record["query"]: await query(record["query"]) for record in records}
 
-    async def respond(request):
-        stage = request.key.partition("/")[0]
-        messages = [(message.role, message.content or _spelled(message.calls)) for message in request.messages]
-        schemas = [*map(_spec, request.tools), *filter(None, [request.schema])]
-        if stage == "task":
-            branch = question.branches[int(request.task[-1])]
-            if request.turn <= len(branch):
-                reply = call("look_up", title=branch[request.turn - 1])
-                await job.complete(stage, messages, schemas, _spelled([reply]))
-                return reply
-            reply = question.finding(branch)
-        elif stage == "plan":
-            reply = _plan(question)
-        else:
-            reply = _review(question, request.messages[-1].content)
-        await job.complete(stage, messages, schemas, reply)
-        return reply
+    async def look_up_result(sql):
+        await tool_latency()
+        return results[sql]
 
-    researcher = Role("researcher", _DESCRIPTION, tools=[look_up])
-    with tempfile.TemporaryDirectory() as folder:
-        db = Path(folder, "runs.db")
-        async with Orchestrator(FunctionModel(respond), [researcher], db=db, deps=job) as orchestrator:
-            started = time.perf_counter()
-            result = await orchestrator.run(question.text)
-            wall = time.perf_counter() - started
-    expect(result.reason, (result.status, result.output), ("succeeded", question.full_answer))
-    specialists_turns = sum(len(branch) + 1 for branch in question.branches if len(branch) > 1)
-    expect("model calls", len(job.calls), 2 + specialists_turns)
-    return wall
+    specs = [each.spec for each in opened.tools]
+    tools = [
+        Tool.from_schema(each.name, each.description, each.parameters, look_up_result, effect="read") for each in specs
+    ]
+    jobs = []
+    for record in records:
+        rows = results[record["query"]]["rows"][:_ROWS_IN_AN_ANSWER]
+        turns = [[("sql_query", {"sql": record["query"]})]]
+        jobs.append(Job(record["question"], f"The result begins with {_text(rows)}.", turns, rows))
+    role = Role(real.name, real.description, instructions=f"{real.instructions}\n\n{opened.notes}", tools=tools)
+    return await _measured(role, jobs)
 
 
-def _plan(question):
-    """With every field that the coordinator's schema requires, as a model held to it would write."""
-    plan = {"intent": question.text, "assumptions": []} | {f"t{n + 1}": None for n in range(Limits().planned_tasks)}
-    for number, branch in enumerate(question.branches):
-        work = {"tool": "look_up", "arguments": {"title": branch[0]}}
-        if len(branch) > 1:
-            instruction = f"Find what the goal asks about {branch[0]}."
-            work = {"role": "researcher", "instruction": instruction, "done_when": "The fact is found."}
-            work |= {"must_call": ["look_up"], "writes": None, "returns": None}
-        plan[f"t{number + 1}"] = {"id": f"branch{number}", "work": work, "flow": None} | (
-            {"after": []} if number else {}
-        )
-    return plan
+def _records(folder):
+    with Path(folder, "questions.jsonl").open(encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
 
 
-def _review(question, prompt):
-    for branch in question.branches:  # a script could answer without them, and a real model could not
-        result = question.finding(branch) if len(branch) > 1 else question.paragraphs[branch[0]]
-        expect("the review is shown each result", json.dumps(result, ensure_ascii=False) in prompt, True)
-    return {"assessment": "Both branches found their facts.", "verdict": "accept", "answer": question.full_answer}
+def _librarian(articles):
+    @tool(effect="read")
+    async def look_up(title: str) -> str:
+        """Read the encyclopedia's article on a person, a work or a place.
+
+        Args:
+            title: The article's title.
+        """
+        await tool_latency()
+        return articles[title]
+
+    return Role("librarian", "Answers questions from an encyclopedia.", tools=[look_up])
 
 
-def _spec(spec):
-    return {"name": spec.name, "description": spec.description, "parameters": spec.parameters}
+async def _measured(role, jobs):
+    async def each():
+        with tempfile.TemporaryDirectory() as folder:
+            db = Path(folder, "runs.db")
+            await _by_the_team(role, jobs[0], db)  # to warm up
+            return [{"loop": await _by_a_loop(role, job), "planact": await _by_the_team(role, job, db)} for job in jobs]
+
+    return await asyncio.to_thread(simulate, each())
 
 
-def _spelled(calls):
-    return [{"name": entry.name, "arguments": entry.arguments} for entry in calls]
+async def _by_a_loop(role, job):
+    meter, replies = Meter(), iter([*job.turns, job.answer])
+    instructions = f"{role.description}\n\n{role.instructions}".strip()
+    tools = {name: (spec, partial(_as_text, function)) for name, (spec, function) in for_one_loop(*role.tools).items()}
+    _, took = await meter.measure(one_loop(meter, instructions, job.goal, tools, lambda *_: next(replies)))
+    return took
 
 
-def _tokens(value):
-    return len(json.dumps(value, ensure_ascii=False, separators=(",", ":"))) / _CHARACTERS_A_TOKEN
+async def _as_text(function, **arguments):
+    """A result goes to a model as text."""
+    result = await function(**arguments)
+    return result if isinstance(result, str) else _text(result)
+
+
+async def _by_the_team(role, job, db):
+    meter, requests = Meter(), []
+    replies = iter([*([call(name, **arguments) for name, arguments in turn] for turn in job.turns), job.answer])
+
+    def respond(request):
+        requests.append(request)
+        return next(replies)
+
+    async with Orchestrator(SimulatedModel(meter, respond), [role], db=db) as orchestrator:
+        result, took = await meter.measure(orchestrator.run(job.goal))
+    expect(result.reason, (result.status, result.output), ("succeeded", job.answer))
+    shown = "\n".join(message.content for message in requests[-1].messages)
+    expect("missing from the last request", [each for each in job.evidence if _text(each) not in shown], [])
+    return took | {"new prefixes": sum(not _extends(*pair) for pair in pairwise(requests))}
+
+
+def _extends(before, request):
+    return request.tools == before.tools and request.messages[: len(before.messages)] == before.messages
+
+
+def _text(value):
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

@@ -18,8 +18,9 @@ def prompt(beside: str, name: str) -> str:
 class Prompt:
     """A prompt of titled sections. Text is kept whole; data shares what room is left, and is cut to fit."""
 
-    def __init__(self) -> None:
-        self._sections: list[tuple[str, str | Mapping[str, Json]]] = []
+    def __init__(self, opening: str = "") -> None:
+        """`opening` comes first, with no title."""
+        self._sections: list[tuple[str, str | Mapping[str, Json]]] = [("", opening)] if opening else []
         self.files: list[File] = []
         """Images and PDFs that go with it."""
         self.cut = False
@@ -52,7 +53,7 @@ class Prompt:
         parts = []
         for index, (title, body) in enumerate(self._sections):
             text = body if isinstance(body, str) else self._fit(body, lines[index], sizes[index], share)
-            parts.append(f"# {title}\n{text}")
+            parts.append(f"# {title}\n{text}" if title else text)
         return "\n\n".join(parts)
 
     def _fit(self, entries: Mapping[str, Json], lines: list[str], sizes: list[int], room: int) -> str:

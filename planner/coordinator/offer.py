@@ -14,7 +14,8 @@ from planact.roles.tools.tool import Tool, tool
 
 PLAN = "plan"
 
-_RULES = prompt(__file__, "coordinator")
+_RULES = f"{prompt(__file__, 'coordinator')} {CONDUCT}"
+_SPECIALISTS = prompt(__file__, "specialists")
 _PLAN_RULES = prompt(__file__, "plan_tool")
 _MANY_TOOLS = 20
 _SUMMARY_TOKENS = 20
@@ -78,20 +79,20 @@ class Offer:
 
     @cached_property
     def system(self) -> str:
-        parts = [f"{_RULES} {CONDUCT}"]
+        """It reads like one agent's prompt. Under headings, or cast as a leader, a small model acts out the team."""
+        specialists = self.roster.specialists.values()
         if own := self.own_role:
-            parts = [f"You are {own.role.name!r}. {own.role.description}", *parts, own.role.instructions, own.notes]
-        elif self.roster.specialists:
-            parts += [
-                f"You lead these specialists, and give them work with `{self.plan_tool.name}`. For a few look-ups, "
-                "call their tools yourself, under their rules.",
-                *map(self._introduction, self.roster.specialists.values()),
-            ]
+            parts = [f"You are {own.role.name!r}. {own.role.description}", _RULES, own.role.instructions, own.notes]
+        else:
+            parts = [f"You are a helpful assistant. {_RULES}", *map(self._about_tools_of, specialists)]
+            if specialists:
+                heading = _SPECIALISTS.format(plan=self.plan_tool.name)
+                parts.append("\n".join([heading, *map(self._introduction, specialists)]))
         if self.loader:
             lines = [
                 f"{name}: {head(' '.join(t.description.split()), _SUMMARY_TOKENS)}" for name, t in self.tools.items()
             ]
-            parts.append("\n".join([f"# Tools that `{self.loader.name}` gives you", *lines]))
+            parts.append("\n".join([f"`{self.loader.name}` gives you any of these tools:", *lines]))
         return "\n\n".join(filter(None, parts))
 
     def keeper_of(self, task: Task) -> str | None:
@@ -102,19 +103,23 @@ class Offer:
         found = owner.tools.get(task.tool or "")
         return owner.role.name if found and found.effect != "read" else None
 
+    def _about_tools_of(self, specialist: PreparedRole) -> str:
+        """A role's rules go with the tools that it shares."""
+        shared = [name for name, each in specialist.tools.items() if self.tools.get(name) is each]
+        rules = specialist.role.instructions
+        lines = [f"When you use {', '.join(shared)}: {rules}" if shared and rules else "", specialist.notes]
+        return "\n".join(filter(None, lines))
+
     def _introduction(self, specialist: PreparedRole) -> str:
         role, kept = specialist.role, self._kept_by(specialist)
-        lines = [f"# {role.name}", role.description]
+        lines = [f"- {role.name}: {role.description}"]
         if specialist.shape:
             lines.append(f"It always returns: {dumps(specialist.shape.schema)}")
-        if shared := [name for name, each in specialist.tools.items() if each not in kept]:
-            lines.append(f"Its tools that you have too: {', '.join(shared)}")
-            lines += [f"Its rules: {role.instructions}"] if role.instructions else []
         if len(kept) > _MANY_TOOLS:
             lines.append(f"Only it can call: {', '.join(each.name for each in kept)}")
         else:
             lines += [f"Only it can call {signature(each)}" for each in kept]
-        return "\n".join(filter(None, [*lines, specialist.notes]))
+        return "\n  ".join(lines)
 
     def _kept_by(self, specialist: PreparedRole) -> list[Tool]:
         return [each for name, each in specialist.tools.items() if self.tools.get(name) is not each]

@@ -159,7 +159,8 @@ class AgentLoop:
         if reply.error:
             raise ValueError(reply.error)
         if reply.truncated:
-            raise ValueError("it was cut off at the token limit, so be briefer")
+            untried = ". If you need a tool, call it and write nothing else" if self.tools and not self._calls else ""
+            raise ValueError(f"it was cut off at the token limit, so be briefer{untried}")
         if not text:
             raise ValueError("it was empty")
         if text.startswith(_GAVE_UP):

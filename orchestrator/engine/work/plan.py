@@ -59,7 +59,7 @@ def _takes_rounds(env: Environment, scope: str, model: Model) -> bool:
 
 
 def _first_page(env: Environment) -> Prompt:
-    page = remind(goal_page(env.job.goal, env.job.inputs), env.journal, planning=True)
+    page = remind(goal_page(env.job.goal, env.job.inputs, as_said=True), env.journal, planning=True)
     return add_denials(page, [denial for denial in env.scheduler.denials if "calls" not in denial])
 
 

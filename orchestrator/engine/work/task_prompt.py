@@ -29,9 +29,10 @@ _shared: WeakKeyDictionary[Node, tuple[JsonObject, JsonObject]] = WeakKeyDiction
 
 def task_page(scheduler: Scheduler, node: Node, unit: WorkContext, shape: Shape | None) -> Prompt:
     task = node.task
-    page = context_page(scheduler, node, unit)
     instruction = _instruction(scheduler.graph, node)
-    page.text("Your task", "Achieve the goal." if instruction.strip() == scheduler.job.goal.strip() else instruction)
+    is_whole_job = instruction.strip() == scheduler.job.goal.strip()
+    page = context_page(scheduler, node, unit, as_said=is_whole_job)
+    page.text("Your task", None if is_whole_job else instruction)
     page.text("It is done when", task.done_when)
     page.text("You must call", ", ".join(task.must_call))
     page.text("You must write these artifacts", ", ".join(task.writes))
@@ -39,10 +40,10 @@ def task_page(scheduler: Scheduler, node: Node, unit: WorkContext, shape: Shape 
     return page.text("Reply with JSON only, fitting this schema", dumps(shape.schema) if shape else None)
 
 
-def context_page(scheduler: Scheduler, node: Node, unit: WorkContext) -> Prompt:
+def context_page(scheduler: Scheduler, node: Node, unit: WorkContext, *, as_said: bool = False) -> Prompt:
     """The goal and what led up to a task, for the task itself and for its repair."""
     inputs, results = _shared_by_items(scheduler, node.parent) if node.parent else _given(scheduler, node)
-    page = remind(goal_page(scheduler.job.goal, inputs), unit.journal)
+    page = remind(goal_page(scheduler.job.goal, inputs, as_said=as_said), unit.journal)
     add_assumptions(page, scheduler.graph.adopted)
     page.data("Results of earlier tasks", results)
     page.text("Artifacts that you can read", ", ".join(sorted({entry.name for entry in unit.view.inherited()})[:100]))
