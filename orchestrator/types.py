@@ -5,6 +5,7 @@ from planact.core.llm.messages import Message, ModelRequest, Reply, ToolCall
 from planact.core.llm.model import Fault, ModelError
 from planact.core.workspace import Artifact, Workspace
 from planact.engine.run.result import Request, TaskResult, TaskStatus
+from planact.engine.run_deps import RunInfo
 from planact.memory.storage import MemoryEntry
 from planact.roles.tools.context import Call
 
@@ -18,6 +19,7 @@ __all__ = [
     "ModelRequest",
     "Reply",
     "Request",
+    "RunInfo",
     "RunSummary",
     "TaskResult",
     "TaskStatus",

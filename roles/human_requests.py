@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from planact.core.data.json import JsonObject, digest
 from planact.core.journal import keys
-from planact.core.journal.rows import Asked, DecisionRow, RequestKind, RequestRow
+from planact.core.journal.rows import Asked, DecisionRow, MessageRow, RequestKind, RequestRow
 from planact.core.journal.steps import Journal, Kind, Step, Steps
 from planact.core.stops import Waiting
 
@@ -19,6 +19,17 @@ def ask_person(journal: Journal, key: str, kind: RequestKind, details: Asked) ->
         request: RequestRow = {"id": "r" + digest(key, 9), "kind": kind, **details}
         journal.append(key, Kind.REQUEST, request)
     raise Waiting(details["message"])
+
+
+def unread_message(journal: Steps) -> Step[MessageRow] | None:
+    """The oldest that has not been delivered."""
+    return next((step for step in journal.of_kind(Kind.MESSAGE) if not journal.get(keys.result(step.scope))), None)
+
+
+def stop_for_message(journal: Steps) -> None:
+    """Nothing more is begun until the coordinator has read what the user wrote."""
+    if unread_message(journal):
+        raise Waiting("The user has sent a message.")
 
 
 def ask_for_approval(
@@ -48,7 +59,7 @@ def approvals_of(journal: Steps, subject: str | None) -> list[Step[RequestRow]]:
 
 
 def is_open(journal: Steps, request: Step[RequestRow]) -> bool:
-    """Undecided, and not overtaken by a newer request, by a reconcile function, or by a cancellation."""
+    """Undecided, and not overtaken by a newer request, by a reconcile function, by a message or by a cancellation."""
     settled_by = (keys.decision(request.key), request.data.get("call", ""), keys.CANCEL)
     newest = approvals_of(journal, keys.subject_of(request.key))[-1:]
-    return not any(map(journal.get, settled_by)) and newest in ([], [request])
+    return not any(map(journal.get, settled_by)) and newest in ([], [request]) and not unread_message(journal)

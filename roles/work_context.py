@@ -50,6 +50,8 @@ class RunContext:
     caller: str | None
     inputs: JsonObject
     deps: Any
+    instructions: str
+    """The host's, for every agent of this run."""
     journal: Journal
     gateway: Gateway
     invoker: "Invoker"

@@ -9,6 +9,7 @@ A key is a path that names a step by its place in the work, never by when it hap
     intent    <call>/call/<n>                                       written before the tool runs
 
 Rows of no unit of work are under `run/`, `artifact/` and `effect/`. The strings are stored, so they can never change.
+A user's message is `message/<n>/text`, and its delivery is `message/<n>/result`.
 """
 
 import re
@@ -32,11 +33,12 @@ class WorkKind(StrEnum):
     REVIEW = "review"
     CLOSING = "closing"  # writing a partial answer when the budget has run out
     ANSWER = "answer"  # putting a plan's own answer together, with no model
+    MESSAGE = "message"  # delivering a user's message, which the driver does itself
 
     @property
     def role(self) -> str | None:
         """Who does such work. A task names its own role."""
-        if self in (WorkKind.TASK, WorkKind.ANSWER):
+        if self in (WorkKind.TASK, WorkKind.ANSWER, WorkKind.MESSAGE):
             return None
         return "coordinator" if self is WorkKind.PLAN else "critic"
 
@@ -129,6 +131,14 @@ def epoch_of(open_or_end: str) -> int:
 
 def budget_warning(unit: str, limit: float) -> str:
     return f"run/warning/{unit}/{limit}"
+
+
+def deps_warning(unique: str) -> str:
+    return f"run/warning/deps/{unique}"
+
+
+def message(number: int) -> str:
+    return f"{numbered(WorkKind.MESSAGE, number)}/text"
 
 
 def artifact(name: str, version: int) -> str:

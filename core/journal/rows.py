@@ -217,6 +217,7 @@ class Decided(TypedDict, total=False):
     """An edit."""
     reason: str
     value: Json
+    by: Name
 
 
 class DecisionRow(Decided):
@@ -228,6 +229,20 @@ class AboutPlan(RequestRow, DecisionRow):
     """How redaction reads a request for the approval of a plan, and its decision."""
 
     arguments: PlanRecord  # type: ignore[misc]
+
+
+class ChatMessage(TypedDict):
+    """Of a job's `history`."""
+
+    role: Name
+    content: str
+
+
+class MessageRow(TypedDict):
+    text: str
+    by: NotRequired[Name]
+    id: NotRequired[Name]
+    """The sender's own, so that a retry is known."""
 
 
 # Units of work. Each kind of work has its own outcome.
@@ -298,7 +313,15 @@ class ReviewOutcome(PlanOutcome, total=False):
     """Of a revision: the tasks that it adds, changes or removes, or none if it repeats an earlier plan."""
 
 
-class ResultRow(TaskOutcome, RoundOutcome, RepairOutcome, ReviewOutcome, total=False):
+class Delivery(TypedDict, total=False):
+    message: str
+    withdrawn: list[Name]
+    """The scopes that were still due. None of them ever gets a result."""
+    in_doubt: list[Name]
+    """The tools of which they had cut a write short."""
+
+
+class ResultRow(TaskOutcome, RoundOutcome, RepairOutcome, ReviewOutcome, Delivery, total=False):
     status: Required[Literal["succeeded", "failed", "skipped", "restarted"]]
     error: str
     final: bool

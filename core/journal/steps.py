@@ -17,7 +17,7 @@ _R = TypeVar("_R", bound=Mapping[str, object], default=Any)
 
 KindName = Literal[
     "open", "start", "hold", "model", "attempt", "call", "tool", "artifact", "request", "decision", "recall", "note",
-    "result", "fork", "cancel", "end",
+    "result", "fork", "cancel", "end", "message",
 ]  # fmt: skip
 
 
@@ -34,6 +34,7 @@ class Kind(str, Generic[_R]):
     ARTIFACT: ClassVar["Kind[rows.ArtifactRow]"]  # a version of a workspace artifact
     REQUEST: ClassVar["Kind[rows.RequestRow]"]  # a person is needed
     DECISION: ClassVar["Kind[rows.DecisionRow]"]  # a person's answer to a request
+    MESSAGE: ClassVar["Kind[rows.MessageRow]"]  # the user wrote to the run
     RECALL: ClassVar["Kind[rows.RecallRow]"]  # what memory offered
     NOTE: ClassVar["Kind[rows.NoteRow]"]  # a warning
     RESULT: ClassVar["Kind[rows.ResultRow]"]  # a unit of work ended
@@ -51,7 +52,7 @@ class Kind(str, Generic[_R]):
     @property
     def posted(self) -> bool:
         """Whether anyone may append it from outside, without holding the run's lease."""
-        return self in (Kind.DECISION, Kind.CANCEL)
+        return self in (Kind.DECISION, Kind.MESSAGE, Kind.CANCEL)
 
     def matches(self, step: "Step") -> "TypeGuard[Step[_R]]":
         return step.kind is self
@@ -115,6 +116,9 @@ class Journal(Steps, Protocol):
 
     async def commit(self) -> None:
         """Return once every step appended so far is durable."""
+
+    async def read_messages(self) -> None:
+        """Take in any message from the user now, without waiting to be told of it."""
 
     async def refresh(self) -> None:
         """Catch up with other workers of this run, if it has any."""

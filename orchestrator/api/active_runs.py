@@ -62,7 +62,9 @@ class ActiveRuns:
         """What the caller gives, and for the rest what this run had when it was last here."""
         known = self._code.get(run_id, JobCode())
         validators = known.validators if given.validators is None else given.validators
-        return JobCode(given.output or known.output, validators, given.model or known.model, known.plan)
+        return JobCode(
+            given.output or known.output, validators, given.model or known.model, known.plan, given.deps or known.deps
+        )
 
     def _ended(self, run: ActiveRun, task: asyncio.Task[Result]) -> None:
         run_id = run.launch.run_id
@@ -71,7 +73,8 @@ class ActiveRuns:
         if task.cancelled() or task.exception():
             return
         self._code.pop(run_id, None)
-        if run.launch.code != JobCode():
-            self._code[run_id] = run.launch.code
+        code = run.launch.code if task.result().status.resumable else replace(run.launch.code, deps=None)
+        if code != JobCode():
+            self._code[run_id] = code
             if len(self._code) > _REMEMBERED_RUNS:
                 self._code.popitem(last=False)

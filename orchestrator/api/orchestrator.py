@@ -4,20 +4,29 @@ import asyncio
 import copy
 import os
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Mapping, Sequence
-from contextlib import aclosing, asynccontextmanager, nullcontext, suppress
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, nullcontext, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, Unpack, cast, overload
 
 from planact.api.background import watching
 from planact.api.background.defaults import ACTIVE, DRAIN_SECONDS, QUEUED, SERVICE
 from planact.api.loop_runtime import LoopRuntime
 from planact.api.run_handle import Run
-from planact.api.run_options import RunOptions, code_from, expect_name, fork_launch, launch_of, shape_for
+from planact.api.run_options import (
+    RunOptions,
+    UntypedOptions,
+    code_from,
+    expect_name,
+    fork_launch,
+    launch_of,
+    shape_for,
+)
 from planact.api.runtime import Runtime
 from planact.api.sync_loop import run_blocking
 from planact.core.budget import Budget, Limits
 from planact.core.data.json import JsonObject, jsonable
 from planact.core.errors import ConfigError, ConflictError, expect
+from planact.core.journal.rows import MessageRow
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.model import Model
 from planact.core.redaction import Redact
@@ -29,9 +38,11 @@ from planact.engine.job import JobCode
 from planact.engine.run.active_run import Launch
 from planact.engine.run.decisions import Choice, decide
 from planact.engine.run.journal import CANCEL_KEY
-from planact.engine.run.result import Result
+from planact.engine.run.messages import post_message
+from planact.engine.run.result import Output, Result
 from planact.engine.run.run_files import with_file_data
 from planact.engine.run.stored_run import StoredRun
+from planact.engine.run_deps import DepsFor
 from planact.engine.temporal_config import Temporal
 from planact.planner.plan import Plan, record_of
 from planact.roles.role import Role, Validator, as_tools, as_validators
@@ -44,6 +55,7 @@ if TYPE_CHECKING:
     from planact.memory.storage import MemoryEntry, MemoryStorage
 
 _UNCHANGED: Any = object()
+_OtherType: TypeAlias = Any  # a union, a JSON Schema or None, which leave the answer's type unknown to a checker
 
 
 class Orchestrator:
@@ -68,6 +80,7 @@ class Orchestrator:
         redact: Redact | None = None,
         listeners: Sequence[Listener] = (),
         deps: Any = None,
+        deps_for: DepsFor | None = None,
         memory: "Memory | None" = None,
         temporal: Temporal | None = None,
     ) -> None:
@@ -85,6 +98,8 @@ class Orchestrator:
             result_filter: `result_filter(context, result)` gives what is recorded and shown in place of a result.
             listeners: Functions, sync or async, that get each step of every run as an Event. None can stall a run.
             deps: The host's objects, which tools reach as `context.deps`.
+            deps_for: `deps_for(run)` is an async context manager that gives one run's deps. It is entered in whichever
+                process carries the run on, and left when the run waits or ends.
             memory: Lets runs build on earlier runs of the same caller.
             temporal: Hands every run to `planact worker` processes, which share `db`.
         """
@@ -106,6 +121,7 @@ class Orchestrator:
             redact=redact or Redact(),
             listeners=outlets_for(listeners),
             deps=deps,
+            deps_for=deps_for,
             memory=memory,
             temporal=temporal,
         )
@@ -118,11 +134,19 @@ class Orchestrator:
     async def __aexit__(self, *_: object) -> None:
         await self._runtime.leave_block()
 
-    async def run(self, goal: str, **options: Unpack[RunOptions]) -> Result:
+    @overload
+    async def run(self, goal: str, *, output: type[Output], **options: Unpack[UntypedOptions]) -> Result[Output]: ...
+    @overload
+    async def run(self, goal: str, **options: Unpack[RunOptions]) -> Result: ...
+    async def run(self, goal: str, **options: Any) -> Result:
         """Do a job. With a known `run_id` and the same job, carry that run on or return its result."""
-        return await self._runtime.complete(launch_of(self._runtime.config, goal, options))
+        return await self._runtime.complete(launch_of(self._runtime.config, goal, cast(RunOptions, options)))
 
-    def run_sync(self, goal: str, **options: Unpack[RunOptions]) -> Result:
+    @overload
+    def run_sync(self, goal: str, *, output: type[Output], **options: Unpack[UntypedOptions]) -> Result[Output]: ...
+    @overload
+    def run_sync(self, goal: str, **options: Unpack[RunOptions]) -> Result: ...
+    def run_sync(self, goal: str, **options: Any) -> Result:
         """`run`, for code with no event loop. Several threads may call it at once."""
         try:
             asyncio.get_running_loop()
@@ -132,10 +156,16 @@ class Orchestrator:
             raise ConfigError("run_sync would block the running event loop: use `await orchestrator.run(…)` here.")
         return run_blocking(self.run(goal, **options))
 
+    @overload
+    def start(
+        self, goal: str, *, output: type[Output], **options: Unpack[UntypedOptions]
+    ) -> AbstractAsyncContextManager[Run[Output]]: ...
+    @overload
+    def start(self, goal: str, **options: Unpack[RunOptions]) -> AbstractAsyncContextManager[Run]: ...
     @asynccontextmanager
-    async def start(self, goal: str, **options: Unpack[RunOptions]) -> AsyncIterator[Run]:
+    async def start(self, goal: str, **options: Any) -> AsyncIterator[Run]:
         """Do a job while watching its events. Leaving the block before the run ends interrupts it."""
-        async with self._runtime.launched(launch_of(self._runtime.config, goal, options)) as run:
+        async with self._runtime.launched(launch_of(self._runtime.config, goal, cast(RunOptions, options))) as run:
             yield run
 
     async def resume(
@@ -144,18 +174,22 @@ class Orchestrator:
         budget: Budget | None = None,
         *,
         restart: bool = False,
-        output: Any = None,
+        output: type[Output] | _OtherType = None,
         validators: Sequence[Validator] | None = None,
-    ) -> Result:
+        deps: Any = None,
+        model: Model | None = None,
+    ) -> Result[Output]:
         """Carry a run on from its journal.
 
         Args:
             budget: Replaces the run's budget. What was already spent counts against it.
             restart: Start afresh any unfinished task whose role or tools have changed.
             output: The run's output type, if this orchestrator did not start it. Otherwise the answer is plain JSON.
-            validators: The run's own validators, likewise.
+            validators: The run's own validators, likewise. So are `deps`, and `model` if the run was given an object.
         """
-        return await self._runtime.complete(Launch(run_id, None, code_from(output, validators), budget, restart))
+        expect("`model`", model, Model | None, "the object that the run was given; fork a run to change its model")
+        code = code_from(output, validators, deps, model)
+        return await self._runtime.complete(Launch(run_id, None, code, budget, restart))
 
     @asynccontextmanager
     async def serving(
@@ -189,7 +223,7 @@ class Orchestrator:
             await host.background.resubmit(Launch(run_id, budget=budget, restart=restart))
 
     async def watch(self, run_id: str, *, after: int = 0, text: bool = False) -> AsyncGenerator[Event]:
-        """A run's events with a `seq` above `after`, until it stops. With `text`, also what streams in this process."""
+        """A run's events with a `seq` above `after`, until it stops. With `text`, also its replies as they stream."""
         # Not `open()`: a loop that ends closes abandoned generators in any order, and that is one too.
         host = await self._runtime.acquire()
         try:
@@ -199,21 +233,31 @@ class Orchestrator:
         finally:
             await self._runtime.release(host)
 
-    async def wait(self, run_id: str, *, output: Any = None) -> Result:
+    async def wait(self, run_id: str, *, output: type[Output] | _OtherType = None) -> Result[Output]:
         """A run's result once it stops, whichever process drives it. Cancelling the wait leaves the run alone."""
         async with self._runtime.open() as host:
             await watching.until_stopped(host, run_id)
             return await self.result(run_id, output=output)
 
     async def runs(
-        self, *, caller: str | None = None, status: str | None = None, limit: int = 50, before: str | None = None
+        self,
+        *,
+        caller: str | None = None,
+        status: str | None = None,
+        limit: int = 50,
+        before: str | None = None,
+        conversation: str | None = None,
     ) -> list[watching.RunSummary]:
-        """Newest first, and everyone's unless a caller is given. For the next page, `before` is the last run's id."""
+        """Newest first, and everyone's unless a caller is given. For the next page, `before` is the last run's id.
+
+        With `conversation`, only the turns of that caller's conversation.
+        """
+        expect_name("conversation", conversation)
         expect_name("caller", caller)
         async with self._runtime.open() as host:
-            return await watching.summaries(host.engine.store, caller, status, limit, before)
+            return await watching.summaries(host.engine.store, caller, status, limit, before, conversation)
 
-    async def result(self, run_id: str, *, output: Any = None) -> Result:
+    async def result(self, run_id: str, *, output: type[Output] | _OtherType = None) -> Result[Output]:
         """How a run stands now, without driving it or waiting for it."""
         async with self._runtime.open() as host:
             stored = await StoredRun.load(host.engine.store, run_id)
@@ -251,6 +295,21 @@ class Orchestrator:
         """Answer a question. For an unknown outcome: the call took effect, and this was its result."""
         await self._decide(run_id, request_id, "answer", {"value": value}, by)
 
+    async def send(self, run_id: str, text: str, *, by: str | None = None, message_id: str | None = None) -> None:
+        """Give a run that has not finished a message from its user, whichever process drives it.
+
+        Finished work is kept. The rest is withdrawn with its open requests, and the coordinator decides what follows.
+        As after `approve`, a run that has stopped goes on when it is resumed. A `message_id` makes a retry harmless.
+        """
+        expect_run_id(run_id)
+        expect_name("by", by)
+        expect_name("message_id", message_id)
+        message = {"text": text} | {name: value for name, value in (("by", by), ("id", message_id)) if value}
+        async with self._runtime.open() as host:
+            if live := host.driving(run_id):
+                await live.accepted()
+            await post_message(host.engine, run_id, cast(MessageRow, message))
+
     async def cancel(self, run_id: str) -> Result:
         """Stop a run for good, whichever process drives it. Returns when all its tasks have settled."""
         expect_run_id(run_id)
@@ -276,9 +335,10 @@ class Orchestrator:
         model: Model | str | None = None,
         budget: Budget | None = None,
         new_run_id: str | None = None,
-        output: Any = None,
+        output: type[Output] | _OtherType = None,
         validators: Sequence[Validator] | None = None,
-    ) -> Result:
+        deps: Any = None,
+    ) -> Result[Output]:
         """Run a job again from one task, as a new run that reuses everything the task does not affect.
 
         Args:
@@ -286,14 +346,15 @@ class Orchestrator:
             arguments: A direct tool call's new arguments.
             result: Taken as the task's result, without running it.
             model: For everything that runs again.
-            output: As for `resume`, and so is `validators`.
+            output: As for `resume`, and so are `validators` and `deps`.
         """
         changes = {
             name: value for name, value in (("instruction", instruction), ("arguments", arguments)) if value is not None
         }
         changes |= {} if result is _UNCHANGED else {"result": result}
         async with self._runtime.open() as host:
-            launch = await fork_launch(host, run_id, task, changes, model, new_run_id, code_from(output, validators))
+            code = code_from(output, validators, deps)
+            launch = await fork_launch(host, run_id, task, changes, model, new_run_id, code)
             return await self._runtime.complete(replace(launch, budget=budget))
 
     async def delete(self, run_id: str) -> None:

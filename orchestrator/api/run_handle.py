@@ -1,13 +1,14 @@
 """A handle on a run that is under way."""
 
 from collections.abc import AsyncIterator
+from typing import Generic
 
 from planact.engine.events.event import Event
 from planact.engine.run.active_run import ActiveRun
-from planact.engine.run.result import Result
+from planact.engine.run.result import Output, Result
 
 
-class Run:
+class Run(Generic[Output]):
     """Iterate over it for the run's events, from the first."""
 
     def __init__(self, live: ActiveRun) -> None:
@@ -17,7 +18,7 @@ class Run:
     def __aiter__(self) -> AsyncIterator[Event]:
         return self._live.feed.events()
 
-    async def result(self) -> Result:
+    async def result(self) -> Result[Output]:
         return await self._live.result()
 
 

@@ -8,8 +8,9 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Literal, TypedDict
 
+from planact.api.chat_history import checked_history
 from planact.api.loop_runtime import LoopRuntime
-from planact.core.budget import Budget
+from planact.core.budget import Budget, Limits
 from planact.core.data.files import File, files_in
 from planact.core.data.json import JsonObject, digest, jsonable
 from planact.core.data.schema import Shape, checked_shape
@@ -17,7 +18,7 @@ from planact.core.data.values import Converted, to_json
 from planact.core.errors import ConfigError, NotFoundError, PlanError, expect, unknown
 from planact.core.llm.model import Model
 from planact.engine.config import Config
-from planact.engine.job import Job, JobCode
+from planact.engine.job import Job, JobCode, OwnDeps
 from planact.engine.run.active_run import Launch
 from planact.engine.run.forks import fork_of
 from planact.engine.run.journal import History
@@ -30,14 +31,14 @@ from planact.roles.role import Validator, as_validators, expect_model
 _GOAL_CHARACTERS = 1_000_000
 
 
-class RunOptions(TypedDict, total=False):
+class UntypedOptions(TypedDict, total=False):
+    """All but `output`, which decides the type of the result."""
+
     inputs: Mapping[str, Any] | None
     """Data that every task sees, and that references reach as `${inputs.name}`."""
     files: Sequence[File] | None
     """Images, PDFs or any other files. They become the input `files`."""
     plan: Plan | None
-    output: Any
-    """The answer's type: anything pydantic can validate, or a JSON Schema."""
     validators: Sequence[Validator]
     reflect: bool | Literal["always"]
     """False turns repairs and the critic off. "always" has the critic see every answer."""
@@ -50,7 +51,21 @@ class RunOptions(TypedDict, total=False):
     caller: str | None
     """Who asks. Policies and tools see it, and each caller has a memory of their own."""
     conversation: str | None
-    """Runs of one caller that share this name see the goals and results of those before. It needs `memory`."""
+    """Runs of one caller that share this name see those before: their goals, answers and side effects."""
+    history: Sequence[Mapping[str, Any]] | None
+    """A chat that came before the goal, as `{"role": "user", "content": "…"}` and the like."""
+    deps: Any
+    """The host's objects for this run alone, in place of the orchestrator's. They are never stored."""
+    model: Model | str | None
+    """In place of every model of the orchestrator and its roles."""
+    instructions: str | None
+    """For every agent of this run, after its own."""
+    limits: Limits | None
+
+
+class RunOptions(UntypedOptions, total=False):
+    output: Any
+    """The answer's type: anything pydantic can validate, or a JSON Schema."""
 
 
 def launch_of(config: Config, goal: str, options: RunOptions, *, origin: JsonObject | None = None) -> Launch:
@@ -73,26 +88,31 @@ def launch_of(config: Config, goal: str, options: RunOptions, *, origin: JsonObj
     for name in ("caller", "conversation"):
         expect_name(name, options.get(name))
     inputs, files = _inputs_with(inputs, options.get("files"))
-    if options.get("conversation") is not None and config.memory is None:
-        raise ConfigError("A conversation is kept in memory, which is off: write Orchestrator(memory=Memory()).")
-    output, budget = shape_for(options.get("output")), options.get("budget")
-    validators = as_validators(options.get("validators") or ()) or None
+    expect("`instructions`", options.get("instructions"), str | None, "a string")
+    expect("`limits`", options.get("limits"), Limits | None, "a Limits, as in Limits(revisions=1)")
+    model, budget = options.get("model"), options.get("budget")
+    given = code_from(options.get("output"), options.get("validators") or None, options.get("deps"), model)
     job = Job(
         goal=jsonable(goal),
         inputs=inputs,
         plan=plan,
-        output=output.schema if output else None,
+        output=given.output.schema if given.output else None,
         reflect=options.get("reflect", True),
         review_plan=options.get("review_plan", False),
         questions=options.get("questions", False),
         caller=options.get("caller"),
         conversation=options.get("conversation"),
         budget=budget or config.budget,
-        limits=config.limits,
-        validators=len(validators or ()),
+        history=checked_history(options.get("history")),
+        instructions=jsonable(options.get("instructions") or ""),
+        own_deps=given.deps is not None,
+        model=model.name if isinstance(model, Model) else model,
+        own_model=isinstance(model, Model),
+        limits=options.get("limits") or config.limits,
+        validators=len(given.validators or ()),
         origin=origin,
     )
-    code = JobCode(output, validators, plan=plan if plan and any(task.output for task in plan.tasks) else None)
+    code = replace(given, plan=plan if plan and any(task.output for task in plan.tasks) else None)
     return Launch(run_id_from(options.get("run_id")), job, code, budget, files=files)
 
 
@@ -130,6 +150,7 @@ async def fork_launch(
     if isinstance(model, Model) and host.link:
         raise ConfigError("A model object cannot reach the workers: give the fork a model's name.")
     stored = await StoredRun.load(host.engine.store, source)
+    own_model = stored.job.own_model and model is None
     model = model or stored.job.model
     code = host.code_of(source, replace(given or JobCode(), model=model if isinstance(model, Model) else None))
     if stored.job.validators and code.validators is None:
@@ -146,8 +167,9 @@ async def fork_launch(
             raise PlanError(problems)
     code = replace(code, plan=code.plan and job.plan)
     if isinstance(model, str) and not (code.model and code.model.name == model):
-        code = replace(code, model=host.engine.model_named(model))
+        code = replace(code, model=None if own_model else host.engine.model_named(model))
     name = model.name if isinstance(model, Model) else model
+    job = replace(job, own_model=own_model, own_deps=job.own_deps or code.deps is not None)
     # The change is part of the job, so that another fork under the same id is told from this one.
     job = replace(job, model=name, validators=len(code.validators or ()), change=digest([task, changes, name]))
     files = {file.sha256: file for file in new_files if file.loaded}
@@ -158,8 +180,16 @@ async def fork_launch(
     return Launch(run_id_from(run_id), job, code, inherited=inherited, files=list(files.values()))
 
 
-def code_from(output: Any, validators: Sequence[Validator] | None) -> JobCode:
-    return JobCode(shape_for(output), None if validators is None else as_validators(validators))
+def code_from(
+    output: Any, validators: Sequence[Validator] | None, deps: Any = None, model: Model | str | None = None
+) -> JobCode:
+    expect_model("`model`", model)
+    return JobCode(
+        shape_for(output),
+        None if validators is None else as_validators(validators),
+        model if isinstance(model, Model) else None,
+        deps=None if deps is None else OwnDeps(deps),
+    )
 
 
 def expect_name(argument: str, name: object) -> None:

@@ -11,6 +11,8 @@ from planact.engine.config import Config
 from planact.engine.run.active_run import Launch
 from planact.engine.run.result import Result
 
+_ATTEMPTS = 5
+
 
 class Runtime:
     def __init__(self, config: Config) -> None:
@@ -28,10 +30,11 @@ class Runtime:
 
     async def complete(self, launch: Launch) -> Result:
         async with self.open():
-            for _ in range(2):
+            for _ in range(_ATTEMPTS):
                 async with self.launched(launch) as run:
                     result = await run.result()
-                if result.status is not Status.WAITING or result.pending:  # or else decided just as it stopped
+                # Waiting with nothing pending means that a decision or a message came just as it stopped.
+                if result.status is not Status.WAITING or result.pending:
                     break
         return result
 

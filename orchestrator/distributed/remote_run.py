@@ -17,7 +17,7 @@ from planact.core.stops import Interrupted
 from planact.distributed.temporal_client import TemporalClient
 from planact.engine.events.event_feed import EventFeed
 from planact.engine.job import Job, JobCode
-from planact.engine.run.active_run import ActiveRun, Launch
+from planact.engine.run.active_run import ActiveRun, Launch, expect_portable
 from planact.engine.run.journal import RunJournal
 from planact.engine.run.result import Result, result_of
 from planact.engine.run.stored_run import StoredRun
@@ -58,6 +58,7 @@ class RemoteRun(ActiveRun):
     async def prepare(self, job: Job, budget: Budget, code: JobCode, stack: AsyncExitStack) -> None:
         if code.validators:
             raise ConfigError("One run's validators cannot reach the workers: write Orchestrator(validators=…).")
+        expect_portable(job, code, self.engine)
         if self.launch.job and job.stored(self.feed.redactor) != job.to_record():
             raise ConfigError(
                 "The goal, inputs or plan hold a secret. Workers get the job from the store, where it would be "

@@ -70,6 +70,7 @@ class CachedRun:
         for step in results[self._results_seen :]:
             if (work := scheduler.open_work.get(step.scope)) and (outcome := self.journal.outcome(step.scope)):
                 scheduler.finish(work, outcome)
+        scheduler.deliver(self.journal.outcome(scheduler.next_message))
         self._results_seen, self._unit_began = len(results), len(self.journal.steps)
         return scheduler.open_work.get(scope)
 

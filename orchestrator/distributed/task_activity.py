@@ -68,6 +68,7 @@ class TaskActivity:
             async with AsyncExitStack() as stack, cached.feed.relaying():
                 for entry in with_fallbacks(model) if model else ():
                     await stack.enter_async_context(entry.connect())
+                await stack.enter_async_context(executor.environment.with_deps())
                 await executor.perform(work)
         except BudgetBusy:
             return None

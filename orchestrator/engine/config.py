@@ -12,6 +12,7 @@ from planact.core.llm.model import Model
 from planact.core.redaction import Redact
 from planact.engine.events.listeners import ListenerQueue
 from planact.engine.run.waiting_runs import WaitingRuns
+from planact.engine.run_deps import DepsFor
 from planact.engine.temporal_config import Temporal
 from planact.roles.role import Role, Validator, expect_model
 from planact.roles.tools.invoker import Intercept, Invoker
@@ -39,6 +40,7 @@ class Config:
     result_filter: Hook | None
     redact: Redact
     deps: Any
+    deps_for: DepsFor | None = None
     memory: "Memory | None" = None
     listeners: Sequence[ListenerQueue] = ()
     temporal: Temporal | None = None
@@ -58,6 +60,10 @@ class Config:
             expect_function("`policy`", self.policy, "(context, arguments)")
         if self.result_filter is not None:
             expect_function("`result_filter`", self.result_filter, "(context, result)")
+        if self.deps_for is not None:
+            expect_function("`deps_for`", self.deps_for, "(run)")
+            if self.deps is not None:
+                raise ConfigError("Give `deps` or `deps_for`, not both; `deps_for` can hand out shared objects too.")
         for role in self.roles:
             if not isinstance(role, Role):
                 raise ConfigError(f"`roles` takes Role objects, not {role!r}; call a built-in one, as in analyst(…).")

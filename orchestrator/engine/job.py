@@ -3,19 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from planact.core.budget import Budget, Limits, ceilings
 from planact.core.data.field_types import Arguments, Name, RecordOf, Structure
 from planact.core.data.files import File, by_name, files_in
 from planact.core.data.json import JsonObject, digest
 from planact.core.data.schema import Shape
+from planact.core.journal.rows import ChatMessage
 from planact.core.llm.model import Model
 from planact.core.redaction import Redactor
 from planact.planner.plan import Plan, record_of
 from planact.roles.role import Validator
 
 _IDENTITY = ("goal", "inputs", "plan", "output", "reflect", "caller", "conversation", "forked_from", "change")
+_LATER_IDENTITY = ("history", "instructions")  # only where set, so that older jobs keep their digests
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +32,13 @@ class Job:
     questions: bool = False
     caller: Name | None = None
     conversation: Name | None = None
+    history: list[ChatMessage] = field(default_factory=list)
+    """The chat before the goal."""
+    instructions: str = ""
+    own_deps: bool = False
+    """Whether it was given `deps`. They are never stored, so a resume must bring them again."""
+    own_model: bool = False
+    """Whether `model` names an object that was given, and so must not be taken for a provider's model."""
     budget: Budget = field(default_factory=Budget)
     """At the start. A resume may set another."""
     limits: Limits = field(default_factory=Limits)
@@ -41,7 +50,7 @@ class Job:
     versions: dict[Name, int] = field(default_factory=dict)
     """In a fork: the version at which each task starts."""
     model: Name | None = None
-    """In a fork: the model that replaces all others."""
+    """The model that replaces all others in this run."""
     origin: Structure | None = None
     """How the command set the run up, so that it can do so again."""
     service: Name | None = None
@@ -68,7 +77,8 @@ class Job:
             "limits": vars(self.limits),
         }
         # Taken before redaction, so that the same job is still recognised.
-        return record | {"digest": digest([record[name] for name in _IDENTITY], 32)}
+        identity = [record[name] for name in _IDENTITY] + [record[name] for name in _LATER_IDENTITY if record[name]]
+        return record | {"digest": digest(identity, 32)}
 
     def stored(self, redactor: Redactor) -> JsonObject:
         record = self.to_record()
@@ -84,6 +94,13 @@ class Job:
         return cls(**values)
 
 
+@dataclass(frozen=True, eq=False)
+class OwnDeps:
+    """The host's objects, which planact never compares or copies."""
+
+    value: Any
+
+
 @dataclass(frozen=True)
 class JobCode:
     """The parts of a job that are live objects, and so are never stored."""
@@ -93,6 +110,7 @@ class JobCode:
     model: Model | None = None
     plan: Plan | None = None
     """The user's, if its tasks have output types: the store keeps only their schemas."""
+    deps: OwnDeps | None = None
 
     def typed(self, job: Job) -> Job:
         return replace(job, plan=self.plan) if self.plan else job

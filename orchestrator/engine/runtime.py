@@ -54,8 +54,14 @@ class Engine:
         return self._models[choice]
 
     def model_named(self, name: str) -> Model:
-        """One of this orchestrator's own, if it has that name."""
-        return next((model for model in self._models.values() if model.name == name), None) or resolve(name)
+        return self.own_model(name) or resolve(name)
+
+    def own_model(self, name: str) -> Model | None:
+        return next((model for model in self._models.values() if model.name == name), None)
+
+    def smallest_window(self, override: Model | None) -> int:
+        models = [override] if override else self._models.values()
+        return min((model.context_window for model in models), default=Model.context_window)
 
     def secrets(self, override: Model | None = None) -> list[str]:
         """The models' keys."""

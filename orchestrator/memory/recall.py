@@ -9,20 +9,17 @@ from planact.memory.search import RELATED, SIMILAR, Search
 from planact.memory.settings import Memory
 from planact.memory.storage import PREFERENCES, MemoryEntry, MemoryStorage
 
-_TURNS = 10
 _TOKENS = 4_000  # of each kind; any one memory is smaller
 
 
-async def recall(
-    memory: Memory, archive: MemoryStorage, goal: str, conversation: str | None, *, plans: bool
-) -> RecallRow:
+async def recall(memory: Memory, archive: MemoryStorage, goal: str, turns: list[Recalled], *, plans: bool) -> RecallRow:
     """`plans` says whether the coordinator will write the plan."""
-    turns = await archive.latest("turn", _TURNS, conversation) if conversation is not None else []
     # "And for the south?" says little by itself.
-    facts = Search(archive, "\n".join([goal, *(turn.text for turn in turns[:1])]), memory.embedder)
+    asked = [text for turn in turns for name, text in turn["content"].items() if name in ("goal", "user")]
+    facts = Search(archive, "\n".join([goal, *map(str, asked[-1:])]), memory.embedder)
     recalled = [
         *map(_record, reversed(await archive.latest("preference", PREFERENCES))),
-        *reversed(leading([_record(turn, brief=age > 0) for age, turn in enumerate(turns)], _TOKENS)),
+        *turns,
         *_fitting(await facts.best("fact", RELATED, 8)),
     ]
     if plans and memory.learn:
@@ -35,11 +32,10 @@ def _fitting(entries: Iterable[MemoryEntry]) -> list[Recalled]:
     return leading([_record(entry) for entry in entries], _TOKENS)
 
 
-def _record(entry: MemoryEntry, *, brief: bool = False) -> Recalled:
+def _record(entry: MemoryEntry) -> Recalled:
     content: JsonObject | str
     if entry.detail:
-        left_out = ("conversation", "results") if brief else ("conversation",)
-        content = {"goal": entry.text} | {name: value for name, value in entry.detail.items() if name not in left_out}
+        content = {"goal": entry.text} | entry.detail
     else:
         content = {"noted by an agent": entry.text} if entry.source else entry.text
     return {"id": entry.id, "kind": entry.kind, "source": entry.source, "content": content}

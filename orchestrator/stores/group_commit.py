@@ -22,7 +22,7 @@ class Lease:
 
     run: int
     epoch: int | None
-    """None for decisions and cancellations, which anyone may append."""
+    """None for decisions, messages and cancellations, which anyone may append."""
     on_commit: Callable[[Step], None] = lambda step: None
     on_signal: Callable[[], None] = lambda: None
     """Someone else has appended a step, or the lease has failed."""
@@ -31,6 +31,9 @@ class Lease:
     claim: tuple[str, int] | None = None
     """A scope and a ticket, for a worker that performs one unit of work. Its `epoch` is then the run's term, and it
     holds, whoever drives the run, until that term ends or the scope is claimed with a higher ticket."""
+    next_message: str | None = None
+    """A key. If a step has it by the time of the release, the run is left waiting, and not finished."""
+    kept_waiting: bool = False
     store_failed: bool = False
     """Whether the `failure` is the database's, and so may pass."""
 

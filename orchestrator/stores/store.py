@@ -157,11 +157,13 @@ class Store(ABC):
         if lease.store_failed and lease.failure and lease.epoch:
             row = EndRow(status="interrupted", reason=lease.failure, store_fault=True)
             await self._append(Lease(lease.run, lease.epoch), Step(keys.ended(lease.epoch), Kind.END, row), dumps(row))
-        await self.query(
-            f"UPDATE runs SET status = ?, owner = NULL, term = NULL, updated = {self.now} "
-            "WHERE number = ? AND epoch = ?",
-            [status, lease.run, lease.epoch],
+        rows = await self.query(
+            "UPDATE runs SET status = CASE WHEN EXISTS (SELECT 1 FROM steps WHERE run = ? AND key = ?) "
+            f"THEN 'waiting' ELSE ? END, owner = NULL, term = NULL, updated = {self.now} "
+            "WHERE number = ? AND epoch = ? RETURNING status",
+            [lease.run, lease.next_message or "", status, lease.run, lease.epoch],
         )
+        lease.kept_waiting = bool(rows) and rows[0][0] != status
         self._owner.faults.pop(lease.run, None)
 
     async def _take(self, run_id: str, epoch: int, sql: str, parameters: Sequence[object]) -> Sequence[Sequence[Any]]:
@@ -198,6 +200,13 @@ class Store(ABC):
         else:
             await self.query("UPDATE runs SET signalled = 1 WHERE number = ? AND owner IS NOT NULL", [run])
         return bool(step.seq)
+
+    async def has_step(self, run: int, key: str) -> bool:
+        return bool(await self.query("SELECT 1 FROM steps WHERE run = ? AND key = ?", [run, key]))
+
+    async def unpost(self, run: int, key: str) -> None:
+        """Take back what was posted to a run that had already finished."""
+        await self.query("DELETE FROM steps WHERE run = ? AND key = ?", [run, key])
 
     async def record(self, run_id: str) -> RunRecord:
         expect_run_id(run_id)

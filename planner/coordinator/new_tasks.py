@@ -1,7 +1,7 @@
 """From the calls in one reply of the coordinator to tasks for the graph."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import count
 
@@ -13,7 +13,7 @@ from planact.planner import references
 from planact.planner.coordinator.offer import Offer
 from planact.planner.coordinator.text_plan import plan_from
 from planact.planner.patch import patched
-from planact.planner.plan import Plan, Task
+from planact.planner.plan import Plan, Task, record_of
 from planact.planner.validation import problems_of, refuse
 
 
@@ -23,6 +23,8 @@ class PlanSoFar:
     unfinished: Collection[str]
     """The ids of the tasks that failed, were blocked, or left a gap."""
     may_revise: bool
+    withdrawn: Mapping[str, Task]
+    """The tasks that a user's message stopped. Each can be planned again by its id alone."""
 
 
 class NewTasks:
@@ -45,7 +47,8 @@ class NewTasks:
         if len(self._known) + len(self.tasks) >= self._limits.tasks:
             raise ValueError(f"The run has reached its limit of {self._limits.tasks:,} tasks.")
         stem = re.sub(r"\W", "_", call.name)
-        name = next(free for n in count(1) if (free := f"{stem}_{n}") not in self._known and free not in self.tasks)
+        taken = (self._known, self.tasks, self._so_far.withdrawn)
+        name = next(free for n in count(1) if (free := f"{stem}_{n}") and not any(free in each for each in taken))
         # As in any agent's reply, writes keep their order, and a tool may follow another.
         called, before = tools[call.name], [task for task in self.tasks.values() if task.tool in tools]
         writes = [task.id for task in before if "read" not in (called.effect, tools[task.tool or ""].effect)]
@@ -54,10 +57,14 @@ class NewTasks:
         return [name]
 
     def add_plan(self, draft: JsonObject) -> list[str]:
+        if self._so_far.withdrawn and isinstance(tasks := draft.get("tasks"), list):
+            again = [({"id": name}, record_of(task)) for name, task in self._so_far.withdrawn.items()]
+            draft = draft | {"tasks": [next((whole for bare, whole in again if bare == t), t) for t in tasks]}
         given, remove = plan_from(draft), draft.get("remove") or []
         if not isinstance(remove, list):
             raise ValueError("`remove` must be a list of ids")
-        listed, remove = [task.id for task in given.tasks], [str(name) for name in remove]
+        listed = [task.id for task in given.tasks]
+        remove = [str(name) for name in remove if str(name) not in self._so_far.withdrawn]
         refuse(self._limit_problems(listed, remove))
         merged = patched(self._so_far.plan, [*self.tasks.values(), *given.tasks], [*self.remove, *remove])
         # Built afresh, so that a reference to an earlier round's task implies waiting for it.

@@ -60,7 +60,9 @@ class Round(AgentLoop):
     async def begin(self) -> int:
         journal, rounds = self.unit.journal, self._progress.rounds
         if not rounds:
-            return await super().begin()
+            first = await super().begin()
+            self._hear_news()
+            return first
         asked = [Kind.MODEL.among(journal.within(scope)) for scope, _ in rounds]
         turns = [[step for step in each if not keys.is_summary(step.key)] for each in asked]
         steps = [step for each in turns for step in each]
@@ -73,8 +75,7 @@ class Round(AgentLoop):
         if calls := reply_from(steps[-1].data["reply"]).calls:
             self._load(calls)
             await self.observe(calls, self._results(calls, rounds[-1][1]))
-        for text in self._progress.news(self.conversation.room_for_results):
-            self.conversation.add(Message("user", text))
+        self._hear_news()
         if self._progress.has_more_to_read:
             self.offer(READING_TOOLS)
         return (keys.turn_number(steps[-1].key) or 0) + 1
@@ -116,6 +117,10 @@ class Round(AgentLoop):
         request = super().request(key, turn, last, messages)
         return replace(request, native_tools_only=True) if turn == 1 else request
 
+    def _hear_news(self) -> None:
+        for text in self._progress.news(self.conversation.room_for_results):
+            self.conversation.add(Message("user", text))
+
     def _as_tasks(self, call: ToolCall, key: str, new: NewTasks) -> CallOutcome | None:
         offer = self._offer
         if call.error or self.unit.journal.get(key):
@@ -133,6 +138,8 @@ class Round(AgentLoop):
         def result(call: ToolCall, outcome: CallOutcome) -> ToolRow:
             if step := self.unit.journal.find(Kind.TOOL, outcome.get("at", "")):
                 return step.data
+            if "at" in outcome:
+                return {"tool": call.name, "ok": False, "error": "Not made: the user wrote first."}
             if "denied" in row:
                 return {"tool": call.name, "ok": False, "error": f"The user turned this down: {row['denied']}"}
             if "effect" in outcome:

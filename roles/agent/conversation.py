@@ -19,6 +19,7 @@ from planact.core.llm.serialization import message_from, reply_from, spec_from, 
 from planact.core.stops import Interrupted
 from planact.roles.agent.compaction import compact
 from planact.roles.agent.prepared_role import is_planacts_change
+from planact.roles.human_requests import stop_for_message
 from planact.roles.work_context import Failure, WorkContext
 
 _COMPACT_AT = 0.85  # of the room, so that a failed summary can still leave the history as it is
@@ -42,7 +43,7 @@ class Conversation:
         """`setup` has a fingerprint for each part of the code that must stay the same until the task ends."""
         self._unit, self._model, self._brief, self._setup = unit, model, brief, setup
         self._streams = streams
-        self._system = Message("system", system)
+        self._system = Message("system", f"{system}\n\n{unit.run.instructions}" if unit.run.instructions else system)
         self._window = model.context_window
         self._messages: list[Message] = []
         self._unsent: list[Message] = []
@@ -101,6 +102,7 @@ class Conversation:
     async def _ask(self, build: Callable[[Sequence[Message]], ModelRequest]) -> Step[ModelRow]:
         overflows = 0
         while True:
+            stop_for_message(self._unit.journal)
             request = build(self._messages + self._unsent)
             size = sum(entry.tokens for entry in request.messages) + sum(spec.tokens for spec in request.tools)
             if size > self._room() * _COMPACT_AT:

@@ -99,12 +99,12 @@ async def test_a_follow_up_sees_the_turns_and_results_of_its_own_conversation(db
 async def test_a_long_conversation_is_bounded_and_keeps_its_latest_turns(db):
     orchestrator, model = team(db, {"work": "many words " * 20_000})
     async with orchestrator:
-        for number in range(6):
+        for number in range(16):
             await orchestrator.run(f"Turn {number}. " + "very " * 500, conversation="c", plan=ONE_TASK, reflect=False)
     shown = prompts(model)["task"]
-    assert "Turn 4." in shown
-    assert "Turn 0." not in shown
-    assert len(shown) < 20_000
+    assert "Turn 14. " + "very " * 250 in shown
+    assert "Turn 0. very" in shown and "Turn 0. " + "very " * 250 not in shown
+    assert len(shown) < 40_000
 
 
 async def test_a_memory_cannot_pose_as_part_of_the_prompt():
@@ -230,9 +230,8 @@ async def test_without_memory_nothing_is_recalled_or_kept_and_asking_for_it_says
         assert "recall" not in [event.kind async for event in run]
     assert "Be brief" not in str(prompts(model))
     assert len(await orchestrator.memories()) == 1
-    for attempt in (orchestrator.run("Go.", conversation="chat"), orchestrator.remember("A fact.")):
-        with pytest.raises(ConfigError, match=r"memory=Memory\(\)"):
-            await attempt
+    with pytest.raises(ConfigError, match=r"memory=Memory\(\)"):
+        await orchestrator.remember("A fact.")
     with pytest.raises(ConfigError, match=r"memory=Memory\(\)"):
         Orchestrator(memory=True)
 

@@ -31,7 +31,7 @@ from planact.core.errors import (
 from planact.core.journal.status import FINAL_STATUSES
 from planact.core.offload import sized
 from planact.engine.job import Job
-from planact.engine.run.active_run import ActiveRun, Launch
+from planact.engine.run.active_run import ActiveRun, Launch, expect_portable
 from planact.engine.run.outlast import outlast
 from planact.engine.run.result import Result
 from planact.stores.store import RunRecord
@@ -63,6 +63,7 @@ class Background:
             raise ConfigError(
                 "Another process may carry a submitted run on, without this code: write Orchestrator(validators=…)."
             )
+        expect_portable(launch.job, launch.code, self._host.engine)
         job = replace(launch.job, service=self.service)
         if may_exist and await self._exists(launch.run_id, job):
             return

@@ -56,6 +56,11 @@ class Event:
         return self.data.get("id") if self.kind in ("request", "decision") else None
 
     @property
+    def by(self) -> str | None:
+        """Who made a `decision` or sent a `message`, if that was recorded."""
+        return self.data.get("by")
+
+    @property
     def status(self) -> str | None:
         """How a `tool` call, an `attempt`, a unit of work (`result`) or the run (`end`) turned out."""
         if self.kind == "tool":
@@ -68,12 +73,14 @@ class Event:
 
     @property
     def output(self) -> Any:
-        """As JSON: a model's text, a tool's result, an artifact's content, a task's result or the run's answer.
+        """As JSON: a model's text, a tool's result, an artifact's content, a task's result, a message or the answer.
 
         A direct tool task's result comes once, with its `tool` event; so do those of several last tasks.
         """
         if self.kind == "model":
             return self.data["reply"].get("text")
+        if self.kind == "message":
+            return self.data["text"]
         return next((self.data[name] for name in ("output", "answer", "data", "content") if name in self.data), None)
 
     @property
@@ -105,7 +112,7 @@ class Event:
 
 _JSON_FIELDS = (
     "run_id", "seq", "kind", "key", "at", "task", "state", "role", "tool", "arguments", "request_id", "status", "error",
-    "output",
+    "output", "by",
 )  # fmt: skip
 
 
@@ -170,6 +177,8 @@ def _summary(event: Event) -> str:
 
 
 def _outcome(data: JsonObject) -> str:
+    if "withdrawn" in data:
+        return "The message was delivered."
     if "verdict" in data:
         return f"{data['verdict'].replace('_', ' ')}: {data['assessment']}".removesuffix(": ")
     if "action" in data:

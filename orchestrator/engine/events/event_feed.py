@@ -17,7 +17,7 @@ from planact.engine.events.listeners import ListenerQueue
 logger = logging.getLogger("planact.steps")
 
 _TEXT_BACKLOG = 10_000
-_MILESTONES = (Kind.OPEN, Kind.RESULT, Kind.REQUEST, Kind.DECISION)
+_MILESTONES = (Kind.OPEN, Kind.RESULT, Kind.REQUEST, Kind.DECISION, Kind.MESSAGE)
 
 
 @dataclass(eq=False)

@@ -33,7 +33,7 @@ from planact.engine.run.result import Result, result_of
 from planact.engine.run.run_files import expect_given_files, with_file_data
 from planact.engine.run.stored_run import StoredRun
 from planact.engine.runtime import Engine, with_fallbacks
-from planact.engine.schedule.outcome import Ending
+from planact.engine.schedule.outcome import MESSAGE_WAITS, Ending
 from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.budget_ledger import budget_in_force
 from planact.engine.work.executor import Executor
@@ -100,8 +100,9 @@ class ActiveRun:
 
     async def missed_posts(self, lease: Lease) -> bool:
         """Whoever posts a decision leaves a running run to its owner, who may have just looked for the last time."""
-        posts = await self.store.steps_of_kind(lease.run, (Kind.DECISION, Kind.CANCEL))
-        return any(not self.feed.has(step.key) for step in posts)
+        posts = await self.store.steps_of_kind(lease.run, (Kind.DECISION, Kind.MESSAGE, Kind.CANCEL))
+        # A message has been seen to only once it is delivered.
+        return any(not self.feed.has(keys.result(s.scope) if s.kind is Kind.MESSAGE else s.key) for s in posts)
 
     async def _live(self) -> Result:
         try:
@@ -115,6 +116,7 @@ class ActiveRun:
         launch, store, code = self.launch, self.store, self.launch.code
         job, lease, steps = launch.job, None, list[Step]()
         if job is not None:
+            code = self._with_own_objects(job, code)
             await self.prepare(job, launch.budget or job.budget, code, stack)
             record = await sized(job.size, partial(job.stored, self.feed.redactor))
             text = await sized(job.size, lambda: dumps(record))
@@ -164,10 +166,21 @@ class ActiveRun:
             raise ConflictError(f"The fork {stored.record.id!r} was cut short before it had its history; fork again.")
         if job.files and not stored.history.of_kind(Kind.OPEN):
             await expect_given_files(stored, self.store)
+        code = self._with_own_objects(job, code)
+        await self.prepare(job, self.launch.budget or budget_in_force(stored.history, job.budget), code, stack)
+        return code
+
+    def _with_own_objects(self, job: Job, code: JobCode) -> JobCode:
+        """A run never goes on with another's deps or model in place of its own."""
+        if job.own_deps and code.deps is None and self.engine.config.deps_for is None:
+            raise ConfigError(
+                "This run was given deps, which are never stored: pass deps=… again, or write Orchestrator(deps_for=…)."
+            )
         if job.model and code.model is None:
+            if job.own_model and not self.engine.own_model(job.model):
+                raise ConfigError(f"This run was given the model {job.model!r} as an object: pass model=… again.")
             code = replace(code, model=self.engine.model_named(job.model))
             self.feed.redactor = self.engine.redactor(code.model)
-        await self.prepare(job, self.launch.budget or budget_in_force(stored.history, job.budget), code, stack)
         return code
 
     async def steps_or_release(self, lease: Lease) -> list[Step]:
@@ -202,10 +215,11 @@ class ActiveRun:
             lease.on_signal = signalled.set  # until the driver listens
             scheduler = await sized(len(steps) + job.size, lambda: Scheduler(job, journal.outcome, journal.begun))
             memory = None
-            if engine.config.memory and not job.forked_from:  # a fork inherits its recall, and teaches nothing
+            # A fork inherits its recall, and teaches nothing.
+            if (engine.config.memory or job.conversation is not None or job.history) and not job.forked_from:
                 from planact.engine.run.memory_hooks import RunMemory
 
-                memory = RunMemory(engine.config.memory, self.store, engine.roster, scheduler, journal, feed.redactor)
+                memory = RunMemory(engine, code.model, scheduler, journal, feed.redactor)
             self._driver = Driver(
                 engine, Executor(engine, launch.run_id, scheduler, code, journal, feed), memory, self._dispatch
             )
@@ -216,9 +230,12 @@ class ActiveRun:
             self.is_accepted.set()
             ending = await self.record_end(journal, await self._driver.drive())
             status = self.stored_status(ending)
+            if status in FINAL_STATUSES and not journal.get(keys.CANCEL):
+                lease.next_message = keys.message(len(scheduler.messages) + 1)
         finally:
             with anyio.CancelScope(shield=True), suppress(StoreError):
                 await self.release(lease, status)
+        ending = MESSAGE_WAITS if lease.kept_waiting else ending
         logger.info("Run %s: %s. %s", launch.run_id, ending.status, ending.reason)
         return await sized(
             len(journal.steps), lambda: result_of(launch.run_id, journal, scheduler, ending, engine.roster, code.output)
@@ -238,6 +255,14 @@ class ActiveRun:
         except Interrupted as halt:
             return Ending(halt.status, str(halt))
         return ending
+
+
+def expect_portable(job: Job, code: JobCode, engine: Engine) -> None:
+    """For a run that another process may carry on."""
+    if code.deps:
+        raise ConfigError("Another process may carry this run on, without its `deps`: write Orchestrator(deps_for=…).")
+    if job.own_model and code.model and engine.own_model(code.model.name) is not code.model:
+        raise ConfigError("Another process may carry this run on, without this model object: give a model's name.")
 
 
 def _can_go_on(stored: StoredRun) -> bool:

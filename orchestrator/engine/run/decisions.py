@@ -29,6 +29,8 @@ async def decide(engine: Engine, run_id: str, request_id: str, choice: Choice, d
         raise NotFoundError(f"Run {run_id!r}: {unknown('request', request_id, requests)}")
     settled = ConflictError(f"Request {request_id} is already settled, and a decision cannot be changed.")
     if request.scope not in stored.scheduler.open_work or not is_open(stored.history, request):
+        if stored.history.of_kind(Kind.MESSAGE) and not stored.history.get(keys.decision(request.key)):
+            raise ConflictError(f"Request {request_id} was withdrawn when the user sent a message.")
         raise settled
     kind = request.data["kind"]
     if choice not in _CHOICES[kind]:

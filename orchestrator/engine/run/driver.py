@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import math
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Protocol
 
@@ -12,16 +12,18 @@ from anyio.abc import TaskGroup
 
 from planact.core.data.json import Json
 from planact.core.journal import keys
-from planact.core.journal.rows import NoteRow
-from planact.core.journal.steps import Kind
+from planact.core.journal.rows import MessageRow, NoteRow
+from planact.core.journal.steps import Kind, Step
 from planact.core.stops import Halt, Interrupted, OverBudget, Waiting
 from planact.engine.run.fan_out_watch import FanOutWatch
+from planact.engine.run.messages import delivery_of
 from planact.engine.runtime import Engine
 from planact.engine.schedule.outcome import Ending, best_answer
 from planact.engine.schedule.scheduler import Work
 from planact.engine.work.budget_ledger import RESERVE, budget_in_force, seconds_driven
 from planact.engine.work.executor import Executor
 from planact.engine.work.review import closing_work
+from planact.roles.human_requests import unread_message
 from planact.roles.tools import call_user_code
 from planact.roles.tools.effects import effects_of
 from planact.roles.work_context import Failure
@@ -58,6 +60,7 @@ class Driver:
         self._engine, self._memory, self._dispatch = engine, memory, dispatch
         self._fan_outs = FanOutWatch(executor, dispatch.slots if dispatch else engine.config.concurrency)
         self._scope = anyio.CancelScope()
+        self._opening: anyio.CancelScope | None = None
         self._halt: Halt | None = None
         self._running = 0
         self._queued = False
@@ -69,9 +72,25 @@ class Driver:
     def stop(self, halt: Halt) -> None:
         """Abandon the work in flight. The run stays resumable."""
         self._halt = self._halt or halt
-        self._scope.cancel()
+        (self._opening or self._scope).cancel()
 
     async def drive(self) -> Ending:
+        # Only the building of the deps can be cut short. Their release has to finish, however the work ends.
+        with anyio.CancelScope() as self._opening:
+            async with AsyncExitStack() as deps:
+                try:
+                    if not (self._dispatch or self._halt or self._journal.get(keys.CANCEL)):
+                        await deps.enter_async_context(self._executor.environment.with_deps())
+                except Interrupted as halt:
+                    self._halt = halt
+                self._opening = None
+                if self._halt:
+                    self._scope.cancel()
+                await self._work()
+        ending = await self._ending()
+        return await self._memory.learn(ending) if self._memory else ending
+
+    async def _work(self) -> None:
         seconds = budget_in_force(self._journal, self._scheduler.job.budget).seconds
         left = math.inf if seconds is None else seconds - seconds_driven(self._journal)
         deadline = anyio.current_time() + left
@@ -95,8 +114,6 @@ class Driver:
                 )
             with anyio.CancelScope(deadline=deadline):
                 await self._write_partial_answer()
-        ending = await self._ending()
-        return await self._memory.learn(ending) if self._memory else ending
 
     async def _recall(self) -> None:
         try:
@@ -110,27 +127,40 @@ class Driver:
         return 5 if self._journal.get(keys.CANCEL) else 1
 
     async def _schedule(self) -> None:
-        scheduler = self._scheduler
         await anyio.lowlevel.checkpoint_if_cancelled()
         async with anyio.create_task_group() as group:
             group.start_soon(self._listen)
             await self._recall()
             while True:
                 self._record_derived()
-                if scheduler.has_ready and not self._halt:
+                if self._may_start:
                     await self._start_next(group)
                 elif self._running:
                     self._changed.clear()
                     await self._changed.wait()
+                elif not self._halt and (message := unread_message(self._journal)):
+                    await self._deliver(message)
                 elif self._halt or not self._parked or not await self._take_in_posts():
                     break
             group.cancel_scope.cancel()
+
+    @property
+    def _may_start(self) -> bool:
+        return self._scheduler.has_ready and not self._halt and not unread_message(self._journal)
+
+    async def _deliver(self, message: Step[MessageRow]) -> None:
+        if self._dispatch:  # an earlier driver's units may be at work still
+            await self._dispatch.settle(self._executor)
+        delivery = delivery_of(message, self._journal, self._scheduler)
+        self._journal.append(keys.result(message.scope), Kind.RESULT, delivery)
+        self._parked.clear()
+        self._scheduler.deliver(delivery)
 
     async def _start_next(self, group: TaskGroup) -> None:
         self._queued = True
         await self._slots.acquire()
         self._queued = False
-        if self._halt or not self._scheduler.has_ready:
+        if not self._may_start:
             self._slots.release()
         else:
             self._running += 1
@@ -141,9 +171,7 @@ class Driver:
         _working_for.set(self._engine)
         try:
             await self._perform(work)
-            while (
-                self._scheduler.has_ready and not self._halt and self._slots.statistics().tasks_waiting <= self._queued
-            ):
+            while self._may_start and self._slots.statistics().tasks_waiting <= self._queued:
                 work = self._scheduler.take()
                 if self._scheduler.has_ready:
                     self._changed.set()
@@ -182,7 +210,7 @@ class Driver:
             await self._take_in_posts()
 
     async def _take_in_posts(self) -> bool:
-        """Act on decisions and cancellations from outside. Whether any work is ready afterwards."""
+        """Act on decisions, messages and cancellations from outside. Whether there is anything to do afterwards."""
         try:
             if failure := self._journal.lease.failure:
                 raise Interrupted(failure)
@@ -192,7 +220,7 @@ class Driver:
         if self._journal.get(keys.CANCEL):
             self._scope.cancel()
         self._unpark(list(self._parked))
-        return self._scheduler.has_ready
+        return self._scheduler.has_ready or bool(unread_message(self._journal))
 
     def _unpark(self, parked: list[Work]) -> None:
         for work in [work for work in parked if self._decisions(work) > self._parked[work]]:
@@ -222,7 +250,7 @@ class Driver:
     async def _ending(self) -> Ending:
         scheduler, job = self._scheduler, self._scheduler.job
         self._record_derived()
-        if scheduler.ending:
+        if scheduler.ending and not unread_message(self._journal):
             return await self._checked(scheduler.ending) if scheduler.last_tasks_answer else scheduler.ending
         closing = closing_work(scheduler)
         partial = self._journal.outcome(closing.scope) if closing else None
@@ -235,7 +263,7 @@ class Driver:
             return Ending("cancelled", f"The run was cancelled.{doubt}", output)
         if self._halt:
             return Ending(self._halt.status, str(self._halt), output)
-        if not self._parked:
+        if not (self._parked or unread_message(self._journal)):
             return Ending("interrupted", "A task was cancelled from outside the run. Resume it.", output)
         return Ending("waiting", "A person's decision is needed.", output)
 

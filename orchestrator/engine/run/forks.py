@@ -43,7 +43,7 @@ def fork_of(source: StoredRun, task: str, changes: JsonObject) -> tuple[Job, lis
         raise ConfigError(f"Task {task!r} waits for {broken.task.id!r}, which did not succeed: fork from that one.")
 
     affected = graph.descendants(node) | {task}
-    rounds = scheduler.rounds if (node.parent or node).sees is not None else []
+    rounds = scheduler.rounds if (node.parent or node).sees is not None and not scheduler.messages else []
     # The coordinator saw how the earlier rounds ended, so their failures stand too.
     seen = {scope for scope, _ in rounds[:-1]}
     kept = {
@@ -76,14 +76,19 @@ def fork_of(source: StoredRun, task: str, changes: JsonObject) -> tuple[Job, lis
     origins = {entry.id: origin_of(scheduler, history, entry) or entry.id for entry in plan.tasks}
     fork = ForkRow(source=source.record.id, task=task, effects=effects, refused=refused_calls(history), origins=origins)
     steps.append(Step(keys.FORK, Kind.FORK, fork))
-    job = replace(source.job, plan=None if rounds else plan, versions=versions, forked_from=source.record.id)
+    job = replace(
+        source.job, goal=scheduler.goal, plan=None if rounds else plan, versions=versions, forked_from=source.record.id
+    )
     return replace(job, redacted=history.redacted or job.redacted), steps
 
 
 def _as_far_as(source: StoredRun, task: str) -> Scheduler:
-    """The run up to the end of the round that started a task. What the coordinator did next rested on its result."""
+    """The run up to the end of the round that started a task. What the coordinator did next rested on its result.
+
+    A run that was sent messages is taken whole, as one plan, with the messages in its goal.
+    """
     node = source.scheduler.graph.nodes.get(task)
-    if node is None or (top := node.parent or node).sees is None:
+    if node is None or (top := node.parent or node).sees is None or source.scheduler.messages:
         return source.scheduler
     rounds = [scope for scope, _ in source.scheduler.rounds]
     known = {*rounds[: rounds.index(top.source) + 1]}

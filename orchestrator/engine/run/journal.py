@@ -108,6 +108,15 @@ class RunJournal(History):
         if self.shared:
             await self.read_new()
 
+    async def read_messages(self) -> None:
+        try:
+            sent = await self._store.has_step(self.lease.run, keys.message(len(self.of_kind(Kind.MESSAGE)) + 1))
+        except StoreError as error:
+            self.lease.fail(error)
+            raise Interrupted(self.lease.failure) from error
+        if sent:
+            await self.read_new()
+
     async def read_new(self) -> None:
         """Take in what others have appended."""
         try:

@@ -1,26 +1,32 @@
-"""A run's two dealings with memory: it recalls before its first work, and leaves what it learned before its end."""
+"""A run's two dealings with memory and its conversation.
+
+It recalls before its first work. Before its end it leaves its turn, and what it learned.
+"""
 
 from planact.core.data.json import Json, JsonObject, dumps
 from planact.core.errors import StoreError
 from planact.core.journal import keys
+from planact.core.journal.rows import RecallRow
+from planact.core.journal.status import FINAL_STATUSES
 from planact.core.journal.steps import Kind
-from planact.core.llm.tokens import fits, head, leading, preview
+from planact.core.llm.model import Model
+from planact.core.llm.tokens import head, leading
+from planact.core.offload import sized
 from planact.core.redaction import Redactor
 from planact.core.stops import Interrupted
 from planact.engine.run.journal import RunJournal
+from planact.engine.run.turns import GOAL, earlier_turns, turn_of
+from planact.engine.runtime import Engine
 from planact.engine.schedule.outcome import Ending
 from planact.engine.schedule.scheduler import Scheduler
+from planact.memory.compaction import compacted, within
 from planact.memory.recall import recall
-from planact.memory.settings import Memory, remember_fact
+from planact.memory.settings import remember_fact
 from planact.memory.storage import MemoryStorage
 from planact.planner.plan import record_of
-from planact.planner.team import Roster
-from planact.stores.store import Store
 
 # In tokens.
-_GOAL = 400
-_ANSWER = 1_500
-_RESULTS = 1_500
+_CONVERSATION = 8_000
 _LESSON = 250
 _PLAN = 1_200
 _DETAIL = 200
@@ -32,17 +38,14 @@ _PLAN_FIELDS = ("id", "role", "tool", "instruction", "arguments", "after", "for_
 
 class RunMemory:
     def __init__(
-        self,
-        memory: Memory,
-        store: Store,
-        roster: Roster,
-        scheduler: Scheduler,
-        journal: RunJournal,
-        redactor: Redactor,
+        self, engine: Engine, model: Model | None, scheduler: Scheduler, journal: RunJournal, redactor: Redactor
     ) -> None:
-        self._memory, self._roster, self._scheduler, self._journal = memory, roster, scheduler, journal
+        """`model` is the run's own, if it has one."""
+        self._memory, self._roster = engine.config.memory, engine.roster
+        self._scheduler, self._journal = scheduler, journal
+        self._conversation_tokens = min(engine.smallest_window(model) // 6, _CONVERSATION)
         self._job, self._redactor = scheduler.job, redactor
-        self._archive = MemoryStorage(store, self._job.caller)
+        self._archive = MemoryStorage(engine.store, self._job.caller)
 
     async def recall(self) -> None:
         """Work that began without a recall goes on without one, so that all of a run sees the same."""
@@ -51,7 +54,11 @@ class RunMemory:
             return
         goal = self._redactor.text(job.goal)
         try:
-            recalled = await recall(self._memory, self._archive, goal, job.conversation, plans=job.plan is None)
+            earlier = await earlier_turns(self._archive.store, job, journal.lease.run, self._redactor)
+            turns = await sized(len(earlier), lambda: compacted(earlier, self._conversation_tokens))
+            recalled = RecallRow(memories=turns)
+            if self._memory:
+                recalled = await recall(self._memory, self._archive, goal, turns, plans=job.plan is None)
         except StoreError as error:
             raise Interrupted(f"{error} {_CURE}") from error
         journal.append(keys.RECALL, Kind.RECALL, recalled)
@@ -60,7 +67,7 @@ class RunMemory:
     async def learn(self, ending: Ending) -> Ending:
         """It comes before the end is recorded, so after a crash it is done again, to the same effect."""
         try:
-            if ending.status in ("succeeded", "partial", "failed"):
+            if ending.status in FINAL_STATUSES:
                 await self._journal.commit()  # only what is durable is remembered
                 await self._keep(ending)
         except Interrupted as halt:
@@ -71,9 +78,12 @@ class RunMemory:
 
     async def _keep(self, ending: Ending) -> None:
         keep, job, run = self._archive.keep, self._job, self._journal.lease.run
-        goal = head(self._redactor.text(job.goal), _GOAL)
+        goal = head(self._redactor.text(job.goal), GOAL)
         if job.conversation is not None:
-            await keep("turn", goal, self._turn(ending), run=run, conversation=job.conversation, key=run)
+            turn = {"conversation": job.conversation} | turn_of(self._journal, self._scheduler, ending, self._redactor)
+            await keep("turn", goal, turn, run=run, conversation=job.conversation, key=run)
+        if self._memory is None or ending.status == "cancelled":
+            return
         for fact in self._facts()[:_MOST_FROM_A_RUN]:
             await keep("fact", self._redactor.text(fact), run=run)
         if self._memory.learn:
@@ -81,18 +91,6 @@ class RunMemory:
                 await keep("lesson", goal, lesson, run=run, key=lesson)
             if ending.status == "succeeded" and job.plan is None:
                 await keep("plan", goal, {"tasks": self._plan()}, run=run)
-
-    def _turn(self, ending: Ending) -> JsonObject:
-        turn = {"conversation": self._job.conversation, "status": ending.status}
-        turn |= {} if ending.status == "succeeded" else {"reason": self._kept(ending.reason, _DETAIL)}
-        turn["answer"] = self._kept(ending.output, _ANSWER)
-        nodes = [
-            node
-            for node in reversed(self._scheduler.graph.in_order())
-            if node.status == "succeeded" and not node.parent and node.output != ending.output
-        ][: _RESULTS // _DETAIL]
-        results = {node.task.id: self._kept(node.output, _RESULTS // len(nodes)) for node in reversed(nodes)}
-        return turn | ({"results": results} if results else {})
 
     def _facts(self) -> list[str]:
         # Another tool of that name, from an MCP server say, has no such right.
@@ -124,8 +122,4 @@ class RunMemory:
 
     def _kept(self, value: Json, tokens: int) -> Json:
         """Redacted before it is cut: half a secret would no longer be recognised."""
-        value = self._redactor.data(value)
-        if fits(dumps(value), tokens):
-            return value
-        start, note = preview(value, tokens)
-        return {note: start}
+        return within(self._redactor.data(value), tokens)

@@ -4,7 +4,9 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
 
 from planact.core.data.files import File, by_name, files_in
 from planact.core.data.json import Json, JsonObject, jsonable
@@ -24,6 +26,10 @@ from planact.engine.work.budget_ledger import charges
 from planact.planner.plan import Plan, record_of, shape_of
 from planact.planner.team import Roster
 from planact.roles.human_requests import is_open
+
+_WITHDRAWN = "Withdrawn when the user sent a message."
+
+Output = TypeVar("Output", default=Any, covariant=True)
 
 
 class TaskStatus(StrEnum):
@@ -59,10 +65,11 @@ class TaskResult:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Result:
+class Result(Generic[Output]):
     run_id: str
     status: Status
-    output: Any
+    output: Output
+    """A typed answer is None unless the run got as far as one, so look at `status` first."""
     reason: str
     plan: Plan | None = field(repr=False)
     """As it stood at the end, with repairs and revisions."""
@@ -121,6 +128,11 @@ def result_of(
             usage=by_task.get(node.task.id, nothing),
         )
         for node in graph.in_order()
+    }
+    tasks |= {
+        name: TaskResult(status=TaskStatus.CANCELLED, error=_WITHDRAWN, usage=by_task.get(name, nothing))
+        for name in graph.withdrawn
+        if name not in tasks
     }
     answer = _typed(dict(ending.output) if isinstance(ending.output, dict) else ending.output, output)
     if output is None and status in (Status.SUCCEEDED, Status.PARTIAL):

@@ -17,7 +17,7 @@ from planact.core.offload import sized
 from planact.engine.job import Job
 from planact.engine.run.journal import History
 from planact.engine.run.result import Result, files_of, result_of
-from planact.engine.schedule.outcome import Ending, best_answer
+from planact.engine.schedule.outcome import MESSAGE_WAITS, Ending, best_answer
 from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.budget_ledger import budget_in_force
 from planact.planner.team import Roster
@@ -76,7 +76,8 @@ class StoredRun:
         end = self.history.find(Kind.END, keys.ended(self.record.epoch))
         fault = self.record.fault or (end.data["reason"] if end and end.data.get("store_fault") else None)
         if end and not fault and self.record.stored_status != "running":
-            return Ending.from_record(end.data, self.scheduler.graph)
+            ending = Ending.from_record(end.data, self.scheduler.graph)
+            return MESSAGE_WAITS if self.record.stored_status == "waiting" != ending.status else ending
         running = self.record.status == "running"
         reason = "The run is under way." if running else fault or "The process that drove the run stopped. Resume it."
         output = best_answer(self.scheduler.graph, self.scheduler.reviews, typed=self.job.output is not None)

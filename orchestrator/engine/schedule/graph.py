@@ -91,6 +91,10 @@ class Graph:
         """By the scope of an item that a revision did not redo: the latest item to keep its work."""
         self.retired: set[str] = set()
         """The scopes that a repair or a revision has replaced."""
+        self.withdrawn: dict[str, Node] = {}
+        """The tasks that a user's message took out of the plan, until they are planned again."""
+        self.in_doubt: set[str] = set()
+        """The tools of which such a task had cut a write short."""
         self.versions = {name: version - 1 for name, version in first_versions.items()}
         self._inputs, self._item_by_item = inputs, item_by_item
         self.adopted = Plan(tasks=[])
@@ -123,7 +127,7 @@ class Graph:
                 for index, child in enumerate(old.children or ()):
                     child.order, self.nodes[child.task.id] = (positions[name], index), child
             else:
-                fresh.append(self._add(task, order, old))
+                fresh.append(self._add(task, order, self.withdrawn.pop(name, old)))
         replaced = [node for name, node in before.items() if self.nodes.get(name) is not node]
         self.retired |= {scope for node in replaced for scope in (node.scope, node.kept) if scope}
         for node in fresh:
@@ -131,6 +135,15 @@ class Graph:
         for node in reversed(fresh):
             node.rank = node.task.estimate + max((later.rank for later in node.dependents), default=0)
         return fresh
+
+    def withdraw_unfinished(self) -> None:
+        """A failed task that was waiting for its repair stays, as failed."""
+        tasks = [node for node in self.in_order() if not node.parent]
+        self.withdrawn |= {node.task.id: node for node in tasks if node.status == "pending"}
+        ended = [node for node in tasks if node.status != "pending"]
+        for node in ended:
+            node.settled = True
+        self.adopt(self.adopted.model_copy(update={"tasks": [node.task for node in ended], "answer": None}))
 
     def retry(self, node: Node, task: Task, added: list[Task]) -> list[Node]:
         """Give a task a new version, after any added tasks. Returns the nodes to run."""

@@ -26,6 +26,9 @@ class Ending:
         return cls(record["status"], record["reason"], output or record.get("output"))
 
 
+MESSAGE_WAITS = Ending("waiting", "A message came just as the run was ending. Resume it.")
+
+
 class _ById(dict[str, Json]):
     """Several tasks' outputs."""
 
@@ -119,6 +122,8 @@ def _failures(graph: Graph) -> str:
     if in_part := [node for node in tasks if node.gap]:
         others = f" So were {len(in_part) - 1:,} more." if len(in_part) > 1 else ""
         sentences.append(f"Task {in_part[0].task.id!r} was done in part: {(in_part[0].gap or '').rstrip('.')}.{others}")
+    if graph.in_doubt:
+        sentences.append(f"A call of {', '.join(sorted(graph.in_doubt))} was cut short and may have taken effect.")
     if failed := unresolved(graph):
         others = f" {len(failed) - 1} more failed too." if len(failed) > 1 else ""
         sentences.insert(0, f"Task {failed[0].task.id!r} failed: {(failed[0].error or '').rstrip('.')}.{others}")

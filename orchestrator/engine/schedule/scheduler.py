@@ -45,6 +45,15 @@ class Work:
     """The other failed items that share this repair."""
 
 
+@dataclass(frozen=True)
+class Delivered:
+    """A user's message, the scopes that it withdrew, and the number of the coordinator's round that it led to."""
+
+    text: str
+    withdrawn: list[str]
+    round: int
+
+
 class Scheduler:
     def __init__(
         self, job: Job, recorded: Callable[[str], ResultRow | None], began: Callable[[str], int | None]
@@ -73,7 +82,8 @@ class Scheduler:
         """The task scopes that ended before the latest round or revision."""
         self.answer: ResultRow | None = None
         """What came of the current plan's `answer`."""
-        self._answers, self._round_numbers = count(1), count(1)
+        self.messages: list[Delivered] = []
+        self._answers, self._round_numbers, self._review_numbers = count(1), count(1), count(1)
         self._recorded, self._began = recorded, began
         self._due: deque[Work] = deque()
         self._unblocked: deque[Node] = deque()
@@ -91,7 +101,17 @@ class Scheduler:
 
     @property
     def may_revise(self) -> bool:
-        return len(self.plans) <= self.job.limits.revisions
+        return len(self.plans) <= self.job.limits.revisions + len(self.messages)
+
+    @property
+    def goal(self) -> str:
+        """With what the user has written since."""
+        return "\n\n".join([self.job.goal, *(f"The user then wrote: {each.text}" for each in self.messages)])
+
+    @property
+    def next_message(self) -> str:
+        """The scope of its delivery."""
+        return keys.numbered(WorkKind.MESSAGE, len(self.messages) + 1)
 
     @property
     def last_tasks_answer(self) -> bool:
@@ -130,7 +150,32 @@ class Scheduler:
         self._apply(work, outcome)
         self._advance()
 
+    def deliver(self, delivery: ResultRow | None) -> bool:
+        """Take in the next message, if the run has come to the place where it cut in. Whether it has."""
+        if delivered := self._deliver(delivery):
+            self._advance()
+        return delivered
+
+    def _deliver(self, delivery: ResultRow | None) -> bool:
+        withdrawn = delivery["withdrawn"] if delivery else []
+        if not delivery or len(withdrawn) != len(self.open_work) or self.open_work.keys() != set(withdrawn):
+            return False
+        self.open_work.clear()
+        self._ready.clear()
+        self.graph.withdraw_unfinished()
+        self.graph.in_doubt.update(delivery.get("in_doubt", ()))
+        self.reviewed_scopes = self.graph.scopes()
+        self.ending = self.draft = self.answer = None
+        self.reviews = []
+        self.messages.append(Delivered(delivery["message"], withdrawn, self._next_round()))
+        return True
+
     def _advance(self) -> None:
+        self._settle_recorded()
+        while self._deliver(self._recorded(self.next_message)):
+            self._settle_recorded()
+
+    def _settle_recorded(self) -> None:
         while self.ending is None:
             if self._unblocked:
                 self._consider(self._unblocked.popleft())
@@ -148,12 +193,13 @@ class Scheduler:
             elif self.rounds and not (self.draft or self.reviews):
                 self._next_round()
             elif self.job.reflect:
-                self._make_due(WorkKind.REVIEW, len(self.reviews) + 1)
+                self._make_due(WorkKind.REVIEW, next(self._review_numbers))
             else:
                 self.ending = without_review(self.graph, self.answer)
 
-    def _next_round(self) -> None:
-        self._make_due(WorkKind.PLAN, next(self._round_numbers))
+    def _next_round(self) -> int:
+        self._make_due(WorkKind.PLAN, number := next(self._round_numbers))
+        return number
 
     def _make_due(self, kind: WorkKind, number: int) -> None:
         self._due.append(Work(kind, keys.numbered(kind, number)))
@@ -210,7 +256,7 @@ class Scheduler:
         self.denials.append(outcome)
         if "calls" in outcome:
             self.rounds.append((scope, outcome))
-        if outcome["denied"] and self.job.plan is None and len(self.denials) < _PLANS_DENIED:
+        if outcome["denied"] and (self.job.plan is None or self.messages) and len(self.denials) < _PLANS_DENIED:
             self._next_round()
         else:
             reason = f"A person denied the plan. {outcome['denied']}".strip()

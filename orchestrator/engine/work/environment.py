@@ -1,17 +1,23 @@
 """What every kind of work draws on: the job, the graph, the team, the models and the checks of the answer."""
 
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from operator import attrgetter
 
 from planact.core.data.json import Json, dumps, jsonable
 from planact.core.data.schema import Shape
 from planact.core.journal import keys
+from planact.core.journal.rows import NoteRow
 from planact.core.journal.steps import Kind
 from planact.core.llm.model import Model
 from planact.core.redaction import Redact, has_placeholder
 from planact.core.workspace import View
 from planact.engine.job import JobCode
 from planact.engine.run.journal import RunJournal
+from planact.engine.run_deps import RunInfo, built
 from planact.engine.runtime import Engine
 from planact.engine.schedule.graph import Node, outputs_by_scope
 from planact.engine.schedule.scheduler import Scheduler
@@ -36,7 +42,8 @@ class Environment:
             run_id=run_id,
             caller=self.job.caller,
             inputs=self.job.inputs,
-            deps=self.config.deps,
+            deps=code.deps.value if code.deps else self.config.deps,
+            instructions=self.job.instructions,
             journal=journal,
             gateway=gateway,
             invoker=self.config.invoker,
@@ -47,6 +54,26 @@ class Environment:
             redacts=lambda: journal.redacted or self._began_with_placeholders,
         )
         self._effects = lru_cache(maxsize=4)(partial(EarlierEffects, journal))
+
+    @asynccontextmanager
+    async def with_deps(self) -> AsyncIterator[None]:
+        """Hold what `deps_for` builds, unless the run was given its own. Raises Interrupted."""
+        if self.config.deps_for is None or self._code.deps:
+            yield
+            return
+        job, without = self.job, self._run
+        run = RunInfo(
+            run_id=without.run_id, caller=job.caller, inputs=jsonable(job.inputs), conversation=job.conversation
+        )
+        async with built(self.config.deps_for, run, self._warn) as deps:
+            self._run = replace(without, deps=deps)
+            try:
+                yield
+            finally:
+                self._run = without
+
+    def _warn(self, text: str) -> None:
+        self.journal.append(keys.deps_warning(uuid.uuid4().hex), Kind.NOTE, NoteRow(text=text, warning=True))
 
     def context(self, scope: str, node: Node | None = None) -> WorkContext:
         """Work on a task sees what led to that task. Other work sees the whole run."""

@@ -26,7 +26,7 @@ _SHOWN_FIRST = "The user approves your calls before they run, so put all that yo
 
 
 async def perform_plan(env: Environment, scope: str) -> PlanOutcome:
-    if env.job.plan:
+    if env.job.plan and not env.scheduler.messages:
         return approved(env, scope, record_of(env.job.plan))
     job, unit, model = env.job, env.context(scope), env.model(env.config.coordinator_model)
     if _takes_rounds(env, scope, model):
@@ -35,6 +35,8 @@ async def perform_plan(env: Environment, scope: str) -> PlanOutcome:
         except NoNativeTools:
             pass  # its first request has just shown that
     page = _first_page(env)
+    if env.scheduler.messages:
+        page.data("The work so far", RoundReport(env, unit).for_a_new_plan())
     plan = await write_plan(unit, model, env.roster, job.limits, page, reviewed=bool(job.reflect), output=job.output)
     return approved(env, scope, record_of(plan))
 
@@ -59,7 +61,7 @@ def _takes_rounds(env: Environment, scope: str, model: Model) -> bool:
 
 
 def _first_page(env: Environment) -> Prompt:
-    page = remind(goal_page(env.job.goal, env.job.inputs, as_said=True), env.journal, planning=True)
+    page = remind(goal_page(env.scheduler.goal, env.job.inputs, as_said=True), env.journal, planning=True)
     return add_denials(page, [denial for denial in env.scheduler.denials if "calls" not in denial])
 
 
@@ -76,7 +78,13 @@ async def _round(env: Environment, unit: WorkContext, model: Model) -> PlanOutco
         return await env.check_answer(answer, own_words=True)
 
     temperature = own.role.temperature if own else None
-    agent = Agent("coordinator", env.offer.system, model, max_steps=job.limits.rounds, temperature=temperature)
+    agent = Agent(
+        "coordinator",
+        env.offer.system,
+        model,
+        max_steps=job.limits.rounds * (1 + len(env.scheduler.messages)),
+        temperature=temperature,
+    )
     given = AgentInput(page, accept, job.output, READING_TOOLS if job.files else (), streams and PROSE)
     loop = Round(unit, agent, given, env.offer, report, job.limits)
     try:

@@ -90,7 +90,7 @@ async def perform_closing(env: Environment, scope: str) -> ReviewOutcome:
 
 
 def _page(env: Environment, unit: WorkContext) -> Prompt:
-    page = add_assumptions(remind(goal_page(env.job.goal, env.job.inputs), env.journal), env.graph.adopted)
+    page = add_assumptions(remind(goal_page(env.scheduler.goal, env.job.inputs), env.journal), env.graph.adopted)
     page.text("The plan's own answer did not do", env.scheduler.answer.get("error") if env.scheduler.answer else None)
     tasks = [node for node in env.graph.in_order() if not node.parent]
     return add_results(page, unit, tasks, env.graph.last(), env.scheduler.reviews)

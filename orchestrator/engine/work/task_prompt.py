@@ -43,7 +43,7 @@ def task_page(scheduler: Scheduler, node: Node, unit: WorkContext, shape: Shape 
 def context_page(scheduler: Scheduler, node: Node, unit: WorkContext, *, as_said: bool = False) -> Prompt:
     """The goal and what led up to a task, for the task itself and for its repair."""
     inputs, results = _shared_by_items(scheduler, node.parent) if node.parent else _given(scheduler, node)
-    page = remind(goal_page(scheduler.job.goal, inputs, as_said=as_said), unit.journal)
+    page = remind(goal_page(scheduler.goal, inputs, as_said=as_said), unit.journal)
     add_assumptions(page, scheduler.graph.adopted)
     page.data("Results of earlier tasks", results)
     page.text("Artifacts that you can read", ", ".join(sorted({entry.name for entry in unit.view.inherited()})[:100]))

@@ -196,7 +196,11 @@ class RunView:
                 if self._place_due(due := scheduler.take()).outcome:
                     ended[due.scope] = due
             if not ended:
-                return
+                if not scheduler.deliver(self.history.outcome(scheduler.next_message)):
+                    return
+                for scope in scheduler.messages[-1].withdrawn:
+                    self.at(scope).outcome = {"status": "skipped", "error": "Withdrawn when the user sent a message."}
+                continue
             scope, due = ended.popitem()
             version = self._version() if due.node is None and scheduler.plans else None
             attempts = {node: node.scope for node in (due.node, *due.others) if node}

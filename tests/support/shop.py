@@ -1,0 +1,54 @@
+"""A support desk. Its model does as the user last said, so that a test can change its mind."""
+
+import asyncio
+import re
+
+from planact import Orchestrator, Role, ToolContext, tool
+from planact.testing import FunctionModel, call
+
+
+class Shop:
+    def __init__(self, **setup):
+        self.paid, self.looked = [], []
+        self.gate = asyncio.Event()
+        self.model = FunctionModel(obey)
+
+        @tool(approval=True)
+        async def refund(cents: int, context: ToolContext):
+            """Pay money back."""
+            self.paid.append(cents if context.deps is None else (cents, context.deps))
+            return f"refunded {cents}"
+
+        @tool
+        async def credit(cents: int):
+            """Give store credit."""
+            self.paid.append(cents)
+            return f"credited {cents}"
+
+        @tool(effect="read")
+        async def look(order: int):
+            """Look an order up. Order 0 takes until the gate opens."""
+            self.looked.append(order)
+            if not order:
+                await self.gate.wait()
+            return f"order {order}"
+
+        self.roles = [Role("clerk", "Helps customers.", tools=[refund, credit, look])]
+        self.orchestrator = Orchestrator(self.model, self.roles, **setup)
+
+
+def obey(request):
+    last = request.messages[-1]
+    if last.role == "tool":
+        return "Done: " + re.findall(r'"(?:data|error)":\s?"([^"]*)', last.content)[0]
+    goal = last.content.removeprefix("# Goal\n").split("\n\n#")[0]
+    if not (orders := re.findall(r"\b(refund|credit|look|ask) (\d+)", goal)):
+        return "Nothing to do."
+    name, number = orders[-1]
+    if name == "ask":
+        return call("ask_user", question=f"Order {number}?")
+    return call(name, **{"order" if name == "look" else "cents": int(number)})
+
+
+def transcript(request):
+    return "\n".join(message.content for message in request.messages)
