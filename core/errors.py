@@ -3,6 +3,7 @@
 import difflib
 import importlib
 import inspect
+from collections import Counter
 from collections.abc import Iterable
 from types import ModuleType, UnionType
 
@@ -99,3 +100,7 @@ def require(module: str, extra: str, purpose: str) -> ModuleType:
         raise ConfigError(
             f"{purpose} needs the {extra!r} extra: run `pip install '.[{extra}]'` in your clone of planact."
         ) from error
+
+
+def repeated(names: Iterable[str]) -> str | None:
+    return next((name for name, uses in Counter(names).items() if uses > 1), None)

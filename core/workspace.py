@@ -5,7 +5,7 @@ depend on which sibling happened to finish first. A version is a journal key, so
 """
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -83,17 +83,17 @@ class View:
         scope: str,
         inputs: JsonObject,
         ancestors: Callable[[], Mapping[str, Json]],
-        retired: Collection[str],
+        is_retired: Callable[[str], bool],
         given_files: Mapping[str, File],
         item: Json = None,
     ) -> None:
-        """`ancestors` gives outputs by scope, in the plan's order. `retired` scopes were replaced, so their writes
+        """`ancestors` gives outputs by scope, in the plan's order. Retired scopes were replaced, so their writes
         count for nothing. `given_files` are those in the inputs, and `item` is a fan-out's."""
         self.given_files, self._item = given_files, item
         self.journal = journal
         self.scope = scope
-        self.retired = retired
-        self._inputs = inputs
+        self._is_retired = is_retired
+        self.inputs = inputs
         self._find_ancestors = ancestors
 
     @cached_property
@@ -102,7 +102,7 @@ class View:
 
     def writes(self, *, of_anyone: bool = False) -> Iterator[Artifact]:
         for artifact in map(written, self.journal.of_kind(Kind.ARTIFACT)):
-            if artifact.scope in self.retired:
+            if self._is_retired(artifact.scope):
                 continue
             if of_anyone or artifact.scope == self.scope or artifact.scope in self._ancestors:
                 yield artifact
@@ -120,13 +120,15 @@ class View:
 
     def artifacts(self) -> dict[str, Artifact]:
         """The newest visible version of each name. A file is version 0 of its name, and its content its reference."""
-        found = [Artifact(f"input:{name}", 1, value, "") for name, value in self._inputs.items()]
+        found = [Artifact(f"input:{name}", 1, value, "") for name, value in self.inputs.items()]
         for name, file in self.files().items():
             found.append(Artifact(name, 0, file.reference, "" if self.given_files.get(name) == file else "a tool"))
+        own = keys.parse(self.scope)
         for scope, output in self._ancestors.items():
-            found.append(Artifact(output_name(keys.task_of(scope) or scope), 1, output, scope))
-            if keys.task_of(self.scope) is None and (calls := calls_in(self.journal, scope)):
-                found.append(Artifact(calls_name(keys.task_of(scope) or scope), 1, calls, scope))
+            task = keys.parse(scope).name.removeprefix(own.name.removesuffix(own.own_name))  # as its own plan has it
+            found.append(Artifact(output_name(task), 1, output, scope))
+            if own.task is None and (calls := calls_in(self.journal, scope)):
+                found.append(Artifact(calls_name(task), 1, calls, scope))
         for scope in (*self._ancestors, self.scope):
             for step in Kind.TOOL.among(self.journal.within(scope)):
                 if "artifact" in step.data:

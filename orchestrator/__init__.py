@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from planact.models.openai_model import OpenAIModel
     from planact.planner.plan import Condition, Plan, Task
     from planact.roles.role import Role
+    from planact.roles.team import Team
     from planact.roles.tools.context import ToolContext
     from planact.roles.tools.tool import Tool, tool
 
@@ -58,6 +59,7 @@ _HOMES = {
     "models.openai_model": ["OpenAIModel"],
     "planner.plan": ["Condition", "Plan", "Task"],
     "roles.role": ["Role"],
+    "roles.team": ["Team"],
     "roles.tools.context": ["ToolContext"],
     "roles.tools.tool": ["Tool", "tool"],
 }  # fmt: skip
@@ -65,8 +67,8 @@ _HOMES = {
 __all__ = [
     "AnthropicModel", "Budget", "Condition", "ConfigError", "ConflictError", "Event", "File", "Limits", "Memory",
     "Model", "NotFoundError", "OpenAIModel", "Orchestrator", "OverloadedError", "Plan", "PlanError", "PlanactError",
-    "Redact", "Result", "Role", "Run", "Status", "StoreError", "Task", "Temporal", "Tool", "ToolContext", "ToolError",
-    "Usage", "tool",
+    "Redact", "Result", "Role", "Run", "Status", "StoreError", "Task", "Team", "Temporal", "Tool", "ToolContext",
+    "ToolError", "Usage", "tool",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

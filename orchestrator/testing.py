@@ -4,6 +4,7 @@ A reply is text, `call(…)`, a list of calls, or any other value, which is sent
 """
 
 import inspect
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,6 +20,7 @@ from planact.planner.plan import Plan, Task, record_of
 __all__ = ["FunctionModel", "ModelRequest", "ScriptedModel", "accept", "call", "keep", "plan", "revise"]
 
 _UNITS = ("plan", "review", "closing", "summary")
+_ATTEMPT, _ITEM = r"~\d+", r"\[\d+\]"
 
 
 def call(tool: str, /, **arguments: Any) -> ToolCall:
@@ -84,7 +86,7 @@ class ScriptedModel(FunctionModel):
     A name is `coordinator`, a task's id, `review`, `repair:<task>`, `closing` or `summary`. Its value is the list of
     replies, turn by turn, or a single reply. `name@2` is for the second attempt, plan or review alone. A fan-out's id
     serves each of its items, such as `name[0]`, that has no entry of its own. A task that is itself called `review`,
-    or the like, is `task:review`.
+    or the like, is `task:review`. A team's work has its task's name in front: `notes.coordinator`, `notes.search`.
 
     With an entry `plan` in place of `coordinator`, this is a model that writes a whole plan as text.
     """
@@ -107,15 +109,15 @@ class ScriptedModel(FunctionModel):
 
 
 def plans_in_text(script: Iterable[str]) -> bool:
-    return any(name.partition("@")[0] == "plan" for name in script)
+    return any(re.fullmatch(r"([^:]+\.)?plan(@.*)?", name) for name in script)
 
 
 def place_in_script(script: Collection[str], request: ModelRequest) -> tuple[str, int]:
     """The name and the position under which a script holds a request's reply, or would."""
     names = script_names(request.key)
     if keys.parse(request.key).kind is WorkKind.PLAN and not keys.is_summary(request.key):
-        names = names[:2] if plans_in_text(script) else names[2:]
-    name = next((name for name in names if name in script), names[:2][-1])
+        names = [name for name in names if name.endswith("coordinator") != plans_in_text(script)]
+    name = next((name for name in names if name in script), next(name for name in names if "@" not in name))
     return name, 0 if keys.is_summary(request.key) else request.turn - 1
 
 
@@ -124,13 +126,21 @@ def script_names(key: str) -> list[str]:
     scope = keys.parse(key)
     if keys.is_summary(key):
         return ["summary"]
-    if scope.kind is WorkKind.PLAN:
-        return [f"plan@{scope.name}", "plan", "coordinator"]
-    if scope.task is None:
-        return ["closing"] if scope.kind is WorkKind.CLOSING else [f"{scope.kind}@{scope.name}", f"{scope.kind}"]
-    whole = keys.without_item(scope.task)
-    prefix = f"{scope.kind}:" if scope.kind is WorkKind.REPAIR or whole in _UNITS else ""
-    return [f"{prefix}{task}{end}" for task in dict.fromkeys([scope.task, whole]) for end in (f"@{scope.version}", "")]
+    own, path = scope.own_name, scope.name.removesuffix(scope.own_name)
+    # A name with no item or attempt in it serves them all.
+    teams = dict.fromkeys(
+        [path, *(re.sub(left_out, "", path) for left_out in (_ATTEMPT, _ITEM, f"{_ATTEMPT}|{_ITEM}"))]
+    )
+    prefix = ""
+    if scope.kind is WorkKind.CLOSING:
+        names = ["closing"]
+    elif scope.task is None:
+        names = [f"{scope.kind}@{own}", f"{scope.kind}", *["coordinator"] * (scope.kind is WorkKind.PLAN)]
+    else:
+        whole = keys.without_item(own)
+        prefix = f"{scope.kind}:" if scope.kind is WorkKind.REPAIR or whole in _UNITS else ""
+        names = [f"{task}{end}" for task in dict.fromkeys([own, whole]) for end in (f"@{scope.version}", "")]
+    return [prefix + team + name for team in teams for name in names]
 
 
 def capped(reply: Reply, request: ModelRequest) -> Reply:

@@ -1,7 +1,7 @@
 """Who and what a plan may name."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from planact.core.data.json import Json, dumps
@@ -16,6 +16,22 @@ class Roster:
     specialists: Mapping[str, PreparedRole]
     loose_tools: Mapping[str, Tool]
     """Those of no role, for direct calls only."""
+    teams: Mapping[str, "Roster"] = field(default_factory=dict)
+    """Of each specialist that is a team."""
+    instructions: str = ""
+    """A team's, for its coordinator."""
+
+    def inside(self, teams: Iterable[str]) -> "Roster":
+        """That of a team, given the names that lead to it. It is empty if there is no such team."""
+        roster = self
+        for name in teams:
+            roster = roster.teams.get(name) or Roster({}, {})
+        return roster
+
+    def introduction(self, name: str) -> str:
+        """A specialist's description, and a team's members."""
+        members = ", ".join(self.teams[name].specialists) if name in self.teams else ""
+        return self.specialists[name].role.description + (f" It is a team of {members}." if members else "")
 
     @cached_property
     def _owners(self) -> dict[str, dict[Tool, str | None]]:
@@ -56,13 +72,13 @@ class Roster:
     def description(self) -> str:
         lines = []
         for name, specialist in self.specialists.items():
-            lines.append(f"- {name}: {specialist.role.description}")
+            lines.append(f"- {name}: {self.introduction(name)}")
             if shape := specialist.shape:
                 lines.append(f"  always returns: {dumps(shape.schema)}")
             lines += [f"  tool {signature(tool)}" for tool in specialist.tools.values()]
             lines += [f"  {line}" for line in specialist.notes.splitlines()]
         lines += [f"- tool of no specialist, {signature(tool)}" for tool in self.loose_tools.values()]
-        return "\n".join(lines)
+        return "\n".join(filter(None, [*lines, self.instructions]))
 
 
 def signature(tool: Tool) -> str:

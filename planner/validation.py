@@ -93,6 +93,9 @@ def _assignment(task: Task, roster: Roster) -> Iterator[str]:
             yield "give it an instruction"
         if task.arguments:
             yield "arguments are for a direct tool call; name the tool, or put them in the instruction"
+        if task.role in roster.teams:
+            yield from _unused(task, "a team's task", "must_call", "writes")
+            return
         tools = roster.specialists[task.role].tools
         for name in task.must_call:
             if name not in tools and name not in RESERVED_NAMES:

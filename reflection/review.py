@@ -81,7 +81,7 @@ async def review(
             text = _PATCH.substitute(tasks=TASK_FORMAT, team=team_section(reviser.roster))
             raise FollowUp(text, _patch_schema(reviser))
         revised = _patched(reviser, draft)
-        refuse(problems_of(revised, reviser.roster, unit.run.inputs, reviser.limits.tasks))
+        refuse(problems_of(revised, reviser.roster, unit.view.inputs, reviser.limits.tasks))
         return {**decision, "evidence": draft["evidence"], "plan": record_of(revised)}
 
     team = ", ".join([*reviser.roster.specialists, *reviser.roster.loose_tools]) if reviser else ""

@@ -10,9 +10,13 @@ A key is a path that names a step by its place in the work, never by when it hap
 
 Rows of no unit of work are under `run/`, `artifact/` and `effect/`. The strings are stored, so they can never change.
 A user's message is `message/<n>/text`, and its delivery is `message/<n>/result`.
+
+The work of a team has the name of the team's task in front of its own: `plan/notes.1` and `task/notes.search@1` are
+inside `task/notes@1`, and `task/notes~2.search@1` is inside `task/notes@2`.
 """
 
 import re
+from collections.abc import Iterator
 from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
@@ -42,11 +46,6 @@ class WorkKind(StrEnum):
             return None
         return "coordinator" if self is WorkKind.PLAN else "critic"
 
-    @property
-    def uses_reserve(self) -> bool:
-        """Whether it may spend the part of the budget that is kept for the answer."""
-        return self in (WorkKind.PLAN, WorkKind.REVIEW, WorkKind.CLOSING)
-
 
 class Scope(NamedTuple):
     """A scope in its parts. `str(scope)` is its stored form."""
@@ -67,10 +66,31 @@ class Scope(NamedTuple):
         return None if self.version is None else self.name
 
     @property
+    def own_name(self) -> str:
+        """Without the teams that it is in."""
+        return self.name.rpartition(".")[2] if self.kind else self.name
+
+    @property
+    def team(self) -> "Scope | None":
+        """The task of the team whose work this is."""
+        if not (self.kind and (path := self.name.rpartition(".")[0])):
+            return None
+        name, _, version = path.rpartition("~")
+        return (
+            Scope(WorkKind.TASK, name, int(version)) if name and version.isdecimal() else Scope(WorkKind.TASK, path, 1)
+        )
+
+    @property
+    def uses_reserve(self) -> bool:
+        """Whether it may spend the part of the budget that is kept for the run's answer."""
+        return self.kind in (WorkKind.PLAN, WorkKind.REVIEW, WorkKind.CLOSING) and not self.team
+
+    @property
     def title(self) -> str:
         """For people: `sky`, `sky (attempt 2)`, `repair of sky`, `plan`, `review 2`."""
         if self.version is None:
-            numbered = f"{self.kind or 'run'} {self.name}".removesuffix(" 1")
+            numbered = f"{self.kind or 'run'} {self.own_name}".removesuffix(" 1")
+            numbered += f" of {self.team.title}" if self.team else ""
             return "partial answer" if self.kind is WorkKind.CLOSING else numbered
         attempt = "" if self.version == 1 else f" (attempt {self.version})"
         return ("repair of " if self.kind is WorkKind.REPAIR else "") + self.name + attempt
@@ -96,7 +116,22 @@ def _parse(scope: str) -> Scope:
 
 
 def task_of(key: str) -> str | None:
-    return parse(key).task
+    """The planning and the reviews of a team count as its task's."""
+    scope = parse(key)
+    return scope.task or (team.name if (team := scope.team) else None)
+
+
+def teams_around(key: str) -> Iterator[str]:
+    """The scopes of the teams' tasks that a key is inside, the nearest first."""
+    scope = parse(key)
+    while team := scope.team:
+        yield str(scope := team)
+
+
+def inside(team: str) -> str:
+    """What goes in front of the names of a team's work, given the scope of its task."""
+    scope = parse(team)
+    return f"{scope.name}." if scope.version == 1 else f"{scope.name}~{scope.version}."
 
 
 def is_under(key: str, parent: str) -> bool:

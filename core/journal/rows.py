@@ -251,6 +251,8 @@ class MessageRow(TypedDict):
 class StartRow(TypedDict, total=False):
     role: Name | None
     tool: Name
+    team: bool
+    """The role is a team, whose own work comes next."""
 
 
 class TaskOutcome(TypedDict, total=False):

@@ -101,6 +101,9 @@ class Steps(Protocol):
 
     def of_kind(self, kind: Kind[_R]) -> Sequence[Step[_R]]: ...
 
+    def with_teamwork(self, scopes: Iterable[str]) -> list[str]:
+        """Each scope, followed by those inside it if it is a team's task."""
+
     @property
     def with_files(self) -> Sequence[Step]:
         """The tool calls and artifacts that brought files into the run."""

@@ -26,6 +26,7 @@ from planact.api.sync_loop import run_blocking
 from planact.core.budget import Budget, Limits
 from planact.core.data.json import JsonObject, jsonable
 from planact.core.errors import ConfigError, ConflictError, expect
+from planact.core.journal import keys
 from planact.core.journal.rows import MessageRow
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.model import Model
@@ -37,7 +38,6 @@ from planact.engine.events.listeners import Listener, outlets_for
 from planact.engine.job import JobCode
 from planact.engine.run.active_run import Launch
 from planact.engine.run.decisions import Choice, decide
-from planact.engine.run.journal import CANCEL_KEY
 from planact.engine.run.messages import post_message
 from planact.engine.run.result import Output, Result
 from planact.engine.run.run_files import with_file_data
@@ -46,6 +46,7 @@ from planact.engine.run_deps import DepsFor
 from planact.engine.temporal_config import Temporal
 from planact.planner.plan import Plan, record_of
 from planact.roles.role import Role, Validator, as_tools, as_validators
+from planact.roles.team import each_changed
 from planact.roles.tools.tool import Tool, Toolset
 from planact.roles.work_context import Hook
 from planact.stores.store import FINAL_STATUSES, expect_run_id
@@ -138,15 +139,15 @@ class Orchestrator:
     async def run(self, goal: str, *, output: type[Output], **options: Unpack[UntypedOptions]) -> Result[Output]: ...
     @overload
     async def run(self, goal: str, **options: Unpack[RunOptions]) -> Result: ...
-    async def run(self, goal: str, **options: Any) -> Result:
+    async def run(self, goal: str, **options: Unpack[RunOptions]) -> Result:
         """Do a job. With a known `run_id` and the same job, carry that run on or return its result."""
-        return await self._runtime.complete(launch_of(self._runtime.config, goal, cast(RunOptions, options)))
+        return await self._runtime.complete(launch_of(self._runtime.config, goal, options))
 
     @overload
     def run_sync(self, goal: str, *, output: type[Output], **options: Unpack[UntypedOptions]) -> Result[Output]: ...
     @overload
     def run_sync(self, goal: str, **options: Unpack[RunOptions]) -> Result: ...
-    def run_sync(self, goal: str, **options: Any) -> Result:
+    def run_sync(self, goal: str, **options: Unpack[RunOptions]) -> Result:
         """`run`, for code with no event loop. Several threads may call it at once."""
         try:
             asyncio.get_running_loop()
@@ -163,9 +164,9 @@ class Orchestrator:
     @overload
     def start(self, goal: str, **options: Unpack[RunOptions]) -> AbstractAsyncContextManager[Run]: ...
     @asynccontextmanager
-    async def start(self, goal: str, **options: Any) -> AsyncIterator[Run]:
+    async def start(self, goal: str, **options: Unpack[RunOptions]) -> AsyncIterator[Run]:
         """Do a job while watching its events. Leaving the block before the run ends interrupts it."""
-        async with self._runtime.launched(launch_of(self._runtime.config, goal, cast(RunOptions, options))) as run:
+        async with self._runtime.launched(launch_of(self._runtime.config, goal, options)) as run:
             yield run
 
     async def resume(
@@ -278,18 +279,29 @@ class Orchestrator:
             return await asyncio.to_thread(render, await StoredRun.load(host.engine.store, run_id, images=True))
 
     async def approve(
-        self, run_id: str, request_id: str, arguments: Mapping[str, Any] | Plan | None = None, *, by: str | None = None
+        self,
+        run_id: str,
+        request_id: str,
+        arguments: Mapping[str, Any] | Plan | None = None,
+        *,
+        by: str | None = None,
+        leave_out: Sequence[str] = (),
     ) -> None:
         """Allow a call or a plan, as it is or as edited in `arguments`. For an unknown outcome: make the call again.
 
-        `by` is recorded as who decided, here as in `deny` and `answer`.
+        Args:
+            request_id: A request's `id`, or its `batch` for all the calls that its fan-out was waiting to make.
+            by: Recorded as who decided, here as in `deny` and `answer`.
+            leave_out: The ids of a batch's requests or items that are to keep waiting.
         """
         edit = record_of(arguments) if isinstance(arguments, Plan) else arguments
-        await self._decide(run_id, request_id, "approve", {} if edit is None else {"arguments": edit}, by)
+        await self._decide(run_id, request_id, "approve", {} if edit is None else {"arguments": edit}, by, leave_out)
 
-    async def deny(self, run_id: str, request_id: str, reason: str = "", *, by: str | None = None) -> None:
-        """Refuse a request. The model sees the reason."""
-        await self._decide(run_id, request_id, "deny", {"reason": reason}, by)
+    async def deny(
+        self, run_id: str, request_id: str, reason: str = "", *, by: str | None = None, leave_out: Sequence[str] = ()
+    ) -> None:
+        """Refuse a request, or a batch. The model sees the reason."""
+        await self._decide(run_id, request_id, "deny", {"reason": reason}, by, leave_out)
 
     async def answer(self, run_id: str, request_id: str, value: Any, *, by: str | None = None) -> None:
         """Answer a question. For an unknown outcome: the call took effect, and this was its result."""
@@ -318,7 +330,7 @@ class Orchestrator:
             if live := host.runs.get(run_id):
                 await live.accepted()
             if (record := await store.record(run_id)).stored_status not in FINAL_STATUSES:
-                await store.post(record.number, Step(CANCEL_KEY, Kind.CANCEL, {}), "{}")
+                await store.post(record.number, Step(keys.CANCEL, Kind.CANCEL, {}), "{}")
             while True:
                 with suppress(ConflictError):  # its owner lives, and is about to notice
                     if not (result := await self._runtime.complete(Launch(run_id))).status.resumable:
@@ -381,11 +393,19 @@ class Orchestrator:
         async with self._runtime.open() as host:
             await _archive(host, caller).delete(memory_id)
 
-    async def _decide(self, run_id: str, request_id: str, choice: Choice, details: JsonObject, by: str | None) -> None:
+    async def _decide(
+        self,
+        run_id: str,
+        request_id: str,
+        choice: Choice,
+        details: JsonObject,
+        by: str | None,
+        leave_out: Sequence[str] = (),
+    ) -> None:
         expect_name("by", by)
         details = details | {"by": by} if by else details
         async with self._runtime.open() as host:
-            await decide(host.engine, run_id, request_id, choice, jsonable(details))
+            await decide(host.engine, run_id, request_id, choice, jsonable(details), leave_out)
 
 
 def runtime_of(orchestrator: Orchestrator) -> Runtime:
@@ -404,7 +424,7 @@ def variant(orchestrator: Orchestrator, **changes: Any) -> Orchestrator:
 
 def without_models(orchestrator: Orchestrator) -> Orchestrator:
     """A copy for work that calls no model, and so should need no key and start no server."""
-    roles = [replace(role, model=None) for role in orchestrator._runtime.config.roles]
+    roles = each_changed(orchestrator._runtime.config.roles, lambda role: replace(role, model=None))
     return variant(orchestrator, model=None, coordinator_model=None, critic_model=None, map_model=None, roles=roles)
 
 

@@ -162,7 +162,7 @@ async def fork_launch(
     job, inherited = fork_of(replace(stored, job=code.typed(stored.job)), task, changes)
     if job.plan is None:  # otherwise its plan is checked like any other
         history = History(inherited)
-        plan = Scheduler(job, history.outcome, history.begun).graph.plan()
+        plan = Scheduler(job, history).graph.plan()
         if problems := problems_of(plan, host.engine.roster, job.inputs, job.limits.tasks, among=[task]):
             raise PlanError(problems)
     code = replace(code, plan=code.plan and job.plan)

@@ -17,7 +17,7 @@ from planact.core.stops import Interrupted, OverBudget, Waiting
 from planact.distributed.temporal_client import UNIT_ATTEMPTS, TemporalClient
 from planact.engine.run.journal import History
 from planact.engine.runtime import Engine
-from planact.engine.schedule.scheduler import Work
+from planact.engine.schedule.due_work import Work
 from planact.engine.work.executor import Executor
 from planact.stores.claims import Ref, halt_of, revoke
 from planact.stores.group_commit import Lease
@@ -88,14 +88,13 @@ class TemporalDispatcher:
                 for scope in scopes:
                     await revoke(self._store, self._ref.to(scope))
                 await journal.read_new()
-            for work in list(scheduler.open_work.values()):
-                if (outcome := journal.outcome(work.scope)) is not None:
-                    scheduler.finish(work, outcome)
+            scheduler.catch_up([step for scope in scheduler.open_work for step in journal.within(scope)])
             executor.ledger.write_off()
 
     def _queue(self, work: Work) -> str:
         settings = self._link.settings
-        role = self._engine.roster.role_for(work.node.task) if work.node and work.kind == "task" else None
+        node, roster = work.node if work.kind is WorkKind.TASK else None, self._engine.roster
+        role = roster.inside(node.place.teams).role_for(node.task) if node else None
         return settings.role_queues.get(role or "", settings.queue)
 
     async def _until_closed(self, ref: Ref, queue: str) -> str | None:

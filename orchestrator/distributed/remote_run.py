@@ -100,9 +100,7 @@ class RemoteRun(ActiveRun):
                 return await stored.derive(lambda run: run.result(roster, code.output))
         return await sized(
             len(journal.steps) + job.size,
-            lambda: result_of(
-                ref.run_id, journal, Scheduler(job, journal.outcome, journal.begun), ending, roster, code.output
-            ),
+            lambda: result_of(ref.run_id, journal, Scheduler(job, journal), ending, roster, code.output),
         )
 
     async def _end_here(self, job: Job, code: JobCode, lease: Lease, steps: list[Step]) -> Result:

@@ -10,14 +10,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from planact.core.data.json import dumps
-from planact.core.journal.steps import Kind, Step
+from planact.core.journal.steps import Step
 from planact.core.offload import sized
 from planact.core.redaction import Redact
 from planact.distributed.worker_feed import WorkerFeed
 from planact.engine.job import Job, JobCode
 from planact.engine.run.journal import RunJournal
 from planact.engine.runtime import Engine
-from planact.engine.schedule.scheduler import Scheduler, Work
+from planact.engine.schedule.due_work import Work
+from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.executor import Executor
 from planact.stores.claims import Ref
 from planact.stores.group_commit import Lease
@@ -58,20 +59,16 @@ class CachedRun:
         self.mirror, self.redactor = mirror, engine.redactor(mirror.code.model)
         self.journal = _MirroredJournal(engine.store, lease, self.redactor, steps, shared=True)
         self.journal.mirror = mirror
-        scheduler = Scheduler(mirror.job, self.journal.outcome, self.journal.begun)
+        scheduler = Scheduler(mirror.job, self.journal)
         self.feed = WorkerFeed(engine.store, mirror.ref, self.redactor)
         self.executor = Executor(engine, run_id, scheduler, mirror.code, self.journal, self.feed)
-        self._results_seen = len(self.journal.of_kind(Kind.RESULT))
         self._unit_began = len(steps)
 
     def work(self, scope: str) -> Work | None:
         """None if it is done."""
-        scheduler, results = self.executor.scheduler, self.journal.of_kind(Kind.RESULT)
-        for step in results[self._results_seen :]:
-            if (work := scheduler.open_work.get(step.scope)) and (outcome := self.journal.outcome(step.scope)):
-                scheduler.finish(work, outcome)
-        scheduler.deliver(self.journal.outcome(scheduler.next_message))
-        self._results_seen, self._unit_began = len(results), len(self.journal.steps)
+        scheduler = self.executor.scheduler
+        scheduler.catch_up(self.journal.steps[self._unit_began :])
+        self._unit_began = len(self.journal.steps)
         return scheduler.open_work.get(scope)
 
     def is_as_stored(self) -> bool:

@@ -20,6 +20,7 @@ from planact.core.errors import ConfigError, unknown
 from planact.core.journal import keys
 from planact.engine.config import Config
 from planact.engine.temporal_config import Temporal, run_queue_of
+from planact.roles.team import with_members
 from planact.stores.claims import Ref
 from planact.stores.sqlite import MEMORY
 
@@ -40,7 +41,7 @@ class TemporalClient:
     async def connect(cls, config: Config, settings: Temporal) -> "TemporalClient":
         if config.db == MEMORY:
             raise ConfigError("Workers cannot reach a database in memory: give db='postgresql://…', or set PLANACT_DB.")
-        roles = [role.name for role in config.roles]
+        roles = [role.name for role in with_members(config.roles)]
         for name in settings.role_queues.keys() - roles:
             raise ConfigError(f"role_queues: {unknown('role', str(name), roles)}")
         try:

@@ -1,8 +1,7 @@
 """An Orchestrator's configuration, and the checks that it gets at start-up."""
 
 import os
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +14,7 @@ from planact.engine.run.waiting_runs import WaitingRuns
 from planact.engine.run_deps import DepsFor
 from planact.engine.temporal_config import Temporal
 from planact.roles.role import Role, Validator, expect_model
+from planact.roles.team import check_roles
 from planact.roles.tools.invoker import Intercept, Invoker
 from planact.roles.tools.tool import Tool, Toolset
 from planact.roles.work_context import Hook
@@ -64,11 +64,7 @@ class Config:
             expect_function("`deps_for`", self.deps_for, "(run)")
             if self.deps is not None:
                 raise ConfigError("Give `deps` or `deps_for`, not both; `deps_for` can hand out shared objects too.")
-        for role in self.roles:
-            if not isinstance(role, Role):
-                raise ConfigError(f"`roles` takes Role objects, not {role!r}; call a built-in one, as in analyst(…).")
-        if twice := repeated(role.name for role in self.roles):
-            raise ConfigError(f"Two roles are called {twice!r}; give each its own name.")
+        check_roles(self.roles)
         if self.memory is not None and not hasattr(self.memory, "embedder"):
             raise ConfigError(f"`memory` takes a Memory, not {self.memory!r}: write memory=Memory().")
         if not isinstance(self.temporal, Temporal | None):
@@ -79,7 +75,3 @@ class Config:
 
 def expect_budget(budget: object) -> None:
     expect("`budget`", budget, Budget | None, "a Budget, as in Budget(tokens=…)")
-
-
-def repeated(names: Iterable[str]) -> str | None:
-    return next((name for name, uses in Counter(names).items() if uses > 1), None)

@@ -4,10 +4,12 @@ import logging
 from collections.abc import Iterable
 from contextlib import AsyncExitStack
 
-from planact.core.errors import ConfigError
-from planact.engine.config import Config, repeated
+from planact.core.errors import ConfigError, repeated
+from planact.engine.config import Config
 from planact.planner.team import Roster
 from planact.roles.agent.prepared_role import PreparedRole
+from planact.roles.role import Role
+from planact.roles.team import Team
 from planact.roles.tools.tool import OpenToolset, Tool, Toolset
 from planact.roles.tools.workspace_tools import RESERVED_NAMES
 
@@ -33,14 +35,21 @@ async def open_roster(config: Config, stack: AsyncExitStack) -> Roster:
         _check_tools(owner, tools)
         return {tool.name: tool for tool in tools}, "\n".join(filter(None, notes))
 
-    specialists = {}
-    for role in config.roles:
-        specialists[role.name] = PreparedRole(role, *await gather(f"Role {role.name!r}", role.tools))
-        if (tools := len(specialists[role.name].tools)) > _MANY_TOOLS:
-            logger.warning(
-                "Role %r has %d tools. Models choose better among %d or fewer.", role.name, tools, _MANY_TOOLS
-            )
-    return Roster(specialists, (await gather("The orchestrator", config.tools))[0])
+    async def roster(owner: str, roles: Iterable[Role], loose: Iterable[object], instructions: str = "") -> Roster:
+        specialists, teams = {}, {}
+        for role in roles:
+            if isinstance(role, Team):
+                teams[role.name] = await roster(f"Team {role.name!r}", role.roles, role.tools, role.instructions)
+                specialists[role.name] = PreparedRole(role, {})
+                continue
+            specialists[role.name] = PreparedRole(role, *await gather(f"Role {role.name!r}", role.tools))
+            if (tools := len(specialists[role.name].tools)) > _MANY_TOOLS:
+                logger.warning(
+                    "Role %r has %d tools. Models choose better among %d or fewer.", role.name, tools, _MANY_TOOLS
+                )
+        return Roster(specialists, (await gather(owner, loose))[0], teams, instructions)
+
+    return await roster("The orchestrator", config.roles, config.tools)
 
 
 def _check_tools(owner: str, tools: list[Tool]) -> None:

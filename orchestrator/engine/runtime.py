@@ -11,6 +11,7 @@ from planact.core.budget import Budget
 from planact.core.errors import ConfigError, PlanError
 from planact.core.llm.messages import Usage
 from planact.core.llm.model import Model
+from planact.core.llm.model_names import EXAMPLE
 from planact.core.redaction import Redactor
 from planact.engine.config import Config
 from planact.engine.job import Job
@@ -18,6 +19,7 @@ from planact.engine.open_roster import open_roster
 from planact.planner.plan import Plan, Task, is_map_step
 from planact.planner.team import Roster
 from planact.planner.validation import problems_of
+from planact.roles.team import with_members
 from planact.stores import open_store
 from planact.stores.store import Store
 
@@ -34,7 +36,7 @@ class Engine:
     @asynccontextmanager
     async def open(cls, config: Config) -> AsyncIterator["Engine"]:
         choices = [config.model, config.coordinator_model, config.critic_model, config.map_model]
-        choices += [role.model for role in config.roles]
+        choices += [role.model for role in with_members(config.roles)]
         models = {choice: resolve(choice) for choice in dict.fromkeys(choices) if choice is not None}
         async with AsyncExitStack() as stack:
             roster = await open_roster(config, stack)
@@ -48,7 +50,7 @@ class Engine:
             return override
         if (choice := choice or self.config.model) is None:
             raise ConfigError(
-                "No model is set: give model=… or --model, or set PLANACT_MODEL, to a name such as gpt-5-mini, "
+                f"No model is set: give model=… or --model, or set PLANACT_MODEL, to a name such as {EXAMPLE}, "
                 "ollama:qwen3 or local."
             )
         return self._models[choice]
@@ -82,10 +84,10 @@ class Engine:
                 raise PlanError(problems)
         choices = [config.coordinator_model] * (job.plan is None) + [config.critic_model] * bool(job.reflect)
         if choices or job.plan is None:
-            choices += [role.model for role in config.roles]
+            choices += [role.model for role in with_members(config.roles)]
         else:
             names = {task.role for task in job.plan.tasks if task.tool is None}
-            choices += [role.model for role in config.roles if role.name in names]
+            choices += [role.model for role in with_members(role for role in config.roles if role.name in names)]
         if config.map_model or (job.plan and any(map(is_map_step, job.plan.tasks))):
             choices.append(config.map_model)
         for model in with_fallbacks(*(self.model_for(choice, override) for choice in choices)):

@@ -53,7 +53,7 @@ def _shortened(turn: Recalled, tokens: int) -> Recalled:
     parts: JsonObject = turn["content"]
     room = {EFFECTS: tokens * 4}
     content = {name: within(part, room.get(name, tokens)) for name, part in parts.items() if name != "results"}
-    return turn | {"content": content}
+    return {**turn, "content": content}
 
 
 def _size(turn: Recalled) -> int:

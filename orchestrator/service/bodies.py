@@ -49,6 +49,11 @@ class Upload(_Request):
             raise ConfigError(f"The data of {self.name[:100]!r} is not base64. Leave out any `data:` prefix.") from None
 
 
+class ChatTurn(_Request):
+    role: Literal["user", "assistant"]
+    content: str
+
+
 class NewRun(_Request):
     goal: str = Field(min_length=1)
     inputs: dict[str, Any] | None = None
@@ -56,7 +61,9 @@ class NewRun(_Request):
     files: list[Upload] = Field(default_factory=list, max_length=1_000)
     """Images, PDFs or any other files."""
     conversation: _Name | None = None
-    """Your runs with this id see the goals and results of those before. The server needs memory for it."""
+    """Your runs with this id see the goals, answers and side effects of those before."""
+    history: list[ChatTurn] = Field(default_factory=list)
+    """A chat that came before the goal."""
     budget: RunBudget | None = None
 
 
@@ -67,15 +74,24 @@ class Resumption(_Request):
     """Start afresh any unfinished task whose role or tools have changed."""
 
 
-class Approval(_Request):
+class UserMessage(_Request):
+    text: str = Field(min_length=1)
+
+
+class _OnBatch(_Request):
     request_id: _Name
+    """A request's `id`, or its `batch`."""
+    leave_out: list[_Name] = []
+    """The ids of a batch's requests or items that are to keep waiting."""
+
+
+class Approval(_OnBatch):
     choice: Literal["approve"]
     arguments: dict[str, Any] | None = None
     """All of a call's arguments, as edited."""
 
 
-class Denial(_Request):
-    request_id: _Name
+class Denial(_OnBatch):
     choice: Literal["deny"]
     reason: str = ""
     """The model sees it."""
@@ -107,7 +123,7 @@ class RunSummary(RunAccepted):
     caller: str | None
     goal: str = Field(description="Its first 200 characters.")
     created: float = Field(description="In seconds since 1970, UTC.")
-    updated: float = Field(description="When a process last took the run up or put it down.")
+    updated: float = Field(description="When a process last began or stopped driving the run.")
 
 
 class RunPage(BaseModel):
@@ -125,6 +141,7 @@ class RestrictedRequest(BaseModel):
 class PendingRequest(RestrictedRequest):
     tool: str | None
     arguments: dict[str, Any] | None
+    batch: str | None = Field(description="As the `request_id` of a decision, it stands for all its fan-out's calls.")
 
 
 class ListedRequest(RestrictedRequest):
@@ -152,6 +169,7 @@ class RunUsage(BaseModel):
     input_tokens: int
     output_tokens: int
     cached_tokens: int
+    cache_write_tokens: int
     total_tokens: int
     model_calls: int
     usd: float | None

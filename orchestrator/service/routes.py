@@ -100,6 +100,7 @@ def router(
             "inputs": body.inputs,
             "files": [upload.to_file() for upload in body.files],
             "conversation": body.conversation,
+            "history": [turn.model_dump() for turn in body.history],
             "budget": (body.budget or bodies.RunBudget()).within(runs.ceiling),
             "caller": who.caller,
             "run_id": idempotency_key and digest([who.caller, idempotency_key], 32),
@@ -169,6 +170,19 @@ def router(
     ) -> Response:
         """Settle one of the run's `pending` requests. The run then carries on by itself."""
         await runs.decide(run.id, who, body)
+        return await runs.accepted(run.id, who, request, patience)
+
+    @routes.post("/runs/{run_id}/messages", **action)
+    async def send_message(
+        body: bodies.UserMessage,
+        run: Annotated[RunRecord, visible],
+        who: Annotated[Viewer, viewer],
+        request: Request,
+        patience: Patience,
+        idempotency_key: Annotated[str | None, Header(min_length=1, max_length=200)] = None,
+    ) -> Response:
+        """Write to a run that has not finished. Its unfinished work and its open requests are withdrawn."""
+        await runs.send(run, who, body.text, idempotency_key)
         return await runs.accepted(run.id, who, request, patience)
 
     @routes.post("/runs/{run_id}/resume", **action)

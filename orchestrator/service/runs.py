@@ -112,6 +112,10 @@ class Runs:
             raise
         await self._orchestrator.resubmit(run_id)
 
+    async def send(self, run: RunRecord, who: Viewer, text: str, message_id: str | None = None) -> None:
+        await self._orchestrator.send(run.id, text, by=who.name, message_id=message_id)
+        await self._orchestrator.resubmit(run.id)
+
     async def _record(self, run_id: str, who: Viewer, decision: bodies.Decision) -> None:
         orchestrator, request_id = self._orchestrator, decision.request_id
         edits = isinstance(decision, bodies.Approval) and decision.arguments is not None
@@ -121,10 +125,14 @@ class Runs:
         if edits and kind == "plan":
             raise ConfigError("A plan names tools, so a request cannot edit it: deny it, and say what to change.")
         if isinstance(decision, bodies.Denial):
-            return await orchestrator.deny(run_id, request_id, decision.reason, by=who.name)
+            return await orchestrator.deny(
+                run_id, request_id, decision.reason, by=who.name, leave_out=decision.leave_out
+            )
         if isinstance(decision, bodies.Answer):
             return await orchestrator.answer(run_id, request_id, decision.value, by=who.name)
-        return await orchestrator.approve(run_id, request_id, decision.arguments, by=who.name)
+        return await orchestrator.approve(
+            run_id, request_id, decision.arguments, by=who.name, leave_out=decision.leave_out
+        )
 
     async def _kind_of(self, run_id: str, request_id: str) -> str | None:
         async with self._host() as host:

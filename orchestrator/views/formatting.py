@@ -120,4 +120,6 @@ def doer(task: Task) -> str:
 def title(key: str) -> str:
     """Of the unit of work that a key belongs to."""
     scope = keys.parse(key)
-    return f"round {scope.name}" if scope.kind is WorkKind.PLAN else scope.title
+    if scope.kind is not WorkKind.PLAN:
+        return scope.title
+    return f"round {scope.own_name}" + (f" of {scope.team.title}" if scope.team else "")

@@ -33,7 +33,7 @@ class Offer:
     def own_role(self) -> PreparedRole | None:
         """In a team of one the coordinator is that role, unless the role's model or type of result is another."""
         roles = list(self.roster.specialists.values())
-        if len(roles) != 1 or (only := roles[0]).role.model is not None:
+        if len(roles) != 1 or self.roster.teams or (only := roles[0]).role.model is not None:
             return None
         return only if only.shape is None or only.shape.schema == self.output else None
 
@@ -88,6 +88,7 @@ class Offer:
             if specialists:
                 heading = _SPECIALISTS.format(plan=self.plan_tool.name)
                 parts.append("\n".join([heading, *map(self._introduction, specialists)]))
+        parts.append(self.roster.instructions)
         if self.loader:
             lines = [
                 f"{name}: {head(' '.join(t.description.split()), _SUMMARY_TOKENS)}" for name, t in self.tools.items()
@@ -112,7 +113,7 @@ class Offer:
 
     def _introduction(self, specialist: PreparedRole) -> str:
         role, kept = specialist.role, self._kept_by(specialist)
-        lines = [f"- {role.name}: {role.description}"]
+        lines = [f"- {role.name}: {self.roster.introduction(role.name)}"]
         if specialist.shape:
             lines.append(f"It always returns: {dumps(specialist.shape.schema)}")
         if len(kept) > _MANY_TOOLS:

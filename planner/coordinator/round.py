@@ -90,7 +90,7 @@ class Round(AgentLoop):
             return _started(new, [])
         self.tried_a_text_plan = True
         plan = plan_from(draft)
-        refuse(problems_of(plan, self._offer.roster, self.unit.run.inputs, self._limits.planned_tasks))
+        refuse(problems_of(plan, self._offer.roster, self.unit.view.inputs, self._limits.planned_tasks))
         return {"plan": record_of(plan)}
 
     async def act(self, reply: Reply, turn: int) -> RoundOutcome | None:
@@ -161,7 +161,7 @@ class Round(AgentLoop):
             self.offer([tool for name, tool in self._offer.tools.items() if dumps(name) in asked])
 
     def _new_tasks(self) -> NewTasks:
-        return NewTasks(self._offer, self._progress.so_far, self.unit.run.inputs, self._limits)
+        return NewTasks(self._offer, self._progress.so_far, self.unit.view.inputs, self._limits)
 
 
 def _started(new: NewTasks, calls: list[CallOutcome]) -> RoundOutcome:

@@ -32,13 +32,13 @@ async def write_plan(
 ) -> Plan:
     async def accept(draft: Json, _: object) -> Plan:
         plan = plan_from(draft)
-        refuse(problems_of(plan, roster, unit.run.inputs, limits.planned_tasks))
+        refuse(problems_of(plan, roster, unit.view.inputs, limits.planned_tasks))
         return plan
 
     schema = plan_schema.record(
         intent=plan_schema.text(300),
         assumptions=plan_schema.several(plan_schema.text(200), 4),
-        **plan_schema.slots(limits.planned_tasks, has_inputs=bool(unit.run.inputs)),
+        **plan_schema.slots(limits.planned_tasks, has_inputs=bool(unit.view.inputs)),
     ) | {"$defs": plan_schema.definitions(roster)}
     # Spelled out, since a small model that is shown no empty slot fills them all.
     unused = "".join(f',"t{number}":null' for number in range(2, limits.planned_tasks + 1))

@@ -39,7 +39,8 @@ def _tries(error: BaseException | None, seen: set[int]) -> Iterator[list[BaseExc
         chain.append(error)
         for member in error.exceptions if isinstance(error, BaseExceptionGroup) else ():
             yield from ([*chain, *inner] for inner in _tries(member, seen))
-        inner = error.__cause__ or error.__context__
+        held = (entry for entry in error.args if isinstance(entry, BaseException))
+        inner = error.__cause__ or error.__context__ or next(held, None)
         # What was being handled at the time is another try, unless this error shows that it only passes that one on.
         passes_on = error.__suppress_context__ and any(_NEVER_SENT.search(_names(outer)) for outer in chain)
         if isinstance(error, BaseExceptionGroup):

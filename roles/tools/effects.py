@@ -60,18 +60,17 @@ class EarlierEffects:
             if effect["status"] != "failed":
                 self._index.add(effect)
                 self._by_task[effect["task"]].add(effect)
-                writer, version = (effect["task"], effect["tool"]), keys.parse(effect["call"]).version or 0
-                self._last_version[writer] = max(version, self._last_version.get(writer, 0))
+                for task, version in _attempts(effect["call"]):
+                    writer = task, effect["tool"]
+                    self._last_version[writer] = max(version, self._last_version.get(writer, 0))
 
     async def stand_in(self, call: str, identity: Identity, is_spoken_for: SpokenFor) -> StandIn | None:
         """Take an earlier write for this call, the task's own before another's. None if the call is to be made."""
         for index in filter(None, (self._by_task.get(keys.task_of(call)), self._index)):
             for effect in sorted(index.find(identity), key=lambda effect: effect["status"] != "done"):
                 if holder := await self._take(effect, call, is_spoken_for):
-                    scope = keys.parse(holder)
-                    return StandIn(
-                        effect, self._last_version.get((scope.task, identity.tool), 0) > (scope.version or 0)
-                    )
+                    later = (self._last_version.get((task, identity.tool), 0) > n for task, n in _attempts(holder))
+                    return StandIn(effect, any(later))
         return None
 
     async def _take(self, effect: Effect, call: str, is_spoken_for: SpokenFor) -> str | None:
@@ -99,6 +98,11 @@ class EarlierEffects:
             f"effect {number}": {name: effect.get(name) for name in _SHOWN if name in effect}
             for number, effect in enumerate(effects, 1)
         }
+
+
+def _attempts(call: str) -> list[tuple[str | None, int]]:
+    """The task and the version of the work that made a call, and of each team's task around that."""
+    return [(scope.task, scope.version or 0) for scope in map(keys.parse, (call, *keys.teams_around(call)))]
 
 
 def _effect(key: str, intent: CallRow, result: Step[ToolRow] | None) -> Effect:

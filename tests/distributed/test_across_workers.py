@@ -367,7 +367,9 @@ async def test_a_redacted_result_reads_the_same_on_the_worker_that_made_it(clust
 
     job = plan(direct("a", "log_in"), direct("b", "measure", "a", text="${a.token}"))
     async with cluster.of(lambda _: {"tools": [log_in, measure], "redact": Redact(fields=["token"])}, 1) as client:
-        assert (await client.run("Go.", plan=job, reflect=False)).output == len("[redacted]")
+        tasks = (await client.run("Go.", plan=job, reflect=False)).tasks
+    assert (tasks["a"].output, tasks["b"].status) == ({"token": "[redacted]"}, "failed")
+    assert "redacted" in tasks["b"].error
 
 
 async def test_an_outage_interrupts_the_run_and_temporal_sees_only_ids(cluster):

@@ -5,7 +5,7 @@ import json
 import pytest
 from pydantic import BaseModel
 
-from planact import Budget, Limits, Orchestrator, Role, Task, ToolError, tool
+from planact import Budget, Limits, Orchestrator, Plan, Role, Task, ToolError, tool
 from planact.testing import ScriptedModel, accept, call, keep, plan
 from support.endpoint import Endpoint, failure
 from support.jobs import direct, requests_of, said, seen, statuses, work, worker
@@ -53,7 +53,7 @@ async def test_a_greeting_takes_one_call_and_needs_no_team():
     assert (result.status, result.output, result.usage.model_calls, result.tasks) == ("succeeded", "Hello!", 1, {})
 
 
-@pytest.mark.parametrize("own_plan", [None, plan(work("a", instruction="The goal."))])
+@pytest.mark.parametrize("own_plan", [None, Plan(tasks=[work("a", instruction="The goal.")])])
 async def test_whoever_has_the_whole_job_gets_the_goal_as_the_user_said_it(own_plan):
     _, model = await run("Done.", worker(weather), OTHER, script={"a": "Done."}, plan=own_plan, reflect=False)
     system, user = model.requests[0].messages

@@ -16,9 +16,9 @@ from typer.testing import CliRunner
 from planact import Plan
 from planact.cli.app import app
 from planact.testing import call, plan
+from support.console_shop import Shop
 from support.jobs import direct, work
 from support.serving import mounted, staff
-from support.console_shop import Shop
 from support.waiting import until
 
 BOB, DANA = {"X-User": "bob"}, {"X-Staff": "dana"}

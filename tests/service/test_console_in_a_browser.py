@@ -14,10 +14,10 @@ from playwright.async_api import expect
 from planact import Budget, Plan, Task
 from planact.testing import call, plan
 from support.browser import anyio_backend, browser
+from support.console_shop import Shop, each
 from support.jobs import direct, said, seen, work
 from support.sample_runs import HOSTILE
 from support.serving import mounted, staff
-from support.console_shop import Shop, each
 
 __all__ = ["anyio_backend", "browser"]
 

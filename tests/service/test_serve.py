@@ -64,7 +64,7 @@ def test_with_a_token_everything_but_health_needs_it_and_schemathesis_finds_no_f
             text=True,
         )
         assert fuzzing.returncode == 0, fuzzing.stdout + fuzzing.stderr
-        assert "Tested: 9" in fuzzing.stdout
+        assert "Tested: 13" in fuzzing.stdout
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The commands that change a run without driving it: approve, deny, answer, cancel and delete."""
+"""The commands that change a run without driving it: approve, deny, answer, send, cancel and delete."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -24,9 +24,14 @@ from planact.core.errors import ConfigError
 if TYPE_CHECKING:
     from planact.api.orchestrator import Orchestrator
 
-RequestArgument = Annotated[str, typer.Argument(metavar="REQUEST", help="The request's id, as the run printed it.")]
+RequestArgument = Annotated[
+    str, typer.Argument(metavar="REQUEST", help="The id of a request or a batch, as the run printed it.")
+]
 ByOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="Who this is, for the record. [default: your login]")
+]
+LeaveOutOption = Annotated[
+    list[str] | None, typer.Option(metavar="ITEM", help="An item or a request of the batch that is to keep waiting.")
 ]
 
 
@@ -34,6 +39,7 @@ def approve(
     run: RunArgument,
     request: RequestArgument,
     arguments: Annotated[str | None, typer.Option(metavar="JSON", help="Edited arguments, or an edited plan.")] = None,
+    leave_out: LeaveOutOption = None,
     by: ByOption = None,
     db: DbOption = None,
 ) -> None:
@@ -41,7 +47,7 @@ def approve(
 
     async def decide(orchestrator: "Orchestrator", run_id: str) -> None:
         edit = None if arguments is None else parse_json(arguments, "--arguments")
-        await orchestrator.approve(run_id, request, edit, by=by or login())
+        await orchestrator.approve(run_id, request, edit, by=by or login(), leave_out=leave_out or ())
 
     execute(_record(run, db, decide, needs_team=arguments is not None))
 
@@ -50,6 +56,7 @@ def deny(
     run: RunArgument,
     request: RequestArgument,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="The model sees it.")] = "",
+    leave_out: LeaveOutOption = None,
     by: ByOption = None,
     db: DbOption = None,
 ) -> None:
@@ -58,7 +65,9 @@ def deny(
         _record(
             run,
             db,
-            lambda orchestrator, run_id: orchestrator.deny(run_id, request, reason, by=by or login()),
+            lambda orchestrator, run_id: orchestrator.deny(
+                run_id, request, reason, by=by or login(), leave_out=leave_out or ()
+            ),
             needs_team=bool(reason),
         )
     )
@@ -79,6 +88,20 @@ def answer(
             db,
             lambda orchestrator, run_id: orchestrator.answer(run_id, request, given, by=by or login()),
             needs_team=True,
+        )
+    )
+
+
+def send(
+    run: RunArgument,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="What the coordinator is to read.")],
+    by: ByOption = None,
+    db: DbOption = None,
+) -> None:
+    """Give a run that has not finished a message. Its unfinished work and open requests are withdrawn."""
+    execute(
+        _record(
+            run, db, lambda orchestrator, run_id: orchestrator.send(run_id, text, by=by or login()), needs_team=True
         )
     )
 

@@ -40,7 +40,7 @@ def serve(
     requests_per_minute: Annotated[int, typer.Option(min=1, help="Of POST requests and reports.")] = defaults.RATE,
     max_body: Annotated[int, typer.Option(min=1, help="Bytes in a request's body.")] = defaults.MAX_BODY,
 ) -> None:
-    """Take runs over HTTP, and offer the console at the same address. With PLANACT_TOKEN set, requests need it as a bearer token."""
+    """Take runs over HTTP, and offer the console. With PLANACT_TOKEN set, requests need it as a bearer token."""
 
     async def command() -> Exit:
         require_service("serve")

@@ -4,18 +4,21 @@ import asyncio
 import os
 import sys
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 
 from planact.api.orchestrator import Orchestrator
 from planact.cli.common import json_or_text, parse_json
 from planact.cli.login import login
-from planact.cli.terminal.run_outcome import describe
+from planact.cli.terminal.run_outcome import describe, in_batches
 from planact.cli.terminal.streams import say
 from planact.core.errors import ConfigError, ConflictError, PlanError
-from planact.engine.run.result import Request
+from planact.core.journal import keys
+from planact.engine.run.result import Request, Status
 
 _MENUS = {
     "approval": "[y]es, [n]o, [e]dit the arguments, [l]ater",
+    "batch": "[y]es to all, [n]o to all, [o]ne by one, [l]ater",
     "plan": "[y]es, [n]o, [e]dit, [l]ater",
     "unknown_outcome": "[d]one already, [a]gain, go on [w]ithout it, [l]ater",
 }
@@ -32,27 +35,31 @@ class Asker:
 
     async def settle(self) -> None:
         """Ask each open request that has not been asked yet."""
-        for request in (await self._orchestrator.result(self._run_id)).pending:
-            if request.id not in self._asked:
-                self._asked.add(request.id)
-                say(f"\n{describe(request)}")
-                await self._until_decided(request)
+        result = await self._orchestrator.result(self._run_id)
+        # More items may yet ask, so theirs are put together when the run has stopped.
+        is_running = result.status is Status.RUNNING
+        pending = [each for each in result.pending if not (is_running and each.kind == "approval" and _of_item(each))]
+        for name, requests in in_batches(pending).items():
+            if not self._asked.issuperset(ids := [request.id for request in requests]):
+                self._asked.update(ids)
+                say(f"\n{describe(requests)}")
+                await self._until_decided(name, requests)
 
-    async def _until_decided(self, request: Request) -> None:
+    async def _until_decided(self, name: str, requests: Sequence[Request]) -> None:
         with suppress(EOFError, ConflictError):  # left for later, or just decided elsewhere
             while True:
                 try:
-                    return await self._decide(request)
+                    return await self._decide(name, requests)
                 except (ConfigError, PlanError) as error:
                     say(str(error))
 
-    async def _decide(self, request: Request) -> None:
-        orchestrator, target = self._orchestrator, (self._run_id, request.id)
+    async def _decide(self, name: str, requests: Sequence[Request]) -> None:
+        orchestrator, target, request = self._orchestrator, (self._run_id, name), requests[0]
         if request.kind == "question":
             if text := await read_line("Your answer (empty for later): "):
                 await orchestrator.answer(*target, text, by=login())
             return
-        menu = _MENUS[request.kind]
+        menu = _MENUS["batch" if len(requests) > 1 else request.kind]
         choice = (await read_line(f"{menu}? "))[:1].lower()
         if f"[{choice}]" not in menu:
             raise ConfigError("Type one of the letters in brackets.")
@@ -64,8 +71,16 @@ class Asker:
             await orchestrator.approve(
                 *target, parse_json(await read_line("As JSON, on one line: "), "That"), by=login()
             )
+        elif choice == "o":
+            for each in requests:
+                say(f"\n{describe([each])}")
+                await self._until_decided(each.id, [each])
         elif choice == "d":
             await orchestrator.answer(*target, json_or_text(await read_line("What was its result? ")), by=login())
+
+
+def _of_item(request: Request) -> bool:
+    return request.task is not None and keys.without_item(request.task) != request.task
 
 
 async def read_line(prompt: str) -> str:

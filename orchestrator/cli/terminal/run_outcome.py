@@ -1,6 +1,7 @@
 """Telling the user how a run ended, and what to type next."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 
 from planact.cli.common import Exit, database
@@ -45,9 +46,10 @@ def next_steps(result: Result, db: str, flags: Sequence[str] = ()) -> list[str]:
     if result.files:
         names = ", ".join(list(result.files)[:5]) + ", …" * (len(result.files) > 5)
         lines.append(f"To save its files ({names}): {command('files', result.run_id, db, '-o', '.')}")
-    for request in result.pending:
-        lines += ["", describe(request)]
-        lines += [f"  {c}" for c in commands.decision_commands(result.run_id, db_to_name(db), request.id, request.kind)]
+    for name, requests in in_batches(result.pending).items():
+        lines += ["", describe(requests)]
+        lines += [f"  {c}" for c in commands.decision_commands(result.run_id, db_to_name(db), name, requests[0].kind)]
+        lines += ["  Add --leave-out ITEM for each call that is to keep waiting."] * (len(requests) > 1)
     if result.status.resumable:
         resume = command("resume", result.run_id, db, *flags)
         lines.append(" ".join(["Then:" if result.pending else "To carry on:", resume, *commands.resume_flags(result)]))
@@ -56,7 +58,23 @@ def next_steps(result: Result, db: str, flags: Sequence[str] = ()) -> list[str]:
     return lines
 
 
-def describe(request: Request) -> str:
+def in_batches(pending: Sequence[Request]) -> dict[str, list[Request]]:
+    """By the id that decides them."""
+    found = defaultdict(list)
+    for request in pending:
+        found[request.batch or request.id].append(request)
+    return found
+
+
+def describe(requests: Sequence[Request]) -> str:
+    """One request, or a batch. Each call of a batch is shown, since approving it allows them all."""
+    request = requests[0]
+    if len(requests) > 1:
+        calls = []
+        for each in requests:
+            remark = "" if each.message == f"Allow this call of {each.tool}?" else f" {_hanging(each.message)}"
+            calls.append(f"  {each.task}: {each.tool}({dumps(each.arguments)}){remark}")
+        return "\n".join([*calls, f"Allow these {len(requests):,} calls?"])
     asker = f"Task {request.task}" if request.task else "The coordinator"
     if request.kind == "plan":
         return f"{request.message}\n{json.dumps(request.arguments, indent=2, ensure_ascii=False)}"

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from textwrap import indent
 
 from rich.cells import cell_len
@@ -142,11 +142,11 @@ def _print_work(page: _Page, run: RunView) -> None:
     if not (units := _worth_a_row(run)):
         return
     page.heading(f"Work ({formatting.tally(run.tally)})" if run.tasks else "Work")
-    ranked = sorted(units, key=lambda work: (_is_item(work), work.status not in _TROUBLED, -(work.seconds or 0)))
+    ranked = sorted(units, key=lambda work: (_depth(work), work.status not in _TROUBLED, -(work.seconds or 0)))
     chosen = set(ranked[:_ROWS])
     rows = [
         (
-            ("· " if _is_item(work) else "") + work.label,
+            "· " * _depth(work) + work.label,
             work.decision or work.status,
             work.doer,
             "" if work.seconds is None else formatting.duration(work.seconds),
@@ -170,12 +170,18 @@ def _worth_a_row(run: RunView) -> list[WorkView]:
     def began(work: WorkView) -> float:
         return min((part.start for part in (work, *work.items) if part.start is not None), default=math.inf)
 
-    return [
-        row
-        for work in sorted((work for work in run.work if not _is_item(work)), key=began)
-        for row in (work, *work.items)
-        if row is work or row.status in _TROUBLED or row.failures or len(work.items) <= _FEW_ITEMS
-    ]
+    def rows(units: Iterable[WorkView]) -> Iterator[WorkView]:
+        for work in sorted((work for work in units if not _is_item(work)), key=began):
+            for row in (work, *work.items):
+                if row is work or row.status in _TROUBLED or row.failures or len(work.items) <= _FEW_ITEMS:
+                    yield row
+                    yield from rows(row.teamwork)
+
+    return list(rows(work for work in run.work if not run.team_around(work.scope)))
+
+
+def _depth(work: WorkView) -> int:
+    return _is_item(work) + len(list(keys.teams_around(work.scope)))
 
 
 def _is_item(work: WorkView) -> bool:

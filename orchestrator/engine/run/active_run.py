@@ -213,7 +213,7 @@ class ActiveRun:
             )
             signalled = asyncio.Event()
             lease.on_signal = signalled.set  # until the driver listens
-            scheduler = await sized(len(steps) + job.size, lambda: Scheduler(job, journal.outcome, journal.begun))
+            scheduler = await sized(len(steps) + job.size, lambda: Scheduler(job, journal))
             memory = None
             # A fork inherits its recall, and teaches nothing.
             if (engine.config.memory or job.conversation is not None or job.history) and not job.forked_from:

@@ -18,8 +18,8 @@ from planact.core.stops import Halt, Interrupted, OverBudget, Waiting
 from planact.engine.run.fan_out_watch import FanOutWatch
 from planact.engine.run.messages import delivery_of
 from planact.engine.runtime import Engine
+from planact.engine.schedule.due_work import Work
 from planact.engine.schedule.outcome import Ending, best_answer
-from planact.engine.schedule.scheduler import Work
 from planact.engine.work.budget_ledger import RESERVE, budget_in_force, seconds_driven
 from planact.engine.work.executor import Executor
 from planact.engine.work.review import closing_work
@@ -65,6 +65,8 @@ class Driver:
         self._running = 0
         self._queued = False
         self._parked: dict[Work, int] = {}
+        self._delegated: dict[Work, float] = {}
+        """When each team began."""
         self._changed = asyncio.Event()
         self._signalled = asyncio.Event()
         self._journal.lease.on_signal = self._signalled.set
@@ -187,12 +189,16 @@ class Driver:
         try:
             if not self._fan_outs.admits(work):
                 return
+            if self._executor.delegates(work):
+                self._delegated[work] = began
+                self._scheduler.delegate(work)
+                return
             await (self._dispatch.perform(self._executor, work) if self._dispatch else self._executor.perform(work))
             outcome = self._journal.outcome(work.scope)
             assert outcome is not None
             self._scheduler.finish(work, outcome)
             self._record_derived()
-            self._fan_outs.note(work, anyio.current_time() - began)
+            self._fan_outs.note(work, anyio.current_time() - self._delegated.pop(work, began))
         except Waiting:
             self._fan_outs.note(work, None)
             self._parked[work] = decisions

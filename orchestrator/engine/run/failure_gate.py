@@ -9,8 +9,8 @@ import heapq
 from collections.abc import Callable
 from itertools import islice
 
+from planact.engine.schedule.due_work import Work
 from planact.engine.schedule.graph import Node
-from planact.engine.schedule.scheduler import Work
 
 _PROBES = 4
 

@@ -12,8 +12,8 @@ from planact.core.journal.steps import Kind
 from planact.core.stops import OverBudget
 from planact.engine.run.failure_gate import FailureGate
 from planact.engine.run.forecast import Forecast, rounded_up
+from planact.engine.schedule.due_work import Work
 from planact.engine.schedule.graph import Node
-from planact.engine.schedule.scheduler import Work
 from planact.engine.work.budget_ledger import RESERVE, UNITS, seconds_driven
 from planact.engine.work.executor import Executor
 
@@ -55,13 +55,16 @@ class FanOutWatch:
         if progress.gate is None or progress.gate.items is not node.fan.wave:
             window = max(self._slots, _LEAST_WINDOW) + _WINDOW_SLACK
             progress.gate = FailureGate(node.fan.wave, window, node.task.tolerate, self._got_through)
-        if held := progress.gate.holds(item, work):
+        if held := not item.inner and progress.gate.holds(item, work):
             self._release()
         return not held
 
     def note(self, work: Work, seconds: float | None) -> None:
         """The work has ended after so many seconds, or else waits for a person."""
-        if (item := work.node) and item.parent and (progress := self._progress.get(item.parent)):
+        waiting = keys.teams_around(work.scope) if seconds is None else ()
+        for item in (work.node, *(self._scheduler.open_work[scope].node for scope in waiting)):
+            if not (item and item.parent and (progress := self._progress.get(item.parent))):
+                continue
             if progress.gate:
                 progress.gate.note(item)
             if work.kind is WorkKind.TASK and seconds is not None:
@@ -90,7 +93,7 @@ class FanOutWatch:
         """A person's or a policy's word on one item says nothing about the next."""
         if item.status == "succeeded":
             return not item.kept
-        steps = self._journal.within(item.scope)
+        steps = [step for scope in self._journal.with_teamwork([item.scope]) for step in self._journal.within(scope)]
         return any(Kind.REQUEST.among(steps)) or any(step.data.get("final") for step in Kind.RESULT.among(steps))
 
     def _forecast(self, node: Node, progress: _Progress) -> None:

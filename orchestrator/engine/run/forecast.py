@@ -51,7 +51,7 @@ class Forecast:
         for name, field in (("tokens", "total_tokens"), ("usd", "usd"), ("model_calls", "model_calls")):
             samples, begun = ([getattr(usage, field) or 0 for usage in group] for group in (ended, left))
             estimates[name] = Estimate.of(samples, len(left), sum(samples) + sum(begun), sum(begun))
-        return cls(node.task.id, len(items) - len(left), len(items), estimates)
+        return cls(node.name, len(items) - len(left), len(items), estimates)
 
     def total(self, name: str) -> float:
         return self.estimates[name].spent + self.estimates[name].to_come
@@ -83,6 +83,6 @@ def rounded_up(amount: float) -> float:
 
 
 def _usage(item: Node, journal: Steps) -> Usage:
-    steps = journal.within(item.scope)
+    steps = [step for scope in journal.with_teamwork([item.scope]) for step in journal.within(scope)]
     charges = (*Kind.MODEL.among(steps), *Kind.ATTEMPT.among(steps))
     return sum((Usage(**step.data["usage"]) for step in charges), Usage())

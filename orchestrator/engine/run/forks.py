@@ -1,5 +1,6 @@
 """A fork: a new run that starts with another's plan, and with the steps of every task that a change leaves alone."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ from planact.core.journal import keys
 from planact.core.journal.rows import ForkRow, ResultRow
 from planact.core.journal.steps import Kind, Step
 from planact.engine.job import Job
+from planact.engine.run.journal import History
 from planact.engine.run.stored_run import StoredRun
 from planact.engine.schedule.graph import Graph, Node
 from planact.engine.schedule.scheduler import Scheduler
@@ -30,6 +32,8 @@ def fork_of(source: StoredRun, task: str, changes: JsonObject) -> tuple[Job, lis
             f"Run {source.record.id!r} is still running; wait for it, or cancel it, before you fork it."
         )
     if (node := graph.nodes.get(task)) is None:
+        if graph.nodes.get(team := re.split("[.~]", task)[0]):
+            raise ConfigError(f"Task {task!r} is part of a team's work: fork from {team!r}.")
         raise NotFoundError(f"Run {source.record.id!r}: {unknown('task', task, graph.nodes)}")
     edits = {name: value for name, value in changes.items() if name != "result"}
     if edits and node.parent:
@@ -53,8 +57,8 @@ def fork_of(source: StoredRun, task: str, changes: JsonObject) -> tuple[Job, lis
     }
     latest = source.scheduler.graph.versions
     versions = {name: kept[name].version if name in kept else version + 1 for name, version in latest.items()}
-    scopes = {scope for entry in kept.values() for scope in (entry.scope, entry.kept)} | {keys.RECALL}
-    scopes |= {scope for scope, _ in rounds}
+    scopes = {*history.with_teamwork(scope for entry in kept.values() for scope in (entry.scope, entry.kept) if scope)}
+    scopes |= {keys.RECALL, *(scope for scope, _ in rounds)}
     steps: list[Step] = [
         Step(step.key, step.kind, _inherited(step))
         for step in history.steps
@@ -92,16 +96,13 @@ def _as_far_as(source: StoredRun, task: str) -> Scheduler:
         return source.scheduler
     rounds = [scope for scope, _ in source.scheduler.rounds]
     known = {*rounds[: rounds.index(top.source) + 1]}
-
-    def outcome(scope: str) -> ResultRow | None:
-        return source.history.outcome(scope) if keys.task_of(scope) or scope in known else None
-
-    return Scheduler(source.job, outcome, source.history.begun)
+    return Scheduler(source.job, History(s for s in source.history.steps if keys.task_of(s.key) or s.scope in known))
 
 
 def _restate_rounds(plan: Plan, graph: Graph, steps: list[Step], edited: str | None) -> None:
     """Each round starts its tasks as they last stood, so that none of its repairs or revisions is needed."""
-    ended = [step for step in Kind.RESULT.among(steps) if "calls" in step.data and "denied" not in step.data]
+    own_rounds = (step for step in Kind.RESULT.among(steps) if not keys.task_of(step.key))
+    ended = [step for step in own_rounds if "calls" in step.data and "denied" not in step.data]
     for step in ended:
         last, tasks = step is ended[-1], [task for task in plan.tasks if graph.nodes[task.id].source == step.scope]
         own = plan.model_copy(update={"tasks": tasks, "answer": plan.answer if last else None})
@@ -116,7 +117,7 @@ def _stands(node: Node) -> bool:
 
 
 def _inherited(step: Step) -> Mapping[str, object]:
-    if Kind.RESULT.matches(step) and step.data["status"] == "failed":
+    if Kind.RESULT.matches(step) and step.data["status"] == "failed" and not keys.parse(step.key).team:
         return {**step.data, "final": True}  # its repairs are over
     if step.kind is not Kind.MODEL:
         return step.data

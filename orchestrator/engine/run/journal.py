@@ -29,6 +29,7 @@ class History:
         self._by_key: dict[str, Step] = {}
         self._by_scope: defaultdict[str, list[Step]] = defaultdict(list)
         self._by_kind: defaultdict[Kind, list[Step[Any]]] = defaultdict(list)
+        self._inside: defaultdict[str, list[str]] = defaultdict(list)
         for step in steps:
             self.add(step)
 
@@ -44,6 +45,9 @@ class History:
 
     def of_kind(self, kind: Kind[_R]) -> Sequence[Step[_R]]:
         return self._by_kind[kind]
+
+    def with_teamwork(self, scopes: Iterable[str]) -> list[str]:
+        return [each for scope in scopes for each in (scope, *sorted(self._inside.get(scope, ()), key=keys.in_order))]
 
     def free_key(self, series: Callable[[str, int], str], request: str) -> str:
         """The first unused key of a series, such as the attempts at one request."""
@@ -62,11 +66,19 @@ class History:
         note = self.find(Kind.NOTE, keys.begun(scope))
         return note.data["items"] if note else None
 
+    def is_delegated(self, scope: str) -> bool:
+        """Whether a task is on record as having gone to a team."""
+        start = self.find(Kind.START, keys.start(scope))
+        return start is not None and "team" in start.data
+
     def add(self, step: Step) -> None:
+        scope = step.scope
+        for team in keys.teams_around(scope) if "." in scope and scope not in self._by_scope else ():
+            self._inside[team].append(scope)
         self.steps.append(step)
         self.redacted |= "redacted" in step.data
         self._by_key[step.key] = step
-        self._by_scope[step.scope].append(step)
+        self._by_scope[scope].append(step)
         self._by_kind[step.kind].append(step)
         if "files" in step.data:
             self.with_files.append(step)

@@ -18,6 +18,7 @@ from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import Usage
 from planact.core.llm.serialization import usage_record
 from planact.core.workspace import files_made
+from planact.engine.run.batches import batch_ids
 from planact.engine.run.journal import History
 from planact.engine.schedule.graph import Node
 from planact.engine.schedule.outcome import Ending
@@ -53,6 +54,8 @@ class Request:
     tool: str | None = None
     arguments: JsonObject | None = None
     """The call's arguments, or the plan under review."""
+    batch: str | None = None
+    """If other items of its fan-out wait too: an id by which they can all be approved or denied together."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,29 +108,32 @@ def open_requests(history: History, scheduler: Scheduler) -> list[Step[RequestRo
     requests = [
         step for step in history.of_kind(Kind.REQUEST) if step.scope in scheduler.open_work and is_open(history, step)
     ]
-    return sorted(requests, key=lambda step: step.key)
+    return sorted(requests, key=lambda step: keys.in_order(step.key))
 
 
 def result_of(
     run_id: str, history: History, scheduler: Scheduler, ending: Ending, roster: Roster, output: Shape | None
 ) -> Result:
     graph, status = scheduler.graph, Status(ending.status)
-    pending = [_request(step) for step in open_requests(history, scheduler)]
+    asked = open_requests(history, scheduler)
+    batches = batch_ids(history, asked)
+    pending = [_request(step, batches.get(step.key)) for step in asked]
     by_task, by_role, by_model = (defaultdict[Any, Usage](Usage) for _ in range(3))
     for step in charges(history):
         usage = Usage(**step.data["usage"])
         by_task[keys.task_of(step.key)] += usage
         by_role[step.data["role"]] += usage
         by_model[step.data["model"]] += usage
-    waiting, nothing = {request.task for request in pending}, Usage()
+    waiting = {keys.task_of(key) for step in asked for key in (step.key, *keys.teams_around(step.key))}
+    nothing = Usage()
     tasks = {
-        node.task.id: TaskResult(
-            status=_status_of(node, status, node.task.id in waiting, bool(history.within(node.scope))),
-            output=_typed_output(node, roster),
+        node.name: TaskResult(
+            status=_status_of(node, status, node.name in waiting, bool(history.within(node.scope))),
+            output=_typed_output(node, roster.inside(node.place.teams)),
             error=node.error,
-            usage=by_task.get(node.task.id, nothing),
+            usage=by_task.get(node.name, nothing),
         )
-        for node in graph.in_order()
+        for node in graph.at_any_depth()
     }
     tasks |= {
         name: TaskResult(status=TaskStatus.CANCELLED, error=_WITHDRAWN, usage=by_task.get(name, nothing))
@@ -148,7 +154,7 @@ def result_of(
         usage=sum(by_model.values(), nothing),
         pending=pending,
         revisions=max(len(scheduler.plans) - 1, 0),
-        artifacts={s.data["name"]: s.data["content"] for s in writes if s.data["scope"] not in graph.retired},
+        artifacts={s.data["name"]: s.data["content"] for s in writes if not scheduler.is_retired(s.data["scope"])},
         usage_by_role=dict(sorted(by_role.items())),
         usage_by_model=dict(sorted(by_model.items())),
         files=_handed_back(scheduler, ending) | files_of(history, scheduler),
@@ -157,7 +163,7 @@ def result_of(
 
 def files_of(history: History, scheduler: Scheduler) -> dict[str, File]:
     """Without their bytes."""
-    nodes = scheduler.graph.in_order() if history.with_files else []
+    nodes = list(scheduler.graph.at_any_depth()) if history.with_files else []
     return by_name(files_made(history, [node.scope for node in nodes]))
 
 
@@ -169,10 +175,17 @@ def _handed_back(scheduler: Scheduler, ending: Ending) -> dict[str, File]:
     return {file.name: file for file in files_in(outputs) if file in given}
 
 
-def _request(step: Step[RequestRow]) -> Request:
-    row, task = step.data, keys.task_of(step.key)
-    tool, arguments = row.get("tool"), row.get("arguments")
-    return Request(id=row["id"], kind=row["kind"], message=row["message"], task=task, tool=tool, arguments=arguments)
+def _request(step: Step[RequestRow], batch: str | None) -> Request:
+    row = step.data
+    return Request(
+        id=row["id"],
+        kind=row["kind"],
+        message=row["message"],
+        task=keys.task_of(step.key),
+        tool=row.get("tool"),
+        arguments=row.get("arguments"),
+        batch=batch,
+    )
 
 
 def _in_own_types(answer: Json, scheduler: Scheduler, tasks: dict[str, TaskResult]) -> Any:

@@ -64,7 +64,7 @@ class StoredRun:
 
     @cached_property
     def scheduler(self) -> Scheduler:
-        return Scheduler(self.job, self.history.outcome, self.history.begun)
+        return Scheduler(self.job, self.history)
 
     @cached_property
     def files(self) -> dict[str, File]:

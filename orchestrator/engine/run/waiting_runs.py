@@ -27,10 +27,8 @@ class WaitingRun:
         news = [step for step in steps if step.kind is not Kind.DECISION]
         if any(history.redacted or not keys.task_of(step.key) for step in news):
             self.stored = replace(self.stored)  # its scheduler is built afresh
-            return
-        for step in Kind.RESULT.among(steps):
-            if (work := scheduler.open_work.get(step.scope)) and (outcome := history.outcome(step.scope)):
-                scheduler.finish(work, outcome)
+        else:
+            scheduler.catch_up(steps)
 
 
 class WaitingRuns:

@@ -125,7 +125,7 @@ def _match_items(old: Node, new: Node) -> None:
     for item in new.children or ():
         if same := finished.get(_identity(item)):
             earlier = same.popleft()
-            item.kept, item.output = earlier.kept or earlier.scope, earlier.output
+            item.kept, item.output, item.inner = earlier.kept or earlier.scope, earlier.output, earlier.inner
 
 
 def _identity(item: Node) -> str:

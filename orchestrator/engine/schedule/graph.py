@@ -15,12 +15,23 @@ from planact.planner.plan import Plan, Task, sources_besides_list
 from planact.planner.references import INPUTS, ITEM, ITEM_LINE, SEPARATORS, Lookup
 
 
+@dataclass(frozen=True)
+class Place:
+    """Where a graph is among the teams. By default it is the run's own."""
+
+    prefix: str = ""
+    """Of the names of its work."""
+    teams: tuple[str, ...] = ()
+    """Their roles' names, the outermost first."""
+
+
 @dataclass(eq=False, slots=True, weakref_slot=True)
 class Node:
     task: Task
     version: int
     order: tuple[float, ...]
     """Its place in the plan, whenever it was added."""
+    place: Place
     rank: float = 0
     """The length of the longest path from here to the end."""
     status: Literal["pending", "succeeded", "failed", "skipped"] = "pending"
@@ -51,10 +62,17 @@ class Node:
     """Set if a round started it: the tasks of earlier rounds, whose results are in its workspace."""
     gap: str | None = None
     """What its agent left undone."""
+    inner: "Graph | None" = None
+    """Of a team's task that has begun: the team's own tasks."""
+
+    @property
+    def name(self) -> str:
+        """Its id, after those of the teams' tasks that it is inside."""
+        return self.place.prefix + self.task.id
 
     @property
     def scope(self) -> str:
-        return keys.task(self.task.id, self.version)
+        return keys.task(self.name, self.version)
 
     def line(self) -> Iterator["Node"]:
         """All that is upstream, nearest first."""
@@ -85,7 +103,10 @@ class FanOutState:
 
 
 class Graph:
-    def __init__(self, inputs: JsonObject, first_versions: Mapping[str, int], *, item_by_item: bool = True) -> None:
+    def __init__(
+        self, inputs: JsonObject, first_versions: Mapping[str, int], place: Place, *, item_by_item: bool = True
+    ) -> None:
+        self.place = place
         self.nodes: dict[str, Node] = {}
         self.keepers: dict[str, Node] = {}
         """By the scope of an item that a revision did not redo: the latest item to keep its work."""
@@ -102,6 +123,12 @@ class Graph:
 
     def in_order(self) -> list[Node]:
         return sorted(self.nodes.values(), key=lambda node: node.order)
+
+    def at_any_depth(self) -> Iterator[Node]:
+        """In order, with each team's tasks after its own."""
+        for node in self.in_order():
+            yield node
+            yield from node.inner.at_any_depth() if node.inner else ()
 
     def scopes(self) -> frozenset[str]:
         """Of every attempt at every task so far."""
@@ -150,7 +177,7 @@ class Graph:
         self.retired.add(node.scope)
         node.attempts += (node.scope,)
         node.task, node.version = task, self._next_version(task.id)
-        node.status, node.output, node.error = "pending", None, None
+        node.status, node.output, node.error, node.inner = "pending", None, None, None
         extra = [
             self._add(entry, (*node.order[:-1], node.version, index, math.inf)) for index, entry in enumerate(added)
         ]
@@ -239,7 +266,7 @@ class Graph:
         return [node for node in nodes if node.task.id not in awaited]
 
     def _add(self, task: Task, order: tuple[float, ...], old: Node | None = None) -> Node:
-        node = self.nodes[task.id] = Node(task, self._next_version(task.id), order)
+        node = self.nodes[task.id] = Node(task, self._next_version(task.id), order, self.place)
         if task.for_each:
             node.fan = FanOutState()
             if old and old.fan and self._item_by_item:
@@ -269,8 +296,10 @@ def has_results(node: Node) -> bool:
 
 
 def outputs_by_scope(nodes: Iterator[Node] | list[Node]) -> dict[str, Json]:
-    """What succeeded, a fan-out's items included."""
+    """What succeeded, a fan-out's items and a team's own tasks included."""
     done = [entry for node in nodes for entry in (node, *(node.children or ())) if entry.status == "succeeded"]
+    inner = [each for entry in done if entry.inner for each in entry.inner.at_any_depth()]
+    done = [*(each for each in inner if each.status == "succeeded"), *done]
     return {entry.kept: entry.output for entry in done if entry.kept} | {entry.scope: entry.output for entry in done}
 
 

@@ -2,11 +2,13 @@
 
 Work that is already recorded is settled as soon as it is due, so building a Scheduler over a journal gives that run's
 state. Nothing here depends on the order in which outcomes arrive.
+
+A team's task has a scheduler of its own, whose work is offered with the run's. The task stays open meanwhile, and is
+offered once more when the team has ended, to hand the answer back. Only the run's scheduler is ever driven.
 """
 
-import heapq
 from collections import defaultdict, deque
-from collections.abc import Callable, Container
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count
 from typing import Literal
@@ -15,10 +17,13 @@ from planact.core.data.json import Json, digest
 from planact.core.journal import keys
 from planact.core.journal.keys import WorkKind
 from planact.core.journal.rows import PlanOutcome, ResultRow
-from planact.core.redaction import has_placeholder
+from planact.core.journal.steps import Kind, Step
 from planact.engine.job import Job
 from planact.engine.schedule import fan_out
-from planact.engine.schedule.graph import Graph, Node
+from planact.engine.schedule.assignment import job_of_team
+from planact.engine.schedule.conditions import Record, condition_holds, follows_only_skips
+from planact.engine.schedule.due_work import ReadyWork, Work
+from planact.engine.schedule.graph import Graph, Node, Place
 from planact.engine.schedule.outcome import (
     Ending,
     after_review,
@@ -30,19 +35,10 @@ from planact.engine.schedule.outcome import (
 )
 from planact.planner import references
 from planact.planner.patch import patched
-from planact.planner.plan import Condition, Plan, Task, holds, paths_tested, record_of
+from planact.planner.plan import Plan, Task, record_of
 
 _PLANS_DENIED = 3
-_REDACTED = "The condition tests a value that was redacted before it was stored."
-
-
-@dataclass(frozen=True, eq=False)
-class Work:
-    kind: WorkKind
-    scope: str
-    node: Node | None = None
-    others: tuple[Node, ...] = ()
-    """The other failed items that share this repair."""
+_SLIGHTLY = 1e-7  # a team that has begun goes on before another begins
 
 
 @dataclass(frozen=True)
@@ -55,15 +51,20 @@ class Delivered:
 
 
 class Scheduler:
-    def __init__(
-        self, job: Job, recorded: Callable[[str], ResultRow | None], began: Callable[[str], int | None]
-    ) -> None:
-        """`recorded` gives a scope's outcome, and `began` what an earlier process had in `begun`."""
-        self.job, self._typed = job, job.output is not None
-        self.graph = Graph(job.inputs, job.versions, item_by_item=job.item_by_item)
+    def __init__(self, job: Job, record: Record, outer: "tuple[Scheduler, Node] | None" = None) -> None:
+        """`outer` is for a team: its task, and the scheduler of that."""
+        self.job, self.outer, self._typed, place = job, outer, job.output is not None, Place()
+        self._root: Scheduler = outer[0]._root if outer else self
+        self._teams: dict[str, Scheduler] = {}
+        self._rank: float = 0
+        if outer:
+            scheduler, node = outer
+            place = Place(keys.inside(node.scope), (*node.place.teams, node.task.role or ""))
+            self._root._teams[node.scope], self._rank = self, scheduler._rank + node.rank + _SLIGHTLY
+        self.graph = Graph(job.inputs, job.versions, place, item_by_item=job.item_by_item)
         self.ending: Ending | None = None
         self.open_work: dict[str, Work] = {}
-        """All that is due and has no outcome yet, by scope."""
+        """All that is due and has no outcome yet, by scope, with that of its teams."""
         self.derived: list[tuple[str, ResultRow]] = []
         """Outcomes that took no work, such as skips, for the driver to record."""
         self.begun: list[tuple[str, int]] = []
@@ -84,11 +85,10 @@ class Scheduler:
         """What came of the current plan's `answer`."""
         self.messages: list[Delivered] = []
         self._answers, self._round_numbers, self._review_numbers = count(1), count(1), count(1)
-        self._recorded, self._began = recorded, began
+        self._record = record
         self._due: deque[Work] = deque()
         self._unblocked: deque[Node] = deque()
-        self._ready: list[tuple[float, int, Work]] = []
-        self._arrivals = count()
+        self._ready: ReadyWork = self._root._ready if outer else ReadyWork()
         if job.plan and not job.review_plan:
             self._adopt(keys.JOB, job.plan)
         else:
@@ -140,15 +140,64 @@ class Scheduler:
 
     def take(self) -> Work:
         """The ready work with the longest path ahead of it."""
-        return heapq.heappop(self._ready)[-1]
+        return self._ready.take()
 
     def offer(self, work: Work) -> None:
-        heapq.heappush(self._ready, (-work.node.rank if work.node else 0, next(self._arrivals), work))
+        rank = work.node.rank + _SLIGHTLY * bool(work.node.inner) if work.node else 0
+        self._ready.add(work, rank + self.owner_of(work.scope)._rank)
 
     def finish(self, work: Work, outcome: ResultRow) -> None:
-        del self.open_work[work.scope]
-        self._apply(work, outcome)
+        owner = self.owner_of(work.scope)
+        for scheduler in owner._and_outer():
+            del scheduler.open_work[work.scope]
+        owner._apply(work, outcome)
+        owner._advance()
+        if owner.ending and owner.outer:
+            self._hand_back(owner.outer[1].scope)
+
+    def delegate(self, work: Work) -> None:
+        """The task's role is a team, which begins."""
+        if work.node and self.owner_of(work.scope)._begin_team(work.node).ending:
+            self._hand_back(work.scope)
+
+    def catch_up(self, steps: Iterable[Step]) -> None:
+        """With what others have recorded."""
+        for step in steps:
+            if not (work := self.open_work.get(step.scope)):
+                continue
+            if step.kind is Kind.RESULT and (outcome := self._record.outcome(step.scope)):
+                self.finish(work, outcome)
+            elif step.kind is Kind.START and "team" in step.data and not self.team_of(step.scope):
+                self.delegate(work)
         self._advance()
+
+    def team_of(self, task: str) -> "Scheduler | None":
+        """By the scope of the team's task, if that has begun."""
+        return self._root._teams.get(task)
+
+    def owner_of(self, scope: str) -> "Scheduler":
+        """The run's scheduler or a team's, whichever this work comes from."""
+        root = self._root
+        return root._teams.get(next(keys.teams_around(scope), ""), root) if root._teams else root
+
+    def is_retired(self, scope: str) -> bool:
+        """Whether a repair or a revision has replaced this work, or the attempt of a team that it was part of."""
+        return any(each in self.owner_of(each).graph.retired for each in (scope, *keys.teams_around(scope)))
+
+    def _and_outer(self) -> Iterator["Scheduler"]:
+        yield self
+        yield from self.outer[0]._and_outer() if self.outer else ()
+
+    def _begin_team(self, node: Node) -> "Scheduler":
+        team = Scheduler(job_of_team(self.job, self.goal, self.graph, node), self._record, (self, node))
+        node.inner = team.graph
+        return team
+
+    def _hand_back(self, task: str) -> None:
+        if outcome := self._record.outcome(task):
+            self.finish(self.open_work[task], outcome)
+        else:
+            self.offer(self.open_work[task])
 
     def deliver(self, delivery: ResultRow | None) -> bool:
         """Take in the next message, if the run has come to the place where it cut in. Whether it has."""
@@ -172,7 +221,7 @@ class Scheduler:
 
     def _advance(self) -> None:
         self._settle_recorded()
-        while self._deliver(self._recorded(self.next_message)):
+        while not self.outer and self._deliver(self._record.outcome(self.next_message)):
             self._settle_recorded()
 
     def _settle_recorded(self) -> None:
@@ -180,12 +229,7 @@ class Scheduler:
             if self._unblocked:
                 self._consider(self._unblocked.popleft())
             elif self._due:
-                work = self._due.popleft()
-                if (outcome := self._recorded(work.scope)) is not None:
-                    self._apply(work, outcome)
-                else:
-                    self.open_work[work.scope] = work
-                    self.offer(work)
+                self._open(self._due.popleft())
             elif self.open_work:
                 return
             elif self._can_answer():
@@ -197,12 +241,24 @@ class Scheduler:
             else:
                 self.ending = without_review(self.graph, self.answer)
 
+    def _open(self, work: Work) -> None:
+        node, outcome = work.node, self._record.outcome(work.scope)
+        team = self._begin_team(node) if node and node.task.role and self._record.is_delegated(work.scope) else None
+        is_at_work = team is not None and team.ending is None
+        if outcome is not None and not is_at_work:
+            self._apply(work, outcome)
+            return
+        for scheduler in self._and_outer():
+            scheduler.open_work[work.scope] = work
+        if not is_at_work:
+            self.offer(work)
+
     def _next_round(self) -> int:
         self._make_due(WorkKind.PLAN, number := next(self._round_numbers))
         return number
 
     def _make_due(self, kind: WorkKind, number: int) -> None:
-        self._due.append(Work(kind, keys.numbered(kind, number)))
+        self._due.append(Work(kind, keys.numbered(kind, f"{self.graph.place.prefix}{number}")))
 
     def _apply(self, work: Work, outcome: ResultRow) -> None:
         if work.kind is WorkKind.ANSWER:
@@ -327,7 +383,7 @@ class Scheduler:
         elif broken := next((other for other in awaited if other.error), None):
             blocked = broken.error if broken.status == "skipped" else f"Blocked: task {broken.task.id!r} failed."
             self._derive(node, "skipped", error=blocked)
-        elif self._follows_only_skips(node):
+        elif follows_only_skips(self.graph, node):
             self._derive(node, "skipped")
         else:
             try:
@@ -335,51 +391,32 @@ class Scheduler:
             except references.Unresolved as error:
                 self._derive(node, "failed", error=str(error))
 
-    def _follows_only_skips(self, node: Node) -> bool:
-        """An item's own condition may want to know that its upstream item was skipped."""
-        before = self.graph.awaited(node) if node.parent else self.graph.before(node)
-        skips = bool(before) and all(other.status == "skipped" for other in before)
-        return skips and not (node.parent and _tests_item(node.task))
-
     def _start(self, node: Node) -> None:
         task = node.task
         if node.parent and node.upstream:
             node.item = fan_out.item_from(node.upstream, node.parent.task.for_each or "")
-        if task.when and not (node.fan and _tests_item(task)) and not self._holds(task.when, node):
+        if task.when and not condition_holds(self.graph, node, self._record):
             self._derive(node, "skipped")
             return
         if node.fan:
             limit = self.job.limits.fan_out
-            self._unblocked += fan_out.expand(self.graph, node, node.fan, limit, self._began(node.scope))
+            self._unblocked += fan_out.expand(self.graph, node, node.fan, limit, self._record.begun(node.scope))
         elif node.kept:
             self.graph.retired.discard(node.kept)
             self._derive(node, "succeeded")
         else:
             self._due.append(Work(WorkKind.TASK, node.scope, node))
         if node.fan or task.when:
-            self.begun.append((node.scope, len(node.children or ())))
-
-    def _holds(self, condition: Condition, node: Node) -> bool:
-        """After a resume the value may be gone to redaction. Then only the record of what followed can tell."""
-        lookup = self.graph.lookup(node)
-        if self._began(node.scope) is not None:
-            return True
-        if not has_placeholder(
-            [condition.value, *(references.follow(path, lookup) for path in paths_tested(condition))]
-        ):
-            return holds(condition, lookup)
-        if (outcome := self._recorded(node.scope)) is None or outcome.get("error") == _REDACTED:
-            raise references.Unresolved(_REDACTED)
-        return outcome["status"] != "skipped"
+            self._root.begun.append((node.scope, len(node.children or ())))
 
     def _derive(self, node: Node, status: Literal["succeeded", "failed", "skipped"], error: str | None = None) -> None:
         node.status, node.error = status, error
         row = ResultRow(status=status, derived=True)
         if status != "succeeded" and node.parent:
-            node.kept = node.output = None
+            node.kept = node.output = node.inner = None
         elif node.kept:  # for a fork, which does not have the plan that it was kept from
             row["output"] = node.output
-        self.derived.append((node.scope, row | {"error": error} if error else row))
+        self._root.derived.append((node.scope, row | {"error": error} if error else row))
         self._settle(node)
 
     def _task_ended(self, node: Node, outcome: ResultRow) -> None:
@@ -408,10 +445,6 @@ class Scheduler:
         self._unblocked += self.graph.settle(node)
         if node.parent:
             self._repair_items(node.parent)
-
-
-def _tests_item(task: Task) -> bool:
-    return task.when is not None and references.ITEM in map(references.root, paths_tested(task.when))
 
 
 def _substance(plan: Plan) -> str:

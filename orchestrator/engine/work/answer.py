@@ -21,8 +21,8 @@ async def perform_answer(env: Environment, _: str) -> TaskOutcome:
 
     try:
         answer = references.records(references.resolve(graph.adopted.answer, lookup, _in_text), "The answer")
-        # Whoever gave neither a plan nor a type expects text.
-        if job.output is None and job.plan is None:
+        # Whoever gave neither a plan nor a type expects text. A team's table stays one, for the tasks after it.
+        if job.output is None and job.plan is None and not env.scheduler.outer:
             answer = _in_text(answer).strip()
         outcome = TaskOutcome(output=await env.check_answer(answer))
     except ValueError as error:

@@ -43,7 +43,7 @@ async def attach_for_coordinator(page: Prompt, env: Environment, unit: WorkConte
     """An image that it cannot see is only named, if a tool or another model might."""
     if not env.job.files:
         return
-    others = any(role.model for role in env.config.roles) or env.config.coordinator_model
+    others = any(role.model for role in env.config.roles) or env.coordinator_model or env.roster.teams
     helped = others or any(tool.parameters.takes_files for tool in env.roster.direct_tools.values())
     files = _few(env.job.files.values())
     await _attach(page, unit, [file for file in files if model.sees_images or not (helped and file.is_image)])

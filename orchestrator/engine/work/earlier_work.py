@@ -15,12 +15,19 @@ def is_spoken_for(scheduler: Scheduler, journal: Steps, node: Node | None, holde
 
     `ended` says whether the holder's work was over before `node` began.
     """
-    name = keys.task_of(holder) or ""
     if node is None:
         return not ended
+    # The holder's work, or the team's task that it is inside, as this plan knows it.
+    own = (
+        each for each in (keys.scope_of(holder), *keys.teams_around(holder)) if scheduler.owner_of(each) is scheduler
+    )
+    if (scope := next(own, None)) is None:
+        assert scheduler.outer is not None
+        return is_spoken_for(scheduler.outer[0], journal, scheduler.outer[1], holder, ended=ended)
+    name = keys.parse(scope).own_name if keys.parse(scope).task else ""
     if not ended:
         return not name.startswith(f"{node.task.id}:")  # what a repair split off a task is still that task's work
-    graph, scope = scheduler.graph, keys.scope_of(holder)
+    graph = scheduler.graph
     keeper = graph.keepers.get(scope)
     other = keeper if keeper and keeper.kept and graph.nodes.get(keeper.task.id) is keeper else graph.nodes.get(name)
     if other is None or other is node:
@@ -39,7 +46,12 @@ def origin_of(scheduler: Scheduler, journal: Steps, task: Task) -> str | None:
     position = next((position for position, (_, version) in enumerate(versions) if version == task), None)
     if position is None:
         return None
-    if position == 0 and (fork := journal.find(Kind.FORK, keys.FORK)) and task.id in fork.data.get("origins", ()):
+    if (
+        position == 0
+        and not scheduler.outer
+        and (fork := journal.find(Kind.FORK, keys.FORK))
+        and task.id in fork.data.get("origins", ())
+    ):
         return f"{fork.data['origins'][task.id]} of {fork.data['source']}"
     return versions[position][0]
 

@@ -14,6 +14,7 @@ from planact.core.journal.rows import NoteRow
 from planact.core.journal.steps import Kind
 from planact.core.llm.model import Model
 from planact.core.redaction import Redact, has_placeholder
+from planact.core.stops import Interrupted
 from planact.core.workspace import View
 from planact.engine.job import JobCode
 from planact.engine.run.journal import RunJournal
@@ -23,6 +24,7 @@ from planact.engine.schedule.graph import Node, outputs_by_scope
 from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.earlier_work import is_spoken_for
 from planact.planner.coordinator.offer import Offer, offer_for
+from planact.planner.plan import shape_of
 from planact.reflection.checks import as_checks_of_answer, check_output, checks_of_answers
 from planact.roles.tools.approvals import Approvals
 from planact.roles.tools.context import Call
@@ -37,6 +39,7 @@ class Environment:
         """The scheduler is only read, and only in parts that can no longer change."""
         self.scheduler, self.job, self.graph = scheduler, scheduler.job, scheduler.graph
         self.config, self.roster, self.journal = engine.config, engine.roster, journal
+        self.coordinator_model, self._validators = self.config.coordinator_model, self.config.validators
         self._engine, self._code = engine, code
         self._run = RunContext(
             run_id=run_id,
@@ -53,7 +56,33 @@ class Environment:
             approvals=Approvals(journal),
             redacts=lambda: journal.redacted or self._began_with_placeholders,
         )
-        self._effects = lru_cache(maxsize=4)(partial(EarlierEffects, journal))
+        self._effects = lru_cache(maxsize=4)(lambda scopes: EarlierEffects(journal, set(journal.with_teamwork(scopes))))
+        self._outer: tuple[Environment, Node] | None = None
+        self._teams: dict[str, Environment] = {}
+
+    def of_team(self, node: Node) -> "Environment":
+        """The team's own plan, roles and checks. The journal, the budget and the guards stay the run's."""
+        if node.scope in self._teams:
+            return self._teams[node.scope]
+        name, scheduler = node.task.role or "", self.scheduler.team_of(node.scope)
+        if scheduler is None or name not in self.roster.teams:
+            raise Interrupted(f"Task {node.name!r} needs the team {name!r}. Resume with the run's own roles.")
+        specialist = self.roster.specialists[name]
+        shape = shape_of(node.task) or specialist.shape or self.share_of_answer(node)
+        shape = None if shape and shape.schema == {"type": "string"} else shape
+        code, run = JobCode(shape, model=self._code.model), self._run
+        env = self._teams[node.scope] = Environment(
+            self._engine, run.run_id, scheduler, code, self.journal, run.gateway
+        )
+        env.job, env.roster = replace(env.job, output=shape.schema if shape else None), self.roster.teams[name]
+        env.coordinator_model = specialist.role.model or self.coordinator_model
+        env._outer, env._validators = (self, node), specialist.role.validators
+        return env
+
+    def of_work(self, scope: str) -> "Environment":
+        """Asked of the run's own environment."""
+        outer = self.scheduler.owner_of(scope).outer
+        return self.of_work(outer[1].scope).of_team(outer[1]) if outer else self
 
     @asynccontextmanager
     async def with_deps(self) -> AsyncIterator[None]:
@@ -77,20 +106,28 @@ class Environment:
 
     def context(self, scope: str, node: Node | None = None) -> WorkContext:
         """Work on a task sees what led to that task. Other work sees the whole run."""
-        graph = self.graph
+        job, visible, earlier = self.job, partial(self._visible, node), self._earlier_scopes(scope, node)
+        view = View(self.journal, scope, job.inputs, visible, self.scheduler.is_retired, job.files, node and node.item)
+        spoken_for = partial(is_spoken_for, self.scheduler, self.journal, node)
+        task = keys.task_of(scope)
+        return WorkContext(self._of_run(), scope, task, view, partial(self._effects, earlier), spoken_for)
 
-        def visible() -> dict[str, Json]:
-            nodes = {*graph.visible_to(node), *(node.sees or ())} if node else graph.nodes.values()
-            return outputs_by_scope(sorted(nodes, key=attrgetter("order")))
+    def _of_run(self) -> RunContext:
+        return self._outer[0]._of_run() if self._outer else self._run
 
-        earlier = self.scheduler.earlier_scopes(node) if node else graph.scopes()
+    def _visible(self, node: Node | None) -> dict[str, Json]:
+        nodes = {*self.graph.visible_to(node), *(node.sees or ())} if node else self.graph.nodes.values()
+        own = outputs_by_scope(sorted(nodes, key=attrgetter("order")))
+        return self._outer[0]._visible(self._outer[1]) | own if self._outer else own
+
+    def _earlier_scopes(self, scope: str, node: Node | None) -> frozenset[str]:
+        earlier = self.scheduler.earlier_scopes(node) if node else self.graph.scopes()
         if node and (attempts := node.attempts if scope == node.scope else (*node.attempts, node.scope)):
             earlier = earlier.union(attempts)
-        view = View(self.journal, scope, self.job.inputs, visible, graph.retired, self.job.files, node and node.item)
-        spoken_for = partial(is_spoken_for, self.scheduler, self.journal, node)
-        return WorkContext(
-            self._run, scope, node.task.id if node else None, view, partial(self._effects, earlier), spoken_for
-        )
+        if self._outer:
+            outer, task = self._outer
+            earlier |= outer._earlier_scopes(task.scope, task)
+        return earlier
 
     def model(self, choice: Model | str | None) -> Model:
         return self._engine.model_for(choice, self._code.model)
@@ -109,8 +146,22 @@ class Environment:
         """Whether the critic sees even an answer with nothing against it."""
         return self.job.reflect == "always" or (bool(self.job.reflect) and self.config.critic_model is not None)
 
+    def share_of_answer(self, node: Node) -> Shape | None:
+        """A task whose result is the answer, with no model to convert it, must have the answer's type."""
+        if self.output is None or not self._gives_answer(node.parent or node):
+            return None
+        if node.parent is None:
+            return self.output
+        schema = self.output.schema
+        return Shape(schema["items"] | {"$defs": schema.get("$defs", {})}) if "items" in schema else None
+
+    def _gives_answer(self, node: Node) -> bool:
+        if (answer := self.graph.adopted.answer) is not None:
+            return bool(answer == f"${{{node.task.id}}}")
+        return self.scheduler.last_tasks_answer and not node.dependents and self._last_tasks == [node]
+
     @cached_property
-    def last_tasks(self) -> list[Node]:
+    def _last_tasks(self) -> list[Node]:
         """For a run with no review, whose plan is never revised."""
         return self.graph.last()
 
@@ -123,7 +174,7 @@ class Environment:
 
         In a team of one, an answer in the coordinator's `own_words` is that role's result too.
         """
-        validators = [*self.config.validators, *(self._code.validators or ())]
+        validators = [*self._validators, *(self._code.validators or ())]
         roles = [specialist.role for specialist in self.roster.specialists.values()]
         validators += dict.fromkeys(check for role in roles for check in checks_of_answers(role))
         own = self.offer.own_role if own_words else None
@@ -142,10 +193,14 @@ class Environment:
 
     def _all_calls(self) -> list[Call]:
         """Each once, however often it was tried. They are copies, which a validator may change."""
-        intents = {keys.call_of(step.key): step.data for step in self.journal.of_kind(Kind.CALL)}
+        made = self.journal.of_kind(Kind.CALL)
+        if self._outer:
+            scopes = self.journal.with_teamwork([self._outer[1].scope])
+            made = [step for scope in scopes for step in Kind.CALL.among(self.journal.within(scope))]
+        intents = {keys.call_of(step.key): step.data for step in made}
         calls = []
         for key in sorted(intents):
-            if (result := self.journal.find(Kind.TOOL, key)) and result.scope not in self.graph.retired:
+            if (result := self.journal.find(Kind.TOOL, key)) and not self.scheduler.is_retired(result.scope):
                 row = result.data
                 arguments, value = jsonable([intents[key]["arguments"], row.get("error", row.get("data"))])
                 calls.append(Call(row["tool"], arguments, row["ok"], value))

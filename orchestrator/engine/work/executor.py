@@ -11,7 +11,8 @@ from planact.engine.events.event_feed import EventFeed
 from planact.engine.job import JobCode
 from planact.engine.run.journal import RunJournal
 from planact.engine.runtime import Engine
-from planact.engine.schedule.scheduler import Scheduler, Work
+from planact.engine.schedule.due_work import Work
+from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.answer import perform_answer
 from planact.engine.work.budget_ledger import Ledger, budget_in_force
 from planact.engine.work.environment import Environment
@@ -41,6 +42,16 @@ class Executor:
         gateway = ModelGateway(journal, self.ledger, feed, keeps_reserve=bool(scheduler.job.reflect))
         self.environment = Environment(engine, run_id, scheduler, code, journal, gateway)
 
+    def delegates(self, work: Work) -> bool:
+        """Whether the work is the start of a team's task. If so that is recorded, and the team's own work is next."""
+        node = work.node
+        if not (node and node.task.role and work.kind is WorkKind.TASK) or self.journal.get(keys.start(work.scope)):
+            return False
+        if node.task.role not in self.environment.roster.inside(node.place.teams).teams:
+            return False
+        self.journal.append(keys.start(work.scope), Kind.START, StartRow(role=node.task.role, team=True))
+        return True
+
     async def perform(self, work: Work) -> None:
         """Append the work's result, or raise a Halt."""
         if self.journal.get(keys.result(work.scope)):
@@ -62,11 +73,12 @@ class Executor:
         self.journal.append(keys.result(work.scope), Kind.RESULT, result)
 
     def _outcome(self, work: Work) -> _Outcome:
+        env = self.environment.of_work(work.scope)
         if work.node and work.kind is WorkKind.TASK:
-            return perform_task(self.environment, work.node)
+            return perform_task(env, work.node)
         if work.node:
-            return perform_repair(self.environment, work.node, work.others)
-        return _ON_THE_WHOLE_RUN[work.kind](self.environment, work.scope)
+            return perform_repair(env, work.node, work.others)
+        return _ON_THE_WHOLE_RUN[work.kind](env, work.scope)
 
 
 def _doer(work: Work) -> StartRow:

@@ -6,11 +6,12 @@ from planact.core.data.json import Json, dumps
 from planact.core.data.schema import Shape
 from planact.core.journal.rows import TaskOutcome
 from planact.core.llm.prompt_layout import Prompt
+from planact.engine.schedule.assignment import is_from_line
 from planact.engine.schedule.fan_out import shared_sources
 from planact.engine.schedule.graph import Node
 from planact.engine.work.attachments import attach_for_task
 from planact.engine.work.environment import Environment
-from planact.engine.work.task_prompt import is_from_line, line_of
+from planact.engine.work.task_prompt import line_of
 from planact.planner import references
 from planact.reflection.checks import check_output
 from planact.roles.agent.loop import Agent, AgentInput, run_agent

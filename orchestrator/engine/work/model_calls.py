@@ -148,7 +148,7 @@ class _Exchange:
         if not self._ledger.limits:
             await self._journal.commit()
             return self._own_cap
-        bound, work = self._bound() + _TEMPLATE_TOKENS, keys.parse(self._request.key).kind
+        bound, work = self._bound() + _TEMPLATE_TOKENS, keys.parse(self._request.key)
         most = min(max(self._own_cap or _OUTPUT_CAP, self._least_cap), self._ceiling())
         self._hold = await self._ledger.hold(
             self._request.key,
@@ -156,7 +156,7 @@ class _Exchange:
             lambda cap: self._ledger.priced(self._model, Usage(bound, cap, model_calls=1, estimated=True)),
             most,
             min(self._least_cap, most),
-            use_reserve=not self._gateway.keeps_reserve or bool(work and work.uses_reserve),
+            use_reserve=not self._gateway.keeps_reserve or work.uses_reserve,
         )
         # A limit on calls alone is no reason to cut a reply short.
         return self._own_cap if self._ledger.limits.keys() == {"model_calls"} else self._hold.usage.output_tokens

@@ -28,7 +28,7 @@ _SHOWN_FIRST = "The user approves your calls before they run, so put all that yo
 async def perform_plan(env: Environment, scope: str) -> PlanOutcome:
     if env.job.plan and not env.scheduler.messages:
         return approved(env, scope, record_of(env.job.plan))
-    job, unit, model = env.job, env.context(scope), env.model(env.config.coordinator_model)
+    job, unit, model = env.job, env.context(scope), env.model(env.coordinator_model)
     if _takes_rounds(env, scope, model):
         try:
             return await _round(env, unit, model)

@@ -11,8 +11,9 @@ from planact.core.journal.rows import ReviewOutcome, RoundOutcome
 from planact.core.llm.prompt_layout import Prompt
 from planact.core.stops import OverBudget
 from planact.core.workspace import output_name
+from planact.engine.schedule.due_work import Work
 from planact.engine.schedule.graph import outputs_by_scope
-from planact.engine.schedule.scheduler import Scheduler, Work
+from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.environment import Environment
 from planact.engine.work.plan import approved
 from planact.memory.prompt_section import remind

@@ -1,7 +1,6 @@
-"""A task: one direct call of a tool or a specialist's work, or else a query or a map step."""
+"""A task: a direct call of a tool, the work of a specialist or a team, a query or a map step."""
 
-from planact.core.data.json import Json
-from planact.core.data.schema import Shape
+from planact.core.data.json import Json, jsonable
 from planact.core.journal import keys
 from planact.core.journal.rows import TaskOutcome
 from planact.core.llm.messages import ToolCall
@@ -15,6 +14,7 @@ from planact.engine.work.task_prompt import task_page
 from planact.planner import references
 from planact.planner.plan import is_map_step, shape_of
 from planact.reflection.checks import check_claims, check_output
+from planact.roles.agent.conversation import CodeChanged
 from planact.roles.agent.loop import Agent, AgentInput, AgentLoop
 from planact.roles.tools.context import Call
 from planact.roles.tools.execution import call_tool
@@ -27,9 +27,11 @@ _DIRECT_CALL_ROOM = 8_000
 async def perform_task(env: Environment, node: Node) -> TaskOutcome:
     if node.task.sql is not None:
         return await perform_sql(env, node)
+    if node.inner:
+        return await _hand_back(env.of_team(node))
     unit = env.context(node.scope, node)
     if is_map_step(node.task):
-        return await perform_map_step(env, unit, node, shape_of(node.task) or _share_of_answer(env, node))
+        return await perform_map_step(env, unit, node, shape_of(node.task) or env.share_of_answer(node))
     return await (_call if node.task.tool else _delegate)(env, unit, node)
 
 
@@ -60,8 +62,13 @@ async def _delegate(env: Environment, unit: WorkContext, node: Node) -> TaskOutc
     task = node.task
     if (specialist := env.roster.specialists.get(task.role or "")) is None:
         raise Interrupted(f"Task {task.id!r} needs the role {task.role!r}. Resume with the run's own roles.")
+    if task.role in env.roster.teams:
+        raise CodeChanged(
+            f"The role of the unfinished task {node.name!r} has become a team. Restore it, or start that task afresh "
+            "with resume(…, restart=True) or `planact resume --restart`."
+        )
     role = specialist.role
-    shape = shape_of(task) or specialist.shape or _share_of_answer(env, node)
+    shape = shape_of(task) or specialist.shape or env.share_of_answer(node)
     asks_for_json = shape is not None and shape.schema != {"type": "string"}
 
     async def accept(answer: Json, calls: list[Call]) -> Json:
@@ -88,18 +95,17 @@ async def _delegate(env: Environment, unit: WorkContext, node: Node) -> TaskOutc
     return outcome | {"gap": loop.gap} if loop.gap else outcome
 
 
-def _share_of_answer(env: Environment, node: Node) -> Shape | None:
-    """A task whose result is the answer, with no model to convert it, must have the answer's type."""
-    top = node.parent or node
-    if env.output is None or not _gives_answer(env, top):
-        return None
-    schema = env.output.schema
-    if node.parent is None:
-        return env.output
-    return Shape(schema["items"] | {"$defs": schema.get("$defs", {})}) if "items" in schema else None
-
-
-def _gives_answer(env: Environment, node: Node) -> bool:
-    if (answer := env.graph.adopted.answer) is not None:
-        return bool(answer == f"${{{node.task.id}}}")
-    return env.scheduler.last_tasks_answer and not node.dependents and env.last_tasks == [node]
+async def _hand_back(team: Environment) -> TaskOutcome:
+    """The team has ended. An answer that falls short is a result with a gap."""
+    scheduler, ending = team.scheduler, team.scheduler.ending
+    assert ending is not None
+    answered = scheduler.last_tasks_answer or scheduler.answer or any("answer" in row for row in scheduler.answers)
+    if ending.status != "succeeded" and not (ending.status == "partial" and answered and ending.output is not None):
+        raise Failure(ending.reason, final=ending.status == "cancelled")
+    try:
+        output = await (team.check_answer if scheduler.last_tasks_answer else team.parse_answer)(
+            jsonable(ending.output)
+        )
+    except ValueError as error:
+        raise Failure(f"The team's answer was not accepted: {error}") from None
+    return {"output": output} if ending.status == "succeeded" else {"output": output, "gap": ending.reason}

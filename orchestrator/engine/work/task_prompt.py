@@ -3,11 +3,12 @@
 from itertools import islice
 from weakref import WeakKeyDictionary
 
-from planact.core.data.json import Json, JsonObject, as_text, dumps
+from planact.core.data.json import Json, JsonObject, dumps
 from planact.core.data.schema import Shape
 from planact.core.llm.prompt_layout import Prompt
 from planact.core.llm.tokens import fits, preview
 from planact.core.workspace import output_name
+from planact.engine.schedule.assignment import inputs_split_up, instruction_of
 from planact.engine.schedule.fan_out import shared_sources, tolerated
 from planact.engine.schedule.graph import Graph, Node
 from planact.engine.schedule.scheduler import Scheduler
@@ -15,21 +16,18 @@ from planact.engine.schedule.tables import is_tabular, summary
 from planact.memory.prompt_section import remind
 from planact.planner import references
 from planact.planner.pages import add_assumptions, goal_page
-from planact.planner.plan import Task
-from planact.planner.sql_text import table_paths
 from planact.roles.work_context import WorkContext
 
 _ANCESTORS_SHOWN = 50  # beyond the task's own dependencies; the rest are in the workspace
 _SOURCE_TOKENS = 300
 _TABLE_TOKENS = 16_000
-_INLINE_CHARACTERS = 400
 
 _shared: WeakKeyDictionary[Node, tuple[JsonObject, JsonObject]] = WeakKeyDictionary()
 
 
 def task_page(scheduler: Scheduler, node: Node, unit: WorkContext, shape: Shape | None) -> Prompt:
     task = node.task
-    instruction = _instruction(scheduler.graph, node)
+    instruction = instruction_of(scheduler.graph, node, "({}, above)")
     is_whole_job = instruction.strip() == scheduler.job.goal.strip()
     page = context_page(scheduler, node, unit, as_said=is_whole_job)
     page.text("Your task", None if is_whole_job else instruction)
@@ -80,15 +78,10 @@ def _shared_by_items(scheduler: Scheduler, node: Node) -> tuple[JsonObject, Json
                 results |= {} if ancestor in line else {output_name(ancestor.task.id): _glimpse(ancestor.output)}
             else:
                 results[output_name(ancestor.task.id)] = _result(ancestor)
-        lists = [path for other in (node, *ancestors) for path in _lists_read_by(other.task)]
-        used_up = {references.root(path[len("inputs.") :]) for path in lists if references.root(path) == "inputs"}
+        used_up = inputs_split_up(graph, node)
         inputs = {name: _glimpse(value) if name in used_up else value for name, value in scheduler.job.inputs.items()}
         _shared[node] = inputs, results
     return _shared[node]
-
-
-def _lists_read_by(task: Task) -> list[str]:
-    return [task.for_each] if task.for_each else table_paths(task.sql or "")
 
 
 def _nearest_ancestors(graph: Graph, node: Node) -> list[Node]:
@@ -107,28 +100,3 @@ def _glimpse(value: Json) -> Json:
         return value
     start, extent = preview(value, _SOURCE_TOKENS)
     return {f"the {extent}; other tasks handle the rest" if isinstance(value, list | dict) else f"the {extent}": start}
-
-
-def _instruction(graph: Graph, node: Node) -> str:
-    lookup = graph.lookup(node)
-
-    def value(path: str) -> str:
-        try:
-            text = as_text(references.follow(path, lookup))
-        except references.Unresolved:
-            text = None
-        # What is long, or is not there, is left to the results shown above.
-        if text is not None and is_from_line(path, node):  # it is shown nowhere else in full
-            return text
-        return text if text is not None and len(text) <= _INLINE_CHARACTERS else f"({path}, above)"
-
-    roots = {references.root(path) for path in references.paths_in(node.task.instruction)}
-    known = {name for name in roots if name in graph.nodes or name == references.INPUTS}
-    return references.rewrite(node.task.instruction, known | ({references.ITEM} if node.parent else set()), value)
-
-
-def is_from_line(path: str, node: Node) -> bool:
-    """Whether a reference is to a field that the item lacks, and an item upstream has."""
-    first, *rest = references.SEPARATORS.split(path.strip())
-    own = node.item if isinstance(node.item, dict) else ()
-    return first == references.ITEM and bool(rest) and rest[0] not in own and rest[0] in node.fields_of_line()

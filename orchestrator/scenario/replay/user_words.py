@@ -13,6 +13,7 @@ from planact.engine.job import Job
 from planact.planner.plan import record_of
 from planact.roles.builtin_text import is_built_in, users_description, users_instructions
 from planact.roles.role import Role
+from planact.roles.team import with_members
 from planact.roles.tools.tool import Tool
 from planact.scenario.replay.recording import without_secrets
 
@@ -35,9 +36,9 @@ def words_of(config: Config, job: Job) -> dict[str, Words]:
         GOAL: Words(job.goal),
         INPUTS: Words("\n".join(f"{name}: {dumps(value)}" for name, value in inputs.items())),
         ANSWER_TYPE: Words(outline(job.output)),
-        ROLES: Words("\n".join(role.name for role in config.roles), role=""),
+        ROLES: Words("\n".join(role.name for role in with_members(config.roles)), role=""),
     }
-    for role in config.roles:
+    for role in with_members(config.roles):
         words |= {label: Words(text, role.name) for label, text in _of_role(role)}
     words |= {label: Words(text, "") for label, text in _of_tools("no role", config.tools)}
     for task in job.plan.tasks if job.plan else ():

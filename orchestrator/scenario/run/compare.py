@@ -7,6 +7,7 @@ from planact.api.run_options import RunOptions
 from planact.engine.config import Config
 from planact.planner.plan import Plan, Task
 from planact.roles.role import Role
+from planact.roles.team import with_members
 from planact.scenario.expect.expectations import Expect
 from planact.scenario.file.load import Scenario
 
@@ -37,7 +38,7 @@ def adapted(way: Variant, orchestrator: Orchestrator, options: RunOptions) -> tu
 
 def _generalist(config: Config) -> Role:
     """It has all the team's tools and instructions, and as many turns as the longest plan would."""
-    roles = config.roles
+    roles = list(with_members(config.roles))
     return Role(
         "agent",
         " ".join(role.description for role in roles),

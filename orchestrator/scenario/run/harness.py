@@ -5,6 +5,7 @@ from enum import Enum, auto
 from functools import partial
 
 from planact.api.orchestrator import Orchestrator, runtime_of, variant
+from planact.roles.team import each_changed, with_members
 from planact.scenario.expect.problems import ScenarioProblem
 from planact.scenario.file.load import Scenario
 from planact.scenario.replay.recording import FORMAT, Recording
@@ -47,17 +48,19 @@ class Harness:
         tools = partial(self.toolsets.in_place_of, redact=config.redact)
         # A model that was left to the default stays so, since setting one also changes who does what.
         own = {"coordinator": config.coordinator_model, "critic": config.critic_model, "map": config.map_model}
-        own |= {role.name: role.model for role in config.roles}
+        own |= {role.name: role.model for role in with_members(config.roles)}
         return variant(
             orchestrator,
             model=model(config.model, *(role for role, choice in own.items() if choice is None)),
             coordinator_model=config.coordinator_model and model(config.coordinator_model, "coordinator"),
             critic_model=config.critic_model and model(config.critic_model, "critic"),
             map_model=config.map_model and model(config.map_model, "map"),
-            roles=[
-                replace(role, model=role.model and model(role.model, role.name), tools=tools(role.name, role.tools))
-                for role in config.roles
-            ],
+            roles=each_changed(
+                config.roles,
+                lambda role: replace(
+                    role, model=role.model and model(role.model, role.name), tools=tools(role.name, role.tools)
+                ),
+            ),
             tools=tools("", config.tools),
             intercept=self._tools.intercept,
             result_filter=config.result_filter and partial(self._tools.filtered, config.result_filter),

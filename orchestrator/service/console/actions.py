@@ -12,6 +12,7 @@ from planact.core.budget import Budget, ceilings
 from planact.core.data.json import JsonObject, digest
 from planact.core.data.typed_text import json_or_text
 from planact.core.errors import ConfigError, ConflictError
+from planact.core.journal import keys
 from planact.engine.job import Job
 from planact.engine.run.active_run import Launch
 from planact.planner.plan import record_of
@@ -131,5 +132,5 @@ def add_actions(routes: APIRouter, console: Console, overviews: Overviews) -> No
             raise HTTPException(403, "Only a member of staff may fork this run in that way.")
         orchestrator = await console.orchestrator_of(view.job)
         async with runtime_of(orchestrator).open() as host:
-            launch = await fork_launch(host, run.id, work.task.id, changes, None, form.run_id(who))
+            launch = await fork_launch(host, run.id, keys.task_of(work.scope) or "", changes, None, form.run_id(who))
         return await submit(orchestrator, replace(launch, budget=view.stored.budget), who)

@@ -11,6 +11,7 @@ from planact.core.journal.keys import WorkKind
 from planact.core.journal.rows import RequestRow
 from planact.core.journal.steps import Kind, Step
 from planact.engine.events.event import clip
+from planact.engine.run.batches import fan_out_of
 from planact.planner.plan import Plan
 from planact.planner.team import Roster
 from planact.service.console.argument_form import Field, fields_of
@@ -83,20 +84,21 @@ class Card:
 
     def _schema(self) -> JsonObject:
         """From the tool, or if this process lacks it, from what the model was shown."""
-        name, task = self.first.get("tool"), self.work.task
+        name, node = self.first.get("tool"), self.work.node
         with suppress(LookupError):
-            if task:
-                return self.roster.tool_for(task.model_copy(update={"tool": name})).parameters.schema
+            if node:
+                roster = self.roster.inside(node.place.teams)
+                return roster.tool_for(node.task.model_copy(update={"tool": name})).parameters.schema
         offered = (spec for step in Kind.MODEL.among(self.work.steps) for spec in step.data.get("tools", ()))
         return next((spec.get("parameters", {}) for spec in offered if spec["name"] == name), {})
 
 
 def cards_of(run: RunView, roster: Roster) -> list[Card]:
     groups: defaultdict[str, list[Step[RequestRow]]] = defaultdict(list)
-    for request in sorted(run.requests, key=lambda step: keys.in_order(step.key)):
-        node = run.at(request.scope).node
-        fan_out = node.parent if node and request.data["kind"] == "approval" else None
-        groups[fan_out.scope if fan_out else request.data["id"]].append(request)
+    for request in run.requests:
+        nodes = [run.at(scope).node for scope in (request.scope, *keys.teams_around(request.key))]
+        fan_outs = [node.parent.scope for node in nodes if node and node.parent and fan_out_of(request)]
+        groups[fan_outs[-1] if fan_outs else request.data["id"]].append(request)
     return [Card(name, group, run, roster) for name, group in groups.items()]
 
 

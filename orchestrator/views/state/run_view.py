@@ -20,18 +20,30 @@ from planact.engine.events.event import Event, owner_of
 from planact.engine.run.journal import History
 from planact.engine.run.result import Result, open_requests
 from planact.engine.run.stored_run import StoredRun
+from planact.engine.schedule.due_work import Work
 from planact.engine.schedule.graph import Node
-from planact.engine.schedule.scheduler import Scheduler, Work
+from planact.engine.schedule.scheduler import Scheduler
 from planact.stores.store import RunRecord
 from planact.views.state.plan_versions import Version
 from planact.views.state.work_view import WorkView
+
+
+class _NoOutcomes(History):
+    """With this for its record, a scheduler takes no step that it is not told of."""
+
+    def __init__(self, history: History) -> None:
+        super().__init__()
+        self._history = history
+
+    def begun(self, scope: str) -> int | None:
+        return self._history.begun(scope)
 
 
 class RunView:
     def __init__(self, stored: StoredRun) -> None:
         self.job, self.history, self.clock, self.usage = stored.job, History(), Clock(), Usage()
         self.stored = replace(stored, history=self.history)
-        self.scheduler = Scheduler(stored.job, lambda scope: None, stored.history.begun)
+        self.scheduler = Scheduler(stored.job, _NoOutcomes(stored.history))
         self.ended: dict[str, str] = {}
         """By task: how its latest attempt turned out. A fan-out is `gathered`, so that no failure counts twice."""
         self._by_scope: dict[str, WorkView] = {}
@@ -51,7 +63,7 @@ class RunView:
             self._take_in(step)
         for cached in ("result", "requests", "_waiting"):
             vars(self).pop(cached, None)
-        self._follow([step.scope for step in steps if step.kind is Kind.RESULT])
+        self._follow([step.scope for step in steps if step.kind in (Kind.START, Kind.RESULT)])
         for step in steps:  # the scheduler knows nothing of the answer that is written when the budget runs out
             if step.kind is Kind.START and keys.parse(step.key).kind is WorkKind.CLOSING:
                 self._place(step.scope, None, list(self._placed.values()))
@@ -71,7 +83,7 @@ class RunView:
 
     def known(self, scope: str) -> WorkView | None:
         """None if the run has no such work."""
-        nodes = self.scheduler.graph.nodes.values() if scope else ()
+        nodes = self.scheduler.owner_of(scope).graph.nodes.values() if scope else ()
         node = next((node for node in nodes if node.scope == scope), None)
         return self.of(node) if node else self._placed.get(scope)
 
@@ -99,6 +111,15 @@ class RunView:
         nodes = [node for node in self.scheduler.graph.nodes.values() if not node.parent]
         return {node.task.id: self.of(node) for node in sorted(nodes, key=lambda node: node.order)}
 
+    def plan_of_team(self, work: WorkView) -> tuple[dict[str, WorkView], list[WorkView]]:
+        """Like `planned` and `turns`, for a team's task."""
+        team = self.scheduler.team_of(work.scope)
+        tasks = {node.task.id: self.of(node) for node in team.graph.in_order() if not node.parent} if team else {}
+        return tasks, [turn for turn in work.teamwork if turn.node is None and turn.steps]
+
+    def team_around(self, scope: str) -> WorkView | None:
+        return next(map(self.at, keys.teams_around(scope)), None)
+
     @property
     def tally(self) -> Counter[str]:
         """How many tasks have each status. A fan-out counts as its items."""
@@ -107,7 +128,7 @@ class RunView:
     @property
     def turns(self) -> list[WorkView]:
         """The work of the coordinator and the critic on the run as a whole, in order."""
-        return [work for work in self._placed.values() if work.node is None and work.steps]
+        return [work for work in self._placed.values() if not keys.task_of(work.scope) and work.steps]
 
     @property
     def warnings(self) -> list[Step[NoteRow]]:
@@ -121,7 +142,7 @@ class RunView:
     @property
     def work(self) -> list[WorkView]:
         """All of it, each after those that it needs."""
-        tasks = self.tasks.values()  # first, as this places those that are not due yet
+        tasks = list(map(self.of, self.scheduler.graph.at_any_depth()))  # first, as this places those not yet due
         return list(dict.fromkeys([*self._placed.values(), *tasks]))
 
     @property
@@ -144,7 +165,7 @@ class RunView:
         """The answer that is being written: the coordinator's, the critic's, or without those a last task's."""
         for scope, due in self.scheduler.open_work.items():
             is_last = due.node and self.scheduler.last_tasks_answer and not due.node.dependents
-            if (due.node is None or is_last) and (text := self.at(scope).text):
+            if (due.node is None or is_last) and not keys.parse(scope).team and (text := self.at(scope).text):
                 return text
         return ""
 
@@ -171,7 +192,7 @@ class RunView:
         work.steps.append(step)
         if step.kind is Kind.RESULT:
             work.outcome = dict(self.history.outcome(work.scope) or {})
-            if work.kind == "task":
+            if work.kind == "task" and not keys.parse(work.scope).team:
                 self.ended[keys.task_of(work.scope) or ""] = "gathered" if work.items else work.status
         if self.clock.openings:  # what comes before that is a fork's inheritance
             work.end = max(work.end, self.clock(step.at))
@@ -183,18 +204,28 @@ class RunView:
                 if self._arriving.get(work) == (keys.request_of(step.key) if step.kind is Kind.ATTEMPT else step.key):
                     work.text = ""
 
-    def _follow(self, scopes_ended: list[str]) -> None:
+    def _follow(self, scopes: list[str]) -> None:
         """Take the scheduler as far as the recorded outcomes go."""
         scheduler = self.scheduler
-        ended = {scope: due for scope in scopes_ended if (due := scheduler.open_work.get(scope))}
+        ended: dict[str, Work] = {}
+
+        def move_on(due: Work) -> None:
+            team = scheduler.team_of(due.scope)
+            if not team and self.history.is_delegated(due.scope):
+                scheduler.delegate(due)
+            elif self.at(due.scope).outcome and (not team or team.ending):
+                ended[due.scope] = due
+
+        for due in filter(None, map(scheduler.open_work.get, scopes)):
+            move_on(due)
         while True:
             for scope, outcome in scheduler.derived[self._derived :]:
-                work = self._place_task(scheduler.graph.nodes[keys.task_of(scope) or ""])
+                work = self._place_task(scheduler.owner_of(scope).graph.nodes[keys.parse(scope).own_name])
                 work.outcome = work.outcome or dict(outcome)  # a skip may not be written down yet
             self._derived = len(scheduler.derived)
             while scheduler.has_ready:
-                if self._place_due(due := scheduler.take()).outcome:
-                    ended[due.scope] = due
+                self._place_due(due := scheduler.take())
+                move_on(due)
             if not ended:
                 if not scheduler.deliver(self.history.outcome(scheduler.next_message)):
                     return
@@ -202,7 +233,7 @@ class RunView:
                     self.at(scope).outcome = {"status": "skipped", "error": "Withdrawn when the user sent a message."}
                 continue
             scope, due = ended.popitem()
-            version = self._version() if due.node is None and scheduler.plans else None
+            version = self._version() if not keys.task_of(scope) and scheduler.plans else None
             attempts = {node: node.scope for node in (due.node, *due.others) if node}
             scheduler.finish(due, self.history.outcome(scope) or {"status": "skipped"})
             for later in (later for node in attempts if node.scope != attempts[node] for later in node.dependents):
@@ -212,21 +243,22 @@ class RunView:
 
     def _place_due(self, due: Work) -> WorkView:
         if due.node is None:
-            return self._place(due.scope, None, list(self._placed.values()))
+            team = self.team_around(due.scope)
+            return self._place(due.scope, None, [*team.needs, *team.teamwork] if team else list(self._placed.values()))
         if due.kind == "repair":
             return self._place(due.scope, due.node, [self.of(due.node)])
         return self._place_task(due.node)
 
     def _place_task(self, node: Node) -> WorkView:
         items = [self.of(child) for child in node.children or ()]
-        scopes = [(node.parent or node).source]
+        scopes, graph = [(node.parent or node).source], self.scheduler.owner_of(node.scope).graph
         for earlier in node.attempts[-1:]:
             scopes += [earlier, keys.repair_of(earlier)]
-        awaited = (other for own in (node, node.parent) if own for other in self.scheduler.graph.awaited(own))
-        needs = items or [self.at(other.scope) for other in awaited]
+        awaited = (other for own in (node, node.parent) if own for other in graph.awaited(own))
+        needs = items or [*(self.at(other.scope) for other in awaited), *self.at(node.scope).teamwork]
         work = self._place(node.scope, node, needs + [self._placed[s] for s in scopes if s in self._placed])
         work.items, work.source = items, scopes[0]
-        earlier_attempts = [self.at(scope) for scope in node.attempts if keys.task_of(scope) == node.task.id]
+        earlier_attempts = [self.at(scope) for scope in node.attempts if keys.task_of(scope) == node.name]
         work.failures = [(w, self.at(keys.repair_of(w.scope))) for w in earlier_attempts if w.status == "failed"]
         return work
 
@@ -234,6 +266,8 @@ class RunView:
         self._placed.pop(scope, None)
         work = self._placed[scope] = self.at(scope)
         work.node, work.task, work.needs = node, node.task if node else None, needs
+        if team := self.team_around(scope):
+            team.teamwork[work] = None
         return work
 
     def _standing(self, work: WorkView) -> str:
@@ -246,12 +280,13 @@ class RunView:
 
     @cached_property
     def _waiting(self) -> set[str]:
-        return {step.scope for step in self.requests}
+        return {scope for step in self.requests for scope in (step.scope, *keys.teams_around(step.key))}
 
     def _version(self) -> Version:
         graph, (source, adopted) = self.scheduler.graph, self.scheduler.plans[-1]
         told = {work for earlier in self._earlier_versions for work in earlier.repairs}
-        repairs = [work for work in self.worked if work.kind == "repair" and work.outcome and work not in told]
+        own = (work for work in self.worked if work.kind == "repair" and not keys.parse(work.scope).team)
+        repairs = [work for work in own if work.outcome and work not in told]
         revised_by = self.at(source) if self._earlier_versions else None
         version = Version(len(self.scheduler.plans), graph.plan(), self.planned, revised_by, repairs)
         if self._earlier_versions:

@@ -78,9 +78,8 @@ def sources_of(run: RunView, answer: str) -> dict[str, list[Step]]:
         value = _value(figure)
         for scale in (1, 100) if figure.endswith("%") else (1,):
             wanted[int(value.as_tuple().exponent), scale][value].append(figure)
-    retired = run.scheduler.graph.retired
     results = [s for s in run.history.of_kind(Kind.TOOL) if s.data["ok"] and s.data["tool"] not in _ECHOING_TOOLS]
-    for step in sorted(results, key=lambda step: step.scope in retired) if wanted else ():
+    for step in sorted(results, key=lambda step: run.scheduler.is_retired(step.scope)) if wanted else ():
         for number in set(_numbers(step.data["data"])):
             for (exponent, scale), figures in wanted.items():
                 rounded = (number * scale).quantize(Decimal(1).scaleb(exponent), context=_ROUNDING)

@@ -45,6 +45,8 @@ class WorkView:
     """Of a fan-out."""
     failures: Sequence[tuple["WorkView", "WorkView"]] = ()
     """Each earlier attempt that failed, with its repair."""
+    teamwork: dict["WorkView", None] = field(default_factory=dict)
+    """Of a team's task: the team's rounds, tasks and reviews, in the order in which they came."""
 
     @property
     def status(self) -> str:
@@ -79,7 +81,11 @@ class WorkView:
     def awaited(self) -> list["WorkView"]:
         """What it comes after, but for its own items and earlier attempts."""
         own = keys.task_of(self.scope)
-        return [] if self.items else [work for work in self.needs if keys.task_of(work.scope) != own]
+        return (
+            []
+            if self.items
+            else [work for work in self.needs if keys.task_of(work.scope) != own and work not in self.teamwork]
+        )
 
     @property
     def forecast(self) -> str:
@@ -99,7 +105,9 @@ class WorkView:
     @property
     def usage_with_items(self) -> Usage:
         attempts = (work for item in self.items for work in (item, *(w for pair in item.failures for w in pair)))
-        return sum((work.usage for work in attempts if work.usage.model_calls), self.usage)
+        inner = (work for work in self.teamwork if not (work.node and work.node.parent))
+        parts = (work.usage_with_items if work.teamwork or work.items else work.usage for work in (*attempts, *inner))
+        return sum((usage for usage in parts if usage.model_calls), self.usage)
 
     @property
     def doer(self) -> str:
@@ -137,6 +145,8 @@ class WorkView:
             return "its condition did not hold" if self.status == "skipped" else "reused"
         if self.outcome:
             return self.summary
+        if busy := [work for work in self.teamwork if work.steps and not work.outcome]:
+            return f"{busy[-1].title}: {busy[-1].activity}"
         if not self.steps:
             awaited = [other.task.id for other in self.needs if other.task and not other.outcome]
             return f"after {', '.join(awaited[:20])}" if awaited else "queued"

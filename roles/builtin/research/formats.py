@@ -140,6 +140,6 @@ def _shape_texts(shapes: Any) -> Iterator[str]:
         elif getattr(shape, "has_table", False):
             yield from (" | ".join(cell.text for cell in row.cells) for row in shape.table.rows)
         elif getattr(shape, "has_chart", False):
-            for plot, series in ((plot, series) for plot in shape.chart.plots for series in plot.series):
+            for plot, series in ((each, series) for each in shape.chart.plots for series in each.series):
                 points = zip(plot.categories, series.values, strict=False)
                 yield f"(chart) {series.name}: {'; '.join(f'{label} {value}' for label, value in points)}"

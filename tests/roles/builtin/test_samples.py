@@ -22,6 +22,8 @@ PLAN = {
 def scripted(request):
     """Every fact in these replies is copied from what the tools returned."""
     found = json.loads(request.results[0])["data"] if request.results else None
+    if "plan" in request.tools:
+        return json.dumps(PLAN)
     if "sql_query" in request.tools:
         return (
             "{} changed by {}.".format(*found["rows"][0])
@@ -32,7 +34,7 @@ def scripted(request):
         if not found:
             return completion(calls=[("search_documents", {"query": "why West fell"})])
         return f"{found[0]['text']} [source: {found[0]['source']}]"
-    return json.dumps(PLAN if "changed by" not in request.text else {"verdict": "accept", "answer": "The West."})
+    return json.dumps({"verdict": "accept", "answer": "The West."})
 
 
 def test_the_command_answers_from_the_sample_files(tmp_path):
