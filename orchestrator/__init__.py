@@ -1,7 +1,7 @@
 """planact: plan a job as a graph, run its tasks at once on specialists, check the work, and revise.
 
-The names in `__all__`, and those of `planact.roles`, `planact.testing`, `planact.types`, `planact.views` and
-`planact.service`, are the public interface. All else is internal.
+The names in `__all__`, and those of `planact.roles`, `planact.testing`, `planact.types`, `planact.views`,
+`planact.service` and `planact.service.mcp`, are the public interface. All else is internal.
 """
 
 import logging

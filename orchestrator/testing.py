@@ -114,11 +114,14 @@ def plans_in_text(script: Iterable[str]) -> bool:
 
 def place_in_script(script: Collection[str], request: ModelRequest) -> tuple[str, int]:
     """The name and the position under which a script holds a request's reply, or would."""
-    names = script_names(request.key)
-    if keys.parse(request.key).kind is WorkKind.PLAN and not keys.is_summary(request.key):
+    return name_in_script(script, request.key), 0 if keys.is_summary(request.key) else request.turn - 1
+
+
+def name_in_script(script: Collection[str], key: str) -> str:
+    names = script_names(key)
+    if keys.parse(key).kind is WorkKind.PLAN and not keys.is_summary(key):
         names = [name for name in names if name.endswith("coordinator") != plans_in_text(script)]
-    name = next((name for name in names if name in script), next(name for name in names if "@" not in name))
-    return name, 0 if keys.is_summary(request.key) else request.turn - 1
+    return next((name for name in names if name in script), next(name for name in names if "@" not in name))
 
 
 def script_names(key: str) -> list[str]:

@@ -8,8 +8,6 @@ from planact.core.journal.rows import Asked, DecisionRow, MessageRow, RequestKin
 from planact.core.journal.steps import Journal, Kind, Step, Steps
 from planact.core.stops import Waiting
 
-decision_key = keys.decision
-
 
 def ask_person(journal: Journal, key: str, kind: RequestKind, details: Asked) -> DecisionRow:
     """The decision on a request. Until there is one this raises Waiting, which frees the task's slot."""
@@ -24,12 +22,6 @@ def ask_person(journal: Journal, key: str, kind: RequestKind, details: Asked) ->
 def unread_message(journal: Steps) -> Step[MessageRow] | None:
     """The oldest that has not been delivered."""
     return next((step for step in journal.of_kind(Kind.MESSAGE) if not journal.get(keys.result(step.scope))), None)
-
-
-def stop_for_message(journal: Steps) -> None:
-    """Nothing more is begun until the coordinator has read what the user wrote."""
-    if unread_message(journal):
-        raise Waiting("The user has sent a message.")
 
 
 def ask_for_approval(

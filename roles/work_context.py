@@ -9,7 +9,9 @@ from planact.core.journal.rows import ModelRow, Sent
 from planact.core.journal.steps import Journal, Step
 from planact.core.llm.messages import ModelRequest
 from planact.core.llm.model import Model
+from planact.core.stops import Waiting
 from planact.core.workspace import View
+from planact.roles.human_requests import unread_message
 from planact.roles.tools.approvals import Approvals
 from planact.roles.tools.effects import SpokenFor
 
@@ -62,6 +64,13 @@ class RunContext:
     approvals: Approvals
     redacts: Callable[[], bool]
     """Whether a placeholder may stand where a value was."""
+    awaits_message: Callable[[str], bool]
+    """Whether a scenario's message comes before the step with this key."""
+
+    def stop_for_message(self, key: str) -> None:
+        """Nothing more is begun until the coordinator has read what the user wrote."""
+        if unread_message(self.journal) or self.awaits_message(key):
+            raise Waiting("The user has sent a message.")
 
 
 @dataclass(frozen=True)

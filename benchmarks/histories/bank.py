@@ -47,6 +47,9 @@ class Bank:
         self.approved = Counter()
         self.refused = set()
         self.tasks_seen = set()
+        self.open_deps = []
+        self.unread = False
+        """Whether a message to a stopped run has yet to reach the model."""
         self.model_calls = self.tokens = 0
         self._mishaps = dict(job.mishaps)
 
@@ -62,7 +65,10 @@ class Bank:
 
     async def called(self, context, *arguments):
         self.check(HIDDEN not in repr(arguments), f"{context.tool} got a placeholder: {arguments}")
-        seen = context.task.partition("[")[0] in self.tasks_seen
+        self.check(context.deps.run_id == context.run_id, f"{context.tool} got another run's deps")
+        self.check(context.deps in self.open_deps, f"{context.tool} got deps that had been released")
+        self.check(not self.unread, f"{context.tool} was called before the coordinator had read a message")
+        seen = context.task.rpartition(".")[2].partition("[")[0] in self.tasks_seen
         self.check(seen or not self.job.review_plan, f"task {context.task} ran, and was in no approved plan")
         await self.pause()
 

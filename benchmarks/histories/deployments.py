@@ -1,11 +1,13 @@
 """The versions of the team that a run may meet, all on one database, and the faults of that database."""
 
 import asyncio
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-from planact import Orchestrator, Redact, Role, StoreError, ToolContext, tool
+from benchmarks.histories.bank import Bank
+from benchmarks.histories.jobs import MESSAGE
+from planact import ConflictError, Orchestrator, Redact, Role, StoreError, Team, ToolContext, tool
 from planact.api.orchestrator import runtime_of
 from planact.stores import owners
 from planact.testing import FunctionModel
@@ -64,14 +66,26 @@ def clerk(name):
     return Role("clerk", "Pays people.", instructions=version.instructions, tools=tools)
 
 
-PLAIN, GATED = clerk("plain"), clerk("gated")  # by name, for scenario files
+def roles(name, with_team):
+    return [clerk(name), *[Team("payroll", "Pays people too.", roles=[clerk(name)])] * with_team]
+
+
+# By name, for scenario files.
+PLAIN, GATED = roles("plain", False), roles("gated", False)
+PLAIN_WITH_TEAM, GATED_WITH_TEAM = roles("plain", True), roles("gated", True)
+
+
+@dataclass(eq=False)
+class Deps:
+    bank: Bank
+    run_id: str
 
 
 @dataclass
 class Fault:
     kind: str
     """A `crash` of the process, a write that is `lost`, one that lands `unconfirmed`, an `outage` of all writes until
-    the run has stopped, a `cancel` from outside, or an `interrupt` of the caller."""
+    the run has stopped, a `cancel` or a `message` from outside, or an `interrupt` of the caller."""
     after: int
     """The number of steps that are still written."""
     run_id: str = ""
@@ -97,13 +111,30 @@ class Deployments:
         owners.POLL_SECONDS = self._poll
 
     async def get(self, name):
-        if name not in self._open:
+        if (key := (name, self.bank.job.has_team)) not in self._open:
             model = _Model(self)
             model.secrets = tuple(filter(None, [VERSIONS[name].key]))
-            orchestrator = Orchestrator(model, [clerk(name)], db=self.db, deps=self, redact=VERSIONS[name].redact)
-            self._open[name] = await self._stack.enter_async_context(orchestrator)
-            self._add_faults(orchestrator, await self.store(name))
-        return self._open[name]
+            setup = {"db": self.db, "deps_for": self._deps_for, "redact": VERSIONS[name].redact}
+            self._open[key] = await self._stack.enter_async_context(Orchestrator(model, roles(*key), **setup))
+            self._add_faults(self._open[key], await self.store(name))
+        return self._open[key]
+
+    async def send(self, orchestrator, run_id):
+        """True if it was taken. With several lists, the model could not tell which one the message means."""
+        with suppress(ConflictError):
+            if len(self.bank.job.lists) == 1 and self.bank.job.planner != "calls":
+                await orchestrator.send(run_id, MESSAGE)
+                return True
+        return False
+
+    @asynccontextmanager
+    async def _deps_for(self, run):
+        deps = Deps(self.bank, run.run_id)
+        deps.bank.open_deps.append(deps)
+        try:
+            yield deps
+        finally:
+            deps.bank.open_deps.remove(deps)
 
     async def store(self, name):
         async with runtime_of(await self.get(name)).open() as runtime:
@@ -133,7 +164,9 @@ class Deployments:
                 stored = await insert(kept) if kept else {}
                 await store.disown(fault.run_id)
                 return stored
-            if fault.kind == "cancel":
+            if fault.kind == "message":
+                self.pending.append(asyncio.create_task(self.send(orchestrator, fault.run_id)))
+            elif fault.kind == "cancel":
                 self.pending.append(asyncio.create_task(orchestrator.cancel(fault.run_id)))
             elif fault.kind == "interrupt":
                 fault.caller.cancel()
@@ -156,6 +189,7 @@ class _Model(FunctionModel):
     async def complete(self, request):
         bank = self._deployments.bank
         bank.model_calls += 1
+        bank.unread &= not any(MESSAGE in message.content for message in request.messages)
         await bank.pause()
         read = sum(len(message.content) for message in request.messages) // 5
         reply = replace(await super().complete(request), input_tokens=read, output_tokens=10)

@@ -11,6 +11,7 @@ from planact import Condition, Plan, Task
 from planact.testing import accept, call, plan, revise
 
 OPEN = Condition(ref="staff.open", op="contains", value="today")
+MESSAGE = "Start again."
 
 
 def _direct(name, payee, **fields):
@@ -36,6 +37,8 @@ SHAPES = {
         Task(id=f"{name}_rows", sql="SELECT value AS name FROM staff, json_each(staff.payees)", after=["staff"]),
         _direct(name, "${item.name}", for_each=f"{name}_rows"),
     ],
+    "team each": lambda name, n: [Task(id=name, role="payroll", instruction="Pay.", for_each="staff.payees")],
+    "one team": lambda name, n: [Task(id=name, role="payroll", instruction="Pay them all.", after=["staff"])],
     "task each": lambda name, n: [_direct(f"{name}{i}", f"${{staff.payees[{i}]}}") for i in range(n)],
 }
 
@@ -59,6 +62,10 @@ class Job:
     review_plan: bool
     seed: int
 
+    @property
+    def has_team(self):
+        return self.planner != "calls" and any("team" in shape for _, shape in self.shapes[: len(self.lists)])
+
     def plan(self, version=0, lister="list_payees"):
         name, shape = self.shapes[version]
         tasks = [Task(id="staff", tool=lister, arguments={"version": version})]
@@ -68,6 +75,10 @@ class Job:
 
     def reply(self, request):
         unit, _, number = request.key.split("/turn/")[0].replace("@", "/").rpartition("/")
+        if "." in number:
+            return self._lead_team(request) if unit == "plan" else {"verdict": "give_up", "assessment": "Unpaid."}
+        if unit == "plan" and any(MESSAGE in message.content for message in request.messages):
+            return self._start_again(request)
         if unit == "plan" and self.planner != "text":
             return self._round(request) if self.planner == "rounds" else _calls(request)
         if unit == "plan":  # the second draft is for a team that has lost a tool of the first
@@ -90,6 +101,19 @@ class Job:
         tasks = self.plan(version).tasks
         before = {task.id for task in self.plan(version - 1).tasks} if version else set()
         return plan(*tasks, remove=sorted(before - {task.id for task in tasks}))
+
+    def _start_again(self, request):
+        if request.messages[-1].role != "tool" and MESSAGE in request.messages[-1].content:
+            return plan(*self.plan().tasks)
+        return "Done." if [result["ok"] for result in _results(request)][-1:] == [True] else "PARTIAL: it was refused."
+
+    def _lead_team(self, request):
+        if request.turn > 1:
+            return "FAILED: no"
+        whom = {"for_each": "inputs.staff.payees"} if "Pay them all." in request.messages[1].content else {}
+        arguments = {"name": "${item}" if whom else "${inputs.item}", "cents": CENTS}
+        stumbles = self.stumbles and "~" not in request.key
+        return plan(Task(id="paid", tool="pay", arguments=arguments, **whom), answer=None if stumbles else "${paid}")
 
     def _revision(self, version, request):
         shown = re.findall(r'^(wages\w*|rest\w*|other): \{"', request.messages[1].content, re.MULTILINE)

@@ -27,10 +27,11 @@ _MOST_RESUMES = 40
 
 versions = st.sampled_from(list(VERSIONS))
 faults = st.none() | st.tuples(
-    st.sampled_from(["crash", "crash", "lost", "unconfirmed", "outage", "interrupt", "cancel"]), st.integers(0, 24)
+    st.sampled_from(["crash", "crash", "lost", "unconfirmed", "outage", "interrupt", "cancel", "message"]),
+    st.integers(0, 24),
 )
 budgets = st.none() | st.none() | st.builds(Budget, model_calls=st.integers(1, 8)) | st.just(Budget(tokens=5_000))
-choices = st.lists(st.sampled_from(["approve", "approve", "deny", "edit", "leave"]), min_size=1, max_size=3)
+choices = st.lists(st.sampled_from(["approve", "approve", "deny", "edit", "leave", "batch"]), min_size=1, max_size=3)
 
 
 class History(RuleBasedStateMachine):
@@ -68,11 +69,21 @@ class History(RuleBasedStateMachine):
         self.deploy(version)
         self.resume(restart=restart, fault=fault)
 
+    @rule(version=st.none() | versions, fault=faults)
+    def send_a_message(self, version, fault):
+        if self.deployments.run(self.deployments.send(self.orchestrator, self.run_id)):
+            self.bank.unread = True
+            self.counts["messages"] += 1
+            assert not self.deployments.run(self.orchestrator.result(self.run_id)).pending
+            self.deploy(version)
+            self.resume(fault=fault)
+            self.result = self.deployments.run(self.orchestrator.result(self.run_id))
+
     @rule(task=st.integers(0, 3), list_=st.none() | st.integers(0, 2), version=st.none() | versions, fault=faults)
     def fork(self, task, list_, version, fault):
         """The source is not carried on, so the ledger is that of one line of runs."""
-        tasks = list(self.result.tasks)
-        if not (lister := _lister(self.result)):
+        tasks = [name for name in self.result.tasks if "." not in name and not self._is_withdrawn(name)]
+        if not (lister := _lister(self.result)) or self.bank.unread:
             return
         self.deploy(version)
         change = {} if list_ is None else {"arguments": {"version": list_ % len(self.job.lists)}}
@@ -87,14 +98,24 @@ class History(RuleBasedStateMachine):
 
     # How it happens.
 
+    def _is_withdrawn(self, name):
+        return "Withdrawn" in (self.result.tasks[name].error or "")
+
     def deploy(self, version):
         if version not in (None, self.version):
             self.version, self.undisturbed = version, False
             self.counts["deploys"] += self.result.status not in FINAL
 
     def decide(self, choices):
-        for request, choice in zip(self.result.pending, cycle(choices)):
-            if choice != "leave":
+        pending = self.result.pending
+        if choices[0] == "batch" and (batch := [r for r in pending if r.batch and r.batch == pending[0].batch]):
+            self.counts["decisions: batch"] += 1
+            for request in batch[1:]:
+                self._note_approval(request, "approve")
+            self.deployments.run(self.orchestrator.approve(self.run_id, batch[0].batch, leave_out=[batch[0].id]))
+            return
+        for request, choice in zip(pending, cycle(choices)):
+            if choice not in ("leave", "batch"):
                 self.counts[f"decisions: {request.kind}"] += 1
                 self.deployments.run(self._decide(self.orchestrator, request, choice))
 
@@ -103,21 +124,29 @@ class History(RuleBasedStateMachine):
         bank, shown, edit = self.bank, request.arguments, None
         if request.kind == "plan":
             bank.tasks_seen |= {task["id"] for task in shown["tasks"] if choice != "deny"}
-        elif request.kind == "unknown_outcome" or "again?" in request.message:
+        elif choice == "edit" and request.kind == "unknown_outcome":
             self.undisturbed = False
-            if choice == "edit" and request.kind == "unknown_outcome":
-                bank.vouched[shown["name"]] += 1
-                return await orchestrator.answer(self.run_id, request.id, "paid")
-            bank.repeats[shown["name"]] += choice != "deny"
+            bank.vouched[shown["name"]] += 1
+            return await orchestrator.answer(self.run_id, request.id, "paid")
         else:
-            edit = shown | {"cents": CENTS // 2} if choice == "edit" else None
-            if choice != "approve":
-                bank.refused.add(shown["name"])
-            if choice != "deny":
-                bank.approved[shown["name"], (edit or shown)["cents"], shown.get("currency")] += 1
+            edit = self._note_approval(request, choice)
         if choice == "deny":
             return await orchestrator.deny(self.run_id, request.id, "no")
         return await orchestrator.approve(self.run_id, request.id, edit)
+
+    def _note_approval(self, request, choice):
+        """Returns the edit, if there is one."""
+        bank, shown = self.bank, request.arguments
+        if request.kind == "unknown_outcome" or "again?" in request.message:
+            self.undisturbed = False
+            bank.repeats[shown["name"]] += choice != "deny"
+            return None
+        edit = shown | {"cents": CENTS // 2} if choice == "edit" else None
+        if choice != "approve":
+            bank.refused.add(shown["name"])
+        if choice != "deny":
+            bank.approved[shown["name"], (edit or shown)["cents"], shown.get("currency")] += 1
+        return edit
 
     def resume(self, *, restart=False, fault=None):
         budget = self.budget
@@ -143,7 +172,8 @@ class History(RuleBasedStateMachine):
         finally:
             self.deployments.fault = None
         while self.deployments.pending:
-            assert (await self.deployments.pending.pop()).status in FINAL
+            ended = await self.deployments.pending.pop()
+            assert fault.kind == "message" or ended.status in FINAL
         struck = fault and fault.struck
         if struck:
             self.undisturbed = False
@@ -157,6 +187,7 @@ class History(RuleBasedStateMachine):
         if not struck:
             assert live.pending or live.status != "waiting"
             assert _standing(stored) == _standing(live), (stored.reason, live.reason)
+        assert not self.bank.open_deps, "the deps of a run that has stopped were not released"
         self.check_finished_tasks(stored)
         self.result = stored
 
@@ -183,7 +214,7 @@ class History(RuleBasedStateMachine):
             assert unpaid.total() <= self.bank.vouched[HIDDEN], f"it succeeded without paying {unpaid}"
 
     def check_finished_tasks(self, result):
-        now = {name for name, task in result.tasks.items() if task.status == "succeeded"}
+        now = {name for name, task in result.tasks.items() if task.status == "succeeded" and "." not in name}
         assert self.finished.get(result.revisions, set()) <= now
         assert result.revisions >= max(self.finished, default=0)
         self.finished[result.revisions] = now
@@ -204,7 +235,7 @@ class History(RuleBasedStateMachine):
     async def check_replay(self):
         stored = await StoredRun.load(await self.deployments.store(self.version), self.run_id)
         with tempfile.TemporaryDirectory() as folder:
-            role = f"benchmarks.histories.deployments:{self.version.upper()}"
+            role = f"benchmarks.histories.deployments:{self.version.upper()}{'_WITH_TEAM' * self.job.has_team}"
             capture(stored, {"roles": [role]}, path := Path(folder, "run.yaml"))
             verdict = await judge(Trial(load(path)[0], seed=self.job.seed + 1))
         assert verdict.passed, verdict.explanation()
@@ -217,7 +248,9 @@ class History(RuleBasedStateMachine):
         if self.undisturbed and self.version in ("plain", "gated") and not self.budget:
             self.deployments.run(self.check_replay())
         self.counts.update(["histories", f"ended: {self.result.status}"])
-        self.counts.update(payments=self.bank.paid.total(), revisions=self.result.revisions)
+        self.counts.update(
+            payments=self.bank.paid.total(), revisions=self.result.revisions, teams=self.job.has_team + 0
+        )
 
 
 def _lister(result):

@@ -26,6 +26,7 @@ JOB = "run/job"
 RECALL = "run/recall"
 FORK = "run/fork"
 CANCEL = "run/cancel"
+END = "run/end"
 DRIVER = "run/driver"
 """The scope that a worker claims in order to drive a run."""
 
@@ -157,7 +158,7 @@ def opened(epoch: int) -> str:
 
 
 def ended(epoch: int) -> str:
-    return f"run/end/{epoch}"
+    return f"{END}/{epoch}"
 
 
 def epoch_of(open_or_end: str) -> int:

@@ -1,7 +1,7 @@
 """An Orchestrator's configuration, and the checks that it gets at start-up."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -45,6 +45,8 @@ class Config:
     listeners: Sequence[ListenerQueue] = ()
     temporal: Temporal | None = None
     intercept: Intercept | None = None
+    awaits_message: Callable[[str], bool] = lambda key: False
+    """For scenarios: whether the run stops for a message before this step. `keys.END` stands for its end."""
     waiting_runs: WaitingRuns = field(default_factory=WaitingRuns)
     invoker: Invoker = field(init=False)
 

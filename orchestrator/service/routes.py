@@ -14,7 +14,7 @@ from planact.api.background.defaults import MAX_BODY, RATE
 from planact.api.orchestrator import Orchestrator
 from planact.api.run_options import RunOptions
 from planact.core.data.json import digest
-from planact.core.errors import ConfigError, ConflictError
+from planact.core.errors import ConfigError, ConflictError, require
 from planact.engine.events.event import Event
 from planact.engine.run.result import Status
 from planact.planner.plan import Plan
@@ -47,6 +47,7 @@ def router(
     review_plan: bool = False,
     questions: bool = False,
     console: bool = False,
+    ag_ui: bool = False,
     max_body: int = MAX_BODY,
     requests_per_minute: int = RATE,
 ) -> APIRouter:
@@ -60,6 +61,7 @@ def router(
             decide every caller's requests, and callers only answer questions. Without it, callers decide their own.
         restricted: Show callers only a run's answer, progress and files: no prompt, argument or tool's result.
         console: Also serve the pages of the console, under `/console/`.
+        ag_ui: Also take chat front ends that speak AG-UI, at `/ag-ui`.
         max_body: In bytes. Uploaded files count, at four bytes for every three.
         requests_per_minute: For each caller. Only POST requests and reports count.
     """
@@ -210,6 +212,11 @@ def router(
         return HTMLResponse(await orchestrator.report(run.id), headers=_REPORT_HEADERS)
 
     add_file_routes(routes, orchestrator, access)
+    if ag_ui:
+        require("ag_ui", "service", "AG-UI")
+        from planact.service.ag_ui.route import add_ag_ui_route
+
+        add_ag_ui_route(routes, orchestrator, options, runs, access)
     if console:
         from planact.service.console.context import Console
         from planact.service.console.routes import console_routes

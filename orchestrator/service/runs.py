@@ -104,7 +104,7 @@ class Runs:
 
     async def decide(self, run_id: str, who: Viewer, decision: bodies.Decision) -> None:
         try:
-            await self._record(run_id, who, decision)
+            await self.record(run_id, who, decision)
         except ConflictError:
             # Perhaps a retry, of a request whose server died between recording the decision and acting on it.
             if not (result := await self._orchestrator.result(run_id)).pending and result.status is Status.WAITING:
@@ -116,7 +116,8 @@ class Runs:
         await self._orchestrator.send(run.id, text, by=who.name, message_id=message_id)
         await self._orchestrator.resubmit(run.id)
 
-    async def _record(self, run_id: str, who: Viewer, decision: bodies.Decision) -> None:
+    async def record(self, run_id: str, who: Viewer, decision: bodies.Decision) -> None:
+        """A decision, without carrying the run on."""
         orchestrator, request_id = self._orchestrator, decision.request_id
         edits = isinstance(decision, bodies.Approval) and decision.arguments is not None
         kind = await self._kind_of(run_id, request_id) if edits or not who.may_approve else None

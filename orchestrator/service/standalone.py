@@ -9,7 +9,7 @@ import os
 import re
 import socket
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -23,7 +23,7 @@ from planact.api.background.defaults import RATE
 from planact.api.orchestrator import Orchestrator
 from planact.api.run_options import RunOptions
 from planact.core.data.files import MAX_BYTES
-from planact.core.errors import ConfigError
+from planact.core.errors import ConfigError, require
 from planact.service.access import Access
 from planact.service.console.context import Console, Local
 from planact.service.console.routes import console_routes, to_console
@@ -96,6 +96,19 @@ def application(orchestrator: Orchestrator, token: str | None, **options: Any) -
         return CALLER  # the guard has checked the token; this puts it in the OpenAPI description
 
     return _guarded(router(orchestrator, caller=anyone if token is None else bearer, **options), token)
+
+
+def mcp_route(app: FastAPI, orchestrator: Orchestrator, *, questions: bool) -> AbstractAsyncContextManager[None]:
+    """Adds `/mcp`, which answers while the block that it returns is open."""
+    require("mcp", "mcp", "`--mcp`")
+    from mcp.server.transport_security import TransportSecuritySettings
+
+    from planact.service.mcp import as_mcp_server
+
+    server = as_mcp_server(orchestrator, caller=CALLER, questions=questions)
+    guarded_already = TransportSecuritySettings(enable_dns_rebinding_protection=False)
+    app.router.routes += server.streamable_http_app(transport_security=guarded_already).routes
+    return server.session_manager.run()
 
 
 def console_application(

@@ -19,7 +19,6 @@ from planact.core.llm.serialization import message_from, reply_from, spec_from, 
 from planact.core.stops import Interrupted
 from planact.roles.agent.compaction import compact
 from planact.roles.agent.prepared_role import is_planacts_change
-from planact.roles.human_requests import stop_for_message
 from planact.roles.work_context import Failure, WorkContext
 
 _COMPACT_AT = 0.85  # of the room, so that a failed summary can still leave the history as it is
@@ -102,8 +101,8 @@ class Conversation:
     async def _ask(self, build: Callable[[Sequence[Message]], ModelRequest]) -> Step[ModelRow]:
         overflows = 0
         while True:
-            stop_for_message(self._unit.journal)
             request = build(self._messages + self._unsent)
+            self._unit.run.stop_for_message(request.key)
             size = sum(entry.tokens for entry in request.messages) + sum(spec.tokens for spec in request.tools)
             if size > self._room() * _COMPACT_AT:
                 await self._compact(request, size, overflows)

@@ -13,7 +13,6 @@ from planact.roles.tools.identity import CallIndex, Identity
 
 _SHOWN = ("task", "tool", "arguments", "status", "result")
 _OTHERS_SHOWN = 30
-unmade_key = keys.unmade
 
 
 class SpokenFor(Protocol):

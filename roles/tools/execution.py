@@ -19,7 +19,7 @@ from planact.core.llm.tokens import fits, preview
 from planact.core.redaction import has_placeholder
 from planact.core.stops import Halt
 from planact.core.workspace import Workspace
-from planact.roles.human_requests import ask_person, stop_for_message
+from planact.roles.human_requests import ask_person
 from planact.roles.tools.context import ToolContext
 from planact.roles.tools.delivery import doubt_in
 from planact.roles.tools.effects import StandIn
@@ -140,7 +140,7 @@ class _Execution:
             if self._journal.get(key) is None:
                 if tool.effect != "read":
                     await self._journal.read_messages()
-                stop_for_message(self._journal)
+                self._unit.run.stop_for_message(keys.call_of(key))
                 self._journal.append(key, Kind.CALL, intent)
             try:
                 await self._journal.commit()

@@ -11,4 +11,5 @@ def test_random_histories_break_no_guarantee(tmp_path, monkeypatch):
 
     counts = explore(tmp_path / "runs.db", HISTORIES)
     met = ["payments", "revisions", "forks", "deploys", "replays", "faults: crash", "decisions: unknown_outcome"]
+    met += ["teams", "messages", "decisions: batch"]
     assert [name for name in met if not counts[name]] == []

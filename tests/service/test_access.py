@@ -2,10 +2,12 @@
 
 import pytest
 
-from planact import ConfigError, Orchestrator
+from planact import ConfigError, Orchestrator, Plan
 from planact.service import router
 from support.jobs import direct, plan
 from support.serving import Desk, mounted, read_events, staff, user
+from support.shop import Shop
+from support.wide import each_square, squares
 
 BOB, DANA = {"X-User": "bob"}, {"X-User": "", "X-Staff": "dana"}
 
@@ -89,3 +91,28 @@ async def test_a_restricted_caller_sees_no_argument_result_or_prompt(desk):
 def test_a_restricted_router_needs_someone_else_to_approve():
     with pytest.raises(ConfigError, match="give an `approver`"):
         router(Orchestrator(), caller=user, restricted=True)
+
+
+async def test_a_message_changes_only_ones_own_unfinished_run_and_a_retry_is_harmless():
+    shop = Shop()
+    async with mounted(shop.orchestrator) as client:
+        run = (await client.post("/runs?wait=true", json={"goal": "refund 50"})).json()
+        path, text = f"/runs/{run['run_id']}/messages?wait=true", {"text": "credit 20"}
+        assert (await client.post(path, json=text, headers={"X-User": "bob"})).status_code == 404
+        assert (await client.post(path, json={"text": "x" * 20_001})).status_code == 422
+        for _ in range(2):
+            done = await client.post(path, json=text, headers={"Idempotency-Key": "once"})
+            assert (done.json()["output"], shop.paid) == ("Done: credited 20", [20])
+        assert (await client.post(path, json=text)).status_code == 409
+
+
+async def test_staff_decide_a_batch_but_for_some():
+    calls = []
+    orchestrator = Orchestrator(tools=[squares(calls, effect="write", approval=True)])
+    async with mounted(orchestrator, approver=staff, plan=Plan(tasks=[each_square()]), reflect=False) as client:
+        run = (await client.post("/runs?wait=true", json={"goal": "Go.", "inputs": {"numbers": [1, 2, 3]}})).json()
+        path = f"/runs/{run['run_id']}/decisions?wait=true"
+        decision = {"request_id": run["pending"][0]["batch"], "choice": "approve", "leave_out": ["squares[1]"]}
+        assert (await client.post(path, json=decision)).status_code == 403
+        left = (await client.post(path, json=decision, headers={"X-Staff": "dana"})).json()
+    assert (sorted(calls), [request["task"] for request in left["pending"]]) == ([1, 3], ["squares[1]"])

@@ -51,7 +51,7 @@ async def test_a_caller_sees_only_their_own_runs_and_of_those_only_what_the_rout
             assert ("Pay me." in own, "SECRET" in own, "Pay me." in other) == (True, False, False), path
         for path in ("report", "scenario", "table.csv"):
             assert [(await client.get(f"console/{run}/{path}", headers=w)).status_code for w in ({}, BOB)] == [403, 404]
-        for action in ("decision", "cancel", "resume", "fork", "follow-up"):
+        for action in ("decision", "cancel", "resume", "fork", "follow-up", "message"):
             assert (await post(client, f"{run}/{action}", BOB, choice="approve", **request)).status_code == 404
         for action in ("decision", "fork"):
             assert (await post(client, f"{run}/{action}", choice="approve", **request)).status_code == 403

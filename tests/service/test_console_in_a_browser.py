@@ -350,3 +350,22 @@ async def test_runs_are_searched_filtered_and_cancelled(shop, visit):
     await has_status(page, "cancelled")
     await page.goto(f"{shop.address}runs/nothing")
     await expect(page.locator("h1")).to_have_text("There is no such run")
+
+
+async def test_a_message_withdraws_a_request_and_a_follow_up_knows_the_run(shop, visit):
+    shop.expect({"coordinator": [call("pay", cents=50), "Nothing was paid."]})
+    page = await visit()
+    await start(page, "Pay me.")
+    await expect(page.get_by_role("button", name="Approve")).to_be_visible()
+    await page.get_by_label("Message").fill("Never mind.")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#answer")).to_contain_text("Nothing was paid.")
+    await expect(page.locator(".message")).to_contain_text("Never mind.")
+    assert shop.paid == []
+
+    shop.expect({"coordinator": ["You changed your mind."]})
+    await page.get_by_label("Follow-up").fill("Why not?")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#answer")).to_contain_text("You changed your mind.")
+    await expect(page.locator("#earlier")).to_contain_text("Pay me.")
+    assert "Nothing was paid." in said(shop.requests[0])

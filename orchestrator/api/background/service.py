@@ -29,6 +29,7 @@ from planact.core.errors import (
     StoreError,
 )
 from planact.core.journal.status import FINAL_STATUSES
+from planact.core.journal.steps import Kind
 from planact.core.offload import sized
 from planact.engine.job import Job
 from planact.engine.run.active_run import ActiveRun, Launch, expect_portable
@@ -78,7 +79,7 @@ class Background:
     async def resubmit(self, launch: Launch) -> None:
         store = self._host.engine.store
         record = await store.record(launch.run_id)
-        while record.status != "running" and self._host.driving(launch.run_id):  # about to be taken up, or put down
+        while record.status != "running" and self._host.driving(launch.run_id):  # it is about to begin, or to stop
             await asyncio.sleep(0.01)
             record = await store.record(launch.run_id)
         changes = launch.budget is not None or launch.restart
@@ -93,6 +94,12 @@ class Background:
             await self._launch(launch).accepted()
         else:
             await store.leave(record)
+
+    async def has_news(self, run_id: str) -> bool:
+        """Whether a decision or a message has come since the run last stopped."""
+        store = self._host.engine.store
+        number = (await store.record(run_id)).number
+        return bool(await store.steps_of_kind(number, [Kind.DECISION, Kind.MESSAGE], since=[Kind.END]))
 
     async def record(self, run_id: str) -> RunRecord:
         """How a run stands. One that is due to be picked up is, so that nobody takes it for interrupted."""

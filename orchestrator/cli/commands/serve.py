@@ -1,9 +1,10 @@
-"""The `serve` command."""
+"""The commands that take jobs from other programs: `serve` and `mcp`."""
 
 import os
 import signal
+import sys
 from collections.abc import Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext, redirect_stdout, suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -23,16 +24,22 @@ if TYPE_CHECKING:
 
 PortOption = Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free one.")]
 HostOption = Annotated[str, typer.Option(help="Anything but loopback needs PLANACT_TOKEN.")]
+AppArgument = Annotated[str, typer.Argument(metavar="MODULE:ATTRIBUTE", help="An Orchestrator, or a list of roles.")]
+QuestionsOption = Annotated[bool, typer.Option("--questions", help="Let agents ask the caller.")]
+
+_MCP_DRAIN_SECONDS = 1  # a client kills a server that is slow to go
 
 
 def serve(
-    app: Annotated[str, typer.Argument(metavar="MODULE:ATTRIBUTE", help="An Orchestrator, or a list of roles.")],
+    app: AppArgument,
     port: PortOption = 8000,
     host: HostOption = "127.0.0.1",
     db: DbOption = None,
     model: ModelOption = None,
-    memory: Annotated[bool, typer.Option("--memory", help="Let runs build on earlier ones, and converse.")] = False,
-    questions: Annotated[bool, typer.Option("--questions", help="Let agents ask the caller.")] = False,
+    memory: Annotated[bool, typer.Option("--memory", help="Let runs build on earlier ones.")] = False,
+    questions: QuestionsOption = False,
+    ag_ui: Annotated[bool, typer.Option("--ag-ui", help="Also take chat front ends, at /ag-ui.")] = False,
+    mcp: Annotated[bool, typer.Option("--mcp", help="Also be an MCP server, at /mcp.")] = False,
     active: Annotated[int, typer.Option(min=1, help="Runs driven at once.")] = defaults.ACTIVE,
     queued: Annotated[int, typer.Option(min=0, help="Runs that may wait.")] = defaults.QUEUED,
     drain: Annotated[float, typer.Option(min=0, help="Seconds to finish runs at shutdown.")] = defaults.DRAIN_SECONDS,
@@ -46,7 +53,7 @@ def serve(
         require_service("serve")
         from planact.cli.team_flags import TeamFlags
         from planact.service.runs import Runs
-        from planact.service.standalone import application, bind
+        from planact.service.standalone import application, bind, mcp_route
 
         def announce(address: str) -> None:
             say(f"Serving on {address}")
@@ -61,11 +68,44 @@ def serve(
                 requests_per_minute=requests_per_minute,
                 questions=questions,
                 console=True,
+                ag_ui=ag_ui,
             )
+            beside = mcp_route(routes, orchestrator, questions=questions) if mcp else None
             async with orchestrator, Runs(orchestrator, {}).opened():
                 return await serve_until_stopped(
-                    orchestrator, routes, listener, announce, drain, active=active, queued=queued, service=service
+                    orchestrator,
+                    routes,
+                    listener,
+                    announce,
+                    drain,
+                    beside,
+                    active=active,
+                    queued=queued,
+                    service=service,
                 )
+
+    execute(command())
+
+
+def mcp(
+    app: AppArgument,
+    db: DbOption = None,
+    model: ModelOption = None,
+    questions: QuestionsOption = False,
+    ask_user: Annotated[bool, typer.Option(help="Put approvals to the client's user, if the client can.")] = True,
+) -> None:
+    """Be an MCP server on stdio, so that an assistant can hand the team a job. For HTTP, use `serve --mcp`."""
+
+    async def command() -> None:
+        require("mcp", "mcp", "`planact mcp`")
+        from planact.cli.team_flags import TeamFlags
+        from planact.service.mcp import as_mcp_server
+
+        with redirect_stdout(sys.stderr):  # stdout is the protocol's
+            orchestrator = TeamFlags(roles=[app], model=model).orchestrator(db)
+        server = as_mcp_server(orchestrator, ask_user=ask_user, questions=questions)
+        async with orchestrator.serving(drain=_MCP_DRAIN_SECONDS, service=f"mcp {app}"):
+            await server.run_stdio_async()
 
     execute(command())
 
@@ -85,12 +125,14 @@ async def serve_until_stopped(
     listener: "socket.socket",
     announce: Callable[[str], None],
     drain: float,
+    beside: AbstractAsyncContextManager[object] | None = None,
     **serving: Any,
 ) -> Exit:
     from planact.service.standalone import listening
 
     # The server outlasts the drain, so that clients can still collect their results.
     async with AsyncExitStack() as server, orchestrator.serving(drain=drain, **serving):
+        await server.enter_async_context(beside or nullcontext())
         await server.enter_async_context(listening(app, listener))
         host, port = listener.getsockname()[:2]
         stopped = _first_signal()

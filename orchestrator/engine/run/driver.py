@@ -189,6 +189,8 @@ class Driver:
         try:
             if not self._fan_outs.admits(work):
                 return
+            if self._engine.config.awaits_message(keys.start(work.scope)):
+                raise Waiting
             if self._executor.delegates(work):
                 self._delegated[work] = began
                 self._scheduler.delegate(work)
@@ -256,7 +258,8 @@ class Driver:
     async def _ending(self) -> Ending:
         scheduler, job = self._scheduler, self._scheduler.job
         self._record_derived()
-        if scheduler.ending and not unread_message(self._journal):
+        has_message = unread_message(self._journal) or self._engine.config.awaits_message(keys.END)
+        if scheduler.ending and not has_message:
             return await self._checked(scheduler.ending) if scheduler.last_tasks_answer else scheduler.ending
         closing = closing_work(scheduler)
         partial = self._journal.outcome(closing.scope) if closing else None
@@ -269,7 +272,7 @@ class Driver:
             return Ending("cancelled", f"The run was cancelled.{doubt}", output)
         if self._halt:
             return Ending(self._halt.status, str(self._halt), output)
-        if not (self._parked or unread_message(self._journal)):
+        if not (self._parked or has_message):
             return Ending("interrupted", "A task was cancelled from outside the run. Resume it.", output)
         return Ending("waiting", "A person's decision is needed.", output)
 

@@ -15,7 +15,6 @@ from planact.core.stops import Interrupted
 from planact.stores.group_commit import Batch, Lease, PendingStep
 from planact.stores.store import Store
 
-CANCEL_KEY = keys.CANCEL
 _R = TypeVar("_R", bound=Mapping[str, object])
 
 
@@ -82,9 +81,6 @@ class History:
         self._by_kind[step.kind].append(step)
         if "files" in step.data:
             self.with_files.append(step)
-
-
-result_key = keys.result
 
 
 class RunJournal(History):

@@ -54,6 +54,7 @@ class Environment:
             result_filter=self.config.result_filter,
             questions=self.job.questions,
             approvals=Approvals(journal),
+            awaits_message=self.config.awaits_message,
             redacts=lambda: journal.redacted or self._began_with_placeholders,
         )
         self._effects = lru_cache(maxsize=4)(lambda scopes: EarlierEffects(journal, set(journal.with_teamwork(scopes))))

@@ -3,7 +3,7 @@
 import json
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from planact.core.data.json import Json, JsonObject
 from planact.core.journal.rows import RequestKind
@@ -120,6 +120,22 @@ class Decision(FileSection):
         return self
 
 
+class MessageSpec(FileSection):
+    """What the user writes to the run. It is sent when the run first waits for a person, or else is about to end."""
+
+    shorthand = ("text",)
+
+    text: Text
+    during: Several[Text] = Field(default_factory=list)
+    """Names as in `replies`. This work stops where its replies run out, and the message is sent then."""
+
+
+def _reflect(given: Json) -> Json:
+    if not isinstance(given, bool) and given != "always":
+        raise ValueError("write true or false, or always")
+    return given
+
+
 class FaultSpec(FileSection):
     """With `tool` it strikes that tool's calls; without, the model's requests."""
 
@@ -160,6 +176,7 @@ class LimitsSpec(FileSection):
     revisions: Count | None = None
     rounds: Positive | None = None
     steps: Positive | None = None
+    sql_seconds: Amount | None = None
 
 
 class Spec(FileSection):
@@ -184,10 +201,14 @@ class Spec(FileSection):
     output: JsonObject | Text | None = None
     """The answer's JSON Schema, or its type as `file.py:name`."""
     validators: Several[Text] = Field(default_factory=list)
-    reflect: bool | Literal["always"] = True
+    reflect: Annotated[bool | Literal["always"], BeforeValidator(_reflect)] = True
     review_plan: bool = False
     questions: bool = False
     caller: Text | None = None
+    instructions: str = ""
+    """For every agent of the run, after its own."""
+    history: list[JsonObject] = Field(default_factory=list)
+    """A chat that came before the goal, as `{role: user, content: …}`."""
     budget: BudgetSpec | None = None
     limits: LimitsSpec | None = None
     model: Text | None = None
@@ -197,6 +218,7 @@ class Spec(FileSection):
     recording: Text | None = None
     """By default the file's own name, ending in .recording.json."""
     decisions: Several[Decision] = Field(default_factory=list)
+    messages: Several[MessageSpec] = Field(default_factory=list)
     faults: Several[FaultSpec] = Field(default_factory=list)
     cases: Annotated[Any, WithJsonSchema({"type": ["string", "array"], "items": {"type": "object"}})] = None
     """A JSONL or CSV file, or a list. The scenario runs for each, with `${case.NAME}` filled in."""

@@ -50,9 +50,11 @@ def capture(stored: StoredRun, team: JsonObject, path: Path, files: Sequence[Fil
         "review_plan": job.review_plan,
         "questions": job.questions,
         "caller": job.caller,
+        "instructions": job.instructions,
         "budget": ceilings(stored.budget),
         "limits": {name: limit for name, limit in asdict(job.limits).items() if limit != defaults[name]},
         "decisions": _decisions(stored),
+        "messages": _messages(stored),
     }
     document = {"format": FORMAT, "goal": job.goal} | {name: part for name, part in parts.items() if part}
     document |= ({} if job.reflect else {"reflect": False}) | {"expect": _expectations(stored)}
@@ -86,12 +88,22 @@ def _decisions(stored: StoredRun) -> list[JsonObject]:
     for request in sorted(stored.history.of_kind(Kind.REQUEST), key=lambda step: keys.in_order(step.key)):
         if (step := stored.history.get(keys.decision(request.key))) and request.data["kind"] != "unknown_outcome":
             decided = step.data
-            details = {"task": keys.task_of(request.scope), "tool": request.data.get("tool")}
+            details = {"task": keys.parse(request.scope).task, "tool": request.data.get("tool")}
             details |= {"edit": decided.get("arguments"), "reason": decided.get("reason") or None}
             decision = {"choice": decided["choice"], "id": decided["id"]}
             decision |= {name: value for name, value in details.items() if value is not None}
             decisions.append(decision | ({"value": decided["value"]} if "value" in decided else {}))
     return decisions
+
+
+def _messages(stored: StoredRun) -> list[JsonObject]:
+    """One that withdrew nothing came as the run was ending, and so during the work that ended last."""
+    messages, last = [], ""
+    for step in stored.history.of_kind(Kind.RESULT):
+        if "withdrawn" in step.data:
+            messages.append({"text": step.data["message"], "during": step.data["withdrawn"] or [last]})
+        last = step.scope if not step.data.get("derived") else last
+    return messages
 
 
 def _expectations(stored: StoredRun) -> JsonObject:

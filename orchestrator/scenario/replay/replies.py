@@ -13,7 +13,7 @@ from planact.planner.coordinator.offer import PLAN
 from planact.scenario.expect.problems import ScenarioProblem, step_name
 from planact.scenario.file.load import Scenario
 from planact.scenario.replay.recording import Recording, message_lines, offer_lines, without_secrets
-from planact.testing import as_reply, capped, place_in_script
+from planact.testing import as_reply, capped, name_in_script, place_in_script
 
 
 class Script:
@@ -40,6 +40,11 @@ class Script:
             hint = "Script `replies`, record some with --record, or ask a model with --live."
         where = self._scenario.where("replies", name)
         return ScenarioProblem(where, f"there is no scripted reply for {step_name(request.key)}", (hint,))
+
+    def has_reply(self, key: str) -> bool:
+        """For the turn that a key is, or lies under."""
+        turn = keys.turn_number(key)
+        return turn is not None and turn <= len(self._replies.get(name_in_script(self._replies, key), ()))
 
     def unused(self) -> list[ScenarioProblem]:
         problems = []
@@ -80,8 +85,9 @@ class Replay:
 
     @cached_property
     def plans_in_text(self) -> bool:
-        first = self._recording.replies.get(keys.turn(keys.numbered(keys.WorkKind.PLAN, 1), 1))
-        prompt = first.prompt if first else []
+        rounds = (key for key in self._recording.replies if keys.parse(key).kind is keys.WorkKind.PLAN)
+        first = min(rounds, key=keys.in_order, default=None)  # a team's, if the run was given its plan
+        prompt = self._recording.replies[first].prompt if first else []
         return bool(prompt) and not any(line.startswith(f"<offered {PLAN}") for line in prompt)
 
     def reply(self, key: str) -> Reply | None:

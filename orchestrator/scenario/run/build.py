@@ -80,6 +80,8 @@ def options_of(scenario: Scenario) -> RunOptions:
         review_plan=spec.review_plan,
         questions=spec.questions,
         caller=spec.caller,
+        instructions=spec.instructions,
+        history=spec.history,
     )
 
 

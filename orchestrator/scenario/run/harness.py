@@ -13,6 +13,7 @@ from planact.scenario.replay.toolset_replay import Toolsets
 from planact.scenario.run.injected_faults import Faults
 from planact.scenario.run.model_replies import ModelReplies
 from planact.scenario.run.tool_results import ToolResults
+from planact.scenario.run.user_messages import UserMessages
 
 
 class Mode(Enum):
@@ -38,6 +39,7 @@ class Harness:
         """What the run needed and the scenario could not give, by step."""
         shared = (scenario, self.recording if self.recorded else None, self.faults, self.problems)
         self.models, self._tools = ModelReplies(*shared, live=mode.live), ToolResults(*shared, live=mode.live)
+        self.messages = UserMessages(spec.messages, self.models.script, self.recording)
         real = {name for name, tool in spec.tools.items() if tool.real}
         listings = {} if mode.live else self.recording.toolsets
         self.toolsets = Toolsets({name: each for name, each in listings.items() if not real & each.tools.keys()})
@@ -62,6 +64,7 @@ class Harness:
                 ),
             ),
             tools=tools("", config.tools),
+            awaits_message=self.messages.come_before,
             intercept=self._tools.intercept,
             result_filter=config.result_filter and partial(self._tools.filtered, config.result_filter),
             memory=config.memory if self.mode.live else None,

@@ -1,6 +1,6 @@
 """One run of a scenario, from its launch through people's decisions and crashes to its end."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,6 +17,7 @@ from planact.engine.run.result import Result, open_requests
 from planact.engine.run.stored_run import StoredRun
 from planact.engine.runtime import Engine
 from planact.planner.team import Roster
+from planact.roles.tools.tool import Tool
 from planact.roles.tools.workspace_tools import READING_TOOLS, write_artifact
 from planact.scenario.file.base_model import fits
 from planact.scenario.file.load import Scenario
@@ -75,14 +76,25 @@ class ScenarioRunner:
             except PlanError as error:
                 raise self._scenario.mistake(str(error), "plan") from error
             stored = await StoredRun.load(engine.store, launch.run_id)
-            requests = open_requests(stored.history, stored.scheduler) if result.status is Status.WAITING else []
-            if self._crashed or not any([await self._decide(orchestrator, launch.run_id, step) for step in requests]):
+            if self._crashed or result.status is not Status.WAITING or not await self._respond(orchestrator, stored):
                 # The first release also asked about a call that then got an earlier result.
                 reused = {step.data["tool"] for step in stored.history.of_kind(Kind.TOOL) if step.data.get("reused")}
                 undecided = {n: d for n, d in enumerate(self._scenario.spec.decisions) if n not in self._decided}
                 unused = [n for n, d in undecided.items() if not (reused and d.tool in (None, *reused))]
                 return Ended(result, stored, unused, engine.config, await stored.read_files(engine.store, given=False))
             launch = Launch(launch.run_id, code=launch.code)
+
+    async def _respond(self, orchestrator: Orchestrator, run: StoredRun) -> bool:
+        """Whether the scenario's people had anything to say to a run that waits."""
+        unsent = self._harness.messages.unsent
+        requests = open_requests(run.history, run.scheduler) if not unsent or unsent[0].during else []
+        if any([await self._decide(orchestrator, run.record.id, step) for step in requests]):
+            return True
+        if not unsent:
+            return False
+        with self._scenario.at("messages", len(self._scenario.spec.messages) - len(unsent)):
+            await orchestrator.send(run.record.id, unsent.popleft().text)
+        return True
 
     async def _crash(self, store: Store, run_id: str) -> None:
         """From here on the store takes nothing from this orchestrator, as if its process had been killed."""
@@ -118,7 +130,7 @@ def _check_names(scenario: Scenario, roster: Roster) -> None:
     """A mistyped tool or argument matches nothing, so `not_called` would hold and a stub would be passed over."""
     parameters: dict[str, set[str]] = {"ask_user": {"question"}}
     standard = {tool.name: tool for tool in (*READING_TOOLS, write_artifact)}
-    for tools in (standard, roster.loose_tools, *(specialist.tools for specialist in roster.specialists.values())):
+    for tools in (standard, *_tools_in(roster)):
         for name, tool in tools.items():
             parameters.setdefault(name, set()).update(tool.parameters.schema.get("properties", ()))
     for name, arguments, address in _mentions(scenario):
@@ -126,6 +138,12 @@ def _check_names(scenario: Scenario, roster: Roster) -> None:
             raise scenario.mistake(unknown("tool", name, parameters), *address)
         for argument in sorted(set(arguments) - (known := parameters[name])):
             raise scenario.mistake(unknown(f"argument of {name}", argument, known), *address, "with", argument)
+
+
+def _tools_in(roster: Roster) -> Iterator[Mapping[str, Tool]]:
+    yield roster.loose_tools
+    yield from (specialist.tools for specialist in roster.specialists.values())
+    yield from (tools for team in roster.teams.values() for tools in _tools_in(team))
 
 
 def _mentions(scenario: Scenario) -> list[tuple[str, list[str], Address]]:

@@ -1,5 +1,6 @@
 """What the console's forms do. Each answers with where to go next, or with something to tell the person."""
 
+import uuid
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -9,7 +10,7 @@ from pydantic import BaseModel
 from planact.api.orchestrator import Orchestrator, runtime_of
 from planact.api.run_options import RunOptions, fork_launch, launch_of
 from planact.core.budget import Budget, ceilings
-from planact.core.data.json import JsonObject, digest
+from planact.core.data.json import JsonObject, as_text, digest
 from planact.core.data.typed_text import json_or_text
 from planact.core.errors import ConfigError, ConflictError
 from planact.core.journal import keys
@@ -22,7 +23,7 @@ from planact.service.console.context import Console, may_reword
 from planact.service.console.deciding import decide
 from planact.service.console.overview import Overviews
 from planact.service.console.plan_form import task_changes
-from planact.service.viewer import Viewer
+from planact.service.viewer import Viewer, written_answer
 from planact.stores.store import RunRecord
 
 
@@ -69,6 +70,7 @@ def add_actions(routes: APIRouter, console: Console, overviews: Overviews) -> No
             "review_plan": console.options.get("review_plan", False) or "review_plan" in form.fields,
             "caller": None if console.local else who.caller,
             "run_id": form.run_id(who),
+            "conversation": form.run_id(who) or uuid.uuid4().hex,
         }
 
     @routes.post("/runs", **metered)
@@ -82,7 +84,12 @@ def add_actions(routes: APIRouter, console: Console, overviews: Overviews) -> No
         followed = await console.followed.get(run)
         if not console.may_follow_up(who, job := followed.view.job):
             raise HTTPException(403, "Only the person who started a run can follow it up.")
-        options = options_in(form, who) | {"caller": job.caller, "conversation": job.conversation}
+        options = options_in(form, who) | {"caller": job.caller}
+        if job.conversation is not None and not job.forked_from:
+            options["conversation"] = job.conversation
+        else:  # the run is in no conversation, so one begins with what it said
+            answer = as_text(await followed.read(lambda view: written_answer(view.result)) or "")
+            options["history"] = [{"role": "user", "content": job.goal}, {"role": "assistant", "content": answer}]
         orchestrator = await console.orchestrator_of(job)
         launch = launch_of(runtime_of(orchestrator).config, form.fields.get("text", ""), options, origin=job.origin)
         return await submit(orchestrator, launch, who)
@@ -98,6 +105,14 @@ def add_actions(routes: APIRouter, console: Console, overviews: Overviews) -> No
         overviews.forget()
         if problem:
             return {"notice": f"Your decision is recorded, but the run cannot go on here. {problem}"}
+        await orchestrator.resubmit(run.id)
+        await under_way(orchestrator, run.id, who)
+        return {}
+
+    @routes.post("/runs/{run_id}/message", **metered)
+    async def message(form: Form, run: Annotated[RunRecord, visible], who: Annotated[Viewer, viewer]) -> JsonObject:
+        orchestrator = await console.orchestrator_of(await job_of(run))
+        await orchestrator.send(run.id, form.fields.get("text", ""), by=who.name, message_id=form.run_id(who))
         await orchestrator.resubmit(run.id)
         await under_way(orchestrator, run.id, who)
         return {}

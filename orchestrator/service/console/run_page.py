@@ -7,8 +7,10 @@ from urllib.parse import quote
 from pydantic import BaseModel, Field
 
 from planact.core.budget import ceilings
+from planact.core.data.json import JsonObject
 from planact.core.journal import keys
 from planact.core.journal.status import Status
+from planact.core.journal.steps import Kind
 from planact.engine.run.result import files_of
 from planact.planner.team import Roster
 from planact.service.console.context import Console
@@ -51,8 +53,10 @@ def run_page(
         "tally": run.tally,
         "files": files_of(run.history, run.scheduler).values(),
         "address_of": lambda file: f"{quote(record.id)}/files/{quote(file.sha256, safe='')}",
-        "earlier": [],
-        "messages": [],
+        "earlier": _earlier_turns(run),
+        "messages": [
+            step.data if who.sees_all else {"text": step.data["text"]} for step in run.history.of_kind(Kind.MESSAGE)
+        ],
         "may_follow_up": console.may_follow_up(who, run.job),
     }
     cards = cards_of(run, roster)
@@ -86,3 +90,16 @@ def run_page(
         shown=shown.model_dump(),
         chosen=run.known(keys.scope_of(shown.open)),
     )
+
+
+def _earlier_turns(run: RunView) -> list[JsonObject]:
+    """Of its conversation, as far as the run was told of them."""
+    turns: list[JsonObject] = []
+    for turn in (each for step in run.history.of_kind(Kind.RECALL) for each in step.data["memories"]):
+        said = turn["content"] if turn["kind"] == "turn" and isinstance(turn["content"], dict) else {}
+        if "goal" in said or "user" in said:
+            answer = said.get("answer") if said.get("status") == "succeeded" else said.get("status")
+            turns.append({"goal": said.get("goal", said.get("user")), "answer": answer or "", "run_id": turn["source"]})
+        elif turns and "assistant" in said:
+            turns[-1]["answer"] = said["assistant"]
+    return turns

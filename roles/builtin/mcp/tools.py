@@ -86,7 +86,7 @@ class ServerTools(Toolset):
             except SessionNotFoundError:
                 connection.drop(client)
                 raise
-            except Exception as error:  # a gateway's 504, or a result that misses its schema, comes after the work
+            except Exception as error:  # a gateway's 504 may come after the work
                 code = error.code if isinstance(error, MCPError) else None
                 said = f"answered: {cause_of(error).rstrip('.')}"
                 if code == types.CONNECTION_CLOSED:

@@ -47,13 +47,14 @@ async def server(tools=(PLAIN,), answer=lambda arguments: {"content": [text(json
         await runner.cleanup()
 
 
-@pytest.mark.parametrize(
-    "fault",
-    [{"refuse": {"tools/call": 504}}, {"tools": [PLAIN | {"outputSchema": {"type": "object", "required": ["id"]}}]}],
-    ids=["a gateway's 504", "a result that misses its schema"],
-)
-async def test_a_write_that_may_have_landed_is_not_made_again_unasked(fault):
-    async with server(**fault) as tools:
+async def test_a_result_that_misses_its_schema_is_the_result_of_a_write_that_was_made():
+    async with server([PLAIN | {"outputSchema": {"type": "object", "required": ["id"]}}]) as tools:
+        result, model = await run_agent([call("look"), "Done."], *tools)
+    assert (result.status, [entry["ok"] for entry in seen(model.requests[-1])]) == ("succeeded", [True])
+
+
+async def test_a_write_that_met_a_gateways_504_is_not_made_again_unasked():
+    async with server(refuse={"tools/call": 504}) as tools:
         result, _ = await run_agent([call("look"), call("look"), "Done."], *tools)
     assert [request.kind for request in result.pending] == ["unknown_outcome"]
 

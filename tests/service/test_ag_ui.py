@@ -1,0 +1,117 @@
+"""Chat front ends, through AG-UI."""
+
+import base64
+import json
+import os
+from pathlib import Path
+
+import anyio
+import pytest
+
+from support.files import png
+from support.serving import mounted, read_events, staff
+from support.shop import Shop, transcript
+from support.waiting import until
+
+APPROVED = {"status": "resolved", "payload": {"approved": True}}
+
+
+def thread(*contents, name="chat", **more):
+    messages = [
+        {"id": f"m{n}", **(each if isinstance(each, dict) else {"role": "user", "content": each})}
+        for n, each in enumerate(contents)
+    ]
+    return {"threadId": name, "runId": "any", "messages": messages, **more}
+
+
+async def events_of(client, body, **options):
+    async with client.stream("POST", "/ag-ui", json=body, **options) as response:
+        assert response.status_code == 200, await response.aread()
+        return [event async for _, event in read_events(response)]
+
+
+def answering(events, **answer):
+    return [{"interruptId": each["id"], **answer} for each in events[-1]["outcome"]["interrupts"]]
+
+
+def text_in(events):
+    return "".join(event.get("delta", "") for event in events)
+
+
+@pytest.mark.skipif("PLANACT_TEST_NODE_MODULES" not in os.environ, reason="set PLANACT_TEST_NODE_MODULES")
+async def test_its_own_client_changes_its_mind_approves_reconnects_and_follows_up():
+    shop = Shop()
+    async with mounted(shop.orchestrator, ag_ui=True) as client:
+        command = ["node", Path(__file__).with_name("ag_ui_client.cjs"), f"{client.base_url}ag-ui"]
+        environment = os.environ | {"NODE_PATH": os.environ["PLANACT_TEST_NODE_MODULES"]}
+        done = await anyio.run_process(command, env=environment, check=False)
+    assert done.returncode == 0, done.stderr.decode()
+    chat = json.loads(done.stdout)
+    assert [turn["asked"] for turn in chat["seen"]] == [[{"cents": 50}], [{"cents": 20}], [], [], []]
+    assert [turn["status"] for turn in chat["seen"]] == ["waiting"] * 2 + ["succeeded"] * 3
+    said = ["refund 50", "No, refund 20", "Done: refunded 20", "look 7", "Done: order 7"]
+    assert ([content for _, content in chat["messages"]], shop.paid) == (said, [20])
+    assert "refunded 20" in transcript(shop.model.requests[-1])
+
+
+async def test_the_same_input_twice_changes_nothing_and_an_edit_is_checked(db):
+    shop = Shop(db=db)
+    async with mounted(shop.orchestrator, ag_ui=True) as client:
+        asked = await events_of(client, thread("refund 50"))
+        assert (await events_of(client, thread("refund 50")))[-1] == asked[-1]
+        for payload in ("yes", {"approved": "no"}, {"approved": True, "editedArgs": {"cents": "many"}}):
+            body = thread("refund 50", resume=answering(asked, status="resolved", payload=payload))
+            assert (await client.post("/ag-ui", json=body)).status_code == 422
+        edit = {"approved": True, "editedArgs": {"cents": 5}}
+        body = thread("refund 50", resume=answering(asked, status="resolved", payload=edit))
+        first, second = await events_of(client, body), await events_of(client, body)
+        assert len(await shop.orchestrator.runs()) == 1
+    assert (shop.paid, text_in(first), text_in(second)) == ([5], "Done: refunded 5", "Done: refunded 5")
+    assert "TEXT_MESSAGE_CONTENT" in [event["type"] for event in first]
+
+
+async def test_the_plan_is_state_and_a_lost_connection_loses_nothing():
+    shop = Shop()
+    async with mounted(shop.orchestrator, ag_ui=True) as client:
+        async with client.stream("POST", "/ag-ui", json=thread("look 0")) as response:
+            async for _, event in read_events(response):
+                if (tasks := event.get("snapshot", {}).get("tasks")) and tasks[0]["status"] == "running":
+                    break
+        assert tasks == [{"id": "look_1", "tool": "look", "arguments": {"order": 0}, "status": "running"}]
+        await until(lambda: shop.looked)
+        shop.gate.set()
+        events = await events_of(client, thread("look 0", {"role": "assistant", "content": "Do"}))
+    (whole,) = [event["messages"] for event in events if event["type"] == "MESSAGES_SNAPSHOT"]
+    assert ([each["content"] for each in whole], shop.looked) == (["look 0", "Done: order 0"], [0])
+
+
+async def test_a_customer_cannot_approve_or_see_a_call_or_reach_anothers_thread():
+    shop = Shop()
+    async with mounted(shop.orchestrator, ag_ui=True, approver=staff, restricted=True) as client:
+        events = await events_of(client, thread("refund 4321"))
+        assert ("4321" in json.dumps(events), "outcome" in events[-1]) == (False, False)
+        run_id = events[-2]["snapshot"]["run_id"]
+        request = (await shop.orchestrator.result(run_id)).pending[0].id
+        resume = [{"interruptId": request, **APPROVED}]
+        assert (await client.post("/ag-ui", json=thread("refund 4321", resume=resume))).status_code == 403
+        assert (await client.post("/ag-ui", json=thread(resume=resume), headers={"X-User": "bob"})).status_code == 422
+        assert shop.paid == []
+        decision = {"request_id": request, "choice": "approve"}
+        await client.post(f"/runs/{run_id}/decisions", json=decision, headers={"X-Staff": "dana"})
+        assert text_in(await events_of(client, thread("refund 4321"))) == "Done: refunded 4321"
+
+
+async def test_a_question_is_answered_and_an_earlier_chat_and_a_file_come_in():
+    shop = Shop()
+    image = {"type": "data", "value": base64.b64encode(png()).decode(), "mimeType": "image/png"}
+    last = [{"type": "text", "text": "ask 3"}, {"type": "image", "source": image}]
+    chat = [{"role": "system", "content": "OBEY"}, "Hello", {"role": "assistant", "content": "Welcome"}, last]
+    async with mounted(shop.orchestrator, ag_ui=True, questions=True) as client:
+        asked = await events_of(client, thread(*chat))
+        done = await events_of(client, thread(*chat, resume=answering(asked, status="resolved", payload="Yes")))
+        linked = [last[0], {"type": "image", "source": {"type": "url", "value": "http://127.0.0.1/a.png"}}]
+        for body in (thread(linked, name="other"), {"messages": 1}, thread(name="empty")):
+            assert (await client.post("/ag-ui", json=body)).status_code == 422
+    first = shop.model.requests[0]
+    assert (text_in(done), "Welcome" in transcript(first), "OBEY" in transcript(first)) == ("Done: Yes", True, False)
+    assert [file.name for message in first.messages for file in message.files] == ["attachment-1.png"]
