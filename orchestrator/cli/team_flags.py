@@ -12,6 +12,7 @@ from planact.cli.common import database
 from planact.core.data.json import JsonObject
 from planact.core.errors import ConfigError
 from planact.roles.role import Role
+from planact.roles.team import Team
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +29,8 @@ class TeamFlags:
     mcp: str | None = None
     memory: bool = False
     concurrency: int | None = None
+    as_one_team: bool = False
+    """Several roles become one Team, which `--each` can give a row to."""
     scenario: str | None = None
     folder: str = field(default_factory=os.getcwd)
     """What the paths above are relative to."""
@@ -59,6 +62,8 @@ class TeamFlags:
                 raise ConfigError("The orchestrator's model has an endpoint of its own: give --model with --base-url.")
             model = resolve_model(model, base_url=self.base_url)
         roles = (*config.roles, *(entry for entry in found if isinstance(entry, Role)), *self._built_in())
+        if self.as_one_team and len(roles) > 1:
+            roles = (Team("team", "Does the job for one row.", roles=roles, tools=config.tools),)
         db = db or (database(None) if config.db == ":memory:" else os.fspath(config.db))
         changes: dict[str, Any] = {} if self.concurrency is None else {"concurrency": self.concurrency}
         if self.memory and config.memory is None:
@@ -113,6 +118,8 @@ class TeamFlags:
             raise ConfigError(
                 "That run was started from Python: name its Orchestrator or roles with --roles FILE.py:NAME."
             )
+        if self.as_one_team and len(roles) + len(found) > 1:
+            raise ConfigError("That run gave its rows to a team of several roles: put a Team in a file, for --roles.")
         return found | {"roles": roles}
 
     def path(self, relative: str) -> Path:

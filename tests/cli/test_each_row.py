@@ -66,6 +66,21 @@ def test_a_run_that_stops_saves_what_it_has_and_its_resume_fills_in_the_rest(fol
     )
 
 
+def test_with_several_roles_each_row_goes_to_a_team_of_them_all_also_after_a_resume(folder):
+    (folder / "team.py").write_text("""
+from planact import Orchestrator, Role, Task
+from planact.testing import ScriptedModel, plan
+
+handed = plan(Task(id="read", role="second", instruction="Read ${inputs.item.code}."), answer="${read}")
+team = Orchestrator(
+    ScriptedModel({"each.coordinator": handed, "each.read": "seen"}), [Role("first", "One."), Role("second", "Two.")]
+)
+""")
+    each("--budget-model-calls", 1, "--run-id", "r", code=3)
+    planact("resume", "r", "-o", "out.csv", "--budget-model-calls", 10)
+    assert [row[3:] for row in saved(folder / "out.csv")[1:]] == [["seen", ""]] * 3
+
+
 def test_a_plan_of_ones_own_gets_the_rows_and_its_answer_is_saved(folder):
     query = {"id": "sum", "sql": "SELECT sum(count) AS total FROM inputs.rows"}
     (folder / "plan.json").write_text(json.dumps({"tasks": [query], "answer": "In all: ${sum}"}))

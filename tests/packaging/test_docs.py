@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 
 import planact
 from support import command
-from support.endpoint import Endpoint
+from support.endpoint import Endpoint, completion
 from support.manual import MYAPP, PAGES, ROOT, SHELL, example_with, examples_of, scripted_reply
 
 
@@ -92,9 +92,61 @@ from fastapi.testclient import TestClient
 with TestClient(app) as client:
     print(client.post("/agents/runs?wait=true", json={"goal": "Remind me if it rains."}).json()["output"])
 """
-    assert python(example_with("FastAPI(") + client) == "The reminder is set.\n"
+    assert python(example_with("FastAPI(lifespan") + client) == "The reminder is set.\n"
     (result,) = next(request.results for request in endpoint.requests if request.results)
     assert json.loads(result) == {"ok": True, "data": "7 sees rain through the pool"}
+
+
+SUPPORT_CLIENT = """
+import base64
+from fastapi.testclient import TestClient
+from backend import app
+
+def as_(user, path, body=None):
+    reply = client.request("POST" if body else "GET", f"/support{path}", json=body, headers={"X-User": user})
+    return reply.json() if reply.is_success else reply.status_code
+
+with TestClient(app) as client:
+"""
+BEFORE_THE_RESTART = """
+    note = {"name": "damage.txt", "data": base64.b64encode(b"The lid is cracked.").decode()}
+    run = as_("ann", "/runs?wait=true", {"goal": "Refund 5000 cents.", "files": [note]})
+    as_("bob", "/runs?wait=true", {"goal": "Refund 100 cents."})
+    path, approval = f"/runs/{run['run_id']}", {"request_id": run["pending"][0]["id"], "choice": "approve"}
+    assert (as_("ann", f"{path}/decisions", approval), as_("bob", path), as_("ann", f"{path}/report")) == (403, 404, 403)
+    assert as_("ann", f"{path}/messages?wait=true", {"text": "Actually, only 2000 cents."})["status"] == "waiting"
+    assert as_("dana", f"{path}/decisions", approval) == 409
+"""
+AFTER_THE_RESTART = """
+    requests = {request["caller"]: request for request in as_("dana", "/requests")["requests"]}
+    assert as_("ann", "/requests")["requests"] == [] and requests.keys() == {"ann", "bob"}
+    path = f"/runs/{requests['ann']['run_id']}"
+    as_("dana", f"{path}/decisions?wait=true", {"request_id": requests["ann"]["id"], "choice": "approve"})
+    print(as_("ann", path)["output"], [file["$file"] for file in as_("ann", f"{path}/files")])
+"""
+
+
+def test_the_support_backend_pays_one_refund_after_a_change_of_mind_and_a_restart(python, tmp_path, monkeypatch):
+    def clerk(request):
+        if any("refunded" in result for result in request.results):
+            return "It is on its way."
+        if not request.results:
+            return completion(calls=[("my_orders", {})])
+        order, cents = json.loads(request.results[0])["data"][0]["order"], re.findall(r"(\d+) cents", request.text)[-1]
+        return completion(calls=[("refund", {"order": order, "cents": int(cents)})])
+
+    backend = example_with("restricted=True")
+    assert len(backend.splitlines()) < 80
+    (tmp_path / "backend.py").write_text(backend, "utf-8")
+    with Endpoint(clerk) as endpoint:
+        monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
+        python(SUPPORT_CLIENT + BEFORE_THE_RESTART)
+        assert python(SUPPORT_CLIENT + AFTER_THE_RESTART) == "It is on its way. ['damage.txt']\n"
+    assert (tmp_path / "refunds.txt").read_text() == "ann 1 2000\n"
+    assert {("5000 cents" in r.text, "The lid is cracked." in r.text) for r in endpoint.requests} == {
+        (True,) * 2,
+        (False,) * 2,
+    }
 
 
 def test_the_celery_example_repeats_nothing_when_delivered_twice(python, endpoint):

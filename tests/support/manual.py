@@ -25,7 +25,11 @@ _BLOCK = re.compile(
 
 MYAPP = """
 from contextlib import nullcontext
+from dataclasses import dataclass
 from types import SimpleNamespace
+from typing import Annotated
+
+from fastapi import Header
 
 from planact import Role, ToolContext, tool
 
@@ -42,8 +46,25 @@ def remind(text: str) -> str:
     return "set"
 
 
-def current_user():
-    return SimpleNamespace(id=7)
+def current_user(x_user: Annotated[str, Header()] = "ann"):
+    return SimpleNamespace(id=7, name=x_user, is_staff=x_user == "dana")
+
+
+@dataclass
+class Orders:
+    customer: str
+
+    def all(self):
+        return [{"order": {"ann": 1, "bob": 2}[self.customer], "cents": 5000}]
+
+    def refund(self, order, cents, key):
+        with open("refunds.txt", "a") as ledger:
+            print(self.customer, order, cents, file=ledger)
+        return "refunded"
+
+
+def orders_of(customer):
+    return nullcontext(Orders(customer))
 
 
 def open_pool():

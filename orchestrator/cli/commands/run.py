@@ -138,6 +138,7 @@ def run(
             mcp=only("--mcp", mcp),
             memory=memory or conversation is not None,
             concurrency=concurrency,
+            as_one_team=bool(each and not plan),
         )
         orchestrator = traced(team.orchestrator(db), trace)
         config = runtime_of(orchestrator).config
