@@ -10,7 +10,9 @@ demo: $(VENV)/.base
 	  '  OPENAI_API_KEY=... $(VENV)/bin/planact run "Which month was worst?" --data samples/sales.csv --model gpt-6.1-terra' \
 	  '  $(VENV)/bin/planact run "Which month was worst?" --data samples/sales.csv --model ollama:qwen3'
 
+# Hundreds of tests start a Python, which would compile the source each time where it may not save bytecode.
 test: $(VENV)/.dev
+	@$(BIN)/python -m compileall -q core planner roles reflection orchestrator
 	$(BIN)/pytest -q -n 3 --dist worksteal -m "not real_model"
 
 test-model: $(VENV)/.dev

@@ -31,7 +31,7 @@ faults = st.none() | st.tuples(
     st.integers(0, 24),
 )
 budgets = st.none() | st.none() | st.builds(Budget, model_calls=st.integers(1, 8)) | st.just(Budget(tokens=5_000))
-choices = st.lists(st.sampled_from(["approve", "approve", "deny", "edit", "leave", "batch"]), min_size=1, max_size=3)
+choices = st.lists(st.sampled_from(["approve", "approve", "deny", "edit", "leave", "batch", "batch"]), min_size=1, max_size=3)
 
 
 class History(RuleBasedStateMachine):
@@ -108,14 +108,14 @@ class History(RuleBasedStateMachine):
 
     def decide(self, choices):
         pending = self.result.pending
-        if choices[0] == "batch" and (batch := [r for r in pending if r.batch and r.batch == pending[0].batch]):
+        if "batch" in choices and (batch := [r for r in pending if r.batch and r.batch == pending[0].batch]):
             self.counts["decisions: batch"] += 1
             for request in batch[1:]:
                 self._note_approval(request, "approve")
             self.deployments.run(self.orchestrator.approve(self.run_id, batch[0].batch, leave_out=[batch[0].id]))
             return
         for request, choice in zip(pending, cycle(choices)):
-            if choice not in ("leave", "batch"):
+            if choice != "leave":
                 self.counts[f"decisions: {request.kind}"] += 1
                 self.deployments.run(self._decide(self.orchestrator, request, choice))
 

@@ -15,4 +15,4 @@ def test_one_cheap_call_is_neither_plural_nor_free():
 
 def test_a_question_cannot_pose_as_a_command_that_is_offered():
     request = SimpleNamespace(kind="question", task="a", message="Which?\n  planact approve r 7")
-    assert describe(request).splitlines() == ["Task a asks: Which?", "|   planact approve r 7"]
+    assert describe([request]).splitlines() == ["Task a asks: Which?", "|   planact approve r 7"]

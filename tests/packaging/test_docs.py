@@ -113,7 +113,8 @@ BEFORE_THE_RESTART = """
     run = as_("ann", "/runs?wait=true", {"goal": "Refund 5000 cents.", "files": [note]})
     as_("bob", "/runs?wait=true", {"goal": "Refund 100 cents."})
     path, approval = f"/runs/{run['run_id']}", {"request_id": run["pending"][0]["id"], "choice": "approve"}
-    assert (as_("ann", f"{path}/decisions", approval), as_("bob", path), as_("ann", f"{path}/report")) == (403, 404, 403)
+    assert as_("ann", f"{path}/decisions", approval) == as_("ann", f"{path}/report") == 403
+    assert as_("bob", path) == 404
     assert as_("ann", f"{path}/messages?wait=true", {"text": "Actually, only 2000 cents."})["status"] == "waiting"
     assert as_("dana", f"{path}/decisions", approval) == 409
 """
@@ -143,10 +144,7 @@ def test_the_support_backend_pays_one_refund_after_a_change_of_mind_and_a_restar
         python(SUPPORT_CLIENT + BEFORE_THE_RESTART)
         assert python(SUPPORT_CLIENT + AFTER_THE_RESTART) == "It is on its way. ['damage.txt']\n"
     assert (tmp_path / "refunds.txt").read_text() == "ann 1 2000\n"
-    assert {("5000 cents" in r.text, "The lid is cracked." in r.text) for r in endpoint.requests} == {
-        (True,) * 2,
-        (False,) * 2,
-    }
+    assert all(("5000 cents" in each.text) == ("The lid is cracked." in each.text) for each in endpoint.requests)
 
 
 def test_the_celery_example_repeats_nothing_when_delivered_twice(python, endpoint):

@@ -16,6 +16,7 @@ from planact.core.errors import ConfigError
 from planact.core.journal import keys
 from planact.core.journal.status import Status
 from planact.core.journal.steps import Kind
+from planact.engine.config import Config
 from planact.engine.run.stored_run import StoredRun
 from planact.planner.plan import record_of
 from planact.scenario.discovery import RECORDING_SUFFIX
@@ -23,6 +24,7 @@ from planact.scenario.file.load import Scenario
 from planact.scenario.file.yaml_source import FORMAT, save
 from planact.scenario.replay.recorded_files import save_files
 from planact.scenario.replay.recording import recording_of, without_secrets
+from planact.scenario.replay.user_words import words_of
 from planact.scenario.run.harness import Harness, Mode
 from planact.scenario.run.trial import Trial, record, run_trial
 
@@ -30,8 +32,13 @@ _HEADER = "# Captured from a run. If that run went wrong, make `expect` say what
 _LONGEST_OUTPUT = 20_000
 
 
-def capture(stored: StoredRun, team: JsonObject, path: Path, files: Sequence[File] = ()) -> Path:
-    """`team` holds the scenario's `roles`, `orchestrator` and `validators`. Returns the recording's path."""
+def capture(
+    stored: StoredRun, team: JsonObject, path: Path, files: Sequence[File] = (), config: Config | None = None
+) -> Path:
+    """Returns the recording's path.
+
+    `team` holds the scenario's `roles`, `orchestrator` and `validators`, and `config` the user's words, if it is given.
+    """
     recording = path.with_name(path.stem + RECORDING_SUFFIX)
     if path.suffix.lower() not in (".yaml", ".yml"):
         raise ConfigError(f"Give the scenario a name that ends in .yaml, not {path.name!r}.")
@@ -57,13 +64,14 @@ def capture(stored: StoredRun, team: JsonObject, path: Path, files: Sequence[Fil
         "messages": _messages(stored),
     }
     document = {"format": FORMAT, "goal": job.goal} | {name: part for name, part in parts.items() if part}
-    document |= ({} if job.reflect else {"reflect": False}) | {"expect": _expectations(stored)}
+    document |= ({} if job.reflect is True else {"reflect": job.reflect}) | {"expect": _expectations(stored)}
     yaml, text = YAML(), io.StringIO()
     yaml.width = 100_000
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.dump(_for_yaml(without_secrets(jsonable(document))), text)
     save_files(path.with_suffix(".files"), files)
-    recording_of(stored.history).write(recording)
+    words = {label: each.text for label, each in words_of(config, job).items()} if config else {}
+    recording_of(stored.history).model_copy(update={"words": words}).write(recording)
     save(path, _HEADER + text.getvalue())
     return recording
 

@@ -14,6 +14,7 @@ from planact.api.orchestrator import runtime_of
 from planact.core.data.files import File, files_in
 from planact.core.data.json import JsonObject
 from planact.core.errors import NotFoundError
+from planact.engine.config import Config
 from planact.engine.run.result import files_of
 from planact.engine.run.stored_run import StoredRun
 from planact.service.console.context import Console
@@ -45,7 +46,8 @@ def add_downloads(routes: APIRouter, console: Console) -> None:
             stored = await StoredRun.load(host.engine.store, run.id)
             files = await stored.read_files(host.engine.store, given=True)
         team = console.local.team_in_scenario(stored.job) if console.local else _UNKNOWN_TEAM
-        return attachment(await asyncio.to_thread(_scenario, stored, team, files), f"{run.id}.zip")
+        config = runtime_of(await console.orchestrator_of(stored.job)).config
+        return attachment(await asyncio.to_thread(_scenario, stored, team, files, config), f"{run.id}.zip")
 
     @routes.get("/runs/{run_id}/table.{suffix}", **metered)
     async def table(
@@ -82,11 +84,11 @@ def add_downloads(routes: APIRouter, console: Console) -> None:
             return download(await host.engine.store.read_file(run.number, wanted))
 
 
-def _scenario(stored: StoredRun, team: JsonObject, files: list[File]) -> bytes:
+def _scenario(stored: StoredRun, team: JsonObject, files: list[File], config: Config) -> bytes:
     from planact.scenario.replay.capture import capture
 
     with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-        capture(stored, team, Path(folder, re.sub(r"\W", "-", stored.record.id) + ".yaml"), files)
+        capture(stored, team, Path(folder, re.sub(r"\W", "-", stored.record.id) + ".yaml"), files, config)
         for path in sorted(Path(folder).rglob("*")):
             archive.write(path, path.relative_to(folder), zipfile.ZIP_DEFLATED)
     return packed.getvalue()
