@@ -160,7 +160,7 @@ async def attempt(job, model, db=None):
     """The result, the number of decisions that it took, and the rows that are missing and that should not be there."""
     async with Orchestrator(model, job.roles, db=db, concurrency=128) as orchestrator:
         result, decisions = await orchestrator.run(job.goal, output=job.output, budget=Budget(model_calls=300)), 0
-        while approvals := {request.id for request in result.pending if request.kind == "approval"}:
+        while approvals := {each.batch or each.id for each in result.pending if each.kind == "approval"}:
             for name in approvals:
                 await orchestrator.approve(result.run_id, name)
             result, decisions = await orchestrator.resume(result.run_id), decisions + len(approvals)

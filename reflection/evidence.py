@@ -77,7 +77,7 @@ def effects_summary(effects: Sequence[Effect]) -> dict[str, Json]:
             if "result" in effect:
                 details["result"] = _start(effect["result"], _EFFECT_TOKENS)
             lines.append((f"task {effect['task']}'s {tool} {_EFFECT_STATUS[effect['status']]}", details))
-    return {f"{number}. {words}": details for number, (words, details) in enumerate(lines, 1)}
+    return {f"effect {number}, {words}": details for number, (words, details) in enumerate(lines, 1)}
 
 
 def calls_behind(unit: WorkContext, tasks: Sequence[TaskState]) -> tuple[dict[str, Json], bool]:

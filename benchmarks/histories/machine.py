@@ -31,7 +31,9 @@ faults = st.none() | st.tuples(
     st.integers(0, 24),
 )
 budgets = st.none() | st.none() | st.builds(Budget, model_calls=st.integers(1, 8)) | st.just(Budget(tokens=5_000))
-choices = st.lists(st.sampled_from(["approve", "approve", "deny", "edit", "leave", "batch", "batch"]), min_size=1, max_size=3)
+choices = st.lists(
+    st.sampled_from(["approve", "approve", "deny", "edit", "leave", "batch", "batch"]), min_size=1, max_size=3
+)
 
 
 class History(RuleBasedStateMachine):

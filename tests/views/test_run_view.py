@@ -6,7 +6,7 @@ from itertools import combinations
 
 import pytest
 
-from planact import Budget, Orchestrator, Role
+from planact import Budget, Orchestrator, Role, Task
 from planact.core.journal.clock import Clock
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.serialization import to_record
@@ -120,6 +120,11 @@ async def test_figures_are_matched_to_tool_results_by_value(db, answer, found):
     value = {"rows": [[12345.678, -0.1849, True]], "text": "All 1200 shops", "huge": 1e300}
     sources = sources_of(RunView(await direct_calls(db, direct("a", "echo", value=value))), answer)
     assert {figure: bool(steps) for figure, steps in sources.items()} == found
+
+
+async def test_a_figure_that_sql_worked_out_leads_to_its_query(db):
+    stored = await direct_calls(db, direct("a", "echo", value=[40, 2]), Task(id="b", sql="SELECT sum(value) FROM a"))
+    assert [step.key for step in sources_of(RunView(stored), "It is 42.")["42"]] == ["task/b@1"]
 
 
 @pytest.mark.parametrize("script", [REVISED, FAILED], ids=["revised", "failed"])

@@ -8,6 +8,7 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 
 from planact.core.data.json import Json
 from planact.core.journal import keys
+from planact.core.journal.rows import ToolRow
 from planact.core.journal.steps import Kind, Step
 from planact.core.workspace import output_name
 from planact.roles.tools.workspace_tools import RESERVED_NAMES
@@ -68,7 +69,7 @@ def _written_at(run: RunView, artifact: ArtifactHistory) -> int:
 
 
 def sources_of(run: RunView, answer: str) -> dict[str, list[Step]]:
-    """For each figure in the answer, the tool results that hold it, allowing for rounding and for percentages.
+    """For each figure in the answer, the results of tools and queries that hold it, allowing for rounding and percentages.
 
     The match is by value, so a lone digit, which would match by chance, is not taken for a figure.
     """
@@ -79,6 +80,8 @@ def sources_of(run: RunView, answer: str) -> dict[str, list[Step]]:
         for scale in (1, 100) if figure.endswith("%") else (1,):
             wanted[int(value.as_tuple().exponent), scale][value].append(figure)
     results = [s for s in run.history.of_kind(Kind.TOOL) if s.data["ok"] and s.data["tool"] not in _ECHOING_TOOLS]
+    queries = [work for work in run.work if work.task and work.task.sql and work.status == "succeeded"]
+    results += [Step(work.scope, Kind.TOOL, ToolRow(tool="sql", ok=True, data=work.output)) for work in queries]
     for step in sorted(results, key=lambda step: run.scheduler.is_retired(step.scope)) if wanted else ():
         for number in set(_numbers(step.data["data"])):
             for (exponent, scale), figures in wanted.items():
