@@ -10,6 +10,7 @@ from planact.core.llm.tokens import head
 from planact.planner.plan import Task
 from planact.planner.team import Roster, signature
 from planact.roles.agent.prepared_role import CONDUCT, PreparedRole
+from planact.roles.role import Role
 from planact.roles.tools.tool import Tool, tool
 
 PLAN = "plan"
@@ -99,7 +100,7 @@ class Offer:
     def keeper_of(self, task: Task) -> str | None:
         """The role whose rules a direct call would bypass, if there is one."""
         owner = self.roster.specialists.get(self.roster.role_for(task) or "")
-        if owner is None or owner is self.own_role or not (owner.role.instructions or owner.role.validators):
+        if owner is None or owner is self.own_role or not _has_rules(owner.role):
             return None
         found = owner.tools.get(task.tool or "")
         return owner.role.name if found and found.effect != "read" else None
@@ -116,10 +117,14 @@ class Offer:
         lines = [f"- {role.name}: {self.roster.introduction(role.name)}"]
         if specialist.shape:
             lines.append(f"It always returns: {dumps(specialist.shape.schema)}")
+        # Told that only the role can, a model has it type out every call of what should be a fan-out.
+        who = (
+            "Only it can call" if _has_rules(role) or role.name in self.roster.teams else "It, or a tool task, can call"
+        )
         if len(kept) > _MANY_TOOLS:
-            lines.append(f"Only it can call: {', '.join(each.name for each in kept)}")
+            lines.append(f"{who}: {', '.join(each.name for each in kept)}")
         else:
-            lines += [f"Only it can call {signature(each)}" for each in kept]
+            lines += [f"{who} {signature(each)}" for each in kept]
         return "\n  ".join(lines)
 
     def _kept_by(self, specialist: PreparedRole) -> list[Tool]:
@@ -130,6 +135,10 @@ class Offer:
 def offer_for(roster: Roster, output: str) -> Offer:
     """Shared by the runs of one team whose answers have this JSON Schema."""
     return Offer(roster, loads(output))
+
+
+def _has_rules(role: Role) -> bool:
+    return bool(role.instructions or role.validators)
 
 
 def _free(name: str, taken: Container[str]) -> str:

@@ -69,7 +69,7 @@ def _written_at(run: RunView, artifact: ArtifactHistory) -> int:
 
 
 def sources_of(run: RunView, answer: str) -> dict[str, list[Step]]:
-    """For each figure in the answer, the results of tools and queries that hold it, allowing for rounding and percentages.
+    """For each figure in the answer, the tool and SQL results that hold it, allowing for rounding and percentages.
 
     The match is by value, so a lone digit, which would match by chance, is not taken for a figure.
     """

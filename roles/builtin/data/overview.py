@@ -47,7 +47,7 @@ def _schema(database: Database) -> str:
                     for name, t in zip(names, tables, strict=True)
                     if (line := _samples(connection, t))
                 ]
-            shown = _some(samples, "describe_table gives more", _SCHEMA_TOKENS // 2)
+            shown = _some(sorted(samples, key=len), "describe_table gives more", _SCHEMA_TOKENS // 2)
             return "\n".join([text, *(["Sample values:"] if shown else []), *shown])
     shown = _some(names, "and {:,} more (see PRAGMA table_list)", _SCHEMA_TOKENS)
     return f"SQLite tables (describe_table gives their columns): {', '.join(shown)}"
