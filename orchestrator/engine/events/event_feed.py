@@ -95,7 +95,7 @@ class EventFeed:
         self._wake()
 
     async def events(self, *, text: bool = True, after: int = 0) -> AsyncGenerator[Event]:
-        """From the run's first step until this process puts it down. Reading `text` makes the models stream."""
+        """From the run's first step until this process stops driving it. Reading `text` makes the models stream."""
         reader, position = _Reader(), 0
         if text and self._expected:
             reader, self._expected = self._expected, None

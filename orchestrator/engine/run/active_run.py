@@ -1,4 +1,4 @@
-"""A run while this process drives it: take it up, drive it, put it down.
+"""A run while this process drives it: claim it, drive it, and record how it stopped.
 
 It lives in an asyncio task of its own. A caller that is cancelled, even natively, asks it to stop and waits; so no
 cancellation ever lands between a step's action and its record.

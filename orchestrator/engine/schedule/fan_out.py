@@ -8,6 +8,7 @@ import re
 from collections import Counter, defaultdict, deque
 
 from planact.core.data.json import Json, as_text, digest
+from planact.core.data.tables import is_table
 from planact.core.redaction import MARK, has_placeholder
 from planact.engine.schedule.graph import FanOutState, Graph, Node
 from planact.planner import references
@@ -27,7 +28,7 @@ def expand(graph: Graph, node: Node, state: FanOutState, limit: int, recorded: i
     if node.upstream and node.upstream.children is not None:
         items: Json = [None] * len(node.upstream.children)  # each is known once its upstream item has ended
     elif (items := listed_items(node.task)) is None:
-        items = references.records(references.follow(path, graph.lookup(node)), path)
+        items = references.records(references.follow(_list_path(graph, node), graph.lookup(node)), path)
     if items == MARK:
         if recorded is None:
             raise references.Unresolved(f"The list {path} was redacted before it was stored.")
@@ -49,6 +50,15 @@ def expand(graph: Graph, node: Node, state: FanOutState, limit: int, recorded: i
         graph.keepers |= {item.kept: item for item in node.children or () if item.kept}
     state.replaces = None
     return unblocked
+
+
+def _list_path(graph: Graph, node: Node) -> str:
+    """A query's `rows` are lists. A task that names their columns, as `${item.name}`, means the query's records."""
+    path = node.task.for_each or ""
+    used = references.paths_in([node.task.arguments, node.task.instruction, node.task.sql])
+    by_name = path.endswith(".rows") and any(re.match(r"\s*item\.[^\d*-]", each) for each in used)
+    table = path.removesuffix(".rows")
+    return table if by_name and is_table(references.follow(table, graph.lookup(node))) else path
 
 
 def item_from(upstream: Node, path: str) -> Json:

@@ -91,7 +91,7 @@ class _DocumentTools:
         """Find passages in the user's documents, best first, or []. unmatched_words are in no document at all.
 
         Args:
-            query: Words likely to be in the passage, in its language. A "quoted phrase" or a +word is required.
+            query: Words likely to be in the passage, in its language. "Quotes" or +word insist on a match.
             limit: The most passages to return, each of up to 1,000 characters.
             title: Search only documents whose names have these words.
         """
