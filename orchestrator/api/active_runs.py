@@ -8,10 +8,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from planact.core.errors import ConflictError, ShuttingDown
+from planact.engine.engine import Engine
 from planact.engine.job import JobCode
 from planact.engine.run.active_run import ActiveRun, Launch
 from planact.engine.run.result import Result
-from planact.engine.runtime import Engine
 
 if TYPE_CHECKING:
     from planact.distributed.temporal_client import TemporalClient

@@ -6,8 +6,8 @@ from planact.api.active_runs import ActiveRuns
 from planact.api.background.service import SHUT_DOWN, Background
 from planact.core.errors import require
 from planact.engine.config import Config
+from planact.engine.engine import Engine
 from planact.engine.run.outlast import outlast
-from planact.engine.runtime import Engine
 
 
 class LoopRuntime(ActiveRuns):

@@ -32,7 +32,7 @@ from planact.core.journal.steps import Kind, Step
 from planact.core.llm.model import Model
 from planact.core.redaction import Redact
 from planact.engine.config import Config
-from planact.engine.environment import budget_from_environment, limits_from_environment
+from planact.engine.environment_variables import budget_from_environment, limits_from_environment
 from planact.engine.events.event import Event
 from planact.engine.events.listeners import Listener, outlets_for
 from planact.engine.job import JobCode

@@ -15,8 +15,8 @@ from planact.core.journal.keys import WorkKind
 from planact.core.journal.steps import Kind
 from planact.core.stops import Interrupted, OverBudget, Waiting
 from planact.distributed.temporal_client import UNIT_ATTEMPTS, TemporalClient
+from planact.engine.engine import Engine
 from planact.engine.run.journal import History
-from planact.engine.runtime import Engine
 from planact.engine.schedule.due_work import Work
 from planact.engine.work.executor import Executor
 from planact.stores.claims import Ref, halt_of, revoke

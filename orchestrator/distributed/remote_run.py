@@ -15,13 +15,13 @@ from planact.core.journal.steps import Step
 from planact.core.offload import sized
 from planact.core.stops import Interrupted
 from planact.distributed.temporal_client import TemporalClient
+from planact.engine.engine import Engine
 from planact.engine.events.event_feed import EventFeed
 from planact.engine.job import Job, JobCode
 from planact.engine.run.active_run import ActiveRun, Launch, expect_portable
 from planact.engine.run.journal import RunJournal
 from planact.engine.run.result import Result, result_of
 from planact.engine.run.stored_run import StoredRun
-from planact.engine.runtime import Engine
 from planact.engine.schedule.outcome import Ending
 from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.budget_ledger import budget_in_force

@@ -13,11 +13,11 @@ from planact.core.stops import Interrupted
 from planact.distributed.dispatch import TemporalDispatcher
 from planact.distributed.remote_run import RemoteRun
 from planact.distributed.temporal_client import TemporalClient, attend, ticket, try_again
+from planact.engine.engine import Engine
 from planact.engine.job import JobCode
 from planact.engine.run.active_run import ActiveRun, Launch
 from planact.engine.run.result import Result
 from planact.engine.run.stored_run import StoredRun
-from planact.engine.runtime import Engine
 from planact.stores.claims import Ref, claim, opening_of
 from planact.stores.group_commit import Lease
 

@@ -14,9 +14,9 @@ from planact.core.journal.steps import Step
 from planact.core.offload import sized
 from planact.core.redaction import Redact
 from planact.distributed.worker_feed import WorkerFeed
+from planact.engine.engine import Engine
 from planact.engine.job import Job, JobCode
 from planact.engine.run.journal import RunJournal
-from planact.engine.runtime import Engine
 from planact.engine.schedule.due_work import Work
 from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.executor import Executor

@@ -13,7 +13,7 @@ from planact.core.stops import Halt, Interrupted
 from planact.distributed.dispatch import decisions_in
 from planact.distributed.run_cache import CachedRun, RunCache
 from planact.distributed.temporal_client import TemporalClient, attend, ticket
-from planact.engine.runtime import Engine, with_fallbacks
+from planact.engine.engine import Engine, with_fallbacks
 from planact.engine.schedule.due_work import Work
 from planact.engine.work.budget_ledger import BudgetBusy
 from planact.roles.tools import call_user_code

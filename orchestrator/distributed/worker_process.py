@@ -15,8 +15,8 @@ from planact.core.errors import ConfigError, NotFoundError, unknown
 from planact.distributed.run_activity import drive
 from planact.distributed.task_activity import TaskActivity
 from planact.distributed.temporal_client import DRIVE, PERFORM, TemporalClient, try_again
+from planact.engine.engine import Engine
 from planact.engine.run.outlast import outlast
-from planact.engine.runtime import Engine
 from planact.stores.claims import Ref
 
 logger = logging.getLogger("planact")

@@ -8,10 +8,10 @@ from planact.api.background.crash_loops import GIVEN_UP, MOST_CRASHES, PROGRESS,
 from planact.core.errors import ConfigError, ConflictError
 from planact.core.journal.status import Status
 from planact.core.journal.steps import Kind, Step
+from planact.engine.engine import Engine
 from planact.engine.job import Job, JobCode
 from planact.engine.run.active_run import ActiveRun, Launch
 from planact.engine.run.result import Result
-from planact.engine.runtime import Engine
 from planact.engine.schedule.outcome import Ending
 from planact.planner.plan import record_of
 from planact.stores.group_commit import Lease

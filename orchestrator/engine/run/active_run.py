@@ -24,6 +24,7 @@ from planact.core.journal.steps import Kind, Step
 from planact.core.offload import sized
 from planact.core.stops import Interrupted
 from planact.engine.config import expect_budget
+from planact.engine.engine import Engine, with_fallbacks
 from planact.engine.events.event_feed import EventFeed
 from planact.engine.job import Job, JobCode
 from planact.engine.run.driver import Dispatch, Driver
@@ -32,7 +33,6 @@ from planact.engine.run.outlast import outlast
 from planact.engine.run.result import Result, result_of
 from planact.engine.run.run_files import expect_given_files, with_file_data
 from planact.engine.run.stored_run import StoredRun
-from planact.engine.runtime import Engine, with_fallbacks
 from planact.engine.schedule.outcome import MESSAGE_WAITS, Ending
 from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.budget_ledger import budget_in_force

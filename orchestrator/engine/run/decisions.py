@@ -9,9 +9,9 @@ from planact.core.journal import keys
 from planact.core.journal.rows import Choice as Choice
 from planact.core.journal.rows import Decided, DecisionRow, RequestRow
 from planact.core.journal.steps import Kind, Step
+from planact.engine.engine import Engine
 from planact.engine.run.batches import members_of, without
 from planact.engine.run.stored_run import StoredRun
-from planact.engine.runtime import Engine
 from planact.planner.plan import Plan, record_of
 from planact.planner.validation import problems_of
 from planact.roles.human_requests import is_open

@@ -15,9 +15,9 @@ from planact.core.journal import keys
 from planact.core.journal.rows import MessageRow, NoteRow
 from planact.core.journal.steps import Kind, Step
 from planact.core.stops import Halt, Interrupted, OverBudget, Waiting
+from planact.engine.engine import Engine
 from planact.engine.run.fan_out_watch import FanOutWatch
 from planact.engine.run.messages import delivery_of
-from planact.engine.runtime import Engine
 from planact.engine.schedule.due_work import Work
 from planact.engine.schedule.outcome import Ending, best_answer
 from planact.engine.work.budget_ledger import RESERVE, budget_in_force, seconds_driven

@@ -14,9 +14,9 @@ from planact.core.llm.tokens import head, leading
 from planact.core.offload import sized
 from planact.core.redaction import Redactor
 from planact.core.stops import Interrupted
+from planact.engine.engine import Engine
 from planact.engine.run.journal import RunJournal
 from planact.engine.run.turns import GOAL, earlier_turns, turn_of
-from planact.engine.runtime import Engine
 from planact.engine.schedule.outcome import Ending
 from planact.engine.schedule.scheduler import Scheduler
 from planact.memory.compaction import compacted, within

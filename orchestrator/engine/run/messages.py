@@ -13,7 +13,7 @@ from planact.core.journal import keys
 from planact.core.journal.rows import MessageRow, ResultRow
 from planact.core.journal.status import FINAL_STATUSES
 from planact.core.journal.steps import Kind, Step, Steps
-from planact.engine.runtime import Engine
+from planact.engine.engine import Engine
 from planact.engine.schedule.scheduler import Scheduler
 from planact.roles.tools.effects import effects_of
 from planact.stores.store import RunRecord, Store

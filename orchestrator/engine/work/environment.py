@@ -16,10 +16,10 @@ from planact.core.llm.model import Model
 from planact.core.redaction import Redact, has_placeholder
 from planact.core.stops import Interrupted
 from planact.core.workspace import View
+from planact.engine.engine import Engine
 from planact.engine.job import JobCode
 from planact.engine.run.journal import RunJournal
 from planact.engine.run_deps import RunInfo, built
-from planact.engine.runtime import Engine
 from planact.engine.schedule.graph import Node, outputs_by_scope
 from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.earlier_work import is_spoken_for

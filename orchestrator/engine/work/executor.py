@@ -7,10 +7,10 @@ from planact.core.journal import keys
 from planact.core.journal.keys import WorkKind
 from planact.core.journal.rows import PlanOutcome, RepairOutcome, ResultRow, StartRow, TaskOutcome
 from planact.core.journal.steps import Kind
+from planact.engine.engine import Engine
 from planact.engine.events.event_feed import EventFeed
 from planact.engine.job import JobCode
 from planact.engine.run.journal import RunJournal
-from planact.engine.runtime import Engine
 from planact.engine.schedule.due_work import Work
 from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.answer import perform_answer

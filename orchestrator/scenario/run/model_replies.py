@@ -7,7 +7,7 @@ from typing import Any
 
 from planact.core.llm.messages import ModelRequest, Reply, Usage
 from planact.core.llm.model import Fault, Model, ModelError
-from planact.engine.runtime import resolve
+from planact.engine.engine import resolve
 from planact.scenario.expect.problems import ScenarioProblem, not_recorded
 from planact.scenario.file.load import Scenario
 from planact.scenario.replay.recording import RecordedModel, Recording

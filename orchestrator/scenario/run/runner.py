@@ -12,10 +12,10 @@ from planact.core.journal import keys
 from planact.core.journal.status import Status
 from planact.core.journal.steps import Kind, Step
 from planact.engine.config import Config
+from planact.engine.engine import Engine
 from planact.engine.run.active_run import Launch
 from planact.engine.run.result import Result, open_requests
 from planact.engine.run.stored_run import StoredRun
-from planact.engine.runtime import Engine
 from planact.planner.team import Roster
 from planact.roles.tools.tool import Tool
 from planact.roles.tools.workspace_tools import READING_TOOLS, write_artifact

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from planact.core.errors import ConfigError
 from planact.core.llm.model import Model
-from planact.engine.runtime import with_fallbacks
+from planact.engine.engine import with_fallbacks
 from planact.scenario.discovery import files_under, is_scenario
 from planact.scenario.file.load import Scenario, load
 from planact.scenario.run.compare import Variant

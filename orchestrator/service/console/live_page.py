@@ -14,7 +14,7 @@ from jinja2 import Environment
 from planact.core.data.json import digest
 from planact.core.terminal_text import inert
 from planact.service.console.plan_form import task_fields
-from planact.views.html.environment import environment
+from planact.views.html.templating import environment
 
 _LOOK_SECONDS = 0.05
 _WAIT_SECONDS = 2  # short, since a server that is shutting down waits for its open requests

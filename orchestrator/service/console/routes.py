@@ -12,7 +12,7 @@ from planact.service.console.downloads import add_downloads
 from planact.service.console.overview import Overviews
 from planact.service.console.pages import add_pages
 from planact.service.request_limits import guarded_route
-from planact.views.html.environment import shared_asset
+from planact.views.html.templating import shared_asset
 
 _SHARED = ("theme.css", "graph.js")
 _OWN = ("console.css", "main.js", "live.js", "patch.js", "forms.js", "drafts.js", "downloads.js", "notices.js")

@@ -15,8 +15,8 @@ from planact.core.terminal_text import inert
 from planact.engine.run.stored_run import StoredRun
 from planact.views import commands
 from planact.views.html.answer import Figures
-from planact.views.html.environment import LONGEST_ANSWER, environment, shared_asset, shortened
 from planact.views.html.graph import graph_of
+from planact.views.html.templating import LONGEST_ANSWER, environment, shared_asset, shortened
 from planact.views.state.diagnosis import diagnose
 from planact.views.state.run_view import RunView
 from planact.views.state.sources import artifacts_of, sources_of
