@@ -42,7 +42,11 @@ _WATCH = """() => {
 
 @tool(effect="read")
 def numbers(count: int) -> list[int]:
-    """The first whole numbers."""
+    """The first whole numbers.
+
+    Args:
+        count: How many.
+    """
     return list(range(count))
 
 

@@ -97,12 +97,25 @@ async def test_a_query_may_name_the_fields_of_the_items(sql):
     assert result.output == [{"name": "Ash"}]
 
 
-async def test_the_analysts_result_is_a_list_of_records_wherever_one_is_wanted():
-    @tool(effect="read")
-    def sql_query() -> dict:
-        """Query."""
-        return {"columns": ["parcel", "kg"], "rows": [["a", 2], ["b", 3]]}
+@tool(effect="read")
+def sql_query() -> dict:
+    """Query."""
+    return {"columns": ["parcel", "kg"], "rows": [["a", 2], ["b", 3]]}
 
+
+@pytest.mark.parametrize("kg", ["${item.kg}", "${item.1}", "${item[1]}"])
+async def test_a_fan_out_over_rows_reaches_a_column_by_name_or_by_place(kg):
+    result, _ = await run_wide(
+        Task(id="late", tool="sql_query"),
+        Task(id="squares", tool="square", for_each="late.rows", arguments={"number": kg}),
+        answer="${squares.*.square}",
+        tools=[sql_query, squares()],
+    )
+    assert result.tasks["squares"].status == "succeeded"
+    assert [row["square"] for row in result.tasks["squares"].output] == [4, 9]
+
+
+async def test_the_analysts_result_is_a_list_of_records_wherever_one_is_wanted():
     result, _ = await run_wide(
         Task(id="late", tool="sql_query"),
         Task(id="squares", tool="square", for_each="late", arguments={"number": "${item.kg}"}),
