@@ -33,6 +33,6 @@ async def pause_after_faults(store: Store, run: int) -> float:
 
 
 async def crashes_of(store: Store, run: int) -> tuple[int, bool]:
-    """How often since its last progress a run was taken up and never stopped in order, and whether the last time was such."""
+    """How often a run has crashed since its last progress, and whether its last stop was a crash."""
     kinds = [step.kind for step in await store.steps_of_kind(run, (Kind.OPEN, Kind.END), since=PROGRESS)]
     return sum(pair == (Kind.OPEN, Kind.OPEN) for pair in pairwise([*kinds, Kind.OPEN])), kinds[-1:] == [Kind.OPEN]
