@@ -6,6 +6,7 @@ import tempfile
 import uuid
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from benchmarks.histories.bank import CENTS, HIDDEN, Bank
+from benchmarks.histories.bank import CENTS, HIDDEN, MISHAPS, Bank
 from benchmarks.histories.deployments import VERSIONS, Deployments, Fault
 from benchmarks.histories.jobs import jobs
 from planact import Budget, PlanError
@@ -34,6 +35,35 @@ budgets = st.none() | st.none() | st.builds(Budget, model_calls=st.integers(1, 8
 choices = st.lists(
     st.sampled_from(["approve", "approve", "deny", "edit", "leave", "batch", "batch"]), min_size=1, max_size=3
 )
+approve = st.just(["approve"])
+
+
+def _opening(job, first, *stops):
+    """A job, the version that starts it, and the decisions and the deploy at each of its first stops."""
+    return st.tuples(job, first, st.tuples(*[st.tuples(*stop) for stop in stops]))
+
+
+def _meets(job, mishap):
+    return replace(job, mishaps={job.lists[0][0]: mishap}, closed=None)
+
+
+def _is_revised(job):
+    return replace(job, lists=[job.lists[0], job.lists[0][:1] + job.lists[-1]], review_plan=False, closed=None)
+
+
+# Independent draws seldom put a deploy right after the decision or the payment that it could undo.
+openings = st.one_of(
+    _opening(jobs, versions),
+    _opening(jobs, versions, (choices, st.none() | versions)),
+    _opening(st.builds(_meets, jobs, st.sampled_from(list(MISHAPS))), st.sampled_from(["plain", "gated"])),
+    _opening(jobs.map(lambda job: replace(job, review_plan=False)), st.just("gated"), (choices, st.just("plain"))),
+    _opening(jobs.map(_is_revised), st.just("gated"), (approve, st.none()), (approve, st.just("another currency"))),
+    _opening(
+        jobs.map(lambda job: replace(job, review_plan=True, planner="text")),
+        versions,
+        (approve, st.just("a tool renamed")),
+    ),
+)
 
 
 class History(RuleBasedStateMachine):
@@ -52,8 +82,9 @@ class History(RuleBasedStateMachine):
 
     # What can happen.
 
-    @initialize(job=jobs, version=versions, budget=budgets, fault=faults)
-    def start(self, job, version, budget, fault):
+    @initialize(opening=openings, budget=budgets, fault=faults)
+    def start(self, opening, budget, fault):
+        job, version, stops = opening
         self.job, self.run_id, self.budget = job, uuid.uuid4().hex, budget
         self.version = "gated" if version == "a tool renamed" else version
         self.bank = self.deployments.bank = Bank(job)
@@ -63,6 +94,8 @@ class History(RuleBasedStateMachine):
             "budget": budget,
         }
         self.drive(self.orchestrator.run("Pay the staff.", run_id=self.run_id, **options), fault)
+        for decisions, deployed in stops:
+            self.decide_and_resume(decisions, deployed, restart=False, fault=None)
 
     @rule(choices=choices, version=st.none() | versions, restart=st.booleans(), fault=faults)
     def decide_and_resume(self, choices, version, restart, fault):
