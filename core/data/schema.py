@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -49,6 +50,13 @@ class Shape:
                 raise ValueError(problems)
             return value
         return validated(self._adapter, value)
+
+    def restore(self, value: Json) -> Any:
+        """The typed form of a stored value, or that value if it no longer fits, as after redaction."""
+        if self._adapter is not None and value is not None:
+            with suppress(ValueError):
+                return validated(self._adapter, value)
+        return value
 
     def check_schema(self) -> None:
         """Raises ValueError if the schema itself is malformed."""

@@ -226,7 +226,4 @@ def _typed_output(node: Node, roster: Roster) -> Any:
 
 
 def _typed(value: Json, shape: Shape | None) -> Any:
-    if shape is not None and value is not None:
-        with suppress(ValueError):  # redaction may have changed it
-            return shape.parse(value)
-    return value
+    return shape.restore(value) if shape else value
