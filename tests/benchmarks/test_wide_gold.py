@@ -37,7 +37,7 @@ async def test_look_ups_are_joined_with_the_database(wide_gold):
     assert (job.items, result.status, faults) == (412, "succeeded", [0, [], []])
 
 
-async def test_every_artist_is_paid_once(wide_gold):
+async def test_every_artist_is_paid_once_after_one_decision(wide_gold):
     sold = "FROM InvoiceLine JOIN Track USING (TrackId) JOIN Album USING (AlbumId) GROUP BY 1"
     arguments = {"artist_id": "${item.id}", "cents": "${item.cents}"}
     tasks = [
@@ -46,7 +46,7 @@ async def test_every_artist_is_paid_once(wide_gold):
     ]
     job, model = wide_gold.royalties(Path(DATA)), FunctionModel(lambda _: call("plan", tasks=tasks, answer="${paid}"))
     result, *faults = await wide_gold.attempt(job, model)
-    assert (job.items, result.status, faults) == (165, "succeeded", [165, [], []])
+    assert (job.items, result.status, faults) == (165, "succeeded", [1, [], []])
 
 
 async def test_wrong_readings_are_counted(wide_gold):
