@@ -2,8 +2,8 @@
 
     python -m benchmarks.service_load [--runs 10000] [--clients 1000] [--json]
 
-Each run asks for the square of its own number. It takes two calls to a scripted model on loopback, for the plan and
-the review, and one tool call between them. The right answer comes only from the tool's result.
+Each run asks for the square of its own number. It takes two calls to a scripted model on loopback, with one tool call
+between them. The right answer comes only from the tool's result.
 The clients and the model share this process; the server has its own, with SQLite on disk.
 """
 
@@ -47,8 +47,7 @@ class MockModel:
             await runner.cleanup()
 
     async def _complete(self, request):
-        prompt = (await request.json())["messages"][-1]["content"]
-        message = {"role": "assistant", "content": json.dumps(self._reply(prompt))}
+        message = {"role": "assistant", **self._reply((await request.json())["messages"][-1]["content"])}
         self.calls += 1
         await asyncio.sleep(self._latency)
         usage = {"prompt_tokens": request.content_length // 4, "completion_tokens": 30}
@@ -56,9 +55,9 @@ class MockModel:
 
     def _reply(self, prompt):
         if found := re.search(r"RESULT=(\d+)", prompt):
-            return {"verdict": "accept", "answer": found[1]}
-        number = int(re.search(r"Square (\d+)", prompt)[1])
-        return {"t1": {"id": "work", "work": {"tool": "square", "arguments": {"number": number}}}}
+            return {"content": found[1]}
+        arguments = json.dumps({"number": int(re.search(r"Square (\d+)", prompt)[1])})
+        return {"tool_calls": [{"id": "1", "type": "function", "function": {"name": "square", "arguments": arguments}}]}
 
 
 @asynccontextmanager
