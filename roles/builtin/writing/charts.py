@@ -5,6 +5,7 @@ import math
 import re
 import warnings
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from threading import Lock
 from typing import Annotated, Any, Literal
@@ -67,7 +68,8 @@ def draw(grid: list[list[Json]], kind: str, title: str, name: str, notes: list[s
         figure = Figure(figsize=(8, 4.5), layout="constrained")
         axes = figure.subplots()
         measure = header[-1] if len(series) == 1 or [*series] != header[1:] else ""
-        marks = (_bars if kind == "bar" else _points)(axes, series, kind, header[0], measure)
+        plot = _bars if kind == "bar" else partial(_points, kind)
+        marks = plot(axes, series, header[0], measure)
         figure.suptitle(title, x=0.015, ha="left", fontsize=13.5, fontweight="bold", wrap=True)
         if [*series] != [measure]:
             axes.legend(marks, map(_label, series), loc="upper left", bbox_to_anchor=(1.01, 1))
@@ -105,7 +107,7 @@ def _series(header: list[str], rows: list[list[Json]], kind: str) -> Series:
     return series
 
 
-def _bars(axes: Any, series: Series, _: str, x_name: str, measure: str) -> list[Any]:
+def _bars(axes: Any, series: Series, x_name: str, measure: str) -> list[Any]:
     """Sideways, where the labels would not fit under the bars."""
     places = {x: n for n, x in enumerate(dict.fromkeys(x for points in series.values() for x, _ in points))}
     labels, width, marks = [*map(_label, places)], 0.74 / len(series), []
@@ -128,7 +130,7 @@ def _bars(axes: Any, series: Series, _: str, x_name: str, measure: str) -> list[
     return marks
 
 
-def _points(axes: Any, series: Series, kind: str, x_name: str, measure: str) -> list[Any]:
+def _points(kind: str, axes: Any, series: Series, x_name: str, measure: str) -> list[Any]:
     given = list(dict.fromkeys(x for points in series.values() for x, _ in points))
     places, marks = dict(zip(given, _positions(given), strict=True)), []
     for points, colour in zip(series.values(), _COLOURS, strict=False):
@@ -143,9 +145,8 @@ def _points(axes: Any, series: Series, kind: str, x_name: str, measure: str) -> 
         axes.set_xticks([places[x] for x in shown], map(_label, shown))
     elif not isinstance(given[0], str):
         axes.xaxis.get_major_locator().set_params(integer=all(isinstance(x, int) for x in given), nbins=7)
-        axes.xaxis.set_major_formatter(
-            lambda x, _: format(x, ",.12g" if abs(x) > 9999 else ".12g")
-        )  # a year has no comma
+        # A year has no comma.
+        axes.xaxis.set_major_formatter(lambda x, _: format(x, ",.12g" if abs(x) > 9999 else ".12g"))
     axes.set_xlabel("" if isinstance(given[0], str) else x_name)
     axes.spines["left"].set_visible(False)
     _value_axis(axes.yaxis, measure)

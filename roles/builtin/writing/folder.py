@@ -9,6 +9,7 @@ from pathlib import Path
 from threading import Lock
 
 from planact.core.errors import ToolError
+from planact.roles.builtin.common.folders import files_under
 
 MAX_BYTES = 50_000_000
 # Windows gives these a meaning: a drive, a stream, a device.
@@ -21,12 +22,8 @@ class Folder:
         self._writing = Lock()
 
     def names(self) -> list[str]:
-        found = []
-        for folder, inner, names in os.walk(self.root):
-            inner[:] = [name for name in inner if not name.startswith(".")]
-            paths = [Path(folder, name) for name in names if not name.startswith(".")]
-            found += [path.relative_to(self.root).as_posix() for path in paths if not path.is_symlink()]
-        return sorted(found)
+        files = (path for path in files_under(self.root) if not path.is_symlink())
+        return sorted(path.relative_to(self.root).as_posix() for path in files)
 
     def read(self, name: str) -> bytes:
         with _explained(name):
