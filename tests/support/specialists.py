@@ -1,8 +1,11 @@
 """Using a specialist's tools through real runs."""
 
-from contextlib import asynccontextmanager
+import sqlite3
+from contextlib import asynccontextmanager, closing
+from threading import Event
 
 from planact import Orchestrator, Plan, Task
+from planact.roles.builtin.data.loading import Conventions, load
 
 
 class Tools:
@@ -32,6 +35,15 @@ class Tools:
 async def tools_of(*roles, **options):
     async with Orchestrator(roles=list(roles), db=":memory:", **options) as orchestrator:
         yield Tools(orchestrator)
+
+
+def first_table(path):
+    """The records of a file's first table as the analyst loads it, and its notes."""
+    with closing(sqlite3.connect(":memory:")) as connection:
+        first, *others = load(connection, path, Conventions(), Event())
+        connection.row_factory = sqlite3.Row
+        more = [f"another table: {other.title}" for other in others if not other.title.endswith("totals")]
+        return [dict(row) for row in connection.execute("SELECT * FROM t0")], [*map(str, first.notes), *more]
 
 
 async def notes_of(role):

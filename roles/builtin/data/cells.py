@@ -6,7 +6,7 @@ first. Both are returned, with None for one that is impossible; the whole column
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from datetime import date, datetime, time
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
@@ -60,10 +60,6 @@ CLOCK = "hours, read from h:mm:ss"
 """The unit of what may be a duration, or a time of day."""
 
 _PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(\.(?:[0-9]{1,2}|[0-9]{4,20}))?")
-_PLAIN_LINES = re.compile(r"(?:-?+(?:0|[1-9][0-9]{0,14}+)(?:\.[0-9]{1,20}+)?+\n)++")
-_TWO_WAYS = r"-?[1-9][0-9]{0,2}\.[0-9]{3}$"
-# With two readings, with a decimal point for certain, and whole but not zero.
-_PLAIN_SORTS = [re.compile(f"(?m)^{sort}") for sort in (_TWO_WAYS, rf"(?!{_TWO_WAYS}).*\..*", r"-?[1-9][0-9]*$")]
 _CODE = re.compile(r"0\d[\d ]*|\+\d{7,}|\d{19,}|(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.|$)){4}")
 _CURRENCY = r"[A-Z]{0,2}[$£¥฿\u20a0-\u20c0]|(?:[kK]r|Rs|Rp|RM|S?Fr|zł|Kč|Ft|USD|EUR|GBP|CHF)\.?"
 _RAISED_DIGIT = re.compile(r"[²³¹⁰-₉①-⒛]")  # a footnote or a power: 120² is not 1202
@@ -106,26 +102,6 @@ _CENTURY_PIVOT = 69  # as in POSIX: 68 is 2068, 69 is 1969
 def is_code(text: str) -> bool:
     """Digits that a number would damage: a postcode, a phone number, a long id, an IP address."""
     return _CODE.fullmatch(text) is not None
-
-
-def joined(cells: Collection[Cell]) -> str | None:
-    """A line for each, so that one pass in C can check them all. None if one is not text, or has several lines."""
-    try:
-        lines = "\n".join(cells) + "\n"  # type: ignore[arg-type]
-    except TypeError:
-        return None
-    return lines if lines.count("\n") == len(cells) else None
-
-
-def are_plain(lines: str) -> bool:
-    """Whether all are numbers spelled as Python spells them."""
-    return _PLAIN_LINES.fullmatch(lines) is not None
-
-
-def plain_examples(lines: str) -> list[str]:
-    """Of plain numbers, the first of each sort: together they say all that the rest would about their column."""
-    sorts = _PLAIN_SORTS if "." in lines else _PLAIN_SORTS[-1:]
-    return [found[0] for sort in sorts if (found := sort.search(lines))] or [lines.partition("\n")[0]]
 
 
 def read_number(text: Cell) -> Readings | None:

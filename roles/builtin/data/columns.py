@@ -8,23 +8,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
 
-from planact.roles.builtin.data.cells import (
-    CLOCK,
-    MISSING,
-    Cell,
-    Note,
-    Readings,
-    are_plain,
-    is_code,
-    joined,
-    plain_examples,
-    read_date,
-    read_number,
-)
+from planact.roles.builtin.data.cells import CLOCK, MISSING, Cell, Note, Readings, is_code, read_date, read_number
 from planact.roles.builtin.data.totals import TOTAL_WORD
 
 _MAX_UNITS = 4
-_DATE_NAME = re.compile(r"Date|datum|日期|(?i:(?:^|[ _])(?:date|(?:at|on|day)$))")
+_PLAIN_LINES = re.compile(r"(?:-?+(?:0|[1-9][0-9]{0,14}+)(?:\.[0-9]{1,20}+)?+\n)++")
+_TWO_WAYS = r"-?[1-9][0-9]{0,2}\.[0-9]{3}$"
+# The sorts of plain number: with two readings, with a decimal point for certain, and whole but not zero.
+_PLAIN_SORTS = [re.compile(f"(?m)^{sort}") for sort in (_TWO_WAYS, rf"(?!{_TWO_WAYS}).*\..*", r"-?[1-9][0-9]*$")]
+_DATE_NAME = re.compile(
+    r"Date|日期|(?i:datum|date$|(?:^|[ _])(?:date|(?:at|on|day)$)|^(?:created|updated|modified|due|month|week)$)"
+)
 _DURATION_NAME = re.compile(r"(?i)duration|elapsed|hours|spent|dauer|durée|时长")
 _SERIAL_DAYS = (20_000, 70_000)  # 1954 to 2091, as spreadsheets count days
 _VERSION_NAME = re.compile(r"(?i:(?<![a-z])(?:version|ver|release|section|chapter|clause)$)|[a-z]Version$|版本号?$")
@@ -136,10 +130,11 @@ class Column:
         del counts[""]
         if self.numbers in self._candidates:
             self._versions.weigh(counts)
-            if self.numbers.fits and (text := joined(counts)) and are_plain(text):
-                # The common case, and most of the work saved: once a column is known, a few cells speak for a batch.
+            if self.numbers.fits and (text := _joined(counts)) and _PLAIN_LINES.fullmatch(text):
+                # The common case, made quick: once a column is known, a cell of each sort speaks for a batch.
                 self.numbers.bare = self.numbers.bare or any(map(float, counts))
-                first, *others = plain_examples(text)
+                sorts = _PLAIN_SORTS if "." in text else _PLAIN_SORTS[-1:]
+                first, *others = [found[0] for sort in sorts if (found := sort.search(text))] or ["0"]
                 counts = Counter({first: counts.total() - len(others)} | dict.fromkeys(others, 1))
         for marker in [cell for cell in counts if _is_missing(cell)]:
             self._missing += counts.pop(marker)
@@ -170,10 +165,10 @@ class Column:
 
     def convert(self, cells: Sequence[Cell]) -> list[Cell | None]:
         kind = self.kind
-        if kind is not self.dates and (text := joined([cell for cell in cells if cell != ""])):
+        if kind is not self.dates and (text := _joined([cell for cell in cells if cell != ""])):
             if kind is None and text == _tidy(text):
                 return [cell or None for cell in cells]
-            if kind is self.numbers and not (self.side and "." in text) and are_plain(text):
+            if kind is self.numbers and not (self.side and "." in text) and _PLAIN_LINES.fullmatch(text):
                 number = int if self.declaration == "INTEGER" else float
                 return [number(cell) if cell else None for cell in cells]
         values = {cell: self._value(cell, kind) for cell in set(cells)}
@@ -214,6 +209,15 @@ class Column:
             yield Note("may hold spreadsheet day numbers: datetime(x + 2415018.5) gives the date", self.name, warn=True)
         if self._span:
             yield Note(f"runs from {self._span[0]} to {self._span[1]}", self.name)
+
+
+def _joined(cells: Collection[Cell]) -> str | None:
+    """A line for each, so that one pass in C can check them all. None if one is not text, or has several lines."""
+    try:
+        lines = "\n".join(cells) + "\n"  # type: ignore[arg-type]
+    except TypeError:
+        return None
+    return lines if lines.count("\n") == len(cells) else None
 
 
 def _tidy(text: str) -> str:

@@ -71,18 +71,18 @@ class Layout:
         start, header = top + 1, rows[top]
         if rows[start + 1 :] and _is_labels(rows[start]) and _is_units(rows[start], rows[start + 1]):
             units = [f"{name} {unit}" for name, unit in zip(header, rows[start], strict=False) if unit not in ("", "-")]
-            self._note("units", f"line {head[start][0]} was left out as units: {excerpt(units)}")
+            self.note("units", f"line {head[start][0]} was left out as units: {excerpt(units)}")
             start += 1
         elif rows[start + 1 :] and (both := _stacked(header, rows[start], rows[start + 1])):
             header, start = both, start + 1
         elif _is_data(header, rows[start:]):
-            self._note("header", f"there is no header: line {head[top][0]} was read as data")
+            self.note("header", f"there is no header: line {head[top][0]} was read as data")
             header, start = [""] * len(header), top
         while top and rows[start:] and (both := _stacked(rows[top - 1], header, rows[start])):
             header, top = both, top - 1
         if top:
             title = excerpt(chain(*rows[:top]), 240)  # any of its lines may say "in thousands"
-            self._note("title", f"the lines above line {head[top][0]} were left out as a title: {title}")
+            self.note("title", f"the lines above line {head[top][0]} were left out as a title: {title}")
         return start, header
 
     def is_named(self, position: int) -> bool:
@@ -103,12 +103,12 @@ class Layout:
                 continue
             if texts or (alone and apart):
                 at, heading = texts[0] if texts else (line, cells)
-                self._note("heading", f"line {at} may be a heading, but is a row: {excerpt(heading)}", warn=True)
+                self.note("heading", f"line {at} may be a heading, but is a row: {excerpt(heading)}", warn=True)
                 yield from (self._fitted(*row) for row in texts)
                 texts = []
             yield (line, cells) if len(cells) == width else self._fitted(line, cells)
         if texts:
-            self._note("footer", f"line {texts[0][0]} and any below were left out as notes: {excerpt(texts[0][1])}")
+            self.note("footer", f"line {texts[0][0]} and any below were left out as notes: {excerpt(texts[0][1])}")
 
     def _fitted(self, line: int, cells: list[Cell]) -> Row:
         if _filled(cells[(width := len(self.names)) :]):
@@ -117,10 +117,10 @@ class Layout:
                 "name every column, and put quotes round a value that holds the separator"
             )
         if self.is_named(len(cells)):
-            self._note("short", f"some rows end early and were filled with NULL, such as line {line}")
+            self.note("short", f"some rows end early and were filled with NULL, such as line {line}")
         return line, [*cells[:width], *[""] * (width - len(cells))]
 
-    def _note(self, topic: str, text: str, *, warn: bool = False) -> None:
+    def note(self, topic: str, text: str, *, warn: bool = False) -> None:
         self.notes.setdefault(topic, Note(text, warn=warn))
 
 

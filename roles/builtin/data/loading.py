@@ -14,7 +14,7 @@ from typing import NamedTuple
 from planact.core.data.json import dumps
 from planact.core.data.sql import quoted
 from planact.roles.builtin.common.stoppable_thread import Stopped
-from planact.roles.builtin.data.cells import Cell, Note
+from planact.roles.builtin.data.cells import Cell, Note, Row, Sheet
 from planact.roles.builtin.data.columns import Column, Evidence
 from planact.roles.builtin.data.layout import Layout, excerpt, tables_in
 from planact.roles.builtin.data.sheets import sheets_of
@@ -53,95 +53,92 @@ def load(connection: sqlite3.Connection, path: Path, given: Conventions, stop: E
     for sheet in sheets_of(path, given.encoding):
         first = len(loaded)
         for number, rows in enumerate([iter(sheet.rows)] if sheet.plain else tables_in(sheet.rows), 1):
-            layout, table = Layout(rows, plain=sheet.plain), f"t{len(loaded)}"
+            table = _Table(connection, f"t{len(loaded)}", sheet, rows)
             try:
-                columns, lines = _write(connection, table, layout, given, sheet.decimal, f"{path.stem}:", stop)
+                table.write(given, path.stem, stop)
             except ValueError as error:
                 raise ValueError(f"on sheet {sheet.title!r}, {error}" if sheet.title else error) from error
-            notes = [*map(Note, filter(None, [sheet.notice])), *layout.notes.values()]
             if number == 2:
                 loaded[first].notes.append(Note("more tables stand below this one, and end in _2, _3…", warn=True))
             title = f"{sheet.title} {number if number > 1 else ''}"
-            loaded.append(Loaded(title, _definition(columns), notes))
-            if _set_totals_aside(connection, table, f"t{len(loaded)}", columns, lines, notes):
-                loaded.append(Loaded(f"{title} totals", _definition(columns), []))
-            notes += [note for column in columns for note in column.notes()]
-            gaps = f"SELECT 1 FROM {table} WHERE {quoted(columns[0].name)} ISNULL AND _rowid_ > 1"
-            if not sheet.plain and connection.execute(gaps).fetchone():
-                notes.append(Note("is empty in some rows, where it may mean 'as above'", columns[0].name, warn=True))
+            has_totals = table.move_totals(f"t{len(loaded) + 1}")
+            loaded.append(Loaded(title, table.definition, [*table.notes()]))
+            if has_totals:
+                loaded.append(Loaded(f"{title} totals", table.definition, []))
     if not loaded:
         raise ValueError("it is empty")
     return loaded
 
 
-def _write(
-    connection: sqlite3.Connection,
-    table: str,
-    layout: Layout,
-    given: Conventions,
-    implied_decimal: str | None,
-    label: str,
-    stop: Event,
-) -> tuple[list[Column], Sequence[int]]:
-    """Returns the table's columns, and the line of each row."""
-    if len(layout.names) > _MAX_COLUMNS:
-        raise ValueError(f"it has {len(layout.names):,} columns, and a table holds at most {_MAX_COLUMNS:,}")
-    columns, all_lines, sizes = [Column(name) for name in layout.names], array("L"), []
-    used = set(filter(layout.is_named, range(len(columns))))
-    with TemporaryFile() as spool:  # it takes far less memory than the cells, and less time than parsing again
-        for lines, batch in _watched(_batches(layout), f"{label} checked", stop):
-            all_lines.extend(lines)
-            sizes.append(spool.write(marshal.dumps((lines, batch))))
-            for position, cells in enumerate(batch):
-                columns[position].observe(cells, lines)
-                if position not in used and any(cell != "" for cell in cells):
-                    used.add(position)
-        _settle(columns, given, implied_decimal)
-        kept = {position: columns[position] for position in sorted(used)}
-        if split := next((n for n in kept if n - 1 not in used and min(used) < n < max(used) and n > 2), None):
-            text = f"an empty column stands before {kept[split].name}, so this may be two tables side by side"
-            layout.notes["beside"] = Note(text, warn=True)
-        connection.execute(f"CREATE TABLE {table} ({_definition(kept.values())})")
-        spool.seek(0)
-        for _, batch in _watched((marshal.loads(spool.read(size)) for size in sizes), f"{label} loaded", stop):
-            rows = zip(*(column.convert(batch[position]) for position, column in kept.items()), strict=True)
-            connection.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(kept))})", rows)
-    return list(kept.values()), all_lines
+class _Table:
+    def __init__(self, connection: sqlite3.Connection, name: str, sheet: Sheet, rows: Iterator[Row]) -> None:
+        self._connection = connection
+        self._name = name
+        self._sheet = sheet
+        self._layout = Layout(rows, plain=sheet.plain)
+        self._columns = [Column(name) for name in self._layout.names]
+        self._lines = array("L")  # of each row
 
+    @property
+    def definition(self) -> str:
+        return ", ".join(f"{quoted(column.name)} {column.declaration}" for column in self._columns)
 
-def _definition(columns: Iterable[Column]) -> str:
-    return ", ".join(f"{quoted(column.name)} {column.declaration}" for column in columns)
+    def write(self, given: Conventions, label: str, stop: Event) -> None:
+        """Columns with neither a name nor a value are left out."""
+        layout, columns, sizes = self._layout, self._columns, []
+        if len(columns) > _MAX_COLUMNS:
+            raise ValueError(f"it has {len(columns):,} columns, and a table holds at most {_MAX_COLUMNS:,}")
+        used = set(filter(layout.is_named, range(len(columns))))
+        with TemporaryFile() as spool:  # it takes far less memory than the cells, and less time than parsing again
+            for lines, batch in _watched(_batches(layout), f"{label}: checked", stop):
+                self._lines.extend(lines)
+                sizes.append(spool.write(marshal.dumps((lines, batch))))
+                for position, cells in enumerate(batch):
+                    columns[position].observe(cells, lines)
+                    if position not in used and any(cell != "" for cell in cells):
+                        used.add(position)
+            _settle(columns, given, self._sheet.decimal)
+            kept = {position: columns[position] for position in sorted(used)}
+            self._columns = list(kept.values())
+            if split := next((n for n in kept if n - 1 not in used and min(used) < n < max(used) and n > 2), None):
+                text = f"an empty column stands before {kept[split].name}, so this may be two tables side by side"
+                layout.note("beside", text, warn=True)
+            self._connection.execute(f"CREATE TABLE {self._name} ({self.definition})")
+            spool.seek(0)
+            for _, batch in _watched((marshal.loads(spool.read(size)) for size in sizes), f"{label}: loaded", stop):
+                rows = zip(*(column.convert(batch[position]) for position, column in kept.items()), strict=True)
+                self._connection.executemany(f"INSERT INTO {self._name} VALUES ({', '.join('?' * len(kept))})", rows)
 
+    def move_totals(self, aside: str) -> bool:
+        """Move any totals to a new table `aside`, and return whether there were any."""
+        numeric = {column.name: column.kind is column.numbers for column in self._columns}
+        totals, doubtful = find_totals(self._connection, self._name, numeric)
+        if doubtful:
+            text = f"{self._described(doubtful)} may be a total, but was kept as a row: leave it out if so"
+            self._layout.note("doubtful", text, warn=True)
+        if totals:
+            # With no label to bear it out, or beside another table, a row that was moved may have held data.
+            sure = TOTAL_WORD.search(self._described(totals[:1])) and "beside" not in self._layout.notes
+            text = f"{self._described(totals)} totalled other rows, and went to the table that ends in _totals"
+            self._layout.note("totals", text, warn=not sure)
+            rows = f"FROM {self._name} WHERE _rowid_ IN (SELECT value FROM json_each(?))"
+            self._connection.execute(f"CREATE TABLE {aside} AS SELECT * {rows}", [dumps(totals)])
+            self._connection.execute(f"DELETE {rows}", [dumps(totals)])
+        return bool(totals)
 
-def _set_totals_aside(
-    connection: sqlite3.Connection,
-    table: str,
-    aside: str,
-    columns: Sequence[Column],
-    lines: Sequence[int],
-    notes: list[Note],
-) -> bool:
-    """Move the totals to the table `aside`, add to `notes`, and return whether there were any."""
+    def notes(self) -> Iterator[Note]:
+        if self._sheet.notice:
+            yield Note(self._sheet.notice)
+        yield from self._layout.notes.values()
+        yield from (note for column in self._columns for note in column.notes())
+        gaps = f"SELECT 1 FROM {self._name} WHERE {quoted(self._columns[0].name)} ISNULL AND _rowid_ > 1"
+        if not self._sheet.plain and self._connection.execute(gaps).fetchone():
+            yield Note("is empty in some rows, where it may mean 'as above'", self._columns[0].name, warn=True)
 
-    def described(rows: Sequence[int]) -> str:
-        query = f"SELECT * FROM {table} WHERE _rowid_ = ?"
-        shown = [f"line {lines[n - 1]} ({excerpt(connection.execute(query, [n]).fetchone())})" for n in rows[:3]]
+    def _described(self, rows: Sequence[int]) -> str:
+        query = f"SELECT * FROM {self._name} WHERE _rowid_ = ?"
+        shown = [f"line {self._lines[n - 1]} ({excerpt(*self._connection.execute(query, [n]))})" for n in rows[:3]]
         return ", ".join(shown) + (f" and {len(rows) - 3:,} more" if rows[3:] else "")
-
-    totals, doubtful = find_totals(connection, table, {each.name: each.kind is each.numbers for each in columns})
-    if doubtful:
-        notes.append(
-            Note(f"{described(doubtful)} may be a total, but was kept as a row: leave it out if so", warn=True)
-        )
-    if totals:
-        # With no label to bear it out, or beside another table, a row that was moved may have held data.
-        sure = TOTAL_WORD.search(described(totals[:1])) and not any("side by side" in note.text for note in notes)
-        text = f"{described(totals)} totalled other rows, and went to the table that ends in _totals"
-        notes.append(Note(text, warn=not sure))
-        rows = f"FROM {table} WHERE _rowid_ IN (SELECT value FROM json_each(?))"
-        connection.execute(f"CREATE TABLE {aside} AS SELECT * {rows}", [dumps(totals)])
-        connection.execute(f"DELETE {rows}", [dumps(totals)])
-    return bool(totals)
 
 
 def _batches(layout: Layout) -> Iterator[Batch]:

@@ -3,12 +3,13 @@
 import io
 import json
 import math
+import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from planact.core.data.json import as_text, jsonable
+from planact.core.data.json import Json, as_text, jsonable
 from planact.core.data.tables import as_records
 from planact.core.errors import require
 from planact.roles.builtin.common.decoding import decode
@@ -17,6 +18,7 @@ from planact.roles.builtin.data.delimited import delimited_sheet
 from planact.roles.builtin.data.workbooks import workbook_sheets
 
 _UNREADABLE = {b"\x1f\x8b": "it is compressed: unpack it", b"%PDF": "it is a PDF: give it to researcher()"}
+_JSON_LINES = re.compile(r"\s*[{\[][^\r\n]*[}\]][ \t]*[\r\n]\s*[{\[]")  # a second value starts on the next line
 
 
 def sheets_of(path: Path, encoding: str | None) -> Iterable[Sheet]:
@@ -46,12 +48,8 @@ def _parquet_rows(data: bytes) -> Iterator[Row]:
 
 def _json_sheets(text: str) -> list[Sheet]:
     """A list of objects, an object on each line, or an object that holds such lists, each of which is a table."""
-    try:
-        value = as_records(json.loads(text))
-    except json.JSONDecodeError as error:
-        if error.msg != "Extra data":
-            raise ValueError(f"line {error.lineno} is not valid JSON ({error.msg})") from None
-        value = [_json_line(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    lines = re.split(r"\r\n?|\n", text) if _JSON_LINES.match(text) else []
+    value = [_parsed(line, number) for number, line in enumerate(lines, 1) if line.strip()] or as_records(_parsed(text))
     if isinstance(value, dict):
         lists = dict(_lists_in(value)) or {"": [value]}
     elif _is_records(value):
@@ -69,11 +67,11 @@ def _lists_in(value: dict[str, Any], path: str = "") -> Iterator[tuple[str, list
             yield from _lists_in(inner, f"{path}{name} ")
 
 
-def _json_line(number: int, line: str) -> object:
+def _parsed(text: str, first_line: int = 1) -> Json:
     try:
-        return json.loads(line)
+        return json.loads(text)
     except json.JSONDecodeError as error:
-        raise ValueError(f"line {number} is not valid JSON ({error.msg})") from None
+        raise ValueError(f"line {first_line + error.lineno - 1} is not valid JSON ({error.msg})") from None
 
 
 def _is_records(value: object) -> bool:

@@ -25,7 +25,7 @@ from planact.roles.builtin.data.loading import Conventions, load
 
 logger = logging.getLogger("planact.roles")
 
-_VERSION = 1
+_VERSION = 2
 """Part of a cached file's name. Raise it when a file would be read differently."""
 _UNUSED_SECONDS = 30 * 86400
 _DATABASES = (".sqlite", ".sqlite3", ".db")

@@ -17,7 +17,7 @@ import xlwt
 from planact import PlanactError
 from planact.roles import analyst
 from planact.roles.builtin.data.records import read_records
-from support.specialists import notes_of, tools_of
+from support.specialists import first_table, notes_of, tools_of
 
 RECORDS = [{"city": "Köln", "zip": "01067", "n": 1234.5}, {"city": "Leeds", "zip": "20095", "n": -7}]
 ROWS = [[*RECORDS[0]], *([*record.values()] for record in RECORDS)]
@@ -62,6 +62,7 @@ WRITERS = {
     "nested.json": lambda path: path.write_text(json.dumps({"meta": {"page": 1}, "data": {"items": RECORDS}})),
     "result.json": lambda path: path.write_text(json.dumps({"columns": ROWS[0], "rows": ROWS[1:]})),
     "t.jsonl": lambda path: path.write_text("\r\n\r\n".join(map(json.dumps, RECORDS))),
+    "mac.jsonl": lambda path: path.write_text("\r".join(map(json.dumps, RECORDS))),
     "misnamed.csv": lambda path: xlsx(path, ROWS),
 }
 
@@ -69,26 +70,26 @@ WRITERS = {
 @pytest.mark.parametrize("name", WRITERS)
 def test_every_format_gives_the_same_records(tmp_path, name):
     WRITERS[name](tmp_path / name)
-    assert read_records(tmp_path / name) == (RECORDS, [])
-    assert read_records(tmp_path / name, typed=False)[0][0] == {"city": "Köln", "zip": "01067", "n": "1234.5"}
+    assert first_table(tmp_path / name) == (RECORDS, [])
+    assert read_records(tmp_path / name)[0][0] == {"city": "Köln", "zip": "01067", "n": "1234.5"}
 
 
 def test_typed_and_nested_values_become_what_sql_can_use(tmp_path):
     record = {"day": date(2026, 1, 31), "price": Decimal("1.234"), "paid": True, "tags": ["a"], "gap": float("nan")}
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist([record]), path := tmp_path / "t.parquet")
-    assert read_records(path)[0] == [{"day": "2026-01-31", "price": 1.234, "paid": 1, "tags": '["a"]', "gap": None}]
+    assert first_table(path)[0] == [{"day": "2026-01-31", "price": 1.234, "paid": 1, "tags": '["a"]', "gap": None}]
 
 
 def test_a_merged_label_holds_for_its_rows_and_a_merged_amount_counts_once(tmp_path):
     rows = [["Report"], ["region", "Sales", None], [None, "shop", "rent"], ["North", "A", 10], [None, "B"]]
-    records, _ = read_records(xlsx(tmp_path / "t.xlsx", rows, "A1:C1", "A2:A3", "B2:C2", "A4:A5", "C4:C5"))
+    records, _ = first_table(xlsx(tmp_path / "t.xlsx", rows, "A1:C1", "A2:A3", "B2:C2", "A4:A5", "C4:C5"))
     assert [list(record.values()) for record in records] == [["North", "A", 10], ["North", "B", None]]
     assert list(records[0]) == ["region", "Sales shop", "Sales rent"]
 
 
 def test_durations_are_hours(tmp_path):
     rows = [["job", "time"], ["A", timedelta(hours=9, minutes=7.5)], ["B", timedelta(hours=37.5)]]
-    records, notes = read_records(xlsx(tmp_path / "t.xlsx", rows))
+    records, notes = first_table(xlsx(tmp_path / "t.xlsx", rows))
     assert ([record["time"] for record in records], notes) == ([9.125, 37.5], ["time is in hours"])
 
 
@@ -99,7 +100,7 @@ def test_formulas_that_were_never_calculated_are_calculated(tmp_path):
         for number, row in enumerate(rows):
             sheet.write_row(number, 0, row)
     for path in (zeros, xlsx(tmp_path / "blank.xlsx", rows)):
-        records, notes = read_records(path)
+        records, notes = first_table(path)
         assert [record["twice"] for record in records] == [20, 50, None]
         assert "'#NAME?' on line 4" in notes[0]
     with pytest.raises(PlanactError, match="formulas were never calculated"):
@@ -112,7 +113,7 @@ def test_results_that_a_spreadsheet_saved_are_kept_also_where_one_is_empty_text(
     with zipfile.ZipFile(path := tmp_path / "saved.xlsx", "w") as archive:
         for name, xml in parts.items():
             archive.writestr(name, xml.replace(b"A1</f><v></v>", b"A1</f><v>7</v>").replace(b'"B3"', b'"B3" t="str"'))
-    assert read_records(path)[0] == [{"a": "A", "n": 7}, {"a": "B", "n": None}]
+    assert first_table(path)[0] == [{"a": "A", "n": 7}, {"a": "B", "n": None}]
 
 
 async def test_a_folder_reads_what_it_can_and_names_the_rest(tmp_path, caplog, monkeypatch):

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 
 from planact.core.data.tables import as_records, warnings_of
 from planact.roles import analyst
-from planact.roles.builtin.data.records import read_records
-from support.specialists import tools_of
+from support.specialists import first_table, tools_of
 
 
 def saved(folder, lines):
@@ -20,7 +19,7 @@ def saved(folder, lines):
 
 
 def read(folder, lines):
-    records, notes = read_records(saved(folder, lines))
+    records, notes = first_table(saved(folder, lines))
     return records, " ".join(notes)
 
 
@@ -149,6 +148,10 @@ def test_a_gap_alone_starts_no_new_table(tmp_path, lines):
         ("a,n / A,9:30 / B,40:00", "SELECT max(n) FROM t", "letter by letter"),
         ("a,n / 12 Monkeys,2026-01-31 / Heat,2026-02-01 / Up,2026-02-02", "SELECT max(n) FROM t ORDER BY a", None),
         ("a,b,n / N,x,1 / ,y,5", "SELECT sum(n) FROM t WHERE a = 'N'", "'as above'"),
+        ("a,Datum / A,46142 / B,46150", "SELECT max(Datum) FROM t", "spreadsheet day numbers"),
+        ("a,orderdate / A,46142 / B,46150", "SELECT max(orderdate) FROM t", "spreadsheet day numbers"),
+        ("a,due / A,46142 / B,46150", "SELECT max(due) FROM t", "spreadsheet day numbers"),
+        ("a,consolidated / A,46142 / B,46150", "SELECT max(consolidated) FROM t", None),
         ("a,n / A,1 / B,#REF! / C,4", "SELECT sum(n) FROM t", "'#REF!'"),
         ("a,n,,b,m / A,1,,x,2 / B,5,,,", "SELECT count(*) FROM t", "side by side"),
         ("a,n,m / A,1,1 / B,about 2,5 / C,4,9", "SELECT a, sum(m) FROM t GROUP BY a", None),
