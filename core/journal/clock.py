@@ -19,7 +19,7 @@ class Clock:
         if step.kind is Kind.OPEN:
             self.openings.append(self.total)
             self._opened_at.append(step.at)
-        elif self.openings and step.kind not in (Kind.DECISION, Kind.CANCEL):
+        elif self.openings and not step.kind.posted:
             self.total = self.running(step.at)
 
     def running(self, now: float) -> float:

@@ -183,3 +183,8 @@ def test_any_plan_is_drawn_with_all_edges_pointing_one_way_and_no_tasks_overlapp
 def test_real_workflows_are_drawn(public_data, name):
     rows = map(json.loads, (public_data / "task_graphs" / f"{name}.jsonl").read_text().splitlines())
     assert_well_drawn([work(row["id"], *row["after"]) for row in rows])
+
+
+def test_a_message_to_a_waiting_run_does_not_move_its_clock():
+    times = [(Kind.OPEN, 100), (Kind.END, 103), (Kind.MESSAGE, 5_000), (Kind.OPEN, 9_000), (Kind.END, 9_002)]
+    assert Clock([Step("key", kind, {}, at) for kind, at in times]).total == 5
