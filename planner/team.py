@@ -64,9 +64,16 @@ class Roster:
             raise LookupError(f"several specialists have a tool {name!r}; set the role to {roles}")
         raise LookupError(unknown("tool", name, tools))
 
+    def is_direct_write(self, task: Task) -> bool:
+        """Whether it calls a tool that does more than read. A tool that the team no longer has may have."""
+        try:
+            return task.tool is not None and self.tool_for(task).effect != "read"
+        except LookupError:
+            return True
+
     def required_calls(self, task: Task) -> list[str]:
         """The tools without which a task is not done, however it is rewritten. Another source can replace a read."""
-        return [task.tool] if task.tool and self.tool_for(task).effect != "read" else task.must_call
+        return [task.tool] if task.tool and self.is_direct_write(task) else task.must_call
 
     @cached_property
     def description(self) -> str:

@@ -94,8 +94,7 @@ class NewTasks:
             problems.append("each task needs its own id")
         if len(listed) > (most := self._limits.planned_tasks):
             problems.append(f"it has {len(listed):,} tasks and the limit is {most:,}; merge some, or use for_each")
-        tools = self._offer.roster.direct_tools
         for task in (self._known[name] for name in remove if name in self._so_far.unfinished):
-            if task.tool in tools and tools[task.tool].effect != "read":
+            if self._offer.roster.is_direct_write(task):
                 problems.append(f"task {task.id!r} is a write that did not succeed, so it stays on record")
         return problems

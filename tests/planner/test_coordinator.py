@@ -254,3 +254,15 @@ async def test_a_model_that_turns_out_to_have_no_function_calling_gets_the_slots
     with Endpoint(answer) as endpoint:
         result = await Orchestrator(endpoint.model(), tools=[weather]).run("Go.", reflect=False, questions=questions)
     assert (result.status, result.output) == ("succeeded", {"city": "Oslo", "rain": 4})
+
+
+async def test_a_failed_write_cannot_be_removed_when_two_roles_have_a_tool_of_its_name(send):
+    roles = [Role("mail", "Mails.", tools=[send]), Role("chat", "Chats.", tools=[tool(send.function)])]
+    tasks = [
+        {"id": "tell", "role": "mail", "tool": "send", "arguments": {"text": "bad"}},
+        {"id": "one", "sql": "SELECT 1"},
+    ]
+    turns = [call("plan", tasks=tasks), call("plan", tasks=[], remove=["tell"]), "Sent."]
+    script = {"repair:tell": [json.dumps({"action": "give_up"})], "review": [accept("Sent.")]}
+    result, _ = await run(turns, *roles, script=script)
+    assert (result.status, result.tasks["tell"].status) == ("partial", "failed")
