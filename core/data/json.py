@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import pydantic_core
 
 from planact.core.data.files import File
+from planact.core.data.frames import NOT_KNOWN, from_library
 
 Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Any]
@@ -38,14 +39,16 @@ def dumps(value: object) -> str:
 
 
 def _plain(value: Any) -> object:
-    """What pydantic does not know: NumPy's arrays and numbers, a database's rows, a dict's views."""
+    """What pydantic does not know: NumPy's arrays and numbers, data frames, a database's rows, a dict's views."""
     if isinstance(value, File):
         return value.reference
     if isinstance(value, Mapping) or (type(value).__module__ == "sqlite3" and hasattr(value, "keys")):
         return dict(value)
     if isinstance(value, MappingView | range):
         return list(value)  # type: ignore[arg-type]
-    return value.tolist() if callable(getattr(type(value), "tolist", None)) else str(value)
+    if callable(getattr(type(value), "tolist", None)):
+        return value.tolist()
+    return str(value) if (simpler := from_library(value)) is NOT_KNOWN else simpler
 
 
 def _in_python(value: object) -> object:

@@ -20,7 +20,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, ConfigDict
 
-from planact import Condition, File, Orchestrator, tool
+from planact import Condition, File, Orchestrator, Task, tool
 from planact.core.data.values import to_json
 from planact.testing import call
 from support.files import PDF, png
@@ -226,3 +226,8 @@ def test_a_value_comes_back_through_a_tool_a_reference_and_a_resume_or_fails_cle
     else:
         assert received == [expected], result.reason
         assert all(got.data == expected.data for got in received if isinstance(got, File))
+
+
+def test_a_frame_in_the_arguments_of_a_task_keeps_every_row():
+    task = Task(id="load", tool="load", arguments={"rows": pd.DataFrame({"n": range(100)})})
+    assert task.arguments == {"rows": [{"n": n} for n in range(100)]}
