@@ -22,7 +22,7 @@ class Ticket:
     counted: bool = False
     """Whether it is among the requests of the last minute."""
     bell: asyncio.Future[None] | None = None
-    """Rung by cancelling it, which may safely be done twice."""
+    """Wakes the waiter by being cancelled, which may safely happen twice."""
 
 
 class RateLimiter:
@@ -103,7 +103,7 @@ class RateLimiter:
                 self._ring(self._queue[0])
 
     def _admit(self) -> float | None:
-        """Let in all who fit. Returns the seconds until the next may fit, if it is time that they wait for."""
+        """Admit every request that fits. Returns the seconds until the next may, if only time holds it back."""
         now, moved = time.monotonic(), False
         while self._recent and (self._recent[0].admitted or 0) + MINUTE <= now:
             expired = self._recent.popleft()

@@ -22,7 +22,7 @@ class Roster:
     """A team's, for its coordinator."""
 
     def inside(self, teams: Iterable[str]) -> "Roster":
-        """That of a team, given the names that lead to it. It is empty if there is no such team."""
+        """The roster of a nested team, given the names that lead to it. It is empty if there is no such team."""
         roster = self
         for name in teams:
             roster = roster.teams.get(name) or Roster({}, {})

@@ -86,7 +86,7 @@ async def review(
 
     team = ", ".join([*reviser.roster.specialists, *reviser.roster.loose_tools]) if reviser else ""
     system = _INSTRUCTIONS.substitute(
-        keep=_KEEP * ("keep" in verdicts), revise=_REVISE.format(team=team) if reviser else ""
+        keep=_KEEP if "keep" in verdicts else "", revise=_REVISE.format(team=team) if reviser else ""
     )
     page.text("`answer` must fit this JSON Schema", dumps(answer.schema) if answer.schema else None)
     brief = AgentInput(page, accept, _verdict_schema(verdicts, answer.schema), tools, streams="answer")

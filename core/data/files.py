@@ -11,7 +11,7 @@ import hashlib
 import mimetypes
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -74,7 +74,9 @@ class File:
             path = os.path.expanduser(source)  # noqa: PTH111, since Path's raises for an unknown user
             name, source = name or path, _read(Path(path))
         data = bytes(source)
-        check_size(name or "The file", len(data))
+        if len(data) > MAX_BYTES:
+            limit = f"{MAX_BYTES // 10**6} MB, the limit for one file"
+            raise ConfigError(f"{name or 'The file'} is larger than {limit}. Split or shrink it.")
         self._data: bytes | None = data
         self.size, self.sha256 = len(data), hashlib.sha256(data).hexdigest()
         found = next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, data)), None)
@@ -163,11 +165,6 @@ class File:
         return {"type": "object"} if handler.mode == "serialization" else {"type": "string", "format": NAME_FORMAT}
 
 
-def check_size(name: str, size: int) -> None:
-    if size > MAX_BYTES:
-        raise ConfigError(f"{name} is larger than {MAX_BYTES // 10**6} MB, the limit for one file. Split or shrink it.")
-
-
 def is_reference(value: object) -> bool:
     return isinstance(value, dict) and NAME_KEY in value and {k: type(v) for k, v in value.items()} == _REFERENCE_TYPES
 
@@ -191,11 +188,10 @@ def with_names(value: Any) -> Any:
     return list(map(with_names, value)) if isinstance(value, list) else value
 
 
-def by_name(files: Iterable[File], earlier: Mapping[str, File] | None = None) -> dict[str, File]:
+def by_name(files: Iterable[File]) -> dict[str, File]:
     """Of different files with one name, the last keeps it and the earlier ones are numbered, so that none is lost."""
-    named, later = dict(earlier or {}), list(files)
-    namesakes = [named[file.name] for file in later if file.name in named]
-    distinct = list(dict.fromkeys(reversed([*namesakes, *later])))[::-1]
+    distinct = list(dict.fromkeys(reversed(list(files))))[::-1]
+    named: dict[str, File] = {}
     last = {file.name: file for file in distinct}
     spare = {name: _numbered(name) for name in last}
     for file in distinct:

@@ -9,8 +9,6 @@ from typing_extensions import TypeVar
 
 from planact.core.data.files import File
 from planact.core.journal import keys, rows
-from planact.core.journal.keys import scope_of as scope_of
-from planact.core.journal.keys import task_of as task_of
 
 Row = TypeVar("Row", bound=Mapping[str, object], default=Mapping[str, Any], covariant=True)
 _R = TypeVar("_R", bound=Mapping[str, object], default=Any)
@@ -36,7 +34,7 @@ class Kind(str, Generic[_R]):
     DECISION: ClassVar["Kind[rows.DecisionRow]"]  # a person's answer to a request
     MESSAGE: ClassVar["Kind[rows.MessageRow]"]  # the user wrote to the run
     RECALL: ClassVar["Kind[rows.RecallRow]"]  # what memory offered
-    NOTE: ClassVar["Kind[rows.NoteRow]"]  # a warning
+    NOTE: ClassVar["Kind[rows.NoteRow]"]  # a warning, a forecast, or a mark that a resume reads
     RESULT: ClassVar["Kind[rows.ResultRow]"]  # a unit of work ended
     FORK: ClassVar["Kind[rows.ForkRow]"]  # what the run inherited
     CANCEL: ClassVar["Kind[rows.CancelRow]"]  # someone asked the run to stop

@@ -1,1 +1,1 @@
-"""What goes to a model and what comes back, in a form that belongs to no provider."""
+"""The interface to a model: messages, their size in tokens, and prompts that fit."""

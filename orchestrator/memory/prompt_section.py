@@ -4,8 +4,6 @@ from planact.core.journal import keys
 from planact.core.journal.steps import Kind, Steps
 from planact.core.llm.prompt_layout import Prompt
 
-RECALL_KEY = keys.RECALL
-
 _TITLES = {
     "preference": "The user's standing preferences, to honour unless the goal says otherwise",
     "turn": "Earlier in this conversation, oldest first",

@@ -36,7 +36,7 @@ class NewTasks:
         self.tasks: dict[str, Task] = {}
         self.remove: list[str] = []
         self.about = Plan(tasks=[])
-        """What a `plan` call says beside its tasks."""
+        """The `plan` call whose `answer`, `intent` and `assumptions` go for the whole round."""
 
     def add_call(self, call: ToolCall) -> list[str]:
         tools = self._offer.tools

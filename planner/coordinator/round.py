@@ -27,7 +27,7 @@ from planact.roles.work_context import WorkContext
 _ROUNDS_WATCHED = 6  # enough to see a loop of two alternating calls
 
 Room = Callable[[int], int]
-"""The tokens for each of so many results."""
+"""Given a number of results, how many tokens each may take."""
 
 
 class Progress(Protocol):

@@ -103,7 +103,7 @@ class Conversation:
         while True:
             request = build(self._messages + self._unsent)
             self._unit.run.stop_for_message(request.key)
-            size = sum(entry.tokens for entry in request.messages) + sum(spec.tokens for spec in request.tools)
+            size = request.tokens
             if size > self._room() * _COMPACT_AT:
                 await self._compact(request, size, overflows)
                 request = build(self._messages + self._unsent)

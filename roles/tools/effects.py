@@ -17,7 +17,7 @@ _OTHERS_SHOWN = 30
 
 class SpokenFor(Protocol):
     def __call__(self, holder: str, *, ended: bool) -> bool:
-        """Whether the write that the call `holder` has is no answer to the same call from the work at hand."""
+        """Whether the call `holder` keeps its write, so that the same call from the work at hand cannot reuse it."""
 
 
 def effects_of(journal: Steps, scopes: Collection[str]) -> list[Effect]:

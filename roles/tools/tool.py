@@ -74,7 +74,7 @@ class Tool(Generic[_P, _R]):
         if not isinstance(self.approval, bool):
             expect_function(f"{owner}: approval, if not True or False,", self.approval, "(arguments)")
         if problem := self._problem():
-            raise ConfigError(f"Tool {self.name!r}: {problem}.")
+            raise ConfigError(f"{owner}: {problem}.")
 
     def _problem(self) -> str | None:
         if not re.fullmatch(r"[^\s<>]{1,128}", self.name):

@@ -15,7 +15,7 @@ _LONE_THOUGHT_END = re.compile(r"^</think>|</think>\n", re.MULTILINE)
 
 
 def interpret(reply: Reply, sent: WireRequest) -> Reply:
-    text, thoughts = split_thoughts(reply.text)
+    text, thoughts = _split_thoughts(reply.text)
     calls, error = list(reply.calls), reply.error
     if not (calls or error):
         if sent.uses_actions:
@@ -42,7 +42,7 @@ def failed_generation(error: JsonObject, sent: WireRequest) -> Reply | None:
     return Reply(calls=(replace(call, error=as_text(error.get("message") or "Invalid call.")),))
 
 
-def split_thoughts(content: str) -> tuple[str, str]:
+def _split_thoughts(content: str) -> tuple[str, str]:
     """The answer, and the think blocks that lead it. Tags further on are the answer's own text."""
     thoughts = []
     while opening := next((tag for tag in THOUGHT_TAGS if content.lstrip().startswith(tag)), None):

@@ -53,7 +53,7 @@ class Knowledge:
         return self.limit(request) or min(self.declared.output_cap, max(window - request.tokens, window // 8, 1))
 
     def untold(self, fall_backs: list[str]) -> list[str]:
-        """Those that the user has not heard of yet."""
+        """The fall-backs that the user has not been told of. They count as told from now on."""
         news = [quirk for quirk in fall_backs if quirk not in self._told]
         self._told.update(news)
         return news

@@ -96,7 +96,7 @@ class HttpModel(Model):
         self._api, self._stream, self._temperature, self._timeout = api, stream, temperature, timeout
         self._extra_body = dict(extra_body or {})
         address = locate(self.name, named, base_url=base_url, api_key=api_key, api_version=api_version, headers=headers)
-        # A prefix holds behind a gateway too, but for the two that also stand for a protocol, which anyone may serve.
+        # Behind a gateway the prefix names the provider, except "openai" and "anthropic", which may mean a protocol.
         provider = address.provider or (None if named in (OPENAI, ANTHROPIC) else named)
         self._provider = provider.prefix if provider else self._SERVER
         self._knowledge = knowledge = Knowledge(

@@ -85,7 +85,7 @@ class LocalModel(OpenAIModel):
             if page := await transport.look_up(f"{server.url}/props"):
                 self._knowledge.adopt(read_llama_properties(page))
                 # Requests wait for a slot here, where the wait does not count against their deadline.
-                self._gate.tighten(page.get("total_slots"), None, None)
+                self._gate.tighten(page.get("total_slots"))
                 log.info("%s is ready, with a context of %s tokens", self.name, f"{self.context_window:,}")
             elif server.has_ended:
                 raise ConfigError(f"llama-server could not load {self.name}:\n{server.last_words}")
