@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from planact.cli.terminal.streams import say
-from planact.core.data.typed_text import json_or_text as json_or_text
 from planact.core.errors import ConfigError, NotFoundError, PlanactError
 
 if TYPE_CHECKING:
@@ -73,7 +72,7 @@ def execute(command: Coroutine[Any, Any, int | None]) -> NoReturn:
 
 
 async def _until_terminated(command: Coroutine[Any, Any, int | None]) -> int | None:
-    """SIGTERM puts the run down as tidily as Ctrl-C does."""
+    """SIGTERM cancels the command as Ctrl-C does, so that its run can be resumed."""
     import asyncio
     import signal
 

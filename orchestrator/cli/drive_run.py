@@ -57,7 +57,7 @@ async def until_stuck(orchestrator: Orchestrator, launch: Launch, verbose: bool)
             result = await run.result()
         if result.status is Status.WAITING and ask:
             await ask()
-        # The store's requests, as they are about to be printed and the live ones are not redacted.
+        # Read from the store, since they are about to be printed and only the stored ones are redacted.
         pending = (await orchestrator.result(launch.run_id)).pending if result.pending else []
         undecided = pending and [request.id for request in pending] == [request.id for request in result.pending]
         if result.status is not Status.WAITING or undecided:

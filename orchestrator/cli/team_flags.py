@@ -83,9 +83,8 @@ class TeamFlags:
         if self.scenario:
             from planact.cli.scenario_team import scenario_team
 
-            return scenario_team(self.path(self.scenario), runtime_of(orchestrator).config, has_model=bool(self.model))[
-                1
-            ]
+            config = runtime_of(orchestrator).config
+            _, orchestrator = scenario_team(self.path(self.scenario), config, has_model=bool(self.model))
         return orchestrator
 
     def in_scenario(self, folder: Path) -> JsonObject:

@@ -102,3 +102,13 @@ def test_a_plan_of_ones_own_gets_the_rows_and_its_answer_is_saved(folder):
 def test_a_mistake_is_named_before_anything_runs(folder, flags, goal, message):
     assert message in each(*flags, goal=goal, code=2).stderr
     assert not list(folder.rglob("*.db"))
+
+
+def test_neither_a_run_nor_its_resume_saves_over_a_file_that_it_reads(folder):
+    before = (folder / "rows.csv").read_text()
+    query = {"id": "n", "tool": "sql_query", "arguments": {"sql": "SELECT count(*) FROM rows"}}
+    (folder / "plan.json").write_text(json.dumps({"tasks": [query]}))
+    planact("run", "Count.", "--data", "rows.csv", "--plan", "plan.json", "--no-reflect", "--run-id", "r")
+    for command in (("resume", "r"), ("run", "Count.", "--file", "rows.csv")):
+        assert "would overwrite" in planact(*command, "-o", "rows.csv", code=2).stderr
+    assert (folder / "rows.csv").read_text() == before

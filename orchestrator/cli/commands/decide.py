@@ -13,12 +13,12 @@ from planact.cli.common import (
     execute,
     existing_store,
     find_run,
-    json_or_text,
     load_run,
     parse_json,
 )
 from planact.cli.login import login
 from planact.cli.terminal.streams import say
+from planact.core.data.typed_text import json_or_text
 from planact.core.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -131,6 +131,7 @@ def delete(
 
     async def command() -> None:
         from planact.core.journal.status import FINAL_STATUSES
+        from planact.views.formatting import plural
 
         if bool(runs) == (older_than is not None):
             raise ConfigError("Name the runs to delete, or give --older-than DAYS.")
@@ -141,7 +142,7 @@ def delete(
                 records += [record for record in finished if time.time() - record.updated >= (older_than or 0) * 86_400]
             for record in dict.fromkeys(records):
                 await store.delete(record)
-        say(f"Deleted {len(set(records))} {'run' if len(set(records)) == 1 else 'runs'}.")
+        say(f"Deleted {plural(len(set(records)), 'run')}.")
 
     execute(command())
 

@@ -16,7 +16,6 @@ from planact.cli.common import (
     RunArgument,
     execute,
     expanded,
-    json_or_text,
     load_run,
     parse_json,
 )
@@ -43,6 +42,7 @@ from planact.cli.team_options import (
     only,
 )
 from planact.cli.terminal.streams import reserving_stdout
+from planact.core.data.typed_text import json_or_text
 from planact.core.errors import ConfigError
 from planact.scenario.discovery import SUFFIXES
 
@@ -123,7 +123,7 @@ def run(
             raise ConfigError("--column names what --each fills in. With a --plan, give its tasks an `output`.")
         if (each or out) and _names_a_scenario(goal):
             raise ConfigError("--each and -o take a goal in words. A scenario file has its own inputs and plan.")
-        check_destination(out, [each, *map(Path, data or ())])
+        check_destination(out, [each, *map(expanded, [*(data or ()), *(files or ())])])
         team = TeamFlags(
             model=model,
             base_url=base_url,
@@ -198,9 +198,9 @@ def resume(
         from planact.engine.run.active_run import Launch
         from planact.stores.store import FINAL_STATUSES
 
-        check_destination(out, [])
         stored = await load_run(run, db)
         team = _team_of(stored, model, base_url, roles, needs_roles=stored.record.status not in FINAL_STATUSES)
+        check_destination(out, [team.path(path) for path in team.data])
         budget = budget_with(stored.budget, tokens, usd, seconds, model_calls)
         given = [("--model", model), ("--base-url", base_url), *(("--roles", entry) for entry in roles or ())]
         flags = [word for flag, value in given if value for word in (flag, value)]

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from planact.api.orchestrator import Orchestrator
-from planact.cli.common import json_or_text, parse_json
+from planact.cli.common import parse_json
 from planact.cli.login import login
 from planact.cli.terminal.run_outcome import describe, in_batches
 from planact.cli.terminal.streams import say
+from planact.core.data.typed_text import json_or_text
 from planact.core.errors import ConfigError, ConflictError, PlanError
 from planact.core.journal import keys
 from planact.engine.run.result import Request, Status
