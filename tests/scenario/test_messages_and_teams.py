@@ -84,3 +84,10 @@ async def test_a_run_with_teams_and_their_approvals_replays(tmp_path):
         await o.approve("r", (await o.run("Pay.", plan=given, run_id="r")).pending[0].batch)
         assert (await o.resume("r")).output == ["Paid.", "Paid."]
         await replays(o, "r", tmp_path, f"{TEAM}import planact\nroles = [planact.Team('desk', 'Pays.', roles=roles)]")
+
+
+async def test_a_captured_run_keeps_the_chat_that_came_before_it(tmp_path):
+    chat = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Welcome"}]
+    async with Shop().orchestrator as o:
+        await replays(o, (await o.run("look 7", history=chat)).run_id, tmp_path)
+    assert load(tmp_path / "run.yaml")[0].spec.history == chat

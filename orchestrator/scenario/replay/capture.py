@@ -58,6 +58,7 @@ def capture(
         "questions": job.questions,
         "caller": job.caller,
         "instructions": job.instructions,
+        "history": job.history,
         "budget": ceilings(stored.budget),
         "limits": {name: limit for name, limit in asdict(job.limits).items() if limit != defaults[name]},
         "decisions": _decisions(stored),

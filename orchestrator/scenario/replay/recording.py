@@ -246,9 +246,8 @@ def _results(history: History) -> dict[str, ToolResult]:
         versions[call] |= {name: step.data["version"]} if name in contested else {}
     files: dict[str, list[JsonObject]] = defaultdict(list)
     for made in history.with_files:
-        files[keys.call_of_origin(made.data["origin"]) if made.kind is Kind.ARTIFACT else made.key] += made.data[
-            "files"
-        ]
+        call = keys.call_of_origin(made.data["origin"]) if made.kind is Kind.ARTIFACT else made.key
+        files[call] += made.data["files"]
     results = {}
     for intent in sorted(history.of_kind(Kind.CALL), key=lambda step: in_order(step.key)):
         key, tool = keys.call_of(intent.key), intent.data["tool"]
@@ -260,7 +259,7 @@ def _results(history: History) -> dict[str, ToolResult]:
         outcome = result.data if (result := history.get(key)) else {}
         results[key] = ToolResult(
             tool=tool,
-            arguments=arguments_text(key, intent.data["arguments"]),
+            arguments=arguments_text(key, arguments),
             returns=outcome.get("data"),
             error=outcome.get("error"),
             cut_short=not outcome,
