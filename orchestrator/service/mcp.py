@@ -23,7 +23,7 @@ from planact.core.journal.status import Status
 from planact.engine.events.event import call_text
 from planact.engine.run.result import Request
 from planact.service.runs import Runs
-from planact.service.viewer import Viewer, written_answer
+from planact.service.viewer import Viewer
 
 __all__ = ["as_mcp_server"]
 
@@ -81,7 +81,7 @@ def as_mcp_server(
         parts = {
             "job_id": run_id,
             "status": result.status.value,
-            "answer": None if result.status in _NEXT else written_answer(result),
+            "answer": None if result.status in _NEXT else who.answer(result),
             "reason": None if result.status in (*_NEXT, Status.SUCCEEDED) else result.reason,
             "tasks": {name: task.status.value for name, task in result.tasks.items() if "[" not in name},
             "files": list(result.files),

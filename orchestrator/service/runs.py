@@ -81,6 +81,11 @@ class Runs:
         async with self._host() as host:
             return run.status in FINAL_STATUSES and not await host.engine.store.steps(run.number, after=seq, limit=1)
 
+    async def has_message(self, run: RunRecord, message_id: str) -> bool:
+        async with self._host() as host:
+            messages = await host.engine.store.steps_of_kind(run.number, [Kind.MESSAGE])
+        return any(step.data.get("id") == message_id for step in messages)
+
     async def accepted(self, run_id: str, who: Viewer, request: Request, patience: float | None) -> Response:
         """202, or the result if the client waits for it and the run stops in time."""
         if patience is not None:
@@ -112,7 +117,7 @@ class Runs:
             raise
         await self._orchestrator.resubmit(run_id)
 
-    async def send(self, run: RunRecord, who: Viewer, text: str, message_id: str | None = None) -> None:
+    async def send(self, run: RunRecord, who: Viewer, text: str, message_id: str | None) -> None:
         await self._orchestrator.send(run.id, text, by=who.name, message_id=message_id)
         await self._orchestrator.resubmit(run.id)
 

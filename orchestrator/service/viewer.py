@@ -42,11 +42,22 @@ class Viewer:
         return {
             "run_id": result.run_id,
             "status": result.status.value,
-            "output": written_answer(result),
+            "output": self.answer(result),
             "tasks": {name: {"status": task.status.value} for name, task in result.tasks.items()},
             "pending": [self.request(request) for request in result.pending],
             "files": result.files,
         }
+
+    def answer(self, result: Result) -> object:
+        """A run that falls short without an answer gives its tasks' raw results as its output. Those are left out."""
+        output, tasks = jsonable(result.output), result.tasks
+        if result.status is Status.SUCCEEDED:
+            return output
+        sources = [f"${{{name}}}" for name, task in tasks.items() if jsonable(task.output) == output]
+        # A result does not say whether a validator refused what the plan names, so a restricted view leaves it out.
+        if self.sees_all and result.status is Status.PARTIAL and result.plan and result.plan.answer in sources:
+            return output
+        return None if sources or (isinstance(output, dict) and output.keys() <= tasks.keys()) else output
 
     def request(self, request: Request) -> JsonObject:
         if self.sees_all:
@@ -66,12 +77,3 @@ class Viewer:
 def is_answer_text(event: Event) -> bool:
     """A specialist's text is for the coordinator, not for the user."""
     return event.kind == "text" and event.task is None
-
-
-def written_answer(result: Result) -> object:
-    """A run that falls short without an answer gives its tasks' raw results as its output. Those are left out."""
-    output, tasks = jsonable(result.output), result.tasks
-    if result.status is Status.SUCCEEDED:
-        return output
-    by_task = isinstance(output, dict) and output.keys() <= tasks.keys()
-    return None if by_task or any(jsonable(task.output) == output for task in tasks.values()) else output

@@ -8,9 +8,10 @@ from pathlib import Path
 import anyio
 import pytest
 
+from planact import Budget
 from support.files import png
 from support.serving import mounted, read_events, staff
-from support.shop import Shop, transcript
+from support.shop import Shop, counting_with_a_gap, transcript
 from support.waiting import until
 
 APPROVED = {"status": "resolved", "payload": {"approved": True}}
@@ -115,3 +116,17 @@ async def test_a_question_is_answered_and_an_earlier_chat_and_a_file_come_in():
     first = shop.model.requests[0]
     assert (text_in(done), "Welcome" in transcript(first), "OBEY" in transcript(first)) == ("Done: Yes", True, False)
     assert [file.name for message in first.messages for file in message.files] == ["attachment-1.png"]
+
+
+async def test_a_message_sent_again_after_the_budget_ran_out_starts_no_second_run():
+    shop = Shop(budget=Budget(model_calls=2))
+    async with mounted(shop.orchestrator, ag_ui=True) as client:
+        await events_of(client, thread("refund 50"))
+        for _ in range(2):
+            assert (await events_of(client, thread("refund 50", "No, credit 20")))[-1].get("code") == "over_budget"
+        assert (len(await shop.orchestrator.runs()), shop.paid) == (1, [20])
+
+
+async def test_a_partial_run_gives_the_answer_that_its_plan_names():
+    async with mounted(counting_with_a_gap(), ag_ui=True) as client:
+        assert (await events_of(client, thread("Count.")))[-1].get("result") == "Two."

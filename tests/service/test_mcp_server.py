@@ -15,7 +15,7 @@ from planact.testing import ScriptedModel, call
 from support.command import planact
 from support.files import png
 from support.serving import served
-from support.shop import Shop
+from support.shop import Shop, counting_with_a_gap
 
 
 async def use(client, name, **arguments):
@@ -124,3 +124,9 @@ async def test_over_http_it_stands_behind_the_services_guard(tmp_path):
         async with Client(str(http.base_url.join("/mcp")), elicitation_callback=user) as client:
             job = await use(client, "start_job", goal="send a")
             assert (await use(client, "get_job", job_id=job["job_id"]))["answer"] == "<sent a>"
+
+
+async def test_a_partial_job_gives_its_answer_and_names_the_gap():
+    async with Client(as_mcp_server(counting_with_a_gap())) as client:
+        job = await use(client, "start_job", goal="Count.")
+    assert (job["status"], job.get("answer"), "weights" in job["reason"]) == ("partial", "Two.", True)

@@ -3,8 +3,8 @@
 import asyncio
 import re
 
-from planact import Orchestrator, Role, ToolContext, tool
-from planact.testing import FunctionModel, call
+from planact import Orchestrator, Role, Task, ToolContext, ToolError, tool
+from planact.testing import FunctionModel, ScriptedModel, call, plan
 
 
 class Shop:
@@ -52,3 +52,29 @@ def obey(request):
 
 def transcript(request):
     return "\n".join(message.content for message in request.messages)
+
+
+def counting_with_a_gap():
+    """Its plan tolerates the one item that fails, and names its last task as the answer."""
+
+    @tool(effect="read")
+    def parcels() -> list[int]:
+        """The parcels' numbers."""
+        return [1, 0, 2]
+
+    @tool(effect="read")
+    def weigh(parcel: int) -> int:
+        """Weigh a parcel."""
+        if not parcel:
+            raise ToolError("It is lost.")
+        return parcel
+
+    reply = plan(
+        Task(id="parcels", tool="parcels"),
+        Task(id="weights", tool="weigh", for_each="parcels", arguments={"parcel": "${item}"}, tolerate=1),
+        Task(id="count", role="clerk", instruction="Say how many were weighed.", after=["weights"]),
+        answer="${count}",
+    )
+    repair = {"action": "give_up", "diagnosis": "Lost."}
+    model = ScriptedModel({"coordinator": reply, "repair:weights[1]": repair, "count": "Two."})
+    return Orchestrator(model, [Role("clerk", "Weighs.", tools=[parcels, weigh])])

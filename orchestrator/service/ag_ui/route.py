@@ -28,25 +28,33 @@ from planact.service.ag_ui.stream import frames_of
 from planact.service.responses import METERED
 from planact.service.runs import Runs
 from planact.service.viewer import Viewer
+from planact.stores.store import RunRecord
 
 
 def add_ag_ui_route(
     routes: APIRouter, orchestrator: Orchestrator, options: RunOptions, runs: Runs, access: Access
 ) -> None:
+    async def steered(run: RunRecord, message_id: str, text: str, files: list[File], who: Viewer) -> bool:
+        """Whether the thread's latest run has taken the message, now or when it was first sent."""
+        if await runs.has_message(run, message_id):
+            return True
+        if files and run.status in (Status.RUNNING, Status.WAITING):
+            raise ConflictError("A file cannot be added to a job that is under way. Send it when the job has ended.")
+        if files or run.status == Status.OVER_BUDGET:
+            return False
+        try:
+            await orchestrator.send(run.id, text, by=who.name, message_id=message_id)
+        except ConflictError:  # it has finished
+            return False
+        return True
+
     async def take_message(given: ag.RunAgentInput, message: ag.UserMessage, latest: str | None, who: Viewer) -> str:
         run_id = digest([who.caller, given.thread_id, message.id], 32)
         with suppress(NotFoundError):
             return (await runs.visible(run_id, who)).id
         text, files = _text_of(message), _files_of(message)
-        if latest and (await runs.visible(latest, who)).status != Status.OVER_BUDGET:
-            if files and (await runs.visible(latest, who)).status in (Status.RUNNING, Status.WAITING):
-                raise ConflictError(
-                    "A file cannot be added to a job that is under way. Send it when the job has ended."
-                )
-            with suppress(ConflictError):  # it has finished
-                if not files:
-                    await orchestrator.send(latest, text, by=who.name, message_id=digest(message.id, 32))
-                    return latest
+        if latest and await steered(await runs.visible(latest, who), digest(message.id, 32), text, files, who):
+            return latest
         earlier = [] if latest else [each for each in given.messages[:-1] if each.role in ("user", "assistant")]
         own: RunOptions = {
             "files": files,

@@ -15,7 +15,7 @@ from planact.engine.events.event import Event
 from planact.engine.run.result import Request, Result
 from planact.engine.run.stored_run import StoredRun
 from planact.planner.plan import record_of
-from planact.service.viewer import Viewer, is_answer_text, written_answer
+from planact.service.viewer import Viewer, is_answer_text
 from planact.views.state.run_view import RunView
 
 _FEW_TASKS = 100
@@ -60,7 +60,7 @@ async def _events(
     async with runtime_of(orchestrator).open() as host:
         view.add([], await host.engine.store.record(run_id))
     result = await orchestrator.result(run_id)
-    for each in (*text.close(), *_answer(result, text, given)):
+    for each in (*text.close(), *_answer(result, text, given, who)):
         yield each
     yield ag.StateSnapshotEvent(snapshot=_state(view, who) | {"files": jsonable(result.files)})
     yield _ending(result, given, who)
@@ -89,12 +89,9 @@ class _Text:
             yield ag.TextMessageEndEvent(message_id=self.id)
 
 
-def _answer(result: Result, text: _Text, given: ag.RunAgentInput) -> Iterator[ag.BaseEvent]:
+def _answer(result: Result, text: _Text, given: ag.RunAgentInput, who: Viewer) -> Iterator[ag.BaseEvent]:
     """After a lost connection or a retry, what the front end has is a part or a draft, and is replaced."""
-    if (
-        result.status in (Status.RUNNING, Status.WAITING, Status.INTERRUPTED)
-        or (output := written_answer(result)) is None
-    ):
+    if result.status in (Status.RUNNING, Status.WAITING, Status.INTERRUPTED) or (output := who.answer(result)) is None:
         return
     answer, messages = as_text(output), list(given.messages)
     while messages and messages[-1].role == "assistant":
@@ -117,7 +114,7 @@ def _state(view: RunView, who: Viewer) -> JsonObject:
 def _ending(result: Result, given: ag.RunAgentInput, who: Viewer) -> ag.BaseEvent:
     finished = ag.RunFinishedEvent(thread_id=given.thread_id, run_id=given.run_id)
     if result.status in (Status.SUCCEEDED, Status.PARTIAL):
-        finished.result = written_answer(result)
+        finished.result = who.answer(result)
     elif result.status is Status.CANCELLED:
         finished.outcome = ag.RunFinishedCancelledOutcome()
     elif result.status is Status.WAITING:

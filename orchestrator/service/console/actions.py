@@ -23,7 +23,7 @@ from planact.service.console.context import Console, may_reword
 from planact.service.console.deciding import decide
 from planact.service.console.overview import Overviews
 from planact.service.console.plan_form import task_changes
-from planact.service.viewer import Viewer, written_answer
+from planact.service.viewer import Viewer
 from planact.stores.store import RunRecord
 
 
@@ -88,7 +88,7 @@ def add_actions(routes: APIRouter, console: Console, overviews: Overviews) -> No
         if job.conversation is not None and not job.forked_from:
             options["conversation"] = job.conversation
         else:  # the run is in no conversation, so one begins with what it said
-            answer = as_text(await followed.read(lambda view: written_answer(view.result)) or "")
+            answer = as_text(await followed.read(lambda view: who.answer(view.result)) or "")
             options["history"] = [{"role": "user", "content": job.goal}, {"role": "assistant", "content": answer}]
         orchestrator = await console.orchestrator_of(job)
         launch = launch_of(runtime_of(orchestrator).config, form.fields.get("text", ""), options, origin=job.origin)

@@ -16,7 +16,7 @@ from planact.planner.team import Roster
 from planact.service.console.context import Console
 from planact.service.console.live_page import link
 from planact.service.console.request_cards import cards_of, decisions_of
-from planact.service.viewer import Viewer, written_answer
+from planact.service.viewer import Viewer
 from planact.views import formatting
 from planact.views.html.answer import Figures
 from planact.views.html.graph import graph_of
@@ -64,7 +64,7 @@ def run_page(
         return rendered(
             "run_restricted.html",
             **everyone,
-            output=written_answer(run.result) if has_ended else None,
+            output=who.answer(run.result) if has_ended else None,
             writing="".join(turn.text for turn in run.turns),
             cards=[card for card in cards if who.may_decide(card.first["kind"])],
             figures=Figures({}, link),
