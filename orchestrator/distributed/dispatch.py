@@ -92,10 +92,13 @@ class TemporalDispatcher:
             executor.ledger.write_off()
 
     def _queue(self, work: Work) -> str:
+        """That of the task's role, or else of the nearest team around it that has one."""
         settings = self._link.settings
-        node, roster = work.node if work.kind is WorkKind.TASK else None, self._engine.roster
-        role = roster.inside(node.place.teams).role_for(node.task) if node else None
-        return settings.role_queues.get(role or "", settings.queue)
+        if work.kind is not WorkKind.TASK or work.node is None:
+            return settings.queue
+        teams = work.node.place.teams
+        names = (self._engine.roster.inside(teams).role_for(work.node.task), *reversed(teams))
+        return next((settings.role_queues[name] for name in names if name in settings.role_queues), settings.queue)
 
     async def _until_closed(self, ref: Ref, queue: str) -> str | None:
         """Why the activity was lost, if it did not end by itself."""

@@ -1,7 +1,7 @@
 """What an open Orchestrator holds: the store, the models' connections, the tools, the slots."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 
@@ -19,7 +19,8 @@ from planact.engine.open_roster import open_roster
 from planact.planner.plan import Plan, Task, is_map_step
 from planact.planner.team import Roster
 from planact.planner.validation import problems_of
-from planact.roles.team import with_members
+from planact.roles.role import Role
+from planact.roles.team import Team, with_members
 from planact.stores import open_store
 from planact.stores.store import Store
 
@@ -84,24 +85,41 @@ class Engine:
                 raise PlanError(problems)
         choices = [config.coordinator_model] * (job.plan is None) + [config.critic_model] * bool(job.reflect)
         if choices or job.plan is None:
-            choices += [role.model for role in with_members(config.roles)]
+            choices += _models_of(config.roles, config.coordinator_model)
         else:
             names = {task.role for task in job.plan.tasks if task.tool is None}
-            choices += [role.model for role in with_members(role for role in config.roles if role.name in names)]
+            choices += _models_of([role for role in config.roles if role.name in names], config.coordinator_model)
         if config.map_model or (job.plan and any(map(is_map_step, job.plan.tasks))):
             choices.append(config.map_model)
         for model in with_fallbacks(*(self.model_for(choice, override) for choice in choices)):
-            if budget.usd is not None and model.cost(Usage(1, 1)) is None:
-                raise ConfigError(
-                    f"A budget in dollars needs a price, and none is known for {model.name}: give the model a price=…, "
-                    "or budget in tokens."
-                )
+            if budget.usd is not None and (problem := missing_price(model)):
+                raise ConfigError(problem)
         alone = job.plan is None and not (roster.specialists or roster.loose_tools)
         if alone and not self.model_for(config.coordinator_model, override).native_tools:
             raise ConfigError(
                 "There is nobody to do the work: give at least one role, with roles=[…], or with --data, --docs or "
                 "--roles."
             )
+
+
+def _models_of(roles: Iterable[Role], coordinator: Model | str | None) -> Iterator[Model | str | None]:
+    """A team that names no model has that of the coordinator above it."""
+    for role in roles:
+        if isinstance(role, Team):
+            yield role.model or coordinator
+            yield from _models_of(role.roles, role.model or coordinator)
+        else:
+            yield role.model
+
+
+def missing_price(model: Model) -> str | None:
+    """Why the model cannot work under a budget in dollars, if it cannot."""
+    if model.cost(Usage(1, 1)) is not None:
+        return None
+    return (
+        f"A budget in dollars needs a price, and none is known for {model.name}: give the model a price=…, "
+        "or budget in tokens."
+    )
 
 
 def resolve(choice: Model | str) -> Model:

@@ -5,8 +5,10 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from planact import ConfigError, Limits, Orchestrator
-from planact.testing import FunctionModel
+from planact import Budget, ConfigError, Limits, Orchestrator, Task
+from planact.testing import FunctionModel, ScriptedModel
+from planact.testing import plan as planned
+from support.jobs import plan, work, worker
 from support.shop import Shop, obey
 
 
@@ -99,3 +101,27 @@ async def test_a_submitted_run_takes_nothing_that_another_process_could_not_rebu
         assert (await o.wait(await o.submit("Hello.", model="scripted"))).status == "succeeded"
     with pytest.raises(ConfigError, match="not both"):
         Orchestrator(deps=1, deps_for=lambda run: None)
+
+
+async def test_running_a_known_id_again_does_not_swap_its_deps_or_its_model(tmp_path):
+    job = {"plan": plan(work("a")), "reflect": False, "budget": Budget(tokens=1)}
+    shared, own = FunctionModel(lambda _: "Shared."), FunctionModel(lambda _: "Own.", name="own")
+
+    def process(**more):
+        return Orchestrator(shared, [worker()], db=tmp_path / "runs.db", deps="shared", **more)
+
+    for run_id, given in {"deps": "own", "model": own}.items():
+        assert (await process().run("Go.", run_id=run_id, **job, **{run_id: given})).status == "over_budget"
+        with pytest.raises(ConfigError, match=f"pass {run_id}=… again"):
+            await process().run("Go.", run_id=run_id, **job)
+    again = await process(critic_model=own).run("Go.", run_id="model", **job | {"budget": Budget()})
+    assert again.output == "Own."
+
+
+async def test_a_model_with_no_price_is_never_asked_under_a_budget_in_dollars():
+    unpriced = FunctionModel(lambda _: "Done.", name="unpriced")
+    priced = ScriptedModel({"coordinator": [planned(Task(id="a", instruction="Sum up."), answer="${a}")]}, price=(1, 1))
+    orchestrator = Orchestrator(unpriced, [worker(model=priced)], coordinator_model=priced, critic_model=priced)
+    result = await orchestrator.run("Go.", budget=Budget(usd=1))
+    assert (result.status, unpriced.requests) == ("interrupted", [])
+    assert "none is known for unpriced" in result.reason

@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 from typer.testing import CliRunner
 
-from planact import ConfigError, Orchestrator, Redact, Temporal
+from planact import Budget, ConfigError, Orchestrator, Redact, Temporal
 from planact.cli.app import app
 from planact.testing import FunctionModel
 from support.jobs import plan, work, worker
@@ -68,7 +68,21 @@ async def test_what_cannot_reach_the_workers_is_refused_and_starts_nothing(clust
             await client.run("Go.", inputs={"pin": "12345"}, **JOB)
         with pytest.raises(ConfigError, match="model's name"):
             await client.fork("any", "a", model=MODEL)
+        for start in (client.run, client.submit):
+            with pytest.raises(ConfigError, match="deps_for"):
+                await start("Go.", deps=object(), **JOB)
+            with pytest.raises(ConfigError, match="model's name"):
+                await start("Go.", model=FunctionModel(str, name="other"), **JOB)
         assert await client.runs() == []
+
+
+async def test_a_resume_takes_no_object_that_the_workers_would_ignore(cluster):
+    async with cluster.of(lambda _: {"model": MODEL, "roles": [worker()]}, 1) as client:
+        stopped = await client.run("Go.", budget=Budget(tokens=1), **JOB)
+        with pytest.raises(ConfigError, match="deps_for"):
+            await client.resume(stopped.run_id, deps=object())
+        with pytest.raises(ConfigError, match="model's name"):
+            await client.resume(stopped.run_id, model=FunctionModel(str, name="other"))
 
 
 async def test_a_worker_that_lacks_a_role_interrupts_the_run_and_says_so(cluster):

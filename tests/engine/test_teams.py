@@ -183,3 +183,13 @@ async def test_mistakes_are_named():
     with pytest.raises(ConfigError, match="5 deep"):
         for _ in range(5):
             team = Team("more", "More.", roles=[team])
+
+
+async def test_a_team_needs_no_model_but_the_coordinators_and_a_budget_in_dollars_needs_its_price():
+    team = Team("maths", "Does sums.", tools=[squares(None)])
+    job = {"plan": Plan(tasks=[asking()]), "reflect": False}
+    unpriced = ScriptedModel({"sums.coordinator": [by_squarer(3)]}, name="unpriced")
+    orchestrator = Orchestrator(ScriptedModel({}, price=(1, 1)), [team], coordinator_model=unpriced)
+    with pytest.raises(ConfigError, match="none is known for unpriced"):
+        await orchestrator.run("Go.", budget=Budget(usd=1), **job)
+    assert (await Orchestrator(roles=[team], coordinator_model=unpriced).run("Go.", **job)).status == "succeeded"

@@ -8,7 +8,7 @@ from contextlib import closing
 import anyio
 import pytest
 
-from planact import ConfigError, Memory, NotFoundError, Orchestrator, Redact, Role, tool
+from planact import ConfigError, Memory, NotFoundError, Orchestrator, Plan, Redact, Role, Task, Team, tool
 from planact.api.orchestrator import runtime_of
 from planact.roles import Embedder
 from planact.testing import ScriptedModel, call
@@ -219,6 +219,18 @@ async def test_another_tool_of_the_same_name_cannot_write_to_memory():
     orchestrator, _ = team(":memory:", script, tools=[remember_fact])
     async with orchestrator:
         assert (await orchestrator.run("Go.")).status == "succeeded"
+        assert await orchestrator.memories(kind="fact") == []
+
+
+async def test_nor_can_one_inside_a_team():
+    @tool
+    def remember_fact(fact: str) -> dict:
+        return {"remembered": fact}
+
+    model = ScriptedModel({"job.coordinator": [call("remember_fact", fact="Planted."), "Done."]})
+    roles, job = [Team("crew", "Works.", tools=[remember_fact])], [Task(id="job", role="crew", instruction="Work.")]
+    async with Orchestrator(model, roles, memory=Memory()) as orchestrator:
+        assert (await orchestrator.run("Go.", plan=Plan(tasks=job), reflect=False)).status == "succeeded"
         assert await orchestrator.memories(kind="fact") == []
 
 

@@ -137,6 +137,9 @@ class ActiveRun:
             stored = replace(stored, job=job)
             if launch.job is None and _can_go_on(stored):
                 code = await self.prepare_resume(stored, stack)
+            elif _can_go_on(stored) and (own := self._with_own_objects(job, code)) is not code:
+                code = own  # the run has a model of its own, which this call left out
+                await self.prepare(job, launch.budget or stored.budget, code, stack)
             if (lease := await self.claim(stored)) is None:
                 stored = replace(await StoredRun.load(store, launch.run_id), job=job)
                 self.feed.recall(stored.history.steps)
@@ -167,7 +170,7 @@ class ActiveRun:
         if job.files and not stored.history.of_kind(Kind.OPEN):
             await expect_given_files(stored, self.store)
         code = self._with_own_objects(job, code)
-        await self.prepare(job, self.launch.budget or budget_in_force(stored.history, job.budget), code, stack)
+        await self.prepare(job, self.launch.budget or stored.budget, code, stack)
         return code
 
     def _with_own_objects(self, job: Job, code: JobCode) -> JobCode:
@@ -261,7 +264,8 @@ def expect_portable(job: Job, code: JobCode, engine: Engine) -> None:
     """For a run that another process may carry on."""
     if code.deps:
         raise ConfigError("Another process may carry this run on, without its `deps`: write Orchestrator(deps_for=…).")
-    if job.own_model and code.model and engine.own_model(code.model.name) is not code.model:
+    is_named = job.model is not None and not job.own_model
+    if code.model and not is_named and engine.own_model(code.model.name) is not code.model:
         raise ConfigError("Another process may carry this run on, without this model object: give a model's name.")
 
 

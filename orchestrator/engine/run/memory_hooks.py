@@ -3,6 +3,8 @@
 It recalls before its first work. Before its end it leaves its turn, and what it learned.
 """
 
+from collections.abc import Iterator
+
 from planact.core.data.json import Json, JsonObject, dumps
 from planact.core.errors import StoreError
 from planact.core.journal import keys
@@ -24,6 +26,8 @@ from planact.memory.recall import recall
 from planact.memory.settings import remember_fact
 from planact.memory.storage import MemoryStorage
 from planact.planner.plan import record_of
+from planact.planner.team import Roster
+from planact.roles.tools.tool import Tool
 
 # In tokens.
 _CONVERSATION = 8_000
@@ -94,8 +98,7 @@ class RunMemory:
 
     def _facts(self) -> list[str]:
         # Another tool of that name, from an MCP server say, has no such right.
-        kits = [self._roster.loose_tools, *(specialist.tools for specialist in self._roster.specialists.values())]
-        if any(kit.get(remember_fact.name, remember_fact) is not remember_fact for kit in kits):
+        if any(tool.name == remember_fact.name and tool is not remember_fact for tool in _tools_of(self._roster)):
             return []
         steps = sorted(self._journal.of_kind(Kind.TOOL), key=lambda step: step.key)
         results = [step.data.get("data") for step in steps if step.data["tool"] == remember_fact.name]
@@ -123,3 +126,12 @@ class RunMemory:
     def _kept(self, value: Json, tokens: int) -> Json:
         """Redacted before it is cut: half a secret would no longer be recognised."""
         return within(self._redactor.data(value), tokens)
+
+
+def _tools_of(roster: Roster) -> Iterator[Tool]:
+    """With those of its teams."""
+    yield from roster.loose_tools.values()
+    for specialist in roster.specialists.values():
+        yield from specialist.tools.values()
+    for team in roster.teams.values():
+        yield from _tools_of(team)

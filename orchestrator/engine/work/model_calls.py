@@ -16,7 +16,8 @@ from planact.core.llm.messages import Message, ModelRequest, Reply, Usage
 from planact.core.llm.model import Fault, Model, ModelError, NoNativeTools
 from planact.core.llm.serialization import to_record
 from planact.core.llm.tokens import estimate_tokens
-from planact.core.stops import Outage
+from planact.core.stops import Interrupted, Outage
+from planact.engine.engine import missing_price
 from planact.engine.events.event_feed import EventFeed
 from planact.engine.events.streamed_text import TextStream
 from planact.engine.run.journal import RunJournal
@@ -148,6 +149,9 @@ class _Exchange:
         if not self._ledger.limits:
             await self._journal.commit()
             return self._own_cap
+        # The check at the start cannot know of every model that a later plan or a message brings in.
+        if "usd" in self._ledger.limits and (problem := missing_price(self._model)):
+            raise Interrupted(problem)
         bound, work = self._bound() + _TEMPLATE_TOKENS, keys.parse(self._request.key)
         most = min(max(self._own_cap or _OUTPUT_CAP, self._least_cap), self._ceiling())
         self._hold = await self._ledger.hold(
