@@ -58,6 +58,6 @@ class LoopRuntime(ActiveRuns):
                 self._opened.set()
                 await self._closing.wait()
                 await self._stop_runs()
-                await asyncio.gather(*(outlet.catch_up() for outlet in config.listeners))
+                await asyncio.gather(*(queue.catch_up() for queue in config.listeners))
         finally:
             self._opened.set()

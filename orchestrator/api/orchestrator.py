@@ -27,17 +27,18 @@ from planact.core.budget import Budget, Limits
 from planact.core.data.json import JsonObject, jsonable
 from planact.core.errors import ConfigError, ConflictError, expect
 from planact.core.journal import keys
-from planact.core.journal.rows import MessageRow
+from planact.core.journal.rows import Choice, MessageRow
+from planact.core.journal.status import FINAL_STATUSES
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.model import Model
 from planact.core.redaction import Redact
 from planact.engine.config import Config
 from planact.engine.environment_variables import budget_from_environment, limits_from_environment
 from planact.engine.events.event import Event
-from planact.engine.events.listeners import Listener, outlets_for
+from planact.engine.events.listeners import Listener, queues_for
 from planact.engine.job import JobCode
 from planact.engine.run.active_run import Launch
-from planact.engine.run.decisions import Choice, decide
+from planact.engine.run.decisions import decide
 from planact.engine.run.messages import post_message
 from planact.engine.run.result import Output, Result
 from planact.engine.run.run_files import with_file_data
@@ -49,7 +50,7 @@ from planact.roles.role import Role, Validator, as_tools, as_validators
 from planact.roles.team import each_changed
 from planact.roles.tools.tool import Tool, Toolset
 from planact.roles.work_context import Hook
-from planact.stores.store import FINAL_STATUSES, expect_run_id
+from planact.stores.store import expect_run_id
 
 if TYPE_CHECKING:
     from planact.memory.settings import Memory
@@ -120,7 +121,7 @@ class Orchestrator:
             policy=policy,
             result_filter=result_filter,
             redact=redact or Redact(),
-            listeners=outlets_for(listeners),
+            listeners=queues_for(listeners),
             deps=deps,
             deps_for=deps_for,
             memory=memory,
@@ -379,19 +380,19 @@ class Orchestrator:
         if self._runtime.config.memory is None:
             raise ConfigError("Memory is off, so no run would recall this: write Orchestrator(memory=Memory()).")
         async with self._runtime.open() as host:
-            return await _archive(host, caller).add(host.engine.redactor().text(text), pinned=pinned)
+            return await _memory_storage(host, caller).add(host.engine.redactor().text(text), pinned=pinned)
 
     async def memories(
         self, *, caller: str | None = None, kind: str | None = None, limit: int | None = None
     ) -> list["MemoryEntry"]:
         """A caller's memories, newest first."""
         async with self._runtime.open() as host:
-            return await _archive(host, caller).listed(kind, limit)
+            return await _memory_storage(host, caller).listed(kind, limit)
 
     async def forget(self, memory_id: str, *, caller: str | None = None) -> None:
         """Delete one of a caller's memories."""
         async with self._runtime.open() as host:
-            await _archive(host, caller).delete(memory_id)
+            await _memory_storage(host, caller).delete(memory_id)
 
     async def _decide(
         self,
@@ -428,7 +429,7 @@ def without_models(orchestrator: Orchestrator) -> Orchestrator:
     return variant(orchestrator, model=None, coordinator_model=None, critic_model=None, map_model=None, roles=roles)
 
 
-def _archive(host: LoopRuntime, caller: str | None) -> "MemoryStorage":
+def _memory_storage(host: LoopRuntime, caller: str | None) -> "MemoryStorage":
     from planact.memory.storage import MemoryStorage
 
     expect_name("caller", caller)

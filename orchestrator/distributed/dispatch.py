@@ -12,25 +12,19 @@ from temporalio.service import RPCError
 
 from planact.core.errors import NotFoundError, StoreError
 from planact.core.journal.keys import WorkKind
-from planact.core.journal.steps import Kind
 from planact.core.stops import Interrupted, OverBudget, Waiting
 from planact.distributed.temporal_client import UNIT_ATTEMPTS, TemporalClient
 from planact.engine.engine import Engine
-from planact.engine.run.journal import History
 from planact.engine.schedule.due_work import Work
 from planact.engine.work.executor import Executor
 from planact.stores.claims import Ref, halt_of, revoke
-from planact.stores.group_commit import Lease
+from planact.stores.group_commit import TAKEN_OVER, Lease
 
 logger = logging.getLogger("planact")
 
 _HALTS = {halt.status: halt for halt in (Waiting, OverBudget, Interrupted)}
 _OUTAGE_PAUSE = 1
 _SETTLING_SECONDS = 30  # beyond the heartbeat timeout; then the unit is shut out, whatever it is doing
-
-
-def decisions_in(history: History, scope: str) -> int:
-    return sum(step.kind is Kind.DECISION for step in history.within(scope))
 
 
 class TemporalDispatcher:
@@ -70,7 +64,7 @@ class TemporalDispatcher:
                 executor.ledger.write_off(work.scope)
                 raise Interrupted(lost)
             # With no halt, it gave up its place. Nor does a wait count if a person has decided since the unit looked.
-            if halt and (halt["status"] != Waiting.status or halt["decisions"] >= decisions_in(journal, work.scope)):
+            if halt and (halt["status"] != Waiting.status or halt["decisions"] >= journal.decisions_in(work.scope)):
                 raise _HALTS[halt["status"]](halt["reason"])
 
     async def settle(self, executor: Executor) -> None:
@@ -97,7 +91,7 @@ class TemporalDispatcher:
         if work.kind is not WorkKind.TASK or work.node is None:
             return settings.queue
         teams = work.node.place.teams
-        names = (self._engine.roster.inside(teams).role_for(work.node.task), *reversed(teams))
+        names = (self._engine.roster.inside(teams).role_for(work.node.task) or "", *reversed(teams))
         return next((settings.role_queues[name] for name in names if name in settings.role_queues), settings.queue)
 
     async def _until_closed(self, ref: Ref, queue: str) -> str | None:
@@ -129,7 +123,7 @@ class TemporalDispatcher:
     async def _confirm_lease(self) -> None:
         """A driver that was presumed dead must not disturb its successor's units."""
         if (await self._store.record(self._ref.run_id)).epoch != self._lease.epoch:
-            raise Interrupted("Another process has taken this run over.")
+            raise Interrupted(TAKEN_OVER)
 
     @contextmanager
     def _stepping_down(self) -> Iterator[None]:

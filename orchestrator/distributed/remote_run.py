@@ -115,9 +115,7 @@ class RemoteRun(ActiveRun):
     async def _hand_over(self, ref: Ref, job: Job, journal: RunJournal) -> None:
         """A crash at any point leaves a run that is either the workers' or plainly interrupted."""
         launch = self.launch
-        for step in launch.inherited:
-            if journal.get(step.key) is None:
-                journal.append(step.key, step.kind, step.data)
+        journal.inherit(launch.inherited)
         await journal.commit()
         budget = launch.budget or budget_in_force(journal, job.budget)
         await leave_opening(self.store, journal.lease, {"budget": ceilings(budget), "restart": launch.restart})

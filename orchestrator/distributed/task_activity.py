@@ -10,7 +10,6 @@ from planact.core.data.json import dumps
 from planact.core.errors import ConfigError
 from planact.core.journal import keys
 from planact.core.stops import Halt, Interrupted
-from planact.distributed.dispatch import decisions_in
 from planact.distributed.run_cache import CachedRun, RunCache
 from planact.distributed.temporal_client import TemporalClient, attend, ticket
 from planact.engine.engine import Engine, with_fallbacks
@@ -45,7 +44,7 @@ class TaskActivity:
         lease.on_signal = stop.cancel
         call_user_code.grace.set(lambda: _GRACE_SECONDS)
         cached = await self._cache.take(ref, lease)
-        decisions, halt = decisions_in(cached.journal, ref.scope), None
+        decisions, halt = cached.journal.decisions_in(ref.scope), None
         if work := cached.work(ref.scope):
             with stop:
                 halt = await self._halt_in(cached, work)

@@ -13,7 +13,7 @@ logger = logging.getLogger("planact.store")
 _LINGER_SECONDS = 0.005  # how long a step that nobody waits for may wait for company
 _ROWS_PER_STATEMENT = 500
 _BYTES_PER_STATEMENT = 16_000_000
-_TAKEN_OVER = "Another process has taken this run over."
+TAKEN_OVER = "Another process has taken this run over."
 
 
 @dataclass(eq=False)
@@ -42,7 +42,7 @@ class Lease:
         if self.failure is None:
             self.store_failed = error is not None
             self.failure = (
-                _TAKEN_OVER if error is None else f"{error} Nothing more was done; resume the run once that is fixed."
+                TAKEN_OVER if error is None else f"{error} Nothing more was done; resume the run once that is fixed."
             )
             self.on_signal()
 

@@ -117,7 +117,7 @@ class SubmittedRun(ActiveRun):
         )
 
     async def release(self, lease: Lease, status: str) -> None:
-        """So is one that a fault of the store stops."""
+        """A run that a fault of the store stops is left for any process to pick up."""
         await super().release(lease, "running" if lease.store_failed and not self._given_up else status)
 
     async def _clear_on_progress(self, after: int) -> None:

@@ -28,7 +28,7 @@ class _Reader:
 
 class EventFeed:
     def __init__(
-        self, run_id: str, redactor: Redactor, outlets: Sequence[ListenerQueue] = (), *, streams: bool = False
+        self, run_id: str, redactor: Redactor, listeners: Sequence[ListenerQueue] = (), *, streams: bool = False
     ) -> None:
         """With `streams`, text is kept for the first reader until it comes."""
         self.redactor = redactor
@@ -37,7 +37,7 @@ class EventFeed:
         self._run_id = run_id
         self._steps: list[Step] = []
         self._keys: set[str] = set()
-        self._listeners = [outlet.for_run() for outlet in outlets]
+        self._listeners = [queue.for_run() for queue in listeners]
         self._expected = _Reader() if streams else None
         self._text_readers = [self._expected] if self._expected else []
         self._arrived: asyncio.Event | None = None

@@ -117,5 +117,5 @@ async def _awaited(pending: Awaitable[object]) -> object:
     return await pending
 
 
-def outlets_for(listeners: Iterable[Listener] | Listener) -> tuple[ListenerQueue, ...]:
+def queues_for(listeners: Iterable[Listener] | Listener) -> tuple[ListenerQueue, ...]:
     return tuple(map(ListenerQueue, listeners)) if isinstance(listeners, Iterable) else (ListenerQueue(listeners),)

@@ -206,9 +206,7 @@ class ActiveRun:
             journal = RunJournal(self.store, lease, feed.redactor, steps, shared=self._dispatch is not None)
             journal.on_foreign = lease.on_commit = feed.step
             feed.recall(steps)
-            for step in launch.inherited:
-                if journal.get(step.key) is None:
-                    journal.append(step.key, step.kind, step.data)
+            journal.inherit(launch.inherited)
             budget = launch.budget or budget_in_force(journal, job.budget)
             opening = OpenRow(budget=ceilings(budget))
             journal.append(

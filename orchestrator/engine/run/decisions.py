@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from planact.core.data.json import JsonObject
 from planact.core.errors import ConfigError, ConflictError, NotFoundError, PlanError, expect, unknown
 from planact.core.journal import keys
-from planact.core.journal.rows import Choice as Choice
-from planact.core.journal.rows import Decided, DecisionRow, RequestRow
+from planact.core.journal.rows import Choice, Decided, DecisionRow, RequestRow
 from planact.core.journal.steps import Kind, Step
 from planact.engine.engine import Engine
 from planact.engine.run.batches import members_of, without

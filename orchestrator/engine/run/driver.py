@@ -17,7 +17,7 @@ from planact.core.journal.steps import Kind, Step
 from planact.core.stops import Halt, Interrupted, OverBudget, Waiting
 from planact.engine.engine import Engine
 from planact.engine.run.fan_out_watch import FanOutWatch
-from planact.engine.run.messages import delivery_of
+from planact.engine.run.messages import delivery_of, tools_in_doubt
 from planact.engine.schedule.due_work import Work
 from planact.engine.schedule.outcome import Ending, best_answer
 from planact.engine.work.budget_ledger import RESERVE, budget_in_force, seconds_driven
@@ -25,7 +25,6 @@ from planact.engine.work.executor import Executor
 from planact.engine.work.review import closing_work
 from planact.roles.human_requests import unread_message
 from planact.roles.tools import call_user_code
-from planact.roles.tools.effects import effects_of
 from planact.roles.work_context import Failure
 
 if TYPE_CHECKING:
@@ -54,17 +53,19 @@ class Driver:
         self, engine: Engine, executor: Executor, memory: "RunMemory | None", dispatch: Dispatch | None
     ) -> None:
         self._executor, self._journal, self._scheduler = executor, executor.journal, executor.scheduler
-        # A run that a tool starts cannot wait for a slot: its parent may be holding the last one.
-        self._slots = anyio.Semaphore(engine.config.concurrency) if _working_for.get() is engine else engine.slots
-        self._slots = anyio.Semaphore(dispatch.slots, fast_acquire=True) if dispatch else self._slots
+        slots = dispatch.slots if dispatch else engine.config.concurrency
+        # A run that a tool starts cannot wait for the engine's slots: its parent may be holding the last one.
+        has_own_slots = dispatch is not None or _working_for.get() is engine
+        self._slots = anyio.Semaphore(slots, fast_acquire=True) if has_own_slots else engine.slots
         self._engine, self._memory, self._dispatch = engine, memory, dispatch
-        self._fan_outs = FanOutWatch(executor, dispatch.slots if dispatch else engine.config.concurrency)
+        self._fan_outs = FanOutWatch(executor, slots)
         self._scope = anyio.CancelScope()
         self._opening: anyio.CancelScope | None = None
         self._halt: Halt | None = None
         self._running = 0
         self._queued = False
         self._parked: dict[Work, int] = {}
+        """The work that waits for a person, with the number of decisions that it has seen."""
         self._delegated: dict[Work, float] = {}
         """When each team began."""
         self._changed = asyncio.Event()
@@ -185,7 +186,7 @@ class Driver:
             self._changed.set()
 
     async def _perform(self, work: Work) -> None:
-        decisions, began = self._decisions(work), anyio.current_time()
+        decisions, began = self._journal.decisions_in(work.scope), anyio.current_time()
         try:
             if not self._fan_outs.admits(work):
                 return
@@ -231,13 +232,10 @@ class Driver:
         return self._scheduler.has_ready or bool(unread_message(self._journal))
 
     def _unpark(self, parked: list[Work]) -> None:
-        for work in [work for work in parked if self._decisions(work) > self._parked[work]]:
+        for work in [work for work in parked if self._journal.decisions_in(work.scope) > self._parked[work]]:
             del self._parked[work]
             self._scheduler.offer(work)
             self._changed.set()
-
-    def _decisions(self, work: Work) -> int:
-        return sum(step.kind is Kind.DECISION for step in self._journal.within(work.scope))
 
     def _record_derived(self) -> None:
         for scope, items in self._scheduler.begun if self._journal.loses_values else ():
@@ -266,8 +264,7 @@ class Driver:
         reviews = [*scheduler.answers, *([partial] if partial else [])]
         output = best_answer(scheduler.graph, reviews, typed=job.output is not None)
         if self._journal.get(keys.CANCEL):
-            effects = effects_of(self._journal, scheduler.open_work)
-            unknown = sorted({effect["tool"] for effect in effects if effect["status"] == "unknown"})
+            unknown = tools_in_doubt(self._journal, scheduler)
             doubt = f" A call of {', '.join(unknown)} was cut short and may have taken effect." if unknown else ""
             return Ending("cancelled", f"The run was cancelled.{doubt}", output)
         if self._halt:

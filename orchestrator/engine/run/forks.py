@@ -32,7 +32,7 @@ def fork_of(source: StoredRun, task: str, changes: JsonObject) -> tuple[Job, lis
             f"Run {source.record.id!r} is still running; wait for it, or cancel it, before you fork it."
         )
     if (node := graph.nodes.get(task)) is None:
-        if graph.nodes.get(team := re.split("[.~]", task)[0]):
+        if (team := re.split("[.~]", task)[0]) in graph.nodes:
             raise ConfigError(f"Task {task!r} is part of a team's work: fork from {team!r}.")
         raise NotFoundError(f"Run {source.record.id!r}: {unknown('task', task, graph.nodes)}")
     edits = {name: value for name, value in changes.items() if name != "result"}

@@ -1,7 +1,8 @@
 """A run's journal in memory, written behind to the store."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import count
 from typing import Any, TypeVar
 
@@ -12,7 +13,7 @@ from planact.core.journal.rows import ResultRow
 from planact.core.journal.steps import Kind, Step
 from planact.core.redaction import Redactor
 from planact.core.stops import Interrupted
-from planact.stores.group_commit import Batch, Lease, PendingStep
+from planact.stores.group_commit import TAKEN_OVER, Batch, Lease, PendingStep
 from planact.stores.store import Store
 
 _R = TypeVar("_R", bound=Mapping[str, object])
@@ -60,6 +61,9 @@ class History:
             return step.data | {"output": call.data["data"]}
         return step.data
 
+    def decisions_in(self, scope: str) -> int:
+        return sum(step.kind is Kind.DECISION for step in self.within(scope))
+
     def begun(self, scope: str) -> int | None:
         """If a task is on record as having passed its condition: how many items it has."""
         note = self.find(Kind.NOTE, keys.begun(scope))
@@ -101,6 +105,12 @@ class RunJournal(History):
         self.add(step)
         return step
 
+    def inherit(self, steps: Iterable[Step]) -> None:
+        """Copy a fork's first steps, apart from those that an earlier attempt has copied."""
+        for step in steps:
+            if step.key not in self._by_key:
+                self.append(step.key, step.kind, step.data)
+
     @property
     def loses_values(self) -> bool:
         """Whether a later process may see a placeholder where this one has a value."""
@@ -117,21 +127,15 @@ class RunJournal(History):
             await self.read_new()
 
     async def read_messages(self) -> None:
-        try:
+        with self._interrupted_by_faults():
             sent = await self._store.has_step(self.lease.run, keys.message(len(self.of_kind(Kind.MESSAGE)) + 1))
-        except StoreError as error:
-            self.lease.fail(error)
-            raise Interrupted(self.lease.failure) from error
         if sent:
             await self.read_new()
 
     async def read_new(self) -> None:
         """Take in what others have appended."""
-        try:
+        with self._interrupted_by_faults():
             steps = await self._stored_after(self._read_up_to)
-        except StoreError as error:
-            self.lease.fail(error)
-            raise Interrupted(self.lease.failure) from error
         for step in steps:
             self._read_up_to = max(self._read_up_to, step.seq)
             if step.key not in self._by_key:
@@ -146,21 +150,25 @@ class RunJournal(History):
             await self.commit()
             await self.read_new()
         if (winner := self.find(kind, key)) is None:
-            raise Interrupted("Another process has taken this run over.")
+            raise Interrupted(TAKEN_OVER)
         return winner
 
     async def write_file(self, file: File) -> None:
-        try:
+        with self._interrupted_by_faults():
             await self._store.write_file(self.lease.run, file)
-        except StoreError as error:
-            self.lease.fail(error)
-            raise Interrupted(self.lease.failure) from error
 
     async def read_file(self, file: File) -> File:
         try:
-            return await self._store.read_file(self.lease.run, file)
+            with self._interrupted_by_faults():
+                return await self._store.read_file(self.lease.run, file)
         except NotFoundError as error:
             raise ToolError(str(error)) from None
+
+    @contextmanager
+    def _interrupted_by_faults(self) -> Iterator[None]:
+        """A fault of the store ends the lease, so that nothing is written after it."""
+        try:
+            yield
         except StoreError as error:
             self.lease.fail(error)
             raise Interrupted(self.lease.failure) from error

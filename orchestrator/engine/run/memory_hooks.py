@@ -49,7 +49,7 @@ class RunMemory:
         self._scheduler, self._journal = scheduler, journal
         self._conversation_tokens = min(engine.smallest_window(model) // 6, _CONVERSATION)
         self._job, self._redactor = scheduler.job, redactor
-        self._archive = MemoryStorage(engine.store, self._job.caller)
+        self._storage = MemoryStorage(engine.store, self._job.caller)
 
     async def recall(self) -> None:
         """Work that began without a recall goes on without one, so that all of a run sees the same."""
@@ -58,11 +58,11 @@ class RunMemory:
             return
         goal = self._redactor.text(job.goal)
         try:
-            earlier = await earlier_turns(self._archive.store, job, journal.lease.run, self._redactor)
+            earlier = await earlier_turns(self._storage.store, job, journal.lease.run, self._redactor)
             turns = await sized(len(earlier), lambda: compacted(earlier, self._conversation_tokens))
             recalled = RecallRow(memories=turns)
             if self._memory:
-                recalled = await recall(self._memory, self._archive, goal, turns, plans=job.plan is None)
+                recalled = await recall(self._memory, self._storage, goal, turns, plans=job.plan is None)
         except StoreError as error:
             raise Interrupted(f"{error} {_CURE}") from error
         journal.append(keys.RECALL, Kind.RECALL, recalled)
@@ -81,7 +81,7 @@ class RunMemory:
         return ending
 
     async def _keep(self, ending: Ending) -> None:
-        keep, job, run = self._archive.keep, self._job, self._journal.lease.run
+        keep, job, run = self._storage.keep, self._job, self._journal.lease.run
         goal = head(self._redactor.text(job.goal), GOAL)
         if job.conversation is not None:
             turn = {"conversation": job.conversation} | turn_of(self._journal, self._scheduler, ending, self._redactor)

@@ -65,8 +65,13 @@ async def _came_too_late(store: Store, record: RunRecord, message: Step) -> bool
 
 
 def delivery_of(message: Step[MessageRow], journal: Steps, scheduler: Scheduler) -> ResultRow:
-    """No work is in flight."""
+    """The record of a message's delivery, made once no work is in flight."""
     row = ResultRow(status="succeeded", message=message.data["text"], withdrawn=sorted(scheduler.open_work))
-    effects = effects_of(journal, scheduler.open_work)
-    unknown = sorted({effect["tool"] for effect in effects if effect["status"] == "unknown"})
+    unknown = tools_in_doubt(journal, scheduler)
     return row | {"in_doubt": unknown} if unknown else row
+
+
+def tools_in_doubt(journal: Steps, scheduler: Scheduler) -> list[str]:
+    """Those with which the unfinished work began a write whose outcome is unknown."""
+    effects = effects_of(journal, scheduler.open_work)
+    return sorted({effect["tool"] for effect in effects if effect["status"] == "unknown"})

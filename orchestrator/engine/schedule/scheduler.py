@@ -131,7 +131,7 @@ class Scheduler:
         return self.reviewed_scopes.difference(seen) if seen else self.reviewed_scopes
 
     def changes_in(self, plan: Plan) -> list[str]:
-        """The ids of the tasks that a revision adds, changes or removes. None, if the plan has been tried already."""
+        """The ids of the tasks that a revision adds, changes or removes. Empty if the plan has been tried already."""
         now = self.graph.plan()
         if _substance(plan) in {_substance(earlier) for earlier in (now, *(p for _, p in self.plans))}:
             return []
