@@ -16,6 +16,8 @@ from planact.planner.patch import patched
 from planact.planner.plan import Plan, Task, record_of
 from planact.planner.validation import problems_of, refuse
 
+_STAYS = "task {!r} is a write that did not succeed, so it stays on record"
+
 
 @dataclass(frozen=True)
 class PlanSoFar:
@@ -78,6 +80,9 @@ class NewTasks:
         for task in fresh.values():
             if task.tool and (role := self._offer.keeper_of(task)):
                 problems.append(f"task {task.id!r}: only {role} may call {task.tool}; give it that role, and no tool")
+            can_write = self._offer.roster.is_direct_write(task) or (task.role and not task.tool)
+            if self._is_failed_write(task.id) and not can_write:
+                problems.append(_STAYS.format(task.id))
         if (remove or fresh.keys() & self._known.keys()) and not self._so_far.may_revise:
             problems.append("the limit on revisions is reached, so no task can be redone; answer with what you have")
         if not (fresh or remove or given.answer):
@@ -94,7 +99,7 @@ class NewTasks:
             problems.append("each task needs its own id")
         if len(listed) > (most := self._limits.planned_tasks):
             problems.append(f"it has {len(listed):,} tasks and the limit is {most:,}; merge some, or use for_each")
-        for task in (self._known[name] for name in remove if name in self._so_far.unfinished):
-            if self._offer.roster.is_direct_write(task):
-                problems.append(f"task {task.id!r} is a write that did not succeed, so it stays on record")
-        return problems
+        return problems + [_STAYS.format(name) for name in remove if self._is_failed_write(name)]
+
+    def _is_failed_write(self, name: str) -> bool:
+        return name in self._so_far.unfinished and self._offer.roster.is_direct_write(self._known[name])

@@ -266,3 +266,19 @@ async def test_a_failed_write_cannot_be_removed_when_two_roles_have_a_tool_of_it
     script = {"repair:tell": [json.dumps({"action": "give_up"})], "review": [accept("Sent.")]}
     result, _ = await run(turns, *roles, script=script)
     assert (result.status, result.tasks["tell"].status) == ("partial", "failed")
+
+
+@pytest.mark.parametrize(
+    ("other", "status"),
+    [
+        ({"sql": "SELECT 1"}, "failed"),
+        ({"tool": "weather", "arguments": {"city": "Oslo"}}, "failed"),
+        ({"tool": "send", "arguments": {"text": "good"}}, "succeeded"),
+    ],
+)
+async def test_a_failed_write_can_be_replaced_only_by_what_may_write(send, other, status):
+    failing = {"id": "tell", "tool": "send", "arguments": {"text": "bad"}}
+    turns = [call("plan", tasks=[failing]), call("plan", tasks=[{"id": "tell", **other}]), "Sent."]
+    script = {"repair:tell": [json.dumps({"action": "give_up"})], "review": [accept("Sent.")]}
+    result, _ = await run(turns, tools=[send, weather], script=script)
+    assert (result.status, result.tasks["tell"].status) == (status, status)
