@@ -98,7 +98,9 @@ def application(orchestrator: Orchestrator, token: str | None, **options: Any) -
     return _guarded(router(orchestrator, caller=anyone if token is None else bearer, **options), token)
 
 
-def mcp_route(app: FastAPI, orchestrator: Orchestrator, *, questions: bool) -> AbstractAsyncContextManager[None]:
+def mcp_route(
+    app: FastAPI, orchestrator: Orchestrator, *, questions: bool, max_body: int
+) -> AbstractAsyncContextManager[None]:
     """Adds `/mcp`, which answers while the block that it returns is open."""
     require("mcp", "mcp", "`--mcp`")
     from mcp.server.transport_security import TransportSecuritySettings
@@ -107,7 +109,8 @@ def mcp_route(app: FastAPI, orchestrator: Orchestrator, *, questions: bool) -> A
 
     server = as_mcp_server(orchestrator, caller=CALLER, questions=questions)
     guarded_already = TransportSecuritySettings(enable_dns_rebinding_protection=False)
-    app.router.routes += server.streamable_http_app(transport_security=guarded_already).routes
+    routes = server.streamable_http_app(transport_security=guarded_already, max_request_body_size=max_body).routes
+    app.router.routes += routes
     return server.session_manager.run()
 
 

@@ -118,7 +118,8 @@ async def test_on_stdio_a_job_outlives_the_server_and_a_person_approves_it_with_
 
 
 async def test_over_http_it_stands_behind_the_services_guard(tmp_path):
-    with served(tmp_path, "--mcp") as (_, http):
+    with served(tmp_path, "--mcp", "--max-body", "5000") as (_, http):
+        assert http.post("/mcp", json={"padding": "x" * 5000}).status_code == 413
         assert http.post("/mcp", json={}, headers={"Origin": "http://site.example"}).status_code == 403
         user = user_who("accept", [], approve=True)
         async with Client(str(http.base_url.join("/mcp")), elicitation_callback=user) as client:

@@ -70,7 +70,7 @@ def serve(
                 console=True,
                 ag_ui=ag_ui,
             )
-            beside = mcp_route(routes, orchestrator, questions=questions) if mcp else None
+            beside = mcp_route(routes, orchestrator, questions=questions, max_body=max_body) if mcp else None
             async with orchestrator, Runs(orchestrator, {}).opened():
                 return await serve_until_stopped(
                     orchestrator,
