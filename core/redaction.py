@@ -76,14 +76,14 @@ class Redactor:
     def dumps(self, step: Step) -> str:
         """A step's data as it is stored."""
         text = dumps(step.data)
-        if self._fields or any(spelling in text for spelling in self._spellings):
-            return dumps(self.record(step.data, step.row_type))
-        return text
+        return dumps(self.record(step.data, step.row_type)) if self._may_match(text) else text
 
     def record(self, record: Mapping[str, Any], of_type: type) -> JsonObject:
         """A copy of one of planact's records, fit to be stored."""
+        if not self._may_match(text := dumps(record)):
+            return dict(loads(text))
         cleaned: JsonObject = self._clean(record, of_type)
-        if (self._fields or self._values) and dumps(cleaned) != dumps(record):
+        if dumps(cleaned) != text:
             cleaned["redacted"] = self.has_redacted = True
         return cleaned
 
@@ -103,6 +103,9 @@ class Redactor:
             if any(value.startswith(text[start:]) for value in self._values):
                 return text[:start], text[start:]
         return text, ""
+
+    def _may_match(self, text: str) -> bool:
+        return bool(self._fields) or any(spelling in text for spelling in self._spellings)
 
     def _learn(self, values: Iterable[str]) -> None:
         known = len(self._spellings)

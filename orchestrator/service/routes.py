@@ -145,9 +145,8 @@ def router(
         run: Annotated[RunRecord, visible], who: Annotated[Viewer, viewer], request: Request, patience: Patience
     ) -> Response:
         """How the run stands, with its output and whatever waits for a decision."""
-        if patience is not None:
-            await runs.wait(run.id, request, patience)
-        return await state_of(await orchestrator.result(run.id), who)
+        result = await (orchestrator.result(run.id) if patience is None else runs.wait(run.id, request, patience))
+        return await state_of(result, who)
 
     @routes.get("/runs/{run_id}/events", response_class=Response, responses=server_sent_events.RESPONSES | READ)
     async def watch_run(

@@ -88,24 +88,24 @@ class Runs:
 
     async def accepted(self, run_id: str, who: Viewer, request: Request, patience: float | None) -> Response:
         """202, or the result if the client waits for it and the run stops in time."""
-        if patience is not None:
-            await self.wait(run_id, request, patience)
-            if (result := await self._orchestrator.result(run_id)).status is not Status.RUNNING:
-                return await state_of(result, who)
+        if patience is not None and (result := await self.wait(run_id, request, patience)).status is not Status.RUNNING:
+            return await state_of(result, who)
         async with self._host() as host:
             status = "running" if host.driving(run_id) else (await host.background.record(run_id)).status
         return json_response({"run_id": run_id, "status": status}, 202)
 
-    async def wait(self, run_id: str, request: Request, seconds: float) -> None:
-        """Until the run stops, the time is up, or the client has gone."""
+    async def wait(self, run_id: str, request: Request, seconds: float) -> Result:
+        """How the run stands once it stops, the time is up, or the client has gone."""
         async with self._host() as host:
             with anyio.move_on_after(seconds) as scope:
                 gone = asyncio.create_task(_disconnection(request))
                 gone.add_done_callback(lambda _: scope.cancel())
                 try:
-                    await until_stopped(host, run_id)
+                    if result := await until_stopped(host, run_id):
+                        return result
                 finally:
                     gone.cancel()
+        return await self._orchestrator.result(run_id)
 
     async def decide(self, run_id: str, who: Viewer, decision: bodies.Decision) -> None:
         try:

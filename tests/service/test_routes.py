@@ -8,7 +8,7 @@ import pytest
 from fastapi import FastAPI
 from pydantic import BaseModel, model_validator
 
-from planact import Budget, ConfigError, Memory, Orchestrator, ToolContext, tool
+from planact import Budget, ConfigError, Memory, Orchestrator, Redact, ToolContext, tool
 from planact.service import router
 from support.jobs import direct, plan, said
 from support.services import outage
@@ -49,6 +49,16 @@ async def test_a_run_is_accepted_and_then_found_where_the_answer_says(client, de
     desk.gate.set()
     run = (await client.get(f"/runs/{run_id}?wait=true")).json()
     assert (run["status"], run["output"], run["usage"]["model_calls"]) == ("succeeded", "<a>", 4)
+
+
+@pytest.mark.parametrize(("hidden", "output"), [([], "<hunter2>"), (["hunter2"], "<[redacted]>")])
+async def test_a_client_that_waits_gets_what_is_stored(hidden, output):
+    desk = Desk(redact=Redact(values=hidden))
+    desk.gate.set()
+    async with mounted(desk.orchestrator) as client:
+        run = await finish(client, "hold hunter2")
+        assert run == (await client.get(f"/runs/{run['run_id']}")).json()
+    assert run["output"] == output
 
 
 async def test_the_openapi_description_has_every_field_of_a_result(client):

@@ -6,7 +6,7 @@ from contextlib import aclosing, contextmanager, suppress
 
 from planact.api.background.crash_loops import GIVEN_UP, MOST_CRASHES, PROGRESS, ROOM_ON_TRIAL, suspicion
 from planact.core.errors import ConfigError, ConflictError
-from planact.core.journal.status import Status
+from planact.core.journal.status import FINAL_STATUSES, Status
 from planact.core.journal.steps import Kind, Step
 from planact.engine.engine import Engine
 from planact.engine.job import Job, JobCode
@@ -109,6 +109,12 @@ class SubmittedRun(ActiveRun):
         finally:
             if trial:
                 trial.cancel()
+
+    def result_as_stored(self) -> Result | None:
+        """Once its task is done: the result, if the run has finished and redaction took nothing out of it."""
+        if self.task.cancelled() or self.task.exception() or self.feed.redactor.has_redacted:
+            return None
+        return result if (result := self.task.result()).status in FINAL_STATUSES else None
 
     def stored_status(self, ending: Ending) -> str:
         """A run that a shutdown stops is left as a crash would leave it, for any process to pick up."""

@@ -10,12 +10,14 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass
 
+from planact.api.background.run_queue import SubmittedRun
 from planact.api.loop_runtime import LoopRuntime
 from planact.core.errors import ConfigError, unknown
 from planact.core.journal.status import Status
 from planact.core.journal.steps import Step
 from planact.engine.events.event import Event, event_of
 from planact.engine.events.event_feed import text_event
+from planact.engine.run.result import Result
 from planact.stores.live_text import TextReader
 from planact.stores.store import RunRecord, Store
 
@@ -88,14 +90,18 @@ async def watch(host: LoopRuntime, run_id: str, after: int, text: bool) -> Async
         record = await host.background.record(run_id)
 
 
-async def until_stopped(host: LoopRuntime, run_id: str) -> None:
+async def until_stopped(host: LoopRuntime, run_id: str) -> Result | None:
+    """Returns its result if that need not be read from the store."""
     for pause in _pauses():
         if live := host.driving(run_id):
             await asyncio.wait([live.task])
+            if isinstance(live, SubmittedRun) and (result := live.result_as_stored()):
+                return result
         elif _goes_on(host, await host.background.record(run_id)):
             await asyncio.sleep(0 if host.driving(run_id) else pause)
         else:
-            return
+            break
+    return None
 
 
 async def summaries(
