@@ -29,7 +29,7 @@ def for_each_row(
     """The rows are the input `rows`. Without a plan of the user's, the goal is the instruction for each."""
     from planact.roles.builtin.data.records import read_records
 
-    rows, notes = read_records(path, typed=False, encoding=encoding)
+    rows, notes = read_records(path, encoding=encoding)
     if not rows:
         raise ConfigError(f"{path} has no rows under its header, so there is nothing to do.")
     if len(rows) > config.limits.fan_out:

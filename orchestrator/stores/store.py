@@ -18,7 +18,7 @@ from planact.core.data.json import JsonObject, digest, dumps, loads
 from planact.core.errors import ConflictError, NotFoundError, StoreError, expect
 from planact.core.journal import keys
 from planact.core.journal.rows import EndRow
-from planact.core.journal.status import FINAL_STATUSES as FINAL_STATUSES
+from planact.core.journal.status import FINAL_STATUSES
 from planact.core.journal.steps import Kind, Step
 from planact.stores.group_commit import Committer, Lease, PendingStep
 from planact.stores.owners import POLL_SECONDS, Owner

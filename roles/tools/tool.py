@@ -6,26 +6,25 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any, Generic, Literal, TypedDict, Unpack, get_args, overload
+from typing import Any, Generic, TypedDict, Unpack, get_args, overload
 
 from typing_extensions import ParamSpec, TypeVar
 
 from planact.core.data.json import JsonObject
 from planact.core.errors import ConfigError, expect, expect_function, unknown
+from planact.core.journal.rows import EffectKind
 from planact.core.llm.messages import ToolSpec
 from planact.roles.tools import langchain
 from planact.roles.tools.docstrings import first_reading
 from planact.roles.tools.parameters import FunctionParameters, Parameters, SchemaParameters
 from planact.roles.tools.signatures import docstring_of, name_of
 
-Effect = Literal["read", "idempotent", "write"]
-
 _P = ParamSpec("_P", default=...)
 _R = TypeVar("_R", default=Any, covariant=True)
 
 
 class ToolOptions(TypedDict, total=False):
-    effect: Effect
+    effect: EffectKind
     approval: bool | Callable[[JsonObject], bool | Awaitable[bool]]
     timeout: float
     retries: int
@@ -46,7 +45,7 @@ class Tool(Generic[_P, _R]):
     function: Callable[_P, _R]
     parameters: Parameters
     _: KW_ONLY
-    effect: Effect = "write"
+    effect: EffectKind = "write"
     """Only a "read" or "idempotent" call is ever repeated without a person's word."""
     approval: bool | Callable[[JsonObject], bool | Awaitable[bool]] = False
     """Whether a person must approve a call: always, or when this predicate holds for its arguments."""
@@ -79,7 +78,7 @@ class Tool(Generic[_P, _R]):
     def _problem(self) -> str | None:
         if not re.fullmatch(r"[^\s<>]{1,128}", self.name):
             return "give it a name of 1 to 128 characters without spaces, with name=…"
-        if self.effect not in get_args(Effect):
+        if self.effect not in get_args(EffectKind):
             return f"effect is 'read', 'idempotent' or 'write', not {self.effect!r}"
         if self.retries and self.effect == "write":
             return "a writing tool is never retried; declare effect='idempotent' if repeating it is safe"

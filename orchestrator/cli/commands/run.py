@@ -194,9 +194,9 @@ def resume(
         from planact.api.orchestrator import runtime_of
         from planact.cli.drive_run import drive
         from planact.cli.saved_table import check_destination
+        from planact.core.journal.status import FINAL_STATUSES
         from planact.engine.job import JobCode
         from planact.engine.run.active_run import Launch
-        from planact.stores.store import FINAL_STATUSES
 
         stored = await load_run(run, db)
         team = _team_of(stored, model, base_url, roles, needs_roles=stored.record.status not in FINAL_STATUSES)

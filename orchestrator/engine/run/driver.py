@@ -12,6 +12,7 @@ from anyio.abc import TaskGroup
 
 from planact.core.data.json import Json
 from planact.core.journal import keys
+from planact.core.journal.clock import Clock
 from planact.core.journal.rows import MessageRow, NoteRow
 from planact.core.journal.steps import Kind, Step
 from planact.core.stops import Halt, Interrupted, OverBudget, Waiting
@@ -20,7 +21,7 @@ from planact.engine.run.fan_out_watch import FanOutWatch
 from planact.engine.run.messages import delivery_of, tools_in_doubt
 from planact.engine.schedule.due_work import Work
 from planact.engine.schedule.outcome import Ending, best_answer
-from planact.engine.work.budget_ledger import RESERVE, budget_in_force, seconds_driven
+from planact.engine.work.budget_ledger import RESERVE, budget_in_force
 from planact.engine.work.executor import Executor
 from planact.engine.work.review import closing_work
 from planact.roles.human_requests import unread_message
@@ -95,7 +96,7 @@ class Driver:
 
     async def _work(self) -> None:
         seconds = budget_in_force(self._journal, self._scheduler.job.budget).seconds
-        left = math.inf if seconds is None else seconds - seconds_driven(self._journal)
+        left = math.inf if seconds is None else seconds - Clock(self._journal.steps).total
         deadline = anyio.current_time() + left
         reserve = seconds * RESERVE if seconds and self._scheduler.job.reflect else 0
         self._fan_outs.deadline = deadline - reserve

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import anyio
 
 from planact.core.journal import keys
+from planact.core.journal.clock import Clock
 from planact.core.journal.keys import WorkKind
 from planact.core.journal.rows import NoteRow, ResultRow
 from planact.core.journal.steps import Kind
@@ -14,7 +15,7 @@ from planact.engine.run.failure_gate import FailureGate
 from planact.engine.run.forecast import Forecast, rounded_up
 from planact.engine.schedule.due_work import Work
 from planact.engine.schedule.graph import Node
-from planact.engine.work.budget_ledger import RESERVE, UNITS, seconds_driven
+from planact.engine.work.budget_ledger import RESERVE, UNITS
 from planact.engine.work.executor import Executor
 
 _LEAST_WINDOW = 16
@@ -114,7 +115,7 @@ class FanOutWatch:
         progress.next_forecast = progress.ended + min(progress.ended, max(forecast.items // _FORECASTS, 10))
 
     def _cure(self, name: str, to_come: float) -> str:
-        spent = seconds_driven(self._journal) if name == "seconds" else self._ledger.spent()[name]
+        spent = Clock(self._journal.steps).total if name == "seconds" else self._ledger.spent()[name]
         enough = rounded_up((spent + to_come * _MARGIN) / (1 - RESERVE))
         return (
             f"The budget does not cover that, so the run stopped early. Resume with a budget of about {enough:,.10g} "

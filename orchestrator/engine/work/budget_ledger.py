@@ -54,17 +54,6 @@ def budget_in_force(history: History, first: Budget) -> Budget:
     return Budget(**opened[-1].data["budget"]) if opened else first
 
 
-def seconds_driven(history: History) -> float:
-    """From each time a process took the run up until the last step it wrote."""
-    total, latest = 0.0, None
-    for step in history.steps:
-        if step.kind is Kind.OPEN:
-            latest = step.at
-        elif latest is not None and not step.kind.posted and step.at > latest:
-            total, latest = total + step.at - latest, step.at
-    return total
-
-
 def _amounts(usage: Usage) -> dict[str, float]:
     return {"tokens": usage.total_tokens, "usd": usage.usd or 0, "model_calls": usage.model_calls}
 

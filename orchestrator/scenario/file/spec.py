@@ -6,9 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from planact.core.data.json import Json, JsonObject
-from planact.core.journal.rows import RequestKind
+from planact.core.journal.rows import EffectKind, RequestKind
 from planact.planner.plan import Task
-from planact.roles.tools.tool import Effect
 from planact.scenario.expect.expectations import Expect
 from planact.scenario.file.base_model import Amount, Count, FileSection, Positive, Several, Text, mistake_at
 
@@ -76,7 +75,7 @@ class ScenarioTool(FileSection):
     description: Text | None = None
     parameters: JsonObject = Field(default_factory=dict)
     """Each parameter's type or JSON Schema. Those without a `default` are required."""
-    effect: Effect = "write"
+    effect: EffectKind = "write"
     approval: bool = False
     retries: Count = 0
     stubs: Several[Stub] = Field(default_factory=list)

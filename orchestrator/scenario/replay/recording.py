@@ -21,12 +21,12 @@ from planact.core.data.schema import explain
 from planact.core.errors import ConfigError
 from planact.core.journal import keys
 from planact.core.journal.keys import in_order
+from planact.core.journal.rows import EffectKind
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.model import Fault
 from planact.core.llm.serialization import reply_from
 from planact.core.redaction import MARK, Redact, Redactor
 from planact.engine.run.journal import History
-from planact.roles.tools.tool import Effect
 from planact.roles.tools.workspace_tools import RESERVED_NAMES, write_artifact
 from planact.scenario.file.yaml_source import read_text, save
 
@@ -99,7 +99,7 @@ class Offer(_Entry):
     description: str
     parameters: str
     returns: str | None = None
-    effect: Effect
+    effect: EffectKind
     approval: bool = False
     retries: int = 0
     follows: list[str] = Field(default_factory=list)

@@ -1,7 +1,6 @@
 """A table file as a list of records, for a job that is done once for each row."""
 
 from pathlib import Path
-from typing import Literal
 
 from planact.core.data.json import JsonObject
 from planact.core.data.tables import distinct_names
@@ -10,9 +9,7 @@ from planact.roles.builtin.data.cells import Sheet
 from planact.roles.builtin.data.sheets import sheets_of
 
 
-def read_records(
-    path: Path, *, typed: Literal[False] = False, encoding: str | None = None
-) -> tuple[list[JsonObject], list[str]]:
+def read_records(path: Path, *, encoding: str | None = None) -> tuple[list[JsonObject], list[str]]:
     """The first sheet as text, with its first row as the header, and notes for the user. Raises ConfigError."""
     try:
         sheet = next(iter(sheets_of(path, encoding)), Sheet([]))
