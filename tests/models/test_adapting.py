@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from planact import Orchestrator, tool
 from planact.core.llm.messages import Message
 from planact.core.llm.model import Fault
 from support.asking import WEATHER, after_a_call, called, error_of, persist, request
@@ -193,3 +194,24 @@ async def test_constant_usage_is_no_sign_of_dropped_tools_or_a_cut_prompt(usage)
         for words in (5, 15, 45, 95, 120, 1230, 3000):
             assert (await model.complete(request([Message("user", "word " * words)], tools=[WEATHER]))).text == "Hello."
     assert all(sent.tools for sent in endpoint.requests)
+
+
+@pytest.mark.parametrize(("tool_protocol", "as_action"), [("auto", True), ("native", False)])
+async def test_a_local_model_that_writes_its_call_as_text_is_asked_afresh_for_an_action(tool_protocol, as_action):
+    @tool(effect="read")
+    def weather(city: str) -> str:
+        """Today's weather. Args: city: Its name."""
+        return "rain"
+
+    replies = iter(
+        [
+            completion("Let me see.\n<tools>\n{'name': 'weather'}\n</tools>\nIt is sunny."),
+            completion(ACTION) if as_action else completion(calls=TIANJIN),
+            completion("It rains."),
+        ]
+    )
+    with Endpoint(lambda _: next(replies) | {"system_fingerprint": "fp_ollama"}, pages={"/api/ps": {}}) as endpoint:
+        result = await Orchestrator(endpoint.model(tool_protocol=tool_protocol), tools=[weather]).run("Weather?")
+    _, retry, last = endpoint.requests
+    assert (bool(retry.schema), bool(retry.tools), "sunny" in retry.text) == (as_action, not as_action, not as_action)
+    assert (result.output, "weather" in last.tools, len(last.results)) == ("It rains.", True, 1)

@@ -130,6 +130,7 @@ async def test_a_quoted_call_or_one_not_on_offer_stays_text(text):
         "Action: weather\nAction Input: {}\nObservation: rain\nFinal Answer: It rains.",
         "Action: weather\nAction Input: {}",
         "<tool_call>weather, for Oslo</tool_call>",
+        "<tools>\n{'type': 'function', 'function': {'name': 'weather', 'description': 'Oslo'}}\n</tools>\nIt rains.",
     ],
 )
 async def test_a_written_call_that_cannot_be_run_is_no_answer(text):

@@ -24,9 +24,10 @@ _OPEN_CALL = re.compile(r'\{\s*(?:"thought"\s*:\s*"(?:[^"\\]|\\.)*"\s*,\s*)?"(?:
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "action_input")
 _LONGEST_LITERAL = 100_000
 # How chat templates mark a call: Hermes and Qwen, Llama, Mistral, Claude, DeepSeek, Kimi, Gemma and gpt-oss.
+# A small model also copies the `<tools>` block that its template offers them in, and takes that for a call.
 _MARKUP = re.compile(
     r"<tool_calls?>|<function=|<function_calls?>|<\|python_tag\|>|\[TOOL_CALLS\]|<(\w+:)?invoke name=|<｜tool▁call"
-    r"|<\|tool_call|<start_function_call>|```tool_(code|call)|\bto=functions\."
+    r"|<\|tool_call|<start_function_call>|```tool_(code|call)|\bto=functions\.|<tools>\s*[{\[]"
 )
 _INLINE_CODE = re.compile(r"(?<!`)`[^`\n]+`(?!`)")
 

@@ -2,12 +2,14 @@
 
 import logging
 import math
+from dataclasses import replace
 
-from planact.core.llm.messages import ModelRequest, Reply
+from planact.core.llm.messages import Message, ModelRequest, Reply
 from planact.core.llm.model import Fault, Model
 from planact.models import quirks
 from planact.models.capabilities import declared
 from planact.models.emulation.reply_text import unopened_thought
+from planact.models.emulation.tool_call_parsing import STRAY_CALL
 from planact.models.http import truncation
 from planact.models.http.errors import ProviderError
 from planact.models.http.refusals import lessons
@@ -51,6 +53,14 @@ class Knowledge:
         """The limit that is sent. Some servers refuse one that does not fit in the window beside the prompt."""
         window = self._model.context_window
         return self.limit(request) or min(self.declared.output_cap, max(window - request.tokens, window // 8, 1))
+
+    def adapted(self, request: ModelRequest) -> tuple[ModelRequest, quirks.Quirks]:
+        """A small local model copies a reply in which it wrote a call as text, so it is asked afresh for an action."""
+        if self.findings and self.findings.server and quirks.NO_TOOLS not in self._fixed:
+            match request.messages:
+                case [*before, Message("assistant"), Message("user", correction)] if STRAY_CALL in correction:
+                    return replace(request, messages=before), frozenset({*self.quirks, quirks.NO_TOOLS})
+        return request, frozenset(self.quirks)
 
     def untold(self, fall_backs: list[str]) -> list[str]:
         """The fall-backs that the user has not been told of. They count as told from now on."""

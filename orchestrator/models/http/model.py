@@ -155,7 +155,7 @@ class HttpModel(Model):
 
     def _render(self, request: ModelRequest) -> tuple[Protocol, WireRequest]:
         """Exactly what `complete` would send now."""
-        known = frozenset(self._knowledge.quirks)
+        request, known = self._knowledge.adapted(request)
         protocol = self._protocol(known)
         known |= protocol.quirks
         wanted = request.on_text or request.on_progress or quirks.STREAMED in known
