@@ -191,3 +191,14 @@ async def test_a_message_that_cannot_be_taken_changes_nothing():
             await o.send(waiting.run_id, "Other words.", message_id="m")
         events = [event async for event in o.watch(waiting.run_id) if event.kind == "message"]
         assert [event.output for event in events] == ["It is [redacted]."]
+
+
+async def test_the_finished_items_of_a_withdrawn_fan_out_stay_in_the_result():
+    pay = tool(lambda cents: "paid", name="pay", approval=lambda arguments: arguments["cents"] > 10)
+    wages = Task(id="wages", tool="pay", for_each="inputs.sums", arguments={"cents": "${item}"})
+    async with Orchestrator(ScriptedModel({"coordinator": [plan(wages), "Stopped."]}), tools=[pay]) as o:
+        await o.run("Pay.", inputs={"sums": [5, 50]}, run_id="r")
+        await o.send("r", "Pay no more.")
+        result = await o.resume("r")
+    shown = {name: (task.status, task.output) for name, task in result.tasks.items()}
+    assert shown == {"wages": ("cancelled", None), "wages[0]": ("succeeded", "paid")}

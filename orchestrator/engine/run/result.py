@@ -126,6 +126,9 @@ def result_of(
         by_model[step.data["model"]] += usage
     waiting = {keys.task_of(key) for step in asked for key in (step.key, *keys.teams_around(step.key))}
     nothing = Usage()
+    ended_items = [
+        item for node in graph.withdrawn.values() for item in node.children or () if item.status != "pending"
+    ]
     tasks = {
         node.name: TaskResult(
             status=_status_of(node, status, node.name in waiting, bool(history.within(node.scope))),
@@ -133,7 +136,7 @@ def result_of(
             error=node.error,
             usage=by_task.get(node.name, nothing),
         )
-        for node in graph.at_any_depth()
+        for node in (*graph.at_any_depth(), *ended_items)
     }
     tasks |= {
         name: TaskResult(status=TaskStatus.CANCELLED, error=_WITHDRAWN, usage=by_task.get(name, nothing))
