@@ -50,6 +50,7 @@ class Bank:
         self.open_deps = []
         self.unread = False
         """Whether a message to a stopped run has yet to reach the model."""
+        self.was_steered = False
         self.model_calls = self.tokens = 0
         self._mishaps = dict(job.mishaps)
 

@@ -124,6 +124,7 @@ class Deployments:
         with suppress(ConflictError):
             if len(self.bank.job.lists) == 1 and self.bank.job.planner != "calls":
                 await orchestrator.send(run_id, MESSAGE)
+                self.bank.was_steered = True
                 return True
         return False
 

@@ -149,7 +149,7 @@ class History(RuleBasedStateMachine):
                 self._note_approval(request, "approve")
             self.deployments.run(self.orchestrator.approve(self.run_id, batch[0].batch, leave_out=[batch[0].id]))
             return
-        for request, choice in zip(pending, cycle(choices)):
+        for request, choice in zip(pending, cycle(choice.replace("batch", "approve") for choice in choices)):
             if choice != "leave":
                 self.counts[f"decisions: {request.kind}"] += 1
                 self.deployments.run(self._decide(self.orchestrator, request, choice))
@@ -250,6 +250,8 @@ class History(RuleBasedStateMachine):
 
     def check_finished_tasks(self, result):
         now = {name for name, task in result.tasks.items() if task.status == "succeeded" and "." not in name}
+        if self.bank.was_steered:  # a fan-out that is planned again keeps its items by value, perhaps in other places
+            self.finished = {n: {name for name in names if "[" not in name} for n, names in self.finished.items()}
         assert self.finished.get(result.revisions, set()) <= now
         assert result.revisions >= max(self.finished, default=0)
         self.finished[result.revisions] = now

@@ -310,6 +310,10 @@ def stand_in(effect: str, number: int) -> str:
     return f"effect/{effect}/taken/{number}"
 
 
+def is_stand_in(key: str) -> bool:
+    return key.startswith("effect/")
+
+
 def reused(call: str) -> str:
     """Marks a call that got the result of an earlier, identical one."""
     return f"{repeat_request(call)}/reused"

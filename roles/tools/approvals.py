@@ -23,7 +23,7 @@ class Approvals:
     async def decision_on(self, tool: Tool, key: str, arguments: JsonObject, identity: Identity) -> DecisionRow | None:
         """None if the call needs no approval. Raises Waiting until a person has decided."""
         journal = self._journal
-        if not (self.were_asked(key) or self._was_refused(identity) or await _tool_asks(tool, arguments)):
+        if not (self.were_asked(key) or self._is_refused(identity) or await _tool_asks(tool, arguments)):
             return None
 
         def shows_this_call(request: Step[RequestRow]) -> bool:
@@ -40,7 +40,7 @@ class Approvals:
     def were_asked(self, call: str) -> bool:
         return bool(approvals_of(self._journal, call))
 
-    def _was_refused(self, identity: Identity) -> bool:
+    def _is_refused(self, identity: Identity) -> bool:
         """Anywhere in the run: the same call may come again from a later turn, a repair, a revision or a restart."""
         if (decisions := len(self._journal.of_kind(Kind.DECISION))) > self._decisions_seen:
             for refused in refused_calls(self._journal, max(self._decisions_seen, 0)):
@@ -56,10 +56,7 @@ def refused_calls(journal: Steps, after: int = 0) -> list[KnownCall]:
         request = journal.find(Kind.REQUEST, keys.request_decided(decision.key))
         if request and (digest := keys.digest_in(request.key)):
             row = request.data
-            if (
-                decision.data["choice"] == "deny"
-                or decision.data.get("arguments", row["arguments"]) != row["arguments"]
-            ):
+            if _refuses(decision.data, row):
                 given = row.get("given", digest)
                 refused.append(
                     KnownCall(
@@ -67,6 +64,15 @@ def refused_calls(journal: Steps, after: int = 0) -> list[KnownCall]:
                     )
                 )
     return refused
+
+
+def was_refused(journal: Steps, call: str) -> bool:
+    decided = ((journal.find(Kind.DECISION, keys.decision(each.key)), each) for each in approvals_of(journal, call))
+    return any(decision and _refuses(decision.data, request.data) for decision, request in decided)
+
+
+def _refuses(decision: DecisionRow, request: RequestRow) -> bool:
+    return decision["choice"] == "deny" or decision.get("arguments", request["arguments"]) != request["arguments"]
 
 
 async def _tool_asks(tool: Tool, arguments: JsonObject) -> bool:

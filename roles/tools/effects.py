@@ -1,7 +1,7 @@
 """Side effects that have already happened, as a view of the journal."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -9,6 +9,7 @@ from planact.core.data.json import Json
 from planact.core.journal import keys
 from planact.core.journal.rows import CallRow, Effect, NoteRow, ToolRow
 from planact.core.journal.steps import Journal, Kind, Step, Steps
+from planact.roles.tools.approvals import was_refused
 from planact.roles.tools.identity import CallIndex, Identity
 
 _SHOWN = ("task", "tool", "arguments", "status", "result")
@@ -16,7 +17,7 @@ _OTHERS_SHOWN = 30
 
 
 class SpokenFor(Protocol):
-    def __call__(self, holder: str, *, ended: bool) -> bool:
+    def __call__(self, holder: str, *, ended: bool, latest: bool) -> bool:
         """Whether the call `holder` keeps its write, so that the same call from the work at hand cannot reuse it."""
 
 
@@ -54,23 +55,29 @@ class EarlierEffects:
         self._journal, self._scopes = journal, scopes
         self._index = CallIndex[Effect]()
         self._by_task: defaultdict[str | None, CallIndex[Effect]] = defaultdict(CallIndex)
-        self._last_version: dict[tuple[str | None, str], int] = {}
+        self._written: defaultdict[tuple[str | None, str], dict[int, list[Effect]]] = defaultdict(dict)
+        """By task and tool, and then by the task's version."""
         for effect in self.all:
             if effect["status"] != "failed":
                 self._index.add(effect)
                 self._by_task[effect["task"]].add(effect)
                 for task, version in _attempts(effect["call"]):
-                    writer = task, effect["tool"]
-                    self._last_version[writer] = max(version, self._last_version.get(writer, 0))
+                    self._written[task, effect["tool"]].setdefault(version, []).append(effect)
 
     async def stand_in(self, call: str, identity: Identity, is_spoken_for: SpokenFor) -> StandIn | None:
         """Take an earlier write for this call, the task's own before another's. None if the call is to be made."""
         for index in filter(None, (self._by_task.get(keys.task_of(call)), self._index)):
-            for effect in sorted(index.find(identity), key=lambda effect: effect["status"] != "done"):
+            for effect in sorted(index.find(identity), key=_done_and_newest_first):
                 if holder := await self._take(effect, call, is_spoken_for):
-                    later = (self._last_version.get((task, identity.tool), 0) > n for task, n in _attempts(holder))
-                    return StandIn(effect, any(later))
+                    since = self._written_since(holder, identity.tool)
+                    return StandIn(effect, any(other["digest"] != effect["digest"] for other in since))
         return None
+
+    def _written_since(self, call: str, tool: str) -> Iterator[Effect]:
+        """With a tool, by later attempts at the task that made a call."""
+        for task, version in _attempts(call):
+            for later, effects in self._written[task, tool].items():
+                yield from effects if later > version else ()
 
     async def _take(self, effect: Effect, call: str, is_spoken_for: SpokenFor) -> str | None:
         """The call that had the effect before this one. None if another call has it now."""
@@ -78,13 +85,17 @@ class EarlierEffects:
         while True:
             key = keys.stand_in(effect["call"], number)
             if (taken := self._journal.find(Kind.NOTE, key)) is None:
-                if is_spoken_for(holder, ended=number == 1 or keys.scope_of(holder) in self._scopes):
+                ended = holder == effect["call"] or keys.scope_of(holder) in self._scopes
+                latest = not any(self._written_since(holder, effect["tool"]))
+                if is_spoken_for(holder, ended=ended, latest=latest):
                     return None
                 note = NoteRow(text=f"{call} is the same call as {effect['call']}.", call=call)
                 taken = await self._journal.contend(key, Kind.NOTE, note)
             if taken.data["call"] == call:
                 return holder
-            holder, number = taken.data["call"], number + 1
+            if not was_refused(self._journal, taken.data["call"]):  # or it never used the effect, and gives it back
+                holder = taken.data["call"]
+            number += 1
 
     def for_prompt(self, task: str | None) -> dict[str, Json]:
         """A task's own come first, and only a few of other tasks'."""
@@ -97,6 +108,10 @@ class EarlierEffects:
             f"effect {number}": {name: effect.get(name) for name in _SHOWN if name in effect}
             for number, effect in enumerate(effects, 1)
         }
+
+
+def _done_and_newest_first(effect: Effect) -> tuple[bool, int]:
+    return effect["status"] != "done", -(keys.parse(effect["call"]).version or 0)
 
 
 def _attempts(call: str) -> list[tuple[str | None, int]]:

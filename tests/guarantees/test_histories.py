@@ -1,15 +1,65 @@
-"""A short, seeded run of the state machine in benchmarks/histories."""
+"""A short, seeded run of the state machine in benchmarks/histories, and histories that are too rare for it to meet."""
 
+import importlib
+from collections import Counter
 from pathlib import Path
 
+import pytest
+
 HISTORIES = 150
+APPROVE = ["approve"]
 
 
-def test_random_histories_break_no_guarantee(tmp_path, monkeypatch):
+@pytest.fixture
+def machine(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[2])
-    from benchmarks.histories.machine import explore
+    return importlib.import_module("benchmarks.histories.machine")
 
-    counts = explore(tmp_path / "runs.db", HISTORIES)
+
+@pytest.fixture
+def history(machine, tmp_path):
+    with machine.Deployments(tmp_path / "runs.db") as deployments:
+        yield machine.History(deployments, Counter())
+
+
+def job(lists, *shapes, **fields):
+    from benchmarks.histories.jobs import Job
+
+    usual = dict.fromkeys(["stumbles", "repairs", "writers", "review_plan"], False)
+    usual |= {"closed": None, "mishaps": {}, "planner": "rounds", "seed": 0}
+    return Job(lists=lists, shapes=[("wages", shape) for shape in shapes], **usual | fields)
+
+
+def test_random_histories_break_no_guarantee(machine, tmp_path):
+    counts = machine.explore(tmp_path / "runs.db", HISTORIES)
     met = ["payments", "revisions", "forks", "deploys", "replays", "faults: crash", "decisions: unknown_outcome"]
     met += ["teams", "messages", "decisions: batch"]
     assert [name for name in met if not counts[name]] == []
+
+
+def test_a_denied_call_does_not_hide_an_unknown_outcome_from_the_next(history):
+    payroll = job([["bert"], ["bert"]], "fan-out", "one agent", mishaps={"bert": "failover"}, planner="text")
+    history.start((payroll, "gated", [(APPROVE, None), (["deny"], None), (APPROVE, None)]), None, None)
+    assert ([each.kind for each in history.result.pending], history.bank.paid) == (["unknown_outcome"], {"bert": 1})
+
+
+def test_an_item_that_kept_its_twins_result_is_not_paid_again_in_a_fork(history):
+    payroll = job([["bert", "dave", "bert"]], "agent each", seed=1)
+    history.start((payroll, "gated", [(["batch"], "plain")]), None, None)
+    history.send_a_message(None, None)
+    history.fork(0, None, None, None)
+    assert (history.result.status, history.bank.paid) == ("succeeded", {"bert": 2, "dave": 1})
+
+
+def test_an_item_that_is_planned_again_meets_its_twins_unknown_outcome(history):
+    payroll = job([["bert", "bert"]], "agent each", mishaps={"bert": "timeout"})
+    history.start((payroll, "plain", []), None, None)
+    history.send_a_message(None, None)
+    assert ([each.kind for each in history.result.pending], history.bank.paid) == (["unknown_outcome"], {"bert": 2})
+
+
+def test_a_replay_gives_an_earlier_write_to_the_same_one_of_two_identical_calls(history):
+    payroll = job([["cleo"], ["bert", "cleo", "cleo"]], "one agent", "stages", stumbles=True, seed=7)
+    history.start((payroll, "gated", []), None, None)
+    history.teardown()
+    assert history.counts["replays"] == 1

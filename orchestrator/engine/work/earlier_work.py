@@ -10,10 +10,13 @@ from planact.planner import references
 from planact.planner.plan import Task
 
 
-def is_spoken_for(scheduler: Scheduler, journal: Steps, node: Node | None, holder: str, *, ended: bool) -> bool:
+def is_spoken_for(
+    scheduler: Scheduler, journal: Steps, node: Node | None, holder: str, *, ended: bool, latest: bool
+) -> bool:
     """Whether the write that the call `holder` made, or took as its own, is no answer to the same call from `node`.
 
-    `ended` says whether the holder's work was over before `node` began.
+    `ended` says whether the holder's work was over before `node` began, and `latest` that no later attempt at
+    its task has used the tool.
     """
     if node is None:
         return not ended
@@ -23,7 +26,7 @@ def is_spoken_for(scheduler: Scheduler, journal: Steps, node: Node | None, holde
     )
     if (scope := next(own, None)) is None:
         assert scheduler.outer is not None
-        return is_spoken_for(scheduler.outer[0], journal, scheduler.outer[1], holder, ended=ended)
+        return is_spoken_for(scheduler.outer[0], journal, scheduler.outer[1], holder, ended=ended, latest=latest)
     name = keys.parse(scope).own_name if keys.parse(scope).task else ""
     if not ended:
         return not name.startswith(f"{node.task.id}:")  # what a repair split off a task is still that task's work
@@ -34,7 +37,8 @@ def is_spoken_for(scheduler: Scheduler, journal: Steps, node: Node | None, holde
         return False
     siblings = node.parent is not None and other.parent is node.parent
     if scope not in (other.scope, other.kept):  # replaced, though its successor may be about to make the call
-        return siblings and _are_alike(scheduler, node, other)
+        may_call = latest and other.status == "pending" and not other.kept
+        return may_call and siblings and _are_alike(scheduler, node, other)
     # A task that was written later may well be meant to do the other's work.
     mine, theirs = (origin_of(scheduler, journal, (each.parent or each).task) for each in (node, other))
     return siblings or (mine is not None and mine == theirs)

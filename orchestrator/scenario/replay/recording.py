@@ -128,6 +128,8 @@ class Recording(_Entry):
     """What memory offered the run."""
     replies: dict[str, Exchange] = Field(default_factory=dict)
     results: dict[str, ToolResult] = Field(default_factory=dict)
+    reuses: dict[str, str] = Field(default_factory=dict)
+    """Which call got each earlier write's result. Among identical calls, timing decides that."""
 
     @classmethod
     def read(cls, path: Path) -> "Recording":
@@ -185,6 +187,7 @@ def recording_of(history: History) -> Recording:
         recall=dict(recall.data) if (recall := history.get(keys.RECALL)) and recall.data["memories"] else None,
         replies={key: replies[key] for key in sorted(replies, key=in_order)},
         results=_results(history),
+        reuses=dict(sorted((s.key, s.data["call"]) for s in history.of_kind(Kind.NOTE) if keys.is_stand_in(s.key))),
     )
     return Recording.model_validate(without_secrets(recording.model_dump(mode="json", exclude_defaults=True)))
 

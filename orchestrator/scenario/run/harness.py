@@ -5,6 +5,8 @@ from enum import Enum, auto
 from functools import partial
 
 from planact.api.orchestrator import Orchestrator, runtime_of, variant
+from planact.core.journal import keys
+from planact.core.journal.steps import Kind, Step
 from planact.roles.team import each_changed, with_members
 from planact.scenario.expect.problems import ScenarioProblem
 from planact.scenario.file.load import Scenario
@@ -40,6 +42,12 @@ class Harness:
         shared = (scenario, self.recording if self.recorded else None, self.faults, self.problems)
         self.models, self._tools = ModelReplies(*shared, live=mode.live), ToolResults(*shared, live=mode.live)
         self.messages = UserMessages(spec.messages, self.models.script, self.recording)
+        recall, reuses = self.recording.recall, {} if mode.live else self.recording.reuses
+        self.first_steps: list[Step] = [Step(keys.RECALL, Kind.RECALL, recall)] if recall else []
+        """What the recorded run was dealt, and this one must be dealt too."""
+        self.first_steps += [
+            Step(key, Kind.NOTE, {"text": "As recorded.", "call": call}) for key, call in reuses.items()
+        ]
         real = {name for name, tool in spec.tools.items() if tool.real}
         listings = {} if mode.live else self.recording.toolsets
         self.toolsets = Toolsets({name: each for name, each in listings.items() if not real & each.tools.keys()})

@@ -8,7 +8,6 @@ from typing import Any
 from planact.api.orchestrator import Orchestrator, runtime_of, variant
 from planact.core.data.files import File
 from planact.core.errors import PlanError, unknown
-from planact.core.journal import keys
 from planact.core.journal.status import Status
 from planact.core.journal.steps import Kind, Step
 from planact.engine.config import Config
@@ -56,8 +55,7 @@ class ScenarioRunner:
         self._decided: set[int] = set()
 
     async def run(self, launch: Launch) -> Ended:
-        if recall := self._harness.recording.recall:
-            launch = replace(launch, inherited=[Step(keys.RECALL, Kind.RECALL, recall)])
+        launch = replace(launch, inherited=self._harness.first_steps)
         while True:
             self._crashed = False
             # After a crash comes a new orchestrator, which knows only what is in the store.
