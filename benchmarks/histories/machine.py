@@ -17,7 +17,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from benchmarks.histories.bank import CENTS, HIDDEN, MISHAPS, Bank
 from benchmarks.histories.deployments import VERSIONS, Deployments, Fault
 from benchmarks.histories.jobs import jobs
-from planact import Budget, PlanError
+from planact import Budget, PlanError, Redact
 from planact.engine.run.stored_run import StoredRun
 from planact.scenario.file.load import load
 from planact.scenario.replay.capture import capture
@@ -117,8 +117,9 @@ class History(RuleBasedStateMachine):
     @rule(task=st.integers(0, 3), list_=st.none() | st.integers(0, 2), version=st.none() | versions, fault=faults)
     def fork(self, task, list_, version, fault):
         """The source is not carried on, so the ledger is that of one line of runs."""
-        tasks = [name for name in self.result.tasks if "." not in name and not self._is_withdrawn(name)]
-        if not (lister := _lister(self.result)) or self.bank.unread:
+        tasks = [name for name in self.result.tasks if "." not in name]
+        # Until the coordinator has answered a message, only a critic could complete the plan, and this one never does.
+        if not (lister := _lister(self.result)) or self.bank.unread or any(map(self._is_withdrawn, tasks)):
             return
         self.deploy(version)
         change = {} if list_ is None else {"arguments": {"version": list_ % len(self.job.lists)}}
@@ -221,7 +222,9 @@ class History(RuleBasedStateMachine):
             assert "disk is full" in stored.reason
         if not struck:
             assert live.pending or live.status != "waiting"
-            assert _standing(stored) == _standing(live), (stored.reason, live.reason)
+            # Items are kept by value, so with their list redacted the store cannot say which team's tasks they kept.
+            teams = not (live.revisions and VERSIONS[self.version].redact != Redact())
+            assert _standing(stored, teams) == _standing(live, teams), (stored.reason, live.reason)
         assert not self.bank.open_deps, "the deps of a run that has stopped were not released"
         self.check_finished_tasks(stored)
         self.result = stored
@@ -294,8 +297,8 @@ def _lister(result):
     return next((task for task in (result.plan.tasks if result.plan else ()) if task.tool == "list_payees"), None)
 
 
-def _standing(result):
-    tasks = {name: task.status for name, task in result.tasks.items()}
+def _standing(result, teams):
+    tasks = {name: task.status for name, task in result.tasks.items() if teams or "." not in name}
     return result.status, tasks, [request.id for request in result.pending], result.revisions
 
 

@@ -60,13 +60,14 @@ class EarlierEffects:
         for effect in self.all:
             if effect["status"] != "failed":
                 self._index.add(effect)
-                self._by_task[effect["task"]].add(effect)
                 for task, version in _attempts(effect["call"]):
+                    self._by_task[task].add(effect)
                     self._written[task, effect["tool"]].setdefault(version, []).append(effect)
 
     async def stand_in(self, call: str, identity: Identity, is_spoken_for: SpokenFor) -> StandIn | None:
         """Take an earlier write for this call, the task's own before another's. None if the call is to be made."""
-        for index in filter(None, (self._by_task.get(keys.task_of(call)), self._index)):
+        own = [self._by_task[task] for task, _ in _attempts(call) if task in self._by_task]
+        for index in (*own, self._index):
             for effect in sorted(index.find(identity), key=_done_and_newest_first):
                 if holder := await self._take(effect, call, is_spoken_for):
                     since = self._written_since(holder, identity.tool)

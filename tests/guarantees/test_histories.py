@@ -63,3 +63,9 @@ def test_a_replay_gives_an_earlier_write_to_the_same_one_of_two_identical_calls(
     history.start((payroll, "gated", []), None, None)
     history.teardown()
     assert history.counts["replays"] == 1
+
+
+def test_a_team_takes_over_the_writes_of_the_agent_that_had_its_item(history):
+    lists = [["dave", "dave"], ["anna", "dave", "dave"]]
+    history.start((job(lists, "agent each", "team each", stumbles=True, planner="text"), "plain", []), None, None)
+    assert history.bank.paid == {"dave": 2, "anna": 1}
