@@ -66,6 +66,7 @@ def test_a_replay_gives_an_earlier_write_to_the_same_one_of_two_identical_calls(
 
 
 def test_a_team_takes_over_the_writes_of_the_agent_that_had_its_item(history):
-    lists = [["dave", "dave"], ["anna", "dave", "dave"]]
-    history.start((job(lists, "agent each", "team each", stumbles=True, planner="text"), "plain", []), None, None)
-    assert history.bank.paid == {"dave": 2, "anna": 1}
+    lists = [["dave", "dave"], ["bert"], ["anna", "dave", "dave"]]
+    payroll = job(lists, "agent each", "team each", "team each", stumbles=True, planner="text")
+    history.start((payroll, "plain", []), None, None)
+    assert history.bank.paid == {"dave": 2, "bert": 1, "anna": 1}
