@@ -24,6 +24,10 @@ class Version:
     key: str | None = None
     """The model's. Like the redacted values, it also occurs in the data and in the plan."""
 
+    @property
+    def redacts(self):
+        return self.redact != Redact() or self.key is not None
+
 
 VERSIONS = {
     "plain": Version(),

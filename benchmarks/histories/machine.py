@@ -17,7 +17,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from benchmarks.histories.bank import CENTS, HIDDEN, MISHAPS, Bank
 from benchmarks.histories.deployments import VERSIONS, Deployments, Fault
 from benchmarks.histories.jobs import jobs
-from planact import Budget, PlanError, Redact
+from planact import Budget, PlanError
 from planact.engine.run.stored_run import StoredRun
 from planact.scenario.file.load import load
 from planact.scenario.replay.capture import capture
@@ -223,7 +223,7 @@ class History(RuleBasedStateMachine):
         if not struck:
             assert live.pending or live.status != "waiting"
             # Items are kept by value, so with their list redacted the store cannot say which team's tasks they kept.
-            teams = not (live.revisions and VERSIONS[self.version].redact != Redact())
+            teams = not (live.revisions and VERSIONS[self.version].redacts)
             assert _standing(stored, teams) == _standing(live, teams), (stored.reason, live.reason)
         assert not self.bank.open_deps, "the deps of a run that has stopped were not released"
         self.check_finished_tasks(stored)
