@@ -182,6 +182,8 @@ class Effect(KnownCall):
     repeatable: NotRequired[bool]
     status: Literal["done", "failed", "unknown"]
     result: NotRequired[Json]
+    holder: NotRequired[Name]
+    """In a fork: the call, in work that the fork keeps, that had taken this write as its own."""
 
 
 class ForkRow(TypedDict):

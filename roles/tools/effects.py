@@ -34,6 +34,18 @@ def effects_of(journal: Steps, scopes: Collection[str]) -> list[Effect]:
     return list((inherited | own).values())
 
 
+def effects_for_fork(journal: Steps, kept: Collection[str]) -> Iterator[Effect]:
+    """Every write of a run, each with the last call in the `kept` scopes that took it, so that no twin takes it too."""
+    for effect in effects_of(journal, {step.scope for step in journal.of_kind(Kind.CALL)}):
+        effect, number = effect.copy(), 1
+        holders = [effect.pop("holder", effect["call"])]
+        while taken := journal.find(Kind.NOTE, keys.stand_in(effect["call"], number)):
+            holders.append(taken.data["call"])
+            number += 1
+        held = [call for call in holders if keys.scope_of(call) in kept and not was_refused(journal, call)]
+        yield effect | {"holder": held[-1]} if held else effect
+
+
 @dataclass(frozen=True)
 class StandIn:
     """An earlier write that is the same as the call at hand."""
@@ -82,11 +94,12 @@ class EarlierEffects:
 
     async def _take(self, effect: Effect, call: str, is_spoken_for: SpokenFor) -> str | None:
         """The call that had the effect before this one. None if another call has it now."""
-        holder, number = effect["call"], 1
+        first = effect.get("holder", effect["call"])
+        holder, number = first, 1
         while True:
             key = keys.stand_in(effect["call"], number)
             if (taken := self._journal.find(Kind.NOTE, key)) is None:
-                ended = holder == effect["call"] or keys.scope_of(holder) in self._scopes
+                ended = holder == first or keys.scope_of(holder) in self._scopes
                 latest = not any(self._written_since(holder, effect["tool"]))
                 if is_spoken_for(holder, ended=ended, latest=latest):
                     return None

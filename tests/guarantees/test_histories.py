@@ -70,3 +70,11 @@ def test_a_team_takes_over_the_writes_of_the_agent_that_had_its_item(history):
     payroll = job(lists, "agent each", "team each", "team each", stumbles=True, planner="text")
     history.start((payroll, "plain", []), None, None)
     assert history.bank.paid == {"dave": 2, "bert": 1, "anna": 1}
+
+
+@pytest.mark.parametrize("shape", ["agent each", "team each"])
+def test_a_fork_does_not_give_the_write_of_a_repaired_item_to_its_unpaid_twin(history, shape):
+    payroll = job([["anna", "bert", "anna"]], shape, stumbles=True, repairs=True, seed=7)
+    history.start((payroll, "gated", [(["leave", "approve", "approve"], "plain")]), None, None)
+    history.fork(2, None, "plain", None)
+    assert (history.result.status, history.bank.paid) == ("succeeded", {"anna": 2, "bert": 1})

@@ -18,7 +18,7 @@ from planact.engine.work.earlier_work import origin_of
 from planact.planner.patch import patched
 from planact.planner.plan import Plan, record_of, shape_of
 from planact.roles.tools.approvals import refused_calls
-from planact.roles.tools.effects import effects_of
+from planact.roles.tools.effects import effects_for_fork
 
 _NOT_INHERITED = (Kind.HOLD, Kind.ATTEMPT)  # the source paid for these
 
@@ -76,7 +76,7 @@ def fork_of(source: StoredRun, task: str, changes: JsonObject) -> tuple[Job, lis
         outcome = ResultRow(status="succeeded", output=changes["result"])
         steps.append(Step(keys.result(keys.task(task, versions[task])), Kind.RESULT, outcome))
     # Last, so that its presence proves the copy whole.
-    effects = effects_of(history, {step.scope for step in history.of_kind(Kind.CALL)})
+    effects = [*effects_for_fork(history, scopes)]
     origins = {entry.id: origin_of(scheduler, history, entry) or entry.id for entry in plan.tasks}
     fork = ForkRow(source=source.record.id, task=task, effects=effects, refused=refused_calls(history), origins=origins)
     steps.append(Step(keys.FORK, Kind.FORK, fork))
