@@ -167,6 +167,7 @@ async def test_a_fan_out_is_one_node_and_a_table_that_sorts_filters_and_download
     await expect(rows.first).to_contain_text("Parcel 7 is missing.")
     shop.gate.set()
     await has_status(page, "partial")
+    await expect(page.locator("#answer th")).to_have_text(["grams", "label"])
 
     await page.get_by_role("link", name="grams").click()
     await expect(rows.first).to_contain_text("896")

@@ -58,8 +58,10 @@ def shortened(value: Json, limit: int = _LONGEST_VALUE) -> str:
 def records_in(value: Json) -> list[Json]:
     """The rows of a value that is best shown as a table. For any other there are none."""
     records = as_records(value)
-    is_table = isinstance(records, list) and all(isinstance(record, dict) for record in records)
-    return records if is_table and all(record.keys() == records[0].keys() for record in records) else []
+    found = [record for record in records if record is not None] if isinstance(records, list) else []
+    if not found or not all(isinstance(record, dict) and record.keys() == found[0].keys() for record in found):
+        return []
+    return [record or dict.fromkeys(found[0]) for record in records]  # an item that failed leaves an empty row
 
 
 def flat_records_in(value: Json) -> list[Json]:
