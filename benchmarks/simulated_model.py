@@ -14,7 +14,8 @@ class SimulatedModel(FunctionModel):
         reply = as_reply(self._script(request))
         messages = [[message.role, _calls(message.calls) or message.content] for message in request.messages]
         tools = [_description(spec) for spec in request.tools]
-        await self.meter.charge([messages, tools, *filter(None, [request.schema])], _calls(reply.calls) or reply.text)
+        sent = [messages, tools, *filter(None, [request.schema])]
+        await self.meter.charge(sent, _calls(reply.calls) or reply.text, is_turn=request.role != "map")
         return reply
 
 

@@ -35,10 +35,15 @@ class Meter:
     calls: int = 0
     prompt: int = 0
     reply: int = 0
+    turns: int = 0
+    """The calls that nothing runs beside: the loop's, or the coordinator's."""
+    writing: float = 0
+    """The seconds that the replies of those turns take."""
 
-    async def charge(self, request, reply):
+    async def charge(self, request, reply, *, is_turn=True):
         sent, received = tokens(request), tokens(reply)
         self.calls, self.prompt, self.reply = self.calls + 1, self.prompt + sent, self.reply + received
+        self.turns, self.writing = self.turns + is_turn, self.writing + is_turn * LATENCY["reply token"] * received
         await asyncio.sleep(LATENCY["call"] + LATENCY["prompt token"] * sent + LATENCY["reply token"] * received)
 
     async def measure(self, job):

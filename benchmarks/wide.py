@@ -4,14 +4,14 @@ import json
 import subprocess
 import sys
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 from benchmarks.contestants import wide_jobs
 from benchmarks.contestants.planact_stages import fails
 from benchmarks.environments import cache_folder
 from benchmarks.harness import Skipped, TrialError
 from benchmarks.report import progress, table, targets
-from benchmarks.simulation import METHOD
+from benchmarks.simulation import LATENCY, METHOD
 
 _ROOT = Path(__file__).parent.parent
 _SIMULATION = (
@@ -62,8 +62,20 @@ def fanoutqa(bench):
         "pages itself, as the loop does, and plans for more. All "
         f"{sum(question['facts'] for question in questions):,} gold facts reached the answer, both ways.",
         table(["questions", "count", "loop s", "planact s", "times sooner", "slower on", "× the tokens"], rows),
+        *([_profile(wide)] if wide else []),
         targets(judged),
     ]
+
+
+def _profile(questions):
+    """Where the time goes, as means, so that the parts add up."""
+    rows = []
+    for way in ("loop", "planact"):
+        turns, writing, wall = (mean(each[way][part] for each in questions) for part in ("turns", "writing", "wall"))
+        waiting = turns * LATENCY["call"]
+        rows.append([way, turns, waiting, writing, wall - waiting - writing, wall])
+    parts = ["turns", "s: their fixed latency", "their replies", "prompts, tools and map steps", "in all"]
+    return table([f"{_MANY_PARTS} or more parts", *parts], rows)
 
 
 def stages(bench):
