@@ -24,12 +24,13 @@ WORKLOADS = {
     "scale": tasks.scale,
     "graphs": graphs.scheduling,
     "startup": startup.startup,
-    "tables": readers.tables,
-    "search": readers.search,
     "planning": planning.simulation,
     "wide": wide.firms,
     "fanoutqa": wide.fanoutqa,
     "stages": wide.stages,
+    # Last, since they make this process large, and its children would start with that as their peak memory.
+    "tables": readers.tables,
+    "search": readers.search,
 }
 
 
