@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,11 @@ from support.llama import local_spec
 from support.services import db, postgres, shared_postgres
 
 __all__ = ["db", "local_spec", "postgres", "shared_postgres"]
+
+
+def pytest_configure():
+    """A background job ignores Ctrl-C, and so would the processes that its tests start."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)

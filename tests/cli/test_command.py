@@ -84,10 +84,7 @@ def offered(verb, outcome):
 
 
 def holding(project, *arguments, count=1):
-    # Where the tests run as a background job, a child would inherit an ignored SIGINT.
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = subprocess.Popen([*PLANACT, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-    signal.signal(signal.SIGINT, before)
     while not (project / "holding").exists() or len((project / "holding").read_text()) < count:
         assert process.poll() is None, process.stderr.read()
         time.sleep(0.02)
