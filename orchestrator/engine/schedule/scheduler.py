@@ -11,7 +11,6 @@ from collections import defaultdict, deque
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count
-from typing import Literal
 
 from planact.core.data.json import Json, digest
 from planact.core.journal import keys
@@ -19,9 +18,8 @@ from planact.core.journal.keys import WorkKind
 from planact.core.journal.rows import PlanOutcome, ResultRow
 from planact.core.journal.steps import Kind, Step
 from planact.engine.job import Job
-from planact.engine.schedule import fan_out
 from planact.engine.schedule.assignment import job_of_team
-from planact.engine.schedule.conditions import Record, condition_holds, follows_only_skips
+from planact.engine.schedule.conditions import Record
 from planact.engine.schedule.due_work import ReadyWork, Work
 from planact.engine.schedule.graph import Graph, Node, Place
 from planact.engine.schedule.outcome import (
@@ -33,6 +31,7 @@ from planact.engine.schedule.outcome import (
     with_answer,
     without_review,
 )
+from planact.engine.schedule.task_progress import TaskProgress
 from planact.planner import references
 from planact.planner.patch import patched
 from planact.planner.plan import Plan, Task, record_of
@@ -87,7 +86,9 @@ class Scheduler:
         self._answers, self._round_numbers, self._review_numbers = count(1), count(1), count(1)
         self._record = record
         self._due: deque[Work] = deque()
-        self._unblocked: deque[Node] = deque()
+        self._tasks = TaskProgress(
+            job, self.graph, record, due=self._due, begun=self._root.begun, derived=self._root.derived
+        )
         self._ready: ReadyWork = self._root._ready if outer else ReadyWork()
         if job.plan and not job.review_plan:
             self._adopt(keys.JOB, job.plan)
@@ -226,8 +227,8 @@ class Scheduler:
 
     def _settle_recorded(self) -> None:
         while self.ending is None:
-            if self._unblocked:
-                self._consider(self._unblocked.popleft())
+            if self._tasks.unblocked:
+                self._tasks.consider(self._tasks.unblocked.popleft())
             elif self._due:
                 self._open(self._due.popleft())
             elif self.open_work:
@@ -270,9 +271,9 @@ class Scheduler:
         elif work.node is None:
             (self._planned if work.kind is WorkKind.PLAN else self._reviewed)(work.scope, outcome)
         elif work.kind is WorkKind.TASK:
-            self._task_ended(work.node, outcome)
+            self._tasks.ended(work.node, outcome)
         else:
-            self._repaired([work.node, *work.others], outcome)
+            self._tasks.repaired([work.node, *work.others], outcome)
 
     def _can_answer(self) -> bool:
         """Whether the plan names its own answer, and no task has failed."""
@@ -280,20 +281,6 @@ class Scheduler:
             return False
         named = {references.root(path) for path in references.paths_in(self.graph.adopted.answer)}
         return not unresolved(self.graph) and not any(node.error for node in map(self.graph.nodes.get, named) if node)
-
-    def _repaired(self, nodes: list[Node], outcome: ResultRow) -> None:
-        if "replacement" not in outcome:
-            for node in nodes:
-                self._settle(node)
-            return
-        added = [Task.model_validate(record) for record in outcome["added"]]
-        replacement = Task.model_validate(outcome["replacement"])
-        for node in nodes:
-            node.lesson = outcome["lesson"] or outcome["diagnosis"]
-            node.repairs += 1
-            # The output is copied, so that one given as a Python type stays one.
-            task = replacement.model_copy(update={"id": node.task.id, "output": node.task.output})
-            self._enter(self.graph.retry(node, task, added))
 
     def _planned(self, scope: str, outcome: ResultRow) -> None:
         if "answer" in outcome or "review" in outcome:
@@ -367,84 +354,8 @@ class Scheduler:
         for node in fresh:
             node.source = scope
             self.written[node.task.id].append((scope, node.task))
-        self._enter(fresh)
+        self._tasks.enter(fresh)
         return fresh
-
-    def _enter(self, nodes: list[Node]) -> None:
-        self._unblocked += [node for node in nodes if not node.blockers]
-
-    def _consider(self, node: Node) -> None:
-        """All that the task waits for has ended: run it, skip it, fan it out, or gather its items."""
-        awaited = self.graph.awaited(node)
-        if node.children is not None:
-            node.output = [item.output if item.status == "succeeded" else None for item in node.children]
-            error = fan_out.error_of(node)
-            self._derive(node, "failed" if error else "succeeded", error)
-        elif broken := next((other for other in awaited if other.error), None):
-            blocked = broken.error if broken.status == "skipped" else f"Blocked: task {broken.task.id!r} failed."
-            self._derive(node, "skipped", error=blocked)
-        elif follows_only_skips(self.graph, node):
-            self._derive(node, "skipped")
-        else:
-            try:
-                self._start(node)
-            except references.Unresolved as error:
-                self._derive(node, "failed", error=str(error))
-
-    def _start(self, node: Node) -> None:
-        task = node.task
-        if node.parent and node.upstream:
-            node.item = fan_out.item_from(node.upstream, node.parent.task.for_each or "")
-        if task.when and not condition_holds(self.graph, node, self._record):
-            self._derive(node, "skipped")
-            return
-        if node.fan:
-            limit = self.job.limits.fan_out
-            self._unblocked += fan_out.expand(self.graph, node, node.fan, limit, self._record.begun(node.scope))
-        elif node.kept:
-            self.graph.retired.discard(node.kept)
-            self._derive(node, "succeeded")
-        else:
-            self._due.append(Work(WorkKind.TASK, node.scope, node))
-        if node.fan or task.when:
-            self._root.begun.append((node.scope, len(node.children or ())))
-
-    def _derive(self, node: Node, status: Literal["succeeded", "failed", "skipped"], error: str | None = None) -> None:
-        node.status, node.error = status, error
-        row = ResultRow(status=status, derived=True)
-        if status != "succeeded" and node.parent:
-            node.kept = node.output = node.inner = None
-        elif node.kept:  # for a fork, which does not have the plan that it was kept from
-            row["output"] = node.output
-        self._root.derived.append((node.scope, row | {"error": error} if error else row))
-        self._settle(node)
-
-    def _task_ended(self, node: Node, outcome: ResultRow) -> None:
-        if outcome["status"] == "restarted":
-            self._enter(self.graph.retry(node, node.task, []))
-            return
-        node.status, node.output, node.error = outcome["status"], outcome.get("output"), outcome.get("error")
-        node.gap = outcome.get("gap")
-        repairs = self.job.limits.repairs if self.job.reflect and not node.direct else 0
-        if not node.error or node.repairs >= repairs or outcome.get("final"):
-            self._settle(node)
-        elif (parent := node.parent) and parent.fan and self.job.item_by_item and len(parent.fan.wave) > fan_out.FEW:
-            parent.fan.unrepaired.append(node)
-            self._repair_items(parent)
-        else:
-            self._repair(node)
-
-    def _repair(self, node: Node, *others: Node) -> None:
-        self._due.append(Work(WorkKind.REPAIR, keys.repair_of(node.scope), node, others))
-
-    def _repair_items(self, node: Node) -> None:
-        for group in fan_out.next_repairs(node):
-            self._repair(*group)
-
-    def _settle(self, node: Node) -> None:
-        self._unblocked += self.graph.settle(node)
-        if node.parent:
-            self._repair_items(node.parent)
 
 
 def _substance(plan: Plan) -> str:
