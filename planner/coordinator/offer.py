@@ -49,13 +49,17 @@ class Offer:
         }
 
     @cached_property
+    def has_every_tool(self) -> bool:
+        return not any(map(self._kept_by, self.roster.specialists.values()))
+
+    @cached_property
     def plan_tool(self) -> Tool:
         fields: JsonObject = {"id": _TEXT, "tool": _TEXT, "arguments": {"type": "object"}}
         if roles := self.roster.specialists:
             fields["role"] = _TEXT | {"enum": list(roles)}
         fields |= {"instruction": _TEXT, "sql": _TEXT, "after": _NAMES, "for_each": _TEXT}
         fields |= {"tolerate": {"type": "integer"}, "output": {"type": "object"}}
-        if any(map(self._kept_by, roles.values())):
+        if not self.has_every_tool:
             fields["must_call"] = _NAMES
         tasks = {"type": "array", "items": {"type": "object", "properties": fields, "required": ["id"]}}
         properties = {"tasks": tasks, "answer": _TEXT, "remove": _NAMES}

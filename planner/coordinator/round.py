@@ -20,11 +20,13 @@ from planact.planner.coordinator.text_plan import attempted_plan, plan_from
 from planact.planner.plan import record_of
 from planact.planner.validation import problems_of, refuse
 from planact.roles.agent.loop import Agent, AgentInput, AgentLoop
+from planact.roles.agent.loop_detection import LoopDetector
 from planact.roles.tools.execution import call_tool
 from planact.roles.tools.workspace_tools import READING_TOOLS
-from planact.roles.work_context import WorkContext
+from planact.roles.work_context import Failure, WorkContext
 
 _ROUNDS_WATCHED = 6  # enough to see a loop of two alternating calls
+_NO_MORE_PLANS = "Go on without a plan: call the other tools yourself, or answer with what you have."
 
 Room = Callable[[int], int]
 """Given a number of results, how many tokens each may take."""
@@ -113,6 +115,18 @@ class Round(AgentLoop):
                 await call_tool(self.unit, self.tools, call, outcome["at"], role=self.agent.name, room=room)
         return _started(new, outcomes)
 
+    async def observe(self, calls: Sequence[ToolCall], results: Sequence[Step[ToolRow]]) -> None:
+        """A model that gets nowhere with plans may still do the job as a plain agent."""
+        try:
+            await super().observe(calls, results)
+        except Failure:
+            plan = self._offer.plan_tool.name
+            if not (self._offer.has_every_tool and plan in self.tools and any(call.name == plan for call in calls)):
+                raise
+            self.withdraw(plan)
+            self.loops = LoopDetector()
+            self.conversation.add(Message("user", _NO_MORE_PLANS))
+
     def request(self, key: str, turn: int, last: bool, messages: Sequence[Message]) -> ModelRequest:
         request = super().request(key, turn, last, messages)
         return replace(request, native_tools_only=True) if turn == 1 else request
@@ -151,8 +165,10 @@ class Round(AgentLoop):
     def _offer_again(self, steps: Sequence[Step[ModelRow]]) -> None:
         """In the same order, so that the start of the request stays the same."""
         known = self._offer.tools | {tool.name: tool for tool in READING_TOOLS}
-        last = next(step.data["tools"] for step in reversed(steps) if "tools" in step.data)
-        self.offer([known[spec["name"]] for spec in last if spec["name"] in known])
+        last = [spec["name"] for spec in next(filter(None, (step.data.get("tools") for step in reversed(steps))))]
+        self.offer([known[name] for name in last if name in known])
+        if self._offer.plan_tool.name not in last:
+            self.withdraw(self._offer.plan_tool.name)
 
     def _load(self, calls: Sequence[ToolCall]) -> None:
         """Offer the tools that were asked for, or called unasked."""

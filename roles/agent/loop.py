@@ -10,7 +10,7 @@ from functools import partial
 
 from planact.core.data.files import File, files_in
 from planact.core.data.json import Json, JsonObject, dumps, find_json
-from planact.core.data.schema import names_files
+from planact.core.data.schema import Shape, names_files
 from planact.core.journal import keys
 from planact.core.journal.rows import ToolRow
 from planact.core.journal.steps import Step
@@ -86,7 +86,7 @@ class AgentLoop:
         self.gave_up = False
         self._calls: list[Call] = []
         self._last_text = ""
-        self._rejections = 0
+        self._rejections = self._misfits = 0
 
     async def run(self) -> Json:
         try:
@@ -128,6 +128,10 @@ class AgentLoop:
         self.tools |= {tool.name: tool for tool in tools}
         self._specs = tuple(tool.spec for tool in self.tools.values())
 
+    def withdraw(self, name: str) -> None:
+        del self.tools[name]
+        self.offer([])
+
     async def _take_turns(self, first: int) -> Json:
         most = max(self.agent.max_steps, first)
         for turn in range(first, most + 1):
@@ -145,6 +149,7 @@ class AgentLoop:
                     self.conversation.add(Message("user", more.text))
                 except ValueError as problem:
                     self._reject(str(problem), last)
+                    self._misfits += self._misses_schema(reply)
             elif not last and (result := await self.act(reply, turn)) is not None:
                 return result
         raise Failure(f"Stopped at the step limit of {self.agent.max_steps} turns.")
@@ -177,6 +182,15 @@ class AgentLoop:
             return with_references(answer, self._schema, self._schema, self.unit.view.files())
         return answer
 
+    def _misses_schema(self, reply: Reply) -> bool:
+        if self._schema is None or reply.error or reply.truncated or not reply.text.strip():
+            return False
+        try:
+            Shape(self._schema).parse(self._answer(reply))
+        except ValueError:
+            return True
+        return False
+
     def _reject(self, problem: str, last: bool) -> None:
         self._rejections += 1
         if last or self._rejections > _CORRECTIONS:
@@ -186,7 +200,8 @@ class AgentLoop:
         )
 
     def request(self, key: str, turn: int, last: bool, messages: Sequence[Message]) -> ModelRequest:
-        agent, tools = self.agent, self._specs
+        # Many servers enforce a schema only in a request without tools, so the last try at its form has none.
+        agent, tools = self.agent, self._specs if self._misfits < _CORRECTIONS else ()
         place: JsonObject = {"key": key, "role": agent.name, "task": self.unit.task, "turn": turn}
         return ModelRequest(messages, tools, self._schema, agent.temperature, may_call=not (last and tools), **place)
 

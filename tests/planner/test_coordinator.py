@@ -282,3 +282,45 @@ async def test_a_failed_write_can_be_replaced_only_by_what_may_write(send, other
     script = {"repair:tell": [json.dumps({"action": "give_up"})], "review": [accept("Sent.")]}
     result, _ = await run(turns, tools=[send, weather], script=script)
     assert (result.status, result.tasks["tell"].status) == (status, status)
+
+
+def bad_plans(count):
+    return [call("plan", tasks=[{"id": "a", "tool": f"missing_{n}"}]) for n in range(count)]
+
+
+async def test_a_model_that_cannot_write_a_plan_goes_on_as_a_plain_agent():
+    result, model = await run([*bad_plans(3), call("weather", city="Oslo"), "Rain."])
+    assert (result.status, result.output, statuses(result)) == ("succeeded", "Rain.", {"weather_1": "succeeded"})
+    assert [offered(request) for request in model.requests] == [["weather", "plan"]] * 3 + [["weather"]] * 2
+    assert "without a plan" in model.requests[3].messages[-1].content
+
+
+async def test_going_on_without_plans_is_tried_once():
+    result, _ = await run(bad_plans(9))
+    assert (result.status, result.usage.model_calls) == ("failed", 6)
+
+
+async def test_a_job_whose_writes_need_a_plan_does_not_go_on_without_one(send):
+    result, _ = await run(bad_plans(9), worker(send), OTHER)
+    assert (result.status, result.usage.model_calls) == ("failed", 3)
+    assert "missing_2" in result.reason
+
+
+async def test_a_run_that_gave_up_plans_resumes_without_them(tmp_path, sent):
+    post = tool(lambda text: sent.append(text), name="post", approval=True)
+    model = ScriptedModel({"coordinator": [*bad_plans(3), call("post", text="Hi"), "Posted."]})
+    team = Orchestrator(model, tools=[post], db=tmp_path / "runs.db")
+    waiting = await team.run("The goal.")
+    await team.approve(waiting.run_id, waiting.pending[0].id)
+    result = await team.resume(waiting.run_id)
+    assert (result.status, sent, offered(model.requests[-1])) == ("succeeded", ["Hi"], ["post"])
+
+
+async def test_the_last_try_at_an_answers_form_is_held_to_its_schema():
+    class Forecast(BaseModel):
+        rain: int
+
+    turns = [call("weather", city="Oslo"), "It rains.", {"type": "object"}, {"rain": 4}]
+    result, model = await run(turns, output=Forecast)
+    assert result.output == Forecast(rain=4)
+    assert [bool(request.tools) for request in model.requests] == [True, True, True, False]

@@ -126,3 +126,14 @@ async def test_paging_polling_and_similar_writes_are_not_loops():
         result, model = await run_agent([*turns, "Done."], *tools)
         assert result.status == "succeeded"
         assert "repeating" not in said(model.requests[-1])
+
+
+async def test_an_answer_that_fits_its_schema_but_fails_a_check_keeps_the_tools():
+    def is_even(result):
+        return "The total must be even." if result.total % 2 else None
+
+    page = tool(lambda: 2, name="page", effect="read")
+    role = worker(page, output=Total, validators=[is_even])
+    result, model = await run_agent([{"total": 1}, {"total": 3}, {"total": 2}], role=role)
+    assert result.output == Total(total=2)
+    assert all(request.tools for request in model.requests)
