@@ -102,6 +102,15 @@ def names_files(schema: Json) -> bool:
     return f'"format":"{NAME_FORMAT}"' in dumps(schema)
 
 
+def for_prompt(schema: JsonObject) -> str:
+    """An object's schema comes with its outline: shown only the schema, a small model writes that back."""
+    fields = schema.get("properties")
+    if not (isinstance(fields, dict) and fields):
+        return dumps(schema)
+    outline = ", ".join(f"{dumps(name)}: …" for name in fields)
+    return f"{dumps(schema)}\nWrite the values themselves, like this: {{{outline}}}"
+
+
 def first_sentence(error: PydanticUserError) -> str:
     return error.message.split(". ")[0].splitlines()[0].rstrip(".")
 

@@ -172,7 +172,8 @@ class AgentLoop:
             self._last_text, self.gave_up = "", True
             raise Failure(text.removeprefix(_GAVE_UP).strip() or "The agent gave up.")
         part = _DONE_IN_PART.search(text)
-        self.gap = part and ((part[1] or part[2] or "").strip("*_ \n") or "Part of the work was not done.")
+        if part or self._misfits < _CORRECTIONS:  # a reply that is held to the schema cannot repeat its gap
+            self.gap = part and ((part[1] or part[2] or "").strip("*_ \n") or "Part of the work was not done.")
         if self._schema is None:
             return text
         text = _DONE_IN_PART.sub("", text).strip()

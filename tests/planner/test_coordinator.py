@@ -324,3 +324,10 @@ async def test_the_last_try_at_an_answers_form_is_held_to_its_schema():
     result, model = await run(turns, output=Forecast)
     assert result.output == Forecast(rain=4)
     assert [bool(request.tools) for request in model.requests] == [True, True, True, False]
+    assert model.requests[0].messages[-1].content.endswith('like this: {"rain": …}')
+
+
+async def test_an_answer_that_is_held_to_its_schema_keeps_its_gap():
+    schema = {"type": "object", "properties": {"rain": {"type": "integer"}}, "required": ["rain"]}
+    result, _ = await run(["Rain.\nPARTIAL: Bergen"] * 2 + [{"rain": 4}], output=schema, reflect=False)
+    assert (result.status, result.output) == ("partial", {"rain": 4}) and "Bergen" in result.reason

@@ -1,6 +1,7 @@
 """The coordinator's work: a round of its conversation, or a whole plan from a model with no function calling."""
 
-from planact.core.data.json import Json, JsonObject, dumps
+from planact.core.data.json import Json, JsonObject
+from planact.core.data.schema import for_prompt
 from planact.core.journal import keys
 from planact.core.journal.rows import PlanOutcome, ResultRow, RoundOutcome
 from planact.core.journal.steps import Kind
@@ -70,7 +71,8 @@ async def _round(env: Environment, unit: WorkContext, model: Model) -> PlanOutco
     page = _first_page(env)
     await attach_for_coordinator(page, env, unit, model)
     page.text("Note", _SHOWN_FIRST if job.review_plan else None)
-    page.text("Give your final answer as JSON only, fitting this schema", dumps(job.output) if job.output else None)
+    if job.output:
+        page.text("Give your final answer as JSON only, fitting this schema", for_prompt(job.output))
     reviewed = env.review_is_asked_for or (bool(job.reflect) and report.shows_trouble)
     streams = not (reviewed or job.output)
 

@@ -4,7 +4,7 @@ from itertools import islice
 from weakref import WeakKeyDictionary
 
 from planact.core.data.json import Json, JsonObject, dumps
-from planact.core.data.schema import Shape
+from planact.core.data.schema import Shape, for_prompt
 from planact.core.llm.prompt_layout import Prompt
 from planact.core.llm.tokens import fits, preview
 from planact.core.workspace import output_name
@@ -35,7 +35,7 @@ def task_page(scheduler: Scheduler, node: Node, unit: WorkContext, shape: Shape 
     page.text("You must call", ", ".join(task.must_call))
     page.text("You must write these artifacts", ", ".join(task.writes))
     page.text("An earlier attempt failed. The lesson", node.lesson)
-    return page.text("Reply with JSON only, fitting this schema", dumps(shape.schema) if shape else None)
+    return page.text("Reply with JSON only, fitting this schema", for_prompt(shape.schema) if shape else None)
 
 
 def context_page(scheduler: Scheduler, node: Node, unit: WorkContext, *, as_said: bool = False) -> Prompt:
