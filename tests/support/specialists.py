@@ -40,10 +40,10 @@ async def tools_of(*roles, **options):
 def first_table(path):
     """The records of a file's first table as the analyst loads it, and its notes."""
     with closing(sqlite3.connect(":memory:")) as connection:
-        first, *others = load(connection, path, Conventions(), Event())
+        (_, notes), *others = load(connection, path, Conventions(), Event())
         connection.row_factory = sqlite3.Row
-        more = [f"another table: {other.title}" for other in others if not other.title.endswith("totals")]
-        return [dict(row) for row in connection.execute("SELECT * FROM t0")], [*map(str, first.notes), *more]
+        more = [f"another table: {title}" for title, _ in others if not title.endswith("totals")]
+        return [dict(row) for row in connection.execute("SELECT * FROM t0")], [*map(str, notes), *more]
 
 
 async def notes_of(role):

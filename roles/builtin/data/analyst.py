@@ -18,10 +18,11 @@ from planact.core.errors import ConfigError
 from planact.roles.builtin.common.decoding import check_encoding
 from planact.roles.builtin.common.role_options import RoleOptions, check_options, check_positive, customised, path_of
 from planact.roles.builtin.common.stoppable_thread import stoppable
+from planact.roles.builtin.data.cells import Note
 from planact.roles.builtin.data.database import Database
 from planact.roles.builtin.data.loading import Conventions
 from planact.roles.builtin.data.overview import overview, shortened
-from planact.roles.builtin.data.sources import Gathered, find, gather
+from planact.roles.builtin.data.sources import find, gather
 from planact.roles.builtin.writing import charts
 from planact.roles.role import Role
 from planact.roles.tools.tool import OpenToolset, Tool, Toolset, tool
@@ -66,7 +67,7 @@ def analyst(
 
 
 class _Data(Toolset):
-    def __init__(self, load: Callable[[Path, Event], Gathered], limits: QueryLimits) -> None:
+    def __init__(self, load: Callable[[Path, Event], tuple[dict[str, Path], list[Note]]], limits: QueryLimits) -> None:
         self._load = load
         self._limits = limits
 
@@ -76,9 +77,8 @@ class _Data(Toolset):
             yield await stoppable(partial(self._prepare, Path(scratch)))
 
     def _prepare(self, scratch: Path, stop: Event) -> OpenToolset:
-        files, notes, unread = self._load(scratch, stop)
-        database = Database(files, notes, self._limits)
-        return OpenToolset(self._tools(database), overview(database, unread))
+        database = Database(*self._load(scratch, stop), self._limits)
+        return OpenToolset(self._tools(database), overview(database))
 
     def _tools(self, database: Database) -> list[Tool]:
         async def sql_query(sql: str) -> JsonObject:

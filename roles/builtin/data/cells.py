@@ -7,35 +7,29 @@ first. Both are returned, with None for one that is impossible; the whole column
 import re
 import unicodedata
 from collections.abc import Iterable
-from datetime import date, datetime, time
+from contextlib import suppress
+from datetime import datetime
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-Cell: TypeAlias = str | int | float
-"""Numbers come only from formats that type their cells."""
-Row: TypeAlias = tuple[int, list[Cell]]
-"""A line number and its cells."""
+Cell: TypeAlias = str | int | float  # numbers come only from formats that type their cells
+Row: TypeAlias = tuple[int, list[Cell]]  # with its line number
 
 
 class Sheet(NamedTuple):
     rows: Iterable[Row]
-    title: str = ""
-    """Empty when it is the file's only one."""
-    decimal: str | None = None
-    """The decimal mark that the format implies, for when the values leave it open."""
-    plain: bool = False
-    """Whether the format allows only one header and its rows, so that there is no layout to find."""
-    notice: str | None = None
-    """That the encoding was guessed."""
+    title: str = ""  # empty when it is the file's only one
+    decimal: str | None = None  # the mark that the format implies, for when the values leave it open
+    plain: bool = False  # whether the format allows only one header and its rows, so that there is no layout to find
+    notice: str | None = None  # that the encoding was guessed
 
 
 class Note(NamedTuple):
-    """Something that whoever queries a table should know."""
+    """Something that whoever queries a table should know. With `warn`, the result of a query repeats it."""
 
     text: str
     column: str = ""
     warn: bool = False
-    """Whether it can make a figure wrong, so that the result of a query repeats it."""
     table: str = ""
 
     def __str__(self) -> str:
@@ -43,46 +37,46 @@ class Note(NamedTuple):
 
 
 class Readings(NamedTuple):
-    first: Cell | None
-    """With a decimal point, or the day first."""
-    second: Cell | None
-    """With a decimal comma, or the month first."""
+    first: Any = None  # with a decimal point, or the day first
+    second: Any = None  # with a decimal comma, or the month first
     unit: str = ""
+    kind: Literal["number", "date", "missing", "code", "total", "text"] = "number"
+
+    def value(self, way: int) -> Any:
+        """Under the first or second reading, as far as that is possible."""
+        return self[1 - way] if self[way] is None else self[way]
 
 
-MISSING = frozenset({
-    "-", "--", "–", "—", "?", ".", "..", "...", "…", ":", "na", "n/a", "n.a.", "nan", "nat", "null", "none",
+TOTAL_WORD = re.compile(
+    r"(?i)(?=[^\W\d])(?:\b(?:(?:sub)?tota(?:l[est]?|al|ux)|sum|\w*summ[ae]|(?:ins)?gesamt\w*|ergebnis|razem|celkem"
+    r"|toplam|итого|всего|all|overall|(?P<mean>average|avg|mean))\b|[合总總小][计計]|[합소총]계)"
+)
+_MISSING = frozenset({
+    "", "-", "--", "–", "—", "?", ".", "..", "...", "…", ":", "na", "n/a", "n.a.", "nan", "nat", "null", "none",
     "nil", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!",
 })  # fmt: skip
-LONGEST = 48
-"""No number or date is longer."""
-CLOCK = "hours, read from h:mm:ss"
-"""The unit of what may be a duration, or a time of day."""
+_LONGEST = 48  # no number or date is longer
+CLOCK = "hours, read from h:mm:ss"  # the unit of what may be a duration, or a time of day
 
-_PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(\.(?:[0-9]{1,2}|[0-9]{4,20}))?")
-_CODE = re.compile(r"0\d[\d ]*|\+\d{7,}|\d{19,}|(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.|$)){4}")
-_CURRENCY = r"[A-Z]{0,2}[$£¥฿\u20a0-\u20c0]|(?:[kK]r|Rs|Rp|RM|S?Fr|zł|Kč|Ft|USD|EUR|GBP|CHF)\.?"
+# Digits that a number would damage: a postcode, a phone number, a long id, an IP address, a part number.
+_CODE = re.compile(r"0\d[\d ]*|\+\d{7,}|\d{19,}|(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.|$)){4}|\d\d?(?:\.\d\d)+\.\d{3}")
+CURRENCY = r"[A-Z]{0,2}[$£¥฿\u20a0-\u20c0]|(?:[kK]r|Rs|Rp|RM|S?Fr|zł|Kč|Ft|USD|EUR|GBP|CHF)\.?"
 _RAISED_DIGIT = re.compile(r"[²³¹⁰-₉①-⒛]")  # a footnote or a power: 120² is not 1202
 _IN_BRACKETS = re.compile(r"(\D*)\((.*)\)(\D*)")
 _DURATION = re.compile(r"(\d{1,5}):([0-5]\d):([0-5]\d(?:\.\d+)?)")
 _DRESSED = re.compile(
-    rf"(?P<sign>[-+]?) *(?P<before>{_CURRENCY}|[A-Z]{{3}} )? *(?P<inner>-?)"
+    rf"(?P<sign>[-+]?) *(?P<before>{CURRENCY}|[A-Z]{{3}} )? *(?P<inner>-?)"
     r"(?P<digits>[.,]?\d(?:[\d., ']*\d)?)(?P<exponent>[eE][-+]\d{1,3}|(?<=[.,]\d)[eE]\d{1,3})?(?P<trailing>-?)"
-    rf"(?P<after> ?(?:{_CURRENCY}|[%元円원])| [^\W\d_]{{1,4}}| hours)?"
+    rf"(?P<after> ?(?:{CURRENCY}|[%元円원])| [^\W\d_]{{1,4}}| hours)?"
 )
-_DIGITS = {
-    point: re.compile(
-        rf"(?P<whole>0|[1-9]\d*|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})?"
-        rf"(?:[{point}](?P<fraction>\d+))?"
-    )
-    for point, group in (".,", ",.")
-}
+_DIGITS = re.compile(r"(?:0|[1-9]\d*|[1-9]\d{0,2}(?:[, ']\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})?(?:\.\d+)?")
+_SWAP_MARKS = str.maketrans(".,", ",.")
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:length]: n for n, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, 9)}
 _TIME = (
     r"(?:(?:T|,? )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?P<fraction>[.,]\d+)?)?"
-    r" ?(?P<half>[AP]M)? ?(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?"
+    r" ?(?P<half>[AP]M)? ?(?:(?P<utc>Z|UTC|GMT)|(?P<offset>[-+]\d\d)(?::?(?P<minutes>\d\d))?)?)?"
 )
 _ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T](?:[01][0-9]|2[0-3]):[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?Z?)?")
 _DATES = [
@@ -96,79 +90,70 @@ _DATES = [
         r"(?P<month>[a-z]{3,9})\.? (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{4})",
     )
 ]
-_CENTURY_PIVOT = 69  # as in POSIX: 68 is 2068, 69 is 1969
 
 
-def is_code(text: str) -> bool:
-    """Digits that a number would damage: a postcode, a phone number, a long id, an IP address."""
-    return _CODE.fullmatch(text) is not None
+@lru_cache(maxsize=4096, typed=True)
+def read(cell: Cell) -> Readings:
+    if isinstance(cell, str) and _ISO.fullmatch(cell):  # the common case, made quick
+        with suppress(ValueError):
+            datetime.fromisoformat(cell)
+            return Readings(stamp := cell.replace("T", " "), stamp, kind="date")
+    if readings := read_number(cell) or _read_date(cell):
+        return readings
+    if (text := str(cell).lower()) in _MISSING:
+        return Readings(unit=text, kind="missing")
+    return Readings(kind="code" if _CODE.fullmatch(text) else "total" if TOTAL_WORD.search(text) else "text")
 
 
 def read_number(text: Cell) -> Readings | None:
     if not isinstance(text, str):
         return Readings(text, text)
-    if plain := _PLAIN.fullmatch(text):
-        return Readings(float(text), None) if plain[1] else Readings(whole := int(text), whole)
-    if len(text) > LONGEST or is_code(text) or _RAISED_DIGIT.search(text):
+    if len(text) > _LONGEST or _CODE.fullmatch(text) or _RAISED_DIGIT.search(text):
         return None
     text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-").replace("’", "'")
     if clock := _DURATION.fullmatch(text):
         return Readings(hours := int(clock[1]) + int(clock[2]) / 60 + float(clock[3]) / 3600, hours, CLOCK)
     if negative := _IN_BRACKETS.fullmatch(text):
         text = negative.expand(r"-\1\2\3")
-    text = re.sub(rf"^({_CURRENCY}) *-+$", r"\g<1>0", re.sub(r"(?<=\d)[.,/]-+(?!\d)", "", text))  # "$ -", and "5,-"
+    text = re.sub(rf"^({CURRENCY}) *-+$", r"\g<1>0", re.sub(r"(?<=\d)[.,/]-+(?!\d)", "", text))  # "$ -", and "5,-"
     if not (parts := _DRESSED.fullmatch(text)) or (parts["before"] and parts["after"] == "%"):  # "VAT 20%" is a label
         return None
     sign = "-" if "-" in parts["sign"] + parts["inner"] + parts["trailing"] else ""
-    first, second = (_number(sign, _DIGITS[point].fullmatch(parts["digits"]), parts["exponent"]) for point in ".,")
-    if first is None and second is None:
+    digits, exponent = parts["digits"], parts["exponent"] or ""
+    first, second = _number(sign, digits, exponent), _number(sign, digits.translate(_SWAP_MARKS), exponent)
+    unit = f"{parts['before'] or ''}{parts['after'] or ''}".strip()
+    return None if first is None and second is None else Readings(first, second, unit)
+
+
+def _number(sign: str, digits: str, exponent: str) -> int | float | None:
+    if not _DIGITS.fullmatch(digits):
         return None
-    return Readings(first, second, ((parts["before"] or "") + (parts["after"] or "")).strip())
+    bare = re.sub("[, ']", "", digits) + exponent
+    return int(sign + bare) if bare.isdecimal() and len(bare) < 19 else float(sign + bare)
 
 
-def _number(sign: str, digits: re.Match[str] | None, exponent: str | None) -> int | float | None:
-    if digits is None:
-        return None
-    whole = re.sub(r"\D", "", digits["whole"] or "0")
-    if digits["fraction"] or exponent or len(whole) > 18:
-        return float(f"{sign}{whole}.{digits['fraction'] or 0}{exponent or ''}")
-    return int(sign + whole)
-
-
-@lru_cache(maxsize=4096)
-def read_date(text: Cell) -> Readings | None:
+def _read_date(text: Cell) -> Readings | None:
     """As SQLite's date functions want it: 2024-01-31, or 2024-01-31 18:05:00."""
-    if not isinstance(text, str) or len(text) > LONGEST:
+    if not isinstance(text, str) or len(text) > _LONGEST:
         return None
-    if _ISO.fullmatch(text):
-        try:
-            datetime.fromisoformat(text)
-        except ValueError:
-            return None
-        return Readings(stamp := text.replace("T", " "), stamp)
     text = unicodedata.normalize("NFKC", text)
     if not (parts := next(filter(None, (pattern.fullmatch(text) for pattern in _DATES)), None)):
         return None
     year, day = int(parts["year"]), int(parts["day"])
     if len(parts["year"]) == 2:
-        year += 2000 if year < _CENTURY_PIVOT else 1900
+        year += 2000 if year < 69 else 1900  # as in POSIX
     month = int(parts["month"]) if parts["month"].isdigit() else _MONTHS.get(parts["month"].lower(), 0)
     first = _stamp(year, month, day, parts)
     second = _stamp(year, day, month, parts) if "either" in parts.re.groupindex else first
-    return Readings(first, second) if first or second else None
+    return Readings(first, second, kind="date") if first or second else None
 
 
 def _stamp(year: int, month: int, day: int, clock: re.Match[str]) -> str | None:
+    hour, minute, second = (int(part or 0) for part in clock.group("hour", "minute", "second"))
+    hour = hour % 12 + 12 * (clock["half"].upper() == "PM") if clock["half"] else hour
     try:
-        stamp = date(year, month, day).isoformat()
-        if not clock["hour"]:
-            return stamp
-        hour = int(clock["hour"])
-        if clock["half"]:
-            hour = hour % 12 + (12 if clock["half"].upper() == "PM" else 0)
-        stamp += f" {time(hour, int(clock['minute']), int(clock['second'] or 0))}"
+        stamp = str(datetime(year, month, day, hour, minute, second))
     except ValueError:
         return None
-    zone = (clock["zone"] or "").replace(":", "")
-    offset = f"{zone[:3]}:{zone[3:] or '00'}" if zone[:1] in ("+", "-") else "Z" if zone else ""
-    return stamp + (clock["fraction"] or "").replace(",", ".") + offset
+    zone = f"{clock['offset']}:{clock['minutes'] or '00'}" if clock["offset"] else "Z" if clock["utc"] else ""
+    return stamp + (clock["fraction"] or "").replace(",", ".") + zone if clock["hour"] else stamp[:10]

@@ -1,229 +1,149 @@
-"""Deciding what a column holds, from all of its cells, and converting them."""
+"""Deciding what a column holds, from all of its cells, and converting them.
+
+Cells that count alike, such as all amounts in euros with a decimal comma, are of one sort. A column keeps one example
+of each sort, and is judged from those few.
+"""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from math import inf
+from typing import Any
 
-from planact.roles.builtin.data.cells import CLOCK, MISSING, Cell, Note, Readings, is_code, read_date, read_number
-from planact.roles.builtin.data.totals import TOTAL_WORD
+from planact.roles.builtin.data.cells import CLOCK, Cell, Note, Readings, read
 
-_MAX_UNITS = 4
-_PLAIN_LINES = re.compile(r"(?:-?+(?:0|[1-9][0-9]{0,14}+)(?:\.[0-9]{1,20}+)?+\n)++")
-_TWO_WAYS = r"-?[1-9][0-9]{0,2}\.[0-9]{3}$"
-# The sorts of plain number: with two readings, with a decimal point for certain, and whole but not zero.
-_PLAIN_SORTS = [re.compile(f"(?m)^{sort}") for sort in (_TWO_WAYS, rf"(?!{_TWO_WAYS}).*\..*", r"-?[1-9][0-9]*$")]
+_WAYS = {"number": (".", ","), "date": ("day", "month")}
+_DOUBTS = {
+    "number": "may have a decimal mark or a thousands mark; pass decimal='.' or decimal=',' to analyst() "
+    "(--decimal on the command line), or save the numbers without thousands marks",
+    "date": "may have the day or the month first; pass day_first=True or day_first=False to analyst() "
+    "(--day-first or --month-first on the command line), or save the dates as YYYY-MM-DD",
+}
+# Most numbers are plain, and quicker to match than to read: whole, with two readings, or with a point for certain.
+_PLAIN_SORTS = [r"-?[1-9][0-9]{0,14}", r"-?[1-9][0-9]{0,2}\.[0-9]{3}", r"(?=.*[1-9])-?(?:0|[1-9][0-9]*)\.[0-9]+"]
 _DATE_NAME = re.compile(
     r"Date|日期|(?i:datum|date$|(?:^|[ _])(?:date|(?:at|on|day)$)|^(?:created|updated|modified|due|month|week)$)"
 )
 _DURATION_NAME = re.compile(r"(?i)duration|elapsed|hours|spent|dauer|durée|时长")
-_SERIAL_DAYS = (20_000, 70_000)  # 1954 to 2091, as spreadsheets count days
 _VERSION_NAME = re.compile(r"(?i:(?<![a-z])(?:version|ver|release|section|chapter|clause)$)|[a-z]Version$|版本号?$")
-_VERSION = re.compile(r"[0-9]{1,2}\.(?:0|[1-9][0-9]?)(?P<patch>\.[0-9]{1,2})?")
-
-
-@dataclass
-class Evidence:
-    """How well a column reads as one kind of value."""
-
-    read: Callable[[Cell], Readings | None]
-    fits: int = 0
-    misfits: int = 0
-    misfit: str = ""
-    """An example, with its line."""
-    ambiguous: str = ""
-    """An example of a value with two different readings."""
-    sides: set[int] = field(default_factory=set)
-    """The readings, 0 or 1, that some value allows to the exclusion of the other."""
-    units: set[str] = field(default_factory=set)
-    bare: bool = False
-    """Whether some value other than zero has no unit."""
-    whole: tuple[bool, bool] = (True, True)
-    """Under each reading."""
-    least: float = inf
-    most: float = -inf
-
-    def weigh(self, counts: Counter[Cell], locate: Callable[[Cell], str]) -> None:
-        for cell, count in counts.items():
-            if (readings := self.read(cell)) is None:
-                self.misfits += 0 if TOTAL_WORD.search(str(cell)) else count  # "Total" in a column of years
-                self.misfit = self.misfit or (locate(cell) if self.misfits else "")
-                continue
-            self.fits += count
-            first, second, unit = readings
-            if first is None or second is None:
-                self.sides.add(int(first is None))
-            elif first != second:
-                self.ambiguous = self.ambiguous or locate(cell)
-            if unit and len(self.units) < _MAX_UNITS:
-                self.units.add(unit)
-            value = second if first is None else first
-            self.bare = self.bare or bool(value and not unit)
-            if isinstance(value, float) or isinstance(second, float):
-                self.whole = (self.whole[0] and not isinstance(value, float), self.whole[1] and isinstance(second, int))
-            if isinstance(value, int | float):
-                self.least, self.most = min(self.least, value), max(self.most, value)
-
-    @property
-    def mixed(self) -> bool:
-        """A currency sign is often left off, but 5 k beside 700, or 12% beside 0.5, are on different scales."""
-        return len(self.units) > 1 or (self.bare and any(unit in ("%", CLOCK) or unit.isalpha() for unit in self.units))
-
-
-class Versions:
-    """Whether a column's decimals are really numberings, in which 3.10 is not 3.1."""
-
-    def __init__(self, name: str) -> None:
-        self._named = _VERSION_NAME.search(name) is not None
-        self._possible = True
-        self._certain = False
-        self._seen: set[str] = set()  # of two parts, so about 11,000 at most
-
-    def weigh(self, cells: Collection[Cell]) -> None:
-        if not self._possible:
-            return
-        for cell in cells:
-            if self._named:
-                self._certain = self._certain or (isinstance(cell, str) and "." in cell.strip("."))
-            elif isinstance(cell, str) and (version := _VERSION.fullmatch(cell)):
-                if version["patch"]:
-                    self._certain = True
-                else:
-                    self._seen.add(cell)
-            elif not _is_missing(cell):
-                self._possible = False
-                return
-
-    @property
-    def likely(self) -> bool:
-        """Programs write all of a quantity's values with their closing zeros, or none: not 3.10 beside 3.9."""
-        tens = (cell[:-2] for cell in self._seen if cell.endswith(".10"))
-        ragged = (f"{major}{minor}" in self._seen for major in tens for minor in range(10))
-        return self._possible and (self._certain or any(ragged))
+_VERSION = re.compile(r"[0-9]{1,2}\.(?:0|[1-9][0-9]?)(?:\.[0-9]{1,2})?")
 
 
 class Column:
-    """Shown every cell with `observe`, and told which reading holds if it is ambiguous, it can then `convert`."""
+    """Shown every cell with `observe`, and then given hints with `settle`, it can `convert`."""
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.numbers = Evidence(read_number)
-        self.dates = Evidence(read_date)
-        self.side = 0
-        self._candidates = [self.numbers, self.dates]
-        self._versions = Versions(name)
-        self._missing = 0
-        self._missing_example = ""
-        self._span: list[str] = []
+        self.counts = Counter[str]()
+        """Of its cells, by kind."""
+        self._examples: dict[object, tuple[Readings, str]] = {}
+        self._spellings: set[str] = set()
+        self._usual = ""
+        self._way = 0
+        self._span: list[Any] = []
 
     def observe(self, cells: Sequence[Cell], lines: Sequence[int]) -> None:
-        if not self._candidates:
+        if self._usual == "text":
             return
-
-        def locate(cell: Cell) -> str:
-            return f"{str(cell)[:40]!r} on line {lines[cells.index(cell)]}"
-
         counts = Counter(cells)
         del counts[""]
-        if self.numbers in self._candidates:
-            self._versions.weigh(counts)
-            if self.numbers.fits and (text := _joined(counts)) and _PLAIN_LINES.fullmatch(text):
-                # The common case, made quick: once a column is known, a cell of each sort speaks for a batch.
-                self.numbers.bare = self.numbers.bare or any(map(float, counts))
-                sorts = _PLAIN_SORTS if "." in text else _PLAIN_SORTS[-1:]
-                first, *others = [found[0] for sort in sorts if (found := sort.search(text))] or ["0"]
-                counts = Counter({first: counts.total() - len(others)} | dict.fromkeys(others, 1))
-        for marker in [cell for cell in counts if _is_missing(cell)]:
-            self._missing += counts.pop(marker)
-            self._missing_example = self._missing_example or locate(marker)
-        for evidence in self._candidates:
-            evidence.weigh(counts, locate)
-        if self.numbers in self._candidates and self.numbers.misfits and any(is_code(str(cell)) for cell in counts):
-            self._candidates.remove(self.numbers)
-            self.numbers.fits = 0  # the rest are codes too
-        if counts:
-            self._candidates = [evidence for evidence in self._candidates if evidence.fits > evidence.misfits]
+        if len(self._spellings) < 1000:
+            self._spellings.update(cell for cell in counts if isinstance(cell, str))
+        for plain in _PLAIN_SORTS:  # the first speaks for the rest
+            self.counts += {"number": sum(map(counts.pop, _matching(plain, counts)[1:]))}
+        for cell, count in counts.items():
+            first, second, unit, kind = readings = read(cell)
+            self.counts[kind] += count
+            size = first == 0, isinstance(first, float) and first > 24
+            if (sort := (kind, unit, type(first), type(second), first == second, size)) not in self._examples:
+                self._examples[sort] = readings, f"{str(cell)[:40]!r} on line {lines[cells.index(cell)]}"
+        if judged := self.counts.total() - self.counts["missing"] - self.counts["total"]:  # "Total" may end any column
+            usual = next((kind for kind in _WAYS if self.counts[kind] > judged / 2), "text")
+            self._usual = "text" if usual == "number" and self.counts["code"] else usual
+
+    def _of(self, *kinds: str) -> dict[Readings, str]:
+        return {readings: place for readings, place in self._examples.values() if readings.kind in kinds}
 
     @cached_property
-    def kind(self) -> Evidence | None:
-        """None for text. Ask only once every cell has been observed."""
-        kind = next((each for each in self._candidates if each.fits and not each.mixed), None)
-        times_of_day = (
-            self.numbers.units == {CLOCK} and self.numbers.most <= 24 and not _DURATION_NAME.search(self.name)
-        )
-        return None if kind is self.numbers and (self._versions.likely or times_of_day) else kind
+    def _not_amounts(self) -> Note | None:
+        """Why a column of numbers must stay text."""
+        numbers = self._of("number")
+        units, bare = {each.unit for each in numbers} - {""}, any(each.value(0) and not each.unit for each in numbers)
+        # A currency sign is often left off, but 5 k beside 700, or 12% beside 0.5, are on different scales.
+        if len(units) > 1 or (bare and any(unit in ("%", CLOCK) or unit.isalpha() for unit in units)):
+            listed = ", ".join(sorted(units)[:4]) + " and none" * bare
+            return Note(f"is text, because it mixes the units {listed}", self.name, warn=True)
+        if units == {CLOCK} and max(each.value(0) for each in numbers) <= 24 and not _DURATION_NAME.search(self.name):
+            return Note("is text, because it seems to hold times of day", self.name)
+        if _are_versions(self.name, self._spellings):
+            return Note("is text, because it seems to hold versions, in which 3.10 is not 3.1", self.name)
+        return None
+
+    @cached_property
+    def kind(self) -> str:
+        """A number, a date or text. Ask only once every cell has been observed."""
+        return "text" if self._usual == "number" and self._not_amounts else self._usual or "text"
+
+    @property
+    def ways(self) -> set[str]:
+        """The ways of reading that some value allows to the exclusion of the other."""
+        return {_WAYS[self.kind][each.first is None] for each in self._of(*{self.kind} & {*_WAYS}) if None in each}
+
+    def settle(self, *hints: set[Any]) -> None:
+        """Choose between two readings by the column's other values, or else by the first hint that tells."""
+        if doubts := [place for each, place in self._of(self.kind).items() if None not in each and each[0] != each[1]]:
+            ways = _WAYS[self.kind]
+            if not (told := [found for hint in (self.ways, *hints) if len(found := hint & {*ways}) == 1]):
+                raise ValueError(f"in column {self.name!r}, {doubts[0]} {_DOUBTS[self.kind]}")
+            self._way = ways.index(told[0].pop())
 
     @property
     def declaration(self) -> str:
-        if self.kind is self.numbers:
-            return "INTEGER" if self.numbers.whole[self.side] else "REAL"
-        # Dates too: DATE has numeric affinity, under which `day >= '2024'` would compare text with a number.
-        return "TEXT"
+        if self.kind != "number":  # DATE has numeric affinity, under which `day >= '2024'` would compare with a number
+            return "TEXT"
+        return "INTEGER" if all(isinstance(each.value(self._way), int) for each in self._of("number")) else "REAL"
 
     def convert(self, cells: Sequence[Cell]) -> list[Cell | None]:
-        kind = self.kind
-        if kind is not self.dates and (text := _joined([cell for cell in cells if cell != ""])):
-            if kind is None and text == _tidy(text):
-                return [cell or None for cell in cells]
-            if kind is self.numbers and not (self.side and "." in text) and _PLAIN_LINES.fullmatch(text):
-                number = int if self.declaration == "INTEGER" else float
-                return [number(cell) if cell else None for cell in cells]
-        values = {cell: self._value(cell, kind) for cell in set(cells)}
-        if kind is self.dates and (dates := [str(value) for cell, value in values.items() if read_date(cell)]):
-            self._span = [min(dates + self._span), max(dates + self._span)]
-        return [values[cell] for cell in cells]
-
-    def _value(self, cell: Cell, kind: Evidence | None) -> Cell | None:
-        if kind is None:
-            return _tidy(str(cell)) or None
-        if (readings := kind.read(cell)) is None:
-            return None if cell == "" or _is_missing(cell) else cell
-        preferred, other = (readings.second, readings.first) if self.side else (readings.first, readings.second)
-        return other if preferred is None else preferred
+        if self.kind == "text":  # as a query would spell it
+            return [unicodedata.normalize("NFC", str(cell)).replace("\xa0", " ") or None for cell in cells]
+        plain = _matching("|".join(_PLAIN_SORTS), cells) if self.kind == "number" and not self._way else []
+        values: dict[Cell, Any] = dict(zip(plain, map(float, plain), strict=True))
+        found = {cell: read(cell) for cell in set(cells).difference(values)}
+        values |= {cell: each.value(self._way) for cell, each in found.items() if each.kind == self.kind}
+        if extremes := [*self._span, *values.values()]:
+            self._span = [min(extremes), max(extremes)]
+        values |= {cell: None for cell, each in found.items() if each.kind == "missing"}
+        return list(map(values.get, cells, cells))
 
     def notes(self) -> Iterator[Note]:
         """What someone who queries the column must know, so as not to be misled."""
-        kind, numbers = self.kind, self.numbers
-        if kind is None:
-            if numbers in self._candidates and numbers.mixed:
-                units = ", ".join(sorted(numbers.units)) + (" and none" if numbers.bare else "")
-                yield Note(f"is text, because it mixes the units {units}", self.name, warn=True)
-            elif numbers in self._candidates and self._versions.likely:
-                yield Note("is text, because it seems to hold versions, in which 3.10 is not 3.1", self.name)
-            elif numbers.fits and numbers.fits >= numbers.misfits > 0:
-                yield Note(f"is text, because of values such as {numbers.misfit}", self.name, warn=True)
+        if self.kind == "text":
+            yield from filter(None, [self._usual == "number" and self._not_amounts])
             return
-        yield from (Note(f"is in {unit}", self.name) for unit in kind.units)
-        if kind.misfits:
-            what = "numbers, which SQL adds as 0 and sorts above all numbers" if kind is numbers else "dates"
-            yield Note(
-                f"has {kind.misfits:,} value(s) that are not {what}, such as {kind.misfit}", self.name, warn=True
-            )
-        if self._missing:
-            text = f"has {self._missing:,} value(s) read as NULL, such as {self._missing_example}"
-            yield Note(text, self.name, warn="'#" in self._missing_example)  # a formula's error hides a figure
-        if _SERIAL_DAYS[0] < kind.least <= kind.most < _SERIAL_DAYS[1] and _DATE_NAME.search(self.name):
-            yield Note("may hold spreadsheet day numbers: datetime(x + 2415018.5) gives the date", self.name, warn=True)
-        if self._span:
+        yield from (Note(f"is in {unit}", self.name) for unit in {each.unit for each in self._of(self.kind)} - {""})
+        others = self.counts.keys() - {self.kind, "missing", "total"}
+        for place in [*self._of(*others).values()][:1]:
+            what = "dates" if self.kind == "date" else "numbers, which SQL adds as 0 and sorts above all numbers"
+            count = sum(self.counts[kind] for kind in others)
+            yield Note(f"has {count:,} value(s) that are not {what}, such as {place}", self.name, warn=True)
+        for place in sorted(self._of("missing").values())[:1]:  # a formula's error sorts first, and hides a figure
+            text = f"has {self.counts['missing']:,} value(s) read as NULL, such as {place}"
+            yield Note(text, self.name, warn="'#" in place)
+        if self.kind == "date":
             yield Note(f"runs from {self._span[0]} to {self._span[1]}", self.name)
+        elif 20_000 < self._span[0] <= self._span[1] < 70_000 and _DATE_NAME.search(self.name):  # 1954 to 2091
+            yield Note("may hold spreadsheet day numbers: datetime(x + 2415018.5) gives the date", self.name, warn=True)
 
 
-def _joined(cells: Collection[Cell]) -> str | None:
-    """A line for each, so that one pass in C can check them all. None if one is not text, or has several lines."""
-    try:
-        lines = "\n".join(cells) + "\n"  # type: ignore[arg-type]
-    except TypeError:
-        return None
-    return lines if lines.count("\n") == len(cells) else None
+def _are_versions(name: str, cells: set[str]) -> bool:
+    """Programs write all of a quantity's values with their closing zeros, or none: not 3.10 beside 3.9."""
+    if _VERSION_NAME.search(name):
+        return any("." in cell.strip(".") for cell in cells)
+    ragged = (f"{cell[:-2]}{minor}" in cells for cell in cells if cell.endswith(".10") for minor in range(10))
+    possible = all(_VERSION.fullmatch(cell) or read(cell).kind == "missing" for cell in cells)
+    return possible and (any(ragged) or any(cell.count(".") == 2 for cell in _matching(_VERSION, cells)))
 
 
-def _tidy(text: str) -> str:
-    """As a query would spell it."""
-    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
-
-
-def _is_missing(cell: Cell) -> bool:
-    return isinstance(cell, str) and cell.lower() in MISSING
+def _matching(pattern: str | re.Pattern[str], cells: Iterable[Cell]) -> list[str]:
+    return [*filter(re.compile(pattern).fullmatch, (cell for cell in cells if isinstance(cell, str)))]

@@ -2,11 +2,10 @@
 
 import importlib.util
 import re
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise, repeat
 from typing import Any
 
 from planact.roles.builtin.data.cells import Row, Sheet
@@ -31,52 +30,38 @@ def delimited_sheet(text: str) -> Sheet:
         separator, text = declared[1], text[declared.end() :]
     elif not _regularity(sample, separator := max(_SEPARATORS, key=partial(_regularity, sample))):
         separator = "\x1f"  # one column, in which a comma is part of the value
-    return Sheet(_rows(*_well_quoted(text, separator)), decimal="." if separator == "," else None)
+    quoting, unpaired = csv.QUOTE_MINIMAL, '"' in text and not _parses(text, separator)
+    if unpaired and separator == "\t":  # often written with no quoting, so that a quote is just a character
+        quoting = csv.QUOTE_NONE
+    elif unpaired:  # a space after a closing quote, or a backslash before an inner one
+        repaired = re.sub(rf'(?m)" +(?={re.escape(separator)}|\r?$)', '"', text).replace('\\"', '""')
+        text = repaired if _parses(repaired, separator) else text
+    return Sheet(_rows(text, separator, quoting=quoting), decimal="." if separator == "," else None)
 
 
-def _reader(text: str, **dialect: Any) -> Any:
-    return csv.reader((line[0] for line in _LINE.finditer(text)), skipinitialspace=True, **dialect)
-
-
-def _regularity(sample: str, separator: str) -> float:
-    """The share of rows that a separator splits into the same number of fields. A header must be among them."""
-    rows: list[list[str]] = []
-    with suppress(csv.Error):
-        rows.extend(
-            islice((row for row in _reader(sample, delimiter=separator) if "".join(row).strip()), _SNIFFED_ROWS)
-        )
+def _regularity(sample: str, separator: str) -> int:
+    """A point for each row that a separator splits, and one for each that it splits like the row before."""
+    rows = [cells for _, cells in islice(_rows(sample, separator, strict=False), _SNIFFED_ROWS) if any(cells)]
     split = [row for row in rows if len(row) > 1]
-    if not split or (len(rows[0]) == 1 and not any(re.search(r"[^\W\d]", cell) for cell in split[0])):
-        return 0
-    share = Counter(map(len, split)).most_common(1)[0][1] / len(rows)
-    return share if len(split) > len(rows) / 3 or len(rows[0]) > 1 else 0
+    if not split or (len(rows[0]) == 1 and (len(split) <= len(rows) / 3 or not re.search(r"[^\W\d]", str(split[0])))):
+        return 0  # under a single heading, these are commas in a few texts, or in numbers
+    return len(split) + sum(len(above) == len(row) > 1 for above, row in pairwise([rows[0], *rows]))
 
 
-def _well_quoted(text: str, separator: str) -> tuple[str, dict[str, Any]]:
-    """The text and the dialect under which its quotes pair up, if there are any such."""
-    standard = {"delimiter": separator, "strict": True}
-    if '"' not in text or _parses(text, standard):
-        return text, standard
-    if separator == "\t":  # often written with no quoting, so that a quote is just a character
-        return text, standard | {"quoting": csv.QUOTE_NONE}
-    repaired = re.sub(rf'(?m)" +(?={re.escape(separator)}|\r?$)', '"', text).replace('\\"', '""')
-    return repaired if _parses(repaired, standard) else text, standard
+def _parses(text: str, separator: str) -> bool:
+    with suppress(ValueError):
+        return all(_rows(text, separator))
+    return False
 
 
-def _parses(text: str, dialect: dict[str, Any]) -> bool:
-    try:
-        return all(row is not None for row in _reader(text, **dialect))
-    except csv.Error:
-        return False
-
-
-def _rows(text: str, dialect: dict[str, Any]) -> Iterator[Row]:
-    reader, line, has_formulas = _reader(text, **dialect), 1, '="' in text
+def _rows(text: str, separator: str, strict: bool = True, quoting: int = csv.QUOTE_MINIMAL) -> Iterator[Row]:
+    lines, line, has_formulas = (line[0] for line in _LINE.finditer(text)), 1, '="' in text
+    reader = csv.reader(lines, delimiter=separator, strict=strict, quoting=quoting, skipinitialspace=True)
     try:
         for cells in reader:
             if has_formulas:
                 cells = [found[1] if (found := _EXCEL_TEXT.fullmatch(cell)) else cell for cell in cells]
-            yield line, [cell.strip(_PADDING) for cell in cells]
+            yield line, [*map(str.strip, cells, repeat(_PADDING))]
             line = reader.line_num + 1
     except csv.Error as error:
         raise ValueError(f"line {line} has an unpaired quote or an overlong value ({error})") from None

@@ -3,79 +3,75 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby, islice, zip_longest
 
 from planact.core.data.tables import distinct_names
-from planact.roles.builtin.data.cells import MISSING, Cell, Note, Row, read_date, read_number
+from planact.roles.builtin.data.cells import CURRENCY, Cell, Note, Row, Sheet, read
 
 _HEAD_ROWS = 60
 _MAX_FOOTER_ROWS = 20
-_YEARS = range(1900, 2101)
 _NOTE = re.compile(r"[:：]|^[*#`(]|\S \S+ \S+ \S")
-_SENTENCE = re.compile(r"(?i)[*†]|(?:notes?|sources?|quelle|注|来源) ?[:：]|\w+: (?:\S+ ){4}")
+_SENTENCE = re.compile(r"(?i)^(?:[*†]|(?:notes?|sources?|quelle|注|来源) ?[:：]|\w+: (?:\S+ ){4})")
 _UNIT = re.compile(r"[(\[]\D*[)\]]|[^\w\s]|[^\W\d]{1,3}(?:/[^\W\d]{1,3})?")
+_RULE = re.compile(r"|:?-{2,}:?")  # what Markdown and SQL shells put under a header
 
 
-def tables_in(rows: Iterable[Row]) -> Iterator[Iterator[Row]]:
-    """A new table starts after a gap, at a row with words where the table above has figures."""
+def tables_in(sheet: Sheet) -> Iterator["Layout"]:
+    """Gaps part a sheet into blocks of rows, and a block that has a header of its own starts a new table."""
 
-    def numbered() -> Iterator[tuple[int, Row]]:
-        table, head, titles = 0, list[Row](), list[Row]()
-        last, adjacent = (0, list[Cell]()), False
-        for row in rows:
-            if (filled := _filled(row[1])) and row[0] > last[0] + 1 and len(head) > 1:
-                if filled == 1 and len(titles) < _MAX_FOOTER_ROWS:  # they belong to the next table, if one follows
-                    titles.append(row)
-                    continue
-                if adjacent and _starts_table(row[1], head, last[1]):  # some files have a gap after every row
-                    table, head = table + 1, []
-            if filled:
-                yield from ((table, each) for each in titles) if titles else ()
-                yield table, row
-                last, titles, adjacent = row, [], adjacent or (bool(head) and row[0] == last[0] + 1)
-                head += [row] if filled > 1 and len(head) < _HEAD_ROWS else []
-        yield from ((table, each) for each in titles)
+    def blocks() -> Iterator[tuple[int, Iterable[Row]]]:
+        table, above, titles = 0, list[list[Cell]](), list[Row]()
+        for filled, block in groupby(sheet.rows, lambda row: sheet.plain or _filled(row[1]) > 0):
+            titles += islice(block, _HEAD_ROWS if filled else 0)  # lone lines go with the table that follows, if any
+            if (rows := [cells for _, cells in titles if _filled(cells) > 1]) or titles[_MAX_FOOTER_ROWS:]:
+                if _starts_table(rows, above):
+                    table, above = table + 1, []
+                yield table, chain(titles, block)  # noqa: B031 (the rest of it)
+                above, titles = [*above[:_HEAD_ROWS], *rows], []
+        yield from [(table, titles)] if titles else ()
 
-    return ((row for _, row in group) for _, group in groupby(numbered(), lambda entry: entry[0]))
+    for _, group in groupby(blocks(), lambda entry: entry[0]):
+        yield Layout(chain.from_iterable(rows for _, rows in group), sheet)
 
 
-def _starts_table(cells: list[Cell], head: Sequence[Row], last: list[Cell]) -> bool:
-    """What lies above must be a table itself, and not a few lines such as "Balance:, 120" before one."""
-    if _filled(cells) < 2 or _is_data(cells, [last]) or str(last[0]).endswith(":"):
+def _starts_table(rows: Sequence[list[Cell]], above: Sequence[list[Cell]]) -> bool:
+    """A header has words where the rows near it have figures. A few lines such as "Balance:, 120" are no table."""
+    if len(rows) < 2 or rows[0] in above or _is_data(rows[0], rows[1]):
         return False
-    if any(cells == row for _, row in head) or all(_is_data(row, []) for _, row in head[:-2]):
+    if all(map(_is_data, above[:-2], above[1:])) or str(above[-1][0]).endswith(":"):
         return False
-    below_figures = [str(cell).lower() for cell, above in zip(cells, last, strict=False) if read_number(above)]
-    same_labels = any(a == b != "" for _, row in head[1:] for a, b in zip(cells, row, strict=False))
-    return any(below_figures) and MISSING.isdisjoint(below_figures) and not same_labels
+    figures = {n for row in (above[-1], *rows[1:4]) for n, cell in enumerate(row) if _is_figure(cell)}
+    headings = [cell for n, cell in enumerate(rows[0]) if n in figures and read(cell).kind != "missing"]
+    return len(headings) > 1 or not all(map(_is_figure, headings))
 
 
 class Layout:
-    def __init__(self, rows: Iterator[Row], *, plain: bool) -> None:
-        """`rows` are those of one table. If `plain`, the first is its header."""
-        self.notes: dict[str, Note] = {}
+    def __init__(self, rows: Iterator[Row], sheet: Sheet) -> None:
+        """`rows` are those of one table on the sheet."""
+        self.sheet = sheet
+        self.notes = {"encoding": Note(sheet.notice)} if sheet.notice else {}
         """What was left out or is in doubt, by topic. Complete once the rows have been read."""
-        self._plain = plain
-        head = list(islice(rows, 1 if plain else _HEAD_ROWS))
-        start, self._header = (1, head[0][1]) if plain else self._find_header(head)
-        self._repeated = [] if plain else [cells for _, cells in head[:start] if _filled(cells) > 1]
+        head = list(islice(rows, _HEAD_ROWS))
+        start, self._header = (1, head[0][1]) if sheet.plain else self._find_header(head)
+        self._repeated = [cells for _, cells in head[:start] if _filled(cells) > 1 and not sheet.plain]
         self._rest = chain(head[start:], rows)
         tidy = (unicodedata.normalize("NFC", str(cell)).replace("\0", "") for cell in self._header)
         self.names = distinct_names(" ".join(name.split()) for name in tidy)
 
     def _find_header(self, head: Sequence[Row]) -> tuple[int, list[Cell]]:
         """Where the data starts, and the headings."""
-        rows = [cells for _, cells in head]
-        top = _header_position(head)
-        start, header = top + 1, rows[top]
-        if rows[start + 1 :] and _is_labels(rows[start]) and _is_units(rows[start], rows[start + 1]):
-            units = [f"{name} {unit}" for name, unit in zip(header, rows[start], strict=False) if unit not in ("", "-")]
+        rows, top = [cells for _, cells in head], _header_position(head)
+        start, (header, second, third) = top + 1, [*rows[top:], [], []][:3]
+        if second and all(_RULE.fullmatch(str(cell)) for cell in second):
+            start += 1
+        elif third and _is_units(second, third):
+            units = [f"{name} {unit}" for name, unit in zip(header, second, strict=False) if unit not in ("", "-")]
             self.note("units", f"line {head[start][0]} was left out as units: {excerpt(units)}")
             start += 1
-        elif rows[start + 1 :] and (both := _stacked(header, rows[start], rows[start + 1])):
+        elif third and (both := _stacked(header, second, third)):
             header, start = both, start + 1
-        elif _is_data(header, rows[start:]):
+        elif _is_data(header, second):
             self.note("header", f"there is no header: line {head[top][0]} was read as data")
             header, start = [""] * len(header), top
         while top and rows[start:] and (both := _stacked(rows[top - 1], header, rows[start])):
@@ -91,17 +87,14 @@ class Layout:
     def rows(self) -> Iterator[Row]:
         """Each exactly as wide as `names`. Raises ValueError."""
         texts: list[Row] = []  # footnotes, if the table ends with them
-        previous, width = None, len(self.names)
-        for line, cells in self._rest:
-            if cells in self._repeated or (previous is None and not self._plain and _is_rule(cells)):
-                continue
-            apart, previous = previous and (bool(texts) or line > previous + 1 or len(cells) == 1), line
-            alone = apart is not None and not self._plain and _filled(cells) == 1 < width and _is_labels(cells)
-            looks: Callable[[str], object] = _NOTE.search if apart else _SENTENCE.match
-            if alone and looks(str(cells[0])) and len(texts) < _MAX_FOOTER_ROWS:
+        previous, width = 0, len(self.names)
+        for line, cells in (row for row in self._rest if row[1] not in self._repeated):
+            alone = previous and _filled(cells) == 1 < width and not self.sheet.plain and _is_labels(cells)
+            apart, previous = alone and (texts or line > previous + 1 or len(cells) == 1), line
+            if alone and (_NOTE if apart else _SENTENCE).search(str(cells[0])) and len(texts) < _MAX_FOOTER_ROWS:
                 texts.append((line, cells))
                 continue
-            if texts or (alone and apart):
+            if texts or apart:
                 at, heading = texts[0] if texts else (line, cells)
                 self.note("heading", f"line {at} may be a heading, but is a row: {excerpt(heading)}", warn=True)
                 yield from (self._fitted(*row) for row in texts)
@@ -112,10 +105,8 @@ class Layout:
 
     def _fitted(self, line: int, cells: list[Cell]) -> Row:
         if _filled(cells[(width := len(self.names)) :]):
-            raise ValueError(
-                f"line {line} has {len(cells)} values for {width} columns; "
-                "name every column, and put quotes round a value that holds the separator"
-            )
+            cure = "name every column, and put quotes round a value that holds the separator"
+            raise ValueError(f"line {line} has {len(cells)} values for {width} columns; {cure}")
         if self.is_named(len(cells)):
             self.note("short", f"some rows end early and were filled with NULL, such as line {line}")
         return line, [*cells[:width], *[""] * (width - len(cells))]
@@ -134,7 +125,7 @@ def _header_position(head: Sequence[Row]) -> int:
         # "Exported, 2024-01-31" is as wide as such a table, so only a gap sets it apart.
         for n in range(1, min(len(head) - 1, 8)):
             gap = head[n][0] > head[n - 1][0] + 1
-            if gap and _filled(rows[n]) == 2 and _is_labels(rows[n]) and not _is_labels(rows[n + 1]):
+            if gap and _filled(rows[n]) == 2 and _is_labels(rows[n]) and not _is_labels([*chain(*rows[n + 1 : n + 3])]):
                 return n
     full = next(n for n, cells in enumerate(rows) if _filled(cells) >= widest)
     labels = [n for n in range(full + 1) if _filled(rows[n]) > widest / 2 and _is_labels(rows[n])]
@@ -155,7 +146,7 @@ def _stacked(upper: Sequence[Cell], lower: Sequence[Cell], data: Sequence[Cell])
     groups = Counter(above for above, below in pairs if above != "" and below != "")
     repeats = len(set(lower) - {""}) < _filled(lower)
     shares_corner = _filled(upper) > 1 and (upper[0] == "" or lower[0] in ("", upper[0]))
-    if max(groups.values(), default=0) < 2 or _is_labels(data) or _is_data(lower, [data]):
+    if max(groups.values(), default=0) < 2 or _is_labels(data) or _is_data(lower, data):
         return None
     if not (shares_corner or (repeats and len(groups) > 1)):
         return None
@@ -165,29 +156,30 @@ def _stacked(upper: Sequence[Cell], lower: Sequence[Cell], data: Sequence[Cell])
     ]
 
 
-def _is_data(cells: Sequence[Cell], below: Sequence[Sequence[Cell]]) -> bool:
-    """Years, months 1 to 12 and dates can head columns; other numbers cannot, nor a date above dates."""
-    numbers = [readings.first for cell in cells if (readings := read_number(cell)) and not readings.unit.isalpha()]
+def _is_data(cells: Sequence[Cell], below: Sequence[Cell]) -> bool:
+    """Years and months 1 to 12 can head columns. So can a date or 5%, unless another stands below it."""
+    numbers = [each.first for each in map(read, cells) if each.kind == "number" and not each.unit]
     counting = len(numbers) > 2 and numbers in (list(range(len(numbers))), list(range(1, len(numbers) + 1)))
-    if not counting and any(number not in _YEARS for number in numbers):
+    if not counting and not all(isinstance(number, int) and 1900 <= number <= 2100 for number in numbers):
         return True
-    return bool(below) and any(read_date(a) and read_date(b) for a, b in zip(cells, below[0], strict=False))
+    alike = [
+        a for a, b in zip(map(read, cells), map(read, below), strict=False) if (a.kind, a.unit) == (b.kind, b.unit)
+    ]
+    return any(each.kind == "date" or re.fullmatch(f"%|{CURRENCY}|[A-Z]{{3}}", each.unit) for each in alike)
 
 
 def _is_units(cells: Sequence[Cell], below: Sequence[Cell]) -> bool:
     """Such as "kg, $, (m/s)", each above a number or a date."""
-    pairs = [(str(cell), value) for cell, value in zip(cells, below, strict=False) if cell != ""]
-    stated = [(cell, value) for cell, value in pairs if cell.lower() not in MISSING]
-    return bool(stated) and all(_UNIT.fullmatch(cell) and not _is_labels([value]) for cell, value in stated)
+    stated = [(str(cell), value) for cell, value in zip(cells, below, strict=False) if read(cell).kind != "missing"]
+    return bool(stated) and all(_UNIT.fullmatch(cell) and _is_figure(value) for cell, value in stated)
 
 
-def _is_rule(cells: Sequence[Cell]) -> bool:
-    """The line of dashes that Markdown and SQL shells put under a header."""
-    return all(re.fullmatch(r"|:?-{2,}:?", str(cell)) for cell in cells)
+def _is_figure(cell: Cell) -> bool:
+    return read(cell).kind in ("number", "date")
 
 
 def _is_labels(cells: Sequence[Cell]) -> bool:
-    return not any(read_number(cell) or read_date(cell) for cell in cells)
+    return not any(map(_is_figure, cells))
 
 
 def _filled(cells: Sequence[Cell]) -> int:

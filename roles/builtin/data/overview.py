@@ -15,8 +15,9 @@ _SAMPLED_ROWS = 1000
 _FEW = 8  # so many different values are all shown
 
 
-def overview(database: Database, unread: Sequence[str]) -> str:
-    notes = [*map(str, sorted(database.notes, key=lambda note: not note.warn))]
+def overview(database: Database) -> str:
+    notes = [str(note) for note in sorted(database.notes, key=lambda note: not note.warn) if note.table]
+    unread = [str(note) for note in database.notes if not note.table]
     lines = [
         *_some(notes, "describe_table gives {:,} more such notes"),
         *_some(unread, "{:,} more files were not read"),

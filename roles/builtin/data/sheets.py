@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
 
 from planact.core.data.json import Json, as_text, jsonable
 from planact.core.data.tables import as_records
@@ -18,7 +17,7 @@ from planact.roles.builtin.data.delimited import delimited_sheet
 from planact.roles.builtin.data.workbooks import workbook_sheets
 
 _UNREADABLE = {b"\x1f\x8b": "it is compressed: unpack it", b"%PDF": "it is a PDF: give it to researcher()"}
-_JSON_LINES = re.compile(r"\s*[{\[][^\r\n]*[}\]][ \t]*[\r\n]\s*[{\[]")  # a second value starts on the next line
+_NEXT_OBJECT = re.compile(r"(?<=})(?=[ \t]*[\r\n]\s*{)")  # in JSON Lines; a string cannot hold a line break
 
 
 def sheets_of(path: Path, encoding: str | None) -> Iterable[Sheet]:
@@ -48,34 +47,21 @@ def _parquet_rows(data: bytes) -> Iterator[Row]:
 
 def _json_sheets(text: str) -> list[Sheet]:
     """A list of objects, an object on each line, or an object that holds such lists, each of which is a table."""
-    lines = re.split(r"\r\n?|\n", text) if _JSON_LINES.match(text) else []
-    value = [_parsed(line, number) for number, line in enumerate(lines, 1) if line.strip()] or as_records(_parsed(text))
-    if isinstance(value, dict):
-        lists = dict(_lists_in(value)) or {"": [value]}
-    elif _is_records(value):
-        lists = {"": value}
-    else:
+    try:
+        values = json.loads(f"[{_NEXT_OBJECT.sub(',', text.rstrip())}]")
+    except json.JSONDecodeError as error:
+        raise ValueError(f"line {error.lineno} is not valid JSON ({error.msg})") from None
+    if not (lists := dict(_lists_in(values[0] if len(values) == 1 else values)) or dict(_lists_in(values))):
         raise ValueError("it does not hold a list of objects")
     return [Sheet(_record_rows(lists[name]), name if len(lists) > 1 else "", ".", plain=True) for name in lists]
 
 
-def _lists_in(value: dict[str, Any], path: str = "") -> Iterator[tuple[str, list[dict[str, object]]]]:
-    for name, inner in value.items():
-        if _is_records(inner := as_records(inner)):
-            yield path + name, inner
-        elif isinstance(inner, dict):
-            yield from _lists_in(inner, f"{path}{name} ")
-
-
-def _parsed(text: str, first_line: int = 1) -> Json:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        raise ValueError(f"line {first_line + error.lineno - 1} is not valid JSON ({error.msg})") from None
-
-
-def _is_records(value: object) -> bool:
-    return isinstance(value, list) and any(value) and all(isinstance(entry, dict) for entry in value)
+def _lists_in(value: Json, path: str = "") -> Iterator[tuple[str, list[dict[str, object]]]]:
+    if isinstance(value := as_records(value), dict):
+        for name, inner in value.items():
+            yield from _lists_in(inner, f"{path} {name}".strip())
+    elif isinstance(value, list) and any(value) and all(isinstance(entry, dict) for entry in value):
+        yield path, value
 
 
 def _record_rows(records: list[dict[str, object]]) -> Iterator[Row]:

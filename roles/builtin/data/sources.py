@@ -25,8 +25,7 @@ from planact.roles.builtin.data.loading import Conventions, load
 
 logger = logging.getLogger("planact.roles")
 
-_VERSION = 2
-"""Part of a cached file's name. Raise it when a file would be read differently."""
+_VERSION = 3  # part of a cached file's name: raise it when a file would be read differently
 _UNUSED_SECONDS = 30 * 86400
 _DATABASES = (".sqlite", ".sqlite3", ".db")
 _USUAL = (".csv", ".tsv", ".xlsx", ".xlsm", *_DATABASES)
@@ -35,17 +34,8 @@ _SUFFIXES = (*_USUAL, ".xls", ".xlsb", ".ods", ".parquet", ".json", ".jsonl", ".
 
 class Source(NamedTuple):
     path: Path
-    name: str
-    """Of its table or, for a database, its schema."""
-    in_folder: str | None
-    """Its path in the folder that the user gave. Such a file may be unreadable without stopping the rest."""
-
-
-class Gathered(NamedTuple):
-    files: dict[str, Path]
-    """SQLite files by schema name."""
-    notes: list[Note]
-    unread: list[str]
+    name: str  # of its table or, for a database, its schema
+    in_folder: str | None  # its path in the folder that the user gave, in which an unreadable file stops no other
 
 
 def find(given: Sequence[str | os.PathLike[str]]) -> list[Source]:
@@ -78,42 +68,45 @@ def find(given: Sequence[str | os.PathLike[str]]) -> list[Source]:
     return sources
 
 
-def gather(sources: Sequence[Source], given: Conventions, cache: Path | None, scratch: Path, stop: Event) -> Gathered:
-    """The files that are not databases are copied into one in `scratch`. Raises ConfigError."""
-    files, notes, unread = gathered = Gathered({}, [], [])
+def gather(
+    sources: Sequence[Source], given: Conventions, cache: Path | None, scratch: Path, stop: Event
+) -> tuple[dict[str, Path], list[Note]]:
+    """SQLite files by schema name, and notes. What is no database is copied into one. Raises ConfigError."""
+    files, notes = dict[str, Path](), list[Note]()
     cache, copies = _usable(cache or default_cache(), scratch), scratch / "files.sqlite"
-    for source in sources:
+    for path, name, in_folder in sources:
         try:
-            if source.in_folder and source.path.suffix.lower() not in _SUFFIXES:
+            if in_folder and path.suffix.lower() not in _SUFFIXES:
                 raise ValueError("it is not a data file")
-            if not _is_database(source.path):
-                notes += _copy(_loaded(source.path, given, cache, stop), source.name, copies)
+            if not _is_database(path):
+                notes += _copy(_loaded(path, given, cache, stop), name, copies)
             elif len(files) < MAX_FILES:
-                files[_free(source.name, ["main", "temp", *files])] = source.path
+                files[_free(name, ["main", "temp", *files])] = path
             else:
                 raise ValueError(f"one analyst reads at most {MAX_FILES} SQLite files; share them among several")
         except (ValueError, OSError, sqlite3.Error, ConfigError) as error:
             cause = str(getattr(error, "strerror", None) or error).rstrip(".")
-            if not source.in_folder:
-                raise ConfigError(f"{source.path} cannot be read: {cause}.") from error
-            unread.append(f"{source.in_folder} was not read: {cause}")
+            if not in_folder:
+                raise ConfigError(f"{path} cannot be read: {cause}.") from error
+            notes.append(Note(f"{in_folder} was not read: {cause}", warn=True))
     if copies.exists():
         files[_free("files", files)] = copies
     if not files:
-        raise ConfigError(f"analyst() has no data. {'; '.join(unread[:5])}.")
-    for line in unread:
-        logger.warning("%s", line)
+        raise ConfigError(f"analyst() has no data. {'; '.join(map(str, notes[:5]))}.")
     for note in notes:
         logger.log(logging.WARNING if note.warn or "encoding=" in note.text else logging.INFO, "%s", note)
-    return gathered
+    return files, notes
 
 
 def _is_database(path: Path) -> bool:
     with path.open("rb") as file:
-        if file.read(16) != b"SQLite format 3\0" and path.suffix.lower() not in _DATABASES:
-            return False
-    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
-        return bool(connection.execute("SELECT count(*) FROM sqlite_master").fetchone())
+        claimed = file.read(16) == b"SQLite format 3\0" or path.suffix.lower() in _DATABASES
+    return claimed and bool(_first_row(path, "SELECT count(*) FROM sqlite_master"))
+
+
+def _first_row(database: Path, sql: str) -> object:
+    with closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as connection:
+        return connection.execute(sql).fetchone()
 
 
 def _usable(cache: Path, scratch: Path) -> Path:
@@ -127,22 +120,19 @@ def _usable(cache: Path, scratch: Path) -> Path:
 
 
 def _loaded(path: Path, given: Conventions, cache: Path, stop: Event) -> Path:
-    """A SQLite file of the file's tables. It is never changed once it is there, so processes can share it."""
-    prefix = f"tables-{digest([str(path), given])}"
-    file = cache / f"{prefix}-{digest([_VERSION, stamp_of(path)])}.sqlite"
-    with suppress(sqlite3.Error), closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as connection:
-        connection.execute("SELECT * FROM contents")
-        file.touch()
-        return file
+    """A SQLite file of the file's tables. It is only ever replaced whole, so processes can share it."""
+    file, stamp = cache / f"tables-{digest([_VERSION, str(path), given])}.sqlite", stamp_of(path)
+    with suppress(sqlite3.Error):
+        if _first_row(file, "SELECT stamp FROM contents") == (stamp,):
+            file.touch()
+            return file
     logger.info("Loading %s", path.name)
     with TemporaryDirectory(dir=cache) as folder:
         (draft := Path(folder, "draft")).touch(mode=0o600)
         with closing(sqlite3.connect(draft)) as connection, connection:
-            connection.execute("CREATE TABLE contents AS SELECT ?", [dumps(load(connection, path, given, stop))])
-        draft.replace(file)
-    for outdated in set(cache.glob(f"{prefix}-*")) - {file}:
-        outdated.unlink(missing_ok=True)
-    return file
+            tables = dumps(load(connection, path, given, stop))
+            connection.execute("CREATE TABLE contents AS SELECT ? AS tables, ? AS stamp", [tables, stamp])
+        return draft.replace(file)
 
 
 def _copy(loaded: Path, name: str, target: Path) -> list[Note]:
@@ -150,12 +140,13 @@ def _copy(loaded: Path, name: str, target: Path) -> list[Note]:
     with closing(sqlite3.connect(target, isolation_level=None)) as connection:
         connection.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
         connection.execute("ATTACH ? AS loaded", [str(loaded)])
-        (contents,) = connection.execute("SELECT * FROM loaded.contents").fetchone()
-        for number, (title, definition, remarks) in enumerate(loads(contents)):
+        (contents,) = connection.execute("SELECT tables FROM loaded.contents").fetchone()
+        made = connection.execute("SELECT name, sql FROM loaded.sqlite_master").fetchall()
+        for (title, remarks), (inner, creation) in zip(loads(contents), made, strict=False):
             taken = [each for (each,) in connection.execute("SELECT name FROM main.sqlite_master")]
             table = _free(_identifier(f"{name} {title}"), taken)
-            connection.execute(f"CREATE TABLE main.{quoted(table)} ({definition})")
-            connection.execute(f"INSERT INTO main.{quoted(table)} SELECT * FROM loaded.t{number}")
+            connection.execute(creation.replace(inner, f"main.{quoted(table)}", 1))
+            connection.execute(f"INSERT INTO main.{quoted(table)} SELECT * FROM loaded.{inner}")
             notes += [Note(*remark)._replace(table=table) for remark in remarks]
     return notes
 
