@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from planact.core.errors import ConfigError
-
 _COMMON = (
     "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1250", "cp1251", "cp1252", "cp1253",
     "cp1254", "cp1255", "cp1256", "cp1257", "cp874", "gb18030", "big5", "cp932", "euc-jp", "cp949",
@@ -14,13 +12,6 @@ class Decoded(NamedTuple):
     text: str
     notice: str | None
     """That the encoding was a guess, which the user and the model should be told."""
-
-
-def check_encoding(owner: str, encoding: str | None) -> None:
-    try:
-        "".encode(encoding or "utf-8")
-    except LookupError:
-        raise ConfigError(f"{owner}(): there is no encoding called {encoding!r}.") from None
 
 
 def decode(data: bytes, encoding: str | None = None, errors: str = "strict") -> Decoded:

@@ -65,3 +65,10 @@ def check_positive(owner: str, **limits: float) -> None:
     for name, value in limits.items():
         if not isinstance(value, int | float) or not value > 0:
             raise ConfigError(f"{owner}(): {name} must be a number above 0, not {value!r}.")
+
+
+def check_encoding(owner: str, encoding: str | None) -> None:
+    try:
+        "".encode(encoding or "utf-8")
+    except LookupError:
+        raise ConfigError(f"{owner}(): there is no encoding called {encoding!r}.") from None

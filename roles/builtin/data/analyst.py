@@ -15,8 +15,14 @@ from planact.core.data.json import JsonObject
 from planact.core.data.sql import QueryLimits
 from planact.core.data.tables import warnings_of
 from planact.core.errors import ConfigError
-from planact.roles.builtin.common.decoding import check_encoding
-from planact.roles.builtin.common.role_options import RoleOptions, check_options, check_positive, customised, path_of
+from planact.roles.builtin.common.role_options import (
+    RoleOptions,
+    check_encoding,
+    check_options,
+    check_positive,
+    customised,
+    path_of,
+)
 from planact.roles.builtin.common.stoppable_thread import stoppable
 from planact.roles.builtin.data.cells import Note
 from planact.roles.builtin.data.database import Database

@@ -51,7 +51,7 @@ TOTAL_WORD = re.compile(
     r"(?i)(?=[^\W\d])(?:\b(?:(?:sub)?tota(?:l[est]?|al|ux)|sum|\w*summ[ae]|(?:ins)?gesamt\w*|ergebnis|razem|celkem"
     r"|toplam|итого|всего|all|overall|(?P<mean>average|avg|mean))\b|[合总總小][计計]|[합소총]계)"
 )
-_MISSING = frozenset({
+MISSING = frozenset({
     "", "-", "--", "–", "—", "?", ".", "..", "...", "…", ":", "na", "n/a", "n.a.", "nan", "nat", "null", "none",
     "nil", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!",
 })  # fmt: skip
@@ -100,7 +100,7 @@ def read(cell: Cell) -> Readings:
             return Readings(stamp := cell.replace("T", " "), stamp, kind="date")
     if readings := read_number(cell) or _read_date(cell):
         return readings
-    if (text := str(cell).lower()) in _MISSING:
+    if (text := str(cell).lower()) in MISSING:
         return Readings(unit=text, kind="missing")
     return Readings(kind="code" if _CODE.fullmatch(text) else "total" if TOTAL_WORD.search(text) else "text")
 

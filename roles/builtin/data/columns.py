@@ -7,11 +7,12 @@ of each sort, and is judged from those few.
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
-from planact.roles.builtin.data.cells import CLOCK, Cell, Note, Readings, read
+from planact.roles.builtin.data.cells import CLOCK, MISSING, Cell, Note, Readings, read
 
 _WAYS = {"number": (".", ","), "date": ("day", "month")}
 _DOUBTS = {
@@ -21,7 +22,7 @@ _DOUBTS = {
     "(--day-first or --month-first on the command line), or save the dates as YYYY-MM-DD",
 }
 # Most numbers are plain, and quicker to match than to read: whole, with two readings, or with a point for certain.
-_PLAIN_SORTS = [r"-?[1-9][0-9]{0,14}", r"-?[1-9][0-9]{0,2}\.[0-9]{3}", r"(?=.*[1-9])-?(?:0|[1-9][0-9]*)\.[0-9]+"]
+_PLAIN = re.compile(r"(?=.*[1-9])-?(?:([1-9][0-9]{0,14})|([1-9][0-9]{0,2}\.[0-9]{3})|((?:0|[1-9][0-9]*)\.[0-9]+))")
 _DATE_NAME = re.compile(
     r"Date|日期|(?i:datum|date$|(?:^|[ _])(?:date|(?:at|on|day)$)|^(?:created|updated|modified|due|month|week)$)"
 )
@@ -35,11 +36,10 @@ class Column:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.counts = Counter[str]()
-        """Of its cells, by kind."""
-        self._examples: dict[object, tuple[Readings, str]] = {}
+        self.counts = Counter[str]()  # of its cells, by kind
+        self._examples: dict[object, tuple[Readings, str]] = {}  # by sort, with the cell and its line in words
         self._spellings: set[str] = set()
-        self._usual = ""
+        self._usual = ""  # the kind of most cells so far
         self._way = 0
         self._span: list[Any] = []
 
@@ -48,27 +48,29 @@ class Column:
             return
         counts = Counter(cells)
         del counts[""]
-        if len(self._spellings) < 1000:
-            self._spellings.update(cell for cell in counts if isinstance(cell, str))
-        for plain in _PLAIN_SORTS:  # the first speaks for the rest
-            self.counts += {"number": sum(map(counts.pop, _matching(plain, counts)[1:]))}
+        self._spellings.update(cell for cell in islice(counts, 1000 - len(self._spellings)) if isinstance(cell, str))
+        plain = {
+            cell: found.lastindex for cell in counts if isinstance(cell, str) and (found := _PLAIN.fullmatch(cell))
+        }
+        firsts = {sort: cell for cell, sort in reversed(plain.items())}.values()
+        self.counts += Counter(number=sum(map(counts.pop, plain.keys() - firsts)))
         for cell, count in counts.items():
             first, second, unit, kind = readings = read(cell)
             self.counts[kind] += count
-            size = first == 0, isinstance(first, float) and first > 24
-            if (sort := (kind, unit, type(first), type(second), first == second, size)) not in self._examples:
+            sort = kind, unit, type(first), type(second), first == second, first == 0, unit == CLOCK and first > 24
+            if sort not in self._examples:
                 self._examples[sort] = readings, f"{str(cell)[:40]!r} on line {lines[cells.index(cell)]}"
         if judged := self.counts.total() - self.counts["missing"] - self.counts["total"]:  # "Total" may end any column
             usual = next((kind for kind in _WAYS if self.counts[kind] > judged / 2), "text")
             self._usual = "text" if usual == "number" and self.counts["code"] else usual
 
-    def _of(self, *kinds: str) -> dict[Readings, str]:
-        return {readings: place for readings, place in self._examples.values() if readings.kind in kinds}
+    def _of(self, *kinds: str) -> dict[str, Readings]:
+        return {place: readings for readings, place in self._examples.values() if readings.kind in kinds}
 
     @cached_property
-    def _not_amounts(self) -> Note | None:
-        """Why a column of numbers must stay text."""
-        numbers = self._of("number")
+    def _why_text(self) -> Note | None:
+        """Why the cells must stay as they are, although most are numbers."""
+        numbers = self._of("number").values()
         units, bare = {each.unit for each in numbers} - {""}, any(each.value(0) and not each.unit for each in numbers)
         # A currency sign is often left off, but 5 k beside 700, or 12% beside 0.5, are on different scales.
         if len(units) > 1 or (bare and any(unit in ("%", CLOCK) or unit.isalpha() for unit in units)):
@@ -76,58 +78,57 @@ class Column:
             return Note(f"is text, because it mixes the units {listed}", self.name, warn=True)
         if units == {CLOCK} and max(each.value(0) for each in numbers) <= 24 and not _DURATION_NAME.search(self.name):
             return Note("is text, because it seems to hold times of day", self.name)
-        if _are_versions(self.name, self._spellings):
+        if _are_versions(self.name, {cell for cell in self._spellings if cell.lower() not in MISSING}):
             return Note("is text, because it seems to hold versions, in which 3.10 is not 3.1", self.name)
         return None
 
     @cached_property
     def kind(self) -> str:
-        """A number, a date or text. Ask only once every cell has been observed."""
-        return "text" if self._usual == "number" and self._not_amounts else self._usual or "text"
+        """Ask only once every cell has been observed."""
+        return "text" if self._usual == "number" and self._why_text else self._usual or "text"
 
-    @property
     def ways(self) -> set[str]:
         """The ways of reading that some value allows to the exclusion of the other."""
-        return {_WAYS[self.kind][each.first is None] for each in self._of(*{self.kind} & {*_WAYS}) if None in each}
+        one_sided = (each for each in self._of(self.kind).values() if (each.first is None) != (each.second is None))
+        return {_WAYS[self.kind][each.first is None] for each in one_sided}
 
     def settle(self, *hints: set[Any]) -> None:
         """Choose between two readings by the column's other values, or else by the first hint that tells."""
-        if doubts := [place for each, place in self._of(self.kind).items() if None not in each and each[0] != each[1]]:
-            ways = _WAYS[self.kind]
-            if not (told := [found for hint in (self.ways, *hints) if len(found := hint & {*ways}) == 1]):
-                raise ValueError(f"in column {self.name!r}, {doubts[0]} {_DOUBTS[self.kind]}")
-            self._way = ways.index(told[0].pop())
+        for place, each in self._of(self.kind).items():
+            if None not in each and each.first != each.second:
+                told = [found for hint in (self.ways(), *hints) if len(found := hint & {*_WAYS[self.kind]}) == 1]
+                if not told:
+                    raise ValueError(f"in column {self.name!r}, {place} {_DOUBTS[self.kind]}")
+                self._way = _WAYS[self.kind].index(*told[0])
 
-    @property
     def declaration(self) -> str:
-        if self.kind != "number":  # DATE has numeric affinity, under which `day >= '2024'` would compare with a number
-            return "TEXT"
-        return "INTEGER" if all(isinstance(each.value(self._way), int) for each in self._of("number")) else "REAL"
+        """Dates are TEXT: DATE has numeric affinity, under which `day >= '2024'` would compare text with a number."""
+        whole = all(isinstance(each.value(self._way), int) for each in self._of("number").values())
+        return "TEXT" if self.kind != "number" else "INTEGER" if whole else "REAL"
 
     def convert(self, cells: Sequence[Cell]) -> list[Cell | None]:
         if self.kind == "text":  # as a query would spell it
             return [unicodedata.normalize("NFC", str(cell)).replace("\xa0", " ") or None for cell in cells]
-        plain = _matching("|".join(_PLAIN_SORTS), cells) if self.kind == "number" and not self._way else []
-        values: dict[Cell, Any] = dict(zip(plain, map(float, plain), strict=True))
+        plain = {cell for cell in cells if isinstance(cell, str)} if self.kind == "number" and not self._way else ()
+        values: dict[Cell, Any] = {cell: float(cell) for cell in filter(_PLAIN.fullmatch, plain)}
         found = {cell: read(cell) for cell in set(cells).difference(values)}
         values |= {cell: each.value(self._way) for cell, each in found.items() if each.kind == self.kind}
-        if extremes := [*self._span, *values.values()]:
-            self._span = [min(extremes), max(extremes)]
+        self._span = [min(both), max(both)] if (both := [*self._span, *values.values()]) else []
         values |= {cell: None for cell, each in found.items() if each.kind == "missing"}
         return list(map(values.get, cells, cells))
 
     def notes(self) -> Iterator[Note]:
         """What someone who queries the column must know, so as not to be misled."""
         if self.kind == "text":
-            yield from filter(None, [self._usual == "number" and self._not_amounts])
+            yield from [self._why_text] if self._usual == "number" and self._why_text else ()
             return
-        yield from (Note(f"is in {unit}", self.name) for unit in {each.unit for each in self._of(self.kind)} - {""})
-        others = self.counts.keys() - {self.kind, "missing", "total"}
-        for place in [*self._of(*others).values()][:1]:
+        if unit := max(each.unit for each in self._of(self.kind).values()):
+            yield Note(f"is in {unit}", self.name)
+        if places := [*self._of(*(others := self.counts.keys() - {self.kind, "missing", "total"}))]:
             what = "dates" if self.kind == "date" else "numbers, which SQL adds as 0 and sorts above all numbers"
             count = sum(self.counts[kind] for kind in others)
-            yield Note(f"has {count:,} value(s) that are not {what}, such as {place}", self.name, warn=True)
-        for place in sorted(self._of("missing").values())[:1]:  # a formula's error sorts first, and hides a figure
+            yield Note(f"has {count:,} value(s) that are not {what}, such as {places[0]}", self.name, warn=True)
+        if place := min(self._of("missing"), default=None):  # a formula's error sorts first, and hides a figure
             text = f"has {self.counts['missing']:,} value(s) read as NULL, such as {place}"
             yield Note(text, self.name, warn="'#" in place)
         if self.kind == "date":
@@ -141,9 +142,4 @@ def _are_versions(name: str, cells: set[str]) -> bool:
     if _VERSION_NAME.search(name):
         return any("." in cell.strip(".") for cell in cells)
     ragged = (f"{cell[:-2]}{minor}" in cells for cell in cells if cell.endswith(".10") for minor in range(10))
-    possible = all(_VERSION.fullmatch(cell) or read(cell).kind == "missing" for cell in cells)
-    return possible and (any(ragged) or any(cell.count(".") == 2 for cell in _matching(_VERSION, cells)))
-
-
-def _matching(pattern: str | re.Pattern[str], cells: Iterable[Cell]) -> list[str]:
-    return [*filter(re.compile(pattern).fullmatch, (cell for cell in cells if isinstance(cell, str)))]
+    return all(map(_VERSION.fullmatch, cells)) and (any(ragged) or any(cell.count(".") == 2 for cell in cells))

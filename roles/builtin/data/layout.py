@@ -41,9 +41,9 @@ def _starts_table(rows: Sequence[list[Cell]], above: Sequence[list[Cell]]) -> bo
         return False
     if all(map(_is_data, above[:-2], above[1:])) or str(above[-1][0]).endswith(":"):
         return False
-    figures = {n for row in (above[-1], *rows[1:4]) for n, cell in enumerate(row) if _is_figure(cell)}
+    figures = {n for row in (above[-1], *rows[1:4]) for n, cell in enumerate(row) if not _is_labels([cell])}
     headings = [cell for n, cell in enumerate(rows[0]) if n in figures and read(cell).kind != "missing"]
-    return len(headings) > 1 or not all(map(_is_figure, headings))
+    return len(headings) > 1 or (bool(headings) and _is_labels(headings))
 
 
 class Layout:
@@ -53,10 +53,11 @@ class Layout:
         self.notes = {"encoding": Note(sheet.notice)} if sheet.notice else {}
         """What was left out or is in doubt, by topic. Complete once the rows have been read."""
         head = list(islice(rows, _HEAD_ROWS))
-        start, self._header = (1, head[0][1]) if sheet.plain else self._find_header(head)
+        start, header = (1, head[0][1]) if sheet.plain else self._find_header(head)
         self._repeated = [cells for _, cells in head[:start] if _filled(cells) > 1 and not sheet.plain]
         self._rest = chain(head[start:], rows)
-        tidy = (unicodedata.normalize("NFC", str(cell)).replace("\0", "") for cell in self._header)
+        tidy = (unicodedata.normalize("NFC", str(cell)).replace("\0", "") for cell in header)
+        self.named = {position for position, cell in enumerate(header) if cell != ""}
         self.names = distinct_names(" ".join(name.split()) for name in tidy)
 
     def _find_header(self, head: Sequence[Row]) -> tuple[int, list[Cell]]:
@@ -81,9 +82,6 @@ class Layout:
             self.note("title", f"the lines above line {head[top][0]} were left out as a title: {title}")
         return start, header
 
-    def is_named(self, position: int) -> bool:
-        return position < len(self._header) and self._header[position] != ""
-
     def rows(self) -> Iterator[Row]:
         """Each exactly as wide as `names`. Raises ValueError."""
         texts: list[Row] = []  # footnotes, if the table ends with them
@@ -107,7 +105,7 @@ class Layout:
         if _filled(cells[(width := len(self.names)) :]):
             cure = "name every column, and put quotes round a value that holds the separator"
             raise ValueError(f"line {line} has {len(cells)} values for {width} columns; {cure}")
-        if self.is_named(len(cells)):
+        if len(cells) in self.named:
             self.note("short", f"some rows end early and were filled with NULL, such as line {line}")
         return line, [*cells[:width], *[""] * (width - len(cells))]
 
@@ -125,7 +123,7 @@ def _header_position(head: Sequence[Row]) -> int:
         # "Exported, 2024-01-31" is as wide as such a table, so only a gap sets it apart.
         for n in range(1, min(len(head) - 1, 8)):
             gap = head[n][0] > head[n - 1][0] + 1
-            if gap and _filled(rows[n]) == 2 and _is_labels(rows[n]) and not _is_labels([*chain(*rows[n + 1 : n + 3])]):
+            if gap and _filled(rows[n]) == 2 and _is_labels(rows[n]) and not _is_labels(chain(*rows[n + 1 : n + 3])):
                 return n
     full = next(n for n, cells in enumerate(rows) if _filled(cells) >= widest)
     labels = [n for n in range(full + 1) if _filled(rows[n]) > widest / 2 and _is_labels(rows[n])]
@@ -171,15 +169,11 @@ def _is_data(cells: Sequence[Cell], below: Sequence[Cell]) -> bool:
 def _is_units(cells: Sequence[Cell], below: Sequence[Cell]) -> bool:
     """Such as "kg, $, (m/s)", each above a number or a date."""
     stated = [(str(cell), value) for cell, value in zip(cells, below, strict=False) if read(cell).kind != "missing"]
-    return bool(stated) and all(_UNIT.fullmatch(cell) and _is_figure(value) for cell, value in stated)
+    return bool(stated) and all(_UNIT.fullmatch(cell) and not _is_labels([value]) for cell, value in stated)
 
 
-def _is_figure(cell: Cell) -> bool:
-    return read(cell).kind in ("number", "date")
-
-
-def _is_labels(cells: Sequence[Cell]) -> bool:
-    return not any(map(_is_figure, cells))
+def _is_labels(cells: Iterable[Cell]) -> bool:
+    return not any(read(cell).kind in ("number", "date") for cell in cells)
 
 
 def _filled(cells: Sequence[Cell]) -> int:

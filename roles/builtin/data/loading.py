@@ -78,14 +78,14 @@ def _write(
                 column.observe(cells, numbers)
             lines.extend(numbers)
             progress("checked", len(lines), len(batch))
-        kept = {n: column for n, column in enumerate(columns) if layout.is_named(n) or column.counts}
+        kept = {n: column for n, column in enumerate(columns) if n in layout.named or column.counts}
         if name := next((kept[n].name for before, n in pairwise([*kept][:-1]) if n > max(before + 1, 2)), None):
             layout.note("beside", f"an empty column before {name} may part two tables side by side", warn=True)
         told = {given.decimal, {None: None, True: "day", False: "month"}[given.day_first]}
-        in_file = {way for column in columns for way in column.ways}
+        in_file = {way for column in columns for way in column.ways()}
         for column in columns:
             column.settle(told, in_file, {*in_file, layout.sheet.decimal})
-        definition = ", ".join(f"{quoted(column.name)} {column.declaration}" for column in kept.values())
+        definition = ", ".join(f"{quoted(column.name)} {column.declaration()}" for column in kept.values())
         connection.execute(f"CREATE TABLE {table} ({definition})")
         spool.seek(0)
         for by_column in map(marshal.loads, map(spool.read, sizes)):

@@ -6,9 +6,10 @@ import re
 import sqlite3
 import time
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
-from itertools import chain, count
+from itertools import chain, count, groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
@@ -48,7 +49,7 @@ def find(given: Sequence[str | os.PathLike[str]]) -> list[Source]:
             found[path] = None
         else:
             raise ConfigError(f"There is no data file at {os.fspath(entry)}.")
-    data = [path for path, inside in found.items() if not inside or path.suffix.lower() in _SUFFIXES]
+    data = {path for path, inside in found.items() if not inside or path.suffix.lower() in _SUFFIXES}
     if not data:
         raise ConfigError(f"analyst() needs at least one data file ({', '.join(_SUFFIXES)}).")
 
@@ -56,15 +57,13 @@ def find(given: Sequence[str | os.PathLike[str]]) -> list[Source]:
         """Of namesakes, the usual kind of file at the top of its folder keeps the plain name."""
         return (inside := found[path] or "").count("/") * 2 + bool(inside and path.suffix.lower() not in _USUAL)
 
-    namesakes: dict[str, list[Path]] = {}
-    for path in data:
-        namesakes.setdefault(_identifier(path.stem).lower(), []).append(path)
-    sources = []
-    for path in sorted(found, key=rank):
-        rivals = [other for other in namesakes.get(_identifier(path.stem).lower(), ()) if rank(other) <= rank(path)]
-        siblings = sum(other.parent == path.parent for other in rivals) > 1
-        name = path.stem if len(rivals) < 2 else path.name if siblings else f"{path.parent.name}_{path.stem}"
-        sources.append(Source(path, _identifier(name), found[path]))
+    sources, seen = [], Counter[object]()
+    for _, group in groupby(sorted(found, key=rank), rank):
+        stems = {path: _identifier(path.stem).lower() for path in group}
+        seen.update(key for path, stem in stems.items() if path in data for key in (stem, (path.parent, stem)))
+        for path, stem in stems.items():
+            longer = path.name if seen[path.parent, stem] > 1 else f"{path.parent.name}_{path.stem}"
+            sources.append(Source(path, _identifier(longer if seen[stem] > 1 else path.stem), found[path]))
     return sources
 
 

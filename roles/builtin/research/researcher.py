@@ -5,8 +5,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack
 
 from planact.core.errors import ConfigError
-from planact.roles.builtin.common.decoding import check_encoding
-from planact.roles.builtin.common.role_options import RoleOptions, check_options, check_positive, customised, path_of
+from planact.roles.builtin.common.role_options import (
+    RoleOptions,
+    check_encoding,
+    check_options,
+    check_positive,
+    customised,
+    path_of,
+)
 from planact.roles.builtin.research.citations import check_citations
 from planact.roles.builtin.research.documents import Documents
 from planact.roles.retrieval.embedders import Embedder, check_embedder
