@@ -27,8 +27,6 @@ def for_each_row(
     path: Path, encoding: str | None, goal: str, columns: Sequence[str], config: Config, options: RunOptions
 ) -> RunOptions:
     """The rows are the input `rows`. Without a plan of the user's, the goal is the instruction for each."""
-    from planact.roles.builtin.data.records import read_records
-
     rows, notes = read_records(path, encoding=encoding)
     if not rows:
         raise ConfigError(f"{path} has no rows under its header, so there is nothing to do.")
@@ -69,6 +67,23 @@ def rows_with_results(job: Job, result: Result) -> list[JsonObject] | None:
         error = None if task and task.status == "succeeded" else (task and task.error) or "Not done yet."
         table.append(dict(zip(names, [*map(row.get, given), *map(value.get, made), error], strict=True)))
     return table
+
+
+def read_records(path: Path, *, encoding: str | None = None) -> tuple[list[JsonObject], list[str]]:
+    """The first sheet as text, with its first row as the header, and notes for the user. Raises ConfigError."""
+    from planact.roles.builtin.data.cells import Sheet
+    from planact.roles.builtin.data.sheets import sheets_of
+
+    try:
+        sheet = next(iter(sheets_of(path, encoding)), Sheet([]))
+        rows = [(line, [str(cell) for cell in cells]) for line, cells in sheet.rows if any(c != "" for c in cells)]
+        names = distinct_names(rows[0][1] if rows else [])
+        if line := next((line for line, cells in rows[1:] if any(cells[len(names) :])), None):
+            raise ValueError(f"line {line} has more values than the header; quote a value that holds the separator")
+    except (ValueError, OSError) as error:
+        raise ConfigError(f"{path} cannot be read: {error}.") from error
+    records = [dict(zip(names, [*cells, *[""] * len(names)], strict=False)) for _, cells in rows[1:]]
+    return records, [sheet.notice] if sheet.notice else []
 
 
 def _schema(columns: Sequence[str]) -> JsonObject | None:

@@ -10,8 +10,7 @@ _COMMON = (
 
 class Decoded(NamedTuple):
     text: str
-    notice: str | None
-    """That the encoding was a guess, which the user and the model should be told."""
+    notice: str | None  # that the encoding was a guess, which the user and the model should be told
 
 
 def decode(data: bytes, encoding: str | None = None, errors: str = "strict") -> Decoded:

@@ -9,7 +9,6 @@ import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
-from functools import lru_cache
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 Cell: TypeAlias = str | int | float  # numbers come only from formats that type their cells
@@ -65,9 +64,9 @@ _RAISED_DIGIT = re.compile(r"[²³¹⁰-₉①-⒛]")  # a footnote or a power: 
 _IN_BRACKETS = re.compile(r"(\D*)\((.*)\)(\D*)")
 _DURATION = re.compile(r"(\d{1,5}):([0-5]\d):([0-5]\d(?:\.\d+)?)")
 _DRESSED = re.compile(
-    rf"(?P<sign>[-+]?) *(?P<before>{CURRENCY}|[A-Z]{{3}} )? *(?P<inner>-?)"
-    r"(?P<digits>[.,]?\d(?:[\d., ']*\d)?)(?P<exponent>[eE][-+]\d{1,3}|(?<=[.,]\d)[eE]\d{1,3})?(?P<trailing>-?)"
-    rf"(?P<after> ?(?:{CURRENCY}|[%元円원])| [^\W\d_]{{1,4}}| hours)?"
+    rf"(?P<sign>[-+]?) *(?P<before>{CURRENCY}|[A-Z]{{3}} |) *(?P<inner>-?)"
+    r"(?P<digits>[.,]?\d(?:[\d., ']*\d)?)(?P<exponent>[eE][-+]\d{1,3}|(?<=[.,]\d)[eE]\d{1,3}|)(?P<trailing>-?)"
+    rf"(?P<after> ?(?:{CURRENCY}|[%元円원])| [^\W\d_]{{1,4}}| hours|)"
 )
 _DIGITS = re.compile(r"(?:0|[1-9]\d*|[1-9]\d{0,2}(?:[, ']\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})?(?:\.\d+)?")
 _SWAP_MARKS = str.maketrans(".,", ",.")
@@ -92,23 +91,21 @@ _DATES = [
 ]
 
 
-@lru_cache(maxsize=4096, typed=True)
 def read(cell: Cell) -> Readings:
-    if isinstance(cell, str) and _ISO.fullmatch(cell):  # the common case, made quick
-        with suppress(ValueError):
-            datetime.fromisoformat(cell)
+    if not isinstance(cell, str):
+        return Readings(cell, cell)
+    with suppress(ValueError):
+        if _ISO.fullmatch(cell) and datetime.fromisoformat(cell):  # the common case, made quick
             return Readings(stamp := cell.replace("T", " "), stamp, kind="date")
-    if readings := read_number(cell) or _read_date(cell):
+    if len(cell) <= _LONGEST and (readings := read_number(cell) or _read_date(unicodedata.normalize("NFKC", cell))):
         return readings
-    if (text := str(cell).lower()) in MISSING:
-        return Readings(unit=text, kind="missing")
-    return Readings(kind="code" if _CODE.fullmatch(text) else "total" if TOTAL_WORD.search(text) else "text")
+    if cell.lower() in MISSING:
+        return Readings(unit=cell.lower(), kind="missing")
+    return Readings(kind="code" if _CODE.fullmatch(cell) else "total" if TOTAL_WORD.search(cell) else "text")
 
 
-def read_number(text: Cell) -> Readings | None:
-    if not isinstance(text, str):
-        return Readings(text, text)
-    if len(text) > _LONGEST or _CODE.fullmatch(text) or _RAISED_DIGIT.search(text):
+def read_number(text: str) -> Readings | None:
+    if _CODE.fullmatch(text) or _RAISED_DIGIT.search(text):
         return None
     text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-").replace("’", "'")
     if clock := _DURATION.fullmatch(text):
@@ -119,9 +116,8 @@ def read_number(text: Cell) -> Readings | None:
     if not (parts := _DRESSED.fullmatch(text)) or (parts["before"] and parts["after"] == "%"):  # "VAT 20%" is a label
         return None
     sign = "-" if "-" in parts["sign"] + parts["inner"] + parts["trailing"] else ""
-    digits, exponent = parts["digits"], parts["exponent"] or ""
-    first, second = _number(sign, digits, exponent), _number(sign, digits.translate(_SWAP_MARKS), exponent)
-    unit = f"{parts['before'] or ''}{parts['after'] or ''}".strip()
+    digits, unit = parts["digits"], (parts["before"] + parts["after"]).strip()
+    first, second = (_number(sign, each, parts["exponent"]) for each in (digits, digits.translate(_SWAP_MARKS)))
     return None if first is None and second is None else Readings(first, second, unit)
 
 
@@ -132,16 +128,12 @@ def _number(sign: str, digits: str, exponent: str) -> int | float | None:
     return int(sign + bare) if bare.isdecimal() and len(bare) < 19 else float(sign + bare)
 
 
-def _read_date(text: Cell) -> Readings | None:
+def _read_date(text: str) -> Readings | None:
     """As SQLite's date functions want it: 2024-01-31, or 2024-01-31 18:05:00."""
-    if not isinstance(text, str) or len(text) > _LONGEST:
-        return None
-    text = unicodedata.normalize("NFKC", text)
     if not (parts := next(filter(None, (pattern.fullmatch(text) for pattern in _DATES)), None)):
         return None
     year, day = int(parts["year"]), int(parts["day"])
-    if len(parts["year"]) == 2:
-        year += 2000 if year < 69 else 1900  # as in POSIX
+    year += 0 if len(parts["year"]) == 4 else 2000 if year < 69 else 1900  # as in POSIX
     month = int(parts["month"]) if parts["month"].isdigit() else _MONTHS.get(parts["month"].lower(), 0)
     first = _stamp(year, month, day, parts)
     second = _stamp(year, day, month, parts) if "either" in parts.re.groupindex else first

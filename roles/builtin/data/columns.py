@@ -68,19 +68,17 @@ class Column:
         return {place: readings for readings, place in self._examples.values() if readings.kind in kinds}
 
     @cached_property
-    def _why_text(self) -> Note | None:
+    def _why_text(self) -> str:
         """Why the cells must stay as they are, although most are numbers."""
         numbers = self._of("number").values()
         units, bare = {each.unit for each in numbers} - {""}, any(each.value(0) and not each.unit for each in numbers)
         # A currency sign is often left off, but 5 k beside 700, or 12% beside 0.5, are on different scales.
         if len(units) > 1 or (bare and any(unit in ("%", CLOCK) or unit.isalpha() for unit in units)):
-            listed = ", ".join(sorted(units)[:4]) + " and none" * bare
-            return Note(f"is text, because it mixes the units {listed}", self.name, warn=True)
+            return f"it mixes the units {', '.join(sorted(units)[:4])}{' and none' if bare else ''}"
         if units == {CLOCK} and max(each.value(0) for each in numbers) <= 24 and not _DURATION_NAME.search(self.name):
-            return Note("is text, because it seems to hold times of day", self.name)
-        if _are_versions(self.name, {cell for cell in self._spellings if cell.lower() not in MISSING}):
-            return Note("is text, because it seems to hold versions, in which 3.10 is not 3.1", self.name)
-        return None
+            return "it seems to hold times of day"
+        versions = _are_versions(self.name, {cell for cell in self._spellings if cell.lower() not in MISSING})
+        return "it seems to hold versions, in which 3.10 is not 3.1" if versions else ""
 
     @cached_property
     def kind(self) -> str:
@@ -120,7 +118,8 @@ class Column:
     def notes(self) -> Iterator[Note]:
         """What someone who queries the column must know, so as not to be misled."""
         if self.kind == "text":
-            yield from [self._why_text] if self._usual == "number" and self._why_text else ()
+            if self._usual == "number":
+                yield Note(f"is text, because {self._why_text}", self.name, warn="mixes" in self._why_text)
             return
         if unit := max(each.unit for each in self._of(self.kind).values()):
             yield Note(f"is in {unit}", self.name)

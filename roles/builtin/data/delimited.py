@@ -5,13 +5,12 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import islice, pairwise, repeat
+from itertools import pairwise, repeat
 from typing import Any
 
 from planact.roles.builtin.data.cells import Row, Sheet
 
 _SNIFFED_CHARACTERS = 1 << 16
-_SNIFFED_ROWS = 200
 _SEPARATORS = "\t;|,"  # a tie goes to the one least likely to be part of a value
 _PADDING = " \t\r\n\0\x1a\xa0\u3000\ufeff"
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
@@ -41,7 +40,7 @@ def delimited_sheet(text: str) -> Sheet:
 
 def _regularity(sample: str, separator: str) -> int:
     """A point for each row that a separator splits, and one for each that it splits like the row before."""
-    rows = [cells for _, cells in islice(_rows(sample, separator, strict=False), _SNIFFED_ROWS) if any(cells)]
+    rows = [cells for _, cells in _rows(sample, separator, strict=False) if any(cells)]
     split = [row for row in rows if len(row) > 1]
     if not split or (len(rows[0]) == 1 and (len(split) <= len(rows) / 3 or not re.search(r"[^\W\d]", str(split[0])))):
         return 0  # under a single heading, these are commas in a few texts, or in numbers

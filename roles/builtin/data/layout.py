@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby, islice, zip_longest
+from itertools import accumulate, chain, groupby, islice, zip_longest
 
 from planact.core.data.tables import distinct_names
 from planact.roles.builtin.data.cells import CURRENCY, Cell, Note, Row, Sheet, read
@@ -22,7 +22,7 @@ def tables_in(sheet: Sheet) -> Iterator["Layout"]:
 
     def blocks() -> Iterator[tuple[int, Iterable[Row]]]:
         table, above, titles = 0, list[list[Cell]](), list[Row]()
-        for filled, block in groupby(sheet.rows, lambda row: sheet.plain or _filled(row[1]) > 0):
+        for filled, block in groupby(sheet.rows, lambda row: sheet.plain or any(row[1]) or 0 in row[1]):
             titles += islice(block, _HEAD_ROWS if filled else 0)  # lone lines go with the table that follows, if any
             if (rows := [cells for _, cells in titles if _filled(cells) > 1]) or titles[_MAX_FOOTER_ROWS:]:
                 if _starts_table(rows, above):
@@ -36,22 +36,20 @@ def tables_in(sheet: Sheet) -> Iterator["Layout"]:
 
 
 def _starts_table(rows: Sequence[list[Cell]], above: Sequence[list[Cell]]) -> bool:
-    """A header has words where the rows near it have figures. A few lines such as "Balance:, 120" are no table."""
-    if len(rows) < 2 or rows[0] in above or _is_data(rows[0], rows[1]):
+    """A header has words where the rows near it have figures. Lines such as "Balance:, 120" before it are no table."""
+    if len(rows) < 2 or len(above) < 3 or rows[0] in above or _is_data(*rows[:2]) or str(above[-1][0]).endswith(":"):
         return False
-    if all(map(_is_data, above[:-2], above[1:])) or str(above[-1][0]).endswith(":"):
-        return False
-    figures = {n for row in (above[-1], *rows[1:4]) for n, cell in enumerate(row) if not _is_labels([cell])}
-    headings = [cell for n, cell in enumerate(rows[0]) if n in figures and read(cell).kind != "missing"]
-    return len(headings) > 1 or (bool(headings) and _is_labels(headings))
+    is_table = bool({*_figures(above[-1])} & {*_figures(above[-2])}) and not all(map(_is_data, above[:-2], above[1:]))
+    near = {n for row in (above[-1], *rows[1:4]) for n, _ in _figures(row)}
+    headings = [cell for n, cell in enumerate(rows[0]) if n in near and read(cell).kind != "missing"]
+    return is_table and bool(headings) and (len(headings) > 1 or not _figures(headings))
 
 
 class Layout:
     def __init__(self, rows: Iterator[Row], sheet: Sheet) -> None:
         """`rows` are those of one table on the sheet."""
         self.sheet = sheet
-        self.notes = {"encoding": Note(sheet.notice)} if sheet.notice else {}
-        """What was left out or is in doubt, by topic. Complete once the rows have been read."""
+        self.notes = {"encoding": Note(sheet.notice)} if sheet.notice else {}  # by topic; `rows` adds to them
         head = list(islice(rows, _HEAD_ROWS))
         start, header = (1, head[0][1]) if sheet.plain else self._find_header(head)
         self._repeated = [cells for _, cells in head[:start] if _filled(cells) > 1 and not sheet.plain]
@@ -79,7 +77,8 @@ class Layout:
             header, top = both, top - 1
         if top:
             title = excerpt(chain(*rows[:top]), 240)  # any of its lines may say "in thousands"
-            self.note("title", f"the lines above line {head[top][0]} were left out as a title: {title}")
+            like_data = sum(_filled(cells) > 2 for cells in rows[:top]) > 2
+            self.note("title", f"the lines above line {head[top][0]} were left out as a title: {title}", warn=like_data)
         return start, header
 
     def rows(self) -> Iterator[Row]:
@@ -87,7 +86,7 @@ class Layout:
         texts: list[Row] = []  # footnotes, if the table ends with them
         previous, width = 0, len(self.names)
         for line, cells in (row for row in self._rest if row[1] not in self._repeated):
-            alone = previous and _filled(cells) == 1 < width and not self.sheet.plain and _is_labels(cells)
+            alone = previous and _filled(cells) == 1 < width and not self.sheet.plain and not _figures(cells)
             apart, previous = alone and (texts or line > previous + 1 or len(cells) == 1), line
             if alone and (_NOTE if apart else _SENTENCE).search(str(cells[0])) and len(texts) < _MAX_FOOTER_ROWS:
                 texts.append((line, cells))
@@ -119,18 +118,18 @@ def _header_position(head: Sequence[Row]) -> int:
     lengths = Counter(map(len, rows))
     usual = max(lengths, key=lambda length: (lengths[length] * min(length, 3), length))
     widest = max(_filled(cells) for cells in rows if len(cells) == usual)
-    if widest == 2 and (_filled(rows[0]) == 1 or not _is_labels(rows[0]) or str(rows[0][0]).endswith(":")):
-        # "Exported, 2024-01-31" is as wide as such a table, so only a gap sets it apart.
-        for n in range(1, min(len(head) - 1, 8)):
-            gap = head[n][0] > head[n - 1][0] + 1
-            if gap and _filled(rows[n]) == 2 and _is_labels(rows[n]) and not _is_labels(chain(*rows[n + 1 : n + 3])):
-                return n
+    titled = _filled(rows[0]) == 1 or _figures(rows[0]) or str(rows[0][0]).endswith(":")
+    # "Exported, 2024-01-31" is as wide as a table of two columns, so only a gap sets it apart.
+    for n in range(1, min(len(head) - 1, 8)) if widest == 2 and (titled or not any(map(_figures, rows[:2]))) else ():
+        gap, figures_below = head[n][0] > head[n - 1][0] + 1, len(_figures(chain(*rows[n + 1 : n + 4])))
+        if gap and _filled(rows[n]) == 2 and not _figures(rows[n]) and figures_below >= (1 if titled else 2):
+            return n
     full = next(n for n, cells in enumerate(rows) if _filled(cells) >= widest)
-    labels = [n for n in range(full + 1) if _filled(rows[n]) > widest / 2 and _is_labels(rows[n])]
+    labels = [n for n in range(full + 1) if _filled(rows[n]) > widest / 2 and not _figures(rows[n])]
     if not labels:
         corner = full > 0 and _filled(rows[full - 1]) == widest - 1 > 1  # ", 2023, 2024" above its rows
         return full - 1 if corner else full
-    if all(map(_is_labels, rows[full:])):
+    if not any(map(_figures, rows[full:])):
         return next((n for n in labels if len(rows[n]) >= usual), labels[0])
     width = max(position for position, cell in enumerate(rows[full], 1) if cell != "")
     spanning = (n for n in labels if _filled(rows[n]) >= widest - 1 and _filled(rows[n][width - 1 :]))
@@ -139,19 +138,14 @@ def _header_position(head: Sequence[Row]) -> int:
 
 def _stacked(upper: Sequence[Cell], lower: Sequence[Cell], data: Sequence[Cell]) -> list[Cell] | None:
     """Two rows as one header, if headings in the upper each span several in the lower: "2026 units"."""
-    spread = [next((cell for cell in upper[n::-1] if cell != ""), "") for n in range(len(upper))]
-    pairs = list(zip_longest(spread, lower, fillvalue=""))
-    groups = Counter(above for above, below in pairs if above != "" and below != "")
-    repeats = len(set(lower) - {""}) < _filled(lower)
+    spread: Iterable[Cell] = accumulate(upper, lambda left, cell: left if cell == "" else cell)
+    columns = list(zip_longest(upper, spread, lower, fillvalue=""))
+    groups = Counter(above for _, above, below in columns if above != "" and below != "")
+    repeats = len(groups) > 1 and len(set(lower) - {""}) < _filled(lower)
     shares_corner = _filled(upper) > 1 and (upper[0] == "" or lower[0] in ("", upper[0]))
-    if max(groups.values(), default=0) < 2 or _is_labels(data) or _is_data(lower, data):
+    if groups.total() == len(groups) or not (shares_corner or repeats) or not _figures(data) or _is_data(lower, data):
         return None
-    if not (shares_corner or (repeats and len(groups) > 1)):
-        return None
-    own = chain(upper, [""] * len(pairs))
-    return [
-        cell if below in ("", above) else f"{above} {below}" for (above, below), cell in zip(pairs, own, strict=False)
-    ]
+    return [own if below in ("", above) else f"{above} {below}" for own, above, below in columns]
 
 
 def _is_data(cells: Sequence[Cell], below: Sequence[Cell]) -> bool:
@@ -169,11 +163,12 @@ def _is_data(cells: Sequence[Cell], below: Sequence[Cell]) -> bool:
 def _is_units(cells: Sequence[Cell], below: Sequence[Cell]) -> bool:
     """Such as "kg, $, (m/s)", each above a number or a date."""
     stated = [(str(cell), value) for cell, value in zip(cells, below, strict=False) if read(cell).kind != "missing"]
-    return bool(stated) and all(_UNIT.fullmatch(cell) and not _is_labels([value]) for cell, value in stated)
+    return bool(stated) and all(_UNIT.fullmatch(cell) and _figures([value]) for cell, value in stated)
 
 
-def _is_labels(cells: Iterable[Cell]) -> bool:
-    return not any(read(cell).kind in ("number", "date") for cell in cells)
+def _figures(cells: Iterable[Cell]) -> list[tuple[int, str]]:
+    """The position and the kind of each number or date."""
+    return [(n, kind) for n, cell in enumerate(cells) if (kind := read(cell).kind) in ("number", "date")]
 
 
 def _filled(cells: Sequence[Cell]) -> int:

@@ -5,7 +5,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
@@ -44,24 +44,21 @@ def workbook_sheets(data: bytes) -> list[Sheet]:
 
 
 def _excel_xml(data: bytes) -> bytes:
-    if not data.startswith(b"PK"):
-        return b""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        parts = [name for name in archive.namelist() if name.startswith(("xl/work", "xl/styles"))]
-        return b"".join(map(archive.read, parts))
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return b"".join(archive.read(name) for name in archive.namelist() if name.startswith(("xl/work", "xl/styles")))
+    return b""
 
 
 def _as_shown(data: bytes) -> Iterator[tuple[str, int, int, str]]:
     """The cells that calamine does not give as they are shown: errors, and postcodes with their leading zeros."""
     with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which do not matter here
         book = require("openpyxl", "data", _PURPOSE).load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-    with closing(book):
-        for page in book.worksheets:
-            page.reset_dimensions()  # some programs declare a size that would cut the sheet short
-            for cell in (cell for row in page.iter_rows() for cell in row):
-                if cell.data_type == "e" or (type(cell.value) is int and re.fullmatch("00+", cell.number_format)):
-                    width = 0 if cell.data_type == "e" else len(cell.number_format)
-                    yield page.title, cell.row - 1, cell.column - 1, str(cell.value).zfill(width)
+    for page in book.worksheets:
+        page.reset_dimensions()  # some programs declare a size that would cut the sheet short
+        for cell in (cell for row in page.iter_rows() for cell in row):
+            padded = type(cell.value) is int and re.fullmatch("00+", cell.number_format)
+            if padded or cell.data_type == "e":
+                yield page.title, cell.row - 1, cell.column - 1, str(cell.value).zfill(len(padded[0]) if padded else 0)
 
 
 def _sheet(title: str, page: Any, grid: list[list[Any]]) -> Sheet:

@@ -19,20 +19,17 @@ from planact.roles.builtin.common.decoding import Decoded, decode
 
 Format = Literal["text", "html", "pdf", "docx", "pptx"]
 _PLAIN = (".txt", ".text", ".md", ".markdown", ".mdx", ".rst", ".adoc", ".org", ".tex", ".log", ".csv", ".tsv", ".vtt")
-BY_SUFFIX: dict[str, Format] = {
-    **dict.fromkeys(_PLAIN, "text"),
-    ".html": "html", ".htm": "html", ".xhtml": "html", ".pdf": "pdf", ".docx": "docx", ".pptx": "pptx",
-}  # fmt: skip
+_NAMES: dict[Format, str] = {"html": "HTML page", "pdf": "PDF", "docx": "Word file", "pptx": "PowerPoint file"}
+BY_SUFFIX: dict[str, Format] = {".htm": "html", ".xhtml": "html", **{f".{kind}": kind for kind in _NAMES}}
+BY_SUFFIX |= dict.fromkeys(_PLAIN, "text")
 MAX_BYTES = 100_000_000
 
-_NAMES = {"html": "HTML page", "pdf": "PDF", "docx": "Word file", "pptx": "PowerPoint file"}
 _CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\ud800-\udfff\ufeff]")
 _HYPHENATED = re.compile(r"(?<![\w-])([^\W\d]++)[-‐\xad] ?\n([^\W\dA-Z]\w*)")
 _MARKDOWN: dict[str, Any] = {
     "heading_style": "atx", "sup_symbol": "^", "sub_symbol": "~", "strip": ["b", "strong", "i", "em"], "wrap": True,
     "wrap_width": None, "escape_asterisks": False, "escape_underscores": False, "table_infer_header": True,
 }  # fmt: skip
-_XML = (".xml", ".rels")
 _FIELD_TAGS = re.compile(rb"</?(?:\w+:)?fldSimple\b[^<>]*>")
 _MARGINS = re.compile(r"word/(?:header|footer)\d*\.xml")
 
@@ -40,7 +37,7 @@ logging.getLogger("pypdf").addHandler(logging.NullHandler())  # or its remarks o
 
 
 class _NoText(ValueError):
-    pass
+    """The file is sound, but its text cannot be had."""
 
 
 def text_of(data: bytes, kind: Format, encoding: str | None = None, url: str = "") -> Decoded:
@@ -93,12 +90,10 @@ def _markdown(html: str, url: str = "") -> str:
 
 
 def _pdf(file: io.BytesIO) -> Iterator[str]:
-    pypdf = require("pypdf", "docs", "Reading a PDF")
-    try:
-        reader = pypdf.PdfReader(file)
-        pages = [page.extract_text() for page in reader.pages]
-    except pypdf.errors.FileNotDecryptedError:
-        raise _NoText("it needs a password") from None
+    reader = require("pypdf", "docs", "Reading a PDF").PdfReader(file)
+    if reader.is_encrypted and not reader.decrypt(""):
+        raise _NoText("it needs a password")
+    pages = [page.extract_text() for page in reader.pages]
     fields = [f"{name}: {field['/V']}" for name, field in (reader.get_fields() or {}).items() if field.get("/V")]
     if not fields and not any(page.strip() for page in pages):
         raise _NoText("it has no text layer; a scan needs OCR first")
@@ -112,12 +107,12 @@ def _word(file: io.BytesIO) -> Iterator[str]:
     import mammoth  # type: ignore[import-untyped]
 
     with zipfile.ZipFile(file) as archive, zipfile.ZipFile(plain := io.BytesIO(), "w") as copied:
-        if sum(part.file_size for part in archive.infolist() if part.filename.endswith(_XML)) > MAX_BYTES:
+        parts = [part for part in archive.infolist() if part.filename.endswith((".xml", ".rels"))]
+        if sum(part.file_size for part in parts) > MAX_BYTES:
             raise _NoText(f"its text is over {MAX_BYTES // 10**6} MB")
-        margins = [ElementTree.fromstring(archive.read(name)) for name in archive.namelist() if _MARGINS.match(name)]
-        for name in archive.namelist():
-            if name.endswith(_XML):  # mammoth would drop a field with its text, such as a merged amount
-                copied.writestr(name, _FIELD_TAGS.sub(b"", archive.read(name)))
+        margins = [ElementTree.fromstring(archive.read(part)) for part in parts if _MARGINS.match(part.filename)]
+        for part in parts:  # mammoth would drop a field with its text, such as a merged amount
+            copied.writestr(part.filename, _FIELD_TAGS.sub(b"", archive.read(part)))
     yield _markdown(mammoth.convert_to_html(plain, convert_image=lambda image: []).value)
     paragraphs = (paragraph for margin in margins for paragraph in margin.iterfind(".//{*}p"))  # mammoth skips these
     yield from dict.fromkeys("".join(run.text or " " for run in each.iterfind(".//{*}t")) for each in paragraphs)

@@ -15,8 +15,8 @@ import xlsxwriter
 import xlwt
 
 from planact import PlanactError
+from planact.cli.each_row import read_records
 from planact.roles import analyst
-from planact.roles.builtin.data.records import read_records
 from support.specialists import first_table, notes_of, tools_of
 
 RECORDS = [{"city": "Köln", "zip": "01067", "n": 1234.5}, {"city": "Leeds", "zip": "20095", "n": -7}]
