@@ -20,7 +20,7 @@ def entries(**values):
     return DictionaryObject({NameObject(f"/{name}"): value for name, value in named.items()})
 
 
-def pdf(*lines, owner_password=None, **fields):
+def pdf(*lines, owner_password=None, password="", **fields):
     document, file = PdfWriter(), io.BytesIO()
     page = document.add_blank_page(300, 300)
     page.update(
@@ -33,7 +33,7 @@ def pdf(*lines, owner_password=None, **fields):
         form = [entries(FT="/Tx", T=TextStringObject(name), V=TextStringObject(fields[name])) for name in fields]
         document.root_object.update(entries(AcroForm=entries(Fields=ArrayObject(map(document._add_object, form)))))
     if owner_password:
-        document.encrypt("", owner_password, algorithm="AES-128")
+        document.encrypt(password, owner_password, algorithm="AES-128")
     document.write(file)
     return file.getvalue()
 

@@ -1,5 +1,6 @@
 """Sheets that were laid out for people: totals, stacked headers, several tables, and figures that could mislead."""
 
+import csv
 import random
 import sqlite3
 from contextlib import closing
@@ -126,10 +127,58 @@ async def test_each_table_on_a_sheet_and_its_totals_can_be_queried(tmp_path):
         "a,n / A,1 / B,5 /  / C,n/a / D,9",
         "a,n / A,1 / B,5 /  / a,n / C,2 / D,9",
         "Account:,Sample / Opening:,10 / Closing:,27 /  / a,b,n / A,x,1 / B,x,5 / C,x,2 / D,x,9",
+        "Report,Sales / Region,All / Period,2026 /  / a,b,n / A,x,1 / B,x,5 / C,x,2 / D,x,9",
+        "Name,Ann / Period,January / Balance,120.50 /  / a,n / A,1 / B,5 / C,2 / D,9",
+        "Exported,2026-03-01 /  / a,n / ,EUR / A,1 / B,5 / C,2 / D,9",
+        "a,n / A,1 / B,5 /  / C,2010 / D,9",
+        "a,n / A,$10.00 / B,$15.00 /  / C,$2020.00 / D,$9.00",
+        "a,n / A,EUR 10.50 / B,EUR 15.00 /  / C,EUR 989.00 / D,EUR 9.00",
+        "a,n / A,kr 10 / B,kr 15 / C,kr 989 / D,kr 9 /  / Total,kr 1023",
     ],
 )
 def test_a_gap_alone_starts_no_new_table(tmp_path, lines):
     assert [record["a"] for record in read(tmp_path, lines)[0]] == list("ABCD")
+
+
+@pytest.mark.parametrize(
+    ("lines", "second"),
+    [
+        ("a,b,c,n / A,x,y,1 / B,x,y,5 / Total,,,6 /  / item,m / Mug,7 / Pot,9", [["Mug", 7], ["Pot", 9]]),
+        ("a,n / A,1 / B,5 /  / region,2025,2026 / N,1,7 / S,4,9", [["N", 1, 7], ["S", 4, 9]]),
+        ("a,n / A,1 / B,5 /  / name,city / Ann,Leeds / Bob,Oslo", [["Ann", "Leeds"], ["Bob", "Oslo"]]),
+        ("a;b;n / A;x;1,00 / B;x;5,00 /  / item;m / Mug;7,50 / Pot;9,25", [["Mug", 7.5], ["Pot", 9.25]]),
+    ],
+)
+async def test_a_second_table_may_have_any_width(tmp_path, lines, second):
+    async with tools_of(analyst(saved(tmp_path, lines))) as tools:
+        assert await tools.rows("SELECT a, n FROM t") == [["A", 1], ["B", 5]]
+        assert await tools.rows("SELECT * FROM t_2") == second
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(st.integers())
+def test_any_mix_of_titles_gaps_money_totals_and_footnotes_leaves_exactly_the_rows_of_data(tmp_path_factory, seed):
+    chance = random.Random(seed)
+    separator, marks = chance.choice([(",", ",."), (";", ".,"), ("\t", ",.")])
+    style = chance.choice(["{}", "${}", "{} €", "kr {}", "EUR {}"])
+    rows, amounts = [["region", "shop", "n"]], []
+
+    def money(amount):
+        return style.format(f"{amount:,.2f}".translate(str.maketrans(",.", marks)))
+
+    has_subtotals = chance.random() < 0.5
+    for region in "ABC":
+        group = [chance.randint(100, 300_000) / 100 for _ in range(chance.randint(2, 4))]
+        rows += [[region, "shop", money(amount)] for amount in group]
+        rows += [[f"{region} Total", "", money(sum(group))]] * has_subtotals + [[]] * chance.randint(0, 1)
+        amounts += group
+    rows += chance.choice([[], [["Grand Total", "", money(sum(amounts))]]])
+    rows += chance.choice([[], [[], ["Source: the ledger"]]])
+    rows += chance.choice([[], [[], ["Stock"], ["item", "left"], ["Mug", "7"], ["Pot", "9"]]])
+    rows[:0] = chance.choice([[], [["Sales report"], []], [["Exported", "2026-03-01"], []]])
+    with (path := tmp_path_factory.mktemp("t") / "t.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file, delimiter=separator).writerows(rows)
+    assert [record["n"] for record in first_table(path)[0]] == amounts
 
 
 @pytest.mark.parametrize(
@@ -153,6 +202,9 @@ def test_a_gap_alone_starts_no_new_table(tmp_path, lines):
         ("a,due / A,46142 / B,46150", "SELECT max(due) FROM t", "spreadsheet day numbers"),
         ("a,consolidated / A,46142 / B,46150", "SELECT max(consolidated) FROM t", None),
         ("a,n / A,1 / B,#REF! / C,4", "SELECT sum(n) FROM t", "'#REF!'"),
+        ("a,n / A,n/a / B,#REF! / C,4", "SELECT sum(n) FROM t", "'#REF!'"),
+        ("a,n / A,7 / B,soon", "SELECT sum(n) FROM t", "n holds text"),
+        ("A,x,1 / B,y,5 / C,z,2 /  / a,b,c,n / D,x,y,7 / E,x,y,9 / F,x,y,4 / G,x,y,8", "SELECT sum(n) FROM t", "title"),
         ("a,n,,b,m / A,1,,x,2 / B,5,,,", "SELECT count(*) FROM t", "side by side"),
         ("a,n,m / A,1,1 / B,about 2,5 / C,4,9", "SELECT a, sum(m) FROM t GROUP BY a", None),
         ("a,n / A,1 / B,5", "SELECT sum(a = 'A'), sum(iif(a LIKE 'B-%', n, 0)), 1 + n, a -- a\nFROM t", None),

@@ -135,6 +135,7 @@ async def test_only_the_folder_is_in_reach_and_what_cannot_be_read_is_named(note
     (notes / "link.md").symlink_to(secret)
     (notes / ".hidden.md").write_text("hunter2")
     (notes / "scan.pdf").write_bytes(pdf(""))
+    (notes / "shut.pdf").write_bytes(pdf("x", owner_password="a", password="b"))
     (notes / "cut.pdf").write_bytes(pdf("x")[:100])
     async with tools_of(researcher(notes)) as tools:
         assert await sources(tools, "hunter2") == []
@@ -142,6 +143,7 @@ async def test_only_the_folder_is_in_reach_and_what_cannot_be_read_is_named(note
             assert "unknown document" in await tools.error("read_document", source=source)
     listing = await notes_of(researcher(notes))
     assert "cut.pdf (it is not a readable PDF), scan.pdf (it has no text layer" in listing
+    assert "shut.pdf (it needs a password)" in listing
 
 
 async def test_a_missing_extra_names_its_install_command(notes, monkeypatch):
