@@ -142,14 +142,16 @@ class AgentLoop:
             reply = await self.conversation.reply_to(partial(self.request, key, turn, last), key)
             self._last_text = reply.text or self._last_text
             if not reply.calls:
+                text = None
                 try:
-                    return await self.accept(self._answer(reply))
+                    text = self._answer(reply)
+                    return await self.accept(self._parsed(text))
                 except FollowUp as more:
                     self._schema = more.schema
                     self.conversation.add(Message("user", more.text))
                 except ValueError as problem:
                     self._reject(str(problem), last)
-                    self._misfits += self._misses_schema(reply)
+                    self._misfits += text is not None and self._misses_schema(text)
             elif not last and (result := await self.act(reply, turn)) is not None:
                 return result
         raise Failure(f"Stopped at the step limit of {self.agent.max_steps} turns.")
@@ -159,7 +161,7 @@ class AgentLoop:
         known = {file.sha256 for file in self.unit.view.files().values()}
         return [file for file in dict.fromkeys(files_in(result.get("data"))) if file.sha256 in known]
 
-    def _answer(self, reply: Reply) -> Json:
+    def _answer(self, reply: Reply) -> str:
         text = reply.text.strip()
         if reply.error:
             raise ValueError(reply.error)
@@ -174,6 +176,9 @@ class AgentLoop:
         part = _DONE_IN_PART.search(text)
         if part or self._misfits < _CORRECTIONS:  # a reply that is held to the schema cannot repeat its gap
             self.gap = part and ((part[1] or part[2] or "").strip("*_ \n") or "Part of the work was not done.")
+        return text
+
+    def _parsed(self, text: str) -> Json:
         if self._schema is None:
             return text
         text = _DONE_IN_PART.sub("", text).strip()
@@ -183,11 +188,10 @@ class AgentLoop:
             return with_references(answer, self._schema, self._schema, self.unit.view.files())
         return answer
 
-    def _misses_schema(self, reply: Reply) -> bool:
-        if self._schema is None or reply.error or reply.truncated or not reply.text.strip():
-            return False
+    def _misses_schema(self, text: str) -> bool:
+        """Whether it was an answer's form that was wrong, and not only its content."""
         try:
-            Shape(self._schema).parse(self._answer(reply))
+            Shape(self._schema or {}).parse(self._parsed(text))
         except ValueError:
             return True
         return False
