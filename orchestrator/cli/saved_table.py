@@ -1,6 +1,7 @@
 """`-o FILE`: a run's table as a CSV, TSV or xlsx file."""
 
 from collections.abc import Sequence
+from math import inf
 from pathlib import Path
 
 from planact.cli.terminal.streams import say
@@ -14,15 +15,16 @@ from planact.roles.builtin.writing.tables import SUFFIXES, encoded, grid_of
 from planact.views.formatting import plural
 
 
-def check_destination(path: Path | None, sources: Sequence[Path | None]) -> None:
-    """Before anything is spent."""
+def check_destination(path: Path | None, sources: Sequence[Path | None], began: float = inf) -> None:
+    """Before anything is spent. In a folder that the run reads, a file saved since it `began` is taken for its own."""
     if path is None:
         return
     if path.suffix.lower() not in SUFFIXES:
         raise ConfigError(f"-o writes a table, so its name ends in {', '.join(SUFFIXES)}; not {path.name!r}.")
     if not path.parent.is_dir() or path.is_dir():
         raise ConfigError(f"-o cannot write {path}: give a file's name in a folder that exists.")
-    if path.exists() and any(source and source.exists() and path.samefile(source) for source in sources):
+    places = [path, *(path.resolve().parents if path.stat().st_mtime < began else ())] if path.exists() else []
+    if any(place.samefile(source) for source in sources if source and source.exists() for place in places):
         raise ConfigError(f"-o would overwrite {path}, which the run reads: give it another name.")
     _encoded([{"a": 1}], path)  # a missing extra is named now
 

@@ -112,3 +112,15 @@ def test_neither_a_run_nor_its_resume_saves_over_a_file_that_it_reads(folder):
     for command in (("resume", "r"), ("run", "Count.", "--file", "rows.csv")):
         assert "would overwrite" in planact(*command, "-o", "rows.csv", code=2).stderr
     assert (folder / "rows.csv").read_text() == before
+
+
+def test_in_a_folder_that_it_reads_a_run_saves_over_its_own_table_only(folder):
+    (data := folder / "data").mkdir()
+    (data / "sales.csv").write_text("n\n1\n")
+    query = {"id": "n", "tool": "sql_query", "arguments": {"sql": "SELECT n + 1 AS more FROM sales"}}
+    (folder / "plan.json").write_text(json.dumps({"tasks": [query]}))
+    run = ("run", "Add.", "--data", "data", "--plan", "plan.json", "--no-reflect", "--run-id", "r")
+    for command in (run, ("resume", "r")):
+        planact(*command, "-o", "data/out.csv")
+        assert "would overwrite" in planact(*command, "-o", "data/sales.csv", code=2).stderr
+    assert (saved(data / "sales.csv"), saved(data / "out.csv")) == ([["n"], ["1"]], [["more"], ["2"]])

@@ -123,7 +123,7 @@ def run(
             raise ConfigError("--column names what --each fills in. With a --plan, give its tasks an `output`.")
         if (each or out) and _names_a_scenario(goal):
             raise ConfigError("--each and -o take a goal in words. A scenario file has its own inputs and plan.")
-        check_destination(out, [each, *map(expanded, [*(data or ()), *(files or ())])])
+        check_destination(out, [each, *map(expanded, [*(data or ()), *(docs or ()), *(files or ())])])
         team = TeamFlags(
             model=model,
             base_url=base_url,
@@ -200,7 +200,7 @@ def resume(
 
         stored = await load_run(run, db)
         team = _team_of(stored, model, base_url, roles, needs_roles=stored.record.status not in FINAL_STATUSES)
-        check_destination(out, [team.path(path) for path in team.data])
+        check_destination(out, [team.path(path) for path in (*team.data, team.docs) if path], stored.record.created)
         budget = budget_with(stored.budget, tokens, usd, seconds, model_calls)
         given = [("--model", model), ("--base-url", base_url), *(("--roles", entry) for entry in roles or ())]
         flags = [word for flag, value in given if value for word in (flag, value)]
