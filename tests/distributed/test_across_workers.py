@@ -392,3 +392,23 @@ async def test_an_outage_interrupts_the_run_and_temporal_sees_only_ids(cluster):
                 assert await described.input() == [{"run_id": stopped.run_id, "number": 1, "term": 1, "scope": scope}]
         down = False
         assert (await client.resume(stopped.run_id)).status == "succeeded"
+
+
+async def test_a_weak_model_gets_the_same_help_across_workers_and_in_a_fork(cluster):
+    class Forecast(BaseModel):
+        rain: int
+
+    weather = tool(lambda city: len(city), name="weather", effect="read")
+    plans = [call("plan", tasks=[{"id": "a", "tool": f"missing_{n}"}]) for n in range(3)]
+    turns = [*plans, call("weather", city="Oslo"), "It rains on Nightjar.", {"type": "object"}, {"rain": 4}]
+    model = ScriptedModel({"coordinator": turns})
+    setup = {"model": model, "tools": [weather], "redact": Redact(values=["Nightjar"])}
+    async with cluster.of(lambda _: setup, 2) as client:
+        result = await client.run("Will it rain?", output=Forecast)
+        assert (result.status, result.output) == ("succeeded", Forecast(rain=4))
+        offered = [[spec.name for spec in request.tools] for request in model.requests]
+        assert offered == [["weather", "plan"]] * 3 + [["weather"]] * 3 + [[]]
+        model.requests.clear()
+        fork = await client.fork(result.run_id, "weather_1", result=9, output=Forecast)
+    assert (fork.status, fork.tasks["weather_1"].output) == ("succeeded", 9)
+    assert [[spec.name for spec in request.tools] for request in model.requests] == offered[4:]
