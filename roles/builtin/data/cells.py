@@ -50,7 +50,7 @@ TOTAL_WORD = re.compile(
     r"(?i)(?=[^\W\d])(?:\b(?:(?:sub)?tota(?:l[est]?|al|ux)|sum|\w*summ[ae]|(?:ins)?gesamt\w*|ergebnis|razem|celkem"
     r"|toplam|итого|всего|all|overall|(?P<mean>average|avg|mean))\b|[合总總小][计計]|[합소총]계)"
 )
-MISSING = frozenset({
+_MISSING = frozenset({
     "", "-", "--", "–", "—", "?", ".", "..", "...", "…", ":", "na", "n/a", "n.a.", "nan", "nat", "null", "none",
     "nil", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!",
 })  # fmt: skip
@@ -61,7 +61,7 @@ CLOCK = "hours, read from h:mm:ss"  # the unit of what may be a duration, or a t
 _CODE = re.compile(r"0\d[\d ]*|\+\d{7,}|\d{19,}|(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.|$)){4}|\d\d?(?:\.\d\d)+\.\d{3}")
 CURRENCY = r"[A-Z]{0,2}[$£¥฿\u20a0-\u20c0]|(?:[kK]r|Rs|Rp|RM|S?Fr|zł|Kč|Ft|USD|EUR|GBP|CHF)\.?"
 _RAISED_DIGIT = re.compile(r"[²³¹⁰-₉①-⒛]")  # a footnote or a power: 120² is not 1202
-_IN_BRACKETS = re.compile(r"(\D*)\((.*)\)(\D*)")
+_IN_BRACKETS = re.compile(r"^(\D*)\((.*)\)(\D*)\Z")
 _DURATION = re.compile(r"(\d{1,5}):([0-5]\d):([0-5]\d(?:\.\d+)?)")
 _DRESSED = re.compile(
     rf"(?P<sign>[-+]?) *(?P<before>{CURRENCY}|[A-Z]{{3}} |) *(?P<inner>-?)"
@@ -99,7 +99,7 @@ def read(cell: Cell) -> Readings:
             return Readings(stamp := cell.replace("T", " "), stamp, kind="date")
     if len(cell) <= _LONGEST and (readings := read_number(cell) or _read_date(unicodedata.normalize("NFKC", cell))):
         return readings
-    if cell.lower() in MISSING:
+    if cell.lower() in _MISSING:
         return Readings(unit=cell.lower(), kind="missing")
     return Readings(kind="code" if _CODE.fullmatch(cell) else "total" if TOTAL_WORD.search(cell) else "text")
 
@@ -110,8 +110,7 @@ def read_number(text: str) -> Readings | None:
     text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-").replace("’", "'")
     if clock := _DURATION.fullmatch(text):
         return Readings(hours := int(clock[1]) + int(clock[2]) / 60 + float(clock[3]) / 3600, hours, CLOCK)
-    if negative := _IN_BRACKETS.fullmatch(text):
-        text = negative.expand(r"-\1\2\3")
+    text = _IN_BRACKETS.sub(r"-\1\2\3", text)
     text = re.sub(rf"^({CURRENCY}) *-+$", r"\g<1>0", re.sub(r"(?<=\d)[.,/]-+(?!\d)", "", text))  # "$ -", and "5,-"
     if not (parts := _DRESSED.fullmatch(text)) or (parts["before"] and parts["after"] == "%"):  # "VAT 20%" is a label
         return None
@@ -143,9 +142,8 @@ def _read_date(text: str) -> Readings | None:
 def _stamp(year: int, month: int, day: int, clock: re.Match[str]) -> str | None:
     hour, minute, second = (int(part or 0) for part in clock.group("hour", "minute", "second"))
     hour = hour % 12 + 12 * (clock["half"].upper() == "PM") if clock["half"] else hour
-    try:
-        stamp = str(datetime(year, month, day, hour, minute, second))
-    except ValueError:
-        return None
     zone = f"{clock['offset']}:{clock['minutes'] or '00'}" if clock["offset"] else "Z" if clock["utc"] else ""
-    return stamp + (clock["fraction"] or "").replace(",", ".") + zone if clock["hour"] else stamp[:10]
+    with suppress(ValueError):
+        stamp = str(datetime(year, month, day, hour, minute, second))
+        return stamp + (clock["fraction"] or "").replace(",", ".") + zone if clock["hour"] else stamp[:10]
+    return None

@@ -12,7 +12,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from planact.roles.builtin.data.cells import CLOCK, MISSING, Cell, Note, Readings, read
+from planact.roles.builtin.data.cells import CLOCK, Cell, Note, Readings, read
 
 _WAYS = {"number": (".", ","), "date": ("day", "month")}
 _DOUBTS = {
@@ -22,7 +22,9 @@ _DOUBTS = {
     "(--day-first or --month-first on the command line), or save the dates as YYYY-MM-DD",
 }
 # Most numbers are plain, and quicker to match than to read: whole, with two readings, or with a point for certain.
-_PLAIN = re.compile(r"(?=.*[1-9])-?(?:([1-9][0-9]{0,14})|([1-9][0-9]{0,2}\.[0-9]{3})|((?:0|[1-9][0-9]*)\.[0-9]+))")
+_PLAIN = re.compile(
+    r"(?=.*[1-9])-?(?:([1-9][0-9]{0,14})|([1-9][0-9]{0,2}\.[0-9]{3})|((?!0[0-9])[0-9]{1,15}\.[0-9]{1,20}))"
+)
 _DATE_NAME = re.compile(
     r"Date|日期|(?i:datum|date$|(?:^|[ _])(?:date|(?:at|on|day)$)|^(?:created|updated|modified|due|month|week)$)"
 )
@@ -37,8 +39,8 @@ class Column:
     def __init__(self, name: str) -> None:
         self.name = name
         self.counts = Counter[str]()  # of its cells, by kind
-        self._examples: dict[object, tuple[Readings, str]] = {}  # by sort, with the cell and its line in words
-        self._spellings: set[str] = set()
+        self._examples: dict[object, tuple[Readings, Cell, int]] = {}  # by sort, with the cell and its line
+        self._spellings: set[Cell] = set()
         self._usual = ""  # the kind of most cells so far
         self._way = 0
         self._span: list[Any] = []
@@ -46,26 +48,23 @@ class Column:
     def observe(self, cells: Sequence[Cell], lines: Sequence[int]) -> None:
         if self._usual == "text":
             return
-        counts = Counter(cells)
+        counts, line_of = Counter(cells), dict(zip(reversed(cells), reversed(lines), strict=True))
         del counts[""]
-        self._spellings.update(cell for cell in islice(counts, 1000 - len(self._spellings)) if isinstance(cell, str))
-        plain = {
-            cell: found.lastindex for cell in counts if isinstance(cell, str) and (found := _PLAIN.fullmatch(cell))
-        }
-        firsts = {sort: cell for cell, sort in reversed(plain.items())}.values()
-        self.counts += Counter(number=sum(map(counts.pop, plain.keys() - firsts)))
+        self._spellings.update(islice(counts, 1000 - len(self._spellings)))
+        plain = {cell: sort.lastindex for cell in counts if isinstance(cell, str) and (sort := _PLAIN.fullmatch(cell))}
+        for cell in plain.keys() - {sort: cell for cell, sort in reversed(plain.items())}.values():
+            self.counts["number"] += counts.pop(cell)  # the first of its sort speaks for it
         for cell, count in counts.items():
             first, second, unit, kind = readings = read(cell)
             self.counts[kind] += count
             sort = kind, unit, type(first), type(second), first == second, first == 0, unit == CLOCK and first > 24
-            if sort not in self._examples:
-                self._examples[sort] = readings, f"{str(cell)[:40]!r} on line {lines[cells.index(cell)]}"
+            self._examples.setdefault(sort, (readings, cell, line_of[cell]))
         if judged := self.counts.total() - self.counts["missing"] - self.counts["total"]:  # "Total" may end any column
             usual = next((kind for kind in _WAYS if self.counts[kind] > judged / 2), "text")
             self._usual = "text" if usual == "number" and self.counts["code"] else usual
 
     def _of(self, *kinds: str) -> dict[str, Readings]:
-        return {place: readings for readings, place in self._examples.values() if readings.kind in kinds}
+        return {f"{str(c)[:40]!r} on line {n}": each for each, c, n in self._examples.values() if each.kind in kinds}
 
     @cached_property
     def _why_text(self) -> str:
@@ -77,7 +76,7 @@ class Column:
             return f"it mixes the units {', '.join(sorted(units)[:4])}{' and none' if bare else ''}"
         if units == {CLOCK} and max(each.value(0) for each in numbers) <= 24 and not _DURATION_NAME.search(self.name):
             return "it seems to hold times of day"
-        versions = _are_versions(self.name, {cell for cell in self._spellings if cell.lower() not in MISSING})
+        versions = _are_versions(self.name, {cell for cell in self._spellings if read(cell).kind != "missing"})
         return "it seems to hold versions, in which 3.10 is not 3.1" if versions else ""
 
     @cached_property
@@ -94,10 +93,10 @@ class Column:
         """Choose between two readings by the column's other values, or else by the first hint that tells."""
         for place, each in self._of(self.kind).items():
             if None not in each and each.first != each.second:
-                told = [found for hint in (self.ways(), *hints) if len(found := hint & {*_WAYS[self.kind]}) == 1]
-                if not told:
+                ways = _WAYS[self.kind]
+                if not (told := [found for hint in (self.ways(), *hints) if len(found := hint & {*ways}) == 1]):
                     raise ValueError(f"in column {self.name!r}, {place} {_DOUBTS[self.kind]}")
-                self._way = _WAYS[self.kind].index(*told[0])
+                self._way = ways.index(*told[0])
 
     def declaration(self) -> str:
         """Dates are TEXT: DATE has numeric affinity, under which `day >= '2024'` would compare text with a number."""
@@ -123,11 +122,11 @@ class Column:
             return
         if unit := max(each.unit for each in self._of(self.kind).values()):
             yield Note(f"is in {unit}", self.name)
-        if places := [*self._of(*(others := self.counts.keys() - {self.kind, "missing", "total"}))]:
+        if others := {kind: n for kind, n in self.counts.items() if kind not in (self.kind, "missing", "total")}:
             what = "dates" if self.kind == "date" else "numbers, which SQL adds as 0 and sorts above all numbers"
-            count = sum(self.counts[kind] for kind in others)
-            yield Note(f"has {count:,} value(s) that are not {what}, such as {places[0]}", self.name, warn=True)
-        if place := min(self._of("missing"), default=None):  # a formula's error sorts first, and hides a figure
+            count, place = sum(others.values()), next(iter(self._of(*others)))
+            yield Note(f"has {count:,} value(s) that are not {what}, such as {place}", self.name, warn=True)
+        if place := min(self._of("missing"), default=""):  # a formula's error sorts first, and hides a figure
             text = f"has {self.counts['missing']:,} value(s) read as NULL, such as {place}"
             yield Note(text, self.name, warn="'#" in place)
         if self.kind == "date":
@@ -136,9 +135,10 @@ class Column:
             yield Note("may hold spreadsheet day numbers: datetime(x + 2415018.5) gives the date", self.name, warn=True)
 
 
-def _are_versions(name: str, cells: set[str]) -> bool:
+def _are_versions(name: str, cells: set[Cell]) -> bool:
     """Programs write all of a quantity's values with their closing zeros, or none: not 3.10 beside 3.9."""
+    texts = {cell for cell in cells if isinstance(cell, str)}
     if _VERSION_NAME.search(name):
-        return any("." in cell.strip(".") for cell in cells)
-    ragged = (f"{cell[:-2]}{minor}" in cells for cell in cells if cell.endswith(".10") for minor in range(10))
-    return all(map(_VERSION.fullmatch, cells)) and (any(ragged) or any(cell.count(".") == 2 for cell in cells))
+        return any("." in text.strip(".") for text in texts)
+    ragged = any(f"{text[:-2]}{minor}" in texts for text in texts if text.endswith(".10") for minor in range(10))
+    return texts == cells and all(map(_VERSION.fullmatch, texts)) and (ragged or any(t.count(".") > 1 for t in texts))

@@ -29,22 +29,23 @@ def delimited_sheet(text: str) -> Sheet:
         separator, text = declared[1], text[declared.end() :]
     elif not _regularity(sample, separator := max(_SEPARATORS, key=partial(_regularity, sample))):
         separator = "\x1f"  # one column, in which a comma is part of the value
-    quoting, unpaired = csv.QUOTE_MINIMAL, '"' in text and not _parses(text, separator)
-    if unpaired and separator == "\t":  # often written with no quoting, so that a quote is just a character
-        quoting = csv.QUOTE_NONE
-    elif unpaired:  # a space after a closing quote, or a backslash before an inner one
+    if '"' in text and not _parses(text, separator):
+        if separator == "\t":  # often written with no quoting, so that a quote is just a character
+            return Sheet(_rows(text, separator, quoting=csv.QUOTE_NONE))
         repaired = re.sub(rf'(?m)" +(?={re.escape(separator)}|\r?$)', '"', text).replace('\\"', '""')
-        text = repaired if _parses(repaired, separator) else text
-    return Sheet(_rows(text, separator, quoting=quoting), decimal="." if separator == "," else None)
+        text = repaired if _parses(repaired, separator) else text  # a space after a quote, or a backslash before one
+    return Sheet(_rows(text, separator), decimal="." if separator == "," else None)
 
 
-def _regularity(sample: str, separator: str) -> int:
-    """A point for each row that a separator splits, and one for each that it splits like the row before."""
+def _regularity(sample: str, separator: str) -> float:
+    """A row scores a point if the separator splits it, and another if it splits like the row before."""
     rows = [cells for _, cells in _rows(sample, separator, strict=False) if any(cells)]
-    split = [row for row in rows if len(row) > 1]
-    if not split or (len(rows[0]) == 1 and (len(split) <= len(rows) / 3 or not re.search(r"[^\W\d]", str(split[0])))):
+    split = [" ".join(map(str, row)) for row in rows if len(row) > 1]
+    if not split or (len(rows[0]) == 1 and (len(split) <= len(rows) / 3 or not re.search(r"[^\W\d]", split[0]))):
         return 0  # under a single heading, these are commas in a few texts, or in numbers
-    return len(split) + sum(len(above) == len(row) > 1 for above, row in pairwise([rows[0], *rows]))
+    if len(rows[0]) == 1 and {*str(rows[0][0])} & {*split[0]} & {"\t", ";"}:
+        return 0  # the first line is no title, but a header with another separator
+    return (len(split) + sum(len(above) == len(row) > 1 for above, row in pairwise([rows[0], *rows]))) / len(rows)
 
 
 def _parses(text: str, separator: str) -> bool:

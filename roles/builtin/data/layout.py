@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, chain, groupby, islice, zip_longest
+from itertools import accumulate, chain, groupby, islice, pairwise, zip_longest
 
 from planact.core.data.tables import distinct_names
 from planact.roles.builtin.data.cells import CURRENCY, Cell, Note, Row, Sheet, read
@@ -21,33 +21,40 @@ def tables_in(sheet: Sheet) -> Iterator["Layout"]:
     """Gaps part a sheet into blocks of rows, and a block that has a header of its own starts a new table."""
 
     def blocks() -> Iterator[tuple[int, Iterable[Row]]]:
-        table, above, titles = 0, list[list[Cell]](), list[Row]()
+        table, above, pending, spaced = 0, list[list[Cell]](), list[Row](), True
         for filled, block in groupby(sheet.rows, lambda row: sheet.plain or any(row[1]) or 0 in row[1]):
-            titles += islice(block, _HEAD_ROWS if filled else 0)  # lone lines go with the table that follows, if any
-            if (rows := [cells for _, cells in titles if _filled(cells) > 1]) or titles[_MAX_FOOTER_ROWS:]:
-                if _starts_table(rows, above):
+            pending += islice(block, _HEAD_ROWS if filled else 0)  # lone lines wait for the table that they may title
+            if (rows := [cells for _, cells in pending if _filled(cells) > 1]) or len(pending) > _MAX_FOOTER_ROWS:
+                spaced = spaced and len(rows) < 2  # some files have a gap after every row
+                if rows and not spaced and _is_table(above) and _has_header(rows, above):
                     table, above = table + 1, []
-                yield table, chain(titles, block)  # noqa: B031 (the rest of it)
-                above, titles = [*above[:_HEAD_ROWS], *rows], []
-        yield from [(table, titles)] if titles else ()
+                yield table, chain(pending, block)  # noqa: B031 (the rest of it)
+                above, pending = [*above[:_HEAD_ROWS], *rows], []
+        yield from [(table, pending)] if pending else ()
 
     for _, group in groupby(blocks(), lambda entry: entry[0]):
         yield Layout(chain.from_iterable(rows for _, rows in group), sheet)
 
 
-def _starts_table(rows: Sequence[list[Cell]], above: Sequence[list[Cell]]) -> bool:
-    """A header has words where the rows near it have figures. Lines such as "Balance:, 120" before it are no table."""
-    if len(rows) < 2 or len(above) < 3 or rows[0] in above or _is_data(*rows[:2]) or str(above[-1][0]).endswith(":"):
+def _is_table(rows: Sequence[list[Cell]]) -> bool:
+    """Unlike a few lines such as "Balance:, 120" before one."""
+    alike = len(rows) > 2 and {*_figures(rows[-1])} & {*_figures(rows[-2])} and not str(rows[-1][0]).endswith(":")
+    return bool(alike) and not all(map(_is_data, rows[:-2], rows[1:]))
+
+
+def _has_header(rows: Sequence[list[Cell]], above: Sequence[list[Cell]]) -> bool:
+    """Whether the first row has words or a run of years where those near it have figures, and no label of theirs."""
+    top, near = rows[0], (above[-1], *rows[1:4])
+    if top in above or _is_data(top, near[len(rows) > 1]):
         return False
-    is_table = bool({*_figures(above[-1])} & {*_figures(above[-2])}) and not all(map(_is_data, above[:-2], above[1:]))
-    near = {n for row in (above[-1], *rows[1:4]) for n, _ in _figures(row)}
-    headings = [cell for n, cell in enumerate(rows[0]) if n in near and read(cell).kind != "missing"]
-    return is_table and bool(headings) and (len(headings) > 1 or not _figures(headings))
+    years = [each.first for each in map(read, top) if each.kind == "number" and each.first]
+    words = (read(top[n]).kind not in (kind, "missing") for row in near for n, kind in _figures(row[: len(top)]))
+    labels = (a == b != "" for row in (*above[1:], *rows[2:4]) if row != top for a, b in zip_longest(top, row))
+    return (any(words) or {b - a for a, b in pairwise(years)} in ({1}, {-1})) and not any(labels)
 
 
 class Layout:
     def __init__(self, rows: Iterator[Row], sheet: Sheet) -> None:
-        """`rows` are those of one table on the sheet."""
         self.sheet = sheet
         self.notes = {"encoding": Note(sheet.notice)} if sheet.notice else {}  # by topic; `rows` adds to them
         head = list(islice(rows, _HEAD_ROWS))
@@ -86,8 +93,8 @@ class Layout:
         texts: list[Row] = []  # footnotes, if the table ends with them
         previous, width = 0, len(self.names)
         for line, cells in (row for row in self._rest if row[1] not in self._repeated):
-            alone = previous and _filled(cells) == 1 < width and not self.sheet.plain and not _figures(cells)
-            apart, previous = alone and (texts or line > previous + 1 or len(cells) == 1), line
+            alone = previous > 0 and _filled(cells) == 1 < width and not self.sheet.plain and not _figures(cells)
+            apart, previous = alone and (bool(texts) or line > previous + 1 or len(cells) == 1), line
             if alone and (_NOTE if apart else _SENTENCE).search(str(cells[0])) and len(texts) < _MAX_FOOTER_ROWS:
                 texts.append((line, cells))
                 continue
@@ -118,12 +125,11 @@ def _header_position(head: Sequence[Row]) -> int:
     lengths = Counter(map(len, rows))
     usual = max(lengths, key=lambda length: (lengths[length] * min(length, 3), length))
     widest = max(_filled(cells) for cells in rows if len(cells) == usual)
-    titled = _filled(rows[0]) == 1 or _figures(rows[0]) or str(rows[0][0]).endswith(":")
-    # "Exported, 2024-01-31" is as wide as a table of two columns, so only a gap sets it apart.
-    for n in range(1, min(len(head) - 1, 8)) if widest == 2 and (titled or not any(map(_figures, rows[:2]))) else ():
-        gap, figures_below = head[n][0] > head[n - 1][0] + 1, len(_figures(chain(*rows[n + 1 : n + 4])))
-        if gap and _filled(rows[n]) == 2 and not _figures(rows[n]) and figures_below >= (1 if titled else 2):
-            return n
+    if widest == 2 and (_filled(rows[0]) == 1 or _figures(rows[0]) or str(rows[0][0]).endswith(":")):
+        for n in range(1, min(len(head) - 1, 8)):  # "Exported, 2024-01-31" is as wide, so only a gap sets it apart
+            gap = head[n][0] > head[n - 1][0] + 1
+            if gap and _filled(rows[n]) == 2 and not _figures(rows[n]) and any(map(_figures, rows[n + 1 : n + 3])):
+                return n
     full = next(n for n, cells in enumerate(rows) if _filled(cells) >= widest)
     labels = [n for n in range(full + 1) if _filled(rows[n]) > widest / 2 and not _figures(rows[n])]
     if not labels:
@@ -149,8 +155,8 @@ def _stacked(upper: Sequence[Cell], lower: Sequence[Cell], data: Sequence[Cell])
 
 
 def _is_data(cells: Sequence[Cell], below: Sequence[Cell]) -> bool:
-    """Years and months 1 to 12 can head columns. So can a date or 5%, unless another stands below it."""
-    numbers = [each.first for each in map(read, cells) if each.kind == "number" and not each.unit]
+    """Years, months 1 to 12 and "100 g" can head columns. So can a date, 5% or EUR 100, unless one stands below it."""
+    numbers = [n.first for n in map(read, cells) if n.kind == "number" and n.unit != "%" and not n.unit.isalpha()]
     counting = len(numbers) > 2 and numbers in (list(range(len(numbers))), list(range(1, len(numbers) + 1)))
     if not counting and not all(isinstance(number, int) and 1900 <= number <= 2100 for number in numbers):
         return True

@@ -84,7 +84,7 @@ def _write(
         told = {given.decimal, {None: None, True: "day", False: "month"}[given.day_first]}
         in_file = {way for column in columns for way in column.ways()}
         for column in columns:
-            column.settle(told, in_file, {*in_file, layout.sheet.decimal})
+            column.settle(told, in_file, {*in_file, layout.sheet.decimal})  # the format's mark, unless contradicted
         definition = ", ".join(f"{quoted(column.name)} {column.declaration()}" for column in kept.values())
         connection.execute(f"CREATE TABLE {table} ({definition})")
         spool.seek(0)

@@ -22,9 +22,9 @@ _MISUSES = [
     ),
     (
         rf"\b(?:(?:max|min){_WRAPPERS}|order\s+by\s+)COLUMN|(?<![\w.])COLUMN\s*(?:[<>]=?|between)\s*-?\d",
-        # ISO dates, times and codes with leading zeros sort well as text.
+        # ISO dates, times and codes with leading zeros sort well as text, and a few numbers among names are names.
         "typeof(x) = 'text' AND ltrim(x, '-$€£¥') GLOB '[1-9]*' AND NOT (x GLOB '??:*' OR x GLOB '????-*') "
-        "AND (SELECT max(ltrim(x, '$€£¥')) FROM sample) < 'A'",
+        "AND (SELECT max(ltrim(x, '$€£¥')) < 'A' OR avg(CAST(x AS NUMERIC) = x) > 0.25 FROM sample)",
         "holds text, such as {!r}, which SQL compares letter by letter, so that '9' is above '10'",
     ),
     (

@@ -31,8 +31,7 @@ def sheets_of(path: Path, encoding: str | None) -> Iterable[Sheet]:
     if data.startswith(b"PAR1") and data.endswith(b"PAR1"):
         return [Sheet(_parquet_rows(data), decimal=".", plain=True)]
     text, notice = decode(data, encoding)
-    start = "".join(text[:1000].split())
-    if start.startswith(("<!", "<?xml", "<html", "<table")):
+    if (start := "".join(text[:1000].split())).startswith(("<!", "<?xml", "<html", "<table")):
         raise ValueError("it is HTML or XML, not a table: save it as xlsx or CSV")
     is_json = start.startswith(('{"', "[{")) or path.suffix.lower() in (".json", ".jsonl", ".ndjson")
     return [sheet._replace(notice=notice) for sheet in (_json_sheets(text) if is_json else [delimited_sheet(text)])]

@@ -7,7 +7,7 @@ import sqlite3
 import time
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import chain, count, groupby
 from pathlib import Path
@@ -49,8 +49,7 @@ def find(given: Sequence[str | os.PathLike[str]]) -> list[Source]:
             found[path] = None
         else:
             raise ConfigError(f"There is no data file at {os.fspath(entry)}.")
-    data = {path for path, inside in found.items() if not inside or path.suffix.lower() in _SUFFIXES}
-    if not data:
+    if not (data := {path for path, inside in found.items() if not inside or path.suffix.lower() in _SUFFIXES}):
         raise ConfigError(f"analyst() needs at least one data file ({', '.join(_SUFFIXES)}).")
 
     def rank(path: Path) -> int:
@@ -134,8 +133,7 @@ def _loaded(path: Path, given: Conventions, cache: Path, stop: Event) -> Path:
         return draft.replace(file)
 
 
-def _copy(loaded: Path, name: str, target: Path) -> list[Note]:
-    notes = []
+def _copy(loaded: Path, name: str, target: Path) -> Iterator[Note]:
     with closing(sqlite3.connect(target, isolation_level=None)) as connection:
         connection.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
         connection.execute("ATTACH ? AS loaded", [str(loaded)])
@@ -146,8 +144,7 @@ def _copy(loaded: Path, name: str, target: Path) -> list[Note]:
             table = _free(_identifier(f"{name} {title}"), taken)
             connection.execute(creation.replace(inner, f"main.{quoted(table)}", 1))
             connection.execute(f"INSERT INTO main.{quoted(table)} SELECT * FROM loaded.{inner}")
-            notes += [Note(*remark)._replace(table=table) for remark in remarks]
-    return notes
+            yield from (Note(*remark)._replace(table=table) for remark in remarks)
 
 
 def _identifier(name: str) -> str:

@@ -85,9 +85,8 @@ def _read(rows: Iterable[Any], least: int, width: int, ends: tuple[int, int]) ->
     Returns the support of each; the rows that are only labelled as totals, with whether they also stand where totals
     do; and the rows after the last total. If there are none, the totals explain the whole table.
     """
-    support, misses, rest = _ByRow(), _ByRow(), list[int]()
+    support, misses, rest, filled_above, above = _ByRow(), _ByRow(), list[int](), 0, [0] * width
     groups = [[0] * (1 + width)]  # the number and the sums of the rows between each two totals; the last is still open
-    filled_above, above = 0, [0] * width
     for row, label, filled, *values in rows:
         word = TOTAL_WORD.search(label)
         looks = _LABELLED if word else _HAS_GAPS if filled < filled_above else _PLAIN
@@ -97,7 +96,8 @@ def _read(rows: Iterable[Any], least: int, width: int, ends: tuple[int, int]) ->
             if digits := _support(values, sums, size, looks, bool(word and word["mean"]), above):
                 support[row], rest = digits + (not label.strip() and looks == _HAS_GAPS), []
                 groups[-levels:] = [size, *sums], [0] * (1 + width)
-                groups[:2] = [_added(*groups[:2])] if len(groups) > _LEVELS else groups[:2]
+                if len(groups) > _LEVELS:
+                    groups[:2] = [_added(*groups[:2])]
                 break
         else:
             if word:

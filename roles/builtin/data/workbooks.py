@@ -28,12 +28,11 @@ def workbook_sheets(data: bytes) -> list[Sheet]:
         if (b"fullCalcOnLoad" in xml and _ZERO_RESULT.search(xml)) or _NO_RESULT.search(xml):
             kind = "a workbook whose formulas were never calculated, and cannot be here"
             data = require("formualizer", "data", _PURPOSE).recalculate_xlsx_bytes(data)["bytes"]
-            xml = _excel_xml(data)
         book = calamine.load_workbook(io.BytesIO(data))
         visible = [page.name for page in book.sheets_metadata if page.visible == calamine.SheetVisibleEnum.Visible]
         pages = {name: page for name in visible if (page := book.get_sheet_by_name(name)).height}
         grids = {name: page.to_python(skip_empty_area=False) for name, page in pages.items()}
-        for name, row, column, text in _as_shown(data) if _ERRORS_OR_PADDING.search(xml) else ():
+        for name, row, column, text in _as_shown(data) if _ERRORS_OR_PADDING.search(_excel_xml(data)) else ():
             if name in grids:
                 grids[name][row][column] = text
     except PlanactError:

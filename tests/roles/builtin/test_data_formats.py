@@ -87,6 +87,12 @@ def test_a_merged_label_holds_for_its_rows_and_a_merged_amount_counts_once(tmp_p
     assert list(records[0]) == ["region", "Sales shop", "Sales rent"]
 
 
+def test_one_mistyped_cell_leaves_the_others_numbers(tmp_path):
+    records, notes = first_table(xlsx(tmp_path / "t.xlsx", [["price"], [12.5], [1300], ["1.5.2"]]))
+    assert [record["price"] for record in records] == [12.5, 1300, "1.5.2"]
+    assert "'1.5.2' on line 4" in notes[0]
+
+
 def test_durations_are_hours(tmp_path):
     rows = [["job", "time"], ["A", timedelta(hours=9, minutes=7.5)], ["B", timedelta(hours=37.5)]]
     records, notes = first_table(xlsx(tmp_path / "t.xlsx", rows))
