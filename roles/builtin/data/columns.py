@@ -51,9 +51,9 @@ class Column:
         counts, line_of = Counter(cells), dict(zip(reversed(cells), reversed(lines), strict=True))
         del counts[""]
         self._spellings.update(islice(counts, 1000 - len(self._spellings)))
-        plain = {cell: sort.lastindex for cell in counts if isinstance(cell, str) and (sort := _PLAIN.fullmatch(cell))}
-        for cell in plain.keys() - {sort: cell for cell, sort in reversed(plain.items())}.values():
-            self.counts["number"] += counts.pop(cell)  # the first of its sort speaks for it
+        plain = {text: hit.lastindex for text in counts if isinstance(text, str) and (hit := _PLAIN.fullmatch(text))}
+        for text in plain.keys() - {sort: text for text, sort in reversed(plain.items())}.values():
+            self.counts["number"] += counts.pop(text)  # the first of its sort speaks for it
         for cell, count in counts.items():
             first, second, unit, kind = readings = read(cell)
             self.counts[kind] += count

@@ -12,6 +12,7 @@ _CHECKED_ROWS = 100_000
 _COMPUTES = re.compile(r"(?i)\b(?:where|order|group|join)\b|[(+/-]|\w\W?\s*\*\s*(?!from)\w")
 _TEXT = re.compile(r"'[^']*'|--.*")
 _WRAPPERS = r"\s*\((?:\s*(?:distinct|'',|(?:coalesce|ifnull|nullif|cast|round|abs)?\s*\())*\s*"
+_DATE_FUNCTION = rf"\b(?:date|datetime|julianday|strftime|unixepoch){_WRAPPERS}COLUMN"
 _COMPARED = r"""["`\]]?\s*(?:[=<>!]|->|(?:is|in|not|like|glob|between)\b)"""
 # Where a column is used as a kind of value; the SQL for a value that is not of that kind; and what then happens.
 _MISUSES = [
@@ -28,9 +29,14 @@ _MISUSES = [
         "holds text, such as {!r}, which SQL compares letter by letter, so that '9' is above '10'",
     ),
     (
-        rf"\b(?:date|datetime|julianday|strftime|unixepoch){_WRAPPERS}COLUMN",
+        _DATE_FUNCTION,
         "typeof(x) = 'text' AND x != '' AND date(x) ISNULL",
         "holds values that are not ISO dates, such as {!r}, for which date functions give NULL",
+    ),
+    (
+        rf"{_DATE_FUNCTION}(?!\s*[-+])|(?<![\w.])COLUMN\s*(?:[<>=]+|between|like)\s*'date'",
+        "typeof(x) IN ('integer', 'real') AND x BETWEEN 20000 AND 70000",
+        "holds numbers such as {}, which may be spreadsheet day numbers: datetime(x + 2415018.5) gives the date",
     ),
 ]
 
@@ -54,8 +60,13 @@ def warnings_for(connection: sqlite3.Connection, sql: str, notes: Sequence[Note]
             for place in ((table, ""), (table, column)):
                 found[place] = [note for note in notes if note.warn and (note.table, note.column) == place]
             if column and not found[table, column]:
-                found[table, column] += _misuses(connection, _TEXT.sub("''", sql), schema, table, column)
+                found[table, column] += _misuses(connection, _without_text(sql), schema, table, column)
     return [f"{note}." for each in found.values() for note in each]
+
+
+def _without_text(sql: str) -> str:
+    """So that a value or a comment is not taken for a column's name."""
+    return _TEXT.sub(lambda text: "'date'" if re.match(r"'\d{4}-", text[0]) else "''", sql)
 
 
 def _misuses(connection: sqlite3.Connection, sql: str, schema: str, table: str, column: str) -> Iterator[Note]:
@@ -66,4 +77,4 @@ def _misuses(connection: sqlite3.Connection, sql: str, schema: str, table: str, 
             for (value,) in connection.execute(
                 f"WITH sample AS ({values}) SELECT x FROM sample WHERE {misfit} LIMIT 1"
             ):
-                yield Note(effect.format(value[:40]), column, table=table)
+                yield Note(effect.format(str(value)[:40]), column, table=table)
