@@ -46,7 +46,7 @@ class Column:
         self._span: list[Any] = []
 
     def observe(self, cells: Sequence[Cell], lines: Sequence[int]) -> None:
-        if self._usual == "text":
+        if self._usual == "text" and self.counts.total() > 100:
             return
         counts, line_of = Counter(cells), dict(zip(reversed(cells), reversed(lines), strict=True))
         del counts[""]

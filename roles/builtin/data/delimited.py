@@ -10,7 +10,6 @@ from typing import Any
 
 from planact.roles.builtin.data.cells import Row, Sheet
 
-_SNIFFED_CHARACTERS = 1 << 16
 _SEPARATORS = "\t;|,"  # a tie goes to the one least likely to be part of a value
 _PADDING = " \t\r\n\0\x1a\xa0\u3000\ufeff"
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
@@ -24,7 +23,7 @@ csv.field_size_limit(10_000_000)
 
 
 def delimited_sheet(text: str) -> Sheet:
-    sample = text[:_SNIFFED_CHARACTERS]
+    sample = text[:65_000]
     if declared := re.match(r'"?sep=(.)"?[^\r\n]*', sample, re.IGNORECASE):
         separator, text = declared[1], text[declared.end() :]
     elif not _regularity(sample, separator := max(_SEPARATORS, key=partial(_regularity, sample))):
@@ -41,7 +40,7 @@ def _regularity(sample: str, separator: str) -> float:
     """A row scores a point if the separator splits it, and another if it splits like the row before."""
     rows = [cells for _, cells in _rows(sample, separator, strict=False) if any(cells)]
     split = [" ".join(map(str, row)) for row in rows if len(row) > 1]
-    if not split or (len(rows[0]) == 1 and (len(split) <= len(rows) / 3 or not re.search(r"[^\W\d]", split[0]))):
+    if not split or (len(rows[0]) == 1 and (len(split) <= len(rows) / 3 or not re.search(r"[^\W\d]|^ ", split[0]))):
         return 0  # under a single heading, these are commas in a few texts, or in numbers
     if len(rows[0]) == 1 and {*str(rows[0][0])} & {*split[0]} & {"\t", ";"}:
         return 0  # the first line is no title, but a header with another separator

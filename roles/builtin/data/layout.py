@@ -9,8 +9,7 @@ from itertools import accumulate, chain, groupby, islice, pairwise, zip_longest
 from planact.core.data.tables import distinct_names
 from planact.roles.builtin.data.cells import CURRENCY, Cell, Note, Row, Sheet, read
 
-_HEAD_ROWS = 60
-_MAX_FOOTER_ROWS = 20
+_HEAD_ROWS, _MAX_FOOTER_ROWS = 60, 20
 _NOTE = re.compile(r"[:：]|^[*#`(]|\S \S+ \S+ \S")
 _SENTENCE = re.compile(r"(?i)^(?:[*†]|(?:notes?|sources?|quelle|注|来源) ?[:：]|\w+: (?:\S+ ){4})")
 _UNIT = re.compile(r"[(\[]\D*[)\]]|[^\w\s]|[^\W\d]{1,3}(?:/[^\W\d]{1,3})?")
@@ -37,20 +36,23 @@ def tables_in(sheet: Sheet) -> Iterator["Layout"]:
 
 
 def _is_table(rows: Sequence[list[Cell]]) -> bool:
-    """Unlike a few lines such as "Balance:, 120" before one."""
-    alike = len(rows) > 2 and {*_figures(rows[-1])} & {*_figures(rows[-2])} and not str(rows[-1][0]).endswith(":")
+    """It has a header, and its last rows have figures in one column, unlike lines such as "Balance:, 120"."""
+    last = [row for row in rows[1:][-5:] if any(read(cell).kind != "missing" for cell in row[1:])]
+    alike = len(last) > 1 and {*_figures(last[-1])} & {*_figures(last[-2])} and not str(last[-2][0]).endswith(":")
     return bool(alike) and not all(map(_is_data, rows[:-2], rows[1:]))
 
 
 def _has_header(rows: Sequence[list[Cell]], above: Sequence[list[Cell]]) -> bool:
-    """Whether the first row has words or a run of years where those near it have figures, and no label of theirs."""
+    """Whether the first row has words or years where those near it have figures, and no label of theirs."""
     top, near = rows[0], (above[-1], *rows[1:4])
-    if top in above or _is_data(top, near[len(rows) > 1]):
+    sparse = top[0] and rows[1:] and len({*top} - {""}) < _filled(near[0]) == _filled(near[-1])  # "C, x, x" is data
+    if sparse or top in above or _is_data(top, near[len(rows) > 1]):
         return False
-    years = [each.first for each in map(read, top) if each.kind == "number" and each.first]
+    years, before = ([each.value(0) for each in map(read, row) if each.kind == "number"] for row in (top, above[0]))
+    dated = {b - a for a, b in pairwise(years)} in ({1}, {-1}) or any(abs(a - b) < 15 for a in years for b in before)
     words = (read(top[n]).kind not in (kind, "missing") for row in near for n, kind in _figures(row[: len(top)]))
     labels = (a == b != "" for row in (*above[1:], *rows[2:4]) if row != top for a, b in zip_longest(top, row))
-    return (any(words) or {b - a for a, b in pairwise(years)} in ({1}, {-1})) and not any(labels)
+    return (dated or any(words)) and not any(labels)
 
 
 class Layout:
@@ -61,7 +63,7 @@ class Layout:
         start, header = (1, head[0][1]) if sheet.plain else self._find_header(head)
         self._repeated = [cells for _, cells in head[:start] if _filled(cells) > 1 and not sheet.plain]
         self._rest = chain(head[start:], rows)
-        tidy = (unicodedata.normalize("NFC", str(cell)).replace("\0", "") for cell in header)
+        tidy = (re.sub(r"(?i)\0|^_rowid_$", "", unicodedata.normalize("NFC", str(cell))) for cell in header)
         self.named = {position for position, cell in enumerate(header) if cell != ""}
         self.names = distinct_names(" ".join(name.split()) for name in tidy)
 
@@ -78,7 +80,7 @@ class Layout:
         elif third and (both := _stacked(header, second, third)):
             header, start = both, start + 1
         elif _is_data(header, second):
-            self.note("header", f"there is no header: line {head[top][0]} was read as data")
+            self.note("header", f"there is no header: line {head[top][0]} was read as data", warn=True)
             header, start = [""] * len(header), top
         while top and rows[start:] and (both := _stacked(rows[top - 1], header, rows[start])):
             header, top = both, top - 1
@@ -133,8 +135,8 @@ def _header_position(head: Sequence[Row]) -> int:
     full = next(n for n, cells in enumerate(rows) if _filled(cells) >= widest)
     labels = [n for n in range(full + 1) if _filled(rows[n]) > widest / 2 and not _figures(rows[n])]
     if not labels:
-        corner = full > 0 and _filled(rows[full - 1]) == widest - 1 > 1  # ", 2023, 2024" above its rows
-        return full - 1 if corner else full
+        corner = max((n for n in range(full) if _filled(rows[n]) > 1), default=full)  # ", 2023, 2024" above its rows
+        return corner if _filled(rows[corner]) == widest - 1 else full
     if not any(map(_figures, rows[full:])):
         return next((n for n in labels if len(rows[n]) >= usual), labels[0])
     width = max(position for position, cell in enumerate(rows[full], 1) if cell != "")

@@ -19,8 +19,7 @@ from planact.roles.builtin.data.layout import Layout, tables_in
 from planact.roles.builtin.data.sheets import sheets_of
 from planact.roles.builtin.data.totals import move_totals
 
-_BATCH_CELLS = 40_000
-_PROGRESS_ROWS = 250_000
+_BATCH_CELLS, _PROGRESS_ROWS = 40_000, 250_000
 _MAX_COLUMNS = 2000  # SQLite's own limit
 
 

@@ -10,9 +10,9 @@ from planact.roles.builtin.data.cells import Note
 
 _CHECKED_ROWS = 100_000
 _COMPUTES = re.compile(r"(?i)\b(?:where|order|group|join)\b|[(+/-]|\w\W?\s*\*\s*(?!from)\w")
-_TEXT = re.compile(r"'[^']*'|--.*")
+_TEXT = re.compile(r"""'[^']*'|--.*|(?s:/\*.*?\*/)|(?i:\bas)\s+"[^"]*["]""")
 _WRAPPERS = r"\s*\((?:\s*(?:distinct|'',|(?:coalesce|ifnull|nullif|cast|round|abs)?\s*\())*\s*"
-_DATE_FUNCTION = rf"\b(?:date|datetime|julianday|strftime|unixepoch){_WRAPPERS}COLUMN"
+_DATE_FUNCTION = rf"\b(?:date|datetime|julianday|strftime|unixepoch){_WRAPPERS}COLUMN(?!\W?\s*\|\|)"
 _COMPARED = r"""["`\]]?\s*(?:[=<>!]|->|(?:is|in|not|like|glob|between)\b)"""
 # Where a column is used as a kind of value; the SQL for a value that is not of that kind; and what then happens.
 _MISUSES = [
@@ -24,7 +24,7 @@ _MISUSES = [
     (
         rf"\b(?:(?:max|min){_WRAPPERS}|order\s+by\s+)COLUMN|(?<![\w.])COLUMN\s*(?:[<>]=?|between)\s*-?\d",
         # ISO dates, times and codes with leading zeros sort well as text, and a few numbers among names are names.
-        "typeof(x) = 'text' AND ltrim(x, '-$€£¥') GLOB '[1-9]*' AND NOT (x GLOB '??:*' OR x GLOB '????-*') "
+        "typeof(x) = 'text' AND ltrim(x, '-$€£¥') GLOB '[1-9]*' AND NOT (x GLOB '??:*' OR x GLOB '????[-Q]*') "
         "AND (SELECT max(ltrim(x, '$€£¥')) < 'A' OR avg(CAST(x AS NUMERIC) = x) > 0.25 FROM sample)",
         "holds text, such as {!r}, which SQL compares letter by letter, so that '9' is above '10'",
     ),
@@ -65,7 +65,7 @@ def warnings_for(connection: sqlite3.Connection, sql: str, notes: Sequence[Note]
 
 
 def _without_text(sql: str) -> str:
-    """So that a value or a comment is not taken for a column's name."""
+    """So that a value, a comment or a label is not taken for a column's name."""
     return _TEXT.sub(lambda text: "'date'" if re.match(r"'\d{4}-", text[0]) else "''", sql)
 
 

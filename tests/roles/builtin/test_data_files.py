@@ -176,6 +176,12 @@ async def test_a_value_in_a_later_batch_counts_as_one_in_the_first(tmp_path, mon
     assert (rows[0], rows[-1][0]) == ([1, kind], last)
 
 
+async def test_an_early_word_in_a_sparse_column_leaves_its_numbers_numbers(tmp_path, monkeypatch):
+    monkeypatch.setattr("planact.roles.builtin.data.loading._BATCH_CELLS", 6)
+    path = saved(tmp_path, "name,n\na,pending\n" + "a,\n" * 5 + "a,7\n" * 4)
+    assert (await table_in(path))["rows"][-1] == ["a", 7]
+
+
 async def test_a_late_value_with_two_readings_is_still_noticed(tmp_path, monkeypatch):
     monkeypatch.setattr("planact.roles.builtin.data.loading._BATCH_CELLS", 6)
     path = saved(tmp_path, "name;n\n" + "a;1\n" * 7 + "a;2.125\n")

@@ -134,6 +134,9 @@ async def test_each_table_on_a_sheet_and_its_totals_can_be_queried(tmp_path):
         'a,2023,2024 / A,"$1,200","$1,300" / B,410,520 /  / C,$700,$750 / D,300,320',
         "a,m,n / A,kr 12,kr 13 / B,41,52 /  / C,kr 70,kr 75 / D,30,32",
         "a,m,n / A,1970,1999 / B,1981,2001 /  / C,1985,2003 / D,1990,2010",
+        "a,due,n / A,2026-01-01,10 / B,2026-01-05,25 /  / C,TBD, / D,2026-02-01,31",
+        "a,m,n / A,1,10 / B,5,25 /  / C,x,x / D,2,31",
+        "a,2026 / A,10 / B,25 /  / C,2000 / D,31",
         "b,a,n / N,A,5 / S,B,7 /  / S,C,pending / S,D,4",
         "Exported,2026-03-01 /  / a,n / ,EUR / A,1 / B,5 / C,2 / D,9",
         "a,n / A,1 / B,5 /  / C,2010 / D,9",
@@ -152,6 +155,7 @@ def test_a_gap_alone_starts_no_new_table(tmp_path, lines):
         ("a,b,c,n / A,x,y,1 / B,x,y,5 / Total,,,6 /  / item,m / Mug,7 / Pot,9", [["Mug", 7], ["Pot", 9]]),
         ("a,n / A,1 / B,5 /  / region,2025,2026 / N,1,7 / S,4,9", [["N", 1, 7], ["S", 4, 9]]),
         ("a,n / A,1 / B,5 /  / item,m /  / Mug,7 / Pot,9", [["Mug", 7], ["Pot", 9]]),
+        ("a,n / A,1 / B,5 / Total:,6 /  / item,kind,m / Mug,x,7", [["Mug", "x", 7]]),
         ("a,n / A,1 / B,5 /  / name,city / Ann,Leeds / Bob,Oslo", [["Ann", "Leeds"], ["Bob", "Oslo"]]),
         ("a;b;n / A;x;1,00 / B;x;5,00 /  / item;m / Mug;7,50 / Pot;9,25", [["Mug", 7.5], ["Pot", 9.25]]),
     ],
@@ -160,6 +164,21 @@ async def test_a_second_table_may_have_any_width(tmp_path, lines, second):
     async with tools_of(analyst(saved(tmp_path, lines))) as tools:
         assert await tools.rows("SELECT a, n FROM t") == [["A", 1], ["B", 5]]
         assert await tools.rows("SELECT * FROM t_2") == second
+
+
+@pytest.mark.parametrize(
+    ("lines", "total"),
+    [
+        ("a,2024 / N,10 / S,25 /  / item,2024 / Mug,4 / Pot,14", 35),
+        ("a,2023,2024 / N,7,10 / S,9,25 /  / item,2015,2020 / Mug,1,4 / Pot,5,14", 35),
+        ("a,2024 / N,10 / S,25 / E,n/a /  / item,kind,m / Mug,x,4 / Pot,y,14 / Cup,z,9", 35),
+        ("Profit and loss / ,2023,2024 / Sales,100,120 / Rent,30,31", 151),
+        (",2023,2024 / Revenue,, / Goods,100,120 / Services,50,65", 185),
+        ("_rowid_,a,2024 / x,N,10 / y,S,25 / z,Total,35", 35),
+    ],
+)
+def test_a_year_heads_its_column_and_is_never_added(tmp_path, lines, total):
+    assert sum(record["2024"] or 0 for record in read(tmp_path, lines)[0]) == total
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)
@@ -210,6 +229,10 @@ def test_any_mix_of_titles_gaps_money_totals_and_footnotes_leaves_exactly_the_ro
         ("a,opened / A,46142 / B,46150", "SELECT strftime('%Y', opened) FROM t", "spreadsheet day numbers"),
         ("a,opened / A,46142 / B,46150", "SELECT a FROM t WHERE opened >= '2026-05-01'", "spreadsheet day numbers"),
         ("a,opened / A,46142 / B,46150", "SELECT date(opened + 2415018.5) FROM t WHERE opened = '46142'", None),
+        ("term,5%,10% / A,1%,2% / B,3%,4%", "SELECT count(*) FROM t", "no header"),
+        ("q,n / 2025Q4,1 / 2026Q1,5", "SELECT n FROM t ORDER BY q", None),
+        ("month,n / 2025-12,1 / 2026-01,5", "SELECT strftime('%Y', month || '-01') FROM t", None),
+        ("a,n / A,1 / B,5", 'SELECT /* who */ a, sum(n) AS "a-total" FROM t GROUP BY a', None),
         ("a,consolidated / A,46142 / B,46150", "SELECT max(consolidated) FROM t", None),
         ("a,n / A,1 / B,#REF! / C,4", "SELECT sum(n) FROM t", "'#REF!'"),
         ("a,n / A,n/a / B,#REF! / C,4", "SELECT sum(n) FROM t", "'#REF!'"),
