@@ -42,7 +42,7 @@ def _regularity(sample: str, separator: str) -> float:
     split = [" ".join(map(str, row)) for row in rows if len(row) > 1]
     if not split or (len(rows[0]) == 1 and (len(split) <= len(rows) / 3 or not re.search(r"[^\W\d]|^ ", split[0]))):
         return 0  # under a single heading, these are commas in a few texts, or in numbers
-    if len(rows[0]) == 1 and {*str(rows[0][0])} & {*split[0]} & {"\t", ";"}:
+    if len(rows[0]) == 1 and {*str(rows[0][0])} & {*split[-1]} & {"\t", ";"}:
         return 0  # the first line is no title, but a header with another separator
     return (len(split) + sum(len(above) == len(row) > 1 for above, row in pairwise([rows[0], *rows]))) / len(rows)
 
