@@ -63,7 +63,7 @@ class Layout:
         start, header = (1, head[0][1]) if sheet.plain else self._find_header(head)
         self._repeated = [cells for _, cells in head[:start] if _filled(cells) > 1 and not sheet.plain]
         self._rest = chain(head[start:], rows)
-        tidy = (re.sub(r"(?i)\0|^_rowid_$", "", unicodedata.normalize("NFC", str(cell))) for cell in header)
+        tidy = (re.sub(r"(?i)\0|^\s*_rowid_\s*$", "", unicodedata.normalize("NFC", str(cell))) for cell in header)
         self.named = {position for position, cell in enumerate(header) if cell != ""}
         self.names = distinct_names(" ".join(name.split()) for name in tidy)
 

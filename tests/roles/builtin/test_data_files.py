@@ -80,7 +80,7 @@ async def test_a_file_reads_like_a_clean_one_however_it_was_saved(tmp_path, spel
         ("West,kr 12\nEast,kr 3\n", ["column_1", "column_2"], [["West", 12], ["East", 3]]),
         ("part,n\n12.34.567,0\n", ["part", "n"], [["12.34.567", 0]]),
         ("a,b\n", ["a", "b"], []),
-        ("Sales; all shops\na,n (EUR; net)\nx,1\n", ["a", "n (EUR; net)"], [["x", 1]]),
+        ("Sales; all shops\na,n (EUR; net)\nx,1\ny,5\n", ["a", "n (EUR; net)"], [["x", 1], ["y", 5]]),
         ("a;n;b\nx;1,5\ny;2,5;ok\nz;4,5\n", ["a", "n", "b"], [["x", 1.5, None], ["y", 2.5, "ok"], ["z", 4.5, None]]),
         ('a;b\n1;"A, B\nC, D\nE, F\nG, H"\n', ["a", "b"], [[1, "A, B\nC, D\nE, F\nG, H"]]),
         ("montant\n1\xa0234,50\n980,25\n", ["montant"], [[1234.5], [980.25]]),
