@@ -4,7 +4,6 @@ import importlib.util
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from itertools import pairwise, repeat
 from typing import Any
 
@@ -26,8 +25,9 @@ def delimited_sheet(text: str) -> Sheet:
     sample = text[:65_000]
     if declared := re.match(r'"?sep=(.)"?[^\r\n]*', sample, re.IGNORECASE):
         separator, text = declared[1], text[declared.end() :]
-    elif not _regularity(sample, separator := max(_SEPARATORS, key=partial(_regularity, sample))):
-        separator = "\x1f"  # one column, in which a comma is part of the value
+    else:  # if none fits, there is one column, in which a comma is part of the value
+        scores = {each: _regularity(sample, each) for each in _SEPARATORS}
+        separator = max(scores, key=scores.__getitem__) if any(scores.values()) else "\x1f"
     if '"' in text and not _parses(text, separator):
         if separator == "\t":  # often written with no quoting, so that a quote is just a character
             return Sheet(_rows(text, separator, quoting=csv.QUOTE_NONE))

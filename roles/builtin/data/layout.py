@@ -25,7 +25,7 @@ def tables_in(sheet: Sheet) -> Iterator["Layout"]:
             pending += islice(block, _HEAD_ROWS if filled else 0)  # lone lines wait for the table that they may title
             if (rows := [cells for _, cells in pending if _filled(cells) > 1]) or len(pending) > _MAX_FOOTER_ROWS:
                 spaced = spaced and len(rows) < 2  # some files have a gap after every row
-                if rows and not spaced and _is_table(above) and _has_header(rows, above):
+                if rows and above and not spaced and _has_header(rows, above) and _is_table(above):
                     table, above = table + 1, []
                 yield table, chain(pending, block)  # noqa: B031 (the rest of it)
                 above, pending = [*above[:_HEAD_ROWS], *rows], []
@@ -162,9 +162,8 @@ def _is_data(cells: Sequence[Cell], below: Sequence[Cell]) -> bool:
     counting = len(numbers) > 2 and numbers in (list(range(len(numbers))), list(range(1, len(numbers) + 1)))
     if not counting and not all(isinstance(number, int) and 1900 <= number <= 2100 for number in numbers):
         return True
-    alike = [
-        a for a, b in zip(map(read, cells), map(read, below), strict=False) if (a.kind, a.unit) == (b.kind, b.unit)
-    ]
+    pairs = zip(map(read, cells), map(read, below), strict=False)
+    alike = (upper for upper, lower in pairs if (upper.kind, upper.unit) == (lower.kind, lower.unit))
     return any(each.kind == "date" or re.fullmatch(f"%|{CURRENCY}|[A-Z]{{3}}", each.unit) for each in alike)
 
 

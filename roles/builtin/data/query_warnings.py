@@ -53,6 +53,7 @@ def warnings_for(connection: sqlite3.Connection, sql: str, notes: Sequence[Note]
     if not _COMPUTES.search(sql := sql.strip()) or sql.lower().startswith("pragma"):
         return []
     found: dict[tuple[str, str], list[Note]] = {}
+    bare = _without_text(sql)
     with suppress(sqlite3.Error):  # such as the query's own deadline
         connection.set_authorizer(watch)
         connection.execute(f"EXPLAIN {sql}")
@@ -60,7 +61,7 @@ def warnings_for(connection: sqlite3.Connection, sql: str, notes: Sequence[Note]
             for place in ((table, ""), (table, column)):
                 found[place] = [note for note in notes if note.warn and (note.table, note.column) == place]
             if column and not found[table, column]:
-                found[table, column] += _misuses(connection, _without_text(sql), schema, table, column)
+                found[table, column] += _misuses(connection, bare, schema, table, column)
     return [f"{note}." for each in found.values() for note in each]
 
 

@@ -5,7 +5,6 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
@@ -28,11 +27,12 @@ def workbook_sheets(data: bytes) -> list[Sheet]:
         if (b"fullCalcOnLoad" in xml and _ZERO_RESULT.search(xml)) or _NO_RESULT.search(xml):
             kind = "a workbook whose formulas were never calculated, and cannot be here"
             data = require("formualizer", "data", _PURPOSE).recalculate_xlsx_bytes(data)["bytes"]
+            xml = _excel_xml(data)
         book = calamine.load_workbook(io.BytesIO(data))
         visible = [page.name for page in book.sheets_metadata if page.visible == calamine.SheetVisibleEnum.Visible]
         pages = {name: page for name in visible if (page := book.get_sheet_by_name(name)).height}
         grids = {name: page.to_python(skip_empty_area=False) for name, page in pages.items()}
-        for name, row, column, text in _as_shown(data) if _ERRORS_OR_PADDING.search(_excel_xml(data)) else ():
+        for name, row, column, text in _as_shown(data) if _ERRORS_OR_PADDING.search(xml) else ():
             if name in grids:
                 grids[name][row][column] = text
     except PlanactError:
@@ -43,9 +43,10 @@ def workbook_sheets(data: bytes) -> list[Sheet]:
 
 
 def _excel_xml(data: bytes) -> bytes:
-    with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(data)) as archive:
+    if not data.startswith(b"PK"):
+        return b""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
         return b"".join(archive.read(name) for name in archive.namelist() if name.startswith(("xl/work", "xl/styles")))
-    return b""
 
 
 def _as_shown(data: bytes) -> Iterator[tuple[str, int, int, str]]:
