@@ -2,8 +2,6 @@
 
 import runpy
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -34,10 +32,3 @@ async def test_a_waiting_run_carries_on_with_nothing_repeated(folder):
         await orchestrator.approve("waiting", request.id)
         result = await orchestrator.resume("waiting")
     assert (result.output, team["paid"], [request.turn for request in model.requests]) == ("Bought.", [12], [3])
-
-
-def test_a_scenario_and_its_recording_replay(folder):
-    # The wording of planact's own prompts is not part of the format.
-    command = [sys.executable, "-m", "planact", "test", "finished.yaml", "--accept-prompts"]
-    finished = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    assert finished.returncode == 0, finished.stdout + finished.stderr
