@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
 from planact.core.data.field_types import Arguments, Name
 from planact.core.data.files import File
 from planact.core.data.json import JsonObject, dumps
+from planact.core.data.schema import for_prompt
 from planact.core.llm.file_tokens import file_tokens
 from planact.core.llm.tokens import byte_size, estimate_tokens
 
@@ -55,6 +56,11 @@ class Message(_Sized):
     vendor: JsonObject | None = None
     files: tuple[File, ...] = ()
     """Images and PDFs that go with a user's message or a tool's result. In a request they have their bytes."""
+    shared: bool = False
+    """On a system or user message: many requests are the same up to its end, so the provider should cache that much.
+
+    What follows is cached only if the request offers tools. Without tools it is a single call, which nobody continues.
+    """
 
     @cached_property
     def tokens(self) -> int:
@@ -119,7 +125,7 @@ class ModelRequest:
     messages: Sequence[Message]
     tools: Sequence[ToolSpec] = ()
     schema: JsonObject | None = None
-    """The JSON Schema of the final answer. The prompt already describes it; an adapter may also enforce it."""
+    """The JSON Schema of the final answer, which an adapter may enforce. See also `show_schema`."""
     temperature: float | None = None
     max_output_tokens: int | None = None
     """A ceiling that the budget relies on: an adapter must send it."""
@@ -136,11 +142,25 @@ class ModelRequest:
     """False asks for an answer and forbids calls. The tools are still sent, so the cached prefix stays the same."""
     on_progress: Callable[[int], None] | None = None
     """Takes a rough count of the tokens written so far, reasoning and calls included. None when nobody listens."""
+    show_schema: bool = False
+    """The messages do not describe `schema`, so the model is yet to be shown it. See `Model.shows_schema`."""
 
     @property
     def tokens(self) -> int:
         """A high estimate of the prompt's size."""
-        return sum([message.tokens for message in self.messages]) + sum([tool.tokens for tool in self.tools])
+        messages = self.with_schema_in_prompt().messages
+        return sum([message.tokens for message in messages]) + sum([tool.tokens for tool in self.tools])
+
+    def with_schema_in_prompt(self) -> "ModelRequest":
+        """If the schema is yet to be shown, it is added to the instructions, where it is part of a shared prefix."""
+        if not self.show_schema or self.schema is None:
+            return self
+        text, messages = f"Give your result as JSON that fits this schema: {for_prompt(self.schema)}", [*self.messages]
+        if messages and messages[0].role == "system":
+            messages[0] = replace(messages[0], content=f"{messages[0].content}\n\n{text}")
+        else:
+            messages.insert(0, Message("system", text))
+        return replace(self, messages=messages, show_schema=False)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from enum import StrEnum
 
+from planact.core.data.json import JsonObject
 from planact.core.llm.messages import ModelRequest, Reply, Usage
 
 
@@ -54,6 +55,8 @@ class Model(ABC):
     fallbacks: Sequence["Model"] = ()
     secrets: Sequence[str] = ()
     """Values that must never reach the store."""
+    shows_schema: bool = False
+    """Whether the adapter sees to a request's `show_schema` itself. If not, it gets the schema in the messages."""
 
     @property
     def native_tools(self) -> bool:
@@ -64,6 +67,10 @@ class Model(ABC):
     def sees_images(self) -> bool:
         """False for a model that is known to take text only. Any reply may reveal that."""
         return True
+
+    def enforces(self, schema: JsonObject) -> bool:
+        """Whether the endpoint is asked to hold a reply without tools to this schema. Any refusal may change that."""
+        return False
 
     @abstractmethod
     async def complete(self, request: ModelRequest) -> Reply:

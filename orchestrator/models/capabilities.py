@@ -36,6 +36,10 @@ _DECLARED = (
     # A slow server is streamed from, so that a reply that repeats itself can be cut short.
     (r"ollama|llama\.cpp", "", _has(quirks.STREAMED, quirks.NO_PDFS, quirks.FILES_APART, quirks.SCHEMA_OR_TOOLS)),
     ("", r"gpt-[5-9]|o\d|claude-[a-z]+-(4-[5-9]|[5-9])|gemini-(2\.5|[3-9])", Capabilities(output_cap=32_768)),
+    ("", _SINCE_GPT_5_6, _has(quirks.CACHE_AT_BREAKPOINTS)),
+    # Open models are held to a schema by a grammar, which they never see.
+    ("", r"gpt-[4-9]|o\d|claude-|gemini-", _has(quirks.READS_FORMAT)),
+    ("openai", "", _has(quirks.READS_FORMAT)),
     ("deepseek", "", Capabilities(output_cap=32_768)),
     ("", f"{_SINCE_GPT_5_6}|claude-", Capabilities(cache_write_factor=1.25)),
 )

@@ -32,6 +32,11 @@ NO_IMAGES = "images are not sent"
 NO_PDFS = "PDFs are sent as their text"
 FILES_APART = "a tool's files follow its result in a user message"
 CACHE_ON_REQUEST = "prompt caching is asked for"
+CACHE_AT_BREAKPOINTS = "prompts are cached up to their breakpoints"
+NO_BREAKPOINTS = "cache breakpoints are left out"
+ALTERNATING = "the user never has two messages in a row"
+READS_FORMAT = "the model reads the schema in the response format"
+IGNORES_FORMAT = "the schema is in the prompt as well as in the response format"
 
 
 def no_parameter(name: str) -> str:

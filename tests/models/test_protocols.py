@@ -343,9 +343,9 @@ async def test_claude_is_asked_to_cache_the_conversation_and_long_instructions_u
     long = [Message("system", "Rules. " * 1000), QUESTION[1]]
     with Server("messages", ["ok", "ok", refusal("cache_control: Extra inputs are not permitted"), "ok"]) as server:
         model = server.model()
-        await model.complete(request())
-        await model.complete(request(long))
-        await persist(model, request(long))
+        await model.complete(request(tools=[WEATHER]))
+        await model.complete(request(long, tools=[WEATHER]))
+        await persist(model, request(long, tools=[WEATHER]))
     short, marked, _, unmarked = (sent.body for sent in server.requests)
     assert (short["cache_control"], short["system"]) == ({"type": "ephemeral"}, "Be brief.")
     assert marked["system"][0]["cache_control"] == marked["cache_control"]

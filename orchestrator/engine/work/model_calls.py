@@ -72,7 +72,8 @@ class _Exchange:
         self, gateway: ModelGateway, model: Model, request: ModelRequest, bound: Callable[[], int], streams: bool | str
     ) -> None:
         self._gateway, self._journal, self._ledger = gateway, gateway.journal, gateway.ledger
-        self._model, self._request, self._bound, self._streams = model, request, bound, streams
+        self._model, self._bound, self._streams = model, bound, streams
+        self._request = request if model.shows_schema else request.with_schema_in_prompt()
         self._labels = Labels(role=request.role, model=model.name)
         self._own_cap = min(filter(None, (request.max_output_tokens, model.max_output_tokens)), default=None)
         self._least_cap = _SMALLEST_CAP

@@ -3,20 +3,18 @@
 from planact.core.data.files import File
 from planact.core.data.json import JsonObject
 from planact.core.llm.messages import Message
-from planact.models import quirks
 from planact.models.anthropic.thinking import THINKING, checksums, still_valid
+from planact.models.http import caching
 from planact.models.http.wire_request import CallIds, WireRequest, base64_of
 from planact.models.lenient_json import as_object
 
-_SHORTEST_CACHED = 1024  # tokens; the API caches no shorter prefix
 _FAILED = '{"ok":false'  # how the agent loop begins a failed call's result
 
 
 def write(sent: WireRequest, settings: JsonObject) -> JsonObject:
-    # At the top level this marks the end of the conversation, so each turn reads what the one before it wrote.
-    body: JsonObject = {"cache_control": {"type": "ephemeral"}} | settings | {"max_tokens": sent.cap}
-    if not body["cache_control"] or quirks.no_parameter("cache_control") in sent.quirks:
-        del body["cache_control"]
+    body = settings | {"max_tokens": sent.cap}
+    mark = caching.cache_control(sent, body)
+    marked = caching.marked(sent) if mark else ()
     if sent.streamed:
         body["stream"] = True
     if sent.format:
@@ -29,10 +27,10 @@ def write(sent: WireRequest, settings: JsonObject) -> JsonObject:
 
     ids, is_paused = CallIds(), False
     turns: list[JsonObject] = []
-    for message, checksum in zip(sent.messages, checksums(sent), strict=False):
+    for position, (message, checksum) in enumerate(zip(sent.messages, checksums(sent), strict=False)):
         role = "user"
         if message.role == "system":
-            body["system"] = _system(message, sent, body.get("cache_control"))
+            body["system"] = [_text(message.content)[0] | mark] if position in marked else message.content
             continue
         if message.role == "assistant":
             kept = sent.given_back(message.vendor)
@@ -43,19 +41,14 @@ def write(sent: WireRequest, settings: JsonObject) -> JsonObject:
             continue  # a paused turn goes back as it is, without the request to go on
         else:
             blocks = _content(message)
+        if position in marked:
+            blocks[-1] = blocks[-1] | mark
         if turns and turns[-1]["role"] == role:
             turns[-1]["content"] += blocks
         else:
             turns.append({"role": role, "content": blocks})
     body["messages"] = turns
     return body
-
-
-def _system(message: Message, sent: WireRequest, caching: JsonObject | None) -> str | list[JsonObject]:
-    """A mark of its own lets the other tasks of a role read the tools and instructions from the cache."""
-    if caching and message.tokens + sum(tool.tokens for tool in sent.tools.values()) >= _SHORTEST_CACHED:
-        return [{"type": "text", "text": message.content, "cache_control": caching}] if message.content else ""
-    return message.content
 
 
 def _said(message: Message, kept: JsonObject, checksum: int, sent: WireRequest, ids: CallIds) -> list[JsonObject]:

@@ -4,6 +4,7 @@ from planact.core.data.files import File
 from planact.core.data.json import JsonObject, dumps
 from planact.core.llm.messages import Message
 from planact.models import quirks
+from planact.models.http import caching
 from planact.models.http.wire_request import CallIds, WireRequest, data_url
 
 _NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}  # Gemini's documented stand-in
@@ -15,8 +16,7 @@ def write(sent: WireRequest, body: JsonObject) -> JsonObject:
     body["max_completion_tokens" if renamed else "max_tokens"] = sent.cap
     if sent.streamed:
         body |= {"stream": True, "stream_options": {"include_usage": True}}
-    if quirks.CACHE_ON_REQUEST in known:
-        body.setdefault("cache_control", {"type": "ephemeral"})
+    mark = _ask_for_caching(sent, body)
     if sent.offers_tools:
         body["tools"] = [{"type": "function", "function": function} for function in sent.functions()]
         if not sent.request.may_call:
@@ -27,16 +27,29 @@ def write(sent: WireRequest, body: JsonObject) -> JsonObject:
     if sent.format:
         described = {key: value for key, value in sent.format.items() if key != "type"}
         body["response_format"] = {"type": sent.format["type"]} | ({"json_schema": described} if described else {})
-    body["messages"] = [_turn(message, sent, ids) for message in sent.messages]
+    # A mark turns a text into a list of parts, which not every gateway takes, so it is made only where it is asked for.
+    marked = caching.marked(sent) if mark and any(message.shared for message in sent.messages) else ()
+    body["messages"] = [
+        _turn(message, sent, ids, mark if position in marked else {}) for position, message in enumerate(sent.messages)
+    ]
     return body
 
 
-def _turn(message: Message, sent: WireRequest, ids: CallIds) -> JsonObject:
+def _ask_for_caching(sent: WireRequest, body: JsonObject) -> JsonObject:
+    """Returns the mark for the end of a shared prefix. Most servers need none, and reuse any prefix that they know."""
+    if quirks.CACHE_ON_REQUEST in sent.quirks:
+        return caching.cache_control(sent, body)
+    body |= caching.breakpoint_options(sent, body)
+    return caching.BREAKPOINT if caching.takes_breakpoints(sent) else {}
+
+
+def _turn(message: Message, sent: WireRequest, ids: CallIds, mark: JsonObject) -> JsonObject:
     if message.role == "tool":
         return {"role": "tool", "tool_call_id": ids.get(message.call_id, message.call_id), "content": message.content}
-    if message.files:
-        text = [{"type": "text", "text": message.content}] if message.content else []
-        return {"role": message.role, "content": [*map(_part, message.files), *text]}
+    if message.files or mark:
+        text: list[JsonObject] = [{"type": "text", "text": message.content}] if message.content else []
+        *parts, last = [*map(_part, message.files), *text]
+        return {"role": message.role, "content": [*parts, last | mark]}
     if not message.calls:
         return {"role": message.role, "content": message.content}
     echoes = quirks.NO_ECHO not in sent.quirks

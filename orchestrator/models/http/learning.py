@@ -14,6 +14,7 @@ from planact.models.http import truncation
 from planact.models.http.errors import ProviderError
 from planact.models.http.refusals import lessons
 from planact.models.http.wire_request import WireRequest
+from planact.models.lenient_json import as_object, parse
 from planact.models.local.server_info import Findings
 
 log = logging.getLogger("planact.models")
@@ -107,6 +108,8 @@ class Knowledge:
             self.quirks.add(quirks.UNOPENED_THOUGHTS)
         if quirk := self._ignored_files(sent):
             raise Lesson(f"From now on {quirk}: the server ignores files in the form that was sent")
+        if _breaks_format(raw, sent):
+            self.quirks.add(quirks.IGNORES_FORMAT)
         prompt, output, cached = raw.input_tokens or 0, raw.output_tokens or 0, raw.cached_tokens
         measured = checks_size and not truncation.is_placeholder((prompt, output), self._uncut_usage)
         if measured and truncation.cut_prompt(sent, prompt + cached):
@@ -147,3 +150,12 @@ class Knowledge:
     def _limit_to(self, limit: int) -> str:
         self._model.max_output_tokens = limit
         return f"replies are limited to {limit:,} tokens"
+
+
+def _breaks_format(raw: Reply, sent: WireRequest) -> bool:
+    """Whether a whole answer lacks the fields of the schema that was sent, as it does if a gateway dropped that."""
+    schema = (sent.format or {}).get("schema")
+    if not schema or "properties" not in schema or raw.calls or raw.truncated or raw.error or not raw.text.strip():
+        return False
+    answer = as_object(parse(raw.text.encode(errors="replace")))
+    return bool(schema.get("required")) and answer.keys().isdisjoint(schema["properties"])

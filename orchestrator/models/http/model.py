@@ -3,7 +3,7 @@
 import time
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar, Literal
 
@@ -19,6 +19,7 @@ from planact.models import quirks
 from planact.models.emulation.reply_text import failed_generation, interpret
 from planact.models.http import rate_headers
 from planact.models.http.body_reader import BodyReader, MalformedReply
+from planact.models.http.caching import FirstWriters
 from planact.models.http.cures import cure
 from planact.models.http.endpoint import Address, KeyFunction, locate
 from planact.models.http.errors import ConnectionFailed, ProviderError
@@ -27,7 +28,7 @@ from planact.models.http.pools import Pools
 from planact.models.http.protocol import Declined, Protocol
 from planact.models.http.watcher import Repeating, Watcher, ends_in_a_loop, shortened
 from planact.models.http.wire_record import settings_of, wire_record
-from planact.models.http.wire_request import WireRequest, prepare
+from planact.models.http.wire_request import WireRequest, prepare, response_format
 from planact.models.lenient_json import as_object
 from planact.models.local.server_info import discover
 from planact.models.prices import Prices
@@ -39,6 +40,8 @@ if TYPE_CHECKING:
 
 
 class HttpModel(Model):
+    shows_schema = True
+
     _PROVIDER: ClassVar[Provider | None] = None
     _SERVER: ClassVar[str] = ""
     """The kind of server, where the class stands for one."""
@@ -114,6 +117,7 @@ class HttpModel(Model):
         )
         self._origin = digest([address.base_url, self.name], 8)
         self._paused_until = 0.0
+        self._first_writers = FirstWriters() if write_factor > 1 else None
         self._move_to(address)
         self._gate.tighten(concurrency, requests_per_minute, tokens_per_minute)
 
@@ -128,6 +132,11 @@ class HttpModel(Model):
     def sees_images(self) -> bool:
         return quirks.NO_IMAGES not in self._knowledge.quirks
 
+    def enforces(self, schema: JsonObject) -> bool:
+        known = frozenset(self._knowledge.quirks)
+        form = response_format(schema, known | self._protocol(known).quirks)
+        return form is not None and "schema" in form and quirks.IGNORES_FORMAT not in known
+
     def connect(self) -> AbstractAsyncContextManager["Transport"]:
         return self._pools.open()
 
@@ -135,7 +144,8 @@ class HttpModel(Model):
         return self._prices.cost(usage)
 
     async def complete(self, request: ModelRequest) -> Reply:
-        async with self.connect() as transport:
+        turn = self._first_writers.turn_of(request) if self._first_writers else nullcontext()
+        async with self.connect() as transport, turn:
             tokens = request.tokens + (self._knowledge.limit(request) or 0) if self._gate.counts_tokens else 0
             ticket = await self._gate.enter(tokens)
             try:

@@ -6,6 +6,7 @@ same time all try again, and none tries for ever.
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from planact.core.data.json import dumps
 from planact.models import quirks
@@ -14,7 +15,12 @@ from planact.models.http.wire_request import WireRequest
 from planact.models.strict_schemas import CONSTRAINTS
 
 _OPTIONAL_PARAMETERS = (
-    *("stream_options", "temperature", "tool_choice", "cache_control", "prompt_cache_key", "include", "store"),
+    "stream_options",
+    "temperature",
+    "tool_choice",
+    "prompt_cache_key",
+    "include",
+    "store",
 )
 _NO_TOOLS = re.compile(
     r"(not|n't) support(ed)?\W+(\w+\W+){0,3}(tool(?!.choice)|function)|\b(tools?|function)\b[\w '\"`]{0,30}\b(not |un)"
@@ -80,6 +86,10 @@ def _about_settings(error: ProviderError, sent: WireRequest) -> Iterator[str]:
         # The last two are everyday words as well.
         if name in body and error.names(name) and (refuses or name not in ("include", "store")):
             yield quirks.no_parameter(name)
+    if error.names("cache_control") and b'"cache_control":' in sent.payload:
+        yield quirks.no_parameter("cache_control")
+    if error.names("prompt_cache_(breakpoint|options)", "developer") and quirks.CACHE_AT_BREAKPOINTS in sent.quirks:
+        yield quirks.NO_BREAKPOINTS
     if "include" in body and refuses and error.names("encrypted.content"):
         yield quirks.no_parameter("include")
     if refuses and any(name in body and error.names(name) for name in ("max_tokens", "max_completion_tokens")):
@@ -92,6 +102,9 @@ def _about_settings(error: ProviderError, sent: WireRequest) -> Iterator[str]:
 
 def _about_history(error: ProviderError, sent: WireRequest) -> Iterator[str]:
     text = error.text
+    speaks_twice = any(one.role == other.role == "user" for one, other in pairwise(sent.messages))
+    if speaks_twice and re.search("alternat|successive|consecutive", text):
+        yield quirks.ALTERNATING
     about_system = (_REFUSAL.search(text) and _SYSTEM_ROLE.search(text)) or "must alternate" in text
     if about_system and sent.messages[0].role == "system":
         yield quirks.NO_SYSTEM

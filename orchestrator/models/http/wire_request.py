@@ -27,7 +27,7 @@ class WireRequest:
     cap: int
     streamed: bool
     messages: Sequence[Message]
-    """At most one system message, which is first. No speaker has two turns in a row, and no turn is empty."""
+    """At most one system message, which is first. No turn is empty, and speakers alternate, except after a shared one."""
     names: Mapping[str, str]
     """For each tool's own name, the one that the endpoint sees."""
     tools: Mapping[str, ToolSpec]
@@ -91,15 +91,18 @@ def prepare(request: ModelRequest, known: Quirks, origin: str, *, cap: int, stre
     called = (call.name for message in request.messages for call in message.calls)
     names = _legal_names((*(tool.name for tool in request.tools), *called))
     tools = {names[tool.name]: tool for tool in request.tools}
-    messages, notes = readable(request.messages, known)
     schema = None if tools and quirks.SCHEMA_OR_TOOLS in known else request.schema
     # With the tools withdrawn, a history of actions still ends in one.
     if uses_actions := quirks.NO_TOOLS in known and bool(names):
         schema = json_tools.action_schema(tools if request.may_call else {}, request.schema)
+    form = None if schema is None else response_format(schema, known, for_actions=uses_actions)
+    if not (form and "schema" in form and _reads_format(known)):
+        request = request.with_schema_in_prompt()
+    messages, notes = readable(request.messages, known)
+    if uses_actions:
         messages = json_tools.as_dialogue(messages, tools, names, typed=request.schema is not None)
     messages = _alternating(_files_after_results(messages) if quirks.FILES_APART in known else messages, known)
 
-    form = None if schema is None else _format(dumps(schema), uses_actions, known)
     # JSON mode is refused unless the prompt says "JSON", and it would get in the way of calls.
     if form and "schema" not in form:
         asks_for_json = any("json" in message.content.lower() for message in messages)
@@ -107,6 +110,11 @@ def prepare(request: ModelRequest, known: Quirks, origin: str, *, cap: int, stre
     sent = WireRequest(request, known, origin, cap, streamed, messages, names, tools, uses_actions, schema, form, notes)
     sent.fall_backs += [quirks.NO_TOOLS] if uses_actions else []
     return sent
+
+
+def response_format(schema: JsonObject, known: Quirks, *, for_actions: bool = False) -> JsonObject | None:
+    """The strongest enforcement that the endpoint has not refused."""
+    return _format(dumps(schema), for_actions, known)
 
 
 def base64_of(file: File) -> str:
@@ -155,7 +163,7 @@ def _alternating(messages: Iterable[Message], known: Quirks) -> list[Message]:
             continue
         if role == "system" and (previous not in (None, "system") or quirks.NO_SYSTEM in known):
             message = replace(message, role=(role := "user"))
-        if role == previous != "tool" and not merged[-1].calls:
+        if role == previous != "tool" and not merged[-1].calls and not _stays_apart(merged[-1], message, known):
             earlier = merged.pop()
             content = "\n\n".join(filter(None, [earlier.content, message.content]))
             message = replace(message, content=content, files=earlier.files + message.files, vendor=None)
@@ -166,9 +174,18 @@ def _alternating(messages: Iterable[Message], known: Quirks) -> list[Message]:
     return merged
 
 
+def _stays_apart(earlier: Message, later: Message, known: Quirks) -> bool:
+    """A shared prefix can be cached only if it ends where a message does."""
+    ends_prefix = earlier.shared and not later.shared and later.role == "user"
+    return ends_prefix and known.isdisjoint([quirks.ALTERNATING, quirks.NO_SYSTEM])
+
+
+def _reads_format(known: Quirks) -> bool:
+    return quirks.READS_FORMAT in known and quirks.IGNORES_FORMAT not in known
+
+
 @lru_cache(maxsize=256)
 def _format(written: str, for_actions: bool, known: Quirks) -> JsonObject | None:
-    """The strongest enforcement that the endpoint has not refused."""
     schema, strict_only = loads(written), quirks.STRICT_ONLY in known
     if quirks.NO_FORMATS in known:
         return None

@@ -4,6 +4,7 @@ from planact.core.data.files import File
 from planact.core.data.json import Json, JsonObject, dumps
 from planact.core.llm.messages import Message
 from planact.models import quirks
+from planact.models.http import caching
 from planact.models.http.wire_request import CallIds, WireRequest, data_url
 from planact.models.lenient_json import as_object
 from planact.models.responses.reply import text_in
@@ -29,9 +30,16 @@ def write(sent: WireRequest, settings: JsonObject) -> JsonObject:
         if not sent.request.may_call:
             body["tool_choice"] = "none"
 
+    body |= caching.breakpoint_options(sent, body)
+    takes_breakpoints = caching.takes_breakpoints(sent)
+    marked = caching.marked(sent) if takes_breakpoints else ()
     ids, items = CallIds(), []
-    for message in sent.messages:
-        if message.role == "system":
+    for position, message in enumerate(sent.messages):
+        mark = caching.BREAKPOINT if position in marked else None
+        if message.role == "system" and takes_breakpoints:
+            # `instructions` cannot hold a breakpoint, and some models put it after the input, where it is never cached.
+            items.append({"role": "developer", "content": _content(message, mark)})
+        elif message.role == "system":
             body["instructions"] = message.content
             body.setdefault("prompt_cache_key", message.fingerprint.hex())  # the tasks of a role share a cache
         elif message.role == "assistant":
@@ -40,7 +48,7 @@ def write(sent: WireRequest, settings: JsonObject) -> JsonObject:
             call_id = ids.get(message.call_id, message.call_id)
             items.append({"type": "function_call_output", "call_id": call_id, "output": _content(message)})
         else:
-            items.append({"role": "user", "content": _content(message)})
+            items.append({"role": "user", "content": _content(message, mark)})
     body["input"] = items
     return body
 
@@ -69,11 +77,12 @@ def _unlinked(item: JsonObject) -> JsonObject:
     return kept | {"content": text_in(item)} if item["type"] == "message" else kept
 
 
-def _content(message: Message) -> Json:
-    if not message.files:
+def _content(message: Message, mark: JsonObject | None = None) -> Json:
+    if not (message.files or mark):
         return message.content
-    text = [{"type": "input_text", "text": message.content}] if message.content else []
-    return [*map(_part, message.files), *text]
+    text: list[JsonObject] = [{"type": "input_text", "text": message.content}] if message.content else []
+    *parts, last = [*map(_part, message.files), *text]
+    return [*parts, last | (mark or {})]
 
 
 def _part(file: File) -> JsonObject:

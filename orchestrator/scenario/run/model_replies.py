@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from planact.core.data.json import JsonObject
 from planact.core.llm.messages import ModelRequest, Reply, Usage
 from planact.core.llm.model import Fault, Model, ModelError
 from planact.engine.engine import resolve
@@ -44,7 +45,8 @@ class ModelReplies:
                 return self.faults.failed_reply(request, fault)
             await self.faults.crash()
         if model:
-            return (self.replay and self.replay.unchanged_reply(request)) or await model.complete(request)
+            recorded = self.replay and self.replay.unchanged_reply(request)
+            return recorded or await model.complete(request if model.shows_schema else request.with_schema_in_prompt())
         if self.replay:
             reply = self.replay.reply(request.key) or not_recorded(self.scenario.recording, "reply for", request.key)
         else:
@@ -77,6 +79,8 @@ class _StandInModel(Model):
 
 
 class _LiveModel(Model):
+    shows_schema = True  # a request is compared with the recording before the schema is added
+
     def __init__(self, replies: ModelReplies, model: Model) -> None:
         self._replies, self._model = replies, model
         self.name, self.retries, self.backoff = model.name, model.retries, model.backoff
@@ -90,6 +94,9 @@ class _LiveModel(Model):
     @property
     def sees_images(self) -> bool:
         return self._model.sees_images
+
+    def enforces(self, schema: JsonObject) -> bool:
+        return self._model.enforces(schema)
 
     async def complete(self, request: ModelRequest) -> Reply:
         try:
