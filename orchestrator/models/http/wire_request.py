@@ -27,7 +27,7 @@ class WireRequest:
     cap: int
     streamed: bool
     messages: Sequence[Message]
-    """At most one system message, which is first. No turn is empty, and speakers alternate, except after a shared one."""
+    """At most one system message, which is first. No turn is empty. Speakers alternate, but for a shared turn."""
     names: Mapping[str, str]
     """For each tool's own name, the one that the endpoint sees."""
     tools: Mapping[str, ToolSpec]
