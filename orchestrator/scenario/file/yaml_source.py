@@ -15,9 +15,9 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
+from planact.core.data.decoding import decode
 from planact.core.data.json import Json
 from planact.core.errors import ConfigError, unknown
-from planact.roles.builtin.common.decoding import decode
 from planact.scenario.discovery import MAX_BYTES
 
 FORMAT = 1

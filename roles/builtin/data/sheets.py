@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from pathlib import Path
 
+from planact.core.data.decoding import decode
 from planact.core.data.json import Json, as_text, jsonable
 from planact.core.data.tables import as_records
 from planact.core.errors import require
-from planact.roles.builtin.common.decoding import decode
 from planact.roles.builtin.data.cells import Cell, Row, Sheet
 from planact.roles.builtin.data.delimited import delimited_sheet
 from planact.roles.builtin.data.workbooks import workbook_sheets

@@ -11,11 +11,11 @@ from typing import Annotated, Unpack
 from anyio.to_thread import run_sync
 from pydantic import Field
 
+from planact.core.data.decoding import decode
 from planact.core.data.files import files_in
 from planact.core.data.json import JsonObject, as_text
 from planact.core.data.tables import warnings_of
 from planact.core.errors import ConfigError, ToolError
-from planact.roles.builtin.common.decoding import decode
 from planact.roles.builtin.common.role_options import RoleOptions, check_options, customised, path_of
 from planact.roles.builtin.writing import charts, tables
 from planact.roles.builtin.writing.folder import Folder
