@@ -30,7 +30,9 @@ def workbook_sheets(data: bytes) -> list[Sheet]:
             xml = _excel_xml(data)
         book = calamine.load_workbook(io.BytesIO(data))
         visible = [page.name for page in book.sheets_metadata if page.visible == calamine.SheetVisibleEnum.Visible]
-        pages = {name: page for name in visible if (page := book.get_sheet_by_name(name)).height}
+        merges = b"opendocument" not in data[:200] and (bool(xml) or data[:2] != b"PK")
+        found = {name: book.get_sheet_by_name(name, load_merged_cells=merges) for name in visible}
+        pages = {name: page for name, page in found.items() if page.height}
         grids = {name: page.to_python(skip_empty_area=False) for name, page in pages.items()}
         for name, row, column, text in _as_shown(data) if _ERRORS_OR_PADDING.search(xml) else ():
             if name in grids:
@@ -39,7 +41,7 @@ def workbook_sheets(data: bytes) -> list[Sheet]:
         raise
     except Exception as error:  # a damaged workbook raises whatever its XML and zip readers do
         raise ValueError(f"it is {kind} ({error}); open it in a spreadsheet, and save it as plain xlsx") from error
-    return [_sheet(name if len(pages) > 1 else "", page, grids[name]) for name, page in pages.items()]
+    return [_sheet(name if len(pages) > 1 else "", page, grids[name], merges) for name, page in pages.items()]
 
 
 def _excel_xml(data: bytes) -> bytes:
@@ -61,9 +63,9 @@ def _as_shown(data: bytes) -> Iterator[tuple[str, int, int, str]]:
                 yield page.title, cell.row - 1, cell.column - 1, str(cell.value).zfill(len(padded[0]) if padded else 0)
 
 
-def _sheet(title: str, page: Any, grid: list[list[Any]]) -> Sheet:
+def _sheet(title: str, page: Any, grid: list[list[Any]], merges: bool) -> Sheet:
     first = page.start[1]
-    for (top, left), (bottom, _) in page.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in (merges and page.merged_cell_ranges) or ():
         # A merged label holds for each of its rows, but a merged amount must be counted once.
         if top < len(grid) and left < len(grid[0]) and (left == first or type(grid[top][left]) not in (int, float)):
             for row in grid[top + 1 : bottom + 1]:
