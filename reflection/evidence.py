@@ -1,25 +1,21 @@
 """What the critic is shown: a failed task for a repair, and the work of the whole run for a review."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
 from typing import Protocol
 
 from planact.core.data.json import Json, dumps
-from planact.core.journal import keys
-from planact.core.journal.rows import Effect, ReviewOutcome
+from planact.core.journal.rows import ReviewOutcome
 from planact.core.journal.steps import Kind, Steps
 from planact.core.llm.prompt_layout import Prompt
-from planact.core.llm.tokens import fits, preview
+from planact.core.llm.tokens import fits
 from planact.core.workspace import calls_in, calls_name, output_name
 from planact.planner.plan import Task, record_of
+from planact.roles.tools.effects_summary import effects_summary, start_of
 from planact.roles.work_context import WorkContext
 
 _CALLS_TOKENS = 8_000
 _LEAST_CALL_TOKENS = 200
-_EFFECTS_SHOWN = 5
-_EFFECT_TOKENS = 150
-_EFFECT_STATUS = {"done": "was done", "failed": "failed", "unknown": "may or may not have been done"}
 
 
 class TaskState(Protocol):
@@ -61,25 +57,6 @@ def add_results(
     return page.data("Side effects so far", effects_summary(unit.earlier().all))
 
 
-def effects_summary(effects: Sequence[Effect]) -> dict[str, Json]:
-    """A line for each write. Of many by one task, it gives a count and a few, starting with those in doubt."""
-    groups: defaultdict[tuple[str, str], list[Effect]] = defaultdict(list)
-    for effect in effects:
-        groups[keys.without_item(effect["task"] or ""), effect["tool"]].append(effect)
-    lines: list[tuple[str, Json]] = []
-    for (task, tool), group in groups.items():
-        if len(group) > _EFFECTS_SHOWN:
-            counts = Counter(effect["status"] for effect in group)
-            lines.append((f"task {task} called {tool} {len(group):,} times, of which a few follow", dict(counts)))
-            group = sorted(group, key=lambda effect: effect["status"] == "done")[:_EFFECTS_SHOWN]
-        for effect in group:
-            details = {"arguments": _start(effect["arguments"], _EFFECT_TOKENS)}
-            if "result" in effect:
-                details["result"] = _start(effect["result"], _EFFECT_TOKENS)
-            lines.append((f"task {effect['task']}'s {tool} {_EFFECT_STATUS[effect['status']]}", details))
-    return {f"effect {number}, {words}": details for number, (words, details) in enumerate(lines, 1)}
-
-
 def calls_behind(unit: WorkContext, tasks: Sequence[TaskState]) -> tuple[dict[str, Json], bool]:
     """What the specialists read and wrote, so that a claim can be checked, and whether any of it is cut."""
     calls = {entry.task.id: calls_in(unit.journal, entry.scope) for entry in tasks}
@@ -92,16 +69,9 @@ def calls_behind(unit: WorkContext, tasks: Sequence[TaskState]) -> tuple[dict[st
                 break
             if not fits(dumps(call), share):
                 cut = True
-                call = {name: _start(part, share // 2) for name, part in call.items()}
+                call = {name: start_of(part, share // 2) for name, part in call.items()}
             shown[f"{calls_name(task)} #{number}"] = call
     return shown, cut
-
-
-def _start(value: Json, tokens: int) -> Json:
-    if fits(dumps(value), tokens):
-        return value
-    start, extent = preview(value, tokens)
-    return {f"the {extent}": start}
 
 
 def _outline(task: Task) -> dict[str, Json]:

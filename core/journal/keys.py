@@ -311,7 +311,17 @@ def stand_in(effect: str, number: int) -> str:
 
 
 def is_stand_in(key: str) -> bool:
-    return key.startswith("effect/")
+    return key.startswith("effect/") and key.rsplit("/", 2)[1] == "taken"
+
+
+def settled(effect: str) -> str:
+    """Says what was later found out about the call `effect`, whose outcome had been unknown."""
+    return f"effect/{effect}/settled"
+
+
+def left_unknown(effect: str) -> str:
+    """Says that a person was told of that call's unknown outcome, and chose to go on."""
+    return f"effect/{effect}/left"
 
 
 def reused(call: str) -> str:

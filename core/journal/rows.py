@@ -55,7 +55,10 @@ class NoteRow(TypedDict):
     forecast: NotRequired[ForecastRow]
     warning: NotRequired[bool]
     call: NotRequired[Name]
-    """The call that takes an earlier write as its own."""
+    """The call that takes an earlier write as its own, or that found out what became of one."""
+    made: NotRequired[bool]
+    result: NotRequired[Json]
+    """Of a write whose outcome was unknown: whether it took effect, and if so what it gave."""
     items: NotRequired[int]
     """Of a task that has begun: the length of its list, or 0."""
 
@@ -117,6 +120,8 @@ class Sent(TypedDict, total=False):
     sent: Required[list[Annotated[JsonObject, RecordOf(Message)]]]
     reset: bool
     """`sent` is the whole history."""
+    cut: bool
+    """Earlier results were dropped from it with no summary."""
     setup: dict[Name, Name]
     window: int
     schema: Structure | None
@@ -182,6 +187,10 @@ class Effect(KnownCall):
     repeatable: NotRequired[bool]
     status: Literal["done", "failed", "unknown"]
     result: NotRequired[Json]
+    raised: NotRequired[bool]
+    """Its outcome is unknown although the model was given an error, which invites another try."""
+    run: NotRequired[Name]
+    """In a fork: the run that made the call."""
     holder: NotRequired[Name]
     """In a fork: the call, in work that the fork keeps, that had taken this write as its own."""
 
@@ -289,6 +298,8 @@ class RoundOutcome(PlanOutcome, total=False):
 
     calls: list[CallOutcome]
     remove: list[Name]
+    compacted: bool
+    """The coordinator's history was shortened in this round, so it may have forgotten its earlier calls."""
     edited: list[Name]
     """The tasks that a person changed."""
     answer: Json
@@ -321,8 +332,6 @@ class Delivery(TypedDict, total=False):
     message: str
     withdrawn: list[Name]
     """The scopes that were still due. None of them ever gets a result."""
-    in_doubt: list[Name]
-    """The tools of which they had cut a write short."""
 
 
 class ResultRow(TaskOutcome, RoundOutcome, RepairOutcome, ReviewOutcome, Delivery, total=False):

@@ -103,6 +103,10 @@ class Steps(Protocol):
         """Each scope, followed by those inside it if it is a team's task."""
 
     @property
+    def writes(self) -> Sequence[Step[rows.CallRow]]:
+        """The intents of the calls that write."""
+
+    @property
     def with_files(self) -> Sequence[Step]:
         """The tool calls and artifacts that brought files into the run."""
 

@@ -1,16 +1,20 @@
 """Shortening a history: older turns become notes, and the latest stay whole."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from planact.core.data.json import Json, dumps
+from planact.core.journal import keys
 from planact.core.journal.rows import Sent
-from planact.core.journal.steps import Kind
+from planact.core.journal.steps import Kind, Steps
 from planact.core.llm.messages import Message, ModelRequest
 from planact.core.llm.model import Model, ModelError
 from planact.core.llm.prompt_layout import Prompt, prompt
 from planact.core.llm.serialization import to_record
 from planact.core.llm.tokens import head
 from planact.core.stops import Outage
+from planact.roles.tools.effects import effects_in
+from planact.roles.tools.effects_summary import effects_summary
 from planact.roles.work_context import WorkContext
 
 _INSTRUCTIONS = Message("system", prompt(__file__, "summary"))
@@ -18,22 +22,51 @@ _PINNED = 2  # the system message and the brief
 _KEPT_SHARE = 0.4
 _NOTES_SHARE = 0.2
 _NOTES_TOKENS = 2_000
+_WRITES_SHARE = 0.1
+
+
+class Compacted(NamedTuple):
+    messages: list[Message]
+    """What follows the pinned messages."""
+    summarised: bool = True
+    """False if the model gave no summary, and older results had to be cut instead."""
 
 
 async def compact(
     unit: WorkContext, model: Model, request: ModelRequest, key: str, room: int, *, must: bool
-) -> list[Message] | None:
-    """What follows the pinned messages, within `room`. None leaves the history as it is, which `must` forbids."""
-    older, latest = _split(request.messages[_PINNED:], int(room * _KEPT_SHARE), int(room * (1 - _NOTES_SHARE)))
+) -> Compacted | None:
+    """A history within `room`. None leaves the history as it is, which `must` forbids."""
+    older, latest = _split(
+        request.messages[_PINNED:], int(room * _KEPT_SHARE), int(room * (1 - _NOTES_SHARE - _WRITES_SHARE))
+    )
     if not older:
-        return latest if must else None
+        return Compacted(latest) if must else None
     notes_room = max(min(int(room * _NOTES_SHARE), _NOTES_TOKENS), 64)
-    notes = await _summarise(unit, model, request, key, older, room, notes_room)
-    if not notes:
-        if not must:
-            return None
-        notes = _last_resort(older, notes_room)
-    return [Message("user", f"# Your notes on the turns so far\n{head(notes, notes_room)}"), *latest]
+    summary = await _summarise(unit, model, request, key, older, room, notes_room)
+    if not summary and not must:
+        return None
+    notes = Prompt().text(
+        "Your notes on the turns so far", head(summary or _last_resort(older, notes_room), notes_room)
+    )
+    # The journal says what was written, since a summary may leave a write out.
+    writes = {effect["call"]: effect for effect in (*unit.earlier().all, *effects_in(unit.journal, unit.scope))}
+    notes.data("Side effects so far, not to be repeated", effects_summary(list(writes.values())))
+    return Compacted([Message("user", notes.render(notes_room + int(room * _WRITES_SHARE))), *latest], bool(summary))
+
+
+def last_compaction(journal: Steps, scope: str) -> int | None:
+    """The turn before which an agent's history was last shortened, in this unit of work."""
+    resets = (step.key for step in Kind.MODEL.among(journal.within(scope)) if step.data.get("reset"))
+    turns = [turn for key in resets if not keys.is_summary(key) and (turn := keys.turn_number(key) or 0) > 1]
+    return max(turns, default=None)
+
+
+def forgotten(journal: Steps, scope: str) -> frozenset[str]:
+    """An agent's calls from before that turn. If it makes one again, that cannot be taken to be meant."""
+    if (turn := last_compaction(journal, scope)) is None:
+        return frozenset()
+    results = Kind.TOOL.among(journal.within(scope))
+    return frozenset(step.key for step in results if (keys.turn_number(step.key) or 0) < turn)
 
 
 def _split(history: Sequence[Message], room: int, room_for_one: int) -> tuple[list[Message], list[Message]]:
@@ -54,10 +87,10 @@ async def _summarise(
     if (step := unit.journal.find(Kind.MODEL, key)) is None:
         brief = request.messages[1]
         page = Prompt().text("The agent's brief", head(brief.content, room // 4)).data("History", _transcript(older))
+        page.text("Length", f"Write at most {notes_room // 2:,} words.")
         messages = [_INSTRUCTIONS, Message("user", page.render(room + brief.tokens - _INSTRUCTIONS.tokens))]
-        asked = ModelRequest(
-            messages, max_output_tokens=notes_room, key=key, role="summariser", task=unit.task, turn=request.turn
-        )
+        # The reply has no cap of its own, since a model's reasoning would count against it.
+        asked = ModelRequest(messages, key=key, role="summariser", task=unit.task, turn=request.turn)
         record = Sent(reset=True, sent=[to_record(message) for message in messages])
         try:
             step = await unit.run.gateway.ask(model, asked, record, bound=lambda: sum(m.bound for m in messages))

@@ -49,6 +49,9 @@ class Conversation:
         self._tools: Sequence[ToolSpec] | None = None
         self._schema: JsonObject | None = None
         self._last: Step[ModelRow] | None = None
+        self._cutting = False
+        self.was_cut = False
+        """Whether earlier results were dropped with no summary."""
 
     def begin(self, tools: Sequence[ToolSpec]) -> None:
         self._messages, self._unsent = [], self._pinned(tools)
@@ -96,6 +99,7 @@ class Conversation:
         reply = reply_from(step.data["reply"])
         self._messages.append(Message("assistant", reply.text, reply.calls, vendor=reply.vendor))
         self._unsent, self._last = [], step
+        self.was_cut |= step.data.get("cut", False)
         return reply
 
     async def _ask(self, build: Callable[[Sequence[Message]], ModelRequest]) -> Step[ModelRow]:
@@ -126,9 +130,9 @@ class Conversation:
         pinned = self._pinned(request.tools)
         room = self._room() - sum(entry.tokens for entry in pinned) - sum(spec.tokens for spec in request.tools)
         key = keys.summary(request.key, attempt + 1)
-        history = await compact(self._unit, self._model, request, key, room, must=size > self._room())
-        if history is not None:
-            self._messages, self._unsent = [], pinned + history
+        if history := await compact(self._unit, self._model, request, key, room, must=size > self._room()):
+            self._messages, self._unsent = [], pinned + history.messages
+            self._cutting |= not history.summarised
 
     def _pinned(self, tools: Sequence[ToolSpec]) -> list[Message]:
         room = self._room() - self._system.tokens - sum(spec.tokens for spec in tools)
@@ -144,6 +148,8 @@ class Conversation:
         record = Sent(sent=[to_record(message) for message in self._unsent])
         if not self._messages:
             record |= {"reset": True, "setup": self._setup, "window": self._window}
+            if self._cutting:
+                record["cut"] = True
         if not self._messages or request.schema != self._schema:
             record["schema"] = request.schema
             if most := self._model.max_output_tokens:

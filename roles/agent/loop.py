@@ -31,6 +31,7 @@ from planact.roles.work_context import Failure, WorkContext
 _CORRECTIONS = 2
 _GAVE_UP = "FAILED:"
 _DONE_IN_PART = re.compile(r"\A\W{0,2}PARTIAL:(.*)|^\W{0,2}PARTIAL:(.*(?:\n.+)*)\Z", re.MULTILINE)
+_WAS_CUT = "The model gave no summary of its long history, so it answered without its earlier results."
 _LAST_TURN = "This is your last turn, and no more tools will run. Reply with your result now."
 
 
@@ -176,6 +177,8 @@ class AgentLoop:
         part = _DONE_IN_PART.search(text)
         if part or self._misfits < _CORRECTIONS:  # a reply that is held to the schema cannot repeat its gap
             self.gap = part and ((part[1] or part[2] or "").strip("*_ \n") or "Part of the work was not done.")
+        if self.conversation.was_cut:
+            self.gap = self.gap or _WAS_CUT
         return text
 
     def _parsed(self, text: str) -> Json:

@@ -1,14 +1,17 @@
-"""What an exception says about whether a call reached the other side.
+"""What an exception says about whether a write took effect.
 
-A failure of any transport leaves the outcome unknown, unless it proves that nothing was sent. HTTP and database
-libraries each have their own classes, which share no base; their names are what they have in common.
+Any exception leaves that open, unless it proves that nothing was sent or is the service's own refusal. HTTP and
+database libraries each have their own classes, which share no base; their names are what they have in common.
 """
 
 import re
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, get_args
 
-Doubt = Literal["timed out", "broken"]
+from planact.core.errors import CutShort, ToolError
+
+Doubt = Literal["timed out", "broken", "raised"]
+"""After the first two, the request may still be on its way. "raised" is any other error in the tool's own code."""
 
 _NEVER_SENT = re.compile(
     r"Connect(or\w*Error|Error|Timeout|ionRefused|ionTimeout)|EndpointConnection|PoolTimeout|NewConnection|gaierror"
@@ -28,7 +31,7 @@ _TRANSPORT = re.compile(
 def doubt_in(error: BaseException) -> Doubt | None:
     """None when the call plainly failed, or never left. A tool may have tried several servers, and each try counts."""
     doubts = set(map(_doubt_in_try, _tries(error, set())))
-    return "timed out" if "timed out" in doubts else "broken" if "broken" in doubts else None
+    return next((doubt for doubt in get_args(Doubt) if doubt in doubts), None)
 
 
 def _tries(error: BaseException | None, seen: set[int]) -> Iterator[list[BaseException]]:
@@ -49,7 +52,8 @@ def _tries(error: BaseException | None, seen: set[int]) -> Iterator[list[BaseExc
             yield chain
             chain = []
         error = inner
-    yield chain
+    if chain:
+        yield chain
 
 
 def _doubt_in_try(chain: list[BaseException]) -> Doubt | None:
@@ -60,11 +64,15 @@ def _doubt_in_try(chain: list[BaseException]) -> Doubt | None:
         if (status := _http_status(error)) is not None:
             # A gateway or a server that fails may do so after the work was done. Any other status is an answer.
             return "broken" if status >= 500 or status == 408 else None
-        if _NEVER_SENT.search(own):
+        if _NEVER_SENT.search(own) or (isinstance(error, ToolError) and not isinstance(error, CutShort)):
             return None
         if _SENT.search(own):
             return "timed out" if _TIMED_OUT.search(names) else "broken"
-    return "timed out" if _TIMED_OUT.search(names) else "broken" if _TRANSPORT.search(names) else None
+    if _TIMED_OUT.search(names):
+        return "timed out"
+    if _TRANSPORT.search(names):
+        return "broken"
+    return "raised"
 
 
 def _names(error: BaseException) -> str:

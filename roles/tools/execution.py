@@ -9,33 +9,28 @@ from collections.abc import Awaitable, Callable, Mapping
 from itertools import count
 from typing import cast
 
-from planact.core.data.json import Json, JsonObject, dumps
+from planact.core.data.json import JsonObject, dumps
 from planact.core.errors import CutShort, ToolError, unknown
 from planact.core.journal import keys
 from planact.core.journal.rows import Asked, CallRow, NoteRow, Returned, ToolRow
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import ToolCall
 from planact.core.llm.tokens import fits, preview
-from planact.core.redaction import has_placeholder
 from planact.core.stops import Halt
 from planact.core.workspace import Workspace
 from planact.roles.human_requests import ask_person
 from planact.roles.tools.context import ToolContext
 from planact.roles.tools.delivery import doubt_in
 from planact.roles.tools.effects import StandIn
-from planact.roles.tools.guards import BoundArguments, Refusal, allowed, approved, bind, denial, filtered
-from planact.roles.tools.invoker import Unrepresentable, run_function
+from planact.roles.tools.guards import BoundArguments, Refusal, allowed, approved, filtered, filtered_error
+from planact.roles.tools.invoker import Unrepresentable
 from planact.roles.tools.tool import Tool
+from planact.roles.tools.unknown_outcomes import UnknownOutcomes
 from planact.roles.work_context import WorkContext
 
 logger = logging.getLogger("planact.tools")
 
 _ERROR_CHARACTERS = 2000
-_MASK = '"**********"'  # the JSON form of pydantic's secrets
-
-
-class _Unsettled(Refusal, CutShort):
-    """Nobody knows whether the call took effect, and a person chose to leave it so."""
 
 
 async def call_tool(
@@ -70,7 +65,10 @@ async def call_tool(
         if artifact and not fits(dumps(data["data"]), room):
             data["artifact"] = artifact
     except ToolError as error:
-        data |= {"ok": False, "error": str(error)[:_ERROR_CHARACTERS] or f"{call.name} failed and gave no reason."}
+        # Our own refusals hold nothing of the tool's, but what its function raised may quote its data.
+        has_run = unit.journal.get(keys.intent(key, 1)) and not isinstance(error, Refusal)
+        said = await filtered_error(run, str(error), context) if has_run else str(error)
+        data |= {"ok": False, "error": said[:_ERROR_CHARACTERS] or f"{call.name} failed and gave no reason."}
         if isinstance(error, Refusal):
             data["refused"] = True
         if isinstance(error, CutShort):
@@ -103,6 +101,7 @@ class _Execution:
     ) -> None:
         self._unit, self._journal = unit, unit.journal
         self._tool, self._arguments, self._context, self._my_turn = tool, arguments, context, my_turn
+        self._unknown = UnknownOutcomes(unit, tool, arguments, context)
 
     async def result(self) -> Returned:
         for attempt in count(1):
@@ -113,7 +112,7 @@ class _Execution:
             if intent is None or "write" not in (intent.data["effect"], self._tool.effect):
                 return await self._make(key)
             # A worker that was presumed dead may only be paused, and about to make the call.
-            if settled := await self._settle(key, intent.data, may_be_running=self._journal.shared):
+            if settled := await self._unknown.settle_own(key, intent.data, may_be_running=self._journal.shared):
                 return settled
             self._mark_unmade(key)
         raise AssertionError("unreachable")
@@ -133,7 +132,7 @@ class _Execution:
             intent |= {"digest": bound.identity.digest, "given": bound.identity.given}
             if tool.repeatable:
                 intent["repeatable"] = True
-            elif instead := self._instead_of_repeating(earlier, bound):
+            elif instead := await self._instead_of_repeating(earlier, bound):
                 return instead
 
         async def announce() -> None:
@@ -170,9 +169,15 @@ class _Execution:
         if tool.effect != "write" or doubt is None:
             timed_out = f"{tool.name} timed out. Ask it for less, or try another way."
             raise ToolError(timed_out if isinstance(error, TimeoutError) else said)
-        if doubt == "broken":
-            raise CutShort(f"{said}. The call may have taken effect.")
-        if settled := await self._settle(key, intent, may_be_running=True):
+        if doubt != "timed out":
+            found = await self._unknown.reconcile(intent["arguments"], intent["digest"])
+            if found and found.made:
+                return {"data": found.result}
+            # The request behind a broken connection may still land, so there "not yet" proves nothing.
+            raise (
+                ToolError(said) if found and doubt == "raised" else CutShort(f"{said}. The call may have taken effect.")
+            )
+        if settled := await self._unknown.settle_own(key, intent, may_be_running=True):
             return settled
         self._mark_unmade(key)
         return await self.result()
@@ -182,10 +187,10 @@ class _Execution:
             return None
         return await self._unit.earlier().stand_in(self._context.key, bound.identity, self._unit.is_spoken_for)
 
-    def _instead_of_repeating(self, earlier: StandIn | None, bound: BoundArguments) -> Returned | None:
+    async def _instead_of_repeating(self, earlier: StandIn | None, bound: BoundArguments) -> Returned | None:
         """The result of a write that was, or may have been, made before. None if it is to be made."""
         key, name = keys.repeat_request(self._context.key), self._tool.name
-        if earlier and earlier.effect["status"] == "done":
+        if earlier and earlier.effect["status"] == "done" and not self._unknown.was_asked:
             if earlier.overtaken:
                 message = f"This very call of {name} was made before, and a different one since. Make it again?"
                 details = Asked(tool=name, arguments=bound.arguments, message=message, call=self._context.key)
@@ -195,48 +200,7 @@ class _Execution:
             if not self._journal.get(reused := keys.reused(self._context.key)):
                 self._journal.append(reused, Kind.NOTE, NoteRow(text=f"{name}: {note}", warning=True))
             return {"data": earlier.effect["result"], "note": note, "reused": True}
-        own = Kind.TOOL.among(self._journal.within(self._unit.scope))
-        if earlier or any(step.data.get("unknown") and step.data["tool"] == name for step in own):
-            return self._ask(key, bound.arguments)
-        return None
-
-    async def _settle(self, key: str, intent: CallRow, *, may_be_running: bool) -> Returned | None:
-        """The result of a call that was cut short, or None if it is to be made again."""
-        request = keys.outcome_request(key)
-        if self._tool.reconcile is not None and not self._journal.get(keys.decision(request)):
-            try:
-                found = await self._reconcile(self._tool.reconcile, intent)
-            except Exception:
-                logger.warning("The reconcile function of %s could not tell", self._tool.name, exc_info=True)
-            else:
-                if found is not None:
-                    return {"data": found}
-                # "Not yet" proves nothing about a call that timed out and may still land.
-                if not may_be_running and not self._journal.get(request):
-                    return None
-        return self._ask(request, intent["arguments"])
-
-    async def _reconcile(self, function: Callable[..., object], intent: CallRow) -> Json:
-        """It is asked about the call as it was made. The record lacks any secrets, which the caller may still have."""
-        arguments = intent["arguments"]
-        if lost := {name for name, value in arguments.items() if has_placeholder(value) or _MASK in dumps(value)}:
-            same = bind(self._tool, self._arguments, self._context).identity.digest == intent.get("digest")
-            if not same or lost - self._arguments.keys():
-                raise LookupError(f"the values of {', '.join(sorted(lost))} were not stored")
-            arguments = arguments | {name: self._arguments[name] for name in lost}
-        bound = bind(self._tool, arguments, self._context)
-        return await run_function(self._tool, function, bound.kwargs, self._context)
-
-    def _ask(self, key: str, arguments: JsonObject) -> Returned | None:
-        message = (
-            f"A call of {self._tool.name} was cut short and may have taken effect. If it did, answer with its result; "
-            "approve to make the call again; deny to go on without it."
-        )
-        details = Asked(tool=self._tool.name, arguments=arguments, message=message, call=self._context.key)
-        decision = ask_person(self._journal, key, "unknown_outcome", details)
-        if decision["choice"] == "deny":
-            raise _Unsettled(denial("The call may or may not have taken effect, and must not be repeated", decision))
-        return {"data": decision["value"]} if decision["choice"] == "answer" else None
+        return await self._unknown.settle_earlier(earlier.effect if earlier else None, bound)
 
     def _mark_unmade(self, key: str) -> None:
         self._journal.append(

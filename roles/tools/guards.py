@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass, replace
 from typing import Any
 
-from planact.core.data.json import Json, JsonObject, jsonable
+from planact.core.data.json import Json, JsonObject, as_text, jsonable
 from planact.core.data.values import to_json
 from planact.core.errors import ToolError
 from planact.core.journal.rows import DecisionRow, Returned
@@ -75,6 +75,19 @@ async def filtered(run: RunContext, result: Json, context: ToolContext) -> Retur
         # Still a success: the call ran, and reporting an error would invite a repeat.
         why = f": {error}" if isinstance(error, ToolError) else "."
         return {"data": f"The call ran, but its result is withheld{why}", "withheld": True}
+
+
+async def filtered_error(run: RunContext, error: str, context: ToolContext) -> str:
+    """The filter gets the text of a tool's error as the result."""
+    if run.result_filter is None:
+        return error
+    try:
+        return as_text(to_json(await call(run.result_filter, context, error)).value)
+    except ToolError as why:
+        return f"The call failed, and its error is withheld: {why}"
+    except Exception:  # a filter that was written for the tool's usual result may well fail on text
+        logger.info("The result filter failed on an error of %s", context.tool, exc_info=True)
+        return "The call failed, and the result filter withheld its error."
 
 
 def denial(lead: str, decision: DecisionRow) -> str:

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from planact import ConfigError, Orchestrator, Task, tool
+from planact import ConfigError, Orchestrator, Task, ToolError, tool
 from planact.testing import ScriptedModel, accept, call, revise
 from support.jobs import direct, plan, run_agent, work, worker
 
@@ -89,7 +89,9 @@ def http_error(status):
         (ConnectionRefusedError(), False),
         (urllib.error.URLError(socket.gaierror()), False),
         (http_error(422), False),
-        (ValueError("no such account"), False),
+        (ExceptionGroup("checks", [ToolError("no such account")]), False),
+        (KeyError("id"), True),
+        (after(ConnectionRefusedError(), KeyError("id")), True),
         (ConnectionResetError(), True),
         (http_error(504), True),
         (after(ConnectionRefusedError(), ConnectionResetError()), True),

@@ -18,9 +18,9 @@ from planact.core.journal.steps import Kind, Step
 from planact.core.stops import Halt, Interrupted, OverBudget, Waiting
 from planact.engine.engine import Engine
 from planact.engine.run.fan_out_watch import FanOutWatch
-from planact.engine.run.messages import delivery_of, tools_in_doubt
+from planact.engine.run.messages import delivery_of
 from planact.engine.schedule.due_work import Work
-from planact.engine.schedule.outcome import Ending, best_answer
+from planact.engine.schedule.outcome import Ending, best_answer, with_writes_in_doubt
 from planact.engine.work.budget_ledger import RESERVE, budget_in_force
 from planact.engine.work.executor import Executor
 from planact.engine.work.review import closing_work
@@ -91,7 +91,7 @@ class Driver:
                 if self._halt:
                     self._scope.cancel()
                 await self._work()
-        ending = await self._ending()
+        ending = with_writes_in_doubt(await self._ending(), self._journal)
         return await self._memory.learn(ending) if self._memory else ending
 
     async def _work(self) -> None:
@@ -155,7 +155,7 @@ class Driver:
     async def _deliver(self, message: Step[MessageRow]) -> None:
         if self._dispatch:  # an earlier driver's units may be at work still
             await self._dispatch.settle(self._executor)
-        delivery = delivery_of(message, self._journal, self._scheduler)
+        delivery = delivery_of(message, self._scheduler)
         self._journal.append(keys.result(message.scope), Kind.RESULT, delivery)
         self._parked.clear()
         self._scheduler.deliver(delivery)
@@ -265,9 +265,7 @@ class Driver:
         reviews = [*scheduler.answers, *([partial] if partial else [])]
         output = best_answer(scheduler.graph, reviews, typed=job.output is not None)
         if self._journal.get(keys.CANCEL):
-            unknown = tools_in_doubt(self._journal, scheduler)
-            doubt = f" A call of {', '.join(unknown)} was cut short and may have taken effect." if unknown else ""
-            return Ending("cancelled", f"The run was cancelled.{doubt}", output)
+            return Ending("cancelled", "The run was cancelled.", output)
         if self._halt:
             return Ending(self._halt.status, str(self._halt), output)
         if not (self._parked or has_message):

@@ -76,7 +76,7 @@ def fork_of(source: StoredRun, task: str, changes: JsonObject) -> tuple[Job, lis
         outcome = ResultRow(status="succeeded", output=changes["result"])
         steps.append(Step(keys.result(keys.task(task, versions[task])), Kind.RESULT, outcome))
     # Last, so that its presence proves the copy whole.
-    effects = [*effects_for_fork(history, scopes)]
+    effects = [*effects_for_fork(history, source.record.id, scopes)]
     origins = {entry.id: origin_of(scheduler, history, entry) or entry.id for entry in plan.tasks}
     fork = ForkRow(source=source.record.id, task=task, effects=effects, refused=refused_calls(history), origins=origins)
     steps.append(Step(keys.FORK, Kind.FORK, fork))

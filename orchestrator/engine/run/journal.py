@@ -26,6 +26,7 @@ class History:
         self.steps: list[Step] = []
         self.redacted = False
         self.with_files: list[Step] = []
+        self.writes: list[Step[Any]] = []
         self._by_key: dict[str, Step] = {}
         self._by_scope: defaultdict[str, list[Step]] = defaultdict(list)
         self._by_kind: defaultdict[Kind, list[Step[Any]]] = defaultdict(list)
@@ -85,6 +86,8 @@ class History:
         self._by_kind[step.kind].append(step)
         if "files" in step.data:
             self.with_files.append(step)
+        elif step.kind is Kind.CALL and step.data["effect"] == "write":
+            self.writes.append(step)
 
 
 class RunJournal(History):

@@ -12,10 +12,9 @@ from planact.core.errors import ConfigError, ConflictError, expect
 from planact.core.journal import keys
 from planact.core.journal.rows import MessageRow, ResultRow
 from planact.core.journal.status import FINAL_STATUSES
-from planact.core.journal.steps import Kind, Step, Steps
+from planact.core.journal.steps import Kind, Step
 from planact.engine.engine import Engine
 from planact.engine.schedule.scheduler import Scheduler
-from planact.roles.tools.effects import effects_of
 from planact.stores.store import RunRecord, Store
 
 _MOST_CHARACTERS = 20_000
@@ -64,14 +63,6 @@ async def _came_too_late(store: Store, record: RunRecord, message: Step) -> bool
         await asyncio.sleep(0.01)
 
 
-def delivery_of(message: Step[MessageRow], journal: Steps, scheduler: Scheduler) -> ResultRow:
+def delivery_of(message: Step[MessageRow], scheduler: Scheduler) -> ResultRow:
     """The record of a message's delivery, made once no work is in flight."""
-    row = ResultRow(status="succeeded", message=message.data["text"], withdrawn=sorted(scheduler.open_work))
-    unknown = tools_in_doubt(journal, scheduler)
-    return row | {"in_doubt": unknown} if unknown else row
-
-
-def tools_in_doubt(journal: Steps, scheduler: Scheduler) -> list[str]:
-    """Those with which the unfinished work began a write whose outcome is unknown."""
-    effects = effects_of(journal, scheduler.open_work)
-    return sorted({effect["tool"] for effect in effects if effect["status"] == "unknown"})
+    return ResultRow(status="succeeded", message=message.data["text"], withdrawn=sorted(scheduler.open_work))

@@ -114,8 +114,6 @@ class Graph:
         """The scopes that a repair or a revision has replaced."""
         self.withdrawn: dict[str, Node] = {}
         """The tasks that a user's message took out of the plan, until they are planned again."""
-        self.in_doubt: set[str] = set()
-        """The tools of which such a task had cut a write short."""
         self.versions = {name: version - 1 for name, version in first_versions.items()}
         self._inputs, self._item_by_item = inputs, item_by_item
         self.adopted = Plan(tasks=[])

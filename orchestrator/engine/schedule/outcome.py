@@ -1,12 +1,15 @@
 """How a run ended. Code decides the status from what the tasks did: a model can lower it, never raise it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from planact.core.data.json import Json
 from planact.core.journal.rows import EndRow, ResultRow, ReviewOutcome
+from planact.core.journal.status import Status
+from planact.core.journal.steps import Steps
 from planact.engine.schedule.fan_out import tolerated
 from planact.engine.schedule.graph import Graph, Node, has_results
+from planact.roles.tools.effects import in_doubt
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,17 @@ def after_review(graph: Graph, reviews: Sequence[ResultRow], *, typed: bool, rep
     return Ending(_short_of_success(graph), f"{failures} {lead}".strip(), output)
 
 
+def with_writes_in_doubt(ending: Ending, journal: Steps) -> Ending:
+    """A run has not succeeded while nobody knows whether one of its writes took effect."""
+    tools = sorted({effect["tool"] for effect in in_doubt(journal)})
+    if not tools or Status(ending.status).resumable:
+        return ending
+    doubt = f"A call of {', '.join(tools)} was cut short and may have taken effect."
+    if ending.status == "succeeded":
+        return Ending("partial", doubt, ending.output)
+    return ending if "may have taken effect" in ending.reason else replace(ending, reason=f"{ending.reason} {doubt}")
+
+
 def best_answer(graph: Graph, reviews: Sequence[ReviewOutcome], *, typed: bool) -> Json:
     """The latest answer written, or else the results so far, unless they would pose as a typed answer."""
     answers = [review["answer"] for review in reviews if review.get("answer") is not None]
@@ -122,8 +136,6 @@ def _failures(graph: Graph) -> str:
     if in_part := [node for node in tasks if node.gap]:
         others = f" So were {len(in_part) - 1:,} more." if len(in_part) > 1 else ""
         sentences.append(f"Task {in_part[0].task.id!r} was done in part: {(in_part[0].gap or '').rstrip('.')}.{others}")
-    if graph.in_doubt:
-        sentences.append(f"A call of {', '.join(sorted(graph.in_doubt))} was cut short and may have taken effect.")
     if failed := unresolved(graph):
         others = f" {len(failed) - 1} more failed too." if len(failed) > 1 else ""
         sentences.insert(0, f"Task {failed[0].task.id!r} failed: {(failed[0].error or '').rstrip('.')}.{others}")

@@ -80,6 +80,7 @@ class Scheduler:
         self.denials: list[ResultRow] = []
         self.reviewed_scopes: frozenset[str] = frozenset()
         """The task scopes that ended before the latest round or revision."""
+        self._forgotten: frozenset[str] = frozenset()
         self.answer: ResultRow | None = None
         """What came of the current plan's `answer`."""
         self.messages: list[Delivered] = []
@@ -129,6 +130,7 @@ class Scheduler:
         """Whose writes a task must not repeat. The coordinator may knowingly repeat a call that it saw succeed."""
         before = node.sees or () if node.direct else ()
         seen = {other.scope for other in before if other.direct and other.status == "succeeded"}
+        seen -= self._forgotten
         return self.reviewed_scopes.difference(seen) if seen else self.reviewed_scopes
 
     def changes_in(self, plan: Plan) -> list[str]:
@@ -213,8 +215,7 @@ class Scheduler:
         self.open_work.clear()
         self._ready.clear()
         self.graph.withdraw_unfinished()
-        self.graph.in_doubt.update(delivery.get("in_doubt", ()))
-        self.reviewed_scopes = self.graph.scopes()
+        self.reviewed_scopes = self._forgotten = self.graph.scopes()
         self.ending = self.draft = self.answer = None
         self.reviews = []
         self.messages.append(Delivered(delivery["message"], withdrawn, self._next_round()))
@@ -314,6 +315,8 @@ class Scheduler:
         else:
             began = scope
         self.reviewed_scopes = self.graph.scopes()
+        if outcome.get("compacted"):
+            self._forgotten = self.reviewed_scopes
         plan = new.model_copy(update={"tasks": patched(self.graph.plan(), new.tasks, remove).tasks})
         fresh = self._adopt(scope, plan, again=names)
         self.plans[-1] = began, plan

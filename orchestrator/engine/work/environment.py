@@ -26,6 +26,7 @@ from planact.engine.work.earlier_work import is_spoken_for
 from planact.planner.coordinator.offer import Offer, offer_for
 from planact.planner.plan import shape_of
 from planact.reflection.checks import as_checks_of_answer, check_output, checks_of_answers
+from planact.roles.agent.compaction import forgotten
 from planact.roles.tools.approvals import Approvals
 from planact.roles.tools.context import Call
 from planact.roles.tools.effects import EarlierEffects
@@ -57,7 +58,7 @@ class Environment:
             awaits_message=self.config.awaits_message,
             redacts=lambda: journal.redacted or self._began_with_placeholders,
         )
-        self._effects = lru_cache(maxsize=4)(lambda scopes: EarlierEffects(journal, set(journal.with_teamwork(scopes))))
+        self._effects = lru_cache(maxsize=4)(self._earlier_effects)
         self._outer: tuple[Environment, Node] | None = None
         self._teams: dict[str, Environment] = {}
 
@@ -111,7 +112,18 @@ class Environment:
         view = View(self.journal, scope, job.inputs, visible, self.scheduler.is_retired, job.files, node and node.item)
         spoken_for = partial(is_spoken_for, self.scheduler, self.journal, node)
         task = keys.task_of(scope)
-        return WorkContext(self._of_run(), scope, task, view, partial(self._effects, earlier), spoken_for)
+        return WorkContext(
+            self._of_run(),
+            scope,
+            task,
+            view,
+            lambda: self._effects(earlier, forgotten(self.journal, scope)),
+            spoken_for,
+        )
+
+    def _earlier_effects(self, scopes: frozenset[str], calls: frozenset[str]) -> EarlierEffects:
+        ended = set(self.journal.with_teamwork(scopes))
+        return EarlierEffects(self.journal, lambda call: call in calls or keys.scope_of(call) in ended)
 
     def _of_run(self) -> RunContext:
         return self._outer[0]._of_run() if self._outer else self._run

@@ -18,6 +18,7 @@ from planact.planner.coordinator.text_plan import write_plan
 from planact.planner.pages import add_denials, goal_page
 from planact.planner.patch import patched
 from planact.planner.plan import Plan, record_of
+from planact.roles.agent.compaction import last_compaction
 from planact.roles.agent.loop import Agent, AgentInput
 from planact.roles.human_requests import ask_about_plan
 from planact.roles.tools.workspace_tools import READING_TOOLS
@@ -99,6 +100,8 @@ async def _round(env: Environment, unit: WorkContext, model: Model) -> PlanOutco
         failed: ResultRow = {"status": "failed", "error": str(failure), "review": helps}
         return failed
     if "plan" in outcome:
+        if last_compaction(env.journal, unit.scope):
+            outcome["compacted"] = True
         return _cleared(env, unit.scope, outcome)
     if streams and not is_prose(outcome["answer"]):
         unit.run.gateway.tell(keys.result(unit.scope), outcome["answer"])

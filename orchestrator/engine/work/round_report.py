@@ -20,7 +20,8 @@ from planact.memory.compaction import within
 from planact.planner.coordinator.new_tasks import PlanSoFar
 from planact.planner.coordinator.round import Room
 from planact.planner.plan import record_of
-from planact.reflection.evidence import effects_summary, standing
+from planact.reflection.evidence import standing
+from planact.roles.tools.effects_summary import effects_summary
 from planact.roles.work_context import WorkContext
 
 _STEP_TOKENS = 300  # for a result that another task of the same plan has used

@@ -77,6 +77,8 @@ class ToolResult(_Entry):
     """As JSON. Only a fingerprint if a model made the call: its reply shows them, and a policy may have added more."""
     returns: Any = None
     error: str | None = None
+    unknown: bool = False
+    """The write gave that error, and may have taken effect."""
     cut_short: bool = False
     withheld: bool = False
     """The write was made, and `returns` only says why its result is not there."""
@@ -265,6 +267,7 @@ def _results(history: History) -> dict[str, ToolResult]:
             arguments=arguments_text(key, arguments),
             returns=outcome.get("data"),
             error=outcome.get("error"),
+            unknown=bool(outcome.get("unknown") and not outcome.get("refused")),
             cut_short=not outcome,
             withheld=intent.data["effect"] == "write" and bool(outcome.get("withheld")),
             artifacts=artifacts.get(key, {}),

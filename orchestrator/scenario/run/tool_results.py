@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from planact.core.data.json import Json, JsonObject, dumps
 from planact.core.data.values import to_json
-from planact.core.errors import ConfigError, ToolError
+from planact.core.errors import ConfigError, CutShort, ToolError
 from planact.core.stops import Interrupted
 from planact.roles.tools.call_user_code import call
 from planact.roles.tools.context import ToolContext
@@ -37,7 +37,9 @@ class ToolResults:
         if (fault := await self.faults.due(context.key, tool.name, arguments)) is None:
             return await self._result(tool, arguments, context, proceed)
         if fault.fault == "error":
-            raise RuntimeError(fault.message or "the tool failed")
+            message = fault.message or "the tool failed"
+            # The function has not run, so a write is known to have had no effect.
+            raise ToolError(f"RuntimeError: {message}") if tool.effect == "write" else RuntimeError(message)
         if fault.fault == "timeout":
             raise TimeoutError
         try:  # the worst moment to crash: the call has taken effect, and nothing says so
@@ -102,7 +104,7 @@ class ToolResults:
         if recorded.cut_short:
             raise TimeoutError
         if recorded.error is not None:
-            raise ToolError(recorded.error)
+            raise (CutShort if recorded.unknown else ToolError)(recorded.error)
         if recorded.withheld:
             raise Unrepresentable(recorded.returns)
         return recorded.returns
