@@ -57,8 +57,8 @@ class Job:
     """In a submitted run: the service whose processes pick it up when it is left."""
     item_by_item: bool = True
     """False in a run that the first release stored, whose fan-outs keep the rules that its steps were made under."""
-    redacted: bool | None = False
-    """Whether the stored job lost a value to redaction. None in a job of the first release, which did not say."""
+    redacted: bool = False
+    """Whether the stored job lost a value to redaction."""
 
     @property
     def size(self) -> int:
@@ -87,7 +87,7 @@ class Job:
 
     @classmethod
     def from_record(cls, record: JsonObject) -> "Job":
-        values: JsonObject = {"redacted": None} | {name: value for name, value in record.items() if name != "digest"}
+        values: JsonObject = {name: value for name, value in record.items() if name != "digest"}
         values.setdefault("item_by_item", False)
         values["plan"] = record["plan"] and Plan.model_validate(record["plan"])
         values["budget"], values["limits"] = Budget(**record["budget"]), Limits(**record["limits"])

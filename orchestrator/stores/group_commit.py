@@ -11,7 +11,7 @@ from planact.core.journal.steps import Step
 logger = logging.getLogger("planact.store")
 
 _LINGER_SECONDS = 0.005  # how long a step that nobody waits for may wait for company
-_ROWS_PER_STATEMENT = 500
+ROWS_PER_STATEMENT = 500
 _BYTES_PER_STATEMENT = 16_000_000
 TAKEN_OVER = "Another process has taken this run over."
 
@@ -54,6 +54,8 @@ class PendingStep:
     text: str
     contended: bool = False
     """Losing the key to another writer is expected, and does not end the lease."""
+    joined: bool = False
+    """It must be written by the same statement as the row before it."""
 
     def values(self, *, with_claim: bool) -> tuple[object, ...]:
         lease, step = self.lease, self.step
@@ -83,6 +85,13 @@ class Committer:
         if self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._wanted.set)
         self._open.rows.append(row)
+        return self._open
+
+    def add_together(self, rows: Sequence[PendingStep]) -> Batch:
+        """All of these rows are written or none, however many they are."""
+        for position, row in enumerate(rows):
+            row.joined = position > 0
+            self.add(row)
         return self._open
 
     async def wait_for(self, batch: Batch) -> None:
@@ -129,7 +138,7 @@ def _statements(rows: list[PendingStep]) -> list[list[PendingStep]]:
     size = 0
     for row in rows:
         size += len(row.text)
-        if len(chunks[-1]) == _ROWS_PER_STATEMENT or size > _BYTES_PER_STATEMENT:
+        if (len(chunks[-1]) >= ROWS_PER_STATEMENT or size > _BYTES_PER_STATEMENT) and not row.joined:
             chunks.append([])
             size = len(row.text)
         chunks[-1].append(row)

@@ -42,7 +42,7 @@ class Owner:
 
     async def living(self) -> list[str]:
         """The ids of all owners that are alive."""
-        owners = await self._query(f"SELECT id FROM owners WHERE expires > {self._now}", ())
+        owners = await self._query(f"SELECT id FROM processes WHERE expires > {self._now}", ())
         return [self.id, *(owner for (owner,) in owners if not _is_known_dead(owner))]
 
     def postpone(self, write: Callable[[], Awaitable[object]]) -> None:
@@ -52,7 +52,7 @@ class Owner:
     async def retire(self) -> None:
         if self._last_heartbeat > -float("inf"):
             with suppress(StoreError):
-                await self._query(f"DELETE FROM owners WHERE id = ? OR expires < {self._now}", [self.id])
+                await self._query(f"DELETE FROM processes WHERE id = ? OR expires < {self._now}", [self.id])
 
     def sign_of_life(self, owner: str, run: int, expires: float | None) -> float | None:
         if owner == self.id:  # a process knows that it lives, even when load has made its heartbeat late
@@ -73,7 +73,7 @@ class Owner:
             await self.catch_up()
             if force or time.monotonic() - self._last_heartbeat > POLL_SECONDS * _POLLS_PER_HEARTBEAT * 2:
                 await self._query(
-                    f"INSERT INTO owners (id, expires) VALUES (?, {self._now} + {_LEASE_SECONDS}) "
+                    f"INSERT INTO processes (id, expires) VALUES (?, {self._now} + {_LEASE_SECONDS}) "
                     "ON CONFLICT (id) DO UPDATE SET expires = excluded.expires",
                     [self.id],
                 )

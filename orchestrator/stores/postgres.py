@@ -1,19 +1,26 @@
-"""The store on PostgreSQL, for many machines. Its tables live in a schema of their own, beside anyone else's."""
+"""The store on PostgreSQL, for many machines. Its tables live in a schema of their own, beside anyone else's.
+
+It sets nothing for a session and prepares no statement, since a pooler may lend the same session to another program.
+"""
 
 import asyncio
 import re
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import unquote
 
+import anyio.to_thread
 import psycopg
 from psycopg import AsyncConnection
 from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import AsyncConnectionPool, PoolTimeout
 
 from planact.core.errors import StoreError
+from planact.migrations.database import is_outdated, migrate
 from planact.stores.group_commit import PendingStep
 from planact.stores.store import Store
 
@@ -22,60 +29,9 @@ _WAIT_SECONDS = 30  # for a connection, so that a restart of the server is ridde
 _RETRY_SECONDS = 2  # the pool's own pauses would double; asking it afresh keeps them short
 _MIGRATION_LOCK = int.from_bytes(b"planact")
 _DEFAULTS = {"connect_timeout": 10, "application_name": "planact", "keepalives_idle": 30, "tcp_user_timeout": 60_000}
+_FIXED = {"autocommit": True, "client_encoding": "utf8", "prepare_threshold": None}
 _PASSWORD = re.compile(r"://[^:/@]*:(.*)@|password=([^&]*)", re.DOTALL)
-
-# Entry n takes a database from format n to n + 1. A released entry never changes.
-MIGRATIONS: list[list[str]] = [
-    [
-        """CREATE TABLE runs (
-            number BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY, id TEXT NOT NULL UNIQUE, caller TEXT,
-            goal TEXT NOT NULL, status TEXT NOT NULL, epoch BIGINT NOT NULL, owner TEXT,
-            signalled INTEGER NOT NULL DEFAULT 0, term BIGINT, opening TEXT,
-            created DOUBLE PRECISION NOT NULL, updated DOUBLE PRECISION NOT NULL, job TEXT NOT NULL)""",
-        "CREATE INDEX runs_by_caller ON runs (caller, number) WHERE caller IS NOT NULL",
-        "CREATE INDEX runs_by_status ON runs (status, number)",
-        "CREATE INDEX runs_signalled ON runs (owner) WHERE signalled = 1",
-        """CREATE TABLE steps (
-            seq BIGINT GENERATED ALWAYS AS IDENTITY, run BIGINT NOT NULL REFERENCES runs ON DELETE CASCADE,
-            key TEXT NOT NULL, kind TEXT NOT NULL, at DOUBLE PRECISION NOT NULL, data TEXT NOT NULL,
-            PRIMARY KEY (run, seq), UNIQUE (run, key))""",
-        "CREATE TABLE owners (id TEXT PRIMARY KEY, expires DOUBLE PRECISION NOT NULL)",
-        """CREATE TABLE claims (
-            run BIGINT NOT NULL REFERENCES runs ON DELETE CASCADE, scope TEXT NOT NULL, ticket BIGINT NOT NULL,
-            halt TEXT, PRIMARY KEY (run, scope))""",
-        """CREATE TABLE memories (
-            number BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY, namespace TEXT NOT NULL, id TEXT NOT NULL,
-            shelf TEXT NOT NULL, kind TEXT NOT NULL, words INTEGER NOT NULL,
-            run BIGINT REFERENCES runs ON DELETE CASCADE, created DOUBLE PRECISION NOT NULL, embedder TEXT,
-            text TEXT NOT NULL, detail TEXT NOT NULL, vector BYTEA, UNIQUE (namespace, id))""",
-        "CREATE INDEX memories_by_shelf ON memories (shelf, number, words)",
-        "CREATE INDEX memories_by_run ON memories (run) WHERE run IS NOT NULL",
-        """CREATE TABLE memory_words (
-            shelf TEXT NOT NULL, word TEXT NOT NULL, memory BIGINT NOT NULL REFERENCES memories ON DELETE CASCADE,
-            PRIMARY KEY (shelf, word, memory))""",
-        "CREATE INDEX memory_words_by_memory ON memory_words (memory)",
-    ],
-    [
-        "CREATE TABLE files (sha256 TEXT PRIMARY KEY, data BYTEA NOT NULL)",
-        """CREATE TABLE run_files (
-            run BIGINT NOT NULL REFERENCES runs ON DELETE CASCADE, sha256 TEXT NOT NULL, PRIMARY KEY (run, sha256))""",
-        "CREATE INDEX run_files_by_file ON run_files (sha256)",
-        # The lock comes first, so that the check sees any run that has just been told that the file is there.
-        """CREATE FUNCTION delete_unused_file() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-            PERFORM FROM planact.files WHERE sha256 = old.sha256 FOR UPDATE;
-            DELETE FROM planact.files WHERE sha256 = old.sha256
-                AND NOT EXISTS (SELECT FROM planact.run_files WHERE sha256 = old.sha256);
-            RETURN NULL;
-        END $$""",
-        """CREATE TRIGGER delete_unused_file AFTER DELETE ON run_files
-            FOR EACH ROW EXECUTE FUNCTION delete_unused_file()""",
-        "ALTER TABLE runs ADD COLUMN conversation TEXT",
-        "CREATE INDEX runs_by_conversation ON runs (conversation, number) WHERE conversation IS NOT NULL",
-        """CREATE TABLE live_text (
-            run BIGINT NOT NULL REFERENCES runs ON DELETE CASCADE, key TEXT NOT NULL, text TEXT NOT NULL,
-            at DOUBLE PRECISION NOT NULL, PRIMARY KEY (run, key))""",
-    ],
-]
+_TABLE = re.compile(r"\b(FROM|JOIN|INTO|UPDATE)\s+(\w+)")
 
 # A run's row is locked before its steps are numbered and until they are visible, so `seq` rises in commit order.
 # The fences are read under locks too, since a locking read sees the newest row and not the statement's snapshot.
@@ -85,13 +41,13 @@ WITH given AS (
         %b::bigint[], %b::bigint[], %b::text[], %b::bigint[], %b::text[], %b::text[], %b::float8[], %b::text[]
     ) WITH ORDINALITY AS given (run, epoch, scope, ticket, key, kind, at, data, place)
 ), locked AS MATERIALIZED (
-    SELECT number, epoch, term FROM runs WHERE number = ANY (ARRAY(SELECT run FROM given))
+    SELECT number, epoch, term FROM planact.runs WHERE number = ANY (ARRAY(SELECT run FROM given))
     ORDER BY number FOR NO KEY UPDATE
 ), claimed AS MATERIALIZED (
-    SELECT run, scope, ticket FROM claims
+    SELECT run, scope, ticket FROM planact.claims
     WHERE (run, scope) IN (SELECT run, scope FROM given JOIN locked ON number = run) FOR SHARE
 )
-INSERT INTO steps (run, key, kind, at, data)
+INSERT INTO planact.steps (run, key, kind, at, data)
 SELECT run, key, kind, at, data FROM given JOIN locked ON number = run
 WHERE CASE WHEN scope IS NULL THEN locked.epoch = coalesce(given.epoch, locked.epoch)
     ELSE term = given.epoch AND (run, scope, ticket) IN (SELECT * FROM claimed) END
@@ -102,9 +58,9 @@ ORDER BY place ON CONFLICT DO NOTHING RETURNING run, key, seq
 class PostgresStore(Store):
     now = "date_part('epoch', clock_timestamp())"
 
-    def __init__(self, address: "_Address", pool: AsyncConnectionPool) -> None:
+    def __init__(self, address: "_Address", pool: AsyncConnectionPool, database: "_Database") -> None:
         super().__init__(address.shown)
-        self._address, self._pool = address, pool
+        self._address, self._pool, self._database = address, pool, database
         self._statements: set[asyncio.Task[Any]] = set()
 
     @classmethod
@@ -112,9 +68,7 @@ class PostgresStore(Store):
     async def open(cls, url: str) -> AsyncIterator[Store]:
         address = _Address(url)
         try:
-            async with await AsyncConnection.connect(**address.options) as connection:
-                await _configure(connection)
-                await _prepare(connection, address.shown)
+            database = await anyio.to_thread.run_sync(_prepare, address)
         except psycopg.Error as error:
             raise StoreError(f"Cannot use {address.shown} as planact's database: {address.explain(error)}.") from None
         async with AsyncConnectionPool(
@@ -124,11 +78,10 @@ class PostgresStore(Store):
             timeout=_RETRY_SECONDS,
             reconnect_timeout=_RETRY_SECONDS,
             name="planact",
-            configure=_configure,
             check=_check,
             open=False,
         ) as pool:
-            store = cls(address, pool)
+            store = cls(address, pool, database)
             try:
                 async with store.serving():
                     yield store
@@ -138,7 +91,7 @@ class PostgresStore(Store):
     async def query(self, sql: str, parameters: Sequence[object] = ()) -> Sequence[Sequence[Any]]:
         # PostgreSQL's text cannot hold a NUL. Step data is JSON, which spells it out.
         values = [value.replace("\0", "\ufffd") if isinstance(value, str) else value for value in parameters]
-        return await self._shielded(sql.replace("%", "%%").replace("?", "%s"), values)
+        return await self._shielded(_translated(sql, self._database.tables), values)
 
     async def _insert(self, rows: Sequence[PendingStep]) -> dict[tuple[int, str], int]:
         columns = zip(*(row.values(with_claim=True) for row in rows), strict=True)
@@ -158,7 +111,7 @@ class PostgresStore(Store):
         deadline = time.monotonic() + _WAIT_SECONDS
         while time.monotonic() < deadline:
             try:
-                async with self._pool.connection() as connection:
+                async with self._pool.connection() as connection, self._read_committed(connection):
                     cursor = await connection.execute(sql, parameters)
                     return await cursor.fetchall() if cursor.rownumber is not None else []
             except PoolTimeout:
@@ -166,6 +119,23 @@ class PostgresStore(Store):
             except (psycopg.Error, UnicodeError) as error:
                 return StoreError(f"The database {self.location} failed: {self._address.explain(error)}.")
         return StoreError(f"The database {self.location} gave no connection for {_WAIT_SECONDS} seconds.")
+
+    @asynccontextmanager
+    async def _read_committed(self, connection: AsyncConnection[Any]) -> AsyncIterator[None]:
+        """At a stricter level, statements that wait for each other's locks would fail."""
+        if self._database.reads_committed:
+            yield
+            return
+        await connection.set_isolation_level(psycopg.IsolationLevel.READ_COMMITTED)
+        async with connection.transaction():
+            yield
+
+
+@dataclass(frozen=True)
+class _Database:
+    tables: frozenset[str]
+    reads_committed: bool
+    """Whether that is the default level of isolation, as it is unless someone has changed it."""
 
 
 class _Address:
@@ -186,7 +156,7 @@ class _Address:
                 "The PostgreSQL URL cannot be read. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with any "
                 "special character in the password percent-encoded."
             )
-        self.options: dict[str, Any] = _DEFAULTS | given | {"autocommit": True, "client_encoding": "utf8"}
+        self.options: dict[str, Any] = _DEFAULTS | given | _FIXED
         user, port = f"{given['user']}@" if "user" in given else "", f":{given['port']}" if "port" in given else ""
         self.shown = f"postgresql://{user}{given.get('host', '')}{port}/{given.get('dbname', '')}"
 
@@ -197,8 +167,11 @@ class _Address:
         return text.strip().partition("\n")[0].rstrip(".")
 
 
-async def _configure(connection: AsyncConnection[Any]) -> None:
-    await connection.execute("SET search_path = planact; SET default_transaction_isolation = 'read committed'")
+@lru_cache(maxsize=256)
+def _translated(sql: str, tables: frozenset[str]) -> str:
+    """With psycopg's marks for parameters, and with the schema in front of each of these tables."""
+    sql = _TABLE.sub(lambda found: f"{found[1]} planact.{found[2]}" if found[2] in tables else found[0], sql)
+    return sql.replace("%", "%%").replace("?", "%s")
 
 
 async def _check(connection: AsyncConnection[Any]) -> None:
@@ -207,37 +180,54 @@ async def _check(connection: AsyncConnection[Any]) -> None:
         connection.pgconn.consume_input()
 
 
-async def _prepare(connection: AsyncConnection[Any], shown: str) -> None:
-    if (encoding := connection.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
-        raise StoreError(f"{shown} has the encoding {encoding}, which cannot hold all text. Use a UTF8 database.")
-    if await _format_of(connection, shown) == len(MIGRATIONS):
-        return
-    async with connection.transaction():
-        await connection.execute("SELECT pg_advisory_xact_lock(%s)", [_MIGRATION_LOCK])
-        if not (found := await _format_of(connection, shown)):  # another process may have got there first
+def _prepare(address: _Address) -> _Database:
+    shown = address.shown
+    with psycopg.connect(**address.options) as connection:
+        if (encoding := connection.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
+            raise StoreError(f"{shown} has the encoding {encoding}, which cannot hold all text. Use a UTF8 database.")
+        if is_outdated(_format_of(connection, shown), shown):
+            _migrate(connection, shown)
+        [(isolation,)] = _execute(connection, "SHOW default_transaction_isolation")
+        return _Database(_tables(connection), reads_committed=isolation == "read committed")
+
+
+def _migrate(connection: psycopg.Connection[Any], shown: str) -> None:
+    execute = partial(_execute, connection)
+    connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
+    with connection.transaction():
+        execute("SELECT pg_advisory_xact_lock(?)", [_MIGRATION_LOCK])
+        execute("SET LOCAL search_path = planact")
+        if not (found := _format_of(connection, shown)):
             # Not IF NOT EXISTS, which needs the right to create schemas even when there is nothing to do.
-            if not await (await connection.execute("SELECT 1 FROM pg_namespace WHERE nspname = 'planact'")).fetchall():
-                await connection.execute("CREATE SCHEMA planact")
-            await connection.execute("CREATE TABLE planact_format AS SELECT 0 AS version")
-        for migration in MIGRATIONS[found:]:
-            for statement in migration:
-                await connection.execute(statement)
-        await connection.execute("UPDATE planact_format SET version = %s", [len(MIGRATIONS)])
+            if not execute("SELECT 1 FROM pg_namespace WHERE nspname = 'planact'"):
+                execute("CREATE SCHEMA planact")
+            execute("CREATE TABLE planact_format AS SELECT 0 AS version")
+        if is_outdated(found, shown):  # another process may have got there first
+            if found:  # a process that still runs must add no step between the reading and the rewriting of a run
+                execute("LOCK TABLE runs")
+            execute("UPDATE planact_format SET version = ?", [migrate(execute, "postgres", found)])
 
 
-async def _format_of(connection: AsyncConnection[Any], shown: str) -> int:
-    cursor = await connection.execute(
-        "SELECT relname FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace WHERE nspname = 'planact'"
-    )
-    if not (names := await cursor.fetchall()):
+def _format_of(connection: psycopg.Connection[Any], shown: str) -> int:
+    if not (tables := _tables(connection)):
         return 0
-    if ("planact_format",) not in names:
+    if "planact_format" not in tables:
         raise StoreError(
             f"The schema `planact` in {shown} is another program's, and was left as it is. Choose another database."
         )
-    [(version,)] = await (await connection.execute("SELECT version FROM planact.planact_format")).fetchall()
-    if version > len(MIGRATIONS):
-        raise StoreError(
-            f"{shown} has format {version}, and this planact reads up to {len(MIGRATIONS)}. Upgrade planact."
-        )
+    [(version,)] = _execute(connection, "SELECT version FROM planact.planact_format")
     return int(version)
+
+
+def _tables(connection: psycopg.Connection[Any]) -> frozenset[str]:
+    rows = _execute(
+        connection,
+        "SELECT relname FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace "
+        "WHERE nspname = 'planact' AND relkind NOT IN ('i', 'S')",  # not the indexes and the sequences
+    )
+    return frozenset(name for (name,) in rows)
+
+
+def _execute(connection: psycopg.Connection[Any], sql: str, parameters: Sequence[object] = ()) -> list[Any]:
+    cursor = connection.execute(_translated(sql, frozenset()), parameters)
+    return cursor.fetchall() if cursor.rownumber is not None else []

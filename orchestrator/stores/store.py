@@ -5,7 +5,6 @@ can share a connection.
 """
 
 import asyncio
-import json
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -14,7 +13,8 @@ from functools import partial
 from typing import Any
 
 from planact.core.data.files import File
-from planact.core.data.json import JsonObject, digest, dumps, loads
+from planact.core.data.json import JsonObject, digest, dumps
+from planact.core.data.stored_json import loads_stored
 from planact.core.errors import ConflictError, NotFoundError, StoreError, expect
 from planact.core.journal import keys
 from planact.core.journal.rows import EndRow
@@ -156,7 +156,8 @@ class Store(ABC):
     async def _release(self, lease: Lease, status: str) -> None:
         if lease.store_failed and lease.failure and lease.epoch:
             row = EndRow(status="interrupted", reason=lease.failure, store_fault=True)
-            await self._append(Lease(lease.run, lease.epoch), Step(keys.ended(lease.epoch), Kind.END, row), dumps(row))
+            end = Step(keys.ended(lease.epoch), Kind.END, row)
+            await self._append(Lease(lease.run, lease.epoch), [(end, dumps(row))])
         rows = await self.query(
             "UPDATE runs SET status = CASE WHEN EXISTS (SELECT 1 FROM steps WHERE run = ? AND key = ?) "
             f"THEN 'waiting' ELSE ? END, owner = NULL, term = NULL, updated = {self.now} "
@@ -176,8 +177,9 @@ class Store(ABC):
             self._owner.postpone(partial(self.query, undo, [run_id, epoch, self._owner.id]))
             raise
 
-    async def _append(self, lease: Lease, step: Step, text: str) -> None:
-        await self.committer.wait_for(self.committer.add(PendingStep(lease, step, text, contended=True)))
+    async def _append(self, lease: Lease, steps: Sequence[tuple[Step, str]]) -> None:
+        rows = [PendingStep(lease, step, text, contended=True) for step, text in steps]
+        await self.committer.wait_for(self.committer.add_together(rows))
         if lease.failure:
             raise StoreError(lease.failure)
 
@@ -194,12 +196,18 @@ class Store(ABC):
 
     async def post(self, run: int, step: Step, text: str) -> bool:
         """Append from outside the run, and tell its owner. False if the key is taken."""
-        await self._append(Lease(run, None), step, text)
+        await self.post_all(run, [(step, text)])
+        return bool(step.seq)
+
+    async def post_all(self, run: int, steps: Sequence[tuple[Step, str]]) -> None:
+        """`post` any number of steps, each with its text, in one transaction. One whose key is taken gets no `seq`."""
+        if not steps:
+            return
+        await self._append(Lease(run, None), steps)
         if run in self._owner.leases:
             self._owner.leases[run].on_signal()
         else:
             await self.query("UPDATE runs SET signalled = 1 WHERE number = ? AND owner IS NOT NULL", [run])
-        return bool(step.seq)
 
     async def has_step(self, run: int, key: str) -> bool:
         return bool(await self.query("SELECT 1 FROM steps WHERE run = ? AND key = ?", [run, key]))
@@ -260,7 +268,7 @@ class Store(ABC):
     async def job(self, run: int) -> JsonObject:
         if not (rows := await self.query("SELECT job FROM runs WHERE number = ?", [run])):
             raise NotFoundError("The run has been deleted.")
-        job: JsonObject = _read(rows[0][0])
+        job: JsonObject = loads_stored(rows[0][0])
         return job
 
     async def steps(self, run: int, *, after: int = 0, limit: int | None = None) -> list[Step]:
@@ -305,12 +313,12 @@ class Store(ABC):
 
     async def _steps(self, condition: str, parameters: list[object]) -> list[Step]:
         rows = await self.query(f"SELECT key, kind, data, at, seq FROM steps WHERE {condition}", parameters)
-        return [Step(key, Kind(kind), _read(data), at, seq) for key, kind, data, at, seq in rows]
+        return [Step(key, Kind(kind), loads_stored(data), at, seq) for key, kind, data, at, seq in rows]
 
     async def _records(self, condition: str, parameters: list[object], limit: int) -> list[RunRecord]:
         rows = await self.query(
             "SELECT number, runs.id, caller, goal, status, epoch, created, updated, owner, expires, term FROM runs "
-            f"LEFT JOIN owners ON owners.id = owner AND expires > {self.now} "
+            f"LEFT JOIN processes ON processes.id = owner AND expires > {self.now} "
             f"WHERE {condition} ORDER BY number DESC LIMIT {limit:d}",
             parameters,
         )
@@ -330,13 +338,6 @@ def _thread(caller: str | None, conversation: str | None) -> str | None:
 
 def _kind_in(kinds: Sequence[Kind]) -> str:
     return f"kind IN ({', '.join(repr(kind.value) for kind in kinds)})"
-
-
-def _read(text: str) -> Any:
-    try:
-        return loads(text)
-    except ValueError:  # a value nested as deeply as `loads` allows lies deeper still in its record
-        return json.loads(text)
 
 
 def expect_run_id(run_id: object) -> None:

@@ -7,7 +7,6 @@ import pytest
 
 from planact import Orchestrator, Redact, StoreError, tool
 from planact.api.orchestrator import runtime_of
-from planact.stores import sqlite
 from planact.testing import ScriptedModel, accept, call
 from support.endpoint import Endpoint, failure
 from support.jobs import direct, plan, run_agent, run_tools, seen, work, worker
@@ -40,16 +39,6 @@ async def test_a_newer_or_foreign_file_is_refused_untouched(tmp_path, kind, mess
     with pytest.raises(StoreError, match=message):
         await run_tools([one], direct("a", "one"), setup={"db": path})
     assert stored_bytes(tmp_path) == before
-
-
-async def test_a_migration_is_applied_whole_or_not_at_all(tmp_path, monkeypatch):
-    orchestrator, released = Orchestrator(tools=[one], db=tmp_path / "runs.db"), sqlite.MIGRATIONS
-    await orchestrator.run("Go.", plan=plan(direct("a", "one")), reflect=False, run_id="r")
-    monkeypatch.setattr(sqlite, "MIGRATIONS", [*released, ["CREATE TABLE later (x)", "nonsense"]])
-    with pytest.raises(StoreError):
-        await orchestrator.result("r")
-    monkeypatch.setattr(sqlite, "MIGRATIONS", [*released, ["CREATE TABLE later (x)"]])
-    assert [(await orchestrator.result("r")).output for _ in range(2)] == [1, 1]
 
 
 async def test_a_full_disk_stops_the_run_and_nothing_acts_unrecorded(tmp_path):

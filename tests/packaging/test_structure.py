@@ -50,7 +50,7 @@ def test_only_the_stores_write_sql_on_runs_and_steps():
         for node in nodes
         if isinstance(node, ast.Constant) and re.search(r"(FROM|JOIN|INTO|UPDATE) (runs|steps)\b", str(node.value))
     }
-    assert writers == {"stores"}
+    assert writers == {"stores", "migrations"}
 
 
 def test_the_stages_of_a_run_that_others_override_are_public():

@@ -354,7 +354,7 @@ def test_a_capture_keeps_odd_text_and_needs_no_key(planact, write):
 
 
 def test_a_recording_of_a_later_format_asks_for_an_upgrade(planact, recording):
-    recording.write_text('{"format": 3, "novelty": {}}')
+    recording.write_text('{"format": 99, "novelty": {}}')
     done = planact("test", "s.yaml")
     assert done.exit_code == 2 and "upgrade planact" in done.stdout
 

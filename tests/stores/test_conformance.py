@@ -202,3 +202,18 @@ async def test_one_orchestrator_carries_on_what_another_left_waiting(db):
         await second.approve(first.run_id, first.pending[0].id)
         result = await second.resume(first.run_id)
     assert (result.status, result.output, sent) == ("succeeded", 7, [1])
+
+
+async def test_many_posts_are_stored_together_so_that_two_callers_never_interleave(store, other):
+    lease, names = await new_run(store), [f"task/t[{n}]@1/'\"天/decision" for n in range(7_000)]
+    assert await append(store, lease, names[5])
+    batches = [[Step(name, Kind.DECISION, {"by": by, "text": "\0\\"}) for name in names] for by in ("ann", "bob")]
+    await asyncio.gather(
+        *(
+            each.post_all(lease.run, [(step, dumps(step.data)) for step in steps])
+            for each, steps in zip((store, other), batches, strict=True)
+        )
+    )
+    lost, won = sorted(([step for step in steps if step.seq] for steps in batches), key=len)
+    assert (lost, len(won)) == ([], 6_999)
+    assert await other.steps_of_kind(lease.run, [Kind.DECISION]) == won

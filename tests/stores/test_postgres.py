@@ -59,14 +59,12 @@ async def test_another_programs_schema_is_refused_untouched(postgres):
     assert columns(postgres) == {"plans": {"x"}}
 
 
-async def test_an_older_format_is_migrated_and_a_newer_one_refused(postgres, monkeypatch):
-    async with open_store(postgres) as store:
-        await store.create("run", None, "", "{}")
-    with monkeypatch.context() as patch:
-        patch.setattr(postgres_store, "MIGRATIONS", [*postgres_store.MIGRATIONS, ["ALTER TABLE runs ADD later TEXT"]])
-        async with open_store(postgres) as store:
-            assert await store.query("SELECT id, later FROM runs") == [("run", None)]
-    assert "Upgrade planact" in str(await refusal(postgres))
+async def test_a_stricter_default_isolation_fails_no_statement():
+    with postgres_database() as url:
+        execute(url, f"ALTER DATABASE {urlsplit(url).path[1:]} SET default_transaction_isolation = serializable")
+        async with open_store(url) as store:
+            assert await store.query("SELECT current_setting('transaction_isolation')") == [("read committed",)]
+            assert await store.create("run", None, "", "{}")
 
 
 async def test_an_encoding_that_would_lose_text_is_refused():

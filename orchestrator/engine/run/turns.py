@@ -59,12 +59,10 @@ async def _turns(store: Store, job: Job, records: list[RunRecord], redactor: Red
             stored = await StoredRun.load(store, record.id)
             turn = await stored.derive(lambda run: turn_of(run.history, run.scheduler, run.ending, redactor))
             found[record.id] = {"goal": head(stored.job.goal, GOAL)} | turn
-    # The first release kept a run's conversation only in its turn, and those come first.
-    numbers: dict[str | None, int] = {record.id: record.number for record in records}
-    sources = sorted(found, key=lambda source: numbers.get(source, 0))
+    sources = [record.id for record in reversed(records) if record.id in found]
     for source in sources[:-1]:
         found[source].pop("results", None)
-    return [Recalled(id=source or "", kind="turn", source=source, content=found[source]) for source in sources]
+    return [Recalled(id=source, kind="turn", source=source, content=found[source]) for source in sources]
 
 
 def turn_of(history: History, scheduler: Scheduler, ending: Ending, redactor: Redactor) -> JsonObject:

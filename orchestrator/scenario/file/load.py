@@ -11,8 +11,9 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from planact.api.imports import load_object
-from planact.core.data.json import JsonObject
+from planact.core.data.json import Json, JsonObject
 from planact.core.errors import ConfigError, PlanactError, unknown
+from planact.migrations.files import migrate_scenario
 from planact.planner.plan import Plan, Task
 from planact.scenario.discovery import RECORDING_SUFFIX
 from planact.scenario.file import cases
@@ -98,6 +99,9 @@ def load(path: Path, *, limit: int | None = None) -> list[Scenario]:
         raise ConfigError(f"{path}:{document.line}: a scenario is a mapping, with keys such as `goal` and `expect`.")
     if (stamp := document.child("format")) and stamp.spelling != str(FORMAT):
         raise ConfigError(f"{path}:{stamp.line}: {other_format(stamp.plain())}")
+    migrate_scenario(migrated := document.plain())
+    document = _with_lines(migrated, document)
+    assert isinstance(document.value, dict)
     if (source := document.child("cases")) is None:
         return [_validated(path, cases.filled(document, None, path))]
     document = replace(document, value={name: node for name, node in document.value.items() if name != "cases"})
@@ -109,6 +113,18 @@ def load(path: Path, *, limit: int | None = None) -> list[Scenario]:
             raise ConfigError(f"{error} (in case {case_id})") from None
         scenarios.append(replace(scenario, case_id=case_id, case=cases.plain(case)))
     return scenarios
+
+
+def _with_lines(value: Json, original: YamlNode) -> YamlNode:
+    """The node for a value that a migration may have changed. A new part takes the line of the part around it."""
+    if value == original.plain():
+        return original
+    blank = YamlNode(None, original.line)
+    if isinstance(value, dict):
+        value = {name: _with_lines(entry, original.child(name) or blank) for name, entry in value.items()}
+    elif isinstance(value, list):
+        value = [_with_lines(entry, original.child(place) or blank) for place, entry in enumerate(value)]
+    return YamlNode(value, original.line, quoted=True)
 
 
 def _cases(path: Path, source: YamlNode) -> list[cases.Case]:

@@ -6,8 +6,9 @@ Whole prompts are never compared: most of their text is planact's own, which any
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from planact.core.data.json import Json, JsonObject, dumps
+from planact.core.data.json import Json, dumps
 from planact.core.data.schema import Shape
+from planact.core.data.schema_outline import outline
 from planact.engine.config import Config
 from planact.engine.job import Job
 from planact.planner.plan import record_of
@@ -63,21 +64,3 @@ def _of_tools(owner: str, entries: Json) -> Iterator[tuple[str, str]]:
     for tool in tools:
         yield f"the description of the tool {tool.name} of {owner}", tool.description
         yield f"the parameters of the tool {tool.name} of {owner}", outline(tool.parameters.schema)
-
-
-def outline(schema: JsonObject | None) -> str:
-    """What a schema says, a line for each field, however it is spelled."""
-    return "\n".join(_fields("", schema)) if schema else ""
-
-
-def _fields(path: str, schema: Json) -> Iterator[str]:
-    if not isinstance(schema, dict):
-        return
-    said = [schema.get(name) for name in ("type", "enum", "const", "description")]
-    if any(said):
-        yield " ".join([f"{path or 'it'}:", *(each if isinstance(each, str) else dumps(each) for each in said if each)])
-    for name, inner in (schema.get("properties", {}) | schema.get("$defs", {})).items():
-        yield from _fields(f"{path}.{name}".lstrip(".") + "?" * (name not in schema.get("required", ())), inner)
-    yield from _fields(f"{path}[]", schema.get("items"))
-    for option in (*schema.get("anyOf", ()), *schema.get("oneOf", ())):
-        yield from _fields(path, option)

@@ -1,0 +1,25 @@
+"""From format 2 to format 3. This format is not released yet, so each change to what is stored is added here.
+
+The second release opened the first one's runs without rewriting them, so these functions meet runs of both.
+"""
+
+from planact.migrations import older_runs
+from planact.migrations.migration import Migration
+
+MIGRATION = Migration(
+    statements=[
+        # A process of an earlier release that still runs would go on writing its own format. Without the table of
+        # this name it can neither read nor take a run, and the next two statements end its right to those it has.
+        "ALTER TABLE owners RENAME TO processes",
+        "UPDATE runs SET epoch = epoch + 1, owner = NULL WHERE owner IS NOT NULL",
+        "DELETE FROM claims WHERE halt IS NULL",
+    ],
+    runs=[
+        older_runs.say_whether_redacted,
+        older_runs.fill_in_conversation,
+        older_runs.copy_digest_to_given,
+        older_runs.drop_setup,
+    ],
+    recordings=[],
+    scenarios=[],
+)
