@@ -7,9 +7,7 @@ from operator import eq
 
 from planact.core.journal import keys
 from planact.core.journal.steps import Kind, Step, Steps
-from planact.engine.config import Config
 from planact.scenario.expect.problems import ScenarioProblem, against, shown, step_name
-from planact.scenario.replay.first_release_words import words_in
 from planact.scenario.replay.recording import Recording
 from planact.scenario.replay.user_words import Words
 
@@ -19,10 +17,10 @@ _CURE = "Keep the replies with --accept-prompts, or ask the model again with --r
 
 
 def changes(
-    recorded: Recording, replayed: Recording, history: Steps, config: Config, words: Mapping[str, Words], where: str
+    recorded: Recording, replayed: Recording, history: Steps, words: Mapping[str, Words], where: str
 ) -> list[ScenarioProblem]:
     """Each change in the user's words that a model saw, and in the calls and results of the user's tools."""
-    before = words_in(recorded, config, words) if recorded.words is None else recorded.words
+    before = recorded.words
     first_turns = {keys.scope_of(step.key): step for step in reversed(history.of_kind(Kind.MODEL))}
     problems = []
     for label, now in words.items():

@@ -27,11 +27,13 @@ from planact.core.llm.model import Fault
 from planact.core.llm.serialization import reply_from
 from planact.core.redaction import MARK, Redact, Redactor
 from planact.engine.run.journal import History
+from planact.migrations.files import migrate_recording
+from planact.migrations.formats import MIGRATIONS
+from planact.migrations.migration import Today
 from planact.roles.tools.workspace_tools import RESERVED_NAMES, write_artifact
 from planact.scenario.file.yaml_source import read_text, save
 
-FORMAT = 2
-"""Every earlier format is read too. The second added the user's words, and files."""
+FORMAT = len(MIGRATIONS)
 MAX_BYTES = 500_000_000
 
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
@@ -122,8 +124,8 @@ class RecordedToolset(_Entry):
 
 class Recording(_Entry):
     format: int
-    words: dict[str, str] | None = None
-    """The user's own, by what they are. The first release did not keep them."""
+    words: dict[str, str] = Field(default_factory=dict)
+    """The user's own, by what they are."""
     models: dict[str, RecordedModel] = Field(default_factory=dict)
     toolsets: dict[str, RecordedToolset] = Field(default_factory=dict)
     recall: JsonObject | None = None
@@ -134,7 +136,7 @@ class Recording(_Entry):
     """Which call got each earlier write's result. Among identical calls, timing decides that."""
 
     @classmethod
-    def read(cls, path: Path) -> "Recording":
+    def read(cls, path: Path, today: Today) -> "Recording":
         text = read_text(path, MAX_BYTES)
         try:
             # First, since a later format has keys that would look like damage.
@@ -142,10 +144,11 @@ class Recording(_Entry):
                 raise ConfigError(
                     f"{path} is of format {found}, and this planact reads up to {FORMAT}; upgrade planact."
                 )
-            recording = cls.model_validate_json(text)
+            migrate_recording(document := loads(text), today)
+            recording = cls.model_validate(document)
             for exchange in recording.replies.values():
                 reply_from(exchange.reply or {})
-        except (ValidationError, TypeError) as error:
+        except (ValidationError, TypeError, LookupError, AttributeError) as error:
             cause = explain(error) if isinstance(error, ValidationError) else error
             raise ConfigError(f"{path} is damaged ({cause}); restore it, or record it again with --record.") from None
         return recording

@@ -14,6 +14,7 @@ from planact.scenario.replay.recording import FORMAT, Recording
 from planact.scenario.replay.toolset_replay import Toolsets
 from planact.scenario.run.injected_faults import Faults
 from planact.scenario.run.model_replies import ModelReplies
+from planact.scenario.run.today import ScenarioToday
 from planact.scenario.run.tool_results import ToolResults
 from planact.scenario.run.user_messages import UserMessages
 
@@ -35,7 +36,9 @@ class Harness:
         self.scenario, self.mode, spec = scenario, mode, scenario.spec
         replays = mode not in (Mode.LIVE, Mode.RECORD) and not spec.replies
         self.recorded = replays and (scenario.recording.exists() or bool(spec.recording and not mode.live))
-        self.recording = Recording.read(scenario.recording) if self.recorded else Recording(format=FORMAT)
+        self.recording = Recording(format=FORMAT)
+        if self.recorded:
+            self.recording = Recording.read(scenario.recording, ScenarioToday(scenario, live=mode.live))
         self.faults = Faults(spec.faults, seed)
         self.problems: dict[str, ScenarioProblem] = {}
         """What the run needed and the scenario could not give, by step."""
@@ -44,7 +47,7 @@ class Harness:
         self.messages = UserMessages(spec.messages, self.models.script, self.recording)
         recall, reuses = self.recording.recall, {} if mode.live else self.recording.reuses
         self.first_steps: list[Step] = [Step(keys.RECALL, Kind.RECALL, recall)] if recall else []
-        """What the recorded run was dealt, and this one must be dealt too."""
+        """The steps that depended on chance when recorded, such as what memory offered. A replay begins with them."""
         self.first_steps += [
             Step(key, Kind.NOTE, {"text": "As recorded.", "call": call}) for key, call in reuses.items()
         ]

@@ -127,7 +127,7 @@ def _departures(harness: Harness, ended: Ended) -> list[ScenarioProblem]:
     scenario, where = harness.scenario, str(harness.scenario.recording)
     history, recorded = ended.stored.history, harness.recording
     replayed, words = recording_of(history) if harness.recorded else recorded, words_of(ended.config, ended.stored.job)
-    problems = drift.changes(recorded, replayed, history, ended.config, words, where)
+    problems = drift.changes(recorded, replayed, history, words, where)
     if harness.problems:
         return problems + [harness.problems[key] for key in sorted(harness.problems, key=in_order)]
     problems += drift.unused(recorded, replayed, where) + harness.models.script.unused()
