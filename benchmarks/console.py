@@ -74,7 +74,7 @@ def console(db, items):
     environment = os.environ | {"ITEMS": str(items), "PLANACT_TOKEN": ""}
     with subprocess.Popen([*command, "--db", db, "--port", "0"], env=environment, stderr=subprocess.PIPE) as server:
         try:
-            yield re.search(r"http://\S+/", server.stderr.readline().decode())[0]
+            yield re.search(r"http://\S+", server.stderr.readline().decode())[0]
         finally:
             server.terminate()
 
@@ -115,6 +115,7 @@ async def measure(db, items):
         page = await browser.new_page(viewport={"width": 1440, "height": 900}, reduced_motion="reduce")
         with console(db, items) as address:
             await page.goto(address)
+            address = address.partition("?")[0]  # the token has signed the browser in
             await page.fill("[name=text]", "Rate them all.")
             await page.keyboard.press("Enter")
             await page.wait_for_url("**/runs/*")

@@ -13,6 +13,7 @@ import json
 import os
 import re
 import resource
+import secrets
 import subprocess
 import sys
 import tempfile
@@ -64,10 +65,11 @@ class MockModel:
 async def server(folder, model_url, slots):
     """Gives the process, and a client for it."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("PLANACT_", "OPENAI_"))}
+    token = secrets.token_hex()
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-m", "planact", "serve", APP, "--port", "0", "--requests-per-minute", "1000000"),
         cwd=folder,
-        env=environment | {"MOCK_URL": model_url, "SLOTS": str(slots)},
+        env=environment | {"MOCK_URL": model_url, "SLOTS": str(slots), "PLANACT_TOKEN": token},
         stderr=subprocess.PIPE,
     )
     try:
@@ -78,7 +80,8 @@ async def server(folder, model_url, slots):
             said += line
         relay = asyncio.create_task(_relay(process.stderr))
         connector, patient = aiohttp.TCPConnector(limit=0, keepalive_timeout=1), aiohttp.ClientTimeout()
-        async with aiohttp.ClientSession(address[1], connector=connector, timeout=patient) as client:
+        headers = {"Authorization": f"Bearer {token}"}
+        async with aiohttp.ClientSession(address[1], headers=headers, connector=connector, timeout=patient) as client:
             yield process, client
         relay.cancel()
     finally:

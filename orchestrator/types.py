@@ -4,6 +4,7 @@ from planact.api.background.watching import RunSummary
 from planact.core.llm.messages import Message, ModelRequest, Reply, ToolCall
 from planact.core.llm.model import Fault, ModelError
 from planact.core.workspace import Artifact, Workspace
+from planact.engine.run.receipts import Decision, Receipt
 from planact.engine.run.result import Request, TaskResult, TaskStatus
 from planact.engine.run_deps import RunInfo
 from planact.memory.storage import MemoryEntry
@@ -12,11 +13,13 @@ from planact.roles.tools.context import Call
 __all__ = [
     "Artifact",
     "Call",
+    "Decision",
     "Fault",
     "MemoryEntry",
     "Message",
     "ModelError",
     "ModelRequest",
+    "Receipt",
     "Reply",
     "Request",
     "RunInfo",

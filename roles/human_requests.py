@@ -1,5 +1,6 @@
 """Asking a person: a step that someone else completes."""
 
+import secrets
 from collections.abc import Callable
 
 from planact.core.data.json import JsonObject, digest
@@ -8,15 +9,27 @@ from planact.core.journal.rows import Asked, DecisionRow, MessageRow, RequestKin
 from planact.core.journal.steps import Journal, Kind, Step, Steps
 from planact.core.stops import Waiting
 
+_PLACE_LENGTH = 10
+
 
 def ask_person(journal: Journal, key: str, kind: RequestKind, details: Asked) -> DecisionRow:
     """The decision on a request. Until there is one this raises Waiting, which frees the task's slot."""
     if decision := journal.find(Kind.DECISION, keys.decision(key)):
         return decision.data
     if journal.get(key) is None:
-        request: RequestRow = {"id": "r" + digest(key, 9), "kind": kind, **details}
+        request: RequestRow = {"id": _new_id(key), "kind": kind, **details}
         journal.append(key, Kind.REQUEST, request)
     raise Waiting(details["message"])
+
+
+def _new_id(key: str) -> str:
+    """The random end ties the id to this run, so that a decision on another run's request can never settle it."""
+    return f"r{digest(key, _PLACE_LENGTH - 1)}{secrets.token_hex(4)}"
+
+
+def place_in(request_id: str) -> str:
+    """The start of a request's id, which is the same in every run that asks this at the same point of its work."""
+    return request_id[:_PLACE_LENGTH]
 
 
 def unread_message(journal: Steps) -> Step[MessageRow] | None:

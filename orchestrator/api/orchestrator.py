@@ -38,8 +38,9 @@ from planact.engine.events.event import Event
 from planact.engine.events.listeners import Listener, queues_for
 from planact.engine.job import JobCode
 from planact.engine.run.active_run import Launch
-from planact.engine.run.decisions import decide
+from planact.engine.run.decisions import NewDecision, decide
 from planact.engine.run.messages import post_message
+from planact.engine.run.receipts import Receipt
 from planact.engine.run.result import Output, Result
 from planact.engine.run.run_files import with_file_data
 from planact.engine.run.stored_run import StoredRun
@@ -287,7 +288,7 @@ class Orchestrator:
         *,
         by: str | None = None,
         leave_out: Sequence[str] = (),
-    ) -> None:
+    ) -> Receipt:
         """Allow a call or a plan, as it is or as edited in `arguments`. For an unknown outcome: make the call again.
 
         Args:
@@ -296,17 +297,18 @@ class Orchestrator:
             leave_out: The ids of a batch's requests or items that are to keep waiting.
         """
         edit = record_of(arguments) if isinstance(arguments, Plan) else arguments
-        await self._decide(run_id, request_id, "approve", {} if edit is None else {"arguments": edit}, by, leave_out)
+        details = {} if edit is None else {"arguments": edit}
+        return await self._decide(run_id, request_id, "approve", details, by, leave_out)
 
     async def deny(
         self, run_id: str, request_id: str, reason: str = "", *, by: str | None = None, leave_out: Sequence[str] = ()
-    ) -> None:
+    ) -> Receipt:
         """Refuse a request, or a batch. The model sees the reason."""
-        await self._decide(run_id, request_id, "deny", {"reason": reason}, by, leave_out)
+        return await self._decide(run_id, request_id, "deny", {"reason": reason}, by, leave_out)
 
-    async def answer(self, run_id: str, request_id: str, value: Any, *, by: str | None = None) -> None:
+    async def answer(self, run_id: str, request_id: str, value: Any, *, by: str | None = None) -> Receipt:
         """Answer a question. For an unknown outcome: the call took effect, and this was its result."""
-        await self._decide(run_id, request_id, "answer", {"value": value}, by)
+        return await self._decide(run_id, request_id, "answer", {"value": value}, by)
 
     async def send(self, run_id: str, text: str, *, by: str | None = None, message_id: str | None = None) -> None:
         """Give a run that has not finished a message from its user, whichever process drives it.
@@ -402,11 +404,11 @@ class Orchestrator:
         details: JsonObject,
         by: str | None,
         leave_out: Sequence[str] = (),
-    ) -> None:
+    ) -> Receipt:
         expect_name("by", by)
         details = details | {"by": by} if by else details
         async with self._runtime.open() as host:
-            await decide(host.engine, run_id, request_id, choice, jsonable(details), leave_out)
+            return await decide(host.engine, run_id, [NewDecision(request_id, choice, jsonable(details), leave_out)])
 
 
 def runtime_of(orchestrator: Orchestrator) -> Runtime:

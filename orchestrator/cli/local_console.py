@@ -10,7 +10,7 @@ from pathlib import Path
 
 from planact.api.orchestrator import Orchestrator, runtime_of
 from planact.api.run_options import RunOptions
-from planact.cli.commands.serve import serve_until_stopped, token_from_environment
+from planact.cli.commands.serve import serve_until_stopped
 from planact.cli.common import Exit
 from planact.cli.login import login
 from planact.cli.team_flags import TeamFlags
@@ -20,6 +20,7 @@ from planact.core.data.json import JsonObject, digest
 from planact.core.errors import ConfigError
 from planact.engine.job import Job
 from planact.service.console.context import Local
+from planact.service.guard import Token
 from planact.service.runs import Runs
 from planact.service.standalone import bind, console_application
 
@@ -67,11 +68,13 @@ async def serve_console(
     browser: bool,
 ) -> Exit:
     def announce(address: str) -> None:
-        say(f"The console is at {address}/console/{' and its replies are scripted' * bool(examples)}. Ctrl-C stops it.")
+        say(f"The console is at {address}/console/{token.query}")
+        say("Its replies are scripted. Ctrl-C stops it." if examples else "Ctrl-C stops it.")
         if browser:  # in a thread, since a browser in the terminal does not return
-            threading.Thread(target=webbrowser.open, args=[f"{address}/console/"], daemon=True).start()
+            page = f"{address}/console/{token.one_time_query()}"
+            threading.Thread(target=webbrowser.open, args=[page], daemon=True).start()
 
-    token = token_from_environment()
+    token = Token.from_environment()
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(bind(host, port, token))
         await stack.enter_async_context(orchestrator)

@@ -26,27 +26,30 @@ class Access:
         caller: Callable[..., Any],
         approver: Callable[..., Any] | None,
         *,
-        restricted: bool,
+        restricted: bool | None,
         requests_per_minute: int,
     ) -> None:
         if not callable(caller):
             raise ConfigError("`caller` takes a FastAPI dependency: a function that returns who sent the request.")
         if not (approver is None or callable(approver)):
             raise ConfigError("`approver` takes a FastAPI dependency: a function that names who may decide, or None.")
-        if restricted and approver is None:
-            raise ConfigError(
-                "With `restricted`, callers cannot see what they would approve: give an `approver` as well. "
-                "If nobody is to approve anything, write approver=lambda: None."
-            )
+        # As their own approvers, callers are not staff: each still reaches only their own runs.
+        callers_approve = approver == caller
+        if restricted and callers_approve:
+            raise ConfigError("With `restricted`, callers cannot see what they would approve: name another `approver`.")
+        callers_see_all = callers_approve if restricted is None else not restricted
+        staff_member = _nobody if approver is None or callers_approve else approver
         limiter = RateLimit(requests_per_minute)
 
         async def viewer(
-            as_caller: Annotated[Any, Depends(caller)], as_approver: Annotated[Any, Depends(approver or _nobody)]
+            as_caller: Annotated[Any, Depends(caller)], as_approver: Annotated[Any, Depends(staff_member)]
         ) -> Viewer:
             name, staff = _name("caller", as_caller), _name("approver", as_approver)
             if (known := name or staff) is None:
                 raise HTTPException(401, "The request does not say who sent it.")
-            return Viewer(known, staff, may_approve=bool(staff) or not approver, sees_all=bool(staff) or not restricted)
+            return Viewer(
+                known, staff, may_approve=bool(staff) or callers_approve, sees_all=bool(staff) or callers_see_all
+            )
 
         async def run(run_id: str, who: Annotated[Viewer, Depends(viewer)]) -> RunRecord:
             return await runs.visible(run_id, who)

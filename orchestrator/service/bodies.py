@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from planact.core.budget import Budget, ceilings
 from planact.core.data.files import File
 from planact.core.errors import ConfigError
-from planact.core.journal.rows import RequestKind
+from planact.core.journal.rows import Choice, RequestKind
 from planact.engine.run.result import Status, TaskStatus
 
 _LARGEST = 2**53
@@ -119,6 +119,28 @@ class RunAccepted(BaseModel):
     status: Status
 
 
+class MadeDecision(BaseModel):
+    request_id: str
+    kind: RequestKind
+    task: str | None
+    tool: str | None
+    choice: Choice
+    by: str | None
+    edited: bool
+    remark: str = Field(description="The start of a denial's reason, or of an answer.")
+
+
+class Receipt(BaseModel):
+    summary: str = Field(description="The rest, in a sentence or two.")
+    decided: list[MadeDecision] = Field(description="What this request recorded, all in one transaction.")
+    earlier: list[MadeDecision] = Field(description="What had been decided before about the rest of the batch.")
+    withdrawn: list[str] = Field(description="The ids of the batch's requests that the run no longer asks.")
+
+
+class DecisionAccepted(RunAccepted):
+    receipt: Receipt
+
+
 class RunSummary(RunAccepted):
     caller: str | None
     goal: str = Field(description="Its first 200 characters.")
@@ -203,7 +225,7 @@ class RunResult(RunAccepted):
 
 
 class RestrictedResult(RunAccepted):
-    """What a caller sees of a run when the router is `restricted`."""
+    """What a caller sees of a run unless the router lets them see all of it."""
 
     output: Any
     tasks: dict[str, TaskProgress]

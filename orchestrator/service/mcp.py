@@ -6,7 +6,7 @@ in the console or with the command.
 
 import base64
 from collections.abc import AsyncIterator, Iterator
-from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, contextmanager
 from typing import Annotated, Any
 
 import anyio
@@ -22,6 +22,8 @@ from planact.core.errors import ConflictError, PlanactError
 from planact.core.journal.status import Status
 from planact.engine.events.event import call_text
 from planact.engine.run.result import Request
+from planact.service import bodies
+from planact.service.actions import Actions
 from planact.service.runs import Runs
 from planact.service.viewer import Viewer
 
@@ -51,7 +53,10 @@ def as_mcp_server(
         ask_user: Put approvals to the client's user, if the client can. Otherwise they wait for `approve`.
         questions: Let agents ask questions, which the assistant may answer.
     """
-    who, runs = Viewer(caller), Runs(orchestrator, {})
+    runs = Runs(orchestrator, {"questions": questions})
+    actions = Actions(runs)
+    who = Viewer(caller, sees_all=True)  # the assistant, which may only answer questions
+    its_user = Viewer(caller, f"the user of {caller}", may_approve=True, sees_all=True)
 
     @asynccontextmanager
     async def lifespan(_: object) -> AsyncIterator[None]:
@@ -65,10 +70,7 @@ def as_mcp_server(
 
     async def follow(run_id: str, seconds: float, context: Context) -> None:
         """Carry the run on if someone has decided or written, and report its steps until it stops."""
-        await runs.visible(run_id, who)
-        async with runtime_of(orchestrator).open() as host:
-            if await host.background.has_news(run_id):
-                await orchestrator.resubmit(run_id)
+        await actions.catch_up(run_id, who)
         with anyio.move_on_after(seconds):
             async with aclosing(orchestrator.watch(run_id)) as events:
                 async for event in events:
@@ -98,9 +100,8 @@ def as_mcp_server(
             pending = [
                 each for each in (await orchestrator.result(job_id)).pending if each.kind in ("approval", "plan")
             ]
-        can_ask = ask_user and context.client_capabilities and context.client_capabilities.elicitation
         same = (each for each in pending if (each.batch or each.id) == (pending[0].batch or pending[0].id))
-        return list(same) if can_ask else []
+        return list(same) if ask_user and _can_show_forms(context) else []
 
     async def ask(requests: Annotated[list[Request], Resolve(to_decide)]) -> Elicit[Verdict] | None:
         # The ids make it another question if other calls have come to wait meanwhile.
@@ -115,7 +116,7 @@ def as_mcp_server(
         wait_seconds: _Seconds = _PATIENCE,
     ) -> JsonObject:
         with _errors_for_the_model():
-            run_id = await orchestrator.submit(goal, caller=caller, conversation=conversation, questions=questions)
+            run_id = await actions.start(goal, {"caller": caller, "conversation": conversation})
             await follow(run_id, wait_seconds, context)
             return await standing(run_id)
 
@@ -129,22 +130,22 @@ def as_mcp_server(
     ) -> JsonObject:
         """Wait for a job, and get its answer or its progress. If it needs an approval, the user is asked."""
         with _errors_for_the_model():
-            if requests and isinstance(said, AcceptedElicitation | DeclinedElicitation):
-                verdict = said.data if isinstance(said, AcceptedElicitation) else Verdict(approve=False)
-                name, by = requests[0].batch or requests[0].id, f"the user of {caller}"
-                with suppress(ConflictError):  # someone else was quicker
-                    if verdict.approve:
-                        await orchestrator.approve(job_id, name, by=by)
-                    else:
-                        await orchestrator.deny(job_id, name, verdict.reason, by=by)
-                await follow(job_id, wait_seconds, context)
-            return await standing(job_id)
+            if not (requests and isinstance(said, AcceptedElicitation | DeclinedElicitation)):
+                return await standing(job_id)
+            verdict = said.data if isinstance(said, AcceptedElicitation) else Verdict(approve=False)
+            await runs.visible(job_id, who)
+            try:
+                decided = str(await actions.decide(job_id, its_user, [_decision(each, verdict) for each in requests]))
+            except ConflictError as error:  # someone else was quicker
+                decided = str(error)
+            await follow(job_id, wait_seconds, context)
+            return await standing(job_id) | {"decided": decided}
 
     @server.tool()
     async def send_message(job_id: str, text: str, context: Context, wait_seconds: _Seconds = _PATIENCE) -> JsonObject:
         """Change a job that has not finished, or add to it. Its unfinished work is withdrawn and planned afresh."""
         with _errors_for_the_model():
-            await orchestrator.send((await runs.visible(job_id, who)).id, text, by=caller)
+            await actions.send(job_id, who, text)
             await follow(job_id, wait_seconds, context)
             return await standing(job_id)
 
@@ -154,7 +155,7 @@ def as_mcp_server(
             result = await orchestrator.result((await runs.visible(job_id, who)).id)
             if not any(each.id == question_id and each.kind == "question" for each in result.pending):
                 raise ToolError("The job has no open question with this id.")
-            await orchestrator.answer(job_id, question_id, answer, by=caller)
+            await actions.decide(job_id, who, [bodies.Answer(request_id=question_id, choice="answer", value=answer)])
             await follow(job_id, _PATIENCE, context)
             return await standing(job_id)
 
@@ -165,7 +166,7 @@ def as_mcp_server(
     async def cancel_job(job_id: str) -> JsonObject:
         """Stop a job for good."""
         with _errors_for_the_model():
-            return await standing((await orchestrator.cancel((await runs.visible(job_id, who)).id)).run_id)
+            return await standing((await actions.cancel(job_id, who)).run_id)
 
     @server.tool(annotations=_READ_ONLY)
     async def list_jobs() -> list[dict[str, str]]:
@@ -187,6 +188,18 @@ def as_mcp_server(
         return types.EmbeddedResource(resource=types.BlobResourceContents(uri=address, mime_type=kind, blob=data))
 
     return server
+
+
+def _can_show_forms(context: Context) -> bool:
+    """A client that names no mode of elicitation takes forms. One that names only `url` does not."""
+    elicitation = context.client_capabilities.elicitation if context.client_capabilities else None
+    return elicitation is not None and (elicitation.form is not None or elicitation.url is None)
+
+
+def _decision(request: Request, verdict: Verdict) -> bodies.Decision:
+    if verdict.approve:
+        return bodies.Approval(request_id=request.id, choice="approve")
+    return bodies.Denial(request_id=request.id, choice="deny", reason=verdict.reason)
 
 
 def _described(request: Request) -> str:

@@ -1,5 +1,6 @@
 """What every route does around its work: bound the body, bound the rate, and turn errors into responses."""
 
+import asyncio
 import logging
 import math
 import time
@@ -14,12 +15,15 @@ from fastapi.routing import APIRoute
 
 from planact.core.data.json import Json, dumps
 from planact.core.errors import ConflictError, NotFoundError, OverloadedError, PlanactError, ShuttingDown, StoreError
+from planact.service.viewer import Forbidden
 
 logger = logging.getLogger("planact.service")
 
 _DEEPEST = 64
+_LARGE_BODY = 2_000_000
 _PROBLEMS_SHOWN = 5
 _STATUSES: dict[type[PlanactError], int] = {
+    Forbidden: 403,
     NotFoundError: 404,
     ConflictError: 409,
     ShuttingDown: 503,
@@ -67,7 +71,8 @@ def guarded_route(max_body: int) -> type[APIRoute]:
             return self._body
 
         async def json(self) -> Json:
-            return _parse(await self.body())
+            body = await self.body()
+            return _parse(body) if len(body) < _LARGE_BODY else await asyncio.to_thread(_parse, body)
 
     class GuardedRoute(APIRoute):
         def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:

@@ -13,13 +13,14 @@ from pydantic import BeforeValidator, Field
 from planact.api.background.defaults import MAX_BODY, RATE
 from planact.api.orchestrator import Orchestrator
 from planact.api.run_options import RunOptions
-from planact.core.data.json import digest
+from planact.core.data.json import digest, jsonable
 from planact.core.errors import ConfigError, ConflictError, require
 from planact.engine.events.event import Event
 from planact.engine.run.result import Status
 from planact.planner.plan import Plan
 from planact.service import bodies, server_sent_events
 from planact.service.access import Access
+from planact.service.actions import Actions
 from planact.service.file_routes import add_file_routes
 from planact.service.request_limits import guarded_route
 from planact.service.responses import ACTION, METERED, READ, Patience, problems
@@ -40,7 +41,7 @@ def router(
     *,
     caller: Callable[..., Any],
     approver: Callable[..., Any] | None = None,
-    restricted: bool = False,
+    restricted: bool | None = None,
     output: Any = None,
     plan: Plan | None = None,
     reflect: bool = True,
@@ -58,8 +59,10 @@ def router(
     Args:
         caller: A FastAPI dependency that authenticates a request, and returns who sent it, as text or a number.
         approver: A dependency that returns the name of a member of staff, or None for anyone else. Staff then see and
-            decide every caller's requests, and callers only answer questions. Without it, callers decide their own.
+            decide every caller's requests, and callers only answer questions. Without it nobody is staff. With
+            `approver=caller`, each caller decides the requests of their own runs, and sees those runs whole.
         restricted: Show callers only a run's answer, progress and files: no prompt, argument or tool's result.
+            That is the default, unless they are their own approvers.
         console: Also serve the pages of the console, under `/console/`.
         ag_ui: Also take chat front ends that speak AG-UI, at `/ag-ui`.
         max_body: In bytes. Uploaded files count, at four bytes for every three.
@@ -70,6 +73,7 @@ def router(
             raise ConfigError(f"{name} must be a whole number of 1 or more, not {limit!r}.")
     options = RunOptions(output=output, plan=plan, reflect=reflect, review_plan=review_plan, questions=questions)
     runs = Runs(orchestrator, options)
+    actions = Actions(runs)
     access = Access(runs, caller, approver, restricted=restricted, requests_per_minute=requests_per_minute)
 
     @asynccontextmanager
@@ -80,6 +84,7 @@ def router(
     routes = APIRouter(lifespan=lifespan, route_class=guarded_route(max_body), tags=["planact"])
     metered: dict[str, Any] = {"dependencies": [Depends(access.metered)], "responses": METERED}
     action = metered | ACTION
+    decision: dict[str, Any] = action | {"response_model": bodies.DecisionAccepted}
     viewer, visible = Depends(access.viewer), Depends(access.run)
 
     @routes.get("/health", responses=problems(503))
@@ -98,7 +103,6 @@ def router(
     ) -> Response:
         """Start a run. It is stored before the answer is sent, and goes on if the client or the server goes away."""
         given: RunOptions = {
-            **options,
             "inputs": body.inputs,
             "files": [upload.to_file() for upload in body.files],
             "conversation": body.conversation,
@@ -108,7 +112,7 @@ def router(
             "run_id": idempotency_key and digest([who.caller, idempotency_key], 32),
         }
         try:
-            run_id = await orchestrator.submit(body.goal, **given)
+            run_id = await actions.start(body.goal, given)
         except ConflictError:
             raise ConflictError("This Idempotency-Key came with another body before; use a new key.") from None
         response = await runs.accepted(run_id, who, request, patience)
@@ -161,34 +165,31 @@ def router(
             return Response(status_code=204)  # which stops an EventSource from reconnecting
         return server_sent_events.EventStream(_frames(orchestrator.watch(run.id, after=seq, text=text), who))
 
-    @routes.post("/runs/{run_id}/decisions", **action)
+    @routes.post("/runs/{run_id}/decisions", **decision)
     async def decide_request(
-        body: bodies.Decision,
-        run: Annotated[RunRecord, visible],
-        who: Annotated[Viewer, viewer],
-        request: Request,
-        patience: Patience,
+        body: bodies.Decision, run_id: str, who: Annotated[Viewer, viewer], request: Request, patience: Patience
     ) -> Response:
-        """Settle one of the run's `pending` requests. The run then carries on by itself."""
-        await runs.decide(run.id, who, body)
-        return await runs.accepted(run.id, who, request, patience)
+        """Settle one of the run's `pending` requests, or a batch. The run then carries on by itself."""
+        receipt = await actions.decide(run_id, who, [body])
+        more = {"receipt": {"summary": str(receipt)} | jsonable(receipt)}
+        return await runs.accepted(run_id, who, request, patience, more)
 
     @routes.post("/runs/{run_id}/messages", **action)
     async def send_message(
         body: bodies.UserMessage,
-        run: Annotated[RunRecord, visible],
+        run_id: str,
         who: Annotated[Viewer, viewer],
         request: Request,
         patience: Patience,
         idempotency_key: Annotated[str | None, Header(min_length=1, max_length=200)] = None,
     ) -> Response:
         """Write to a run that has not finished. Its unfinished work and its open requests are withdrawn."""
-        await runs.send(run, who, body.text, idempotency_key)
-        return await runs.accepted(run.id, who, request, patience)
+        await actions.send(run_id, who, body.text, idempotency_key)
+        return await runs.accepted(run_id, who, request, patience)
 
     @routes.post("/runs/{run_id}/resume", **action)
     async def resume_run(
-        run: Annotated[RunRecord, visible],
+        run_id: str,
         who: Annotated[Viewer, viewer],
         request: Request,
         patience: Patience,
@@ -197,13 +198,13 @@ def router(
         """Carry on a run that is `interrupted` or `over_budget`."""
         body = body or bodies.Resumption()
         budget = body.budget.within(runs.ceiling) if body.budget else None
-        await orchestrator.resubmit(run.id, budget, restart=body.restart)
-        return await runs.accepted(run.id, who, request, patience)
+        await actions.resume(run_id, who, budget, restart=body.restart)
+        return await runs.accepted(run_id, who, request, patience)
 
     @routes.post("/runs/{run_id}/cancel", response_model=bodies.RunState, **metered)
-    async def cancel_run(run: Annotated[RunRecord, visible], who: Annotated[Viewer, viewer]) -> Response:
+    async def cancel_run(run_id: str, who: Annotated[Viewer, viewer]) -> Response:
         """Stop the run for good. The answer comes when all its tasks have settled."""
-        return await state_of(await orchestrator.cancel(run.id), who)
+        return await state_of(await actions.cancel(run_id, who), who)
 
     @routes.get("/runs/{run_id}/report", response_class=HTMLResponse, **metered)
     async def get_report(run: Annotated[RunRecord, Depends(access.whole_run)]) -> Response:
@@ -213,14 +214,14 @@ def router(
     add_file_routes(routes, orchestrator, access)
     if ag_ui:
         require("ag_ui", "service", "AG-UI")
-        from planact.service.ag_ui.route import add_ag_ui_route
+        from planact.service.ag_ui.route import ag_ui_routes
 
-        add_ag_ui_route(routes, orchestrator, options, runs, access)
+        routes.include_router(ag_ui_routes(runs, access, max_body))
     if console:
         from planact.service.console.context import Console
         from planact.service.console.routes import console_routes
 
-        routes.include_router(console_routes(Console(orchestrator, options, runs, access), max_body))
+        routes.include_router(console_routes(Console(runs, access), max_body))
     return routes
 
 

@@ -1,18 +1,18 @@
-"""The steps that several routes share."""
+"""Finding runs and waiting for them, as every part of the service does."""
 
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 import anyio
-from fastapi import HTTPException, Request, Response
+from fastapi import Request, Response
 
 from planact.api.background.watching import until_stopped
 from planact.api.orchestrator import Orchestrator, runtime_of
 from planact.api.run_options import RunOptions, launch_of, run_id_from
-from planact.core.errors import ConfigError, ConflictError, NotFoundError, ShuttingDown, StoreError
+from planact.core.data.json import JsonObject
+from planact.core.errors import ConfigError, NotFoundError, ShuttingDown, StoreError
 from planact.core.journal.status import FINAL_STATUSES, Status
-from planact.core.journal.steps import Kind
 from planact.core.offload import sized
 from planact.engine.run.result import Result
 from planact.service import bodies
@@ -25,7 +25,9 @@ _HEALTH_SECONDS = 5  # other statements wait far longer for a database that is r
 
 class Runs:
     def __init__(self, orchestrator: Orchestrator, options: RunOptions) -> None:
-        self._orchestrator, self._host = orchestrator, runtime_of(orchestrator).open
+        self.orchestrator, self._host = orchestrator, runtime_of(orchestrator).open
+        self.options = options
+        """For every new run."""
         self._sample = launch_of(runtime_of(orchestrator).config, "Any goal.", options)
         self.ceiling = runtime_of(orchestrator).config.budget
 
@@ -72,7 +74,7 @@ class Runs:
             with suppress(NotFoundError):  # deleted meanwhile
                 found += [
                     bodies.ListedRequest(run_id=record.id, caller=record.caller, goal=record.goal, **who.request(entry))
-                    for entry in (await self._orchestrator.result(record.id)).pending
+                    for entry in (await self.orchestrator.result(record.id)).pending
                     if who.may_decide(entry.kind)
                 ]
         return bodies.RequestPage(requests=found, next=records[limit - 1].id if len(records) > limit else None)
@@ -81,18 +83,15 @@ class Runs:
         async with self._host() as host:
             return run.status in FINAL_STATUSES and not await host.engine.store.steps(run.number, after=seq, limit=1)
 
-    async def has_message(self, run: RunRecord, message_id: str) -> bool:
-        async with self._host() as host:
-            messages = await host.engine.store.steps_of_kind(run.number, [Kind.MESSAGE])
-        return any(step.data.get("id") == message_id for step in messages)
-
-    async def accepted(self, run_id: str, who: Viewer, request: Request, patience: float | None) -> Response:
-        """202, or the result if the client waits for it and the run stops in time."""
+    async def accepted(
+        self, run_id: str, who: Viewer, request: Request, patience: float | None, more: JsonObject | None = None
+    ) -> Response:
+        """202, or the result if the client waits for it and the run stops in time. Either has the fields of `more`."""
         if patience is not None and (result := await self.wait(run_id, request, patience)).status is not Status.RUNNING:
-            return await state_of(result, who)
+            return await state_of(result, who, more)
         async with self._host() as host:
             status = "running" if host.driving(run_id) else (await host.background.record(run_id)).status
-        return json_response({"run_id": run_id, "status": status}, 202)
+        return json_response({"run_id": run_id, "status": status} | (more or {}), 202)
 
     async def wait(self, run_id: str, request: Request, seconds: float) -> Result:
         """How the run stands once it stops, the time is up, or the client has gone."""
@@ -105,50 +104,11 @@ class Runs:
                         return result
                 finally:
                     gone.cancel()
-        return await self._orchestrator.result(run_id)
-
-    async def decide(self, run_id: str, who: Viewer, decision: bodies.Decision) -> None:
-        try:
-            await self.record(run_id, who, decision)
-        except ConflictError:
-            # Perhaps a retry, of a request whose server died between recording the decision and acting on it.
-            if not (result := await self._orchestrator.result(run_id)).pending and result.status is Status.WAITING:
-                await self._orchestrator.resubmit(run_id)
-            raise
-        await self._orchestrator.resubmit(run_id)
-
-    async def send(self, run: RunRecord, who: Viewer, text: str, message_id: str | None) -> None:
-        await self._orchestrator.send(run.id, text, by=who.name, message_id=message_id)
-        await self._orchestrator.resubmit(run.id)
-
-    async def record(self, run_id: str, who: Viewer, decision: bodies.Decision) -> None:
-        """A decision, without carrying the run on."""
-        orchestrator, request_id = self._orchestrator, decision.request_id
-        edits = isinstance(decision, bodies.Approval) and decision.arguments is not None
-        kind = await self._kind_of(run_id, request_id) if edits or not who.may_approve else None
-        if not who.may_decide(kind or ""):
-            raise HTTPException(403, "Only a member of staff may decide this. You may answer your runs' questions.")
-        if edits and kind == "plan":
-            raise ConfigError("A plan names tools, so a request cannot edit it: deny it, and say what to change.")
-        if isinstance(decision, bodies.Denial):
-            return await orchestrator.deny(
-                run_id, request_id, decision.reason, by=who.name, leave_out=decision.leave_out
-            )
-        if isinstance(decision, bodies.Answer):
-            return await orchestrator.answer(run_id, request_id, decision.value, by=who.name)
-        return await orchestrator.approve(
-            run_id, request_id, decision.arguments, by=who.name, leave_out=decision.leave_out
-        )
-
-    async def _kind_of(self, run_id: str, request_id: str) -> str | None:
-        async with self._host() as host:
-            store = host.engine.store
-            requests = await store.steps_of_kind((await store.record(run_id)).number, [Kind.REQUEST])
-        return next((step.data["kind"] for step in requests if step.data["id"] == request_id), None)
+        return await self.orchestrator.result(run_id)
 
 
-async def state_of(result: Result, who: Viewer) -> Response:
-    return await sized(len(result.tasks), lambda: json_response(who.result(result)))
+async def state_of(result: Result, who: Viewer, more: JsonObject | None = None) -> Response:
+    return await sized(len(result.tasks), lambda: json_response(who.result(result) | (more or {})))
 
 
 async def _disconnection(request: Request) -> None:

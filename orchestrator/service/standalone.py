@@ -1,23 +1,20 @@
-"""An Orchestrator as a server of its own: behind a bearer token, or else for this machine's own programs only."""
+"""An Orchestrator as a server of its own, behind a token."""
 
 import asyncio
-import base64
 import gc
-import hmac
 import ipaddress
 import os
 import re
 import socket
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from importlib.metadata import version
 from typing import Annotated, Any
 
 import uvicorn
-from fastapi import APIRouter, Depends, FastAPI, Response
+from fastapi import APIRouter, Depends, FastAPI
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi.security import HTTPBearer
-from starlette.datastructures import Headers
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from planact.api.background.defaults import RATE
 from planact.api.orchestrator import Orchestrator
@@ -27,7 +24,7 @@ from planact.core.errors import ConfigError, require
 from planact.service.access import Access
 from planact.service.console.context import Console, Local
 from planact.service.console.routes import console_routes, to_console
-from planact.service.request_limits import problem
+from planact.service.guard import Guard, Token
 from planact.service.routes import router
 from planact.service.runs import Runs
 
@@ -40,66 +37,40 @@ _OPEN_FILES = 65_536
 _YOUNG_OBJECTS = 10_000
 
 
-class Guard:
-    """Refuses before anything is routed or read."""
-
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._token = app, token
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = self._refusal(scope["path"], Headers(scope=scope)) if scope["type"] == "http" else None
-        await (refusal or self._app)(scope, receive, send)
-
-    def _refusal(self, path: str, headers: Headers) -> Response | None:
-        if self._token is not None:
-            # A browser cannot be told to send a bearer token, so the console's pages take it as a password.
-            is_page = path == "/" or path.split("/")[1:2] == ["console"]
-            given = _token_in(headers.get("authorization", ""), or_password=is_page)
-            if path == "/health" or hmac.compare_digest(given, os.fsencode(self._token)):
-                return None
-            if is_page:
-                challenge = {"WWW-Authenticate": 'Basic realm="planact", charset="UTF-8"'}
-                return problem(401, "Sign in with any name, and PLANACT_TOKEN as the password.", challenge)
-            return problem(401, "Send the header `Authorization: Bearer TOKEN`.", {"WWW-Authenticate": "Bearer"})
-        # A page in the user's browser can reach loopback: from another origin, or under a name rebound to it.
-        host = headers.get("host", "")
-        name = re.fullmatch(r"(?:\[(.+)\]|([^:]+))(?::\d+)?", host)
-        if not name or not is_loopback(name[1] or name[2]):
-            return problem(403, "Without PLANACT_TOKEN, this server answers only to localhost and loopback addresses.")
-        foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
-        if foreign or headers.get("origin", f"http://{host}") != f"http://{host}":
-            return problem(403, "Without PLANACT_TOKEN, this server refuses requests from other origins.")
-        return None
-
-
-def _token_in(authorization: str, *, or_password: bool) -> bytes:
-    scheme, _, given = authorization.partition(" ")
-    if or_password and scheme.lower() == "basic":
-        with suppress(ValueError):
-            return base64.b64decode(given).partition(b":")[2]
-    return given.strip().encode("latin-1") if scheme.lower() == "bearer" else b""
-
-
-def is_loopback(host: str) -> bool:
+def _is_loopback(host: str) -> bool:
     with suppress(ValueError):
         return ipaddress.ip_address(host).is_loopback
     return host.lower() == "localhost"
 
 
-def application(orchestrator: Orchestrator, token: str | None, **options: Any) -> FastAPI:
-    """The options are the router's."""
-
-    async def anyone() -> str:
-        return CALLER
+def application(orchestrator: Orchestrator, token: Token, origins: Sequence[str] = (), **options: Any) -> FastAPI:
+    """Pages on the `origins` may call it from a browser. The options are the router's."""
 
     async def bearer(_: Annotated[object, Depends(HTTPBearer(auto_error=False))]) -> str:
         return CALLER  # the guard has checked the token; this puts it in the OpenAPI description
 
-    return _guarded(router(orchestrator, caller=anyone if token is None else bearer, **options), token)
+    app = _guarded(router(orchestrator, caller=bearer, approver=bearer, **options), token)
+    if origins:
+        # A browser's preflight has no token, so this stands outside the guard. It lets no cookie through.
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=[_origin(given) for given in origins],
+            allow_methods=["GET", "POST", "DELETE"],
+            allow_headers=["*"],
+            expose_headers=["Location", "Retry-After", "Content-Disposition", "Mcp-Session-Id"],
+        )
+    return app
+
+
+def _origin(given: str) -> str:
+    origin = given.lower().removesuffix("/")
+    if origin != "*" and not re.fullmatch(r"[a-z][a-z0-9+.-]*://[^/?#*\s]+", origin):
+        raise ConfigError(f"{given!r} is no origin: write a scheme, a host and any port, as in http://localhost:3000.")
+    return origin
 
 
 def mcp_route(
-    app: FastAPI, orchestrator: Orchestrator, *, questions: bool, max_body: int
+    app: FastAPI, orchestrator: Orchestrator, *, ask_user: bool, questions: bool, max_body: int
 ) -> AbstractAsyncContextManager[None]:
     """Adds `/mcp`, which answers while the block that it returns is open."""
     require("mcp", "mcp", "`--mcp`")
@@ -107,7 +78,7 @@ def mcp_route(
 
     from planact.service.mcp import as_mcp_server
 
-    server = as_mcp_server(orchestrator, caller=CALLER, questions=questions)
+    server = as_mcp_server(orchestrator, caller=CALLER, ask_user=ask_user, questions=questions)
     guarded_already = TransportSecuritySettings(enable_dns_rebinding_protection=False)
     routes = server.streamable_http_app(transport_security=guarded_already, max_request_body_size=max_body).routes
     app.router.routes += routes
@@ -115,20 +86,23 @@ def mcp_route(
 
 
 def console_application(
-    orchestrator: Orchestrator, token: str | None, options: RunOptions, local: Local, *, user: str
+    orchestrator: Orchestrator, token: Token, options: RunOptions, local: Local, *, user: str
 ) -> FastAPI:
     """The console alone, for someone who may see and decide every run."""
 
     async def owner() -> str:
         return user
 
+    async def staff_member() -> str:
+        return user
+
     runs = Runs(orchestrator, options)
-    access = Access(runs, owner, owner, restricted=False, requests_per_minute=RATE)
-    routes = console_routes(Console(orchestrator, options, runs, access, local), max_body=2 * MAX_BYTES)
+    access = Access(runs, owner, staff_member, restricted=False, requests_per_minute=RATE)
+    routes = console_routes(Console(runs, access, local), max_body=2 * MAX_BYTES)
     return _guarded(routes, token)
 
 
-def _guarded(routes: APIRouter, token: str | None) -> FastAPI:
+def _guarded(routes: APIRouter, token: Token) -> FastAPI:
     # The usual documentation pages load their scripts from another site.
     app = FastAPI(
         title="planact",
@@ -143,9 +117,9 @@ def _guarded(routes: APIRouter, token: str | None) -> FastAPI:
     return app
 
 
-def bind(host: str, port: int, token: str | None) -> socket.socket:
-    if token is None and not is_loopback(host):
-        raise ConfigError(f"Anyone who can reach {host!r} could start runs: set PLANACT_TOKEN to a long secret first.")
+def bind(host: str, port: int, token: Token) -> socket.socket:
+    if token.is_made and not _is_loopback(host):
+        raise ConfigError(f"Other machines can reach {host!r}: set PLANACT_TOKEN to a long secret for their clients.")
     try:
         family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         listener = socket.socket(family, kind, protocol)

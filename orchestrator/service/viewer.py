@@ -6,13 +6,19 @@ The restricted view is built from lists of what may be shown, so that a new fiel
 from dataclasses import dataclass
 
 from planact.core.data.json import JsonObject, dumps, jsonable
+from planact.core.errors import PlanactError
 from planact.core.journal.status import Status
 from planact.engine.events.event import Event
+from planact.engine.job import Job
 from planact.engine.run.result import Request, Result, result_record
 
 _PROGRESS = ("open", "start", "result", "request", "decision", "message", "cancel", "end")
 _PROGRESS_FIELDS = ("run_id", "seq", "kind", "at", "task", "request_id", "status")
-_WITH_STAFF = "This is waiting for a member of staff."
+WITH_STAFF = "This is waiting for a member of staff."
+
+
+class Forbidden(PlanactError):
+    """This person may not do that, and a member of staff may."""
 
 
 @dataclass(frozen=True)
@@ -21,8 +27,8 @@ class Viewer:
     """The name under which they start runs."""
     approver: str | None = None
     """Their name as a member of staff, who may see and decide every caller's runs."""
-    may_approve: bool = True
-    sees_all: bool = True
+    may_approve: bool = False
+    sees_all: bool = False
     """False if they see only a run's answer, its progress and its files."""
 
     @property
@@ -35,6 +41,17 @@ class Viewer:
 
     def may_decide(self, kind: str) -> bool:
         return self.may_approve or kind == "question"
+
+    def expect_may_decide(self, kind: str) -> None:
+        if not self.may_decide(kind):
+            raise Forbidden("Only a member of staff may decide this. You may answer your runs' questions.")
+
+    def may_reword(self, job: Job) -> bool:
+        """Whether they may change instructions and drop tasks, which asks no more of a team than a goal could.
+
+        Only staff may change a call's arguments, a query, a result, or a plan that the server's own code gave.
+        """
+        return self.is_staff or (self.may_approve and job.plan is None)
 
     def result(self, result: Result) -> JsonObject:
         if self.sees_all:
@@ -62,18 +79,16 @@ class Viewer:
     def request(self, request: Request) -> JsonObject:
         if self.sees_all:
             return dict(vars(request))
-        message = request.message if request.kind == "question" else _WITH_STAFF
+        message = request.message if request.kind == "question" else WITH_STAFF
         return {"id": request.id, "kind": request.kind, "message": message, "task": request.task}
 
     def event(self, event: Event) -> str | None:
-        """As JSON. None if it is not for them."""
-        if self.sees_all or is_answer_text(event):
+        """As JSON, or None if it is not for them.
+
+        A restricted view has no streamed text: until a reply is whole, nothing tells an answer from a remark.
+        """
+        if self.sees_all:
             return event.to_json()
         if event.kind not in _PROGRESS:
             return None
         return dumps({name: value for name in _PROGRESS_FIELDS if (value := getattr(event, name)) is not None})
-
-
-def is_answer_text(event: Event) -> bool:
-    """A specialist's text is for the coordinator, not for the user."""
-    return event.kind == "text" and event.task is None

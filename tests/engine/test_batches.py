@@ -37,6 +37,33 @@ async def test_a_person_sees_the_whole_batch_and_can_leave_some_out(db):
     assert (done.status, "squares[3] (3), squares[40] (40)" in done.reason) == ("partial", True)
 
 
+async def test_racing_decisions_on_a_batch_never_interleave_and_each_says_who_decided_what(db):
+    calls = []
+    async with paying(calls, db=db) as one, paying(calls, db=db) as other:
+        run = await waiting(one, 600)
+        batch = run.pending[0].batch
+        await other.deny(run.run_id, run.pending[5].id, "No.", by="fay")
+        receipts = await asyncio.gather(
+            one.approve(run.run_id, batch, by="dana"), other.deny(run.run_id, batch, by="eli"), return_exceptions=True
+        )
+        await one.resume(run.run_id)
+    lost, won = sorted(receipts, key=lambda receipt: not isinstance(receipt, ConflictError))
+    who, verb = ("dana", "approved") if calls else ("eli", "denied")
+    assert len(calls) in (0, 599)
+    assert str(won) == f"{who} {verb} 599 calls of square. fay had already denied a call of square: “No.”"
+    assert [(each.task, each.by) for each in won.earlier] == [("squares[5]", "fay")]
+    assert f"{who} had already {verb} 599 calls of square." in str(lost)
+
+
+async def test_the_ids_of_one_run_decide_nothing_in_another_run_of_the_same_job():
+    async with paying([]) as orchestrator:
+        first, second = await waiting(orchestrator, 2), await waiting(orchestrator, 2)
+        for name in (first.pending[0].id, first.pending[0].batch):
+            with pytest.raises(NotFoundError, match="only in the run that gave it"):
+                await orchestrator.approve(second.run_id, name)
+        assert (await orchestrator.result(second.run_id)).pending == second.pending
+
+
 async def test_a_batch_does_not_cover_a_call_that_came_after_it_was_shown():
     calls, shown = [], asyncio.Event()
 

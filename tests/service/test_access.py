@@ -19,7 +19,7 @@ def desk():
 
 @pytest.fixture
 async def client(desk):
-    async with mounted(desk.orchestrator, approver=staff, restricted=True, questions=True) as client:
+    async with mounted(desk.orchestrator, approver=staff, questions=True) as client:
         yield client
 
 
@@ -88,9 +88,27 @@ async def test_a_restricted_caller_sees_no_argument_result_or_prompt(desk):
             assert "SECRET" in (await client.get(path, headers=DANA)).text
 
 
-def test_a_restricted_router_needs_someone_else_to_approve():
-    with pytest.raises(ConfigError, match="give an `approver`"):
-        router(Orchestrator(), caller=user, restricted=True)
+async def test_by_default_a_caller_decides_only_questions_and_sees_no_prompt(desk):
+    async with mounted(desk.orchestrator, approver=None, questions=True) as client:
+        run = await start(client, "send SECRET")
+        assert "SECRET" not in str(run)
+        assert (await decide(client, run, "approve")).status_code == 403
+        assert (await client.get(f"/runs/{run['run_id']}/report")).status_code == 403
+        assert (await decide(client, await start(client, "ask city"), "answer", value="Oslo")).status_code == 200
+    assert desk.sent == []
+
+
+async def test_callers_who_are_their_own_approvers_reach_only_their_own_runs(desk):
+    async with mounted(desk.orchestrator, approver=user) as client:
+        run = await start(client, "send a")
+        assert (await decide(client, run, "approve", BOB)).status_code == 404
+        assert (await client.get("/runs", headers=BOB)).json()["runs"] == []
+        assert (await client.get(f"/runs/{run['run_id']}/report")).status_code == 200
+        receipt = (await decide(client, run, "approve")).json()["receipt"]
+        assert (receipt["summary"], receipt["decided"][0]["by"]) == ("ann approved a call of send.", "ann")
+        assert "ann had already approved" in (await decide(client, run, "deny")).json()["detail"]
+    with pytest.raises(ConfigError, match="name another `approver`"):
+        router(Orchestrator(), caller=user, approver=user, restricted=True)
 
 
 async def test_a_message_changes_only_ones_own_unfinished_run_and_a_retry_is_harmless():
@@ -109,7 +127,9 @@ async def test_a_message_changes_only_ones_own_unfinished_run_and_a_retry_is_har
 async def test_staff_decide_a_batch_but_for_some():
     calls = []
     orchestrator = Orchestrator(tools=[squares(calls, effect="write", approval=True)])
-    async with mounted(orchestrator, approver=staff, plan=Plan(tasks=[each_square()]), reflect=False) as client:
+    async with mounted(
+        orchestrator, approver=staff, restricted=False, plan=Plan(tasks=[each_square()]), reflect=False
+    ) as client:
         run = (await client.post("/runs?wait=true", json={"goal": "Go.", "inputs": {"numbers": [1, 2, 3]}})).json()
         path = f"/runs/{run['run_id']}/decisions?wait=true"
         decision = {"request_id": run["pending"][0]["batch"], "choice": "approve", "leave_out": ["squares[1]"]}

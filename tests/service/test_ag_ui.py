@@ -90,7 +90,9 @@ async def test_a_customer_cannot_approve_or_see_a_call_or_reach_anothers_thread(
     shop = Shop()
     async with mounted(shop.orchestrator, ag_ui=True, approver=staff, restricted=True) as client:
         events = await events_of(client, thread("refund 4321"))
-        assert ("4321" in json.dumps(events), "outcome" in events[-1]) == (False, False)
+        assert ("4321" in json.dumps(events), text_in(events)) == (False, "This is waiting for a member of staff.")
+        again = await events_of(client, thread("refund 4321", resume=answering(events, **APPROVED)))
+        assert again[-1]["outcome"]["interrupts"][0]["reason"] == "planact:waiting_for_staff"
         run_id = events[-2]["snapshot"]["run_id"]
         request = (await shop.orchestrator.result(run_id)).pending[0].id
         resume = [{"interruptId": request, **APPROVED}]

@@ -98,7 +98,11 @@ def console(folder, *flags, token=""):
         try:
             line = process.stderr.readline()
             assert line.startswith("The console is at "), line
-            yield httpx2.AsyncClient(base_url=re.search(r"http://[^/]+", line)[0], timeout=60, trust_env=False)
+            address, cookies = line.split()[-1], httpx2.Cookies()
+            cookies.update(httpx2.get(address, trust_env=False).cookies)
+            yield httpx2.AsyncClient(
+                base_url=address.split("/console")[0], cookies=cookies, timeout=60, trust_env=False
+            )
         finally:
             process.kill()
 
@@ -122,10 +126,12 @@ async def test_the_demo_waits_through_a_restart_and_its_run_becomes_a_scenario_t
     with console(tmp_path, "--db", ".planact/demo.db") as client:  # the run brings its own team
         async with client:
             assert "No run can start yet" in (await client.get("console/")).text
-            assert (await client.get("console/", headers={"Host": "site.example"})).status_code == 403
+            assert (await client.get("console/", headers={"Cookie": ""})).status_code == 401
             for card in (await client.get("console/inbox")).text.split("<section")[1:]:
                 requests = dict.fromkeys(re.findall(r'name="(request:\w+)"', card), "on")
-                assert (await post(client, f"{run}/decision", choice="approve", **requests)).json() == {}
+                assert (
+                    "approved" in (await post(client, f"{run}/decision", choice="approve", **requests)).json()["done"]
+                )
             assert "Tomás" in await shows(client, run, "badge succeeded")
             archive = zipfile.ZipFile(io.BytesIO((await client.get(f"console/{run}/scenario")).content))
 

@@ -292,7 +292,7 @@ async def test_the_second_person_to_decide_is_told(shop, visit):
 
     await page.route("**/decision", too_late)
     await press(page, "Approve")
-    await expect(page.locator("#notices")).to_contain_text("fay has already denied this, so nothing was changed.")
+    await expect(page.locator("#notices")).to_contain_text("fay had already denied a call of pay.")
     await expect(watcher.locator(".request")).to_contain_text("This no longer waits")
     assert shop.paid == []
 

@@ -6,8 +6,10 @@ import os
 import sys
 from pathlib import Path
 
+import httpx2
 import pytest
 from mcp import Client, StdioServerParameters, types
+from mcp.client.streamable_http import streamable_http_client
 
 from planact import File, Orchestrator, tool
 from planact.service.mcp import as_mcp_server
@@ -120,11 +122,14 @@ async def test_on_stdio_a_job_outlives_the_server_and_a_person_approves_it_with_
 async def test_over_http_it_stands_behind_the_services_guard(tmp_path):
     with served(tmp_path, "--mcp", "--max-body", "5000") as (_, http):
         assert http.post("/mcp", json={"padding": "x" * 5000}).status_code == 413
-        assert http.post("/mcp", json={}, headers={"Origin": "http://site.example"}).status_code == 403
+        assert http.post("/mcp", json={}, headers={"Authorization": ""}).status_code == 401
         user = user_who("accept", [], approve=True)
-        async with Client(str(http.base_url.join("/mcp")), elicitation_callback=user) as client:
+        with_token = httpx2.AsyncClient(headers={"Authorization": http.headers["Authorization"]}, trust_env=False)
+        transport = streamable_http_client(str(http.base_url.join("/mcp")), http_client=with_token)
+        async with with_token, Client(transport, elicitation_callback=user) as client:
             job = await use(client, "start_job", goal="send a")
-            assert (await use(client, "get_job", job_id=job["job_id"]))["answer"] == "<sent a>"
+            done = await use(client, "get_job", job_id=job["job_id"])
+            assert (done["answer"], done["decided"]) == ("<sent a>", "the user of http approved a call of send.")
 
 
 async def test_a_partial_job_gives_its_answer_and_names_the_gap():

@@ -17,25 +17,36 @@ TOKEN = "a-long-secret-for-tests"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
 
 
-def test_without_a_token_other_origins_and_hosts_are_refused(tmp_path):
+def test_with_no_token_given_it_makes_one_and_its_address_signs_a_browser_in_to_the_console_only(tmp_path):
     with served(tmp_path) as (_, client):
-        own = str(client.base_url).rstrip("/")
-        assert own.startswith("http://127.0.0.1:")
+        assert str(client.base_url).startswith("http://127.0.0.1:")
+        run = client.post("/runs?wait=true", json={"goal": "send a"}).json()
+        token = client.headers.pop("Authorization").removeprefix("Bearer ")
+        decide = f"/runs/{run['run_id']}/decisions", {"request_id": run["pending"][0]["id"], "choice": "approve"}
+        assert client.post(decide[0], json=decide[1]).status_code == 401
+        for address in ("/console/", "/?token=wrong", "/console/inbox?token="):
+            refused = client.get(address, headers={"Accept": "text/html"}, follow_redirects=True)
+            assert (refused.status_code, "<h1>You are not signed in" in refused.text) == (401, True)
 
-        def status(headers):
-            return client.post("/runs", json={"goal": "echo a"}, headers=headers).status_code
+        page = client.get(f"/?token={token}", follow_redirects=True)
+        assert (page.status_code, page.url.path, page.url.query) == (200, "/console/", b"")
+        (cookie,) = client.cookies.jar
+        assert token not in cookie.value
+        with_cookie = {"Cookie": f"{cookie.name}={cookie.value}"}
+        assert client.post(decide[0], json=decide[1], headers=with_cookie).status_code == 401
+        assert client.post(decide[0], json=decide[1], headers={"Authorization": f"Bearer {token}"}).status_code == 202
 
-        for headers in [
-            {"Origin": "http://site.example"},
-            {"Origin": "http://127.0.0.1:1"},
-            {"Origin": "null"},
-            {"Sec-Fetch-Site": "cross-site"},
-            {"Host": "site.example", "Origin": "http://site.example"},
-            {"Host": "localhost.site.example"},
-        ]:
-            assert status(headers) == 403, headers
-        assert client.get("/runs").json()["runs"] == []
-        assert [status(headers) for headers in ({}, {"Origin": own}, {"Host": "localhost:80"})] == [202] * 3
+
+def test_only_pages_on_the_allowed_origins_may_call_it(tmp_path):
+    def preflight(origin):
+        asks = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization"}
+        return client.options("/ag-ui", headers=asks | {"Origin": origin}).headers.get("Access-Control-Allow-Origin")
+
+    with served(tmp_path, "--ag-ui", "--allow-origin", "http://localhost:3000/", token=TOKEN) as (_, client):
+        assert (preflight("http://localhost:3000"), preflight("http://site.example")) == ("http://localhost:3000", None)
+        for headers, status in (({}, 401), (BEARER, 200)):
+            listed = client.get("/runs", headers=headers | {"Origin": "http://localhost:3000"})
+            assert (listed.status_code, "Access-Control-Allow-Origin" in listed.headers) == (status, True)
 
 
 def test_with_a_token_everything_but_health_needs_it_and_schemathesis_finds_no_fault(tmp_path):
@@ -72,6 +83,7 @@ def test_with_a_token_everything_but_health_needs_it_and_schemathesis_finds_no_f
     [
         (["--host", "0.0.0.0"], "set PLANACT_TOKEN"),
         (["--port", "TAKEN"], "Choose another --host or --port"),
+        (["--port", "0", "--allow-origin", "localhost:3000"], "is no origin"),
         (["--port", "0"], "No model is set"),
     ],
 )

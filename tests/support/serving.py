@@ -88,8 +88,12 @@ async def staff(x_staff: Annotated[str | None, Header()] = None):
 
 @asynccontextmanager
 async def mounted(orchestrator, *, lifespan=None, **options):
-    """A host's application with the router under /agents, and a client for the user ann."""
+    """A host's application with the router under /agents, and a client for the user ann.
+
+    Unless a test names another approver, or None, callers decide their own requests.
+    """
     app = FastAPI(lifespan=lifespan)
+    options.setdefault("approver", user)
     app.include_router(router(orchestrator, caller=user, **options), prefix="/agents")
     server = uvicorn.Server(uvicorn.Config(app, port=0, log_config=None, ws="none"))
     server.capture_signals = contextmanager(lambda: (yield))
@@ -116,7 +120,7 @@ async def read_events(response):
 
 @contextmanager
 def served(folder, *flags, token=""):
-    """`planact serve` in a process of its own, and a client for it."""
+    """`planact serve` in a process of its own, and a client with the token that it printed, if it did."""
     (folder / "team.py").write_text("from support.serving import Desk\norchestrator = Desk().orchestrator\n")
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1]), "PLANACT_TOKEN": token}
     command = [sys.executable, "-m", "planact", "serve", "team:orchestrator", "--port", "0", *flags]
@@ -124,7 +128,11 @@ def served(folder, *flags, token=""):
         try:
             line = process.stderr.readline()
             assert line.startswith("Serving on "), line + process.stderr.read()
-            with httpx2.Client(base_url=line.split()[-1], timeout=60, trust_env=False) as client:
+            address, _, made = line.split()[-1].partition("?token=")
+            headers = {"Authorization": f"Bearer {made}"} if made else {}
+            if made:
+                assert process.stderr.readline().startswith("Programs send")
+            with httpx2.Client(base_url=address, headers=headers, timeout=60, trust_env=False) as client:
                 yield process, client
         finally:
             process.kill()

@@ -45,9 +45,9 @@ def approve(
 ) -> None:
     """Allow a call or a plan. For an unknown outcome: make the call again."""
 
-    async def decide(orchestrator: "Orchestrator", run_id: str) -> None:
+    async def decide(orchestrator: "Orchestrator", run_id: str) -> object:
         edit = None if arguments is None else parse_json(arguments, "--arguments")
-        await orchestrator.approve(run_id, request, edit, by=by or login(), leave_out=leave_out or ())
+        return await orchestrator.approve(run_id, request, edit, by=by or login(), leave_out=leave_out or ())
 
     execute(_record(run, db, decide, needs_team=arguments is not None))
 
@@ -148,7 +148,7 @@ def delete(
 
 
 async def _record(
-    run: str, db: str | None, decide: Callable[["Orchestrator", str], Awaitable[None]], *, needs_team: bool
+    run: str, db: str | None, decide: Callable[["Orchestrator", str], Awaitable[object]], *, needs_team: bool
 ) -> None:
     """The team is loaded for a decision that carries data: to check it, and to redact it by the run's own rules."""
     from planact.api.orchestrator import without_models
@@ -159,6 +159,6 @@ async def _record(
     stored = await load_run(run, db)
     team = TeamFlags(**stored.job.origin or {}) if needs_team else TeamFlags()
     async with without_models(team.reopened(db)) as orchestrator:
-        await decide(orchestrator, stored.record.id)
+        receipt = await decide(orchestrator, stored.record.id)
         result = await orchestrator.result(stored.record.id)
-    say("\n".join(["Recorded.", *next_steps(result, database(db), team_flags(stored.job))]))
+    say("\n".join([f"Recorded. {receipt or ''}".strip(), *next_steps(result, database(db), team_flags(stored.job))]))

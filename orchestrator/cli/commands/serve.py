@@ -1,6 +1,5 @@
 """The commands that take jobs from other programs: `serve` and `mcp`."""
 
-import os
 import signal
 import sys
 from collections.abc import Callable
@@ -26,6 +25,7 @@ PortOption = Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any fr
 HostOption = Annotated[str, typer.Option(help="Anything but loopback needs PLANACT_TOKEN.")]
 AppArgument = Annotated[str, typer.Argument(metavar="MODULE:ATTRIBUTE", help="An Orchestrator, or a list of roles.")]
 QuestionsOption = Annotated[bool, typer.Option("--questions", help="Let agents ask the caller.")]
+AskUserOption = Annotated[bool, typer.Option(help="Put approvals to the MCP client's user, if the client can.")]
 
 _MCP_DRAIN_SECONDS = 1  # a client kills a server that is slow to go
 
@@ -40,6 +40,10 @@ def serve(
     questions: QuestionsOption = False,
     ag_ui: Annotated[bool, typer.Option("--ag-ui", help="Also take chat front ends, at /ag-ui.")] = False,
     mcp: Annotated[bool, typer.Option("--mcp", help="Also be an MCP server, at /mcp.")] = False,
+    ask_user: AskUserOption = True,
+    allow_origin: Annotated[
+        list[str] | None, typer.Option(metavar="ORIGIN", help="A site whose pages may call the server from a browser.")
+    ] = None,
     active: Annotated[int, typer.Option(min=1, help="Runs driven at once.")] = defaults.ACTIVE,
     queued: Annotated[int, typer.Option(min=0, help="Runs that may wait.")] = defaults.QUEUED,
     drain: Annotated[float, typer.Option(min=0, help="Seconds to finish runs at shutdown.")] = defaults.DRAIN_SECONDS,
@@ -47,30 +51,36 @@ def serve(
     requests_per_minute: Annotated[int, typer.Option(min=1, help="Of POST requests and reports.")] = defaults.RATE,
     max_body: Annotated[int, typer.Option(min=1, help="Bytes in a request's body.")] = defaults.MAX_BODY,
 ) -> None:
-    """Take runs over HTTP, and offer the console. With PLANACT_TOKEN set, requests need it as a bearer token."""
+    """Take runs over HTTP, and offer the console. Requests need a token: PLANACT_TOKEN, or one that is printed."""
 
     async def command() -> Exit:
         require_service("serve")
         from planact.cli.team_flags import TeamFlags
+        from planact.service.guard import Token
         from planact.service.runs import Runs
         from planact.service.standalone import application, bind, mcp_route
 
         def announce(address: str) -> None:
-            say(f"Serving on {address}")
+            say(f"Serving on {address}/{token.query}")
+            if token.is_made:
+                say("Programs send that token as `Authorization: Bearer TOKEN`. Set PLANACT_TOKEN to choose your own.")
 
-        token = token_from_environment()
+        token = Token.from_environment()
         with bind(host, port, token) as listener:
             orchestrator = TeamFlags(roles=[app], model=model, memory=memory).orchestrator(db)
             routes = application(
                 orchestrator,
                 token,
+                allow_origin or (),
                 max_body=max_body,
                 requests_per_minute=requests_per_minute,
                 questions=questions,
                 console=True,
                 ag_ui=ag_ui,
             )
-            beside = mcp_route(routes, orchestrator, questions=questions, max_body=max_body) if mcp else None
+            beside = None
+            if mcp:
+                beside = mcp_route(routes, orchestrator, ask_user=ask_user, questions=questions, max_body=max_body)
             async with orchestrator, Runs(orchestrator, {}).opened():
                 return await serve_until_stopped(
                     orchestrator,
@@ -92,7 +102,7 @@ def mcp(
     db: DbOption = None,
     model: ModelOption = None,
     questions: QuestionsOption = False,
-    ask_user: Annotated[bool, typer.Option(help="Put approvals to the client's user, if the client can.")] = True,
+    ask_user: AskUserOption = True,
 ) -> None:
     """Be an MCP server on stdio, so that an assistant can hand the team a job. For HTTP, use `serve --mcp`."""
 
@@ -113,10 +123,6 @@ def mcp(
 def require_service(command: str) -> None:
     for module in ("fastapi", "uvicorn"):
         require(module, "service", f"`planact {command}`")
-
-
-def token_from_environment() -> str | None:
-    return os.environ.get("PLANACT_TOKEN", "").strip() or None
 
 
 async def serve_until_stopped(

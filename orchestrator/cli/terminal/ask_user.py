@@ -15,6 +15,7 @@ from planact.cli.terminal.streams import say
 from planact.core.data.typed_text import json_or_text
 from planact.core.errors import ConfigError, ConflictError, PlanError
 from planact.core.journal import keys
+from planact.engine.run.receipts import Receipt
 from planact.engine.run.result import Request, Status
 
 _MENUS = {
@@ -47,37 +48,40 @@ class Asker:
                 await self._until_decided(name, requests)
 
     async def _until_decided(self, name: str, requests: Sequence[Request]) -> None:
-        with suppress(EOFError, ConflictError):  # left for later, or just decided elsewhere
+        with suppress(EOFError):  # the person leaves it for later
             while True:
                 try:
-                    return await self._decide(name, requests)
+                    receipt = await self._decide(name, requests)
                 except (ConfigError, PlanError) as error:
                     say(str(error))
+                except ConflictError as error:
+                    return say(str(error))
+                else:
+                    return say(str(receipt)) if receipt else None
 
-    async def _decide(self, name: str, requests: Sequence[Request]) -> None:
+    async def _decide(self, name: str, requests: Sequence[Request]) -> Receipt | None:
         orchestrator, target, request = self._orchestrator, (self._run_id, name), requests[0]
         if request.kind == "question":
-            if text := await read_line("Your answer (empty for later): "):
-                await orchestrator.answer(*target, text, by=login())
-            return
+            text = await read_line("Your answer (empty for later): ")
+            return await orchestrator.answer(*target, text, by=login()) if text else None
         menu = _MENUS["batch" if len(requests) > 1 else request.kind]
         choice = (await read_line(f"{menu}? "))[:1].lower()
         if f"[{choice}]" not in menu:
             raise ConfigError("Type one of the letters in brackets.")
         if choice in "ya":
-            await orchestrator.approve(*target, by=login())
-        elif choice in "nw":
-            await orchestrator.deny(*target, await read_line("Why? The model will see it: "), by=login())
-        elif choice == "e":
-            await orchestrator.approve(
-                *target, parse_json(await read_line("As JSON, on one line: "), "That"), by=login()
-            )
-        elif choice == "o":
-            for each in requests:
-                say(f"\n{describe([each])}")
-                await self._until_decided(each.id, [each])
-        elif choice == "d":
-            await orchestrator.answer(*target, json_or_text(await read_line("What was its result? ")), by=login())
+            return await orchestrator.approve(*target, by=login())
+        if choice in "nw":
+            return await orchestrator.deny(*target, await read_line("Why? The model will see it: "), by=login())
+        if choice == "e":
+            edit = parse_json(await read_line("As JSON, on one line: "), "That")
+            return await orchestrator.approve(*target, edit, by=login())
+        if choice == "d":
+            result = json_or_text(await read_line("What was its result? "))
+            return await orchestrator.answer(*target, result, by=login())
+        for each in requests if choice == "o" else ():
+            say(f"\n{describe([each])}")
+            await self._until_decided(each.id, [each])
+        return None
 
 
 def _of_item(request: Request) -> bool:

@@ -1,7 +1,7 @@
 """Batches: the approvals that one fan-out's items wait for, which a person may decide together.
 
-A batch's id is a count and a digest of the requests that the fan-out had made by then. Requests are only ever added, so
-the id stands for the calls that the person was shown, and never for one that came later.
+A batch's id is a count and a digest of the ids of the requests that the fan-out had made by then. Requests are only
+ever added, so it stands for the calls that the person was shown, and never for a later one or for another run's.
 """
 
 from collections import defaultdict
@@ -53,7 +53,7 @@ def fan_out_of(request: Step[RequestRow]) -> str | None:
 
 
 def _id_of(requests: Sequence[Step[RequestRow]]) -> str:
-    return f"b{digest(sorted(step.key for step in requests), 9)}-{len(requests)}"
+    return f"b{digest(sorted(step.data['id'] for step in requests), 9)}-{len(requests)}"
 
 
 def _by_fan_out(history: Steps) -> list[list[Step[RequestRow]]]:

@@ -1,16 +1,23 @@
-"""Recording what a person decided."""
+"""Recording what a person decided.
 
-import asyncio
+A request's id belongs to one run and to what that request showed, so a decision can never reach another. All the
+decisions of one call are checked first, and then recorded in one transaction. The first decision on a request stands.
+"""
+
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from planact.core.data.json import JsonObject
-from planact.core.errors import ConfigError, ConflictError, NotFoundError, PlanError, expect, unknown
+from planact.core.data.json import JsonObject, dumps, loads
+from planact.core.errors import ConfigError, ConflictError, NotFoundError, PlanError, expect
 from planact.core.journal import keys
 from planact.core.journal.rows import Choice, Decided, DecisionRow, RequestRow
 from planact.core.journal.steps import Kind, Step
+from planact.core.redaction import MARK, Redactor, has_placeholder
 from planact.engine.engine import Engine
 from planact.engine.run.batches import members_of, without
+from planact.engine.run.receipts import Receipt, decision_of, decisions_on
 from planact.engine.run.stored_run import StoredRun
+from planact.engine.run.waiting_runs import WaitingRun
 from planact.planner.plan import Plan, record_of
 from planact.planner.validation import problems_of
 from planact.roles.human_requests import is_open
@@ -21,43 +28,128 @@ _CHOICES = {
     "question": ("answer", "deny"),
     "unknown_outcome": ("answer", "approve", "deny"),
 }
+_GIVE_SECRETS = "Deny it, and give the tool its secrets through `context.deps`."
 
 
-async def decide(
-    engine: Engine, run_id: str, request_id: str, choice: Choice, details: Decided, leave_out: Sequence[str] = ()
-) -> None:
-    """`request_id` may be a batch's."""
-    expect("`request_id`", request_id, str, "a string, such as result.pending[0].id")
-    expect("`leave_out`", leave_out, list | tuple | set, "a list of the ids of requests or items")
+@dataclass(frozen=True)
+class NewDecision:
+    """What a person wants done about one request, or about a batch."""
+
+    request_id: str
+    choice: Choice
+    details: Decided
+    leave_out: Sequence[str] = ()
+
+
+async def decide(engine: Engine, run_id: str, given: Sequence[NewDecision], *, has_job: bool = True) -> Receipt:
+    """Raises ConflictError if none of the requests waits any more.
+
+    `has_job` says that the caller may give the job again, with the values that redaction kept out of the store.
+    """
+    for each in given:
+        expect("`request_id`", each.request_id, str, "a string, such as result.pending[0].id")
+        expect("`leave_out`", each.leave_out, list | tuple | set, "a list of the ids of requests or items")
+    waiting = await _load(engine, run_id)
+    stored, redactor = waiting.stored, engine.redactor()
+    named: dict[str, Step[RequestRow]] = {}
+    rows: dict[str, tuple[Step[DecisionRow], str]] = {}
+    for each in given:
+        for request in _requests_named(waiting, each):
+            if request.key in named:
+                raise ConfigError(f"Request {request.data['id']} is named twice; give each request one decision.")
+            named[request.key] = request
+            if request.scope in stored.scheduler.open_work and is_open(stored.history, request):
+                if each.choice == "approve" and not (has_job and stored.job.redacted):
+                    _expect_whole_call(stored, request)
+                rows[request.key] = _checked(engine, stored, request, each, redactor)
+    if rows:
+        await engine.store.post_all(stored.record.number, list(rows.values()))
+    decided = [decision_of(named[key], step.data) for key, (step, _) in rows.items() if step.seq]
+    others = [request for key, request in named.items() if key not in rows or not rows[key][0].seq]
+    if len(decided) < len(rows):  # someone else was quicker, and the journal says who
+        stored = (await _load(engine, run_id)).stored
+    withdrawn = [request.data["id"] for request in others if not stored.history.get(keys.decision(request.key))]
+    receipt = Receipt(decided=decided, earlier=decisions_on(stored.history, others), withdrawn=withdrawn)
+    if not decided:
+        raise ConflictError(_too_late(stored, receipt))
+    return receipt
+
+
+def lost_arguments(stored: StoredRun, request: Step[RequestRow]) -> list[str]:
+    """The arguments of a stopped run's call whose values redaction kept out of the store, so that it cannot be made.
+
+    A value that comes from the policy or from the tool's default is not lost, since it is supplied again.
+    """
+    if "redacted" not in request.data or request.data["kind"] == "plan" or stored.record.status == "running":
+        return []
+    hidden = [name for name, value in request.data.get("arguments", {}).items() if has_placeholder(value)]
+    written = _arguments_as_written(stored, request) if hidden else {}
+    return [name for name in hidden if has_placeholder(written.get(name)) or "${" in dumps(written.get(name))]
+
+
+def _arguments_as_written(stored: StoredRun, request: Step[RequestRow]) -> JsonObject:
+    """As the agent's reply or the plan has them, before references, defaults and the policy."""
+    if place := keys.place_of_call(request.data["call"]):
+        turn = stored.history.find(Kind.MODEL, place[0])
+        return dict(turn.data["reply"]["calls"][place[1] - 1].get("arguments", {})) if turn else {}
+    node = stored.scheduler.owner_of(request.scope).graph.nodes[keys.parse(request.key).own_name]
+    return dict(node.task.arguments)
+
+
+async def _load(engine: Engine, run_id: str) -> WaitingRun:
     async with engine.deciding:  # so that many decisions at once load the run once
-        waiting = await engine.config.waiting_runs.load(engine.store, run_id)
-    stored, single = waiting.stored, waiting.requests.get(request_id)
-    if not (requests := [single] if single else members_of(stored.history, request_id)):
-        raise NotFoundError(f"Run {run_id!r}: {unknown('request', request_id, waiting.requests)}")
-    if single and leave_out:
-        raise ConfigError(f"{request_id} is one request, so nothing can be left out of it: give its batch's id.")
-    if not single and "arguments" in details:
+        return await engine.config.waiting_runs.load(engine.store, run_id)
+
+
+def _requests_named(waiting: WaitingRun, given: NewDecision) -> list[Step[RequestRow]]:
+    name, stored = given.request_id, waiting.stored
+    if single := waiting.requests.get(name):
+        if given.leave_out:
+            raise ConfigError(f"{name} is one request, so nothing can be left out of it: give its batch's id.")
+        return [single]
+    if not (members := members_of(stored.history, name)):
+        # The nearest id is not offered: it may stand for a call that this person has never seen.
+        raise NotFoundError(
+            f"Run {stored.record.id!r}: unknown request {name[:100]!r}. An id counts only in the run that gave it; "
+            "look at what this run waits for."
+        )
+    if "arguments" in given.details:
         raise ConfigError("A batch cannot be edited. Leave the call out, and approve it by its own id.")
-    settled = ConflictError(f"Request {request_id} is already settled, and a decision cannot be changed.")
-    chosen = without(requests, leave_out)
-    if not (due := [r for r in chosen if r.scope in stored.scheduler.open_work and is_open(stored.history, r)]):
-        if stored.history.of_kind(Kind.MESSAGE) and not stored.history.get(keys.decision(chosen[0].key)):
-            raise ConflictError(f"Request {request_id} was withdrawn when the user sent a message.")
-        raise settled
-    kind = due[0].data["kind"]
-    if choice not in _CHOICES[kind]:
-        raise ConfigError(f"Request {request_id} is of kind {kind!r}: {' or '.join(_CHOICES[kind])} it.")
+    return without(members, given.leave_out)
+
+
+def _expect_whole_call(stored: StoredRun, request: Step[RequestRow]) -> None:
+    if lost := lost_arguments(stored, request):
+        raise ConfigError(
+            f"This call of {request.data['tool']} cannot be made: redaction kept {', '.join(lost)} out of the "
+            f"database, and the run has stopped since. {_GIVE_SECRETS}"
+        )
+
+
+def _checked(
+    engine: Engine, stored: StoredRun, request: Step[RequestRow], given: NewDecision, redactor: Redactor
+) -> tuple[Step[DecisionRow], str]:
+    """The step that records a decision, and its text for the store."""
+    kind, details = request.data["kind"], given.details
+    if given.choice not in _CHOICES[kind]:
+        raise ConfigError(f"Request {given.request_id} is of kind {kind!r}: {' or '.join(_CHOICES[kind])} it.")
     if "arguments" in details:
-        details = details | {"arguments": _checked_edit(engine, stored, due[0], details["arguments"])}
-    redactor = engine.redactor()
+        details = details | {"arguments": _checked_edit(engine, stored, request, details["arguments"])}
+    row: DecisionRow = {"id": request.data["id"], "choice": given.choice, **details}
+    step = Step(keys.decision(request.key), Kind.DECISION, row)
+    text = redactor.dumps(step)
+    if kind == "approval" and "arguments" in details:
+        kept = loads(text)
+        if ("redacted" in kept or "redacted" in request.data) and has_placeholder(kept["arguments"]):
+            raise ConfigError(f"The edit would be stored with {MARK} in it, and so could not be made. {_GIVE_SECRETS}")
+    return step, text
 
-    async def post(request: Step[RequestRow]) -> bool:
-        row: DecisionRow = {"id": request.data["id"], "choice": choice, **details}
-        step = Step(keys.decision(request.key), Kind.DECISION, row)
-        return await engine.store.post(stored.record.number, step, redactor.dumps(step))
 
-    if not any(await asyncio.gather(*map(post, due))):  # together, so that they share a commit
-        raise settled
+def _too_late(stored: StoredRun, receipt: Receipt) -> str:
+    if receipt.earlier:
+        return f"{receipt} A decision cannot be changed, so this one was not recorded."
+    why = "when the user sent a message" if stored.history.of_kind(Kind.MESSAGE) else "as the run moved on"
+    return f"The request was withdrawn {why}, so this decision was not recorded."
 
 
 def _checked_edit(engine: Engine, stored: StoredRun, request: Step[RequestRow], arguments: object) -> JsonObject:

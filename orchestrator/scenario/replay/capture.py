@@ -19,6 +19,7 @@ from planact.core.journal.steps import Kind
 from planact.engine.config import Config
 from planact.engine.run.stored_run import StoredRun
 from planact.planner.plan import record_of
+from planact.roles.human_requests import place_in
 from planact.scenario.discovery import RECORDING_SUFFIX
 from planact.scenario.file.load import Scenario
 from planact.scenario.file.yaml_source import FORMAT, save
@@ -99,7 +100,7 @@ def _decisions(stored: StoredRun) -> list[JsonObject]:
             decided = step.data
             details = {"task": keys.parse(request.scope).task, "tool": request.data.get("tool")}
             details |= {"edit": decided.get("arguments"), "reason": decided.get("reason") or None}
-            decision = {"choice": decided["choice"], "id": decided["id"]}
+            decision = {"choice": decided["choice"], "id": place_in(decided["id"])}
             decision |= {name: value for name, value in details.items() if value is not None}
             decisions.append(decision | ({"value": decided["value"]} if "value" in decided else {}))
     return decisions

@@ -9,13 +9,14 @@ from planact.api.orchestrator import Orchestrator, runtime_of, variant
 from planact.core.data.files import File
 from planact.core.errors import PlanError, unknown
 from planact.core.journal.status import Status
-from planact.core.journal.steps import Kind, Step
+from planact.core.journal.steps import Step
 from planact.engine.config import Config
 from planact.engine.engine import Engine
 from planact.engine.run.active_run import Launch
 from planact.engine.run.result import Result, open_requests
 from planact.engine.run.stored_run import StoredRun
 from planact.planner.team import Roster
+from planact.roles.human_requests import place_in
 from planact.roles.tools.tool import Tool
 from planact.roles.tools.workspace_tools import READING_TOOLS, write_artifact
 from planact.scenario.file.base_model import fits
@@ -75,10 +76,7 @@ class ScenarioRunner:
                 raise self._scenario.mistake(str(error), "plan") from error
             stored = await StoredRun.load(engine.store, launch.run_id)
             if self._crashed or result.status is not Status.WAITING or not await self._respond(orchestrator, stored):
-                # The first release also asked about a call that then got an earlier result.
-                reused = {step.data["tool"] for step in stored.history.of_kind(Kind.TOOL) if step.data.get("reused")}
-                undecided = {n: d for n, d in enumerate(self._scenario.spec.decisions) if n not in self._decided}
-                unused = [n for n, d in undecided.items() if not (reused and d.tool in (None, *reused))]
+                unused = [n for n in range(len(self._scenario.spec.decisions)) if n not in self._decided]
                 return Ended(result, stored, unused, engine.config, await stored.read_files(engine.store, given=False))
             launch = Launch(launch.run_id, code=launch.code)
 
@@ -117,7 +115,8 @@ class ScenarioRunner:
 def _applies(decision: Decision, request: Step) -> bool:
     data = request.data
     return (
-        all(data.get(name) == value for name, value in decision.given("id", "kind", "tool").items())
+        all(data.get(name) == value for name, value in decision.given("kind", "tool").items())
+        and (decision.id is None or place_in(decision.id) == place_in(data["id"]))
         and decision.task in (None, *script_names(request.key))
         and fits(decision.arguments, data.get("arguments") or {})
         and decision.choice in ("deny", _CHOICES.get(data["kind"], decision.choice))

@@ -10,12 +10,13 @@ from ag_ui.encoder import EventEncoder
 
 from planact.api.orchestrator import Orchestrator, runtime_of
 from planact.core.data.json import JsonObject, as_text, jsonable
-from planact.core.journal.status import Status
+from planact.core.journal.status import FINAL_STATUSES, Status
 from planact.engine.events.event import Event
 from planact.engine.run.result import Request, Result
 from planact.engine.run.stored_run import StoredRun
 from planact.planner.plan import record_of
-from planact.service.viewer import Viewer, is_answer_text
+from planact.service.ag_ui.threads import Turn
+from planact.service.viewer import WITH_STAFF, Viewer
 from planact.views.state.run_view import RunView
 
 _FEW_TASKS = 100
@@ -29,17 +30,18 @@ _APPROVAL: JsonObject = {
 
 
 async def frames_of(
-    orchestrator: Orchestrator, run_id: str, given: ag.RunAgentInput, who: Viewer
+    orchestrator: Orchestrator, turn: Turn, given: ag.RunAgentInput, who: Viewer
 ) -> AsyncGenerator[bytes]:
     encoder = EventEncoder()
-    async with aclosing(_events(orchestrator, run_id, given, who)) as events:
+    async with aclosing(_events(orchestrator, turn, given, who)) as events:
         async for event in events:
             yield encoder.encode(event).encode()
 
 
 async def _events(
-    orchestrator: Orchestrator, run_id: str, given: ag.RunAgentInput, who: Viewer
+    orchestrator: Orchestrator, turn: Turn, given: ag.RunAgentInput, who: Viewer
 ) -> AsyncGenerator[ag.BaseEvent]:
+    run_id = turn.run_id
     yield ag.RunStartedEvent(thread_id=given.thread_id, run_id=given.run_id)
     async with runtime_of(orchestrator).open() as host:
         stored = await StoredRun.load(host.engine.store, run_id)
@@ -47,7 +49,7 @@ async def _events(
     state, sent_at = _state(view, who), time.monotonic()
     yield ag.StateSnapshotEvent(snapshot=state)
     seen = stored.history.steps[-1].seq if stored.history.steps else 0
-    async with aclosing(orchestrator.watch(run_id, after=seen, text=True)) as events:
+    async with aclosing(orchestrator.watch(run_id, after=seen, text=who.sees_all)) as events:
         async for event in events:
             for each in text.after(event):
                 yield each
@@ -60,10 +62,12 @@ async def _events(
     async with runtime_of(orchestrator).open() as host:
         view.add([], await host.engine.store.record(run_id))
     result = await orchestrator.result(run_id)
-    for each in (*text.close(), *_answer(result, text, given, who)):
+    for each in (*text.close(), *_answer(result, text, given, who), *_why_it_waits(result, given, who)):
         yield each
     yield ag.StateSnapshotEvent(snapshot=_state(view, who) | {"files": jsonable(result.files)})
     yield _ending(result, given, who)
+    if result.status in FINAL_STATUSES:
+        turn.deliveries.finished_run = run_id
 
 
 class _Text:
@@ -73,7 +77,7 @@ class _Text:
         self.id = self.last = self._key = ""
 
     def after(self, event: Event) -> Iterator[ag.BaseEvent]:
-        if is_answer_text(event):
+        if event.kind == "text" and event.task is None:  # a specialist writes for the coordinator, not for the user
             if event.key != self._key:
                 yield from self.close()
                 self.id, self.last, self._key = uuid.uuid4().hex, "", event.key
@@ -103,6 +107,14 @@ def _answer(result: Result, text: _Text, given: ag.RunAgentInput, who: Viewer) -
         yield ag.TextMessageChunkEvent(message_id=uuid.uuid4().hex, role="assistant", delta=answer)
 
 
+def _why_it_waits(result: Result, given: ag.RunAgentInput, who: Viewer) -> Iterator[ag.BaseEvent]:
+    """Many front ends show no interrupt that they do not know. The answer later replaces this message."""
+    is_with_staff = bool(result.pending) and not any(who.may_decide(each.kind) for each in result.pending)
+    is_told = any(message.content == WITH_STAFF for message in given.messages[-1:])
+    if result.status is Status.WAITING and is_with_staff and not is_told:
+        yield ag.TextMessageChunkEvent(message_id=uuid.uuid4().hex, role="assistant", delta=WITH_STAFF)
+
+
 def _state(view: RunView, who: Viewer) -> JsonObject:
     tasks = []
     for name, work in view.planned.items():
@@ -118,9 +130,10 @@ def _ending(result: Result, given: ag.RunAgentInput, who: Viewer) -> ag.BaseEven
     elif result.status is Status.CANCELLED:
         finished.outcome = ag.RunFinishedCancelledOutcome()
     elif result.status is Status.WAITING:
-        # A front end will not go on until each interrupt is answered, so it gets none that only staff may decide.
-        if interrupts := [_interrupt(each, who) for each in result.pending if who.may_decide(each.kind)]:
-            finished.outcome = ag.RunFinishedInterruptOutcome(interrupts=interrupts)
+        interrupts = [_interrupt(each, who) for each in result.pending if who.may_decide(each.kind)]
+        # This id is no request's, so any answer to it only reconnects the front end.
+        with_staff = ag.Interrupt(id=f"staff-{result.run_id}", reason="planact:waiting_for_staff", message=WITH_STAFF)
+        finished.outcome = ag.RunFinishedInterruptOutcome(interrupts=interrupts or [with_staff])
     elif result.status is Status.RUNNING:
         return ag.RunErrorEvent(message="The server is restarting. Connect again; the job goes on.", code="running")
     else:

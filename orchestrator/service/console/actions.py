@@ -1,29 +1,29 @@
 """What the console's forms do. Each answers with where to go next, or with something to tell the person."""
 
 import uuid
-from dataclasses import replace
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, HTTPException
+from fastapi import APIRouter, Depends
 from pydantic import BaseModel
 
-from planact.api.orchestrator import Orchestrator, runtime_of
-from planact.api.run_options import RunOptions, fork_launch, launch_of
+from planact.api.orchestrator import runtime_of
+from planact.api.run_options import RunOptions
 from planact.core.budget import Budget, ceilings
 from planact.core.data.json import JsonObject, as_text, digest
 from planact.core.data.typed_text import json_or_text
 from planact.core.errors import ConfigError, ConflictError
 from planact.core.journal import keys
-from planact.engine.job import Job
-from planact.engine.run.active_run import Launch
+from planact.core.journal.status import Status
 from planact.planner.plan import record_of
+from planact.service.actions import CannotGoOn
 from planact.service.bodies import RunBudget, Upload
 from planact.service.console.argument_form import parse_json
-from planact.service.console.context import Console, may_reword
-from planact.service.console.deciding import decide
+from planact.service.console.context import Console
+from planact.service.console.deciding import decisions_in
 from planact.service.console.overview import Overviews
 from planact.service.console.plan_form import task_changes
-from planact.service.viewer import Viewer
+from planact.service.console.run_page import conversation_after
+from planact.service.viewer import Forbidden, Viewer
 from planact.stores.store import RunRecord
 
 
@@ -40,19 +40,17 @@ class Form(BaseModel):
 def add_actions(routes: APIRouter, console: Console, overviews: Overviews) -> None:
     viewer, visible = Depends(console.access.viewer), Depends(console.access.run)
     metered: dict[str, Any] = {"dependencies": [Depends(console.access.metered)], "response_model": None}
+    actions, opened = console.actions, runtime_of(console.orchestrator).open
 
-    async def job_of(record: RunRecord) -> Job:
-        return (await console.followed.get(record)).view.job
-
-    async def under_way(orchestrator: Orchestrator, run_id: str, who: Viewer) -> None:
-        (await console.followed.get(await console.runs.visible(run_id, who))).listen(orchestrator)
+    async def under_way(run_id: str, who: Viewer) -> None:
+        """Listen before the page asks, so that none of the run's streamed text is missed."""
+        run = await console.runs.visible(run_id, who)
+        (await console.followed.get(run)).listen(await console.orchestrator_of(run))
         overviews.forget()
 
-    async def submit(orchestrator: Orchestrator, launch: Launch, who: Viewer) -> JsonObject:
-        async with runtime_of(orchestrator).open() as host:
-            await host.background.submit(launch, may_exist=True)
-        await under_way(orchestrator, launch.run_id, who)
-        return {"go": f"runs/{launch.run_id}"}
+    async def go_to(run_id: str, who: Viewer) -> JsonObject:
+        await under_way(run_id, who)
+        return {"go": f"runs/{run_id}"}
 
     def budget_in(form: Form, base: Budget) -> Budget:
         asked = {name: text for name in RunBudget.model_fields if (text := form.fields.get(name, "").strip())}
@@ -63,72 +61,68 @@ def add_actions(routes: APIRouter, console: Console, overviews: Overviews) -> No
         return limits.within(Budget() if console.local else console.runs.ceiling)
 
     def options_in(form: Form, who: Viewer) -> RunOptions:
+        run_id = form.run_id(who) or uuid.uuid4().hex[:16]
         return {
-            **console.options,
             "files": [upload.to_file() for upload in form.files],
-            "budget": budget_in(form, console.runs.ceiling),
-            "review_plan": console.options.get("review_plan", False) or "review_plan" in form.fields,
+            "budget": budget_in(form, console.budget),
+            "review_plan": console.runs.options.get("review_plan", False) or "review_plan" in form.fields,
             "caller": None if console.local else who.caller,
-            "run_id": form.run_id(who),
-            "conversation": form.run_id(who) or uuid.uuid4().hex,
+            "run_id": run_id,
+            "conversation": run_id,
         }
 
     @routes.post("/runs", **metered)
     async def start(form: Form, who: Annotated[Viewer, viewer]) -> JsonObject:
-        config, origin = runtime_of(console.orchestrator).config, console.local.origin if console.local else None
-        launch = launch_of(config, form.fields.get("text", ""), options_in(form, who), origin=origin)
-        return await submit(console.orchestrator, launch, who)
+        origin = console.local.origin if console.local else None
+        return await go_to(await actions.start(form.fields.get("text", ""), options_in(form, who), origin=origin), who)
 
     @routes.post("/runs/{run_id}/follow-up", **metered)
     async def follow_up(form: Form, run: Annotated[RunRecord, visible], who: Annotated[Viewer, viewer]) -> JsonObject:
         followed = await console.followed.get(run)
         if not console.may_follow_up(who, job := followed.view.job):
-            raise HTTPException(403, "Only the person who started a run can follow it up.")
-        options = options_in(form, who) | {"caller": job.caller}
-        if job.conversation is not None and not job.forked_from:
-            options["conversation"] = job.conversation
-        else:  # the run is in no conversation, so one begins with what it said
+            raise Forbidden("Only the person who started a run can follow it up.")
+        options = options_in(form, who) | {"caller": job.caller, "conversation": conversation_after(run, job)}
+        if options["conversation"] != job.conversation:  # the run is in none, so one begins with what it said
             answer = as_text(await followed.read(lambda view: who.answer(view.result)) or "")
             options["history"] = [{"role": "user", "content": job.goal}, {"role": "assistant", "content": answer}]
-        orchestrator = await console.orchestrator_of(job)
-        launch = launch_of(runtime_of(orchestrator).config, form.fields.get("text", ""), options, origin=job.origin)
-        return await submit(orchestrator, launch, who)
+            async with opened() as host:
+                attached = [await host.engine.store.read_file(run.number, file) for file in job.files.values()]
+            options["files"] = [*attached, *(options["files"] or ())]
+        return await go_to(await actions.start(form.fields.get("text", ""), options, after=run, origin=job.origin), who)
 
     @routes.post("/runs/{run_id}/decision", **metered)
     async def decision(form: Form, run: Annotated[RunRecord, visible], who: Annotated[Viewer, viewer]) -> JsonObject:
-        followed = await console.followed.get(run)
+        followed, roster = await console.followed.get(run), await console.roster()
+        decisions = await followed.read(lambda view: decisions_in(form.fields, view, roster, who))
         try:
-            orchestrator, problem = await console.orchestrator_of(followed.view.job), None
-        except ConfigError as error:  # deciding needs none of the run's code
-            orchestrator, problem = console.orchestrator, error
-        await decide(orchestrator, followed, who, form.fields)
-        overviews.forget()
-        if problem:
-            return {"notice": f"Your decision is recorded, but the run cannot go on here. {problem}"}
-        await orchestrator.resubmit(run.id)
-        await under_way(orchestrator, run.id, who)
-        return {}
+            receipt = await actions.decide(run.id, who, decisions)
+        except CannotGoOn as error:
+            return {"notice": str(error)}
+        finally:
+            overviews.forget()
+        await under_way(run.id, who)
+        return {"notice": str(receipt)} if receipt.earlier or receipt.withdrawn else {"done": str(receipt)}
 
     @routes.post("/runs/{run_id}/message", **metered)
-    async def message(form: Form, run: Annotated[RunRecord, visible], who: Annotated[Viewer, viewer]) -> JsonObject:
-        orchestrator = await console.orchestrator_of(await job_of(run))
-        await orchestrator.send(run.id, form.fields.get("text", ""), by=who.name, message_id=form.run_id(who))
-        await orchestrator.resubmit(run.id)
-        await under_way(orchestrator, run.id, who)
+    async def message(form: Form, run_id: str, who: Annotated[Viewer, viewer]) -> JsonObject:
+        await actions.send(run_id, who, form.fields.get("text", ""), form.run_id(who))
+        await under_way(run_id, who)
         return {}
 
     @routes.post("/runs/{run_id}/resume", **metered)
     async def resume(form: Form, run: Annotated[RunRecord, visible], who: Annotated[Viewer, viewer]) -> JsonObject:
-        stored = (await console.followed.get(run)).view.stored
-        orchestrator = await console.orchestrator_of(stored.job)
-        budget = budget_in(form, stored.budget) if form.fields.keys() & RunBudget.model_fields else None
-        await orchestrator.resubmit(run.id, budget, restart="restart" in form.fields)
-        await under_way(orchestrator, run.id, who)
+        before = (await console.followed.get(run)).view.stored.budget
+        budget = budget_in(form, before) if form.fields.keys() & RunBudget.model_fields else None
+        raised = ceilings(budget or before)
+        if run.status == Status.OVER_BUDGET and all(raised[name] <= most for name, most in ceilings(before).items()):
+            raise ConfigError("With this budget the run would stop where it did. Raise the limit that it reached.")
+        await actions.resume(run.id, who, budget, restart="restart" in form.fields)
+        await under_way(run.id, who)
         return {}
 
     @routes.post("/runs/{run_id}/cancel", **metered)
-    async def cancel(_: Form, run: Annotated[RunRecord, visible]) -> JsonObject:
-        result = await console.orchestrator.cancel(run.id)
+    async def cancel(_: Form, run_id: str, who: Annotated[Viewer, viewer]) -> JsonObject:
+        result = await actions.cancel(run_id, who)
         overviews.forget()
         return {} if result.status == "cancelled" else {"notice": f"The run had already ended: {result.status}."}
 
@@ -136,16 +130,11 @@ def add_actions(routes: APIRouter, console: Console, overviews: Overviews) -> No
     async def fork(
         form: Form, run: Annotated[RunRecord, Depends(console.access.whole_run)], who: Annotated[Viewer, viewer]
     ) -> JsonObject:
-        view = (await console.followed.get(run)).view
-        work = view.known(form.fields.get("scope", ""))
+        work = (await console.followed.get(run)).view.known(form.fields.get("scope", ""))
         if not (work and work.task):
             raise ConflictError("This run has no such task. Reload the page.")
         changes = task_changes(record_of(work.task), form.fields, is_staff=who.is_staff)
         if result := form.fields.get("result", "").strip():
             changes = {"result": json_or_text(result)}
-        if not may_reword(who, view.job) or ("result" in changes and not who.is_staff):
-            raise HTTPException(403, "Only a member of staff may fork this run in that way.")
-        orchestrator = await console.orchestrator_of(view.job)
-        async with runtime_of(orchestrator).open() as host:
-            launch = await fork_launch(host, run.id, keys.task_of(work.scope) or "", changes, None, form.run_id(who))
-        return await submit(orchestrator, replace(launch, budget=view.stored.budget), who)
+        task = keys.task_of(work.scope) or ""
+        return await go_to(await actions.fork(run.id, who, task, changes, form.run_id(who)), who)

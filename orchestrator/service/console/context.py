@@ -3,14 +3,16 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 
-from planact.api.orchestrator import Orchestrator
-from planact.api.run_options import RunOptions
+from planact.api.orchestrator import Orchestrator, runtime_of
 from planact.core.data.json import JsonObject
 from planact.engine.job import Job
+from planact.planner.team import Roster
 from planact.service.access import Access
+from planact.service.actions import Actions
 from planact.service.console.followed_runs import FollowedRuns
 from planact.service.runs import Runs
 from planact.service.viewer import Viewer
+from planact.stores.store import RunRecord
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,30 +32,24 @@ class Local:
     """The goals of the demo, each with what it shows."""
 
 
-@dataclass
 class Console:
-    orchestrator: Orchestrator
-    options: RunOptions
-    """For every new run."""
-    runs: Runs
-    access: Access
-    local: Local | None = None
-    followed: FollowedRuns = field(init=False)
+    def __init__(self, runs: Runs, access: Access, local: Local | None = None) -> None:
+        self.runs, self.access, self.local = runs, access, local
+        self.orchestrator = runs.orchestrator
+        self.budget = runs.options.get("budget") or runs.ceiling
+        """For a new run, unless its form gives another."""
+        self.followed = FollowedRuns(runs.orchestrator)
+        self.actions = Actions(runs, edits_plans=True, orchestrator_of=self.orchestrator_of)
 
-    def __post_init__(self) -> None:
-        self.followed = FollowedRuns(self.orchestrator)
+    async def orchestrator_of(self, run: RunRecord) -> Orchestrator:
+        if self.local is None:
+            return self.orchestrator
+        return await self.local.orchestrator_of((await self.followed.get(run)).view.job)
 
-    async def orchestrator_of(self, job: Job) -> Orchestrator:
-        return await self.local.orchestrator_of(job) if self.local else self.orchestrator
+    async def roster(self) -> Roster:
+        async with runtime_of(self.orchestrator).open() as host:
+            return host.engine.roster
 
     def may_follow_up(self, who: Viewer, job: Job) -> bool:
         """A conversation belongs to its caller."""
         return bool(self.local) or job.caller == who.caller
-
-
-def may_reword(who: Viewer, job: Job) -> bool:
-    """Whether they may change instructions and drop tasks, which asks no more of a team than a goal could.
-
-    Only staff may change a call's arguments, a query, a result, or a plan that the server's own code gave.
-    """
-    return who.is_staff or (who.may_approve and job.plan is None)

@@ -2,63 +2,54 @@
 
 from collections.abc import Mapping
 
-from fastapi import HTTPException
-
-from planact.api.orchestrator import Orchestrator, runtime_of
 from planact.core.data.json import JsonObject
 from planact.core.data.typed_text import json_or_text
-from planact.core.errors import ConfigError, ConflictError
-from planact.core.journal.steps import Kind
+from planact.core.errors import ConfigError
+from planact.planner.team import Roster
+from planact.service import bodies
 from planact.service.console.argument_form import edited_arguments
-from planact.service.console.context import may_reword
-from planact.service.console.followed_runs import FollowedRun
 from planact.service.console.plan_form import edited_plan
-from planact.service.console.request_cards import PAST_TENSE, Card, cards_of
+from planact.service.console.request_cards import Card
 from planact.service.viewer import Viewer
 from planact.views.state.run_view import RunView
 
+_LONGEST_ID = 200
 
-async def decide(orchestrator: Orchestrator, run: FollowedRun, who: Viewer, given: Mapping[str, str]) -> None:
+
+def decisions_in(given: Mapping[str, str], run: RunView, roster: Roster, who: Viewer) -> list[bodies.Decision]:
     """`given` holds the `choice`, a field `request:ID` for each request that it is for, and the form's other fields."""
-    chosen = {name.removeprefix("request:") for name in given if name.startswith("request:")}
-    if not chosen:
+    chosen = [name.removeprefix("request:") for name in given if name.startswith("request:")]
+    if not chosen or not all(name.isalnum() and len(name) < _LONGEST_ID for name in chosen):
         raise ConfigError("Tick the calls that this decision is for.")
-    async with runtime_of(orchestrator).open() as host:
-        cards = await run.read(lambda view: cards_of(view, host.engine.roster))
-    if not (card := next((card for card in cards if chosen <= card.ids), None)):
-        raise ConflictError(await run.read(lambda view: _too_late(view, chosen, who)))
-    if not who.may_decide(card.first["kind"]):
-        raise HTTPException(403, "Only a member of staff may decide this.")
-    if len(chosen) == 1:
-        card = next(single for single in card.singly() if single.id in chosen)
-    run_id, choice = run.view.stored.record.id, given.get("choice")
-    for request in sorted(chosen):
-        if choice == "deny":
-            await orchestrator.deny(run_id, request, given.get("reason", ""), by=who.name)
-        elif choice == "answer":
-            text = given.get("value", "")
-            value = text if card.first["kind"] == "question" else json_or_text(text)
-            await orchestrator.answer(run_id, request, value, by=who.name)
-        elif choice == "approve":
-            await orchestrator.approve(run_id, request, _edit(card, who, given), by=who.name)
-        else:
-            raise ConfigError("The choice must be approve, deny or answer.")
+    # A request that no longer waits has no card. Its decision is still passed on, to learn who was quicker.
+    waiting = [step for step in run.requests if [step.data["id"]] == chosen]
+    card = Card(chosen[0], waiting, run, roster) if waiting else None
+    if card:
+        who.expect_may_decide(card.first["kind"])
+    match given.get("choice"):
+        case "approve":
+            edit = _edit(card, who, given) if card else None
+            return [bodies.Approval(request_id=name, choice="approve", arguments=edit) for name in chosen]
+        case "deny":
+            reason = given.get("reason", "").strip()
+            if card and card.may_ask_for_another_plan and not reason:
+                raise ConfigError("Say what the next plan should do differently. To end the run instead, cancel it.")
+            return [bodies.Denial(request_id=name, choice="deny", reason=reason) for name in chosen]
+        case "answer":
+            if not (text := given.get("value", "")).strip():
+                raise ConfigError("The answer is empty.")
+            value = json_or_text(text) if card and card.first["kind"] != "question" else text
+            return [bodies.Answer(request_id=name, choice="answer", value=value) for name in chosen]
+    raise ConfigError("The choice must be approve, deny or answer.")
 
 
 def _edit(card: Card, who: Viewer, given: Mapping[str, str]) -> JsonObject | None:
     """None if nothing was changed."""
     asked = card.first.get("arguments", {})
-    if card.first["kind"] == "plan":
-        edited = edited_plan(asked, given, is_staff=who.is_staff) if may_reword(who, card.run.job) else asked
+    if card.first["kind"] != "plan":
+        edited = edited_arguments(card.fields, asked, given)
+    elif who.may_reword(card.run.job):
+        edited = edited_plan(asked, given, card.finished_tasks, is_staff=who.is_staff)
     else:
-        edited = asked if card.is_batch else edited_arguments(card.fields, asked, given)
+        edited = asked
     return None if edited == asked else edited
-
-
-def _too_late(run: RunView, chosen: set[str], who: Viewer) -> str:
-    for step in run.history.of_kind(Kind.DECISION):
-        if step.data["id"] in chosen:
-            by = step.data.get("by") if who.sees_all else None
-            what = "this" if len(chosen) == 1 else "some of these"
-            return f"{by or 'Someone'} has already {PAST_TENSE[step.data['choice']]} {what}, so nothing was changed."
-    return "The run no longer asks this, so nothing was changed."

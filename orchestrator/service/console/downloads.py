@@ -46,7 +46,7 @@ def add_downloads(routes: APIRouter, console: Console) -> None:
             stored = await StoredRun.load(host.engine.store, run.id)
             files = await stored.read_files(host.engine.store, given=True)
         team = console.local.team_in_scenario(stored.job) if console.local else _UNKNOWN_TEAM
-        config = runtime_of(await console.orchestrator_of(stored.job)).config
+        config = runtime_of(await console.orchestrator_of(run)).config
         return attachment(await asyncio.to_thread(_scenario, stored, team, files, config), f"{run.id}.zip")
 
     @routes.get("/runs/{run_id}/table.{suffix}", **metered)

@@ -10,7 +10,7 @@ from planact.api.background.watching import summaries
 from planact.api.orchestrator import runtime_of
 from planact.core.errors import NotFoundError
 from planact.core.journal.status import Status
-from planact.service.console.context import Console, may_reword
+from planact.service.console.context import Console
 from planact.service.console.live_page import Page, render, respond
 from planact.service.console.overview import Overview, Overviews
 from planact.service.console.request_cards import cards_of
@@ -28,7 +28,7 @@ def add_pages(routes: APIRouter, console: Console, overviews: Overviews) -> None
     async def frame(who: Viewer, root: str = "./") -> tuple[Overview, Callable[..., str]]:
         """Also gives a way to render a template with all that every page needs. `root` leads to the first page."""
         overview = await overviews.of(who)
-        common = {"overview": overview, "who": who, "root": root, "local": console.local, "may_reword": may_reword}
+        common = {"overview": overview, "who": who, "root": root, "local": console.local}
         return overview, lambda template, **values: render(template, **common, **values)
 
     def plain(template: str, who: Viewer, root: str = "./", **values: Any) -> Callable[[], Awaitable[Page]]:

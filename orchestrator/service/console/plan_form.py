@@ -1,6 +1,6 @@
 """A form for changing a task, which serves both for editing a plan and for forking a run."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 from planact.core.data.json import JsonObject
 from planact.core.errors import ConfigError
@@ -24,9 +24,18 @@ def task_changes(task: JsonObject, given: Mapping[str, str], *, is_staff: bool) 
     return changes
 
 
-def edited_plan(plan: JsonObject, given: Mapping[str, str], *, is_staff: bool) -> JsonObject:
-    """Without the tasks that were unticked."""
-    kept = [task for task in plan["tasks"] if f"keep:{task['id']}" in given]
-    if not kept:
+def edited_plan(plan: JsonObject, given: Mapping[str, str], finished: Container[str], *, is_staff: bool) -> JsonObject:
+    """Without the tasks that were unticked. A finished task changes only if the person agrees to run it again."""
+    tasks = []
+    for task in plan["tasks"]:
+        name, changes = task["id"], task_changes(task, given, is_staff=is_staff)
+        if name in finished and task | changes != task and f"again:{name}" not in given:
+            raise ConfigError(f"{name} has finished, and a change would run it again. Tick that, or undo the change.")
+        if name in finished or f"keep:{name}" in given:
+            tasks.append(task | changes)
+    if not tasks:
         raise ConfigError("No task is ticked. To run none of them, deny the plan.")
-    return plan | {"tasks": [task | task_changes(task, given, is_staff=is_staff) for task in kept]}
+    edited = plan | {"tasks": tasks}
+    if (answer := changed_text(given, "answer", plan.get("answer") or "")) is not None:
+        edited["answer"] = answer.strip() or None
+    return edited

@@ -1,17 +1,22 @@
 """What waits for a person in a run, as the cards of the inbox."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from planact.core.data.json import JsonObject
+import networkx
+
+from planact.core.data.json import Json, JsonObject
 from planact.core.journal import keys
 from planact.core.journal.keys import WorkKind
 from planact.core.journal.rows import RequestRow
 from planact.core.journal.steps import Kind, Step
-from planact.engine.events.event import clip
 from planact.engine.run.batches import fan_out_of
+from planact.engine.run.decisions import lost_arguments
+from planact.engine.run.receipts import decisions_on, sentences
 from planact.planner.plan import Plan
 from planact.planner.team import Roster
 from planact.service.console.argument_form import Field, fields_of
@@ -19,8 +24,9 @@ from planact.views.html.graph import Graph, graph_of
 from planact.views.state.run_view import RunView
 from planact.views.state.work_view import WorkView
 
-PAST_TENSE = {"approve": "approved", "deny": "denied", "answer": "answered"}
 _ROWS = 1_000
+_OTHER_PLANS = 2  # how often the coordinator tries again after a denial
+_IDENTIFIER = re.compile(r"(^|_)(id|no|number|order|code|year|zip|phone|account|version)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -77,10 +83,53 @@ class Card:
         return fields_of(self._schema(), self.first.get("arguments", {})) if editable else []
 
     @property
+    def lost_arguments(self) -> list[str]:
+        """If there are any, the call cannot be made."""
+        return lost_arguments(self.run.stored, self.requests[0])
+
+    @property
+    def totals(self) -> list[str]:
+        """The arguments of a batch that are numbers in every call, and so can be added up."""
+        calls = [request.data.get("arguments", {}) for request in self.shown]
+        amounts = (name for name in self.argument_names if not _IDENTIFIER.search(name))
+        return [name for name in amounts if all(_is_amount(call.get(name)) for call in calls)]
+
+    @cached_property
+    def finished_tasks(self) -> dict[str, WorkView]:
+        """The tasks of the plan under review that are done, and that keep their results if it runs as it is."""
+        plan, known = Plan.model_validate(self.first["arguments"]), self.run.planned
+        same = {
+            task.id: work
+            for task in plan.tasks
+            if (work := known.get(task.id)) and work.status == "succeeded" and work.task == task
+        }
+        waits = plan.graph()
+        redone = {later for task in plan.tasks if task.id not in same for later in networkx.descendants(waits, task.id)}
+        return {name: work for name, work in same.items() if name not in redone}
+
+    @property
+    def repeated_tasks(self) -> list[str]:
+        """The tasks that are done, and that the plan under review would run again."""
+        done = {name for name, work in self.run.planned.items() if work.status == "succeeded"}
+        names = (task["id"] for task in self.first["arguments"]["tasks"])
+        return [name for name in names if name in done and name not in self.finished_tasks]
+
+    @property
+    def may_ask_for_another_plan(self) -> bool:
+        """If not, denying a plan ends the run. That is so for the program's own, the critic's, and a third."""
+        history, job = self.run.history, self.run.job
+        if self.first["kind"] != "plan" or self.work.kind is not WorkKind.PLAN:
+            return False
+        denied = [step for step in history.of_kind(Kind.DECISION) if keys.is_about_plan(step.key)]
+        denials = sum(step.data["choice"] == "deny" for step in denied)
+        return (job.plan is None or bool(history.of_kind(Kind.MESSAGE))) and denials < _OTHER_PLANS
+
+    @property
     def graph(self) -> Graph:
         """Of the plan under review."""
         tasks = Plan.model_validate(self.first["arguments"]).tasks
-        return graph_of({t.id: WorkView(t.id, WorkKind.TASK, lambda _: "pending", task=t) for t in tasks})
+        pending = {task.id: WorkView(task.id, WorkKind.TASK, lambda _: "pending", task=task) for task in tasks}
+        return graph_of(pending | self.finished_tasks)
 
     def _schema(self) -> JsonObject:
         """From the tool, or if this process lacks it, from what the model was shown."""
@@ -96,23 +145,25 @@ class Card:
 def cards_of(run: RunView, roster: Roster) -> list[Card]:
     groups: defaultdict[str, list[Step[RequestRow]]] = defaultdict(list)
     for request in run.requests:
-        nodes = [run.at(scope).node for scope in (request.scope, *keys.teams_around(request.key))]
-        fan_outs = [node.parent.scope for node in nodes if node and node.parent and fan_out_of(request)]
-        groups[fan_outs[-1] if fan_outs else request.data["id"]].append(request)
+        groups[_card_id(run, request)].append(request)
     return [Card(name, group, run, roster) for name, group in groups.items()]
 
 
-def decisions_of(run: RunView) -> list[str]:
-    """Who decided what, a line for each decision or batch."""
-    lines: dict[tuple[str, str, str], int] = defaultdict(int)
-    asked = {step.data["id"]: step.data for step in run.history.of_kind(Kind.REQUEST)}
-    for step in run.history.of_kind(Kind.DECISION):
-        decision, request = step.data, asked[step.data["id"]]
-        verb = "edited and approved" if "arguments" in decision else PAST_TENSE[decision["choice"]]
-        what = {"plan": "the plan", "question": f"“{clip(request['message'], 80)}”"}.get(request["kind"])
-        said = clip(decision.get("reason", decision.get("value", "")), 200)
-        lines[f"{decision.get('by') or 'Someone'} {verb}", what or request.get("tool", ""), said] += 1
-    return [
-        f"{who} {f'{count:,} calls of ' if count > 1 else ''}{what}{f': {said}' if said else '.'}"
-        for (who, what, said), count in lines.items()
-    ]
+def what_became_of(run: RunView, card_id: str) -> str:
+    """For a card that has left the page: who decided what, or why it no longer waits."""
+    asked = [step for step in run.history.of_kind(Kind.REQUEST) if card_id in (step.data["id"], _card_id(run, step))]
+    if not {step.key for step in run.requests}.isdisjoint(step.key for step in asked):
+        return "This still waits. Reload the page to see it."
+    return " ".join(sentences(decisions_on(run.history, asked))) or "This no longer waits: the run has moved on."
+
+
+def _card_id(run: RunView, request: Step[RequestRow]) -> str:
+    """The scope of the outermost fan-out whose batch the request is in, or else its own id."""
+    nodes = [run.at(scope).node for scope in (request.scope, *keys.teams_around(request.key))]
+    fan_outs = [node.parent.scope for node in nodes if node and node.parent and fan_out_of(request)]
+    return fan_outs[-1] if fan_outs else request.data["id"]
+
+
+def _is_amount(value: Json) -> bool:
+    """A Decimal is stored as text."""
+    return type(value) in (int, float) or (isinstance(value, str) and bool(re.fullmatch(r"-?\d+\.\d+", value)))

@@ -11,7 +11,7 @@ from planact.service.console.context import Console
 from planact.service.console.downloads import add_downloads
 from planact.service.console.overview import Overviews
 from planact.service.console.pages import add_pages
-from planact.service.request_limits import guarded_route
+from planact.service.console.refusals import console_route
 from planact.views.html.templating import shared_asset
 
 _SHARED = ("theme.css", "graph.js")
@@ -21,7 +21,7 @@ _OWN = ("console.css", "main.js", "live.js", "patch.js", "forms.js", "drafts.js"
 def console_routes(console: Console, max_body: int) -> APIRouter:
     routes = APIRouter(
         prefix="/console",
-        route_class=guarded_route(max_body),
+        route_class=console_route(max_body),
         dependencies=[Depends(_same_origin)],
         include_in_schema=False,
     )

@@ -11,12 +11,15 @@ from planact.core.data.json import JsonObject
 from planact.core.journal import keys
 from planact.core.journal.status import Status
 from planact.core.journal.steps import Kind
+from planact.engine.job import Job
+from planact.engine.run.receipts import decisions_on, sentences
 from planact.engine.run.result import files_of
 from planact.planner.team import Roster
 from planact.service.console.context import Console
 from planact.service.console.live_page import link
-from planact.service.console.request_cards import cards_of, decisions_of
+from planact.service.console.request_cards import cards_of
 from planact.service.viewer import Viewer
+from planact.stores.store import RunRecord
 from planact.views import formatting
 from planact.views.html.answer import Figures
 from planact.views.html.graph import graph_of
@@ -65,7 +68,7 @@ def run_page(
             "run_restricted.html",
             **everyone,
             output=who.answer(run.result) if has_ended else None,
-            writing="".join(turn.text for turn in run.turns),
+            writing="",  # until a reply is whole, nothing tells an answer from the coordinator's remarks
             cards=[card for card in cards if who.may_decide(card.first["kind"])],
             figures=Figures({}, link),
         )
@@ -80,7 +83,7 @@ def run_page(
         output=output,
         writing=run.answer_so_far,
         cards=cards,
-        decisions=decisions_of(run),
+        decisions=sentences(decisions_on(run.history, run.history.of_kind(Kind.REQUEST))),
         figures=Figures(sources_of(run, formatting.pretty(output)[:_TRACED_CHARACTERS]) if is_traced else {}, link),
         seconds=seconds,
         used=used | {"seconds": seconds},
@@ -90,6 +93,11 @@ def run_page(
         shown=shown.model_dump(),
         chosen=run.known(keys.scope_of(shown.open)),
     )
+
+
+def conversation_after(run: RunRecord, job: Job) -> str:
+    """The conversation that a run's follow-ups are in. A fork, or a run that is in none, gives its id to a new one."""
+    return run.id if job.conversation is None or job.forked_from else job.conversation
 
 
 def _earlier_turns(run: RunView) -> list[JsonObject]:

@@ -1,0 +1,36 @@
+"""What the service asks of many runs at once, without rebuilding any of them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from planact.core.data.json import loads
+from planact.stores.store import RunRecord, Store
+
+_UNDECIDED = (
+    "SELECT 1 FROM steps AS asked WHERE asked.run = number AND asked.kind = 'request' AND asked.key {} ? "
+    "AND NOT EXISTS (SELECT 1 FROM steps WHERE run = asked.run AND key = asked.key || '/decision')"
+)
+
+
+async def message_ids(store: Store, runs: Sequence[RunRecord]) -> dict[int, list[str]]:
+    """By each run's number: the ids that the senders of its messages gave them."""
+    numbers = ", ".join(f"{run.number:d}" for run in runs) or "NULL"
+    found = defaultdict(list)
+    for run, data in await store.query(f"SELECT run, data FROM steps WHERE kind = 'message' AND run IN ({numbers})"):
+        if name := loads(data).get("id"):
+            found[run].append(name)
+    return found
+
+
+async def runs_that_ask(store: Store, caller: str | None, *, questions: bool) -> list[tuple[str, str]]:
+    """The unfinished runs with an undecided question, or else with an undecided request of any other kind.
+
+    Each is its id and some words to search, and the oldest comes first. The request may have been withdrawn since.
+    """
+    rows = await store.query(
+        "SELECT id, goal, caller FROM runs WHERE status IN ('running', 'waiting', 'interrupted', 'over_budget') "
+        f"AND EXISTS ({_UNDECIDED.format('LIKE' if questions else 'NOT LIKE')}) "
+        f"{'' if caller is None else 'AND caller = ? '}ORDER BY number",
+        ["%/question", *([] if caller is None else [caller])],
+    )
+    return [(run_id, f"{run_id} {goal} {name or ''}") for run_id, goal, name in rows]
