@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from planact.core.llm.messages import Usage
     from planact.core.llm.model import Model
     from planact.core.redaction import Redact
+    from planact.core.tables.table import Table
     from planact.engine.events.event import Event
     from planact.engine.run.result import Result, Status
     from planact.engine.temporal_config import Temporal
@@ -50,6 +51,7 @@ _HOMES = {
     ],
     "core.llm.messages": ["Usage"],
     "core.redaction": ["Redact"],
+    "core.tables.table": ["Table"],
     "engine.events.event": ["Event"],
     "engine.run.result": ["Result", "Status"],
     "memory.settings": ["Memory"],
@@ -67,8 +69,8 @@ _HOMES = {
 __all__ = [
     "AnthropicModel", "Budget", "Condition", "ConfigError", "ConflictError", "Event", "File", "Limits", "Memory",
     "Model", "NotFoundError", "OpenAIModel", "Orchestrator", "OverloadedError", "Plan", "PlanError", "PlanactError",
-    "Redact", "Result", "Role", "Run", "Status", "StoreError", "Task", "Team", "Temporal", "Tool", "ToolContext",
-    "ToolError", "Usage", "tool",
+    "Redact", "Result", "Role", "Run", "Status", "StoreError", "Table", "Task", "Team", "Temporal", "Tool",
+    "ToolContext", "ToolError", "Usage", "tool",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -4,6 +4,7 @@ A table becomes a list of records, a missing value None, and a picture a File.
 """
 
 import io
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -13,6 +14,8 @@ from planact.core.data.files import File
 
 NOT_KNOWN: Any = object()
 
+_TEXT = re.compile(r"(?i)str(?:ing)?\b|large_string|string_view|categorical|enum")
+
 
 def from_library(value: Any) -> object:
     """Something simpler, which may hold more such values. NOT_KNOWN if the value is not from these libraries."""
@@ -20,8 +23,24 @@ def from_library(value: Any) -> object:
     return convert(value) if convert else NOT_KNOWN
 
 
+def columns_of_frame(value: Any) -> dict[str, str | None] | None:
+    """The columns of a table, with the type of those whose values will not tell it. None for any other value."""
+    found = _converter_for(type(value))  # type: ignore[arg-type]
+    if found in (_pandas_frame, _polars_frame):
+        names, kinds = value.columns, value.dtypes
+    elif found is _arrow_table:
+        names, kinds = value.column_names, value.schema.types
+    else:
+        return None
+    return {_label(name): "text" if _TEXT.match(str(kind)) else None for name, kind in zip(names, kinds, strict=True)}
+
+
+def _label(name: object) -> str:
+    return " ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name)
+
+
 def _records(names: Sequence[object], columns: Sequence[Sequence[object]]) -> list[dict[str, object]]:
-    labels = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in names]
+    labels = list(map(_label, names))
     for label, count in Counter(labels).items():
         if count > 1:
             raise ValueError(f"its table has {count} columns called {label!r}")
@@ -79,12 +98,21 @@ def _polars_series(series: Any) -> Any:
     return series.to_list()
 
 
+def _polars_frame(frame: Any) -> object:
+    return _records(frame.columns, [*map(_polars_series, frame.get_columns())])
+
+
+def _arrow_table(table: Any) -> object:
+    return _records(table.column_names, [column.to_pylist() for column in table.columns])
+
+
 def _png(save: Callable[..., object]) -> File:
     save(stream := io.BytesIO(), format="png")
     return File(stream.getvalue())
 
 
 _CONVERTERS: dict[str, Callable[[Any], object]] = {
+    "planact.Table": lambda table: table.rows,
     "pandas.DataFrame": _pandas_frame,
     "pandas.Series": _pandas_series,
     "pandas.Index": lambda index: index.tolist(),
@@ -96,10 +124,10 @@ _CONVERTERS: dict[str, Callable[[Any], object]] = {
     "numpy.ndarray": _numpy_array,
     "numpy.dtype": str,
     "numpy.generic": _numpy_scalar,
-    "polars.DataFrame": lambda frame: _records(frame.columns, [*map(_polars_series, frame.get_columns())]),
+    "polars.DataFrame": _polars_frame,
     "polars.LazyFrame": lambda frame: frame.collect(),
     "polars.Series": _polars_series,
-    "pyarrow._Tabular": lambda table: _records(table.column_names, [column.to_pylist() for column in table.columns]),
+    "pyarrow._Tabular": _arrow_table,
     "pyarrow.RecordBatchReader": lambda reader: reader.read_all(),
     "pyarrow.Array": lambda array: array.to_pylist(),
     "pyarrow.ChunkedArray": lambda array: array.to_pylist(),

@@ -1,0 +1,57 @@
+"""A table's cells between two passes: the first learns what each column holds, and the second converts them."""
+
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from tempfile import SpooledTemporaryFile
+from weakref import finalize
+
+from planact.core.tables.cells import Cell
+from planact.core.tables.columns import Column
+
+_BATCH_BYTES = 200_000
+_BATCH_ROWS = 4000
+_IN_MEMORY_BYTES = 20_000_000
+
+Row = tuple[int, Sequence[Cell]]
+"""A row's cells, with its line in the file or its place in the list."""
+Batch = list[Sequence[Cell]]
+"""Some rows, as the cells of each column."""
+
+
+class Spool:
+    """It holds the cells in a temporary file, so that memory does not grow with the table."""
+
+    def __init__(self, columns: list[Column], rows: Iterable[Row]) -> None:
+        """This is the first pass."""
+        self.columns = columns
+        self.count = 0
+        self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115, since it lives as long as the spool
+        self._sizes: list[int] = []
+        finalize(self, self._file.close)
+        remaining, wanted = iter(rows), 8
+        while batch := list(islice(remaining, wanted)):
+            size = self._add(batch)
+            # Rows may be of any size, so the next batch is measured by this one.
+            wanted = max(1, min(len(batch) * _BATCH_BYTES // size, 8 * wanted, _BATCH_ROWS))
+
+    def _add(self, batch: list[Row]) -> int:
+        lines, rows = zip(*batch, strict=True)
+        by_column = list(zip(*rows, strict=True))
+        for column, cells in zip(self.columns, by_column, strict=True):
+            column.observe(cells, lines)
+        start = self._file.tell()
+        pickler = pickle.Pickler(self._file, pickle.HIGHEST_PROTOCOL)
+        pickler.fast = True  # It need not look for shared objects, which doubles its speed.
+        pickler.dump((lines, by_column))
+        self._sizes.append(self._file.tell() - start)
+        self.count += len(batch)
+        return self._sizes[-1]
+
+    def batches(self) -> Iterator[tuple[Sequence[int], Batch]]:
+        """The cells as they came, with the lines of their rows."""
+        position = 0
+        for size in self._sizes:
+            self._file.seek(position)
+            position += size
+            yield pickle.loads(self._file.read(size))
