@@ -16,7 +16,8 @@ JsonObject: TypeAlias = dict[str, Any]
 
 _FENCED = re.compile(r"```(?:json)?[ \t]*\n(.*?)```", re.DOTALL | re.IGNORECASE)
 _OPENING = re.compile(r"[{\[]")
-_MAX_OPENINGS = 20
+_OBJECT_START = re.compile(r"""\{\s*["']\w""")
+_MAX_OPENINGS = 100
 _SORTING = json.JSONEncoder(sort_keys=True)
 _STRING_CHARACTERS = re.compile(r'(?:[^"\\]+|\\[^u]|\\u[dD][89abAB]\w\w\\u\w{4}|\\u(?![dD][89abAB])\w{4})*+')
 _LONGEST_ESCAPE = len(r"\ud83d\ude00")
@@ -90,28 +91,71 @@ def string_so_far(inside: str) -> tuple[str, str | None]:
 
 
 def find_json(text: str) -> Json:
-    """The JSON value in a reply: bare, fenced, or with prose around it. Raises ValueError."""
+    """The one JSON value in a reply: bare, fenced, or with prose around it. Raises ValueError.
+
+    A model that corrects itself writes two, and nothing says which of them it means. So a second value of the same kind
+    is an error, and so is a field that has two values.
+    """
     try:
-        return loads(text)
+        value = loads(text)
     except ValueError as error:
-        problem = error
-    for block in _FENCED.findall(text):
-        try:
-            return loads(block)
-        except ValueError:
-            continue
-    found, position = [], 0
+        found, broken = _values_in_prose(text)
+        written = [block for block in _FENCED.findall(text) if _is_json(block)]
+        if not (written or found):
+            raise ValueError(f"not valid JSON ({error})") from None
+        text = written[0] if written else max(found, key=len)
+        value = _lenient(text)
+        rivals = (other for other in map(_lenient, written + found) if type(other) is type(value))
+        if any(other != value for other in rivals) or (broken and isinstance(value, dict)):
+            raise ValueError("it holds more than one JSON value, so give only the one that you mean") from None
+    if isinstance(value, dict | list):
+        _WITHOUT_REPEATS.decode(text)
+    return value
+
+
+def json_values(text: str) -> list[Json]:
+    """Every object and list that stands in a text, in order."""
+    return [_lenient(written) for written in _values_in_prose(text)[0]]
+
+
+def _values_in_prose(text: str) -> tuple[list[str], bool]:
+    """The text of each, and whether a broken object comes after the last."""
+    found, position, broken = [], 0, False
     for _ in range(_MAX_OPENINGS):
         if not (opening := _OPENING.search(text, position)):
             break
         try:
-            value, position = json.JSONDecoder().raw_decode(text, opening.start())
-            found.append((position - opening.start(), value))
+            position = json.JSONDecoder().raw_decode(text, opening.start())[1]
+            found.append(text[opening.start() : position])
+            broken = broken and opening[0] == "["
         except json.JSONDecodeError as error:
             # Skip all that parsed, so that a fragment of a broken value is not taken for the whole.
             position = max(error.pos, opening.end())
+            broken = broken or bool(found and _OBJECT_START.match(text, opening.start()))
         except RecursionError:
             break
-    if not found:
-        raise ValueError(f"not valid JSON ({problem})")
-    return jsonable(max(found, key=lambda entry: entry[0])[1])
+    return found, broken
+
+
+def _is_json(text: str) -> bool:
+    try:
+        loads(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _lenient(text: str) -> Json:
+    """Python's own parser also takes half a surrogate pair."""
+    return jsonable(json.loads(text))
+
+
+def _refuse_repeats(pairs: list[tuple[str, Json]]) -> JsonObject:
+    fields = dict(pairs)
+    for name, value in pairs if len(fields) < len(pairs) else ():
+        if fields[name] != value:
+            raise ValueError(f"it gives {name!r} two values, so give only the one that you mean")
+    return fields
+
+
+_WITHOUT_REPEATS = json.JSONDecoder(object_pairs_hook=_refuse_repeats)

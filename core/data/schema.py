@@ -10,6 +10,7 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from planact.core.data.files import NAME_FORMAT, with_names
 from planact.core.data.json import Json, JsonObject, dumps
+from planact.core.data.schema_walk import SchemaWalk
 from planact.core.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -40,6 +41,21 @@ class Shape:
 
     def parse(self, value: Json) -> Any:
         """The typed value. Raises ValueError with every problem."""
+        typed = self._typed(value)
+        if isinstance(value, dict | list):
+            rest, problems = self._walk.without_misplaced(value)
+            if problems and (self._adapter is None or self._gives(rest, typed)):
+                raise ValueError(_join(problems))
+        return typed
+
+    def _gives(self, value: Json, typed: Any) -> bool:
+        """If not, the fields that were taken out of `value` had been read after all, as by an alias or a validator."""
+        try:
+            return dumps(self._typed(value)) == dumps(typed)
+        except ValueError:
+            return False
+
+    def _typed(self, value: Json) -> Any:
         if self._adapter is None:
             try:
                 errors = self._validator.iter_errors(with_names(value) if self._names_files else value)
@@ -72,6 +88,10 @@ class Shape:
             self._validator.check_schema(self.schema)
         except SchemaError as error:
             raise ValueError(_join([(error.absolute_path, error.message)])) from None
+
+    @cached_property
+    def _walk(self) -> SchemaWalk:
+        return SchemaWalk(self.schema)
 
     @cached_property
     def _names_files(self) -> bool:

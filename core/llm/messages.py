@@ -13,6 +13,9 @@ from planact.core.data.schema import for_prompt
 from planact.core.llm.file_tokens import file_tokens
 from planact.core.llm.tokens import byte_size, estimate_tokens
 
+GAVE_UP = "FAILED:"
+"""How a reply begins when its task cannot be done."""
+
 _FRAMING_TOKENS = 8  # what a chat template adds around one message, call or tool
 
 
@@ -150,6 +153,11 @@ class ModelRequest:
         """A high estimate of the prompt's size."""
         messages = self.with_schema_in_prompt().messages
         return sum([message.tokens for message in messages]) + sum([tool.tokens for tool in self.tools])
+
+    @property
+    def may_give_up(self) -> bool:
+        """Whether the instructions allow a reply of "FAILED:", for which an enforced schema must then leave a way."""
+        return any(GAVE_UP in message.content for message in self.messages[:1] if message.role == "system")
 
     def with_schema_in_prompt(self) -> "ModelRequest":
         """If the schema is yet to be shown, it is added to the instructions, where it is part of a shared prefix."""

@@ -39,6 +39,7 @@ _DECLARED = (
     ("", _SINCE_GPT_5_6, _has(quirks.CACHE_AT_BREAKPOINTS)),
     # Open models are held to a schema by a grammar, which they never see.
     ("", r"gpt-[4-9]|o\d|claude-|gemini-", _has(quirks.READS_FORMAT)),
+    ("", "claude-", _has(quirks.PLAIN_PARAMETERS)),
     ("openai", "", _has(quirks.READS_FORMAT)),
     ("deepseek", "", Capabilities(output_cap=32_768)),
     ("", f"{_SINCE_GPT_5_6}|claude-", Capabilities(cache_write_factor=1.25)),

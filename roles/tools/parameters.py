@@ -14,6 +14,7 @@ from pydantic.fields import FieldInfo
 from planact.core.data.files import NAME_FORMAT, File, files_in, is_reference
 from planact.core.data.json import Json, JsonObject, dumps, loads
 from planact.core.data.schema import Shape, first_sentence, names_files, rewritten, validated, without_titles
+from planact.core.data.schema_walk import SchemaWalk
 from planact.core.data.values import to_json
 from planact.core.errors import ConfigError
 from planact.roles.tools.docstrings import read_docstring
@@ -95,11 +96,11 @@ class Parameters(ABC):
 
     def _repaired(self, arguments: JsonObject) -> JsonObject:
         """Models often send a list or an object as JSON inside a string, and a null default as it is shown."""
-        repaired = dict(arguments)
+        repaired: JsonObject = SchemaWalk(self.schema).decoded(arguments)
         for name, field in self._fields.items():
             if name in arguments and arguments[name] is None and field.get("default", ...) is None:
                 del repaired[name]
-            elif isinstance(text := arguments.get(name), str) and not self._fits(text, field):
+            elif isinstance(text := repaired.get(name), str) and not self._fits(text, field):
                 with suppress(ValueError):
                     repaired[name] = loads(text)
         return repaired

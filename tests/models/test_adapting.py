@@ -77,7 +77,7 @@ async def test_an_output_limit_above_the_models_own_is_lowered():
 
 
 async def test_a_pattern_on_which_llama_cpp_drops_its_grammar_is_left_out():
-    schema = {"type": "object", "properties": {"code": {"type": "string", "pattern": r"^\d+$"}}}
+    schema = {"type": "object", "properties": {"code": {"type": "string", "pattern": r"^\d+$"}}, "required": ["code"]}
     with Endpoint(refusing('"pattern"', "Failed to parse input at pos 22: The temperature is", 500)) as endpoint:
         model = endpoint.model()
         error = await error_of(model.complete(request(schema=schema, temperature=0)))

@@ -38,8 +38,10 @@ async def test_a_schema_is_sent_in_openais_strict_subset_and_still_means_the_sam
     assert sent.body["response_format"]["json_schema"]["strict"]
     assert sent.schema["required"] == list(sent.schema["properties"]) == ["kind", "default", "first", "pick"]
     assert sent.schema["properties"]["first"] == {"$ref": "#/$defs/Leaf"}
-    assert sent.schema["properties"]["default"]["maxItems"] == 3
-    assert sent.schema["$defs"]["Leaf"]["properties"]["title"] == {"maxLength": 30, "type": "string"}
+    assert sent.schema["properties"]["default"]["anyOf"][0]["maxItems"] == 3
+    assert sent.schema["$defs"]["Leaf"]["properties"]["title"] == {
+        "anyOf": [{"maxLength": 30, "type": "string"}, {"type": "null"}]
+    }
     assert all(node["additionalProperties"] is False for node in (sent.schema, *sent.schema["$defs"].values()))
     assert not re.search("oneOf|discriminator", json.dumps(sent.schema))
     jsonschema.validate(TREE, sent.schema)

@@ -66,10 +66,11 @@ async def test_azure_gets_its_deployment_path_and_its_own_header():
 
 
 def test_openai_is_sent_its_own_name_for_the_limit_and_no_undocumented_keyword():
-    schema = {"type": "object", "properties": {"note": {"type": "string", "maxLength": 9}}}
+    schema = {"type": "object", "properties": {"note": {"type": "string", "maxLength": 9}}, "required": ["note"]}
     body = OpenAIModel("gpt-5", api="chat", api_key="sk-0123456789")._render(request(schema=schema))[1].body
     assert body["max_completion_tokens"] == 200
-    assert body["response_format"]["json_schema"]["schema"]["properties"] == {"note": {"type": "string"}}
+    note = body["response_format"]["json_schema"]["schema"]["properties"]["note"]
+    assert note == {"type": "string", "description": '{"maxLength":9}'}
 
 
 @pytest.mark.parametrize(

@@ -15,5 +15,5 @@ MESSAGES = Protocol(
     MessagesStream,
     reply.read_usage,
     reply.read,
-    frozenset([quirks.STRICT_ONLY, *map(quirks.no_keyword, _BOUNDS)]),
+    frozenset([quirks.STRICT_ONLY, quirks.PLAIN_PARAMETERS, *map(quirks.no_keyword, _BOUNDS)]),
 )

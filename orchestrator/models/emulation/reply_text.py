@@ -4,13 +4,15 @@ import re
 from dataclasses import replace
 
 from planact.core.data.json import JsonObject, as_text, dumps, find_json
-from planact.core.llm.messages import Reply
-from planact.models.emulation.tool_call_parsing import calls_in_text, make_call, read_action, stray_call
+from planact.core.data.schema_walk import SchemaWalk
+from planact.core.llm.messages import GAVE_UP, Reply
+from planact.models.emulation.tool_call_parsing import calls_in_text, make_call, read_action, rival_answers, stray_call
 from planact.models.http.wire_request import WireRequest
 from planact.models.lenient_json import as_object, parse
-from planact.models.strict_schemas import WRAPPER
+from planact.models.strict_schemas import WRAPPER, took_way_out
 
 THOUGHT_TAGS = {f"<{tag}>": f"</{tag}>" for tag in ("think", "thinking", "thought")} | {"[THINK]": "[/THINK]"}
+_NO_VALUES = f"{GAVE_UP} The model found no value for any field of the result."
 _LONE_THOUGHT_END = re.compile(r"^</think>|</think>\n", re.MULTILINE)
 
 
@@ -19,12 +21,13 @@ def interpret(reply: Reply, sent: WireRequest) -> Reply:
     calls, error = list(reply.calls), reply.error
     if not (calls or error):
         if sent.uses_actions:
+            error = rival_answers(text)
             text, calls = read_action(text.strip(), sent, reply.truncated)
         elif calls := calls_in_text(text.strip(), sent, reply.truncated):
             text = ""
-        elif sent.wrapped:
-            text = _unwrapped(text)
-        error = None if calls else stray_call(text, sent)
+        elif sent.schema and sent.format:
+            text = _as_asked(text, sent.schema, sent)
+        error = None if calls else error or stray_call(text, sent)
     if (text, len(calls), error) == (reply.text, len(reply.calls), reply.error):
         return reply
     return replace(reply, text=text, calls=tuple(calls), reasoning=reply.reasoning or thoughts, error=error)
@@ -58,9 +61,16 @@ def unopened_thought(content: str) -> re.Match[str] | None:
     return _LONE_THOUGHT_END.search(content) if "</think>" in content and "<think>" not in content else None
 
 
-def _unwrapped(text: str) -> str:
+def _as_asked(text: str, schema: JsonObject, sent: WireRequest) -> str:
+    """A typed answer in the terms of the caller's schema, which the endpoint may have been given in another form."""
     try:
-        value = find_json(text)
+        value = written = find_json(text)
     except ValueError:
         return text
-    return dumps(value[WRAPPER]) if isinstance(value, dict) and value.keys() == {WRAPPER} else text
+    if sent.wrapped and isinstance(value, dict) and value.keys() == {WRAPPER}:
+        value = value[WRAPPER]
+    if sent.format and sent.format.get("strict"):
+        if sent.request.may_give_up and took_way_out(value, schema):
+            return _NO_VALUES
+        value = SchemaWalk(schema).without_unset(value)
+    return text if value == written else dumps(value)

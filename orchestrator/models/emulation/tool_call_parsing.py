@@ -6,11 +6,12 @@ import warnings
 
 from pydantic_core import from_json
 
-from planact.core.data.json import Json, JsonObject, as_text, dumps, find_json, jsonable
+from planact.core.data.json import Json, JsonObject, as_text, dumps, json_values, jsonable
 from planact.core.llm.messages import ToolCall
 from planact.models.emulation.json_tools import FINISH
 from planact.models.http.wire_request import WireRequest
 from planact.models.lenient_json import as_object, objects, parse
+from planact.models.tool_schemas import offered
 
 CUT_OFF = "The reply hit the output limit before this call was complete, so it was not run. Send less at a time."
 STRAY_CALL = "it has a tool call written as text, which was not run. Make a real call, or answer without one"
@@ -43,7 +44,7 @@ def make_call(name: Json, given: Json, sent: WireRequest, *, cut: bool = False) 
             arguments = _value(_unfenced(arguments))
             arguments = False if arguments is None else arguments
     if isinstance(arguments, dict):
-        return ToolCall(name, arguments)
+        return ToolCall(name, offered(tool.parameters, sent.quirks).as_meant(arguments) if tool else arguments)
     if cut:
         return ToolCall(name, error=CUT_OFF)
     if arguments is None or arguments == [] or (isinstance(arguments, str) and arguments.strip() in ("", "null")):
@@ -74,8 +75,8 @@ def calls_in_text(text: str, sent: WireRequest, cut: bool) -> list[ToolCall]:
             calls.append(make_call(opened[1], part, sent, cut=cut))
         else:
             return []
-    offered = {tool.name for tool in sent.tools.values()}
-    return calls if all(call.name in offered for call in calls) else []
+    on_offer = {tool.name for tool in sent.tools.values()}
+    return calls if all(call.name in on_offer for call in calls) else []
 
 
 def stray_call(text: str, sent: WireRequest) -> str | None:
@@ -106,7 +107,7 @@ def read_action(text: str, sent: WireRequest, cut: bool) -> tuple[str, list[Tool
     bare = _unfenced(text)
     action = _value(bare)
     if action is None and not bare.startswith("{"):
-        action = _action_in_prose(text, sent)
+        action = _action_in_prose(text)
     if isinstance(action, dict) and isinstance(action.get("action"), str) and _is_action(action, sent):
         given = _given(action)
         if action["action"] != FINISH:
@@ -125,6 +126,14 @@ def read_action(text: str, sent: WireRequest, cut: bool) -> tuple[str, list[Tool
         return "", []
     calls = calls_in_text(text, sent, cut)
     return "" if calls else text, calls
+
+
+def rival_answers(text: str) -> str | None:
+    """Why a reply under the JSON-action protocol is no answer, if it ends the task in two different ways."""
+    if text.count(FINISH) < 2:
+        return None
+    answers = {dumps(_given(value)) for value in objects(json_values(text)) if value.get("action") == FINISH}
+    return "it holds more than one answer, so give only the one that you mean" if len(answers) > 1 else None
 
 
 def _value(text: str) -> Json:
@@ -156,10 +165,7 @@ def _literal(node: ast.expr | None) -> Json:
 
 def _is_plan(text: str) -> bool:
     """Its tasks look like calls, and are the coordinator's to read."""
-    try:
-        return not as_object(find_json(text)).keys().isdisjoint(("tasks", "t1"))
-    except ValueError:
-        return False
+    return any(not value.keys().isdisjoint(("tasks", "t1")) for value in objects(json_values(text)))
 
 
 def _is_action(value: JsonObject, sent: WireRequest) -> bool:
@@ -167,13 +173,9 @@ def _is_action(value: JsonObject, sent: WireRequest) -> bool:
     return value["action"] in (FINISH, *sent.tools) or value.keys() <= {"thought", "action", *_ARGUMENT_KEYS}
 
 
-def _action_in_prose(text: str, sent: WireRequest) -> Json:
+def _action_in_prose(text: str) -> Json:
     """Chatty models introduce their action. One with no thought of its own is a quotation."""
-    try:
-        value = as_object(find_json(text))
-    except ValueError:
-        return None
-    return value if "thought" in value else None
+    return next((value for value in objects(json_values(text)) if "thought" in value), None)
 
 
 def _partial_answer(text: str) -> str:

@@ -82,6 +82,10 @@ def _about_settings(error: ProviderError, sent: WireRequest) -> Iterator[str]:
     body, refuses = sent.body, _REFUSAL.search(error.text)
     if sent.offers_tools and _NO_TOOLS.search(error.text):
         yield quirks.SCHEMA_OR_TOOLS if sent.format else quirks.NO_TOOLS
+    if sent.offers_tools and "property keys should match" in error.text:
+        yield quirks.PLAIN_PARAMETERS
+    if sent.offers_tools and re.search("non-empty for object|object schema missing properties", error.text):
+        yield quirks.OBJECTS_AS_TEXT
     for name in _OPTIONAL_PARAMETERS:
         # The last two are everyday words as well.
         if name in body and error.names(name) and (refuses or name not in ("include", "store")):

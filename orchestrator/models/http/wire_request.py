@@ -1,21 +1,23 @@
 """A request as one endpoint can take it, still in a form that belongs to no protocol."""
 
 import base64
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 from planact.core.data.files import File
-from planact.core.data.json import JsonObject, digest, dumps, loads
+from planact.core.data.json import JsonObject, dumps, loads
 from planact.core.llm.messages import Message, ModelRequest, ToolSpec
 from planact.models import quirks, strict_schemas
 from planact.models.emulation import json_tools
 from planact.models.emulation.files_as_text import readable
 from planact.models.quirks import Quirks
+from planact.models.tool_schemas import legal_names, offered
 
 _LEGAL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
-_ILLEGAL_PART = re.compile(r"[^A-Za-z0-9_-]+")
+_MOST_UNIONS = 16  # in a schema for Claude
 
 
 @dataclass
@@ -63,10 +65,14 @@ class WireRequest:
         return body
 
     def functions(self, schema_key: str = "parameters") -> list[JsonObject]:
-        return [
-            {"name": name, "description": tool.description, schema_key: strict_schemas.for_tool(tool.parameters)}
-            for name, tool in self.tools.items()
-        ]
+        functions = []
+        for name, tool in self.tools.items():
+            schema = offered(tool.parameters, self.quirks).schema
+            is_refused = quirks.OBJECTS_AS_TEXT in self.quirks and not schema["properties"]
+            functions.append(
+                {"name": name, "description": tool.description} | ({} if is_refused else {schema_key: schema})
+            )
+        return functions
 
     def given_back(self, vendor: JsonObject | None) -> JsonObject:
         """The fields that this endpoint wants echoed."""
@@ -89,18 +95,24 @@ class CallIds(dict[str | None, str]):
 def prepare(request: ModelRequest, known: Quirks, origin: str, *, cap: int, streamed: bool) -> WireRequest:
     """Raises ModelError for a file that the model cannot be shown."""
     called = (call.name for message in request.messages for call in message.calls)
-    names = _legal_names((*(tool.name for tool in request.tools), *called))
+    names = legal_names((*(tool.name for tool in request.tools), *called), _is_legal_name, "tool")
     tools = {names[tool.name]: tool for tool in request.tools}
     schema = None if tools and quirks.SCHEMA_OR_TOOLS in known else request.schema
     # With the tools withdrawn, a history of actions still ends in one.
     if uses_actions := quirks.NO_TOOLS in known and bool(names):
         schema = json_tools.action_schema(tools if request.may_call else {}, request.schema)
-    form = None if schema is None else response_format(schema, known, for_actions=uses_actions)
+    form = (
+        None
+        if schema is None
+        else response_format(schema, known, for_actions=uses_actions, may_give_up=request.may_give_up)
+    )
     if not (form and "schema" in form and _reads_format(known)):
         request = request.with_schema_in_prompt()
     messages, notes = readable(request.messages, known)
     if uses_actions:
         messages = json_tools.as_dialogue(messages, tools, names, typed=request.schema is not None)
+    elif quirks.PLAIN_PARAMETERS in known:
+        messages = [_with_arguments_as_sent(message, request.tools, known) for message in messages]
     messages = _alternating(_files_after_results(messages) if quirks.FILES_APART in known else messages, known)
 
     # JSON mode is refused unless the prompt says "JSON", and it would get in the way of calls.
@@ -112,9 +124,11 @@ def prepare(request: ModelRequest, known: Quirks, origin: str, *, cap: int, stre
     return sent
 
 
-def response_format(schema: JsonObject, known: Quirks, *, for_actions: bool = False) -> JsonObject | None:
+def response_format(
+    schema: JsonObject, known: Quirks, *, for_actions: bool = False, may_give_up: bool = False
+) -> JsonObject | None:
     """The strongest enforcement that the endpoint has not refused."""
-    return _format(dumps(schema), for_actions, known)
+    return _format(dumps(schema), for_actions, may_give_up, known)
 
 
 def base64_of(file: File) -> str:
@@ -125,17 +139,19 @@ def data_url(file: File) -> str:
     return f"data:{file.media_type};base64,{base64_of(file)}"
 
 
-def _legal_names(names: Iterable[str]) -> dict[str, str]:
-    """Legal names stay; the others get a legal one that no other tool has."""
-    legal = {name: name if _LEGAL_NAME.fullmatch(name) and name != json_tools.FINISH else "" for name in set(names)}
-    taken = {*legal.values(), json_tools.FINISH}
-    for name in sorted(name for name in legal if not legal[name]):
-        spelling = _ILLEGAL_PART.sub("_", name)
-        while spelling in taken or not spelling.strip("_") or not _LEGAL_NAME.fullmatch(spelling):
-            spelling = f"tool_{spelling[:50].strip('_')}_{digest([name, spelling], 6)}"
-        taken.add(spelling)
-        legal[name] = spelling
-    return legal
+def _is_legal_name(name: str) -> bool:
+    return bool(_LEGAL_NAME.fullmatch(name)) and name != json_tools.FINISH
+
+
+def _with_arguments_as_sent(message: Message, tools: Sequence[ToolSpec], known: Quirks) -> Message:
+    schemas = {tool.name: tool.parameters for tool in tools} if message.calls else {}
+    calls = tuple(
+        replace(call, arguments=offered(schemas[call.name], known).as_sent(call.arguments))
+        if call.name in schemas
+        else call
+        for call in message.calls
+    )
+    return message if calls == message.calls else replace(message, calls=calls)
 
 
 def _files_after_results(messages: Sequence[Message]) -> Iterator[Message]:
@@ -185,7 +201,7 @@ def _reads_format(known: Quirks) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _format(written: str, for_actions: bool, known: Quirks) -> JsonObject | None:
+def _format(written: str, for_actions: bool, may_give_up: bool, known: Quirks) -> JsonObject | None:
     schema, strict_only = loads(written), quirks.STRICT_ONLY in known
     if quirks.NO_FORMATS in known:
         return None
@@ -193,10 +209,17 @@ def _format(written: str, for_actions: bool, known: Quirks) -> JsonObject | None
         is_object = for_actions or not strict_schemas.needs_wrapper(schema)
         return {"type": "json_object"} if is_object and not strict_only else None
     refused = [word for word in strict_schemas.CONSTRAINTS if quirks.no_keyword(word) in known]
-    sent = strict_schemas.without(schema if for_actions else strict_schemas.object_rooted(schema), refused)
+    rooted = schema if for_actions else strict_schemas.object_rooted(schema)
+    if is_read := quirks.READS_FORMAT in known:
+        rooted = strict_schemas.with_losses_described(rooted, refused)
+    sent = strict_schemas.without(rooted, refused)
     # Actions are never strict: that would make every optional argument of every tool required.
-    tight = None if for_actions or quirks.not_strict(schema) in known else strict_schemas.strict(sent)
+    is_loose = for_actions or quirks.not_strict(schema) in known
+    tight = None if is_loose else strict_schemas.strict(sent, allows_optional=strict_only)
     if strict_only and (tight is None or strict_schemas.inlined(tight) is None):
         return None
+    # A small model under a grammar would take the way out at random, since it cannot read what null stands for.
+    if tight and is_read and may_give_up:
+        tight = strict_schemas.with_way_out(tight, _MOST_UNIONS if strict_only else math.inf)
     name = "action" if for_actions else "answer"
     return {"type": "json_schema", "name": name, "strict": bool(tight), "schema": tight or sent}
