@@ -8,19 +8,21 @@ from planact.core.errors import require
 from planact.engine.config import Config
 from planact.engine.engine import Engine
 from planact.engine.run.outlast import outlast
+from planact.stores.sqlite_connection import InMemory
 
 
 class LoopRuntime(ActiveRuns):
     """The engine opens and closes in a task of its own: some toolsets insist on that, and no cancellation can leave
     a connection half open."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, in_memory: InMemory | None) -> None:
         super().__init__()
         self.users = 0
         self.background = Background(self)
         self._opened = asyncio.Event()
         self._closing = asyncio.Event()
-        self._task = asyncio.create_task(self._serve(config), name="planact engine")
+        self._hurry = asyncio.Event()
+        self._task = asyncio.create_task(self._serve(config, in_memory), name="planact engine")
 
     async def opened(self) -> None:
         await self._opened.wait()
@@ -32,7 +34,11 @@ class LoopRuntime(ActiveRuns):
         self._closing.set()
         if not self._opened.is_set():
             self._task.cancel()
-        await outlast(self._task)
+        try:
+            await asyncio.wait([self._task])
+        finally:
+            self._hurry.set()  # if the caller is cancelled, a slow listener must not keep it waiting
+            await outlast(self._task)
 
     def enter(self) -> None:
         if self._refusing:  # a watcher has kept this host open since its last block
@@ -47,17 +53,17 @@ class LoopRuntime(ActiveRuns):
     async def _stop_runs(self) -> None:
         await asyncio.gather(self.background.drain(0), *(run.stop(SHUT_DOWN) for run in list(self.runs.values())))
 
-    async def _serve(self, config: Config) -> None:
+    async def _serve(self, config: Config, in_memory: InMemory | None) -> None:
         try:
-            if config.temporal:
-                await asyncio.to_thread(require, "temporalio.client", "temporal", "Running on Temporal")
-                from planact.distributed.temporal_client import TemporalClient
+            async with Engine.open(config, in_memory) as self.engine:
+                if config.temporal:
+                    await asyncio.to_thread(require, "temporalio.client", "temporal", "Running on Temporal")
+                    from planact.distributed.temporal_client import TemporalClient
 
-                self.link = await TemporalClient.connect(config, config.temporal)
-            async with Engine.open(config) as self.engine:
+                    self.link = await TemporalClient.connect(self.engine, config.temporal)
                 self._opened.set()
                 await self._closing.wait()
                 await self._stop_runs()
-                await asyncio.gather(*(queue.catch_up() for queue in config.listeners))
+                await asyncio.gather(*(queue.catch_up(self._hurry) for queue in config.listeners))
         finally:
             self._opened.set()

@@ -10,6 +10,7 @@ from planact.core.journal.status import Status
 from planact.engine.config import Config
 from planact.engine.run.active_run import Launch
 from planact.engine.run.result import Result
+from planact.stores.sqlite_connection import InMemory
 
 _ATTEMPTS = 5
 
@@ -17,6 +18,7 @@ _ATTEMPTS = 5
 class Runtime:
     def __init__(self, config: Config) -> None:
         self.config = config
+        self._in_memory = InMemory() if config.db == ":memory:" else None
         self._by_loop: dict[asyncio.AbstractEventLoop, LoopRuntime] = {}
 
     @asynccontextmanager
@@ -52,7 +54,7 @@ class Runtime:
     async def acquire(self) -> LoopRuntime:
         loop = asyncio.get_running_loop()
         if loop not in self._by_loop:
-            self._by_loop[loop] = LoopRuntime(self.config)
+            self._by_loop[loop] = LoopRuntime(self.config, self._in_memory)
         host = self._by_loop[loop]
         host.users += 1
         try:

@@ -13,7 +13,7 @@ from temporalio.service import RPCError
 from planact.core.errors import NotFoundError, StoreError
 from planact.core.journal.keys import WorkKind
 from planact.core.stops import Interrupted, OverBudget, Waiting
-from planact.distributed.temporal_client import UNIT_ATTEMPTS, TemporalClient
+from planact.distributed.temporal_client import UNIT_ATTEMPTS, TemporalClient, is_refusal
 from planact.engine.engine import Engine
 from planact.engine.schedule.due_work import Work
 from planact.engine.work.executor import Executor
@@ -63,7 +63,8 @@ class TemporalDispatcher:
             if lost:
                 executor.ledger.write_off(work.scope)
                 raise Interrupted(lost)
-            # With no halt, it gave up its place. Nor does a wait count if a person has decided since the unit looked.
+            # A unit that left neither a result nor a halt stopped only to free its worker, so it is dispatched again.
+            # So is one that waits for a person, if a decision has come since it last read the journal.
             if halt and (halt["status"] != Waiting.status or halt["decisions"] >= journal.decisions_in(work.scope)):
                 raise _HALTS[halt["status"]](halt["reason"])
 
@@ -101,8 +102,10 @@ class TemporalDispatcher:
             try:
                 await (await self._link.start(ref, queue)).result()
                 return None
-            except RPCError as error:  # the journal has lost nothing, so it is enough to ask again
-                if not warned:
+            except RPCError as error:
+                if is_refusal(error):
+                    return f"Temporal refused {ref.scope}: {error}. Mend that, then resume the run."
+                if not warned:  # the journal has lost nothing, so it is enough to ask again
                     logger.warning("Run %s is waiting for Temporal: %s", ref.run_id, error)
                 warned = True
                 await asyncio.sleep(_OUTAGE_PAUSE)

@@ -14,7 +14,7 @@ from planact.core.journal import keys
 from planact.core.journal.steps import Step
 from planact.core.offload import sized
 from planact.core.stops import Interrupted
-from planact.distributed.temporal_client import TemporalClient
+from planact.distributed.temporal_client import TemporalClient, is_refusal
 from planact.engine.engine import Engine
 from planact.engine.events.event_feed import EventFeed
 from planact.engine.job import Job, JobCode
@@ -135,10 +135,10 @@ class RemoteRun(ActiveRun):
         return self._texts
 
     async def _keep(self, job: Job, journal: RunJournal, error: Exception) -> Ending:
-        """A submitted run is left for its service to pick up and try again. Any other is the caller's to resume."""
+        """After an outage, a submitted run is left for its service to try again. Any other is for a resume."""
         ending = Ending("interrupted", f"The run could not be handed to the workers: {error}. Resume it.")
         logger.warning("Run %s could not be handed to the workers: %s", self.launch.run_id, error)
-        if not (left := job.service is not None and not self._follows):
+        if not (left := job.service is not None and not self._follows and not is_refusal(error)):
             journal.lease.on_commit = self.feed.step
             ending = await self.record_end(journal, ending)
         with suppress(StoreError):

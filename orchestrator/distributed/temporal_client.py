@@ -16,9 +16,10 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 from temporalio.service import RPCError, RPCStatusCode
 
+from planact.core.data.json import digest
 from planact.core.errors import ConfigError, unknown
 from planact.core.journal import keys
-from planact.engine.config import Config
+from planact.engine.engine import Engine
 from planact.engine.temporal_config import Temporal, run_queue_of
 from planact.roles.team import with_members
 from planact.stores.claims import Ref
@@ -27,18 +28,29 @@ from planact.stores.sqlite import MEMORY
 DRIVE, PERFORM = "planact.drive", "planact.perform"
 UNIT_ATTEMPTS = 10
 
+_ID_BYTES = 1_000  # Temporal's limit
+_REFUSALS = (
+    RPCStatusCode.INVALID_ARGUMENT,
+    RPCStatusCode.FAILED_PRECONDITION,
+    RPCStatusCode.OUT_OF_RANGE,
+    RPCStatusCode.PERMISSION_DENIED,
+    RPCStatusCode.UNAUTHENTICATED,
+    RPCStatusCode.UNIMPLEMENTED,
+)
 _CALL_TIMEOUT = timedelta(seconds=15)
 _LONGEST_ACTIVITY = timedelta(days=365)  # Temporal insists on a limit; heartbeats and budgets are the real ones
 
 
 class TemporalClient:
-    def __init__(self, settings: Temporal, client: Client) -> None:
+    def __init__(self, settings: Temporal, client: Client, database: str) -> None:
         self.settings, self.client, self.run_queue = settings, client, run_queue_of(settings)
+        self._database = database
         self.beat = min(settings.heartbeat_timeout / 5, 1)
         """Seconds between heartbeats. A cancellation reaches a worker in the reply to one."""
 
     @classmethod
-    async def connect(cls, config: Config, settings: Temporal) -> "TemporalClient":
+    async def connect(cls, engine: Engine, settings: Temporal) -> "TemporalClient":
+        config, database = engine.config, await engine.store.identity()
         if config.db == MEMORY:
             raise ConfigError("Workers cannot reach a database in memory: give db='postgresql://…', or set PLANACT_DB.")
         roles = [role.name for role in with_members(config.roles)]
@@ -52,7 +64,7 @@ class TemporalClient:
                 tls=settings.tls,
                 runtime=_runtime(os.getpid()),
             )
-            link = cls(settings, client)
+            link = cls(settings, client, database)
             await link._check()
         except (RuntimeError, ValueError, RPCError) as error:
             raise ConfigError(
@@ -61,6 +73,10 @@ class TemporalClient:
             ) from None
         return link
 
+    def in_temporal(self, queue: str) -> str:
+        """A queue's full name. With the database's id in it, a worker of another database never takes its work."""
+        return f"{queue}@{self._database}"
+
     async def start(self, ref: Ref, queue: str) -> ActivityHandle[Any]:
         """Start the activity, or join it if it is under way. Raises RPCError."""
         driving = ref.scope == keys.DRIVER
@@ -68,7 +84,7 @@ class TemporalClient:
             DRIVE if driving else PERFORM,
             ref,
             id=self._id(ref),
-            task_queue=queue,
+            task_queue=self.in_temporal(queue),
             id_conflict_policy=ActivityIDConflictPolicy.USE_EXISTING,
             start_to_close_timeout=_LONGEST_ACTIVITY,
             heartbeat_timeout=timedelta(seconds=self.settings.heartbeat_timeout),
@@ -89,15 +105,25 @@ class TemporalClient:
         return self.client.get_activity_handle(self._id(ref))
 
     def _id(self, ref: Ref) -> str:
-        return f"{self.settings.queue}/{ref.run_id}/{ref.number}.{ref.term}/{ref.scope}"
+        whole = f"{self._database}/{ref.run_id}/{ref.number}.{ref.term}/{ref.scope}"
+        return whole if len(whole.encode()) <= _ID_BYTES else f"{whole[:200]}/{digest(whole)}"
 
     async def _check(self) -> None:
         """Ask for an activity that does not exist: any other refusal shows what is wrong with the set-up."""
         try:
             await self.latest(Ref("none", 0, 0)).describe(rpc_timeout=_CALL_TIMEOUT)
         except RPCError as error:
-            if error.status is not RPCStatusCode.NOT_FOUND or error.message.lower().startswith("namespace"):
+            if error.status is not RPCStatusCode.NOT_FOUND or is_refusal(error):
                 raise
+
+
+def is_refusal(error: Exception) -> bool:
+    """Whether Temporal would give the same answer however often it was asked, unlike in an outage."""
+    if not isinstance(error, RPCError):
+        return False
+    if error.status is RPCStatusCode.NOT_FOUND:  # an activity that Temporal has lost can be started again
+        return error.message.lower().startswith("namespace")
+    return error.status in _REFUSALS
 
 
 @cache

@@ -61,7 +61,7 @@ def _poller(
         except ApplicationError:
             raise
         except NotFoundError:
-            logger.warning("Run %s is not in this database. Does another database share the queue?", ref.run_id)
+            logger.warning("Run %s has been deleted.", ref.run_id)
         except Exception as error:
             # The message stays here, as it may quote the run.
             logger.warning("Run %s, %s: %s", ref.run_id, ref.scope, error)
@@ -69,7 +69,7 @@ def _poller(
 
     return Poller(
         link.client,
-        task_queue=queue,
+        task_queue=link.in_temporal(queue),
         activities=[attempt],
         max_concurrent_activities=places,
         activity_task_poller_behavior=PollerBehaviorSimpleMaximum(_OPEN_POLLS),

@@ -22,6 +22,7 @@ from planact.planner.validation import problems_of
 from planact.roles.role import Role
 from planact.roles.team import Team, with_members
 from planact.stores import open_store
+from planact.stores.sqlite_connection import InMemory
 from planact.stores.store import Store
 
 
@@ -35,13 +36,13 @@ class Engine:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, config: Config) -> AsyncIterator["Engine"]:
+    async def open(cls, config: Config, in_memory: InMemory | None = None) -> AsyncIterator["Engine"]:
         choices = [config.model, config.coordinator_model, config.critic_model, config.map_model]
         choices += [role.model for role in with_members(config.roles)]
         models = {choice: resolve(choice) for choice in dict.fromkeys(choices) if choice is not None}
         async with AsyncExitStack() as stack:
             roster = await open_roster(config, stack)
-            store = await stack.enter_async_context(open_store(config.db))
+            store = await stack.enter_async_context(open_store(config.db, in_memory))
             for model in with_fallbacks(*models.values()):
                 await stack.enter_async_context(model.connect())
             yield cls(config, store, roster, models)

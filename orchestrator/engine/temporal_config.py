@@ -16,7 +16,7 @@ class Temporal:
     _: KW_ONLY
     namespace: str = "default"
     queue: str = "planact"
-    """Each database needs its own. Runs are driven from the queue `<queue>.runs`."""
+    """Runs are driven from the queue `<queue>.runs`. In Temporal, every queue's name ends with the database's id."""
     role_queues: Mapping[str, str] = field(default_factory=dict)
     """For each role named, the queue that its tasks go to instead."""
     heartbeat_timeout: float = 10

@@ -4,15 +4,20 @@ The second release opened the first one's runs without rewriting them, so these 
 """
 
 from planact.migrations import older_runs
-from planact.migrations.migration import Migration
+from planact.migrations.migration import Migration, PerDatabase
 
 MIGRATION = Migration(
     statements=[
         # A process of an earlier release that still runs would go on writing its own format. Without the table of
-        # this name it can neither read nor take a run, and the next two statements end its right to those it has.
+        # this name it can neither read nor take a run, and the next statement ends its right to those it has.
         "ALTER TABLE owners RENAME TO processes",
-        "UPDATE runs SET epoch = epoch + 1, owner = NULL WHERE owner IS NOT NULL",
-        "DELETE FROM claims WHERE halt IS NULL",
+        "UPDATE runs SET epoch = epoch + 1, owner = NULL, term = NULL WHERE owner IS NOT NULL OR term IS NOT NULL",
+        # This becomes a part of the names of Temporal's queues.
+        "CREATE TABLE database_id (id TEXT PRIMARY KEY) {without_rowid}",
+        PerDatabase(
+            sqlite="INSERT INTO database_id VALUES (hex(randomblob(16)))",
+            postgres="INSERT INTO database_id VALUES (random()::text || clock_timestamp()::text)",
+        ),
     ],
     runs=[
         older_runs.say_whether_redacted,

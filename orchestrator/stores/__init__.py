@@ -5,10 +5,12 @@ import re
 from contextlib import AbstractAsyncContextManager
 
 from planact.core.errors import ConfigError, require
+from planact.stores.sqlite_connection import InMemory
 from planact.stores.store import Store
 
 
-def open_store(db: str | os.PathLike[str]) -> AbstractAsyncContextManager[Store]:
+def open_store(db: str | os.PathLike[str], in_memory: InMemory | None = None) -> AbstractAsyncContextManager[Store]:
+    """`in_memory` is the database that `:memory:` stands for."""
     location = os.fspath(db)
     # SQLAlchemy's URLs name a driver in the scheme.
     if scheme := re.match(r"\s*postgres(ql)?(\+\w+)?://", location, re.IGNORECASE):
@@ -21,4 +23,4 @@ def open_store(db: str | os.PathLike[str]) -> AbstractAsyncContextManager[Store]
         raise ConfigError(f"The database is a SQLite file's path or a postgresql:// URL, not {scheme[0]}….")
     from planact.stores.sqlite import SqliteStore
 
-    return SqliteStore.open(location)
+    return SqliteStore.open(location, in_memory)

@@ -97,6 +97,10 @@ class PostgresStore(Store):
         columns = zip(*(row.values(with_claim=True) for row in rows), strict=True)
         return {(run, key): seq for run, key, seq in await self._shielded(_INSERT, [list(c) for c in columns])}
 
+    async def _place(self) -> object:
+        [place] = await self.query("SELECT oid, datname FROM pg_database WHERE datname = current_database()")
+        return place
+
     async def _shielded(self, sql: str, parameters: Sequence[object]) -> Sequence[Sequence[Any]]:
         """As on SQLite, a statement runs to its end even if its caller is cancelled."""
         task = asyncio.create_task(self._execute(sql, parameters))

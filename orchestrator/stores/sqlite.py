@@ -5,24 +5,33 @@ import sqlite3
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import aiosqlite
 import anyio.to_thread
 
 from planact.core.data.json import dumps
 from planact.core.errors import StoreError
+from planact.core.journal.status import FINAL_STATUSES
 from planact.core.private_files import private_file
 from planact.migrations.database import is_outdated, migrate
 from planact.stores.group_commit import ROWS_PER_STATEMENT, PendingStep
+from planact.stores.sqlite_connection import FileConnection, InMemory
 from planact.stores.store import Store
 
 MEMORY = ":memory:"
 _APPLICATION_ID = int.from_bytes(b"plac")
 _BUSY_SECONDS = 60
-_LOG_PAGES = 250  # a short log is soon written over, and that syncs faster than a file that grows
 _OLDEST_SQLITE = (3, 35)  # RETURNING
+
+# A program that runs for months must not fill its memory. A run that can go on, or has left memories, always stays.
+_FINISHED_IN_MEMORY = 100
+_FORGET_OLD_RUNS = f"""DELETE FROM runs WHERE number IN (
+    SELECT number FROM runs WHERE status IN ({", ".join(repr(str(status)) for status in FINAL_STATUSES)})
+        AND NOT EXISTS (SELECT 1 FROM memories WHERE run = runs.number)
+    ORDER BY updated DESC LIMIT -1 OFFSET {_FINISHED_IN_MEMORY})"""
 
 # What a row to be inserted holds, by its place in `PendingStep.values`, and when its writer still has the right to.
 _PLAIN_ROWS = ("column3, column4, column5, column6", "epoch = coalesce(column2, epoch)")
@@ -42,12 +51,22 @@ class SqliteStore(Store):
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, path: str) -> AsyncIterator[Store]:
-        ready = await anyio.to_thread.run_sync(_connect, path)
+    async def open(cls, path: str, in_memory: InMemory | None = None) -> AsyncIterator[Store]:
+        """For the path `:memory:`, `in_memory` is the database. Without it, there is a new one."""
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise StoreError(f"planact needs SQLite 3.35 or newer, and this Python has {sqlite3.sqlite_version}.")
+        connect = partial(_in_memory, in_memory or InMemory()) if path == MEMORY else partial(_connect, path)
+        ready = cast(sqlite3.Connection, await anyio.to_thread.run_sync(connect))
         async with aiosqlite.Connection(lambda: ready, iter_chunk_size=64) as connection:
             store = cls(path, connection)
             async with store.serving():
                 yield store
+            if path == MEMORY:
+                await store.query(_FORGET_OLD_RUNS)
+
+    async def _place(self) -> object:
+        [(_, _, path), *_] = await self.query("PRAGMA database_list")
+        return Path(path).stat().st_ino if path else None
 
     async def query(self, sql: str, parameters: Sequence[object] = ()) -> Sequence[Sequence[Any]]:
         try:
@@ -91,25 +110,29 @@ def _as_table(rows: Sequence[Sequence[object]]) -> tuple[str, list[object]]:
     return f"SELECT {columns} FROM json_each(?)", [dumps(rows)]
 
 
-def _connect(path: str) -> sqlite3.Connection:
-    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
-        raise StoreError(f"planact needs SQLite 3.35 or newer, and this Python has {sqlite3.sqlite_version}.")
+def _in_memory(database: InMemory) -> InMemory:
+    with database.lock:
+        _prepare(database.connection, MEMORY)
+    return database
+
+
+def _connect(path: str) -> FileConnection:
     try:
-        if path != MEMORY:
-            path = str(private_file(Path(path).expanduser()))
-            if Path(f"{path}-wal").exists():
-                # Closing a writable connection would fold that log into a file that may not be ours.
-                with closing(sqlite3.connect(f"{Path(path).absolute().as_uri()}?mode=ro", uri=True)) as probe:
-                    is_outdated(_format_of(probe, path), path)
+        path = str(private_file(Path(path).expanduser()))
+        if Path(f"{path}-wal").exists():
+            # Closing a writable connection would fold that log into a file that may not be ours.
+            with closing(sqlite3.connect(f"{Path(path).absolute().as_uri()}?mode=ro", uri=True)) as probe:
+                is_outdated(_format_of(probe, path), path)
         connection = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         try:
+            shareable = FileConnection(connection)
             _prepare(connection, path)
         except BaseException:
             connection.close()
             raise
     except (sqlite3.Error, OSError) as error:
         raise StoreError(f"Cannot use {path} as planact's database: {error}. Choose another path.") from error
-    return connection
+    return shareable
 
 
 def _prepare(connection: sqlite3.Connection, path: str) -> None:
@@ -125,7 +148,6 @@ def _prepare(connection: sqlite3.Connection, path: str) -> None:
                 raise
             time.sleep(random.uniform(0.005, 0.05))
     connection.execute("PRAGMA synchronous = FULL")
-    connection.execute(f"PRAGMA wal_autocheckpoint = {_LOG_PAGES}")
     connection.execute("PRAGMA foreign_keys = ON")
 
 

@@ -74,6 +74,15 @@ class Store(ABC):
     @abstractmethod
     async def _insert(self, rows: Sequence[PendingStep]) -> dict[tuple[int, str], int]: ...
 
+    @abstractmethod
+    async def _place(self) -> object:
+        """Something that a copy of this database does not share with it, however each is reached."""
+
+    async def identity(self) -> str:
+        """The same in all processes that use this database, and different for any other, even a copy."""
+        [(random_id,)] = await self.query("SELECT id FROM database_id")
+        return digest([random_id, await self._place()], 8)
+
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
         writer, keeper = asyncio.create_task(self.committer.serve()), asyncio.create_task(self._owner.keep_leases())

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from contextlib import suppress
+from urllib.parse import urlsplit
 
 import pytest
 from typer.testing import CliRunner
@@ -11,7 +12,7 @@ from planact import Budget, ConfigError, Orchestrator, Redact, Temporal
 from planact.cli.app import app
 from planact.testing import FunctionModel
 from support.jobs import plan, work, worker
-from support.services import temporal_address
+from support.services import postgres_database, temporal_address
 
 MODEL = FunctionModel(lambda _: "Done.")
 JOB = {"plan": plan(work("a")), "reflect": False}
@@ -105,6 +106,46 @@ async def test_a_run_that_temporal_would_not_take_is_interrupted_and_resumable(c
             result = await client.run("Go.", **JOB)
         assert (result.status, (await client.result(result.run_id)).reason) == ("interrupted", result.reason)
         assert (await client.resume(result.run_id)).status == "succeeded"
+
+
+@pytest.mark.parametrize("refused", ["planact.drive", "planact.perform"])
+async def test_what_temporal_refuses_for_good_interrupts_the_run_and_is_not_asked_again(cluster, monkeypatch, refused):
+    from temporalio.client import Client
+    from temporalio.service import RPCError, RPCStatusCode
+
+    start = Client.start_activity
+
+    async def refusing(client, activity, *arguments, **options):
+        if activity == refused:
+            raise RPCError("this key may not use the queue", RPCStatusCode.PERMISSION_DENIED, b"")
+        return await start(client, activity, *arguments, **options)
+
+    async with cluster.of(lambda _: {"model": MODEL, "roles": [worker()]}, 1) as client, client.serving():
+        with monkeypatch.context() as patch:
+            patch.setattr(Client, "start_activity", refusing)
+            result = await client.wait(await client.submit("Go.", **JOB))
+        assert result.status == "interrupted" and "may not use the queue" in result.reason
+        assert (await client.resume(result.run_id)).status == "succeeded"
+
+
+async def test_the_longest_names_fit_temporals_limits(cluster):
+    async with cluster.of(lambda _: {"model": MODEL, "roles": [worker()]}, 1) as client:
+        job = plan(work("雨" * 199 + "一"), work("雨" * 199 + "二"))
+        assert (await client.run("Go.", plan=job, reflect=False, run_id="雨" * 200)).status == "succeeded"
+
+
+async def test_the_workers_of_a_copy_of_the_database_take_none_of_its_work(cluster):
+    def member(db, name):
+        return cluster.member(db=db, model=FunctionModel(lambda _: name), roles=[worker()])
+
+    await member(cluster.db, "").runs()
+    with postgres_database(f"TEMPLATE {urlsplit(cluster.db).path[1:]}") as staging:
+        async with member(cluster.db, "") as client, member(staging, "") as staging_client:
+            cluster.add_worker(member(cluster.db, "production"))
+            cluster.add_worker(member(staging, "staging"))
+            runs = [each.run("Go.", run_id=f"r{n}", **JOB) for n in range(4) for each in (client, staging_client)]
+            assert [result.output for result in await asyncio.gather(*runs)] == ["production", "staging"] * 4
+        await cluster.stop()
 
 
 async def test_a_submit_is_answered_while_temporal_is_silent_and_the_run_goes_on_later(cluster):

@@ -84,6 +84,26 @@ async def test_stuck_and_failing_listeners_harm_neither_the_run_nor_the_others(d
     assert caplog.text.count("The listener broken failed") == 1
 
 
+async def test_closing_waits_for_a_slow_listener_unless_the_caller_is_cancelled(monkeypatch):
+    monkeypatch.setattr(listeners, "_PATIENCE_SECONDS", 0.5)
+    heard = []
+
+    async def audit(event):
+        await asyncio.sleep(0.05)
+        heard.append(event.kind)
+
+    def run(tasks):
+        orchestrator = Orchestrator(tools=[echo], listeners=[audit])
+        return orchestrator.run("Go.", plan=plan(*(direct(f"t{n}", "echo") for n in range(tasks))), reflect=False)
+
+    await run(6)
+    assert (heard.count("tool"), heard[-1]) == (6, "end")
+    heard.clear()
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(run(200), 0.5)
+    assert "end" not in heard
+
+
 async def test_a_listener_that_falls_far_behind_misses_events_rather_than_filling_memory(db, caplog, monkeypatch):
     monkeypatch.setattr(listeners, "_BACKLOG", 10)
     release, seen = threading.Event(), []

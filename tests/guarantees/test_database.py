@@ -1,12 +1,16 @@
+import asyncio
+import os
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
 from planact import Orchestrator, Redact, StoreError, tool
 from planact.api.orchestrator import runtime_of
+from planact.stores import open_store
 from planact.testing import ScriptedModel, accept, call
 from support.endpoint import Endpoint, failure
 from support.jobs import direct, plan, run_agent, run_tools, seen, work, worker
@@ -116,3 +120,60 @@ async def test_a_write_is_never_made_with_a_redacted_placeholder():
         assert "was not stored" in (await orchestrator.resume("resumed")).reason
         assert (await orchestrator.run("Go.", run_id="run-again", **job)).status == "succeeded"
     assert logins == ["hunter2"]
+
+
+async def test_a_new_database_and_its_log_are_private_and_an_existing_one_keeps_its_permissions(tmp_path):
+    path, umask = tmp_path / "new" / "folder" / "runs.db", os.umask(0o022)
+    try:
+        async with Orchestrator(tools=[one], db=path) as orchestrator:
+            await orchestrator.run("Go.", plan=plan(direct("a", "one")), reflect=False)
+            modes = {each.name: each.stat().st_mode & 0o777 for each in tmp_path.rglob("*")}
+    finally:
+        os.umask(umask)
+    assert modes == {"new": 0o700, "folder": 0o700, "runs.db": 0o600, "runs.db-wal": 0o600, "runs.db-shm": 0o600}
+    path.chmod(0o660)
+    await orchestrator.runs()
+    assert path.stat().st_mode & 0o777 == 0o660
+
+
+async def test_the_log_stays_short_and_nobody_can_write_during_a_checkpoint(tmp_path, monkeypatch):
+    """A write during a checkpoint is what could corrupt the file before SQLite 3.51.3."""
+    path, connect, rivals, sizes = tmp_path / "runs.db", sqlite3.connect, [], []
+
+    def try_to_write(statement):
+        if "wal_checkpoint" in statement:
+            with closing(connect(path, timeout=0)) as rival:
+                try:
+                    rivals.append(rival.execute("BEGIN IMMEDIATE") and "could write")
+                except sqlite3.OperationalError as error:
+                    rivals.append(str(error))
+
+    def traced(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.set_trace_callback(try_to_write)
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", traced)
+    async with open_store(path) as store:
+        assert await store.query("PRAGMA wal_autocheckpoint") == [(0,)]
+        for number in range(50):
+            await store.create(f"r{number}", None, "", "x" * 100_000)
+            sizes.append((tmp_path / "runs.db-wal").stat().st_size)
+    assert set(rivals) == {"database is locked"} and 3 < len(rivals) < 10
+    assert max(sizes) < 1_300_000
+
+
+def test_without_a_database_a_waiting_run_lasts_as_long_as_its_orchestrator():
+    orchestrator = Orchestrator(tools=[one, tool(lambda: "paid", name="pay", approval=True)])
+    waiting = orchestrator.run_sync("Pay.", plan=plan(direct("a", "pay")), reflect=False)
+
+    def finish_some(_):
+        runs = (orchestrator.run("Go.", plan=plan(direct("a", "one")), reflect=False) for _ in range(40))
+        return {asyncio.run(run).output for run in runs}
+
+    with ThreadPoolExecutor(3) as threads:
+        assert list(threads.map(finish_some, range(3))) == [{1}] * 3
+    assert len(asyncio.run(orchestrator.runs(limit=200))) == 101
+    asyncio.run(orchestrator.approve(waiting.run_id, waiting.pending[0].id))
+    assert asyncio.run(orchestrator.resume(waiting.run_id)).output == "paid"
+    assert asyncio.run(Orchestrator().runs()) == []

@@ -8,13 +8,14 @@ from urllib.parse import urlsplit
 import psycopg
 import pytest
 
-from planact import ConfigError, Orchestrator, StoreError
+from planact import ConfigError, Memory, Orchestrator, StoreError, tool
 from planact.core.journal.steps import Kind, Step
 from planact.stores import open_store
 from planact.stores import postgres as postgres_store
 from planact.stores.claims import Ref, claim
 from planact.stores.group_commit import PendingStep
-from support.services import execute, outage, postgres_database
+from support.jobs import direct, plan
+from support.services import behind_pgbouncer, execute, outage, postgres_database
 from support.waiting import until
 
 
@@ -124,3 +125,21 @@ async def test_an_append_that_began_before_a_takeover_committed_is_still_shut_ou
         await asyncio.wait_for(store.committer.wait_for(batch), 30)
         assert lease.failure
         assert await store.steps(run.run) == []
+
+
+async def test_behind_a_pooler_it_leaves_nothing_in_the_session_and_needs_nothing_from_it():
+    session = "SELECT name, setting FROM pg_settings WHERE source = 'session' AND name <> 'application_name' ORDER BY 1"
+    with postgres_database() as url:
+        pooled = behind_pgbouncer(url)
+        execute(pooled, "CREATE TABLE runs AS SELECT 1 AS miles")
+        before = execute(pooled, session)
+        job = {"plan": plan(*(direct(f"t{n}", "one") for n in range(20))), "reflect": False, "caller": "ann"}
+        async with Orchestrator(tools=[tool(lambda: 1, name="one")], db=pooled, memory=Memory()) as orchestrator:
+            await orchestrator.remember("Go slowly.", caller="ann")
+            results = await asyncio.gather(*(orchestrator.run("Go.", **job) for _ in range(8)))
+            assert execute(pooled, "SELECT * FROM runs") == [(1,)]
+            assert execute(pooled, "SELECT * FROM pg_prepared_statements") == []
+            assert execute(pooled, session) == before
+            execute(pooled, "DISCARD ALL")
+            results.append(await orchestrator.run("Go.", **job))
+        assert {result.status for result in results} == {"succeeded"}

@@ -1,4 +1,4 @@
-"""Real PostgreSQL and Temporal servers, which `.ci/services` starts and names in the environment."""
+"""Real PostgreSQL, PgBouncer and Temporal servers, which `.ci/services` starts and names in the environment."""
 
 import os
 import uuid
@@ -19,6 +19,11 @@ def temporal_address():
     return _server("PLANACT_TEST_TEMPORAL", "Temporal")
 
 
+def behind_pgbouncer(url):
+    """The same database, through a pooler in transaction mode that has one session for all its clients."""
+    return _server("PLANACT_TEST_PGBOUNCER", "PgBouncer") + urlsplit(url).path
+
+
 def execute(url, sql, parameters=None):
     import psycopg
 
@@ -32,6 +37,8 @@ def postgres_database(options=""):
     """The URL of a new, empty database."""
     server, name = _server("PLANACT_TEST_POSTGRES", "PostgreSQL"), f"planact_test_{uuid.uuid4().hex[:12]}"
     execute(server, f"CREATE DATABASE {name} {options}")
+    # By default the schema that is named like the user comes first, which would hide a table's missing `planact.`.
+    execute(server, f"ALTER DATABASE {name} SET search_path = public")
     try:
         yield urlsplit(server)._replace(path=f"/{name}").geturl()
     finally:

@@ -42,7 +42,8 @@ def worker(
 
                 assert host.link
                 queues = queues_of(host.link, queue or [])
-                say(f"Serving {', '.join(queues)} at {host.link.settings.address}, on {host.engine.store.location}.")
+                names = ", ".join(map(host.link.in_temporal, queues))
+                say(f"Serving {names} at {host.link.settings.address}, on {host.engine.store.location}.")
                 await serve(host.link, host.engine, queues, drain)
 
     execute(command())

@@ -19,8 +19,7 @@ Listener = Callable[[Event], object]
 
 _BACKLOG = 100_000
 _IDLE_SECONDS = 1
-_PATIENCE_SECONDS = 2
-_KEEPING_UP = 1_000  # events in that time
+_PATIENCE_SECONDS = 10  # for one event, when the orchestrator closes
 
 
 class ListenerQueue:
@@ -41,13 +40,13 @@ class ListenerQueue:
         context, loop = copy_context(), asyncio.get_running_loop()
         return lambda event: self._put(event, context, loop)
 
-    async def catch_up(self) -> None:
-        """Wait for a listener that is merely behind, and not for one that is slow or stuck."""
+    async def catch_up(self, hurry: asyncio.Event) -> None:
+        """Wait for as long as the listener gets on. Once `hurry` is set, its progress earns it no more time."""
         target, clock = self._accepted, asyncio.get_running_loop().time
-        deadline, mark = clock() + _PATIENCE_SECONDS, self._delivered
+        deadline, delivered = clock() + _PATIENCE_SECONDS, self._delivered
         while self._delivered < min(target, self._accepted):
-            if self._delivered - mark >= _KEEPING_UP:
-                deadline, mark = clock() + _PATIENCE_SECONDS, self._delivered
+            if self._delivered > delivered and not hurry.is_set():
+                deadline, delivered = clock() + _PATIENCE_SECONDS, self._delivered
             elif clock() > deadline:
                 logger.warning("Not waiting for the listener %s, %d events behind.", self._name, len(self._queue) + 1)
                 self._leave_loop()
