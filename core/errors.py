@@ -58,6 +58,22 @@ class CutShort(ToolError):
     """A writing call failed in a way that leaves open whether it took effect. Only a person may have it repeated."""
 
 
+class Unreadable(ToolError):
+    """A file has no bytes or no text to give. `reason` has the cause and the cure: "it is over 50 MB; split it"."""
+
+    def __init__(self, reason: str, name: str = "The file") -> None:
+        super().__init__(reason, name)
+        self.reason = reason
+        self.name = name
+
+    def __str__(self) -> str:
+        return f"{self.name} cannot be read: {self.reason}."
+
+
+class MissingExtra(Unreadable):
+    """The file may be sound, but the library that reads it is not installed."""
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
     """Say that `name` is no `what`, with the nearest valid name, or else the first few."""
     names = sorted(known)

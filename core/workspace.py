@@ -59,7 +59,10 @@ def written(step: Step[ArtifactRow]) -> Artifact:
 
 
 def files_made(steps: Steps, scopes: Iterable[str]) -> list[File]:
-    """By the work in these scopes: in their order, and within each in the order of its calls."""
+    """By the work in these scopes: in their order, and within each in the order of its calls.
+
+    A file that a tool only listed in a folder is not among them. It is reached by its reference, as an item is.
+    """
     if not steps.with_files:
         return []
 
@@ -71,7 +74,7 @@ def files_made(steps: Steps, scopes: Iterable[str]) -> list[File]:
     for step in steps.with_files:
         by_scope.get(step.data.get("scope", step.scope), []).append(step)
     ordered = (step for own in by_scope.values() for step in sorted(own, key=place))
-    return [File.from_reference(reference) for step in ordered for reference in step.data["files"]]
+    return [File.from_reference(entry) for step in ordered for entry in step.data["files"] if "path" not in entry]
 
 
 class View:

@@ -5,6 +5,8 @@ Wherever a value is recorded, be it an input, an argument or a result, a File be
     {"$file": "chart.png", "media_type": "image/png", "size": 18204, "sha256": "9f2c…"}
 
 So files travel through plans, prompts and the journal as any other data does, while the store keeps their bytes.
+
+A file that was listed in a folder also has `"path"`, its name there, and `"problem"` if it could not be opened.
 """
 
 import hashlib
@@ -12,11 +14,13 @@ import mimetypes
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from copy import copy
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from planact.core.errors import ConfigError, expect
+from planact.core.errors import ConfigError, Unreadable, expect
 
 if TYPE_CHECKING:
     from pydantic_core import CoreSchema, core_schema
@@ -28,6 +32,8 @@ NAME_FORMAT = "file-name"
 UNKNOWN_TYPE = "application/octet-stream"
 
 _REFERENCE_TYPES = {NAME_KEY: str, "media_type": str, "size": int, "sha256": str}
+_OPTIONAL_KEYS = ("path", "problem")
+_CHANGED = "it was changed or removed after its folder was listed; start the job again"
 # What providers accept. They check the content, so a JPEG that was saved as .png must go as a JPEG.
 _SIGNATURES = {
     "image/png": rb"\x89PNG\r\n",
@@ -62,6 +68,11 @@ class File:
     media_type: str
     size: int
     sha256: str
+    path: str | None = None
+    """For a file that was listed in a folder: its name there, such as "2026/march.pdf"."""
+    problem: str | None = None
+    """Why such a file has no bytes, with the cure. It is listed all the same, so that only its own item fails."""
+    _on_disk: Path | None = None
 
     def __init__(
         self, source: str | os.PathLike[str] | bytes, name: str | None = None, media_type: str | None = None
@@ -79,22 +90,69 @@ class File:
             raise ConfigError(f"{name or 'The file'} is larger than {limit}. Split or shrink it.")
         self._data: bytes | None = data
         self.size, self.sha256 = len(data), hashlib.sha256(data).hexdigest()
-        found = next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, data)), None)
-        self.name = _plain_name(name or "")
-        self.media_type = (found or media_type or _types().get(Path(self.name).suffix.lower(), UNKNOWN_TYPE)).lower()
+        self._identify(name or "", type_by_content(data) or media_type)
+
+    @classmethod
+    def listed(cls, location: Path, path: str, name: str, problem: str | None = None) -> Self:
+        """A folder's file, which holds no bytes: `data` reads them from `location` each time. It never raises."""
+        file = cls.__new__(cls)
+        file.path, file.problem, file._data, file._on_disk = path, problem, None, location.absolute()
+        file.size, file.sha256, start = 0, "", b""
+        try:
+            if not problem:
+                with location.open("rb") as stream:
+                    file.size, start = os.fstat(stream.fileno()).st_size, stream.peek()
+                    if file.size > MAX_BYTES:
+                        file.problem = f"it is over {MAX_BYTES // 10**6} MB, the limit for one file; split or shrink it"
+                    else:
+                        file.sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
+        except OSError as error:
+            file.problem = problem_of(error)
+        file._identify(name, type_by_content(start))
+        return file
+
+    def _identify(self, name: str, media_type: str | None) -> None:
+        self.name = plain_name(name)
+        self.media_type = (media_type or _types().get(Path(self.name).suffix.lower(), UNKNOWN_TYPE)).lower()
         if not self.name:
             suffix = next((suffix for suffix, kind in _types().items() if kind == self.media_type), ".bin")
             self.name = f"file-{self.sha256[:8]}{suffix}"
 
     @property
     def data(self) -> bytes:
-        if self._data is None:
-            raise ConfigError(f"The bytes of {self.name} have not been read from the run's database.")
-        return self._data
+        if self._data is not None:
+            return self._data
+        if self.problem:
+            raise Unreadable(self.problem, self.label)
+        if self._on_disk is None:
+            cure = ": save it with `planact files RUN NAME`" if self.path else ""
+            raise ConfigError(f"The bytes of {self.name} have not been read from the run's database{cure}.")
+        with suppress(OSError), self._on_disk.open("rb") as stream:
+            if hashlib.sha256(data := stream.read(self.size + 1)).hexdigest() == self.sha256:
+                return data
+        raise self.changed()
+
+    def changed(self) -> Unreadable:
+        """The error for a folder's file whose bytes are no longer those that were listed."""
+        return Unreadable(self.problem or _CHANGED, self.label)
+
+    @property
+    def label(self) -> str:
+        """What the user knows it by."""
+        return self.path or self.name
 
     @property
     def loaded(self) -> bool:
-        return self._data is not None
+        """Whether its bytes are at hand, in memory or in its folder, and need not come from a run's database."""
+        return self._data is not None or self._on_disk is not None
+
+    async def in_memory(self) -> Self:
+        """The same file with its bytes, read off the event loop if they are in a folder. Raises Unreadable."""
+        if self._data is not None:
+            return self
+        import anyio.to_thread
+
+        return self.from_reference(self.reference, await anyio.to_thread.run_sync(lambda: self.data))
 
     def load(self, data: bytes) -> None:
         """Give a file that was made from a reference its bytes."""
@@ -115,30 +173,37 @@ class File:
 
     @property
     def reference(self) -> dict[str, Any]:
-        return {NAME_KEY: self.name, "media_type": self.media_type, "size": self.size, "sha256": self.sha256}
+        reference = {NAME_KEY: self.name, "media_type": self.media_type, "size": self.size, "sha256": self.sha256}
+        return reference | {key: getattr(self, key) for key in _OPTIONAL_KEYS if getattr(self, key)}
 
     @classmethod
     def from_reference(cls, reference: dict[str, Any], data: bytes | None = None) -> Self:
         """Without `data`, the file can be listed and named but not read."""
         file = cls.__new__(cls)
-        file.name, file.media_type = _plain_name(reference[NAME_KEY]) or "file", reference["media_type"]
+        file.name, file.media_type = plain_name(reference[NAME_KEY]) or "file", reference["media_type"]
         file.size, file.sha256, file._data = reference["size"], reference["sha256"], data
+        file.path, file.problem = reference.get("path"), reference.get("problem")
         return file
 
     def renamed(self, name: str) -> Self:
-        return self if name == self.name else self.from_reference(self.reference | {NAME_KEY: name}, self._data)
+        if name == self.name:
+            return self
+        file = copy(self)
+        file.name = plain_name(name) or "file"
+        return file
 
     def save(self, folder: str | os.PathLike[str] = ".") -> Path:
         """Write the file into a folder and return its path. It gets a number if another file there has its name."""
         target = Path(folder).expanduser()
+        data = self.data
         target.mkdir(parents=True, exist_ok=True)
         for name in _numbered(self.name):
             try:
                 with (target / name).open("xb") as stream:
-                    stream.write(self.data)
+                    stream.write(data)
                 break
             except FileExistsError:
-                if (target / name).is_file() and (target / name).read_bytes() == self.data:
+                if (target / name).is_file() and (target / name).read_bytes() == data:
                     break
         return target / name
 
@@ -166,7 +231,19 @@ class File:
 
 
 def is_reference(value: object) -> bool:
-    return isinstance(value, dict) and NAME_KEY in value and {k: type(v) for k, v in value.items()} == _REFERENCE_TYPES
+    if not isinstance(value, dict) or NAME_KEY not in value:
+        return False
+    expected = _REFERENCE_TYPES | {key: str for key in _OPTIONAL_KEYS if key in value}
+    return {key: type(entry) for key, entry in value.items()} == expected
+
+
+def type_by_content(start: bytes) -> str | None:
+    """The media type of an image that models can see, or of a PDF, from its first bytes."""
+    return next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, start)), None)
+
+
+def problem_of(error: OSError) -> str:
+    return f"{(error.strerror or 'it cannot be opened').lower()}; check that it is there, and that you may read it"
 
 
 def files_in(value: Any) -> Iterator[File]:
@@ -208,7 +285,7 @@ def _numbered(name: str) -> Iterator[str]:
         yield f"{path.stem}-{number}{path.suffix}"
 
 
-def _plain_name(name: str) -> str:
+def plain_name(name: str) -> str:
     path = Path(_NOT_IN_NAMES.sub("_", re.split(r"[/\\]", name)[-1]).strip().rstrip(". "))
     parts = (path.stem.encode()[:_STEM_BYTES], path.suffix.encode()[:_SUFFIX_BYTES])
     return "".join(part.decode(errors="ignore") for part in parts)

@@ -3,7 +3,6 @@
 import re
 import uuid
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Literal, TypedDict
@@ -15,7 +14,7 @@ from planact.core.data.files import File, files_in
 from planact.core.data.json import JsonObject, digest, jsonable
 from planact.core.data.schema import Shape, checked_shape
 from planact.core.data.values import Converted, to_json
-from planact.core.errors import ConfigError, NotFoundError, PlanError, expect, unknown
+from planact.core.errors import ConfigError, PlanError, expect, unknown
 from planact.core.llm.model import Model
 from planact.engine.config import Config
 from planact.engine.job import Job, JobCode, OwnDeps
@@ -129,7 +128,7 @@ def _inputs_with(inputs: Mapping[str, Any], files: Sequence[File] | None) -> Con
         raise ConfigError(f"`inputs` has no JSON form: {error}.") from None
     at_hand = {file.sha256 for file in converted.files if file.loaded}
     for file in files_in(converted.value):
-        if file.sha256 not in at_hand:
+        if file.sha256 not in at_hand and not file.problem:
             raise ConfigError(f"`inputs` has only a reference to {file.name!r}: give the file itself.")
     return converted
 
@@ -172,12 +171,9 @@ async def fork_launch(
     job = replace(job, own_model=own_model, own_deps=job.own_deps or code.deps is not None)
     # The change is part of the job, so that another fork under the same id is told from this one.
     job = replace(job, model=name, validators=len(code.validators or ()), change=digest([task, changes, name]))
-    files = {file.sha256: file for file in new_files if file.loaded}
-    for file in files_in([job.inputs, changes, [step.data for step in inherited]]):
-        with suppress(NotFoundError):  # only data that looks like a reference
-            if file.sha256 not in files:
-                files[file.sha256] = await host.engine.store.read_file(stored.record.number, file)
-    return Launch(run_id_from(run_id), job, code, inherited=inherited, files=list(files.values()))
+    files = [file for file in new_files if file.loaded]
+    files += files_in([job.inputs, changes, [step.data for step in inherited]])
+    return Launch(run_id_from(run_id), job, code, inherited=inherited, files=files, files_from=stored.record.number)
 
 
 def code_from(

@@ -1,47 +1,47 @@
-"""The text of a file, for a model or for code that takes only text."""
+"""The text of a run's file, for a model or for code that takes only text."""
 
 from pathlib import Path
 
 import anyio.to_thread
 
-from planact.core.data.files import UNKNOWN_TYPE, File
-from planact.core.errors import ConfigError, ToolError
-from planact.roles.builtin.common.decoding import Decoded, decode
+from planact.core.data.decoding import decode
+from planact.core.data.files import File
+from planact.core.documents.document import Document
+from planact.core.documents.reading import document_of, format_of
+from planact.core.errors import Unreadable
 
-_DOCUMENTS = (".docx", ".pptx")
+_NOT_TEXT = (".zip", ".gz", ".tar", ".7z", ".bin", ".exe", ".parquet", ".db", ".sqlite", ".heic", ".tif", ".tiff")
 
 
 def has_text(file: File) -> bool:
-    """As far as its name tells. A file of an unknown type may have text too."""
-    return file.is_text or file.name.lower().endswith(_DOCUMENTS)
+    """Whether it is shown as text, as far as its name tells. A workbook is shown as a table, and a PDF as itself."""
+    if file.is_text:
+        return True
+    is_media = file.media_type.startswith(("image/", "audio/", "video/"))
+    return not (is_media or format_of(file) in ("pdf", "workbook") or Path(file.name).suffix.lower() in _NOT_TEXT)
 
 
 def text_in(file: File) -> str:
-    """A text file's own text, in whatever encoding it was saved. Raises ToolError."""
-    return _decoded(file).text
+    """A text file's own text, in whatever encoding it was saved. Raises Unreadable."""
+    return _source_of(file).text
 
 
 async def text_to_show(file: File) -> str:
-    """Of a text, Word or PowerPoint file. Raises ToolError."""
-    if file.name.lower().endswith(_DOCUMENTS):
-        return await anyio.to_thread.run_sync(_of_document, file)
-    text, guessed = await anyio.to_thread.run_sync(_decoded, file)
-    return f"(This file's encoding was guessed, so some letters may be wrong.)\n{text}" if guessed else text
+    """A text file as it is, which for HTML is its source, and any other document as it looks. Raises Unreadable."""
+    if file.is_text and format_of(file) in ("text", "html"):
+        return with_notice(await anyio.to_thread.run_sync(_source_of, file))
+    return with_notice(await document_of(file))
 
 
-def _decoded(file: File) -> Decoded:
+def with_notice(document: Document) -> str:
+    return f"(Of this file: {document.notice}.)\n{document.text}" if document.notice else document.text
+
+
+def _source_of(file: File) -> Document:
     try:
-        if file.is_text or file.media_type == UNKNOWN_TYPE:
-            return decode(file.data)
+        if format_of(file) in ("text", "html", "mail"):
+            text, notice = decode(file.data)
+            return Document(text, notice=notice)
     except ValueError:
         pass
-    raise ToolError(f"{file.name} is not text, a document, or a PNG, JPEG, GIF or WebP image: only a tool can read it.")
-
-
-def _of_document(file: File) -> str:
-    from planact.roles.builtin.research.formats import BY_SUFFIX, text_of
-
-    try:
-        return text_of(file.data, BY_SUFFIX[Path(file.name).suffix.lower()]).text
-    except (ValueError, ConfigError) as error:
-        raise ToolError(f"{file.name} cannot be read: {str(error).rstrip('.')}.") from None
+    raise Unreadable("it is not text, so only a tool can read it", file.label)

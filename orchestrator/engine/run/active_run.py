@@ -31,7 +31,7 @@ from planact.engine.run.driver import Dispatch, Driver
 from planact.engine.run.journal import RunJournal
 from planact.engine.run.outlast import outlast
 from planact.engine.run.result import Result, result_of
-from planact.engine.run.run_files import expect_given_files, with_file_data
+from planact.engine.run.run_files import cut_short, expect_given_files, store_files, with_file_data
 from planact.engine.run.stored_run import StoredRun
 from planact.engine.schedule.outcome import MESSAGE_WAITS, Ending
 from planact.engine.schedule.scheduler import Scheduler
@@ -57,6 +57,8 @@ class Launch:
     """Someone is about to read the run's text, and must not miss its start."""
     files: Sequence[File] = ()
     """Those that the job and the inherited steps refer to."""
+    files_from: int | None = None
+    """For a fork: the number of the run that has the bytes of those files that come without them."""
 
     def __post_init__(self) -> None:
         expect_run_id(self.run_id)
@@ -146,8 +148,10 @@ class ActiveRun:
                 return await stored.derive(lambda run: run.result(self.engine.roster, code.output))
             steps = await self.steps_or_release(lease)
         async with self._released_on_fault(lease):
-            for file in launch.files:
-                await store.write_file(lease.run, file)
+            is_whole = await store_files(store, lease.run, launch.files, launch.files_from, lambda: self.interruption)
+        if not is_whole:
+            await self.release(lease, "interrupted")
+            raise cut_short(launch.run_id)
         return await self.drive(job, code, lease, steps)
 
     async def claim(self, stored: StoredRun) -> Lease | None:

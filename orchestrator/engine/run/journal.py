@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from typing import Any, TypeVar
 
 from planact.core.data.files import File
-from planact.core.errors import NotFoundError, StoreError, ToolError
+from planact.core.errors import NotFoundError, StoreError, ToolError, Unreadable
 from planact.core.journal import keys
 from planact.core.journal.rows import ResultRow
 from planact.core.journal.steps import Kind, Step
@@ -157,15 +157,16 @@ class RunJournal(History):
         return winner
 
     async def write_file(self, file: File) -> None:
-        with self._interrupted_by_faults():
-            await self._store.write_file(self.lease.run, file)
+        # A folder's file that cannot be read is left out, and fails whatever task asks for it.
+        with self._interrupted_by_faults(), suppress(Unreadable):
+            await self._store.write_file(self.lease.run, await file.in_memory())
 
     async def read_file(self, file: File) -> File:
         try:
             with self._interrupted_by_faults():
                 return await self._store.read_file(self.lease.run, file)
         except NotFoundError as error:
-            raise ToolError(str(error)) from None
+            raise (file.changed() if file.path else ToolError(str(error))) from None
 
     @contextmanager
     def _interrupted_by_faults(self) -> Iterator[None]:

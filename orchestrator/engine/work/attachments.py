@@ -5,8 +5,11 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from itertools import islice
 
-from planact.core.data.files import File, files_in
-from planact.core.errors import ToolError
+import anyio.to_thread
+
+from planact.core.data.files import File, by_name, files_in
+from planact.core.documents.reading import page_count
+from planact.core.errors import MissingExtra, ToolError
 from planact.core.llm.model import Model
 from planact.core.llm.prompt_layout import Prompt
 from planact.engine.schedule.graph import Graph, Node
@@ -34,7 +37,7 @@ async def attach_for_task(
         helped = any(tool.parameters.takes_files for tool in tools)
         theirs = set() if helped else {file.sha256 for file in given.values()}
         files = [file for file in files if not file.is_image or file.sha256 in theirs]
-    await _attach(page, unit, files)
+    await _attach(page, unit, files, has_tools=not is_map_step(node.task))
     if not is_map_step(node.task):  # which has no tools
         page.text(_TO_OPEN, listed(visible))
 
@@ -45,36 +48,43 @@ async def attach_for_coordinator(page: Prompt, env: Environment, unit: WorkConte
         return
     others = any(role.model for role in env.config.roles) or env.coordinator_model or env.roster.teams
     helped = others or any(tool.parameters.takes_files for tool in env.roster.direct_tools.values())
-    files = _few(env.job.files.values())
+    files = [file for file in _few(env.job.files.values()) if not file.problem]
     await _attach(page, unit, [file for file in files if model.sees_images or not (helped and file.is_image)])
     page.text(_TO_OPEN, listed(unit.view.files()))
     page.text("Files in a plan", "A task is shown those that its instruction names, or its own item of a for_each.")
 
 
-async def _attach(page: Prompt, unit: WorkContext, files: Iterable[File]) -> None:
-    """Images and PDFs go to the model as they are, and text as data."""
+async def _attach(page: Prompt, unit: WorkContext, files: Iterable[File], *, has_tools: bool = True) -> None:
+    """Images and PDFs go to the model as they are, and text as data. Namesakes are numbered, so that each is shown.
+
+    An agent is told of a file that cannot be read, since a tool may still read it. A map step fails, before any cost.
+    """
     texts = {}
-    for file in dict.fromkeys(files):
+    for name, file in by_name(files).items():
+        if has_tools and not (file.is_image or file.is_pdf or has_text(file)):
+            continue
         try:
-            if file.is_image or file.is_pdf:
-                page.files.append(await unit.journal.read_file(file))
-            elif has_text(file):
-                texts[file.name] = await _text_or_why_not(await unit.journal.read_file(file))
+            file = await unit.journal.read_file(file)
         except ToolError as error:
             raise Failure(str(error), final=True) from None
+        try:
+            if file.is_pdf and not has_tools:
+                with suppress(MissingExtra):  # the provider may read it all the same
+                    await anyio.to_thread.run_sync(page_count, file)
+            if file.is_image or file.is_pdf:
+                page.files.append(file)
+            else:
+                texts[name] = await text_to_show(file)
+        except ToolError as error:
+            if not has_tools:
+                raise Failure(str(error), final=True) from None
+            texts[name] = f"({error})"
     page.data("Attached files", texts)
 
 
 def listed(names: Collection[str]) -> str:
     more = f", and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
     return ", ".join(islice(names, _MOST_LISTED)) + more
-
-
-async def _text_or_why_not(file: File) -> str:
-    try:
-        return await text_to_show(file)
-    except ToolError as error:  # one of the agent's tools may still read it
-        return f"({error})"
 
 
 def _few(files: Iterable[File]) -> list[File]:

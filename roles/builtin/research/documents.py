@@ -3,8 +3,11 @@
 import logging
 import sqlite3
 import time
+from bisect import bisect_right
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -13,15 +16,16 @@ from anyio.to_thread import run_sync
 from pydantic import Field
 
 from planact.core.data.json import JsonObject, digest
+from planact.core.documents.folders import FileRow, default_cache, rows_of, usable_name
 from planact.core.errors import ConfigError, PlanactError, ToolError, unknown
-from planact.core.llm.tokens import fits, leading
-from planact.roles.builtin.common.folders import default_cache
-from planact.roles.builtin.common.stoppable_thread import stoppable
-from planact.roles.builtin.research.index import VERSION, Index, source_name, title_of
+from planact.core.llm.tokens import estimate_tokens, fits, leading
+from planact.core.stoppable_thread import stoppable
+from planact.roles.builtin.research.index import VERSION, Index, Passage, title_of
 from planact.roles.retrieval.embedders import Embedder, EmbeddingError, packed_vectors
 from planact.roles.retrieval.search_terms import parse_query
 from planact.roles.tools.context import ToolContext
-from planact.roles.tools.paging import Offset, page
+from planact.roles.tools.paging import Offset
+from planact.roles.tools.paging import page as excerpt_that_fits
 from planact.roles.tools.tool import OpenToolset, Toolset, tool
 
 logger = logging.getLogger("planact.roles")
@@ -32,6 +36,8 @@ _EMBEDDED_AT_ONCE = 256
 _QUICK_SCAN_SECONDS = 0.5
 _REST_PER_SCAN = 10
 _TOOL_SECONDS = 300  # a call may first have to index what has changed
+
+Page = Annotated[int, Field(ge=0)]
 
 
 class Documents(Toolset):
@@ -56,10 +62,10 @@ class Documents(Toolset):
             ) from error
         except EmbeddingError as error:
             raise ConfigError(str(error)) from error
-        tools: list[Callable[..., object]] = [folder.search_documents, folder.read_document]
+        tools: list[Callable[..., object]] = [folder.search_documents, folder.read_document, folder.list_documents]
         contents = await run_sync(index.contents)
         if all(problem for problem, _ in contents.values()):
-            logger.warning("%s holds no document that can be read (text, HTML, PDF, docx or pptx).", self._root)
+            logger.warning("%s holds no document that can be read.", self._root)
         yield OpenToolset([tool(each, effect="read", timeout=_TOOL_SECONDS) for each in tools], _listing(contents))
 
 
@@ -101,7 +107,7 @@ class _DocumentTools:
         except PlanactError as error:
             raise ToolError(str(error)) from error
         passages, unmatched = await run_sync(self._index.search, parse_query(query, title_of(title)), vector, limit)
-        found = [passage._asdict() | ({"unmatched_words": unmatched} if unmatched else {}) for passage in passages]
+        found = [_fields_of(passage) | ({"unmatched_words": unmatched} if unmatched else {}) for passage in passages]
         # A source counts as read once it is returned, so return no more than a model is shown.
         return leading(found, context.room) or found[:1]
 
@@ -112,30 +118,63 @@ class _DocumentTools:
             await self.refresh()
         return vector
 
-    async def read_document(self, source: str, context: ToolContext, offset: Offset = 0) -> JsonObject:
-        """Read one page of a document's text. The result has next_offset if more follows.
+    async def read_document(self, source: str, context: ToolContext, offset: Offset = 0, page: Page = 0) -> JsonObject:
+        """Read a document's text, as much as fits. To read it all, go on from next_offset until there is none.
 
         Args:
             source: The document's name, exactly as listed or as search_documents gave it.
+            page: Start at this page, in a document that has pages.
         """
         try:
             await self.refresh()
         except PlanactError as error:
             raise ToolError(str(error)) from error
         contents = await run_sync(self._index.contents)
-        if (source := source_name(source)) not in contents:
+        if (source := usable_name(source)) not in contents:
             raise ToolError(unknown("document", source, contents))
         if problem := contents[source][0]:
             raise ToolError(f"{source} cannot be read: {problem}.")
+        starts = await run_sync(self._index.page_starts, source)
+        if page > max(len(starts), 1):
+            has = f"{len(starts):,} pages" if starts else "no pages: go on from next_offset"
+            raise ToolError(f"{source} has {has}.")
+        if page and starts and not offset:
+            offset = starts[page - 1]
         text, length = await run_sync(self._index.excerpt, source, offset, context.room * 4)
-        return {"source": source} | page(text, offset, length, context.room)
+        result: JsonObject = {"source": source}
+        if notice := contents[source][1]:
+            result["warning"] = notice
+        excerpt = excerpt_that_fits(text, offset, length, context.room - estimate_tokens(notice or ""))
+        if starts:
+            last = bisect_right(starts, offset + len(excerpt["text"]) - 1)
+            result |= {"page": bisect_right(starts, offset), "last_page": last, "page_count": len(starts)}
+        return result | excerpt
+
+    async def list_documents(self, pattern: str = "*") -> list[FileRow]:
+        """List the documents, each with its name and file. A task with for_each over this reads every one whole.
+
+        Use that, and not a search, for a question about all or each of them.
+
+        Args:
+            pattern: Only names that match, such as `2026/*` or `*.pdf`.
+        """
+        entries = await run_sync(self._index.entries)
+        wanted = usable_name(pattern).lower().replace("**/", "*")
+        chosen = {name: entry for name, entry in entries.items() if fnmatchcase(name.lower(), wanted)}
+        if entries and not chosen:
+            raise ToolError(f"No document matches {pattern!r}. Some of their names: {_some([*entries], _NAMES_TOKENS)}")
+        return await stoppable(partial(rows_of, chosen))
+
+
+def _fields_of(passage: Passage) -> JsonObject:
+    return {name: value for name, value in passage._asdict().items() if value is not None}
 
 
 def _listing(contents: dict[str, tuple[str | None, str | None]]) -> str:
     """The names are given only if they all fit, since a model takes some of them for all there is."""
     names = [source for source, (problem, _) in contents.items() if not problem]
     listed = ", ".join(names)
-    lines = [f"Documents ({len(names):,}): {listed if fits(listed, _NAMES_TOKENS) else 'search to find them'}"]
+    lines = [f"Documents ({len(names):,}): {listed if fits(listed, _NAMES_TOKENS) else 'search or list them'}"]
     for position, heading in enumerate(("Not searchable", "Perhaps misread")):
         if entries := [f"{source} ({said[position]})" for source, said in contents.items() if said[position]]:
             lines.append(f"{heading} ({len(entries):,}): {_some(entries, _PROBLEMS_TOKENS)}")

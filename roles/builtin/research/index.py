@@ -3,40 +3,46 @@
 Every method blocks and has a connection of its own, so threads and processes can share one index.
 """
 
+import json
 import logging
 import re
 import secrets
 import sqlite3
-import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import pairwise
 from pathlib import Path
 from threading import Event, Lock
 from typing import NamedTuple
 
-from planact.core.errors import ConfigError
-from planact.roles.builtin.common.folders import files_under, stamp_of
-from planact.roles.builtin.common.stoppable_thread import Stopped
-from planact.roles.builtin.research import formats
+from planact.core.documents.document import SCAN, Document
+from planact.core.documents.folders import Entry, entries_of, stamp_of
+from planact.core.documents.reading import format_of, read_document
+from planact.core.errors import ConfigError, MissingExtra, Unreadable
+from planact.core.private_files import private_file
+from planact.core.stoppable_thread import Stopped
 from planact.roles.retrieval.ranking import Vectors, fuse
 from planact.roles.retrieval.search_terms import TOKENIZER, Query, indexable
 
 logger = logging.getLogger("planact.roles")
 
-VERSION = 2
+VERSION = 3
 """Part of the file's name. Raise it when the schema, the passages or the terms change."""
 
 _SCHEMA = f"""
-CREATE TABLE IF NOT EXISTS documents (source TEXT PRIMARY KEY, stamp TEXT, problem TEXT, notice TEXT, text TEXT);
-CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, source TEXT, start INTEGER, text TEXT, vector BLOB);
+CREATE TABLE IF NOT EXISTS documents (
+    source TEXT PRIMARY KEY, stamp TEXT, problem TEXT, notice TEXT, page_starts TEXT, text TEXT);
+CREATE TABLE IF NOT EXISTS passages (
+    id INTEGER PRIMARY KEY, source TEXT, start INTEGER, page INTEGER, text TEXT, vector BLOB);
 CREATE INDEX IF NOT EXISTS passages_by_source ON passages (source, start);
 CREATE INDEX IF NOT EXISTS passages_by_vector ON passages (length(vector));
 CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(title, body, tokenize='{TOKENIZER}');
 UPDATE documents SET stamp = '' WHERE problem LIKE '%pip install%';
 """
-_PASSAGE = "source, start, text, NOT EXISTS (SELECT 1 FROM passages o WHERE o.source = p.source AND o.id != p.id)"
+_PASSAGE = "source, start, page, text, NOT EXISTS (SELECT 1 FROM passages o WHERE o.source = p.source AND o.id != p.id)"
 _PASSAGE_CHARACTERS = 1000
 _BREAKS = ("\n#", "\n\n", "\n", ". ", "。", " ")
+_ALL_SCANS = "it is a picture or a scan, with no text; a task over list_documents can look at it"
 _TITLE_WEIGHT = 2
 _CANDIDATES = 50
 _COMMIT_DOCUMENTS = 200
@@ -50,20 +56,9 @@ JOIN passages USING (id) ORDER BY score, source, start LIMIT {_CANDIDATES}
 class Passage(NamedTuple):
     source: str
     offset: int
+    page: int | None
     text: str
     whole_document: bool
-
-
-def documents_in(root: Path) -> dict[str, Path]:
-    """By the name that is cited. Hidden files, and links that lead out of the folder, are left out."""
-    if root.is_file():
-        return {source_name(root.name): root}
-    inside = (path for path in files_under(root) if not path.is_symlink() or path.resolve().is_relative_to(root))
-    return {source_name(path.relative_to(root).as_posix()): path for path in inside}
-
-
-def source_name(name: str) -> str:
-    return unicodedata.normalize("NFC", name.encode(errors="replace").decode())
 
 
 class Index:
@@ -76,8 +71,7 @@ class Index:
 
     def create(self) -> None:
         """Raises OSError or sqlite3.Error if the file cannot be written."""
-        self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._file.touch(mode=0o600)  # it holds the documents' text
+        private_file(self._file)  # it holds the documents' text
         try:
             with self._connect() as connection:
                 connection.executescript(_SCHEMA)
@@ -87,12 +81,19 @@ class Index:
             self._file.unlink()
             self.create()
 
+    def entries(self) -> dict[str, Entry]:
+        """By the name that is cited. The cache may lie inside the folder, and is none of its documents."""
+        cache = str(self._file.absolute().with_suffix(""))
+        found = entries_of(self._root).items()
+        return {name: entry for name, entry in found if not str(entry.location).startswith(cache)}
+
     def refresh(self, stop: Event) -> bool:
         """Read the files that are new or changed, and forget those that are gone. Returns whether any was read."""
-        files, stamps = documents_in(self._root), {}
-        for source, path in files.items():
-            with suppress(FileNotFoundError):
-                stamps[source] = stamp_of(path)
+        files, stamps = self.entries(), {}
+        for source, entry in files.items():
+            stamps[source] = entry.problem or "missing"
+            with suppress(OSError):  # reading it gives the reason
+                stamps[source] = entry.problem or stamp_of(entry.location)
         with self._connect() as connection:
             known = dict(connection.execute("SELECT source, stamp FROM documents"))
             for source in known.keys() - stamps.keys():
@@ -104,11 +105,11 @@ class Index:
                 if done % _COMMIT_DOCUMENTS == 0:
                     connection.commit()
                     logger.info("Indexing documents: %s to go", f"{len(changed) - done:,}")
-                _store(connection, source, stamps[source], *_read(files[source], self._encoding))
+                _store(connection, source, stamps[source], _read(files[source], self._encoding, stop))
         return bool(changed)
 
     def contents(self) -> dict[str, tuple[str | None, str | None]]:
-        """Every file, with the reason that it could not be read and the notice of a guessed encoding, if any."""
+        """Every file, with the reason that it could not be read and a notice of what may be misread, if any."""
         with self._connect() as connection:
             rows = connection.execute("SELECT source, problem, notice FROM documents ORDER BY source")
             return {source: (problem, notice) for source, problem, notice in rows}
@@ -118,6 +119,11 @@ class Index:
         with self._connect() as connection:
             query = "SELECT substr(text, ?, ?), length(text) FROM documents WHERE source = ?"
             return connection.execute(query, (offset + 1, length, source)).fetchone() or ("", 0)
+
+    def page_starts(self, source: str) -> list[int]:
+        with self._connect() as connection:
+            found = connection.execute("SELECT page_starts FROM documents WHERE source = ?", (source,)).fetchone()
+            return list(json.loads(found[0])) if found else []
 
     def unembedded(self, limit: int) -> list[tuple[int, Passage]]:
         with self._connect() as connection:
@@ -174,27 +180,31 @@ class Index:
                 connection.execute(f"PRAGMA user_version = {secrets.randbits(31)}")
 
 
-def _passage(source: str, offset: int, text: str, alone: int) -> Passage:
-    return Passage(source, offset, text, bool(alone))
+def _passage(source: str, offset: int, page: int | None, text: str, alone: int) -> Passage:
+    return Passage(source, offset, page, text, bool(alone))
 
 
 def title_of(source: str) -> str:
     return re.sub(r"[/_]", " ", re.sub(r"(?<=.)\.\w{1,8}$", "", source))
 
 
-def _read(path: Path, encoding: str | None) -> tuple[str | None, str | None, str]:
-    """Why a file has no text, the notice of a guessed encoding, and its text."""
+def _read(entry: Entry, encoding: str | None, stop: Event) -> Document | str:
+    """The document, or why it has no text."""
+    if entry.problem:
+        return entry.problem
     try:
-        if (kind := formats.BY_SUFFIX.get(path.suffix.lower())) is None:
-            raise ValueError("its format is not supported")
-        if path.stat().st_size > formats.MAX_BYTES:
-            raise ValueError(f"it is over {formats.MAX_BYTES // 10**6} MB")
-        text, notice = formats.text_of(path.read_bytes(), kind, encoding)
-    except (OSError, ValueError, ConfigError) as error:
-        if isinstance(error, ConfigError) and kind == "pdf":  # too common a format to go on without
-            raise
-        return str(getattr(error, "strerror", None) or error).rstrip("."), None, ""
-    return None, notice, text
+        document = read_document(entry.location, encoding=encoding, stop=stop)
+    except Unreadable as error:
+        # These formats are too common for answers to be given without them.
+        if isinstance(error, MissingExtra) and format_of(entry.location) in ("pdf", "word", "html"):
+            raise ConfigError(str(error)) from error
+        return error.reason
+    return _ALL_SCANS if document.is_all_scans else document
+
+
+def _notice_of(document: Document) -> str | None:
+    scans = f"{len(document.scans):,} of its pages are pictures, whose text is not searched" if document.scans else None
+    return "; ".join(filter(None, [document.notice, scans])) or None
 
 
 def _forget(connection: sqlite3.Connection, source: str) -> None:
@@ -203,26 +213,37 @@ def _forget(connection: sqlite3.Connection, source: str) -> None:
     connection.execute("DELETE FROM documents WHERE source = ?", (source,))
 
 
-def _store(
-    connection: sqlite3.Connection, source: str, stamp: str, problem: str | None, notice: str | None, text: str
-) -> None:
+def _store(connection: sqlite3.Connection, source: str, stamp: str, read: Document | str) -> None:
     _forget(connection, source)
-    connection.execute("INSERT INTO documents VALUES (?, ?, ?, ?, ?)", (source, stamp, problem, notice, text))
+    problem, document = (read, Document("")) if isinstance(read, str) else (None, read)
+    row = (source, stamp, problem, _notice_of(document), json.dumps(document.page_starts), document.text)
+    connection.execute("INSERT INTO documents VALUES (?, ?, ?, ?, ?, ?)", row)
     title = indexable(title_of(source))
-    for start, passage in _passages(text):
-        added = connection.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?, NULL)", (source, start, passage))
-        row = (added.lastrowid, title, indexable(passage))
-        connection.execute("INSERT INTO terms (rowid, title, body) VALUES (?, ?, ?)", row)
+    for start, page, passage in _passages(document):
+        added = connection.execute(
+            "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, NULL)", (source, start, page, passage)
+        )
+        terms = (added.lastrowid, title, indexable(passage))
+        connection.execute("INSERT INTO terms (rowid, title, body) VALUES (?, ?, ?)", terms)
 
 
-def _passages(text: str) -> Iterator[tuple[int, str]]:
-    """Each ends at the strongest break in the later two thirds of its room."""
-    start = 0
-    while start < len(text):
-        end = start + _PASSAGE_CHARACTERS
-        if end < len(text):
-            cuts = (text.rfind(mark, start + _PASSAGE_CHARACTERS // 3, end) for mark in _BREAKS)
-            end = next((cut + 1 for cut in cuts if cut >= 0), end)
-        if passage := text[start:end].strip():
-            yield start, passage
-        start = end
+def _passages(document: Document) -> Iterator[tuple[int, int | None, str]]:
+    """Each with its offset and its page. None runs on into the next page, so that the page that is cited is right."""
+    text = document.text
+    for start, end in pairwise([*(document.page_starts or [0]), len(text)]):
+        if page := document.page_at(start):
+            start = text.find(")", start) + len(")\n")  # the page's label is no part of its words
+        while start < end:
+            cut = _end_of_passage(text, start, end)
+            if passage := text[start:cut].replace(SCAN, "").strip():
+                yield start, page, passage
+            start = cut
+
+
+def _end_of_passage(text: str, start: int, end: int) -> int:
+    """At the strongest break in the later two thirds of its room."""
+    limit = start + _PASSAGE_CHARACTERS
+    if end <= limit:
+        return end
+    cuts = (text.rfind(mark, start + _PASSAGE_CHARACTERS // 3, limit) for mark in _BREAKS)
+    return next((cut + 1 for cut in cuts if cut >= 0), limit)

@@ -1,17 +1,20 @@
 """The tools that search and read the web."""
 
+import codecs
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Annotated
+from urllib.parse import urlsplit
 
-from anyio.to_thread import run_sync
 from pydantic import Field
 
+from planact.core.data.files import UNKNOWN_TYPE, File
 from planact.core.data.json import JsonObject
-from planact.core.errors import ConfigError, ToolError
+from planact.core.documents.reading import document_of
+from planact.core.errors import ConfigError, ToolError, Unreadable
 from planact.core.llm.tokens import leading
-from planact.roles.builtin.research import formats
-from planact.roles.builtin.research.fetching import Fetcher
+from planact.roles.builtin.research.fetching import Fetched, Fetcher
 from planact.roles.tools.context import ToolContext
 from planact.roles.tools.tool import OpenToolset, Tool, Toolset, tool
 
@@ -19,10 +22,7 @@ WebSearch = Callable[[str, int], Awaitable[Sequence[JsonObject]]]
 """Takes a query and a limit, and returns results with `url`, `title` and `content`."""
 
 _SNIPPET_CHARACTERS = 600
-_FORMATS: dict[str, formats.Format] = {
-    "text/html": "html", "application/xhtml+xml": "html", "application/pdf": "pdf",
-    "application/json": "text", "application/xml": "text",
-}  # fmt: skip
+_LARGER_ENCODINGS = {"iso8859-1": "cp1252", "ascii": "cp1252", "gb2312": "gb18030", "gbk": "gb18030"}
 
 
 class Web(Toolset):
@@ -68,20 +68,34 @@ class Web(Toolset):
         return leading(found[:limit], context.room) or found[:1]
 
     async def fetch_page(self, url: str) -> JsonObject:
-        """Get the text of a web page or an online PDF. Scripts are not run.
+        """Get the text of a web page or an online document. Scripts are not run.
 
         Args:
             url: A full http:// or https:// address on an allowed host.
         """
         page = await self._fetcher.fetch(url)
-        kind = _FORMATS.get(page.media_type, "text" if page.media_type.startswith("text/") else None)
-        if kind is None:
+        if page.media_type.startswith(("image/", "audio/", "video/")):
             raise ToolError(f"The page is {page.media_type}, which has no text to read.")
         try:
-            text, notice = await run_sync(
-                formats.text_of, page.body, kind, page.charset, page.url, abandon_on_cancel=True
-            )
-        except (ValueError, ConfigError) as error:
-            raise ToolError(f"The page cannot be read: {error}") from error
-        fields = {"source": page.url, "redirected_from": url if page.url != url else None, "warning": notice}
-        return {name: value for name, value in fields.items() if value} | {"text": text}
+            document = await document_of(_as_file(page), encoding=_known(page.charset), url=page.url)
+        except Unreadable as error:
+            raise ToolError(f"The page cannot be read: {error.reason}.") from error
+        if document.is_all_scans:
+            raise ToolError("The page is a scan, which has no text to read.")
+        fields = {"source": page.url, "redirected_from": url if page.url != url else None, "warning": document.notice}
+        return {name: value for name, value in fields.items() if value} | {"text": document.text}
+
+
+def _as_file(page: Fetched) -> File:
+    """The server's word for its type counts. Only where that says nothing does the address give its name."""
+    if page.media_type == UNKNOWN_TYPE or not re.fullmatch(r"[\w.+-]+/[\w.+-]+", page.media_type, re.ASCII):
+        return File(page.body, urlsplit(page.url).path)
+    return File(page.body, media_type=page.media_type)
+
+
+def _known(charset: str | None) -> str | None:
+    """A server may name any charset. Browsers read some as the larger ones that people mean by them."""
+    with suppress(LookupError):
+        if charset and b"a".decode(charset, "ignore") and (name := codecs.lookup(charset).name) != "utf-8":
+            return _LARGER_ENCODINGS.get(name, name)
+    return None
