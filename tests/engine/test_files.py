@@ -71,7 +71,7 @@ async def test_text_is_shown_read_and_searched_however_it_was_saved(name, data):
 
 async def test_a_damaged_document_is_named_and_left_to_the_tools():
     result, model = await run_agent([call("echo", file="a.docx"), "Done."], echo, files=[File(b"PK", "a.docx")])
-    assert "a.docx cannot be read: it is not a readable Word file." in said(model.requests[0])
+    assert "a.docx cannot be read: it is not a readable Word file; open it" in said(model.requests[0])
     assert result.files["a.docx"].data == b"PK"
 
 

@@ -31,7 +31,7 @@ from planact.roles.tools.tool import OpenToolset, Toolset, tool
 logger = logging.getLogger("planact.roles")
 
 _NAMES_TOKENS = 400
-_PROBLEMS_TOKENS = 200
+_PROBLEMS_TOKENS = 300
 _EMBEDDED_AT_ONCE = 256
 _QUICK_SCAN_SECONDS = 0.5
 _REST_PER_SCAN = 10

@@ -24,8 +24,9 @@ if TYPE_CHECKING:
 
 _INSTRUCTIONS = """\
 Give each search one topic, try other words if the results are poor, and read on where a passage is not enough. \
-After each finding from a document or a web page write [source: NAME], with NAME as the tool gave it, or \
-[source: none] if a search found nothing relevant. Say where sources disagree."""
+After each finding from a document or a web page write [source: NAME], with NAME as the tool gave it, \
+or [source: NAME, page N] if it gave a page, or [source: none] if a search found nothing relevant. \
+Say where sources disagree."""
 
 
 def researcher(

@@ -8,7 +8,7 @@ from planact import Plan, PlanactError, Task
 from planact.roles import researcher
 from planact.roles.builtin.research.citations import check_citations
 from planact.roles.tools.context import Call
-from support.documents import docx, paragraph, pdf, pptx
+from support.documents import SCANNED, docx, drawn, paragraph, pdf, pptx
 from support.endpoint import Endpoint, completion
 from support.specialists import notes_of, tools_of
 
@@ -28,7 +28,7 @@ async def sources(tools, query):
 
 
 async def test_a_folder_with_nothing_to_read_is_warned_of(tmp_path, caplog):
-    (tmp_path / "slides.key").write_text("Kettles")
+    (tmp_path / "slides.key").write_bytes(bytes(range(256)) + bytes(100))
     await notes_of(researcher(tmp_path))
     assert "holds no document that can be read" in caplog.text
 
@@ -62,12 +62,12 @@ async def test_the_best_passage_comes_first_and_no_query_is_syntax(notes):
         ),
         ("a.pdf", pdf("The store-", "room is well-", "run, a well-run place"), "storeroom", PDF_TEXT),
         ("a.pdf", pdf("Kettles", owner_password="no copying"), "kettle", "(page 1)\nKettles"),
-        ("a.pdf", pdf("Order", supplier="Granite"), "granite", "(page 1)\nOrder\n\n(form fields)\nsupplier: Granite"),
+        ("a.pdf", pdf("Order", supplier="Granite"), "granite", "(page 1)\nOrder  Granite"),
         (
             "a.docx",
             docx(paragraph("Tea", numbered=True) + paragraph("Kettles", numbered=True), header=paragraph("Draft")),
             "kettle",
-            "1. Tea\n2. Kettles\n\nDraft",
+            "Draft\n\n1. Tea\n2. Kettles",
         ),
         (
             "a.docx",
@@ -92,7 +92,7 @@ async def test_each_format_and_script_is_searched_and_read(notes, name, content,
     (notes / name).write_bytes(content)
     async with tools_of(researcher(notes)) as tools:
         assert await sources(tools, query) == [name]
-        assert await tools.call("read_document", source=name) == {"source": name, "text": text}
+        assert (await tools.call("read_document", source=name))["text"] == text
 
 
 async def test_a_long_document_is_read_in_pages_from_where_a_search_points(notes):
@@ -134,21 +134,22 @@ async def test_only_the_folder_is_in_reach_and_what_cannot_be_read_is_named(note
     (secret := tmp_path / "secret.md").write_text("hunter2")
     (notes / "link.md").symlink_to(secret)
     (notes / ".hidden.md").write_text("hunter2")
-    (notes / "scan.pdf").write_bytes(pdf(""))
+    (notes / "scan.pdf").write_bytes(drawn(SCANNED))
     (notes / "shut.pdf").write_bytes(pdf("x", owner_password="a", password="b"))
     (notes / "cut.pdf").write_bytes(pdf("x")[:100])
     async with tools_of(researcher(notes)) as tools:
         assert await sources(tools, "hunter2") == []
-        for source in ("link.md", "../secret.md", str(secret)):
+        for source in ("../secret.md", str(secret)):
             assert "unknown document" in await tools.error("read_document", source=source)
+        assert "leads out of the folder" in await tools.error("read_document", source="link.md")
     listing = await notes_of(researcher(notes))
-    assert "cut.pdf (it is not a readable PDF), scan.pdf (it has no text layer" in listing
-    assert "shut.pdf (it needs a password)" in listing
+    for reason in ("cut.pdf (it is not a readable PDF;", "scan.pdf (it is a picture", "shut.pdf (it needs a password;"):
+        assert reason in listing
 
 
 async def test_a_missing_extra_names_its_install_command(notes, monkeypatch):
     (notes / "a.pdf").write_bytes(pdf("x"))
-    monkeypatch.setitem(sys.modules, "pypdf", None)
+    monkeypatch.setitem(sys.modules, "planact.core.documents.pdf", None)
     with pytest.raises(PlanactError, match=r"pip install '\.\[docs\]'"):
         await notes_of(researcher(notes))
 
@@ -156,8 +157,8 @@ async def test_a_missing_extra_names_its_install_command(notes, monkeypatch):
 async def test_slides_that_need_an_extra_are_named_and_read_once_it_is_there(notes, monkeypatch):
     (notes / "a.pptx").write_bytes(pptx("Kettles", ["West"], ""))
     with monkeypatch.context() as patch:
-        patch.setitem(sys.modules, "pptx", None)
-        assert "a.pptx (Reading slides needs the 'docs' extra" in await notes_of(researcher(notes))
+        patch.setitem(sys.modules, "planact.core.documents.slides", None)
+        assert "a.pptx (this format needs the 'docs' extra" in await notes_of(researcher(notes))
     assert await notes_of(researcher(notes)) == "Documents (3): a.pptx, north.md, west.md"
 
 
@@ -191,7 +192,7 @@ async def test_a_search_says_which_words_matched_nothing(notes):
 async def test_names_are_listed_all_or_not_at_all(notes):
     for number in range(100):
         (notes / f"minutes of meeting {number}.md").write_text("Nothing.")
-    assert await notes_of(researcher(notes)) == "Documents (102): search to find them"
+    assert await notes_of(researcher(notes)) == "Documents (102): search or list them"
 
 
 @pytest.mark.parametrize(("last", "status"), [("[source: west.md]", "succeeded"), ("[source: north.md]", "failed")])
