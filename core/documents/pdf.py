@@ -33,7 +33,7 @@ _OUTLINES = 200  # more paths than a ruled page has: letters that were turned in
 _SLANTED = 4  # beside the four quarter turns
 _LINE_END_HYPHEN = "\x02"  # PDFium puts it in the place of both the hyphen and the line's end
 _WORD = re.compile(rf"[^\s{_LINE_END_HYPHEN}]+{_LINE_END_HYPHEN}?|{_LINE_END_HYPHEN}")
-_HYPHENATED = re.compile(r"(?<![\w-])([^\W\d]++)[-‐]\n([^\W\dA-Z]\w*)")
+_HYPHENATED = re.compile(r"(?<![\w-])([^\W\d]++)[-‐]\n *([^\W\dA-Z]\w*)")
 _LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
 _CHOICES = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
 _NOT_SHOWN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
@@ -49,7 +49,6 @@ def _keeping_the_gil(function: Any) -> Any:
 _get_unicode = _keeping_the_gil(raw.FPDFText_GetUnicode)
 _get_box = _keeping_the_gil(raw.FPDFText_GetLooseCharBox)
 _get_angle = _keeping_the_gil(raw.FPDFText_GetCharAngle)
-_is_inferred = _keeping_the_gil(raw.FPDFText_IsGenerated)
 
 
 def read_pdf(data: bytes, stop: Event) -> Document:
@@ -133,17 +132,14 @@ class _Letters:
 
     def words(self) -> Iterator[tuple[int, Phrase]]:
         """Each with the quarter turns, clockwise, by which it is rotated."""
-        end = 0
         for match in _WORD.finditer(self._text):
-            between = range(end, match.start())
             start, end = match.span()
             quarters = _get_angle(self._handle, start) / (math.pi / 2)
             turns = round(quarters) % 4
-            words = list(self._pieces(start, end, turns))
-            words[0].follows_typed_space = not all(_is_inferred(self._handle, index) for index in between)
             # Italics that are made by skewing upright letters lean by up to a quarter of a right angle.
             is_slanted = abs(quarters - round(quarters)) > 0.25
-            yield from ((_SLANTED if is_slanted else turns, word) for word in words)
+            for word in self._pieces(start, end, turns):
+                yield _SLANTED if is_slanted else turns, word
 
     def _pieces(self, start: int, end: int, turns: int) -> Iterator[Phrase]:
         """One piece as a rule. PDFium also makes one word of 340.50 and a 12 that was then drawn to the left of it."""

@@ -16,9 +16,9 @@ from itertools import pairwise
 
 # Distances are measured in the height of the text.
 _WIDEST_SPACE = 0.65
-_WIDEST_SPACE_IN_FIGURES = 0.55
-_WIDEST_JUSTIFIED_SPACE = 3
-_WIDEST_CELL = 12
+_WIDEST_SPACE_BETWEEN_CELLS = 0.4  # between figures or capitalised words, which may be the cells of a tight table
+_WIDEST_CELL = 30
+_WIDEST_WRAPPED_CELL = 12  # a line of a cell that stands alone on the page's line
 _WIDEST_FIGURE = 6
 _PARAGRAPH_GAP = 0.6
 _CELL_GAP = 2  # characters
@@ -39,8 +39,6 @@ class Phrase:
     bottom: float
     before: str = " "
     """What the PDF has between the previous word and this one: a space, or nothing."""
-    follows_typed_space: bool = False
-    """Whether that space is in the file. The PDF library also infers spaces from gaps."""
 
     @property
     def height(self) -> float:
@@ -84,11 +82,14 @@ def _continues(phrase: Phrase, word: Phrase) -> bool:
     gap = (word.left - phrase.right) / height
     if gap < -0.4:
         return is_right_to_left(phrase.text + word.text) and (phrase.left - word.right) / height < _WIDEST_SPACE
-    if word.follows_typed_space and word.text[0].islower() and phrase.text[-2:].islower() and len(word.text) > 1:
-        return gap < _WIDEST_JUSTIFIED_SPACE
-    if phrase.text[-1].isdigit() and word.text[0].isdigit():
-        return gap < (_WIDEST_SPACE if word.follows_typed_space else _WIDEST_SPACE_IN_FIGURES)
+    is_monospaced = abs(gap * height * len(word.text) - word.width) < 0.03 * word.width
+    if _may_be_a_cell(phrase.text.rpartition(" ")[2]) and _may_be_a_cell(word.text) and not is_monospaced:
+        return gap < _WIDEST_SPACE_BETWEEN_CELLS
     return gap < _WIDEST_SPACE
+
+
+def _may_be_a_cell(word: str) -> bool:
+    return word[:1].isupper() or bool(_FIGURE.fullmatch(word))
 
 
 def _joint(phrase: Phrase, word: Phrase) -> str:
@@ -161,9 +162,23 @@ def _merged(line: list[Phrase]) -> list[Phrase]:
     return merged
 
 
+def _with_justified_lines_whole(lines: list[list[Phrase]]) -> list[list[Phrase]]:
+    """A justified line may have gaps as wide as a table's. But they are all alike, and it ends where whole lines do."""
+    margins = {round(line[0].right) + near for line in lines if len(line) == 1 for near in (-1, 0, 1)}
+    for line in lines:
+        if len(line) < 3 or round(line[-1].right) not in margins:
+            continue
+        gaps = [after.left - before.right for before, after in pairwise(line)]
+        words = sum(len(phrase.text) > 1 and phrase.text[0].islower() for phrase in line)
+        if max(gaps) - min(gaps) < 0.2 * line[0].height and words > len(line) / 2:
+            text = " ".join(phrase.text for phrase in line)
+            line[:] = [Phrase(text, line[0].left, line[0].top, line[-1].right, line[0].bottom)]
+    return lines
+
+
 def _set_out(phrases: list[Phrase]) -> str:
     """Whatever is wholly to the right of a phrase on the page is so in the text too, with no more spaces than that."""
-    lines = _lines(phrases)
+    lines = _with_justified_lines_whole(_lines(phrases))
     _align_figures(lines)
     first_row = next((number for number, line in enumerate(lines) if len(line) > 1), len(lines))
     texts = [line[0].text if number < first_row else "" for number, line in enumerate(lines)]
@@ -175,7 +190,8 @@ def _set_out(phrases: list[Phrase]) -> str:
             margin = max(margin, heapq.heappop(ends)[1] + _CELL_GAP)
         line = texts[number] + " " * _CELL_GAP if texts[number] else ""
         texts[number] = line.ljust(margin) + phrase.text
-        if len(lines[number]) > 1 or phrase.width < _WIDEST_CELL * phrase.height:  # a line of prose moves nothing
+        widest = _WIDEST_CELL if len(lines[number]) > 1 else _WIDEST_WRAPPED_CELL
+        if phrase.width < widest * phrase.height:  # a line of prose moves nothing
             heapq.heappush(ends, (phrase.right, len(texts[number])))
     return "\n".join(_with_blank_lines(lines, texts))
 
