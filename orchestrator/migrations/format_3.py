@@ -24,6 +24,7 @@ MIGRATION = Migration(
         older_runs.fill_in_conversation,
         older_runs.copy_digest_to_given,
         older_runs.drop_setup,
+        older_runs.mark_unnamed_service,
     ],
     recordings=[],
     scenarios=[],

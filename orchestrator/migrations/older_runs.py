@@ -37,3 +37,9 @@ def drop_setup(run: OldRun) -> None:
     """
     for step in run.of_kind("model"):
         step.data.pop("setup", None)
+
+
+def mark_unnamed_service(run: OldRun) -> None:
+    """All services without a name were called `default`. Each now derives its own, which cannot be known here."""
+    if run.job.get("service") == "default":
+        run.job["service"] = "unnamed"

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from planact import Orchestrator, OverloadedError
+from planact import Orchestrator, OverloadedError, tool
 from planact.api.background import service as background
 from support.endpoint import Endpoint, failure
 from support.jobs import plan, work, worker
@@ -114,14 +114,28 @@ async def test_a_bad_key_is_tried_again_at_start_up_and_never_in_between(db):
 
 
 async def test_a_run_that_cannot_go_on_here_is_reported_once_and_left_for_another(db, caplog):
-    await leave_behind(db, "a")
-    async with Orchestrator(db=db).serving():
+    await leave_behind(db, "a", service="desk")
+    async with Orchestrator(db=db).serving(service="desk"):
         await asyncio.sleep(0.2)
     assert caplog.text.count("Run a cannot be picked up here: No model is set") == 1
     desk = Desk(db=db)
     desk.gate.set()
-    async with desk.orchestrator.serving() as orchestrator:
+    async with desk.orchestrator.serving(service="desk") as orchestrator:
         assert (await orchestrator.wait("a")).status == "succeeded"
+
+
+@pytest.mark.parametrize(
+    "other", [{"policy": lambda context, arguments: None}, {"tools": [tool(lambda: 1, name="more")]}]
+)
+async def test_without_a_name_only_the_same_application_picks_a_run_up(tmp_path, caplog, other):
+    await leave_behind(db := tmp_path / "runs.db", "a")
+    for setup, status in ((other, "interrupted"), ({"concurrency": 3}, "succeeded")):
+        desk = Desk(db=db, **setup)
+        desk.gate.set()
+        async with desk.orchestrator.serving() as orchestrator:
+            await asyncio.sleep(0.1)
+            assert (await orchestrator.wait("a")).status == status
+    assert caplog.text.count("Run a was left by a service with other roles") == 1
 
 
 async def test_a_decided_run_is_not_refused_for_lack_of_room():

@@ -11,7 +11,7 @@ import logging
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import anyio
 
@@ -19,6 +19,7 @@ from planact.api.active_runs import ActiveRuns
 from planact.api.background.crash_loops import GIVEN_UP, MOST_CRASHES, crashes_of, pause_after_faults
 from planact.api.background.defaults import ACTIVE, QUEUED, SERVICE
 from planact.api.background.run_queue import RunQueue, SubmittedRun
+from planact.api.background.service_name import derived_name, is_derived, may_pick_up
 from planact.core.errors import (
     ConfigError,
     ConflictError,
@@ -46,7 +47,7 @@ _PICKED_UP_AT_ONCE = 50
 
 class Background:
     def __init__(self, host: ActiveRuns) -> None:
-        self.service = SERVICE
+        self._name = SERVICE
         self.places = RunQueue(ACTIVE, QUEUED)
         self.serving = False
         """Whether runs that others left are picked up."""
@@ -57,6 +58,14 @@ class Background:
         self._arriving = 0
         self._passed_over: dict[int, int] = {}
         """The epoch at which each run was found to be another program's, or impossible to carry on here."""
+
+    @property
+    def service(self) -> str:
+        return self._name or self._derived_name
+
+    @cached_property
+    def _derived_name(self) -> str:
+        return derived_name(self._host.engine.config)
 
     async def submit(self, launch: Launch, *, may_exist: bool) -> None:
         assert launch.job
@@ -90,7 +99,7 @@ class Background:
                 await self._host.link.revive(record.id, record.number, record.term)
         if record.status in ("running", *FINAL_STATUSES):
             return
-        if self.places.room or changes or not await self._is_ours(record):
+        if self.places.room or changes or not may_pick_up(self.service, await self._submitted_to(record)):
             await self._launch(launch).accepted()
         else:
             await store.leave(record)
@@ -117,7 +126,7 @@ class Background:
         if not isinstance(service, str):
             raise ConfigError(f"service must be a name, not {service!r}.")
         self.places.open(active, queued)
-        self.service, self.serving, picker = service, True, None
+        self._name, self.serving, picker = service, True, None
         self.drained.clear()
         try:
             started = await self._host.engine.store.time()
@@ -203,16 +212,28 @@ class Background:
         try:
             if run := self._host.driving(record.id):
                 await run.accepted()
-            elif self._passed_over.get(record.number) == record.epoch or not await self._is_ours(record):
-                self._passed_over[record.number] = record.epoch
-            else:
-                await self._carry_on(record)
+            elif self._passed_over.get(record.number) != record.epoch:
+                await self._carry_on_if_ours(record)
         except (OverloadedError, NotFoundError, StoreError):
             pass  # the next sweep tries again
         except Exception as error:
             self._passed_over[record.number] = record.epoch
             if not isinstance(error, ConflictError):  # another process took it at the same moment
                 logger.warning("Run %s cannot be picked up here: %s", record.id, error)
+
+    async def _carry_on_if_ours(self, record: RunRecord) -> None:
+        submitted_to = await self._submitted_to(record)
+        if may_pick_up(self.service, submitted_to):
+            await self._carry_on(record)
+            return
+        self._passed_over[record.number] = record.epoch
+        if is_derived(submitted_to) and record.stored_status == "running":
+            logger.warning(
+                "Run %s was left by a service with other roles, tools or guards, and is not picked up. If that was "
+                "an earlier version of this one, resubmit the run, or serve with service=%r.",
+                record.id,
+                submitted_to,
+            )
 
     async def _carry_on(self, record: RunRecord) -> None:
         store = self._host.engine.store
@@ -228,8 +249,8 @@ class Background:
             if crashes >= MOST_CRASHES:
                 logger.error("Run %s is given up. %s", record.id, GIVEN_UP)
 
-    async def _is_ours(self, record: RunRecord) -> bool:
-        return (await self._host.engine.store.job(record.number)).get("service") == self.service
+    async def _submitted_to(self, record: RunRecord) -> str | None:
+        return (await self._host.engine.store.job(record.number)).get("service")
 
     async def _stop_the_rest(self, queued: Awaitable[object]) -> None:
         await asyncio.gather(queued, *(run.stop(SHUT_DOWN) for run in list(self.places.active)))

@@ -24,7 +24,8 @@ from planact.scenario.discovery import RECORDING_SUFFIX
 from planact.scenario.file.load import Scenario
 from planact.scenario.file.yaml_source import FORMAT, save
 from planact.scenario.replay.recorded_files import save_files
-from planact.scenario.replay.recording import recording_of, without_secrets
+from planact.scenario.replay.recording import recording_of
+from planact.scenario.replay.secrets import without_secrets
 from planact.scenario.replay.user_words import words_of
 from planact.scenario.run.harness import Harness, Mode
 from planact.scenario.run.trial import Trial, record, run_trial

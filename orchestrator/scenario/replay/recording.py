@@ -5,18 +5,16 @@ times or ids, and each shows only the lines of the prompt that were new: the sam
 """
 
 import json
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_serializer
 
-from planact.core.data.json import Json, JsonObject, digest, dumps, loads
+from planact.core.data.json import JsonObject, digest, dumps, loads
 from planact.core.data.schema import explain
 from planact.core.errors import ConfigError
 from planact.core.journal import keys
@@ -25,20 +23,17 @@ from planact.core.journal.rows import EffectKind
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.model import Fault
 from planact.core.llm.serialization import reply_from
-from planact.core.redaction import MARK, Redact, Redactor
 from planact.engine.run.journal import History
 from planact.migrations.files import migrate_recording
 from planact.migrations.formats import MIGRATIONS
 from planact.migrations.migration import Today
 from planact.roles.tools.workspace_tools import RESERVED_NAMES, write_artifact
 from planact.scenario.file.yaml_source import read_text, save
+from planact.scenario.replay.secrets import STAND_IN, without_secrets
 
 FORMAT = len(MIGRATIONS)
 MAX_BYTES = 500_000_000
 
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
-_SHORTEST_SECRET = 12
-STAND_IN = "[secret]"  # not the store's own mark, since a writing call that holds that is refused
 _CUT = re.compile(r"first [\d,]+ of [\d,]+ ")
 
 
@@ -286,11 +281,3 @@ def _contested(history: History) -> set[str]:
     writers = {(step.data["arguments"]["name"], step.scope) for step in calls}
     writers |= {(step.data["name"], step.data["scope"]) for step in history.of_kind(Kind.ARTIFACT)}
     return {name for name, count in Counter(name for name, _ in writers).items() if count > 1}
-
-
-def without_secrets(value: Json, redact: Redact | None = None) -> Json:
-    """The store lacks the models' keys already. A recording gets committed, so the environment's others go too."""
-    values = [text for name, text in os.environ.items() if _SECRET_NAME.search(name) and len(text) >= _SHORTEST_SECRET]
-    redact = replace(redact, values=[*redact.values, *values]) if redact else Redact(values=values)
-    cleaned = Redactor(redact).data(value) if redact.values or redact.fields else value
-    return loads(dumps(cleaned).replace(MARK, STAND_IN))

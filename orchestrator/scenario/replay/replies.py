@@ -12,7 +12,8 @@ from planact.core.llm.serialization import reply_from, to_record
 from planact.planner.coordinator.offer import PLAN
 from planact.scenario.expect.problems import ScenarioProblem, step_name
 from planact.scenario.file.load import Scenario
-from planact.scenario.replay.recording import Recording, message_lines, offer_lines, without_secrets
+from planact.scenario.replay.recording import Recording, message_lines, offer_lines
+from planact.scenario.replay.secrets import without_secrets
 from planact.testing import as_reply, capped, name_in_script, place_in_script
 
 

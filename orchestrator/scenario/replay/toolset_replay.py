@@ -12,7 +12,8 @@ from planact.core.data.json import Json, JsonObject, digest, dumps, jsonable, lo
 from planact.core.redaction import Redact
 from planact.roles.tools.parameters import Parameters
 from planact.roles.tools.tool import OpenToolset, Tool, Toolset
-from planact.scenario.replay.recording import Binding, Offer, RecordedToolset, without_secrets
+from planact.scenario.replay.recording import Binding, Offer, RecordedToolset
+from planact.scenario.replay.secrets import without_secrets
 
 _Clean = Callable[[Json], Json]
 

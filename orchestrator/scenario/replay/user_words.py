@@ -16,7 +16,7 @@ from planact.roles.builtin_text import is_built_in, users_description, users_ins
 from planact.roles.role import Role
 from planact.roles.team import with_members
 from planact.roles.tools.tool import Tool
-from planact.scenario.replay.recording import without_secrets
+from planact.scenario.replay.secrets import without_secrets
 
 GOAL, INPUTS, ANSWER_TYPE, ROLES = "the goal", "the inputs", "the answer's type", "the roles"
 _CHECKS = ("done_when", "must_call", "writes")

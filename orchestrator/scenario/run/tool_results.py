@@ -18,7 +18,8 @@ from planact.scenario.expect.problems import ScenarioProblem, not_recorded, show
 from planact.scenario.file.base_model import fits
 from planact.scenario.file.load import Scenario
 from planact.scenario.replay.recorded_files import recorded_file, with_files
-from planact.scenario.replay.recording import STAND_IN, Recording, ToolResult, arguments_text
+from planact.scenario.replay.recording import Recording, ToolResult, arguments_text
+from planact.scenario.replay.secrets import STAND_IN
 from planact.scenario.run.injected_faults import Faults
 
 Proceed = Callable[[], Awaitable[Json]]

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any, Unpack
 from urllib.parse import urlsplit
 
-from pydantic import AliasChoices, BaseModel, Field, ValidationError
+from pydantic import ValidationError
 
-from planact.core.data.json import Json
+from planact.core.data.decoding import decode
+from planact.core.data.json import Json, JsonObject
 from planact.core.data.schema import explain
-from planact.core.errors import ConfigError, require
-from planact.roles.builtin.common.decoding import decode
+from planact.core.errors import ConfigError, repeated, require
 from planact.roles.builtin.common.role_options import RoleOptions, check_options, check_positive, customised
+from planact.roles.builtin.mcp.entries import Entry, Switch, refuse_guards_outside_entries, with_known_guards
 from planact.roles.role import Role
 
 _SECONDS = 60
@@ -75,23 +76,6 @@ def _command(server: object) -> list[str]:
     return [str(part) for part in parts]
 
 
-class _Entry(BaseModel):
-    """Other programs keep their own keys in the same file, so unknown ones are ignored."""
-
-    command: str | None = None
-    args: list[str | int | float] = []
-    env: dict[str, str | int | float] = {}
-    cwd: str | None = None
-    url: str | None = Field(None, validation_alias=AliasChoices("url", "serverUrl", "httpUrl"))
-    headers: dict[str, str] = {}
-    type: str | None = Field(None, validation_alias=AliasChoices("type", "transport"))
-    description: str | None = None
-    only: list[str] = Field(["*"], validation_alias=AliasChoices("only", "includeTools"))
-    exclude: list[str] = Field([], validation_alias=AliasChoices("exclude", "disabledTools", "excludeTools"))
-    read: list[str] = []
-    approval: list[str] = []
-
-
 def mcp_servers(
     path: str | os.PathLike[str],
     *,
@@ -106,22 +90,32 @@ def mcp_servers(
     shared = {"timeout": timeout, "start_timeout": start_timeout, **options}
     try:
         data = Path(path).expanduser().read_bytes()
-        document = json.loads(_strict_json(decode(data).text))
+        document = json.loads(_strict_json(decode(data).text), object_pairs_hook=_without_repeats)
     except (OSError, ValueError) as error:
         raise ConfigError(f"{os.fspath(path)} cannot be read as JSON: {error}.") from error
     servers = document.get("mcpServers", document.get("servers")) if isinstance(document, dict) else None
     if not isinstance(servers, dict):
         raise ConfigError(f'{os.fspath(path)} has no "mcpServers" object.')
+    try:
+        refuse_guards_outside_entries(document)
+    except ValueError as error:
+        raise ConfigError(f"{os.fspath(path)}: {error}.") from None
     roles = []
     for name, settings in servers.items():
-        if isinstance(settings, dict) and (settings.get("disabled") is True or settings.get("enabled") is False):
-            continue
         try:
-            roles.append(_role(name, _Entry.model_validate(_expanded(settings)), shared))
+            if not Switch.model_validate(settings).is_off:
+                roles.append(_role(name, Entry.model_validate(with_known_guards(_expanded(settings))), shared))
         except (ValueError, ConfigError) as error:
             problem = explain(error) if isinstance(error, ValidationError) else error
             raise ConfigError(f"{os.fspath(path)}, server {name!r}: {problem}") from None
     return roles
+
+
+def _without_repeats(pairs: list[tuple[str, Json]]) -> JsonObject:
+    """Of two lists called `approval`, JSON would keep only the second."""
+    if twice := repeated(key for key, _ in pairs):
+        raise ValueError(f'"{twice}" is given twice in one object')
+    return dict(pairs)
 
 
 def _strict_json(text: str) -> str:
@@ -131,7 +125,7 @@ def _strict_json(text: str) -> str:
     return text
 
 
-def _role(name: str, entry: _Entry, options: Mapping[str, Any]) -> Role:
+def _role(name: str, entry: Entry, options: Mapping[str, Any]) -> Role:
     if bool(entry.command) == bool(entry.url):
         raise ValueError('give either "command" or "url".')
     if entry.url and not entry.url.startswith(("http://", "https://")):

@@ -140,6 +140,13 @@ def test_a_command_that_is_none_is_refused(server):
         ({}, 'either "command" or "url"'),
         ({"command": "x", "args": "-y"}, "args"),
         ({"command": "x", "env": {"KEY": "${input:api-key}"}}, "for an editor to fill in"),
+        ({"command": "x", "approvals": ["order"]}, 'did you mean "approval"'),
+        ({"command": "x", "exlcude": ["order"]}, 'did you mean "exclude"'),
+        ({"command": "x", "disable": True}, 'did you mean "disabled"'),
+        ({"command": "x", "requireConfirmation": True}, "looks like a guard"),
+        ({"command": "x", "toolFilter": {"denied": ["order"]}}, "looks like a guard"),
+        ({"command": "x", "only": ["*"], "tools": ["get_stock"]}, 'keep only "only"'),
+        ({"command": "x", "tools": {"order": False}}, "only: .*list"),
         ({"url": "shop.test/mcp"}, "starts with http"),
         ({"command": "x", "env": {"KEY": "${NOT_SET_ANYWHERE}"}}, "set the environment variable NOT_SET_ANYWHERE"),
     ],
@@ -147,3 +154,29 @@ def test_a_command_that_is_none_is_refused(server):
 def test_a_mistake_in_a_config_file_names_its_server(tmp_path, entry, message):
     with pytest.raises(PlanactError, match=f"server 'shop'.*{message}"):
         mcp_servers(config(tmp_path, {"shop": entry}))
+
+
+@pytest.mark.parametrize(
+    ("keys", "guards"),
+    [
+        ({"tools": ["a"], "timeout": 5, "alwaysAllow": ["a"], "trust": False}, (["a"], [], [])),
+        ({"enabled_tools": [], "Approval": ["b"]}, ([], [], ["b"])),
+        ({"allowedTools": ["a"], "exclude": ["b"], "disabledTools": ["c"]}, (["a"], ["b", "c"], [])),
+    ],
+)
+def test_other_clients_lists_of_tools_are_honoured(tmp_path, keys, guards):
+    (role,) = mcp_servers(config(tmp_path, {"shop": {"command": "x"} | keys, "off": {"Disabled": "true"}}))
+    assert (role.tools[0].only, role.tools[0].exclude, role.tools[0].approval) == guards
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"mcpServers": {"shop": {"command": "x", "approval": ["a"], "approval": []}}}', "given twice"),
+        ('{"mcpServers": {"shop": {"command": "x"}}, "approval": ["a"]}', "each server's entry"),
+    ],
+)
+def test_a_guard_that_would_be_lost_is_refused(tmp_path, text, message):
+    (tmp_path / "mcp.json").write_text(text)
+    with pytest.raises(PlanactError, match=message):
+        mcp_servers(tmp_path / "mcp.json")
