@@ -111,6 +111,12 @@ class File:
         file._identify(name, type_by_content(start))
         return file
 
+    def found_at(self, location: Path) -> bool:
+        """If the file at `location` has this one's bytes, read them from there from now on."""
+        if is_same := self.listed(location, "", "").sha256 == self.sha256:
+            self._on_disk = location.absolute()
+        return is_same
+
     def _identify(self, name: str, media_type: str | None) -> None:
         self.name = plain_name(name)
         self.media_type = (media_type or _types().get(Path(self.name).suffix.lower(), UNKNOWN_TYPE)).lower()

@@ -59,7 +59,14 @@ def files_at(paths: Iterable[str | os.PathLike[str]]) -> list[File]:
     files: list[File] = []
     for path in paths:
         files += [row["file"] for row in folder_rows(path)] if is_collection(path) else [File(path)]
-    return list({(file.label, file.sha256): file for file in files}.values())
+    return files
+
+
+def places_read(path: Path) -> list[Path]:
+    """What a run reads for a path, so that nothing is saved over it: the file or folder itself, or a glob's matches."""
+    if path.is_dir() or not is_collection(path):
+        return [path]
+    return [entry.location for entry in entries_of(path).values()]
 
 
 def rows_of(entries: Mapping[str, Entry], stop: Event | None = None) -> list[FileRow]:

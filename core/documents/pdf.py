@@ -33,7 +33,7 @@ _OUTLINES = 200  # more paths than a ruled page has: letters that were turned in
 _SLANTED = 4  # beside the four quarter turns
 _LINE_END_HYPHEN = "\x02"  # PDFium puts it in the place of both the hyphen and the line's end
 _WORD = re.compile(rf"[^\s{_LINE_END_HYPHEN}]+{_LINE_END_HYPHEN}?|{_LINE_END_HYPHEN}")
-_HYPHENATED = re.compile(r"(?<![\w-])([^\W\d]++)[-‐]\n *([^\W\dA-Z]\w*)")
+_HYPHENATED = re.compile(r"(?<![\w-])([^\W\d]++)[-‐]\n( *)([^\W\dA-Z]\w*)")
 _LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
 _CHOICES = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
 _NOT_SHOWN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
@@ -49,6 +49,7 @@ def _keeping_the_gil(function: Any) -> Any:
 _get_unicode = _keeping_the_gil(raw.FPDFText_GetUnicode)
 _get_box = _keeping_the_gil(raw.FPDFText_GetLooseCharBox)
 _get_angle = _keeping_the_gil(raw.FPDFText_GetCharAngle)
+_is_inferred = _keeping_the_gil(raw.FPDFText_IsGenerated)
 
 
 def read_pdf(data: bytes, stop: Event) -> Document:
@@ -132,6 +133,9 @@ class _Letters:
 
     def words(self) -> Iterator[tuple[int, Phrase]]:
         """Each with the quarter turns, clockwise, by which it is rotated."""
+        spaces = [space.start() for space in re.finditer(" ", self._text)]
+        inferred = {index for index in spaces if _is_inferred(self._handle, index)}
+        has_typed_spaces = len(inferred) < len(spaces)
         for match in _WORD.finditer(self._text):
             start, end = match.span()
             quarters = _get_angle(self._handle, start) / (math.pi / 2)
@@ -139,6 +143,7 @@ class _Letters:
             # Italics that are made by skewing upright letters lean by up to a quarter of a right angle.
             is_slanted = abs(quarters - round(quarters)) > 0.25
             for word in self._pieces(start, end, turns):
+                word.stands_apart = has_typed_spaces and bool(word.before) and start - 1 in inferred
                 yield _SLANTED if is_slanted else turns, word
 
     def _pieces(self, start: int, end: int, turns: int) -> Iterator[Phrase]:
@@ -242,10 +247,12 @@ def _without_hyphenation(pages: list[str]) -> Iterator[str]:
     compounds = {word for page in pages if "-" in page for word in re.findall(r"\b\w++-\w+", page.lower())}
 
     def joined(cut: re.Match[str]) -> str:
-        start = cut.string.rfind("\n", 0, cut.start()) + 1
-        if "  " in cut.string[start : cut.start()].lstrip():  # in a table, the next line begins with another cell
+        head, indent, tail = cut.groups()
+        line = cut.string[cut.string.rfind("\n", 0, cut.start()) + 1 : cut.start()]
+        is_prose = "  " not in line.lstrip() or (len(line) > 50 and "   " not in line.lstrip())
+        if not is_prose and len(indent) != line.rfind("  ") + 2:  # the next line begins with another cell
             return cut[0]
-        return cut[1] + "-" * (f"{cut[1]}-{cut[2]}".lower() in compounds) + cut[2]
+        return head + "-" * (f"{head}-{tail}".lower() in compounds) + tail
 
     for page in pages:
         # PDFium gives a letter beyond U+FFFF as two halves.

@@ -16,7 +16,6 @@ from itertools import pairwise
 
 # Distances are measured in the height of the text.
 _WIDEST_SPACE = 0.65
-_WIDEST_SPACE_BETWEEN_CELLS = 0.4  # between figures or capitalised words, which may be the cells of a tight table
 _WIDEST_CELL = 30
 _WIDEST_WRAPPED_CELL = 12  # a line of a cell that stands alone on the page's line
 _WIDEST_FIGURE = 6
@@ -39,6 +38,8 @@ class Phrase:
     bottom: float
     before: str = " "
     """What the PDF has between the previous word and this one: a space, or nothing."""
+    stands_apart: bool = False
+    """Whether that space was only inferred from a gap, on a page whose other spaces are typed."""
 
     @property
     def height(self) -> float:
@@ -82,14 +83,13 @@ def _continues(phrase: Phrase, word: Phrase) -> bool:
     gap = (word.left - phrase.right) / height
     if gap < -0.4:
         return is_right_to_left(phrase.text + word.text) and (phrase.left - word.right) / height < _WIDEST_SPACE
-    is_monospaced = abs(gap * height * len(word.text) - word.width) < 0.03 * word.width
-    if _may_be_a_cell(phrase.text.rpartition(" ")[2]) and _may_be_a_cell(word.text) and not is_monospaced:
-        return gap < _WIDEST_SPACE_BETWEEN_CELLS
+    if word.stands_apart and gap > 0.1 and _may_be_a_cell(phrase.text.rpartition(" ")[2]) and _may_be_a_cell(word.text):
+        return False  # in a tight table, cells are no farther apart than words
     return gap < _WIDEST_SPACE
 
 
 def _may_be_a_cell(word: str) -> bool:
-    return word[:1].isupper() or bool(_FIGURE.fullmatch(word))
+    return (len(word) > 1 and word[0].isupper()) or bool(_FIGURE.fullmatch(word))
 
 
 def _joint(phrase: Phrase, word: Phrase) -> str:
@@ -154,7 +154,7 @@ def _merged(line: list[Phrase]) -> list[Phrase]:
         if phrase.text == last.text and phrase.left - last.left < 0.1 * last.height:
             continue
         gap = (phrase.left - last.right) / (last.height or 1)
-        if -0.1 < gap < 0.3 and not (last.text[-1].isdigit() and phrase.text[0].isdigit()):
+        if -0.1 < gap < 0.3 and not (_may_be_a_cell(last.text) and _may_be_a_cell(phrase.text)):
             last.text += " " + phrase.text
             last.right = phrase.right
         else:

@@ -71,7 +71,7 @@ def run(
         list[str] | None, typer.Option("--input", metavar="NAME=VALUE", help="Data for the tasks: JSON or text.")
     ] = None,
     files: Annotated[
-        list[str] | None, typer.Option("--file", "-f", metavar="FILE", help="An image, a PDF or any file to attach.")
+        list[str] | None, typer.Option("--file", "-f", metavar="PATH", help="A file, a folder or a glob to attach.")
     ] = None,
     each: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Do the goal for every row of a CSV, TSV or xlsx file.")
@@ -116,14 +116,15 @@ def run(
         from planact.cli.each_row import for_each_row
         from planact.cli.saved_table import check_destination
         from planact.cli.team_flags import TeamFlags
-        from planact.core.data.files import File
+        from planact.core.documents.folders import files_at, places_read
         from planact.planner.plan import Plan
 
         if columns and (plan or not each):
             raise ConfigError("--column names what --each fills in. With a --plan, give its tasks an `output`.")
         if (each or out) and _names_a_scenario(goal):
             raise ConfigError("--each and -o take a goal in words. A scenario file has its own inputs and plan.")
-        check_destination(out, [each, *map(expanded, [*(data or ()), *(docs or ()), *(files or ())])])
+        attached = [place for path in files or () for place in places_read(expanded(path))]
+        check_destination(out, [each, *attached, *map(expanded, [*(data or ()), *(docs or ())])])
         team = TeamFlags(
             model=model,
             base_url=base_url,
@@ -146,7 +147,7 @@ def run(
             config = replace(config, limits=replace(config.limits, steps=max_steps))
         options = RunOptions(
             inputs=_inputs(inputs or []),
-            files=[File(expanded(path)) for path in files or ()],
+            files=files_at(map(expanded, files or ())),
             plan=Plan.from_json(_read(plan)) if plan else None,
             reflect=not no_reflect,
             review_plan=review_plan,

@@ -190,7 +190,7 @@ class Spec(FileSection):
     goal: str
     inputs: JsonObject = Field(default_factory=dict)
     files: Several[Text] = Field(default_factory=list)
-    """Paths of files to give to the run. In `inputs` and in a stub's result, write `{$file: path}`."""
+    """Files, folders or globs to give to the run. In `inputs` and in a stub's result, write `{$file: path}`."""
     orchestrator: Text | None = None
     """Your own configured Orchestrator, as `file.py:name`."""
     roles: Several[RoleSpec] = Field(default_factory=list)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from planact.core.data.files import NAME_KEY, File, is_reference
 from planact.core.data.json import Json
+from planact.core.documents.folders import folder_rows, is_collection
 from planact.core.errors import ConfigError
 from planact.scenario.file.load import Scenario
 
@@ -12,7 +13,8 @@ from planact.scenario.file.load import Scenario
 def save_files(home: Path, files: Iterable[File]) -> None:
     for file in files:
         try:
-            file.save(_folder(home, file))
+            if not file.problem:
+                file.save(_folder(home, file))
         except OSError as error:
             raise ConfigError(f"Cannot write {error.filename}: {error.strerror}.") from None
 
@@ -20,14 +22,16 @@ def save_files(home: Path, files: Iterable[File]) -> None:
 def recorded_file(home: Path, reference: Json) -> File:
     file = File.from_reference(reference)
     # Any file there will do, since a run may know the same bytes by several names.
-    for path in sorted(_folder(home, file).glob("*")):
-        if (found := File(path)).sha256 == file.sha256:
-            return File.from_reference(reference, found.data)
+    if file.problem or any(map(file.found_at, sorted(_folder(home, file).glob("*")))):
+        return file
     raise ConfigError(f"{_folder(home, file) / file.name} is missing or has changed; restore it, or record again.")
 
 
 def with_files(scenario: Scenario, value: Json) -> object:
-    """A value from the scenario itself, with a File for each captured reference and each `{$file: path}`."""
+    """A value from the scenario itself, with a File for each captured reference and each `{$file: path}`.
+
+    If that path is a folder or a glob, it stands for a row for each file.
+    """
     if is_reference(value):
         return recorded_file(scenario.files_folder, value)
     if isinstance(value, list):
@@ -35,7 +39,8 @@ def with_files(scenario: Scenario, value: Json) -> object:
     if not isinstance(value, dict):
         return value
     if list(value) == [NAME_KEY]:
-        return File(scenario.folder / Path(str(value[NAME_KEY])).expanduser())
+        path = scenario.folder / Path(str(value[NAME_KEY])).expanduser()
+        return folder_rows(path) if is_collection(path) else File(path)
     return {name: with_files(scenario, entry) for name, entry in value.items()}
 
 

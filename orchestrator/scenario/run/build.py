@@ -11,8 +11,8 @@ from planact.api.imports import declared_team, load_object
 from planact.api.orchestrator import Orchestrator, runtime_of, variant
 from planact.api.run_options import RunOptions
 from planact.core.budget import Budget, Limits
-from planact.core.data.files import File
 from planact.core.data.json import Json, JsonObject
+from planact.core.documents.folders import files_at
 from planact.core.errors import ConfigError, unknown
 from planact.models.http.endpoint import OFFLINE
 from planact.roles.builtin.common.role_options import RoleOptions, with_options
@@ -69,7 +69,7 @@ def options_of(scenario: Scenario) -> RunOptions:
     with scenario.at("inputs"):
         inputs = {name: with_files(scenario, value) for name, value in spec.inputs.items()}
     with scenario.at("files"):
-        files = [File(scenario.folder / Path(path).expanduser()) for path in spec.files]
+        files = files_at(scenario.folder / Path(path).expanduser() for path in spec.files)
     return RunOptions(
         inputs=inputs,
         files=files,

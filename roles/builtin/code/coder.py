@@ -5,9 +5,12 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Literal, Unpack
 
+import anyio.to_thread
+
 from planact.core.data.files import by_name, files_in, is_reference
 from planact.core.data.json import JsonObject
-from planact.core.errors import ConfigError, ToolError, unknown
+from planact.core.documents.reading import document_of, format_of
+from planact.core.errors import ConfigError, ToolError, Unreadable, unknown
 from planact.roles.builtin.code.bubblewrap import Bubblewrap
 from planact.roles.builtin.code.monty import Monty
 from planact.roles.builtin.code.sandbox import MAX_AT_ONCE, Sandbox
@@ -46,12 +49,17 @@ def coder(
 
 
 async def _text(context: ToolContext, reference: JsonObject) -> str:
-    """A sandbox with no folder gets a file as its text."""
+    """A sandbox with no folder gets a file as its text, and a PDF or a Word file as the text that it shows."""
     file = await context.workspace.file(reference)
     try:
-        return text_in(file)
-    except ToolError:
-        raise ToolError(f"{file.name} is not text, so only coder(sandbox='bubblewrap') can read it.") from None
+        if format_of(file) in ("text", "html"):
+            return await anyio.to_thread.run_sync(text_in, file)
+        if not (document := await document_of(file)).is_all_scans:
+            return document.text
+    except Unreadable as error:
+        if format_of(file) != "text":
+            raise ToolError(f"{error} Only coder(sandbox='bubblewrap') can read its bytes.") from None
+    raise ToolError(f"{file.name} is not text, so only coder(sandbox='bubblewrap') can read it.")
 
 
 class _Python(Toolset):

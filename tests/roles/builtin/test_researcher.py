@@ -8,7 +8,7 @@ from planact import Plan, PlanactError, Task
 from planact.roles import researcher
 from planact.roles.builtin.research.citations import check_citations
 from planact.roles.tools.context import Call
-from support.documents import SCANNED, docx, drawn, paragraph, pdf, pptx
+from support.documents import SCANNED, at, docx, drawn, paragraph, pdf, pptx
 from support.endpoint import Endpoint, completion
 from support.specialists import notes_of, tools_of
 
@@ -247,3 +247,61 @@ async def test_a_passage_says_whether_it_is_the_whole_document(notes):
         found = await tools.call("search_documents", query="warehouse")
     whole = {passage["source"]: passage["whole_document"] for passage in found}
     assert whole == {"west.md": True, "north.md": True, "long.md": False}
+
+
+@pytest.fixture
+def manual(notes):
+    def page(number):
+        return [at(50, 750 - 12 * line, f"Rule {number}x{line} says that the tea is served hot.") for line in range(55)]
+
+    (notes / "manual.pdf").write_bytes(drawn(*map(page, range(1, 31)), SCANNED))
+    return notes
+
+
+async def test_a_passage_has_its_page_and_a_document_is_read_from_any_page_to_its_end(manual):
+    async with tools_of(researcher(manual)) as tools:
+        for word, page in [("1x0", 1), ("17x54", 17), ("18x0", 18)]:
+            (hit,) = await tools.call("search_documents", query=word)
+            assert (hit["source"], hit["page"]) == ("manual.pdf", page)
+        assert "page" not in (await tools.call("search_documents", query="grew"))[0]
+        parts = [await tools.call("read_document", source="manual.pdf", page=17)]
+        while "next_offset" in parts[-1]:
+            parts.append(await tools.call("read_document", source="manual.pdf", offset=parts[-1]["next_offset"]))
+        assert "has 31 pages" in await tools.error("read_document", source="manual.pdf", page=32)
+        assert "has no pages" in await tools.error("read_document", source="west.md", page=2)
+    assert parts[0]["text"].startswith("(page 17)\nRule 17x0")
+    assert "".join(part["text"] for part in parts).count("Rule") == 14 * 55
+    assert (parts[0]["page"], parts[-1]["last_page"], parts[-1]["page_count"]) == (17, 31, 31)
+    assert "1 of its pages are pictures" in parts[0]["warning"]
+
+
+@pytest.mark.parametrize(
+    ("citation", "objection"),
+    [
+        ("a.pdf", None),
+        ("a.pdf, page 3", None),
+        ("a.pdf, pp. 3, 7-9; b.md, page 1", None),
+        ("a.pdf (slides 3 and 8)", None),
+        ("a.pdf, page 4", "You cite page 4 of a.pdf, which you did not read. Pages read so far: 3, 7, 8, 9."),
+        ("b.md; a.pdf, pages 7–10", "You cite page 10 of a.pdf"),
+    ],
+)
+def test_a_page_that_is_cited_must_have_been_read(citation, objection):
+    calls = [
+        Call("search_documents", {}, True, [{"source": "a.pdf", "page": 3}, {"source": "b.md"}]),
+        Call("read_document", {}, True, {"source": "a.pdf", "page": 7, "last_page": 9}),
+    ]
+    verdict = check_citations(f"Tea [source: {citation}]", calls)
+    assert verdict is None if objection is None else verdict.startswith(objection)
+
+
+async def test_the_documents_are_listed_as_rows_and_listing_is_no_reading(notes):
+    (notes / "2026").mkdir()
+    (notes / "2026" / "Config.JSON").write_text('{"kettles": 3}')
+    async with tools_of(researcher(notes, cache_dir=notes / "cache")) as tools:
+        assert await sources(tools, "kettles") == ["2026/Config.JSON"]
+        rows = await tools.call("list_documents")
+        assert [row["name"] for row in rows] == ["2026/Config.JSON", "north.md", "west.md"]
+        assert [row["name"] for row in await tools.call("list_documents", pattern="*.json")] == ["2026/Config.JSON"]
+        assert "north.md" in await tools.error("list_documents", pattern="*.pdf")
+    assert "You cite" in check_citations("A [source: north.md]", [Call("list_documents", {}, True, rows)])
