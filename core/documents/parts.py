@@ -8,6 +8,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from planact.core.documents.document import SCAN, Document
@@ -16,6 +17,11 @@ from planact.core.llm.tokens import estimate_tokens
 LEAST_TOKENS = 100
 _HEADER_SHARE = 0.2  # of a part: a table's header that is longer is not repeated
 _HEADING_TOKENS = 60
+_HEADING = re.compile(r"#{1,6} ")
+_MARKDOWN = "#*_`~[]()<>|\\&$^=+-:'\"{}"
+_WITHOUT_MARKDOWN = str.maketrans(dict.fromkeys(_MARKDOWN, ","))
+_WITHOUT_SENTENCES = str.maketrans(dict.fromkeys(_MARKDOWN + ".!?", ",") | dict.fromkeys("。！？", "，"))
+_SCAN_WORDS = SCAN.strip("(.)")  # which the outline has too
 _TABLE_HEADER = re.compile(r"^\|.*\|\n\|(?: ?:?-+:? ?\|)+\n", re.MULTILINE)
 _END_OF_TABLE = re.compile(r"\n\n(?!\(page \d+\)\n\|)|\Z")
 
@@ -37,7 +43,7 @@ class Part:
 
     @property
     def text(self) -> str:
-        return self.lead + self.body
+        return self.lead + self.body.lstrip("\n") if self.lead else self.body
 
 
 def split(document: Document, tokens: int, *, scan_tokens: int = 0) -> list[Part]:
@@ -87,7 +93,7 @@ class _Cutter:
         self._scan_tokens = max(min(self._scan_tokens, chunk_room - 2 * estimate_tokens(SCAN)), 0)
         splitter = MarkdownSplitter.from_callback(self._size, chunk_room, trim=False)
         starts, used = list[int](), room
-        for start, chunk in reversed(splitter.chunk_indices(self._with_pages_as_headings())):
+        for start, chunk in reversed(splitter.chunk_indices(self._outline(chunk_room))):
             size = self._size(chunk)
             if used + size <= room:
                 starts[-1] = start
@@ -109,15 +115,24 @@ class _Cutter:
         return Part(number, start, end, lead, body, pages, tuple(page for page in document.scans if page in pages))
 
     def _size(self, text: str) -> int:
-        return estimate_tokens(text) + (self._scan_tokens and self._scan_tokens * text.count(SCAN))
+        return estimate_tokens(text) + (self._scan_tokens and self._scan_tokens * text.count(_SCAN_WORDS))
 
     def _label(self, page: int) -> str:
         return f"({self._document.page_word} {page}, continued)\n" if page else ""
 
-    def _with_pages_as_headings(self) -> str:
-        """The text with "# " over the first two characters of each page's label, so that no offset moves."""
-        text, starts = self._document.text, self._document.page_starts
-        pages = [text[start + 2 : end] for start, end in zip(starts, [*starts[1:], len(text)], strict=False)]
+    def _outline(self, room: int) -> str:
+        """What the library is given in place of the text. It has the same length and size, so no offset moves.
+
+        Pages become headings. Other Markdown becomes commas, as do the ends of sentences in any line that fits, or
+        the library would cut a table's row at a quotation mark or a full stop.
+        """
+        lines = []
+        for line in self._document.text.split("\n"):
+            mark = heading[0] if (heading := _HEADING.match(line)) else ""
+            fits = len(line) < room / 4 or estimate_tokens(line) < room
+            lines.append(mark + line[len(mark) :].translate(_WITHOUT_SENTENCES if fits else _WITHOUT_MARKDOWN))
+        text, starts = "\n".join(lines), self._document.page_starts
+        pages = (text[start + len("# ") : end] for start, end in pairwise([*starts, len(text)]))
         return "".join(f"# {page}" for page in pages) or text
 
 

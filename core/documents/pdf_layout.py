@@ -24,6 +24,7 @@ _CELL_GAP = 2  # characters
 _LEAST_PROSE_LINES = 3
 _LEAST_PROSE_WIDTH = 7
 _LINES_LOOKED_AT = 200
+_THOUSANDS = re.compile(r"-?\d{1,3} \d{3}(?:,\d\d)?")
 _FIGURE = re.compile(r"\W{0,3}\d[\d\W]*")
 
 
@@ -83,8 +84,10 @@ def _continues(phrase: Phrase, word: Phrase) -> bool:
     gap = (word.left - phrase.right) / height
     if gap < -0.4:
         return is_right_to_left(phrase.text + word.text) and (phrase.left - word.right) / height < _WIDEST_SPACE
-    if word.stands_apart and gap > 0.1 and _may_be_a_cell(phrase.text.rpartition(" ")[2]) and _may_be_a_cell(word.text):
-        return False  # in a tight table, cells are no farther apart than words
+    if word.stands_apart and gap > 0.1:  # in a tight table, cells are no farther apart than words
+        last = phrase.text.rpartition(" ")[2]
+        if _may_be_a_cell(last) and _may_be_a_cell(word.text) and not _THOUSANDS.fullmatch(f"{last} {word.text}"):
+            return False
     return gap < _WIDEST_SPACE
 
 

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from planact import ConfigError, File, Orchestrator, Plan, Task, tool
+from planact import ConfigError, File, Orchestrator, Task, tool
 from planact.core.documents.folders import files_at, folder_rows
 from planact.roles import researcher
-from planact.testing import FunctionModel, ScriptedModel, call
+from planact.testing import FunctionModel, call
 from support.command import planact
 from support.documents import SCANNED, at, docx, drawn, paragraph, pdf
-from support.endpoint import Endpoint
+from support.endpoint import Endpoint, failure
 from support.jobs import direct, plan, said
 
 EACH = Task(id="each", for_each="inputs.rows", instruction="Give the total.", tolerate=10)
@@ -102,12 +102,12 @@ async def test_two_files_of_one_name_are_both_shown():
 
 
 RESUME = """
-import sys
+import asyncio, sys
 from planact import Orchestrator, tool
 from planact.testing import FunctionModel
 model = FunctionModel(lambda request: request.messages[-1].content.partition("TOTAL ")[2][:1])
 go = tool(lambda: "on", name="go", approval=True)
-print(Orchestrator(model, tools=[go], db=sys.argv[1]).resume_sync("job").tasks["each[2]"].output)
+print(asyncio.run(Orchestrator(model, tools=[go], db=sys.argv[1]).resume("job")).tasks["each[2]"].output)
 """
 
 
@@ -115,7 +115,9 @@ async def test_another_process_resumes_and_a_fork_runs_when_the_folder_is_gone(f
     go = tool(lambda: "on", name="go", approval=True)
     job = plan(direct("a", "go"), EACH.model_copy(update={"after": ["a"]}))
     async with Orchestrator(reading_model(), tools=[go], db=db) as orchestrator:
-        first = await orchestrator.run("Go.", plan=job, inputs={"rows": folder_rows(folder)}, reflect=False, run_id="job")
+        first = await orchestrator.run(
+            "Go.", plan=job, inputs={"rows": folder_rows(folder)}, reflect=False, run_id="job"
+        )
         shutil.rmtree(folder)
         await orchestrator.approve("job", first.pending[0].id)
         assert subprocess.check_output([sys.executable, "-c", RESUME, str(db)], text=True) == "2\n"
@@ -144,15 +146,24 @@ async def test_a_scan_goes_as_pictures_to_a_model_that_sees_no_pdfs_and_else_fai
     (folder / "mixed.pdf").write_bytes(drawn(at(50, 700, "Typed words"), SCANNED))
     (folder / "scan.pdf").write_bytes(drawn(SCANNED))
 
-    async def run(**sight):
-        with Endpoint(["12", "12"]) as endpoint:
-            orchestrator = Orchestrator(endpoint.model(pdfs=False, **sight))
-            result = await orchestrator.run("Go.", plan=plan(EACH), inputs={"rows": folder_rows(folder)}, reflect=False)
-        return result, [request.text for request in endpoint.requests]
+    async def run(*refused):
+        answered = []
 
-    result, requests = await run()
+        def answer(request):
+            for kind, name in refused:
+                if f"data:{kind}" in json.dumps(request.body):
+                    return failure(400, f"This model does not support {name} input.")
+            answered.append(json.dumps(request.body))
+            return "12"
+
+        with Endpoint(answer) as endpoint:
+            orchestrator = Orchestrator(endpoint.model())
+            result = await orchestrator.run("Go.", plan=plan(EACH), inputs={"rows": folder_rows(folder)}, reflect=False)
+        return result, answered
+
+    result, requests = await run(("application/pdf", "PDF"))
     assert (result.status, [text.count("data:image/jpeg") for text in requests]) == ("succeeded", [1, 1])
-    result, (request,) = await run(images=False)
+    result, (request,) = await run(("application/pdf", "PDF"), ("image/", "image"))
     assert (result.status, "Typed words" in request) == ("partial", True)
     assert "scan.pdf as a PDF, and it is a scan" in errors(result)[0]
 
@@ -164,9 +175,7 @@ async def test_the_coordinator_fans_out_over_the_researchers_documents_and_cites
         {"id": "totals", "for_each": "documents", "instruction": "Give the total."},
     ]
     turns = iter([call("plan", tasks=tasks), "The most is 3 [source: c.docx]."])
-    model = FunctionModel(
-        lambda request: said(request).partition("TOTAL ")[2][:1] if request.task else next(turns)
-    )
+    model = FunctionModel(lambda request: said(request).partition("TOTAL ")[2][:1] if request.task else next(turns))
     result = await Orchestrator(model, [researcher(folder)]).run("Which total is the most?")
     assert (result.status, result.tasks["totals"].output) == ("succeeded", ["0", "1", "2", "3"])
     assert result.files == {}
@@ -193,7 +202,7 @@ def project(folder, tmp_path, monkeypatch):
     [("inputs.files", ["--file", "docs"]), ("inputs.files", ["--file", "docs/**/*.txt"]), ("listed", [])],
 )
 def test_a_folder_from_the_command_line_is_captured_and_replays_without_it(project, source, options):
-    Path("docs/z.txt").symlink_to("nowhere")
+    Path("docs/z.txt").write_bytes(bytes(100))
     tasks = [{"id": "listed", "tool": "list_documents"}] * (source == "listed")
     tasks += [{"id": "each", "for_each": source, "instruction": "Give the total.", "tolerate": 1}]
     Path("plan.json").write_text(json.dumps({"tasks": tasks}))
@@ -214,7 +223,8 @@ def test_the_command_saves_nothing_over_a_file_that_a_glob_attaches(project):
 
 def test_a_scenario_takes_folders_and_globs(project):
     Path("totals.yaml").write_text(
-        "goal: Go.\norchestrator: readers.py:team\nreflect: false\nfiles: docs/202*/*.txt\ninputs: {rows: {$file: docs}}\n"
+        "goal: Go.\norchestrator: readers.py:team\nreflect: false\nfiles: docs/202*/*.txt\n"
+        "inputs: {rows: {$file: docs}}\n"
         "plan:\n  - {id: a, for_each: inputs.files, instruction: Total.}\n"
         "  - {id: b, for_each: inputs.rows, instruction: Total.}\n"
         "replies: {'a[0]': x, 'a[1]': y, 'b[0]': x, 'b[1]': y, 'b[2]': z}\n"

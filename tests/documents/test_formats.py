@@ -27,7 +27,8 @@ def run(text, style=""):
 
 
 def old_field(data):
-    return f'<r><fldChar w:fldCharType="begin"><ffData>{data}</ffData></fldChar></r><r><fldChar w:fldCharType="end"/></r>'
+    begin = f'<fldChar w:fldCharType="begin"><ffData>{data}</ffData></fldChar>'
+    return f'<r>{begin}</r><r><fldChar w:fldCharType="end"/></r>'
 
 
 def word(body, **parts):
@@ -104,7 +105,8 @@ def test_images_are_scans_and_each_page_of_a_fax_can_be_looked_at():
     assert (read_document(photo).is_all_scans, page_picture(photo, 1)) == (True, photo)
     pages = [Image.new("L", (3200, 800), shade) for shade in (0, 255)]
     pages[0].save(saved := io.BytesIO(), "TIFF", save_all=True, append_images=pages[1:], compression="tiff_lzw")
-    assert read_document(fax := File(saved.getvalue(), "fax.tif")).scans == (1, 2)
+    fax = File(saved.getvalue(), "fax.tif")
+    assert read_document(fax).scans == (1, 2)
     second = Image.open(io.BytesIO(page_picture(fax, 2).data))
     assert (second.format, second.size, second.getpixel((0, 0))) == ("JPEG", (1600, 400), (255, 255, 255))
 
@@ -169,7 +171,9 @@ for name in ("a.pdf", "a.docx", "a.html", "a.pptx", "a.odt", "a.tif"):
 @pytest.mark.parametrize("path", sorted(INVOICES.iterdir()), ids=lambda path: path.name)
 def test_each_sample_invoices_lines_add_up_to_its_subtotal(path):
     rows = [line.replace("|", " ").split() for line in read_document(path).text.splitlines()]
-    header, subtotal = (next(n for n, row in enumerate(rows) if row[:1] == [name]) for name in ("Description", "Subtotal"))
+    header, subtotal = (
+        next(n for n, row in enumerate(rows) if row[:1] == [name]) for name in ("Description", "Subtotal")
+    )
     items = [list(map(float, row[-3:])) for row in rows[header + 1 : subtotal] if row[0] != "---"]
     assert all(quantity * price == pytest.approx(amount) for quantity, price, amount in items)
     assert sum(amount for *_, amount in items) == pytest.approx(float(rows[subtotal][-1]))

@@ -10,7 +10,7 @@ from planact.core.documents.parts import part_between, split
 from planact.core.documents.reading import read_document
 from planact.core.llm.tokens import estimate_tokens
 
-WORDS = ["kettle", "the", "Warehouse.", "12.50", "仓库搬迁。", "é", "😀", "\n", "\n\n", "\n# Notes\n", "```", "|", "    "]
+WORDS = ["kettle", "the", "Warehouse.", "12.50", "仓库搬迁。", "é", "😀", "\n", "\n\n", "\n# Notes\n", "```", "|  "]
 TABLE = "| Item | Price |\n| --- | --- |\n"
 
 

@@ -20,9 +20,10 @@ _LISTED = 12
 def check_citations(output: object, calls: Sequence[Call]) -> str | None:
     """Text must cite. A typed output need not, but what it cites, in tags or in a field `source`, is checked."""
     reading, cited = _reading(calls), list(_citations(jsonable(output), _FIELDS))
-    if problem := _unread(cited, reading):
+    whole = _given_whole(calls)
+    if problem := _unread(cited, reading, whole):
         return problem
-    if isinstance(output, str) and not reading:
+    if isinstance(output, str) and not reading and not whole:
         return "Search or read the sources before you answer."
     if isinstance(output, str) and _read(reading) and not cited:
         cure = "Cite each finding as [source: NAME], or write [source: none] if nothing was relevant."
@@ -34,10 +35,7 @@ def _check_answer(output: object, calls: Sequence[Call]) -> str | None:
     """The run's answer may rest on other tools too. Then a field called `source` is their data, and no citation."""
     reading = _reading(calls)
     fields = _FIELDS if reading and all(call.tool in _READING_TOOLS for call in calls) else ()
-    # What a plan listed, its tasks were given whole.
-    listings = [call.result for call in calls if call.ok and call.tool == "list_documents"]
-    listed = {row["name"] for rows in listings if isinstance(rows, list) for row in rows if _has(row, "name", str)}
-    return _unread(list(_citations(jsonable(output), fields)), reading, listed)
+    return _unread(list(_citations(jsonable(output), fields)), reading, _given_whole(calls))
 
 
 check_citations.of_answer = _check_answer  # type: ignore[attr-defined]
@@ -51,11 +49,18 @@ def _read(reading: Sequence[Call]) -> set[str]:
     return {source for call in reading for source in _sources(call.result)}
 
 
+def _given_whole(calls: Sequence[Call]) -> set[str]:
+    """The documents that a plan listed with their files, for its tasks to read."""
+    listings = [call.result for call in calls if call.ok and call.tool == "list_documents"]
+    rows = (row for listing in listings if isinstance(listing, list) for row in listing)
+    return {row["name"] for row in rows if _has(row, "name", str) and "file" in row}
+
+
 def _available(reading: Sequence[Call]) -> str:
     return "Read so far: " + (", ".join(sorted(_read(reading))[:_LISTED]) or "nothing") + "."
 
 
-def _unread(cited: list[str], reading: Sequence[Call], whole: Set[str] = frozenset()) -> str | None:
+def _unread(cited: list[str], reading: Sequence[Call], whole: Set[str]) -> str | None:
     read = _read(reading) | whole
     if unread := [citation for citation in cited if not _is_covered(citation, read)]:
         return f"You cite {unread[0]!r}, which you did not read. Read it, or drop the citation. {_available(reading)}"

@@ -4,7 +4,7 @@ import logging
 import sqlite3
 import time
 from bisect import bisect_right
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from fnmatch import fnmatchcase
 from functools import partial
@@ -16,8 +16,9 @@ from anyio.to_thread import run_sync
 from pydantic import Field
 
 from planact.core.data.json import JsonObject, digest
-from planact.core.documents.folders import FileRow, default_cache, rows_of, usable_name
+from planact.core.documents.folders import default_cache, rows_of, usable_name
 from planact.core.errors import ConfigError, PlanactError, ToolError, unknown
+from planact.core.journal import keys
 from planact.core.llm.tokens import estimate_tokens, fits, leading
 from planact.core.stoppable_thread import stoppable
 from planact.roles.builtin.research.index import VERSION, Index, Passage, title_of
@@ -150,7 +151,7 @@ class _DocumentTools:
             result |= {"page": bisect_right(starts, offset), "last_page": last, "page_count": len(starts)}
         return result | excerpt
 
-    async def list_documents(self, pattern: str = "*") -> list[FileRow]:
+    async def list_documents(self, context: ToolContext, pattern: str = "*") -> Sequence[Mapping[str, object]]:
         """List the documents, each with its name and file. A task with for_each over this reads every one whole.
 
         Use that, and not a search, for a question about all or each of them.
@@ -163,6 +164,8 @@ class _DocumentTools:
         chosen = {name: entry for name, entry in entries.items() if fnmatchcase(name.lower(), wanted)}
         if entries and not chosen:
             raise ToolError(f"No document matches {pattern!r}. Some of their names: {_some([*entries], _NAMES_TOKENS)}")
+        if keys.place_of_call(context.key):  # a specialist cannot fan out, so no file need be copied into the run
+            return [{"name": name} for name in chosen]
         return await stoppable(partial(rows_of, chosen))
 
 

@@ -42,7 +42,7 @@ UPDATE documents SET stamp = '' WHERE problem LIKE '%pip install%';
 _PASSAGE = "source, start, page, text, NOT EXISTS (SELECT 1 FROM passages o WHERE o.source = p.source AND o.id != p.id)"
 _PASSAGE_CHARACTERS = 1000
 _BREAKS = ("\n#", "\n\n", "\n", ". ", "。", " ")
-_ALL_SCANS = "it is a picture or a scan, with no text; a task over list_documents can look at it"
+_ALL_SCANS = "it is a picture or a scan, with no text; a task with for_each over list_documents can look at it"
 _TITLE_WEIGHT = 2
 _CANDIDATES = 50
 _COMMIT_DOCUMENTS = 200

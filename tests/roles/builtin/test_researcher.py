@@ -8,8 +8,10 @@ from planact import Plan, PlanactError, Task
 from planact.roles import researcher
 from planact.roles.builtin.research.citations import check_citations
 from planact.roles.tools.context import Call
+from planact.testing import call
 from support.documents import SCANNED, at, docx, drawn, paragraph, pdf, pptx
 from support.endpoint import Endpoint, completion
+from support.jobs import run_agent, said, seen
 from support.specialists import notes_of, tools_of
 
 PDF_TEXT = "(page 1)\nThe storeroom is well-run, a well-run place"
@@ -295,7 +297,7 @@ def test_a_page_that_is_cited_must_have_been_read(citation, objection):
     assert verdict is None if objection is None else verdict.startswith(objection)
 
 
-async def test_the_documents_are_listed_as_rows_and_listing_is_no_reading(notes):
+async def test_the_documents_are_listed_as_rows(notes):
     (notes / "2026").mkdir()
     (notes / "2026" / "Config.JSON").write_text('{"kettles": 3}')
     async with tools_of(researcher(notes, cache_dir=notes / "cache")) as tools:
@@ -304,4 +306,11 @@ async def test_the_documents_are_listed_as_rows_and_listing_is_no_reading(notes)
         assert [row["name"] for row in rows] == ["2026/Config.JSON", "north.md", "west.md"]
         assert [row["name"] for row in await tools.call("list_documents", pattern="*.json")] == ["2026/Config.JSON"]
         assert "north.md" in await tools.error("list_documents", pattern="*.pdf")
-    assert "You cite" in check_citations("A [source: north.md]", [Call("list_documents", {}, True, rows)])
+
+
+async def test_a_specialist_that_only_listed_a_document_may_not_cite_it(notes):
+    replies = [call("list_documents"), "Shut [source: west.md]", call("read_document", source="west.md")]
+    result, model = await run_agent([*replies, "Shut [source: west.md]"], role=researcher(notes, name="worker"))
+    assert seen(model.requests[1])[0]["data"] == [{"name": "north.md"}, {"name": "west.md"}]
+    assert "You cite 'west.md', which you did not read" in said(model.requests[2])
+    assert result.status == "succeeded"
