@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from planact.core.data.json import loads
 from planact.stores.store import RunRecord, Store
@@ -10,6 +11,13 @@ _UNDECIDED = (
     "SELECT 1 FROM steps AS asked WHERE asked.run = number AND asked.kind = 'request' AND asked.key {} ? "
     "AND NOT EXISTS (SELECT 1 FROM steps WHERE run = asked.run AND key = asked.key || '/decision')"
 )
+
+
+class AskingRun(NamedTuple):
+    number: int
+    id: str
+    words: str
+    """Its id, goal and caller, to search in."""
 
 
 async def message_ids(store: Store, runs: Sequence[RunRecord]) -> dict[int, list[str]]:
@@ -22,15 +30,16 @@ async def message_ids(store: Store, runs: Sequence[RunRecord]) -> dict[int, list
     return found
 
 
-async def runs_that_ask(store: Store, caller: str | None, *, questions: bool) -> list[tuple[str, str]]:
+async def runs_that_ask(store: Store, caller: str | None, *, questions: bool) -> list[AskingRun]:
     """The unfinished runs with an undecided question, or else with an undecided request of any other kind.
 
-    Each is its id and some words to search, and the oldest comes first. The request may have been withdrawn since.
+    The oldest comes first. The request may have been withdrawn since.
     """
     rows = await store.query(
-        "SELECT id, goal, caller FROM runs WHERE status IN ('running', 'waiting', 'interrupted', 'over_budget') "
+        "SELECT number, id, goal, caller FROM runs "
+        "WHERE status IN ('running', 'waiting', 'interrupted', 'over_budget') "
         f"AND EXISTS ({_UNDECIDED.format('LIKE' if questions else 'NOT LIKE')}) "
         f"{'' if caller is None else 'AND caller = ? '}ORDER BY number",
         ["%/question", *([] if caller is None else [caller])],
     )
-    return [(run_id, f"{run_id} {goal} {name or ''}") for run_id, goal, name in rows]
+    return [AskingRun(number, run_id, f"{run_id} {goal} {name or ''}") for number, run_id, goal, name in rows]

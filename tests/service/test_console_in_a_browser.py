@@ -1,85 +1,22 @@
-"""The console, in headless Chromium against one server.
+"""The console, in headless Chromium against one server."""
 
-Every test also checks that no script failed, and that nothing was asked of any other server.
-"""
-
+import asyncio
 import csv
 import re
 import zipfile
 from pathlib import Path
 
-import pytest
 from playwright.async_api import expect
 
 from planact import Budget, Plan, Task
 from planact.testing import call, plan
 from support.browser import anyio_backend, browser
-from support.console_shop import Shop, each
+from support.console_pages import PHONE, given, has_status, press, server, shop, start, visit
+from support.console_shop import each
 from support.jobs import direct, said, seen, work
 from support.sample_runs import HOSTILE
-from support.serving import mounted, staff
 
-__all__ = ["anyio_backend", "browser"]
-
-PHONE = {"width": 375, "height": 700}
-
-
-@pytest.fixture(scope="module")
-async def server(anyio_backend):
-    shop = Shop(budget=Budget(model_calls=50))
-    async with mounted(shop.orchestrator, console=True, approver=staff, questions=True) as client:
-        shop.address = f"{client.base_url}console/"
-        yield shop
-
-
-@pytest.fixture
-async def shop(server):
-    server.expect({})
-    yield server
-    for run in await server.orchestrator.runs():
-        await server.orchestrator.cancel(run.run_id)
-        await server.orchestrator.delete(run.run_id)
-
-
-@pytest.fixture
-async def visit(browser, shop):
-    pages, faults = [], []
-
-    async def open_page(path="", name="dana", **options):
-        headers = {"X-User": name, "X-Staff": name}
-        page = await browser.new_page(extra_http_headers=headers, reduced_motion="reduce", **options)
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: faults.append(dialog.message))
-        page.on("console", lambda note: "Content Security Policy" in note.text and faults.append(note.text))
-        page.on("request", lambda request: request.url.startswith(shop.address) or faults.append(request.url))
-        pages.append(page)
-        await page.goto(shop.address + path)
-        return page
-
-    yield open_page
-    for page in pages:
-        await page.close()
-    assert faults == []
-
-
-async def start(page, goal="Do the job."):
-    await page.get_by_label("Goal").fill(goal)
-    await page.keyboard.press("Enter")
-    await page.wait_for_url("**/runs/*")
-    return page.url.rpartition("/")[2]
-
-
-async def given(shop, *tasks, goal="Do the job.", **options):
-    """A run of these tasks, as far as it goes."""
-    return (await shop.orchestrator.run(goal, plan=Plan(tasks=list(tasks)), reflect=False, **options)).run_id
-
-
-def press(within, name):
-    return within.locator("button, summary").get_by_text(name, exact=True).click()
-
-
-def has_status(page, status):
-    return expect(page.locator("#heading .badge")).to_have_text(status)
+__all__ = ["anyio_backend", "browser", "server", "shop", "visit"]
 
 
 # Start and talk.
@@ -99,14 +36,17 @@ async def test_a_goal_with_a_file_streams_its_answer_as_markdown(shop, visit):
     page = await visit()
     await page.set_input_files("[type=file]", {"name": "list.txt", "mimeType": "text/plain", "buffer": b"milk, eggs"})
     await page.get_by_label("Goal").fill("What is on my list?")
-    await expect(page.locator(".attach")).to_have_text("list.txt")
+    for name in ("wrong.txt", "more.txt"):
+        await page.set_input_files("[type=file]", {"name": name, "mimeType": "text/plain", "buffer": name.encode()})
+    await page.get_by_label("Remove wrong.txt").click()
+    await expect(page.locator(".attached span")).to_have_text(["list.txt", "more.txt"])
     await press(page, "Start")
 
     await expect(page.locator("#answer .writing strong")).to_have_text("milk")
     shop.gate.set()
     await expect(page.locator("#answer .prose")).to_have_text("It says milk and eggs.")
     await has_status(page, "succeeded")
-    assert "milk, eggs" in said(shop.requests[0])
+    assert [words in said(shop.requests[0]) for words in ("milk, eggs", "more.txt", "wrong.txt")] == [True, True, False]
     async with page.expect_download() as saving:
         await page.get_by_role("link", name="list.txt").click()
     assert Path(await (await saving.value).path()).read_bytes() == b"milk, eggs"
@@ -173,7 +113,7 @@ async def test_a_fan_out_is_one_node_and_a_table_that_sorts_filters_and_download
     await expect(rows.first).to_contain_text("896")
     await page.get_by_role("link", name="Next").click()
     await expect(rows).to_have_count(5)
-    await page.get_by_label("Filter the items").fill("parcel 10")
+    await page.get_by_label("Filter the rows").fill("parcel 10")
     await expect(rows).to_have_count(6)
     async with page.expect_download() as saving:
         await page.get_by_role("link", name="CSV").click()
@@ -229,7 +169,7 @@ async def test_on_a_phone_the_inbox_approves_edits_and_denies_the_calls_of_all_r
     await third.get_by_label("Reason").fill("Too much.")
     await press(third, "Deny")
 
-    await expect(page.locator(".request")).to_have_count(0)
+    await expect(page.locator(".request:not(.settled)")).to_have_count(0)
     results = [await shop.orchestrator.wait(run_id) for run_id in runs]
     assert shop.paid == [(1, "slow", ""), (20, "fast", "")]
     assert "Too much." in results[2].tasks["pay"].error
@@ -239,12 +179,19 @@ async def test_a_batch_is_ticked_through(shop, visit):
     run_id = await given(shop, *each("refunds", "pay", "cents", (10, 20, 30), tolerate=1))
     page = await visit(f"runs/{run_id}")
     await page.get_by_label("Tick all").check()
-    await page.get_by_label("refunds[1] · 20").uncheck()
+    await page.get_by_label("refunds, row 2 · 20").uncheck()
+    await expect(page.locator(".ticked")).to_have_text("2 of 3 ticked · cents: 40 in all")
+    await page.get_by_role("link", name="Edit…").first.click()
+    await expect(page.locator("#panel .request")).to_be_visible()
+    await expect(page.locator(".ticked")).to_have_text("2 of 3 ticked · cents: 40 in all")
     await press(page, "Approve ticked")
-    await expect(page.locator(".request")).to_contain_text("Approve 1 call?")
+    await expect(page.locator("#confirm")).to_contain_text("1 call will go on waiting")
+    await press(page, "Approve 2 calls")
+    await expect(page.locator("#requests")).to_contain_text("Approve 1 call?")
     await expect(page.locator(".activity")).to_contain_text("dana approved 2 calls of pay.")
     await page.get_by_label("Tick all").check()
     await press(page, "Deny ticked")
+    await press(page, "Deny 1 call")
     await has_status(page, "partial")
     assert sorted(cents for cents, *_ in shop.paid) == [10, 30]
 
@@ -293,7 +240,7 @@ async def test_the_second_person_to_decide_is_told(shop, visit):
     await page.route("**/decision", too_late)
     await press(page, "Approve")
     await expect(page.locator("#notices")).to_contain_text("fay had already denied a call of pay.")
-    await expect(watcher.locator(".request")).to_contain_text("This no longer waits")
+    await expect(watcher.locator(".request")).to_contain_text("fay denied a call of pay.")
     assert shop.paid == []
 
 
@@ -306,12 +253,19 @@ async def test_a_run_is_resumed_with_more_budget_forked_and_downloaded(shop, vis
     run_id = await given(shop, direct("facts", "echo", value=1), *tasks, budget=Budget(model_calls=1))
     page = await visit(f"runs/{run_id}")
     await has_status(page, "over budget")
+    await expect(page.locator("#resume").get_by_label("Model calls")).to_have_value("2")
+    await expect(page.locator(".note")).to_contain_text("75% of the budget")
+    await page.locator("#resume").get_by_label("Model calls").fill("1")
+    await press(page, "Resume")
+    await expect(page.locator("#resume")).to_contain_text("would stop where it did")
     await page.locator("#resume").get_by_label("Model calls").fill("51")
     await press(page, "Resume")
     await expect(page.locator("#resume")).to_contain_text("this server allows 50 at most")
     await page.locator("#resume").get_by_label("Model calls").fill("9")
     await press(page, "Resume")
     await has_status(page, "succeeded")
+
+    await expect(page.locator(".note")).to_have_count(0)
 
     saved = {}
     await press(page, "Download")
@@ -330,6 +284,8 @@ async def test_a_run_is_resumed_with_more_budget_forked_and_downloaded(shop, vis
     await has_status(page, "succeeded")
     await expect(page.locator("#graph-facts")).to_contain_text("reused")
     assert "Try again." in said(shop.requests[-2])
+    await page.goto(f"{shop.address}runs")
+    await expect(page.locator("#runs a")).to_have_text([re.compile(r"fork at draft.*\$", re.DOTALL), re.compile(r"\$")])
 
 
 async def test_runs_are_searched_filtered_and_cancelled(shop, visit):
@@ -370,3 +326,73 @@ async def test_a_message_withdraws_a_request_and_a_follow_up_knows_the_run(shop,
     await expect(page.locator("#answer")).to_contain_text("You changed your mind.")
     await expect(page.locator("#earlier")).to_contain_text("Pay me.")
     assert "Nothing was paid." in said(shop.requests[0])
+    await expect(page.locator(".graph")).to_have_count(0)
+    await page.locator("#earlier summary").click()
+    await expect(page.locator("#earlier .message")).to_have_text("Never mind.")
+    await page.get_by_role("link", name="Open that run").click()
+    await expect(page.locator("#follow-up a")).to_have_text("Why not?")
+
+
+async def test_an_earlier_partial_answer_is_shown_and_a_link_names_its_site(shop, visit):
+    rounds = [plan(*each("parcels", "weigh", "parcel", (6, 7), tolerate=1)), "See [the list](https://shop.example/a)."]
+    shop.expect({"coordinator": rounds, "repair:parcels[1]": [{"action": "give_up", "diagnosis": "Lost."}]})
+    page = await visit(name="ann", is_staff=False)
+    await start(page, "Weigh them.")
+    await has_status(page, "partial")
+    await expect(page.locator("#heading .facts b")).to_have_text(["2 tasks", "1 of 2 rows"])
+    await expect(page.locator("#answer p")).to_have_text("See the list (shop.example).")
+    await expect(page.get_by_role("link", name="the list")).to_have_attribute("href", "https://shop.example/a")
+    shop.expect({"coordinator": ["You are welcome."]})
+    await page.get_by_label("Follow-up").fill("Thanks.")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#earlier")).to_contain_text(re.compile("partial.*See the list", re.DOTALL))
+
+
+async def test_typing_outlasts_the_end_of_the_run_and_is_not_left_for_the_next_person(shop, visit):
+    shop.expect({"coordinator": [call("weigh", parcel=101), "Weighed."]})
+    page = await visit()
+    await start(page)
+    await page.get_by_label("Message").fill("And then")
+    shop.gate.set()
+    await has_status(page, "succeeded")
+    await expect(page.get_by_label("Follow-up")).to_have_value("And then")
+
+    await page.goto(shop.address)
+    await page.get_by_label("Goal").fill("My private goal")
+    await page.set_extra_http_headers({"X-User": "", "X-Staff": ""})
+    await page.reload()
+    await expect(page.locator("h1")).to_have_text("You are not signed in")
+    await page.set_extra_http_headers({"X-User": "bob", "X-Staff": ""})
+    await page.reload()
+    await expect(page.get_by_label("Goal")).to_have_value("")
+    assert "private" not in await page.evaluate("JSON.stringify(sessionStorage)")
+
+
+async def test_staff_are_told_that_the_customer_sees_their_message_under_their_name(shop, visit):
+    shop.expect({"coordinator": [call("pay", cents=5), "Not paid."]})
+    customer = await visit(name="ann", is_staff=False)
+    page = await visit(f"runs/{await start(customer)}")
+    await expect(page.locator(".composer")).to_contain_text("ann will see this message, with your name.")
+    await page.get_by_label("Message").fill("Do not pay.")
+    await page.keyboard.press("Enter")
+    await expect(customer.locator(".message")).to_have_text("dana (staff)Do not pay.")
+
+
+async def test_many_questions_hide_no_approval_and_the_inbox_pages_and_filters(shop, visit):
+    await given(shop, direct("pay", "pay", cents=1), goal="A long goal. " * 12, caller="ann")
+    shop.expect({"coordinator": [call("ask_user", question="Which **one**?")]})
+    await asyncio.gather(*(shop.orchestrator.run("Help.", questions=True, caller=f"customer{n}") for n in range(52)))
+    page = await visit("inbox", viewport=PHONE)
+    await expect(page).to_have_title("(51+) Inbox · planact")
+    await expect(page.locator(".request").first.get_by_text("ann", exact=True)).to_be_in_viewport(ratio=1)
+    await page.get_by_role("link", name="More questions").click()
+    await expect(page.locator(".request strong")).to_have_text(["one", "one"])
+    await page.get_by_label("Search the inbox").fill("customer7")
+    await expect(page.locator(".request .from b")).to_have_text(["customer7"])
+
+
+async def test_on_a_phone_the_menus_of_a_run_fit_the_window(shop, visit):
+    page = await visit(f"runs/{await given(shop, direct('pay', 'pay', cents=1))}", viewport=PHONE)
+    for name in ("Download", "Cancel…"):
+        await press(page, name)
+        await expect(page.locator(".options[open] .popup")).to_be_in_viewport(ratio=1)

@@ -1,6 +1,9 @@
 """A team for the console's tests. Each test writes the model's script, and reads what the tools did."""
 
 import asyncio
+import time
+from datetime import date
+from decimal import Decimal
 from typing import Literal
 
 from planact import Orchestrator, Role, Task, tool
@@ -53,13 +56,55 @@ class Shop:
             self.shipped += 1
             raise CutShort("The line went dead.")
 
+        @tool(approval=True)
+        async def book(
+            day: date,
+            guests: list[str],
+            fee: Decimal | None = Decimal("5.00"),
+            tip: Decimal | None = None,
+            rooms: int = 1,
+        ):
+            """Book a stay.
+
+            Args:
+                day: Of arrival.
+                guests: Their names.
+                fee: If any.
+                tip: If any.
+                rooms: How many.
+            """
+            self.booked.append((str(day), guests, str(fee), str(tip), rooms))
+
+        @tool(timeout=0.05)
+        def wire():
+            """Wire money, more slowly than the timeout allows."""
+            time.sleep(0.3)
+            self.shipped += 1
+
+        @tool(approval=True)
+        async def log_in(password: str):
+            """Log in.
+
+            Args:
+                password: A secret.
+            """
+
+        @tool
+        async def stamp(word: str):
+            """Stamp a word on a parcel.
+
+            Args:
+                word: Any.
+            """
+            self.booked.append(word)
+
         roles = [Role("clerk", "Looks after orders.", tools=[echo, weigh]), Role("writer", "Writes.")]
-        self.orchestrator = Orchestrator(self.model, roles, tools=[pay, ship], **setup)
+        self.orchestrator = Orchestrator(self.model, roles, tools=[pay, ship, book, wire, log_in, stamp], **setup)
 
     def expect(self, script):
         """As for a ScriptedModel, but a reply may also be an async function of the request."""
         self.script, self.paid, self.shipped, self.gate = {"review": [keep()]} | script, [], 0, asyncio.Event()
-        self.requests = []
+        self.requests, self.booked = [], []
 
     async def _respond(self, request):
         self.requests.append(request)

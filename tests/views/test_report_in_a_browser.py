@@ -95,10 +95,10 @@ async def test_a_failed_item_is_counted_once_and_comes_first_with_its_value(db, 
         await expect(page.locator("#work h2")).to_contain_text("200 succeeded, 1 failed")
         await page.locator(".node", has_text="1 failed").click()
         first = page.locator("dialog tbody tr").first
-        await expect(first).to_have_text(re.compile("199.*Atlantis.*There is no such region."))
+        await expect(first).to_have_text(re.compile("200.*Atlantis.*There is no such region."))
         await expect(first).to_be_in_viewport()
         await first.get_by_role("link").click()
-        await expect(page.locator("#work-title")).to_have_text("each[199] · Atlantis")
+        await expect(page.locator("#work-title")).to_have_text("each, row 200 · Atlantis")
         await expect(page.get_by_role("dialog")).not_to_contain_text("${item}")
 
 

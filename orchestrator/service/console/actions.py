@@ -19,10 +19,10 @@ from planact.service.actions import CannotGoOn
 from planact.service.bodies import RunBudget, Upload
 from planact.service.console.argument_form import parse_json
 from planact.service.console.context import Console
+from planact.service.console.conversation import conversation_after
 from planact.service.console.deciding import decisions_in
 from planact.service.console.overview import Overviews
 from planact.service.console.plan_form import task_changes
-from planact.service.console.run_page import conversation_after
 from planact.service.viewer import Forbidden, Viewer
 from planact.stores.store import RunRecord
 
@@ -58,7 +58,7 @@ def add_actions(routes: APIRouter, console: Console, overviews: Overviews) -> No
             limits = RunBudget(**ceilings(base) | {name: parse_json(text, name) for name, text in asked.items()})
         except ValueError:
             raise ConfigError("A budget takes numbers of 0 or more, and whole ones for tokens and calls.") from None
-        return limits.within(Budget() if console.local else console.runs.ceiling)
+        return limits.within(console.ceiling)
 
     def options_in(form: Form, who: Viewer) -> RunOptions:
         run_id = form.run_id(who) or uuid.uuid4().hex[:16]

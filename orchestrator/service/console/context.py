@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 
 from planact.api.orchestrator import Orchestrator, runtime_of
+from planact.core.budget import Budget
 from planact.core.data.json import JsonObject
 from planact.engine.job import Job
 from planact.planner.team import Roster
@@ -38,6 +39,8 @@ class Console:
         self.orchestrator = runs.orchestrator
         self.budget = runs.options.get("budget") or runs.ceiling
         """For a new run, unless its form gives another."""
+        self.ceiling = Budget() if local else runs.ceiling
+        """The owner of `planact ui` may give any budget."""
         self.followed = FollowedRuns(runs.orchestrator)
         self.actions = Actions(runs, edits_plans=True, orchestrator_of=self.orchestrator_of)
 

@@ -175,7 +175,9 @@ def _reply_to(request: ModelRequest) -> Any:
         return {"topic": topic, "stars": 5 if topic == "none" else random.Random(scope.name).randint(1, 3)}
     turns = _TURNS.get(scope.title) or _TURNS.get(scope.name, [])
     if scope.kind is WorkKind.PLAN:
-        turns = next((rounds for goal, rounds in _ROUNDS.items() if goal in said), [])
+        # A follow-up is also told the goals of the earlier turns, but only its own comes first.
+        own = request.messages[1].content.removeprefix("# Goal\n")
+        turns = next((rounds for goal, rounds in _ROUNDS.items() if own.startswith(goal)), [])
     return turns[request.turn - 1] if request.turn <= len(turns) else _UNSCRIPTED
 
 

@@ -14,6 +14,7 @@ from jinja2 import Environment
 from planact.core.data.json import digest
 from planact.core.terminal_text import inert
 from planact.service.console.plan_form import task_fields
+from planact.service.viewer import Viewer
 from planact.views.html.templating import environment
 
 _LOOK_SECONDS = 0.05
@@ -36,12 +37,14 @@ class Page:
     status: int = 200
 
 
-async def respond(request: Request, look: Callable[[], Awaitable[Page]], pause: float = _LOOK_SECONDS) -> Response:
+async def respond(
+    request: Request, who: Viewer, look: Callable[[], Awaitable[Page]], pause: float = _LOOK_SECONDS
+) -> Response:
     """`pause` is the time between two looks."""
     seen, deadline = request.headers.get("if-none-match"), time.monotonic() + _WAIT_SECONDS
     while True:
         page = await look()
-        headers = HEADERS | {"ETag": f'"{digest(repr(page.version), 16)}"'}
+        headers = HEADERS | {"ETag": f'"{digest(repr([page.version, who]), 16)}"'}
         if headers["ETag"] != seen:
             return HTMLResponse(await page.render(), page.status, headers)
         if time.monotonic() > deadline or await request.is_disconnected():

@@ -2,20 +2,27 @@
 
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
 from planact.api.background.watching import summaries
 from planact.api.orchestrator import runtime_of
+from planact.core.budget import ceilings
+from planact.core.data.json import JsonObject, digest
 from planact.core.errors import NotFoundError
 from planact.core.journal.status import Status
 from planact.service.console.context import Console
+from planact.service.console.conversation import conversation_around
 from planact.service.console.live_page import Page, render, respond
-from planact.service.console.overview import Overview, Overviews
-from planact.service.console.request_cards import cards_of
+from planact.service.console.overview import InboxFilter, Overview, Overviews
+from planact.service.console.request_cards import cards_of, what_became_of
+from planact.service.console.run_list import RunList
 from planact.service.console.run_page import Shown, run_page
 from planact.service.viewer import Viewer
+from planact.stores.store import RunRecord
 from planact.views.state.run_view import RunView
 
 _RUNS = 50
@@ -24,11 +31,13 @@ _LIST_SECONDS = 1
 
 def add_pages(routes: APIRouter, console: Console, overviews: Overviews) -> None:
     viewer, opened = Depends(console.access.viewer), runtime_of(console.orchestrator).open
+    run_list = RunList()
 
     async def frame(who: Viewer, root: str = "./") -> tuple[Overview, Callable[..., str]]:
         """Also gives a way to render a template with all that every page needs. `root` leads to the first page."""
         overview = await overviews.of(who)
         common = {"overview": overview, "who": who, "root": root, "local": console.local}
+        common |= {"user": digest([who.caller, who.approver], 16), "default_budget": ceilings(console.budget)}
         return overview, lambda template, **values: render(template, **common, **values)
 
     def plain(template: str, who: Viewer, root: str = "./", **values: Any) -> Callable[[], Awaitable[Page]]:
@@ -44,7 +53,7 @@ def add_pages(routes: APIRouter, console: Console, overviews: Overviews) -> None
 
     @routes.get("/")
     async def new_run(request: Request, who: Annotated[Viewer, viewer]) -> Response:
-        return await respond(request, plain("home.html", who))
+        return await respond(request, who, plain("home.html", who))
 
     @routes.get("/runs")
     async def runs(
@@ -59,30 +68,50 @@ def add_pages(routes: APIRouter, console: Console, overviews: Overviews) -> None
                 found = await summaries(
                     host.engine.store, caller, status or None, _RUNS + 1, before or None, search=search.strip()
                 )
+                listed = []
+                for summary in found[:_RUNS]:
+                    with suppress(NotFoundError):  # deleted meanwhile
+                        listed.append(await run_list.entry(host.engine.store, summary))
             older = found[_RUNS - 1].run_id if len(found) > _RUNS else None
             given = {"search": search, "status": status, "before": before}
-            return await plain("runs.html", who, runs=found[:_RUNS], older=older, given=given, statuses=[*Status])()
+            return await plain("runs.html", who, runs=listed, older=older, given=given, statuses=[*Status])()
 
-        return await respond(request, look, pause=_LIST_SECONDS)
+        return await respond(request, who, look, pause=_LIST_SECONDS)
 
     @routes.get("/inbox")
-    async def inbox(request: Request, who: Annotated[Viewer, viewer]) -> Response:
+    async def inbox(
+        request: Request, who: Annotated[Viewer, viewer], wanted: Annotated[InboxFilter, Query()]
+    ) -> Response:
+        if not request.headers.get("if-none-match"):  # an inbox that is just being opened has no stale card
+            overviews.forget()
+
         async def look() -> Page:
             overview, rendered = await frame(who)
+            shown = await overviews.of(who, wanted)
 
             async def html() -> str:
-                async with opened() as host:
-                    roster = host.engine.roster
+                roster = await console.roster()
 
-                def cards(run: RunView) -> str:
-                    mine = [card for card in cards_of(run, roster) if who.may_decide(card.first["kind"])]
-                    return rendered("inbox_cards.html", cards=mine)
+                def cards(ids: list[str], run: RunView) -> str:
+                    listed = [card for card in cards_of(run, roster) if not card.ids.isdisjoint(ids)]
+                    return rendered("inbox_cards.html", cards=listed)
 
-                return rendered("inbox.html", cards=[await run.read(cards) for run in overview.asking])
+                by_kind = {
+                    kind: [await run.read(partial(cards, ids)) for run, ids in queue.asking.items()]
+                    for kind, queue in shown.queues.items()
+                }
+                return rendered("inbox.html", cards=by_kind, queues=shown.queues, given=wanted.model_dump())
 
-            return Page(overview.version, html)
+            return Page((overview.version, shown.version, wanted), html)
 
-        return await respond(request, look)
+        return await respond(request, who, look)
+
+    @routes.get("/runs/{run_id}/outcome", response_model=None)
+    async def outcome(
+        run: Annotated[RunRecord, Depends(console.access.run)], who: Annotated[Viewer, viewer], card: str
+    ) -> JsonObject:
+        followed = await console.followed.get(run)
+        return {"text": await followed.read(lambda view: what_became_of(view, card, who))}
 
     @routes.get("/runs/{run_id}")
     async def run(
@@ -99,11 +128,9 @@ def add_pages(routes: APIRouter, console: Console, overviews: Overviews) -> None
                 followed.listen(console.orchestrator)
 
             async def html() -> str:
-                async with opened() as host:
-                    return await followed.read(
-                        lambda view: run_page(view, shown, who, console, host.engine.roster, rendered)
-                    )
+                roster, turns = await console.roster(), await conversation_around(console, followed.view, who)
+                return await followed.read(lambda view: run_page(view, turns, shown, who, console, roster, rendered))
 
             return Page((overview.version, followed.version, shown, is_running and int(time.time())), html)
 
-        return await respond(request, look)
+        return await respond(request, who, look)

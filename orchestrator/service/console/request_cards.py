@@ -20,7 +20,9 @@ from planact.engine.run.receipts import decisions_on, sentences
 from planact.planner.plan import Plan
 from planact.planner.team import Roster
 from planact.service.console.argument_form import Field, fields_of
+from planact.service.viewer import Viewer
 from planact.views.html.graph import Graph, graph_of
+from planact.views.html.wording import with_rows
 from planact.views.state.run_view import RunView
 from planact.views.state.work_view import WorkView
 
@@ -54,10 +56,10 @@ class Card:
     def shown(self) -> list[Step[RequestRow]]:
         return self.requests[:_ROWS]
 
-    @property
-    def remark(self) -> str:
-        """The request's message, unless the heading says as much."""
-        return "" if self.first["message"] == f"Allow this call of {self.first.get('tool')}?" else self.first["message"]
+    @staticmethod
+    def remark_of(request: RequestRow) -> str:
+        """A request's message, unless the heading says as much."""
+        return "" if request["message"] == f"Allow this call of {request.get('tool')}?" else request["message"]
 
     @property
     def argument_names(self) -> list[str]:
@@ -65,7 +67,9 @@ class Card:
 
     @property
     def asker(self) -> str:
-        return keys.parse(self.id).title if self.is_batch else self.work.label if self.work.task else self.work.doer
+        if self.is_batch:
+            return keys.parse(self.id).title
+        return with_rows(self.work.label) if self.work.task else self.work.doer
 
     def singly(self) -> Iterator["Card"]:
         """A card for each request."""
@@ -149,9 +153,10 @@ def cards_of(run: RunView, roster: Roster) -> list[Card]:
     return [Card(name, group, run, roster) for name, group in groups.items()]
 
 
-def what_became_of(run: RunView, card_id: str) -> str:
+def what_became_of(run: RunView, card_id: str, who: Viewer) -> str:
     """For a card that has left the page: who decided what, or why it no longer waits."""
     asked = [step for step in run.history.of_kind(Kind.REQUEST) if card_id in (step.data["id"], _card_id(run, step))]
+    asked = [step for step in asked if who.sees_all or who.may_decide(step.data["kind"])]
     if not {step.key for step in run.requests}.isdisjoint(step.key for step in asked):
         return "This still waits. Reload the page to see it."
     return " ".join(sentences(decisions_on(run.history, asked))) or "This no longer waits: the run has moved on."

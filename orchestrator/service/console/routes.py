@@ -15,7 +15,7 @@ from planact.service.console.refusals import console_route
 from planact.views.html.templating import shared_asset
 
 _SHARED = ("theme.css", "graph.js")
-_OWN = ("console.css", "main.js", "live.js", "patch.js", "forms.js", "drafts.js", "downloads.js", "notices.js")
+_OWN = files(__package__).joinpath("assets")
 
 
 def console_routes(console: Console, max_body: int) -> APIRouter:
@@ -30,9 +30,9 @@ def console_routes(console: Console, max_body: int) -> APIRouter:
 
     @routes.get("/assets/{name}")
     async def asset(name: str) -> Response:
-        if name not in (*_SHARED, *_OWN):
+        if name not in _assets():
             raise HTTPException(404, "The console has no such file.")
-        return Response(_asset(name), media_type="text/css" if name.endswith(".css") else "text/javascript")
+        return Response(_assets()[name], media_type="text/css" if name.endswith(".css") else "text/javascript")
 
     overviews = Overviews(console)
     add_pages(routes, console, overviews)
@@ -52,5 +52,6 @@ async def _same_origin(request: Request) -> None:
 
 
 @cache
-def _asset(name: str) -> str:
-    return shared_asset(name) if name in _SHARED else files(__package__).joinpath("assets", name).read_text("utf-8")
+def _assets() -> dict[str, str]:
+    own = {file.name: file.read_text("utf-8") for file in _OWN.iterdir() if file.name.endswith((".css", ".js"))}
+    return own | {name: shared_asset(name) for name in _SHARED}

@@ -1,26 +1,27 @@
 """What the page of one run shows."""
 
+import re
 import time
 from collections.abc import Callable
 from urllib.parse import quote
 
 from pydantic import BaseModel, Field
 
-from planact.core.budget import ceilings
-from planact.core.data.json import JsonObject
+from planact.core.budget import Budget, ceilings
+from planact.core.data.json import loads
 from planact.core.journal import keys
 from planact.core.journal.status import Status
 from planact.core.journal.steps import Kind
-from planact.engine.job import Job
-from planact.engine.run.receipts import decisions_on, sentences
 from planact.engine.run.result import files_of
 from planact.planner.team import Roster
 from planact.service.console.context import Console
+from planact.service.console.conversation import Conversation
 from planact.service.console.live_page import link
 from planact.service.console.request_cards import cards_of
 from planact.service.viewer import Viewer
-from planact.stores.store import RunRecord
 from planact.views import formatting
+from planact.views.commands import resume_flags
+from planact.views.html import wording
 from planact.views.html.answer import Figures
 from planact.views.html.graph import graph_of
 from planact.views.state.diagnosis import diagnose
@@ -43,7 +44,13 @@ class Shown(BaseModel):
 
 
 def run_page(
-    run: RunView, shown: Shown, who: Viewer, console: Console, roster: Roster, rendered: Callable[..., str]
+    run: RunView,
+    conversation: Conversation,
+    shown: Shown,
+    who: Viewer,
+    console: Console,
+    roster: Roster,
+    rendered: Callable[..., str],
 ) -> str:
     record = run.stored.record
     status = Status(record.status)
@@ -53,13 +60,11 @@ def run_page(
         "record": record,
         "job": run.job,
         "status": status,
-        "tally": run.tally,
+        "done": wording.progress(run),
         "files": files_of(run.history, run.scheduler).values(),
         "address_of": lambda file: f"{quote(record.id)}/files/{quote(file.sha256, safe='')}",
-        "earlier": _earlier_turns(run),
-        "messages": [
-            step.data if who.sees_all else {"text": step.data["text"]} for step in run.history.of_kind(Kind.MESSAGE)
-        ],
+        "conversation": conversation,
+        "messages": [step.data for step in run.history.of_kind(Kind.MESSAGE)],
         "may_follow_up": console.may_follow_up(who, run.job),
     }
     cards = cards_of(run, roster)
@@ -83,7 +88,7 @@ def run_page(
         output=output,
         writing=run.answer_so_far,
         cards=cards,
-        decisions=sentences(decisions_on(run.history, run.history.of_kind(Kind.REQUEST))),
+        raised_budget=_raised_budget(run, console.ceiling) if status is Status.OVER_BUDGET else {},
         figures=Figures(sources_of(run, formatting.pretty(output)[:_TRACED_CHARACTERS]) if is_traced else {}, link),
         seconds=seconds,
         used=used | {"seconds": seconds},
@@ -95,19 +100,10 @@ def run_page(
     )
 
 
-def conversation_after(run: RunRecord, job: Job) -> str:
-    """The conversation that a run's follow-ups are in. A fork, or a run that is in none, gives its id to a new one."""
-    return run.id if job.conversation is None or job.forked_from else job.conversation
-
-
-def _earlier_turns(run: RunView) -> list[JsonObject]:
-    """Of its conversation, as far as the run was told of them."""
-    turns: list[JsonObject] = []
-    for turn in (each for step in run.history.of_kind(Kind.RECALL) for each in step.data["memories"]):
-        said = turn["content"] if turn["kind"] == "turn" and isinstance(turn["content"], dict) else {}
-        if "goal" in said or "user" in said:
-            answer = said.get("answer") if said.get("status") == "succeeded" else said.get("status")
-            turns.append({"goal": said.get("goal", said.get("user")), "answer": answer or "", "run_id": turn["source"]})
-        elif turns and "assistant" in said:
-            turns[-1]["answer"] = said["assistant"]
-    return turns
+def _raised_budget(run: RunView, ceiling: Budget) -> dict[str, float]:
+    """What the form for resuming offers: twice the limit that was reached, or what a forecast asked for."""
+    budget = ceilings(run.stored.budget)
+    reached = resume_flags(run.result)[0].removeprefix("--budget-").replace("-", "_")
+    advice = re.search(r"budget of about ([\d,]+(?:\.\d+)?)", run.result.reason)
+    wanted = loads(advice[1].replace(",", "")) if advice else 2 * budget.get(reached, 0) or 1
+    return budget | {reached: min(wanted, ceilings(ceiling).get(reached, wanted))}

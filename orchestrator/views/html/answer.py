@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -15,6 +17,8 @@ from planact.views.state.sources import FIGURE, is_rounding_of
 _SOURCED = Markup('<a class="figure" href="{}" title="{}">{}</a>')
 _UNSOURCED = Markup('<span class="unsourced" title="In no tool result">{}</span>')
 _FOUND = Markup('<mark data-figures="{}">{}</mark>')
+_LINK = Markup('<a href="{0}" title="{0}" target="_blank" rel="noopener noreferrer">')
+_LINK_END = Markup('</a> <span class="quiet">({})</span>')
 
 
 class Figures:
@@ -27,14 +31,33 @@ class Figures:
                 self._by_step[step.key].append(figure)
 
     def prose(self, text: str) -> Markup:
-        """Markdown's layout only: HTML, links and images stay the text that they are."""
+        """Markdown's layout and its links to the web. HTML and images stay the text that they are.
+
+        A link shows the site that it leads to, since a model may have been told to write it.
+        """
         markdown = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable("table")
-        markdown.disable(["html_block", "html_inline", "link", "image", "autolink", "reference", "entity"])
+        markdown.disable(["html_block", "html_inline", "reference", "entity"])
+        markdown.validateLink = _site_of  # type: ignore[method-assign, assignment]
+        address = ""
 
         def words(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
-            return str(self.linked(tokens[index].content))
+            return str(escape(tokens[index].content) if address else self.linked(tokens[index].content))
 
-        markdown.add_render_rule("text", words)
+        def image(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
+            return str(escape(f"![{tokens[index].content}]({tokens[index].attrs['src']})"))
+
+        def link_open(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
+            nonlocal address
+            address = str(tokens[index].attrs["href"])
+            return str(_LINK.format(address))
+
+        def link_close(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
+            nonlocal address
+            site, address = _site_of(address), ""
+            return "</a>" if tokens[index].markup == "autolink" else str(_LINK_END.format(site))
+
+        for name, rule in (("text", words), ("image", image), ("link_open", link_open), ("link_close", link_close)):
+            markdown.add_render_rule(name, rule)
         return Markup(markdown.render(text))
 
     def linked(self, text: str) -> Markup:
@@ -56,6 +79,14 @@ class Figures:
             return _FOUND.format(" ".join(figures), number) if figures else number
 
         return _replace_numbers(text, mark) if step.key in self._by_step else escape(text)
+
+
+def _site_of(address: str) -> str:
+    """Empty for anything but the address of a web page."""
+    with suppress(ValueError):
+        if (parts := urlsplit(address)).scheme in ("http", "https"):
+            return parts.hostname or ""
+    return ""
 
 
 def _replace_numbers(text: str, replace: Callable[[str], str]) -> Markup:

@@ -1,12 +1,12 @@
-"""A plan as a picture. fast-sugiyama, or else networkx, puts the tasks in layers; here they are fitted to the page."""
+"""A plan as a picture. networkx puts the tasks in layers; here they are fitted to the page."""
 
 import math
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import lru_cache
-from importlib.util import find_spec
 from itertools import accumulate, pairwise, takewhile
+from statistics import fmean
 
 import networkx
 
@@ -18,15 +18,13 @@ PILL = (96, 32)
 _PAGE = 1_080
 _WIDEST = 1_400  # a wider picture runs down the page, if that makes it narrower
 _CARDS = 40  # beyond this many, a task is a dot
-_BENDS = 40  # beyond this many, steering edges around the cards only spreads the picture out
+_BENDS = 40
 _MARGIN = 18
 _GAP = 36
-_SPACING = 100  # between neighbours, in the library's units
 _DOT = 9
 _LABELS = 190
 
 Point = tuple[float, float]
-Links = list[tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -59,58 +57,45 @@ def draw(nodes: tuple[tuple[str, tuple[str, ...]], ...], pills: frozenset[str] =
     graph.add_nodes_from(numbers.values())
     depths = {node: depth for depth, layer in enumerate(networkx.topological_generations(graph)) for node in layer}
     bends = {(source, target): depths[target] - depths[source] - 1 for source, target in links}
-    # The library spends a node on each layer that an edge crosses, which in a deep plan would be quadratic.
     as_cards = len(names) - len(pills) <= _CARDS
+    # Steering an edge around the cards takes a place in each layer that it crosses, and many would spread them out.
     steered = as_cards and sum(bends.values()) <= _BENDS
-    if find_spec("fast_sugiyama"):
-        places, routes = _layers(len(names), [link for link in links if steered or not bends[link]], tidy=steered)
-        routes += [list(link) for link in links if bends[link] and not steered]
-    else:
-        places, routes = _plain_layers(depths, links), [list(link) for link in links]
+    routes = []
+    for source, target in links:
+        crossed = range(depths[source] + 1, depths[target]) if steered else ()
+        places_taken = {len(depths) + offset: depth for offset, depth in enumerate(crossed)}
+        depths |= places_taken
+        routes.append([source, *places_taken, target])
+    places = _places(depths, routes)
     return _as_cards(names, places, routes, pills) if as_cards else _as_dots(names, places, routes)
 
 
-def _layers(count: int, links: Links, *, tidy: bool) -> tuple[dict[int, Point], list[list[int]]]:
-    """Each node's layer and its place across it, and each edge's nodes. Those past `count` are bends in edges."""
-    from fast_sugiyama import from_edges
+def _places(depths: dict[int, int], routes: list[list[int]]) -> dict[int, Point]:
+    """Each node's layer and its place across it. The nodes past the tasks are bends in edges.
 
-    root = count  # an unseen parent of all first tasks makes the graph one piece
-    waiting = {target for _, target in links}
-    ties = [(root, number) for number in range(count) if number not in waiting]
-    [(positions, _, _, pieces)] = from_edges(
-        links + ties, vertex_spacing=_SPACING, dummy_vertices=True, ranking_type="up", transpose=tidy
-    )
-    found = {int(node): point for node, point in positions}
-    top = found.pop(root)[1]
-    left, right = min(x for x, _ in found.values()), max(x for x, _ in found.values())
-    middle, centre = (count - 1) / 2, (left + right) / 2
-    backwards = sum((number - middle) * (found[number][0] - centre) for number in range(count)) < 0
-    places = {
-        node: (round(abs(top - y) / _SPACING) - 1.0, (right - x if backwards else x - left) / _SPACING)
-        for node, (x, y) in found.items()
-    }
-    steps = [(int(source), int(target)) for source, target in pieces or ()]
-    onward = {source: target for source, target in steps if source > root}
-    routes = [[source, target] for source, target in steps if source < root]
-    for route in routes:
-        while route[-1] > root:
-            route.append(onward[route[-1]])
-    return places, routes
-
-
-def _plain_layers(depths: dict[int, int], links: Links) -> dict[int, Point]:
-    """Without the `layout` extra: each layer centred, and its tasks in the order of those that they wait for."""
-    layers, parents = defaultdict(list), defaultdict(list)
+    Each layer is centred, and put in the order of its neighbours' mean places, which uncrosses most edges.
+    """
+    layers, parents, children = defaultdict(list), defaultdict(list), defaultdict(list)
     for node in sorted(depths):
         layers[depths[node]].append(node)
-    for source, target in links:
+    for source, target in (pair for route in routes for pair in pairwise(route)):
         parents[target].append(source)
+        children[source].append(target)
     widest = max(map(len, layers.values()))
-    places: dict[int, Point] = {}
-    for depth, nodes in sorted(layers.items()):
-        nodes.sort(key=lambda node: sum(places[parent][1] for parent in parents[node]) / (len(parents[node]) or 1))
-        places |= {node: (depth, position + (widest - len(nodes)) / 2) for position, node in enumerate(nodes)}
-    return places
+    across: dict[int, float] = {}
+
+    def spread(nodes: list[int]) -> None:
+        across.update({node: position + (widest - len(nodes)) / 2 for position, node in enumerate(nodes)})
+
+    forwards = [layers[depth] for depth in sorted(layers)]
+    for nodes in forwards:
+        spread(nodes)
+    for sweep, neighbours in ((forwards, parents), (forwards[::-1], children), (forwards, parents)):
+        for nodes in sweep:
+            means = {node: fmean(across[other] for other in neighbours[node] or [node]) for node in nodes}
+            nodes.sort(key=means.__getitem__)
+            spread(nodes)
+    return {node: (depths[node], across[node]) for node in depths}
 
 
 def _as_cards(names: list[str], places: dict[int, Point], routes: list[list[int]], pills: frozenset[str]) -> Drawing:

@@ -13,7 +13,8 @@ from planact.core.data.tables import as_records
 from planact.engine.events.event import call_text, clip
 from planact.planner.plan import record_of
 from planact.views import formatting
-from planact.views.html import graph_layout
+from planact.views.html import graph_layout, wording
+from planact.views.html.answer import Figures
 from planact.views.html.graph import graph_of
 from planact.views.state.item_table import item_table
 from planact.views.state.transcript import entries, reply_of
@@ -37,8 +38,10 @@ def environment(link: Callable[[str], str], *packages: str) -> Environment:
     words = ("duration", "tokens", "dollars", "spent", "plural", "moment", "ago", "tally", "size", "cell", "fields")
     made.filters |= {name: getattr(formatting, name) for name in words}
     made.filters |= {"clip": clip, "value": shortened, "link": link, "fit": _fit, "owner": formatting.title}
+    made.filters |= {"with_rows": wording.with_rows, "doer": wording.doer}
     helpers: list[Callable[..., Any]] = [entries, reply_of, call_text, item_table, files_in, record_of]
-    helpers += [records_in, flat_records_in, graph_of]
+    helpers += [records_in, flat_records_in, graph_of, Figures({}, link).prose]
+    helpers += [wording.assignment, wording.decisions, wording.progress, wording.warnings]
     made.globals |= {function.__name__: function for function in helpers}
     made.globals |= {"marks": formatting.MARKS, "layout": graph_layout, "longest_answer": LONGEST_ANSWER}
     return made

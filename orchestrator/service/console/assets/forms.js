@@ -1,41 +1,49 @@
-// Sending forms, as JSON. The server answers with where to go, something to tell, or what is wrong.
-import { dropDraft, keyOf } from "./drafts.js";
+// Sending forms, as JSON. The server answers with where to go, what was done, something to heed, or what is wrong.
+import { encoded, filesOf } from "./attachments.js";
+import { isConfirmed } from "./batches.js";
+import { hasEdit, keyOf } from "./drafts.js";
 import { refresh } from "./live.js";
 import { notify } from "./notices.js";
 
 document.addEventListener("submit", async (event) => {
-  event.preventDefault();
   const form = event.target;
+  if (form.method === "dialog") return;
+  event.preventDefault();
   if (form.method !== "post" || form.ariaBusy) return;
-  const card = form.closest("[data-stays]");
+  const fields = Object.fromEntries(new FormData(form, event.submitter));
+  const card = form.closest(".request");
   const problem = form.querySelector(".problem");
-  problem.textContent = "";
+  problem.textContent = unsentEdit(form, fields);
+  if (problem.textContent) return;
+  if (form.matches("[data-batch]") && !(await isConfirmed(form, fields.choice))) return;
   form.ariaBusy = "true";
-  card?.toggleAttribute("data-sent", true);
   try {
-    const { go, notice } = await send(form, event.submitter);
-    dropDraft(form);
+    const { go, done, notice } = await send(form, fields);
+    form.reset();
     if (go) return location.assign(document.documentElement.dataset.root + go);
     if (notice) notify(notice);
     await refresh();
+    if (done && !card.matches(".settled")) notify(done, { fades: true }); // a settled card says it itself
   } catch (error) {
     const text = error.cause ?? "The server cannot be reached. What you entered is kept: send it again in a moment.";
-    if (form.isConnected && !card?.matches(".settled")) problem.textContent = text;
-    if (error.message === "409" || !form.isConnected) notify(text); // the form is about to go
+    if (error.message === "409" || !form.isConnected || card?.matches(".settled")) notify(text);
+    else problem.textContent = text;
   } finally {
     form.ariaBusy = null;
-    card?.removeAttribute("data-sent");
   }
 });
 
-async function send(form, submitter) {
-  const entries = [...new FormData(form, submitter)];
-  const files = entries.map(([, value]) => value).filter((value) => value instanceof File && value.name);
-  const body = {
-    fields: Object.fromEntries(entries.filter(([, value]) => typeof value === "string")),
-    files: await Promise.all(files.map(encoded)),
-    key: keyOf(form),
-  };
+// A call is never approved as it was asked while an edit of it lies typed and unsent.
+function unsentEdit(form, fields) {
+  if (fields.choice !== "approve" || form.dataset.draft?.startsWith("edit-")) return "";
+  const edited = Object.keys(fields).find((name) => name.startsWith("request:") && hasEdit(name.slice("request:".length)));
+  if (!edited) return "";
+  const row = form.elements[edited].ariaLabel;
+  return `You have edited ${row ?? "this call"}, and not sent the edit. Open “Edit…” to approve it as edited or to discard it${row ? ", or untick it" : ""}.`;
+}
+
+async function send(form, fields) {
+  const body = { fields, files: await Promise.all(filesOf(form).map(encoded)), key: keyOf(form) };
   const headers = { "Content-Type": "application/json" };
   const response = await fetch(form.action, { method: "POST", headers, body: JSON.stringify(body) });
   const answer = await response.json();
@@ -43,25 +51,12 @@ async function send(form, submitter) {
   return answer;
 }
 
-function encoded(file) {
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve({ name: file.name, data: reader.result.split("base64,")[1] ?? "" });
-    reader.onerror = () => reject(new Error("unreadable", { cause: `${file.name} cannot be read. Attach it again.` }));
-    reader.readAsDataURL(file);
-  });
-}
+document.addEventListener("reset", ({ target }) => {
+  for (const problem of (target.closest(".request") ?? target).querySelectorAll(".problem")) problem.textContent = "";
+});
 
 document.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing || !event.target.matches("[data-enter-sends]")) return;
   event.preventDefault();
   event.target.form.requestSubmit(event.target.form.querySelector("button.primary"));
 });
-
-document.addEventListener("input", ({ target }) => {
-  if (target.type === "file") {
-    target.nextElementSibling.textContent = [...target.files].map((file) => file.name).join(", ") || "Attach files";
-  } else if (target.matches("[data-tick-all]")) {
-    for (const box of target.form.querySelectorAll("tbody input")) box.checked = target.checked;
-  }
-}, { capture: true }); // before the draft is saved

@@ -1,7 +1,9 @@
 // Keeping the page up to date. It asks for itself again and again, and the server answers once there is news.
+import { countTicks } from "./batches.js";
 import { restoreDrafts } from "./drafts.js";
 import { showConnection } from "./notices.js";
 import { patch } from "./patch.js";
+import { steadily } from "./steady.js";
 
 const RETRY_MS = 1000;
 const SHORTEST_PAUSE_MS = 40;
@@ -37,13 +39,19 @@ async function follow(signal, shown) {
 async function pageIn(response) {
   if (response.headers.has("ETag")) return new DOMParser().parseFromString(await response.text(), "text/html");
   const { detail } = await response.json();
+  if (response.status === 401) throw new Error("signed out", { cause: `You are no longer signed in. ${detail}` });
   throw new Error("refused", { cause: `This page is not up to date. ${detail}` });
 }
 
 function show(fresh) {
+  // Someone else has signed in, in another tab, and must not see what was typed here.
+  if (fresh.documentElement.dataset.user !== document.documentElement.dataset.user) return location.reload();
   document.title = fresh.title;
-  patch(document.getElementById("page"), fresh.getElementById("page"));
-  restoreDrafts();
+  steadily(() => {
+    patch(document.getElementById("page"), fresh.getElementById("page"));
+    restoreDrafts();
+    countTicks();
+  });
   setTabStops();
   keepWorkInView();
 }

@@ -1,13 +1,15 @@
 // Short messages at the foot of the window.
+const FADE_MS = 6000;
 const notices = document.getElementById("notices");
 const connection = Object.assign(document.createElement("p"), { className: "waiting" });
 
-// It stays until it is dismissed, since it says why something did not happen.
-export function notify(text) {
+// A notice that says why something did not happen stays until it is dismissed.
+export function notify(text, { fades = false } = {}) {
   const notice = Object.assign(document.createElement("p"), { textContent: text });
   const dismiss = Object.assign(document.createElement("button"), { textContent: "OK", onclick: () => notice.remove() });
   notice.append(dismiss);
   notices.append(notice);
+  if (fades) setTimeout(() => notice.remove(), FADE_MS);
 }
 
 export function showConnection(trouble) {

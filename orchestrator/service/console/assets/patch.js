@@ -1,7 +1,9 @@
 // Make an element like a fresh copy, touching only what differs, so that focus, selection and typing survive.
+import { hasText } from "./drafts.js";
+import { settle } from "./steady.js";
 
 // These belong to the person or to the scripts, and not to the server.
-const OWN_ATTRIBUTES = ["open", "tabindex", "aria-busy", "data-sent"];
+const OWN_ATTRIBUTES = ["open", "tabindex", "aria-busy"];
 
 export function patch(old, fresh) {
   if (old.isEqualNode(fresh) || old.hasAttribute?.("data-own")) return;
@@ -25,23 +27,17 @@ function patchChildren(old, fresh) {
   const pairs = [...fresh.childNodes].map((child) => [unused.get(kind(child))?.pop(), child]);
   const gone = new Set([...unused.values()].flat());
   for (const child of gone) retire(child);
+  const isQueue = old.hasAttribute("data-queue"); // in which nothing moves, and what is new comes last
   let next = old.firstChild;
   for (const [kept, child] of pairs) {
     while (gone.has(next)) next = next.nextSibling;
-    if (kept === next) next = next.nextSibling;
-    else old.insertBefore(kept ?? child, next);
+    if (kept && (isQueue || kept === next)) next = kept.nextSibling;
+    else old.insertBefore(kept ?? child, isQueue ? null : next);
     if (kept) patch(kept, child);
   }
 }
 
-// A request that was settled elsewhere keeps its place and says so. Otherwise the next one would slide under a
-// pointer that is about to click.
 function retire(node) {
-  if (!node.hasAttribute?.("data-stays") || node.hasAttribute("data-sent")) return node.remove();
-  if (node.classList.contains("settled")) return;
-  node.classList.add("settled");
-  for (const child of node.children) child.inert = true;
-  const note = Object.assign(document.createElement("p"), { className: "settled-note", role: "status" });
-  note.textContent = "This no longer waits: someone else decided it, or the run moved on.";
-  node.append(note);
+  if (node.hasAttribute?.("data-stays")) settle(node);
+  else if (!(node.matches?.(".composer") && hasText(node))) node.remove();
 }

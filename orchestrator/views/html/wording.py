@@ -1,0 +1,74 @@
+"""A run in the words of someone who has not read the manual, for the report and the console."""
+
+import re
+from collections import Counter
+
+from planact.core.budget import ceilings
+from planact.core.data.json import Json
+from planact.core.journal import keys
+from planact.core.journal.rows import NoteRow
+from planact.core.journal.steps import Kind, Step
+from planact.engine.events.event import clip
+from planact.engine.run.receipts import decisions_on, sentences
+from planact.views import formatting
+from planact.views.state.run_view import RunView
+from planact.views.state.work_view import WorkView
+
+_DOERS = {"map": "a model", "sql": "SQL query"}
+_FIELDS = {
+    "item": "This row",
+    "for_each": "A row for each of",
+    "tolerate": "Rows that may fail",
+    "output": "Gives",
+    "sql": "Query",
+    "when": "Only if",
+}
+_ITEM = re.compile(r"(?<!\$)\$\{item(?:\.([^{}]+))?\}")
+
+
+def with_rows(name: str) -> str:
+    """`refunds[0]` as `refunds, row 1`. Ids count from 0, and people from 1."""
+    return re.sub(r"^([^\s\[]*|(?:Task|repair of) [^\s\[]+)\[(\d+)\]", lambda m: f"{m[1]}, row {int(m[2]) + 1:,}", name)
+
+
+def doer(work: WorkView) -> str:
+    is_named = work.task and (work.task.role or work.task.tool)
+    return work.doer if is_named else _DOERS.get(work.doer, work.doer)
+
+
+def assignment(work: WorkView) -> dict[str, str]:
+    """What a task was asked to do, by the heading of each part."""
+
+    def worded(name: str, given: Json) -> str:
+        text = formatting.fields(given) if name == "output" else given if isinstance(given, str) else clip(given, 2_000)
+        if name == "item" or work.item is not None:
+            return text
+        return _ITEM.sub(lambda found: f"‹each row’s {found[1]}›" if found[1] else "‹each row›", text)
+
+    parts = {name: given for name, given in work.assignment.items() if name != "after"}
+    return {_FIELDS.get(name, name.replace("_", " ").capitalize()): worded(name, part) for name, part in parts.items()}
+
+
+def progress(run: RunView) -> list[str]:
+    """Such as `1 of 2 tasks` and `120 of 300 rows`. A fan-out is one task."""
+    planned = run.planned.values()
+    tasks, rows = Counter(work.status for work in planned), sum((work.tally for work in planned), Counter[str]())
+    return [_share(counts, noun) for counts, noun in ((tasks, "task"), (rows, "row")) if counts]
+
+
+def warnings(run: RunView) -> list[Step[NoteRow]]:
+    """Without those about a budget that has since been replaced."""
+    budgets = [step.data["budget"] for step in run.history.of_kind(Kind.OPEN)]
+    given = {keys.budget_warning(unit, limit) for budget in budgets for unit, limit in budget.items()}
+    in_force = {keys.budget_warning(unit, limit) for unit, limit in ceilings(run.stored.budget).items()}
+    return [step for step in run.warnings if step.key not in given - in_force]
+
+
+def decisions(run: RunView) -> list[str]:
+    """Who decided what."""
+    return sentences(decisions_on(run.history, run.history.of_kind(Kind.REQUEST)))
+
+
+def _share(counts: Counter[str], noun: str) -> str:
+    whole = formatting.plural(counts.total(), noun)
+    return whole if counts["succeeded"] == counts.total() else f"{counts['succeeded']:,} of {whole}"
