@@ -21,8 +21,9 @@ def private_file(path: Path) -> Path:
 
     SQLite gives a database's journal and log the same permissions as the database.
     """
-    private_folder(path.parent)
-    # Closing a file that exists would release the locks that SQLite holds on it in this process.
-    with suppress(FileExistsError):
-        os.close(os.open(os.path.realpath(path), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+    if not path.exists():
+        private_folder(path.parent)
+        # Closing a file that another thread has just made would release the locks that SQLite holds on it.
+        with suppress(FileExistsError):
+            os.close(os.open(os.path.realpath(path), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
     return path

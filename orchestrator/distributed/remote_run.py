@@ -28,6 +28,7 @@ from planact.engine.work.budget_ledger import budget_in_force
 from planact.stores.claims import Ref, leave_opening
 from planact.stores.group_commit import Lease
 from planact.stores.live_text import TextReader
+from planact.stores.tail import Tail
 
 logger = logging.getLogger("planact")
 
@@ -78,7 +79,7 @@ class RemoteRun(ActiveRun):
         if launch.job is None and (launch.budget or launch.restart):
             raise ConflictError(f"Run {record.id!r} is running; wait for it to stop before you change it.")
         self.feed.recall(stored.history.steps)
-        await self._follow()
+        await self._follow(record.number)
         return None
 
     async def drive(self, job: Job, code: JobCode, lease: Lease, steps: list[Step]) -> Result:
@@ -95,7 +96,7 @@ class RemoteRun(ActiveRun):
             ending = await self._keep(job, journal, error)
         else:
             if self._follows:
-                await self._follow()
+                await self._follow(ref.number)
                 stored = replace(await StoredRun.load(self.store, ref.run_id), job=job)
                 return await stored.derive(lambda run: run.result(roster, code.output))
         return await sized(
@@ -145,22 +146,20 @@ class RemoteRun(ActiveRun):
             await self.store.release(journal.lease, "running" if left else ending.status)
         return ending
 
-    async def _follow(self) -> None:
+    async def _follow(self, run: int) -> None:
         """Publish the run's steps until it stops."""
         self.is_accepted.set()
         keeper = asyncio.create_task(self._keep_driven())
-        seq, pause, failures = self.feed.resumed_after, _FIRST_PAUSE, 0
+        tail, pause, failures = Tail(run, self.feed.resumed_after), _FIRST_PAUSE, 0
         try:
             while self._follows and not self.interruption:
                 self._woken.clear()
                 try:
-                    # The record first, so that no step can be missed behind a run that has stopped.
                     record = await self.store.record(self.launch.run_id)
-                    steps = await self.store.steps(record.number, after=seq)
-                    for news in await self._text_reader(record.number).among(steps) if self.feed.listening else steps:
+                    texts = self._text_reader(run) if self.feed.listening else None
+                    for news in await tail.read_with_text(self.store, texts):
                         if isinstance(news, Step):
                             self.feed.step(news)
-                            seq = news.seq
                         else:
                             self.feed.text(*news)
                     if record.status != "running":

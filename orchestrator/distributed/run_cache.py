@@ -22,6 +22,7 @@ from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.executor import Executor
 from planact.stores.claims import Ref
 from planact.stores.group_commit import Lease
+from planact.stores.tail import Tail
 
 _KEPT_SECONDS = 60
 
@@ -35,15 +36,11 @@ class _Mirror:
         self.idle: list[CachedRun] = []
         self.expiry: asyncio.TimerHandle | None = None
         self._steps: list[Step] = []
+        self._tail = Tail(ref.number)
 
     async def steps_after(self, seq: int) -> Sequence[Step]:
-        fresh = await self.engine.store.steps(self.ref.number, after=self._last())
-        last = self._last()  # another unit may have read meanwhile
-        self._steps += [step for step in fresh if step.seq > last]
+        self._steps.extend(await self._tail.read(self.engine.store))
         return self._steps[bisect_right(self._steps, seq, key=lambda step: step.seq) :]
-
-    def _last(self) -> int:
-        return self._steps[-1].seq if self._steps else 0
 
 
 class _MirroredJournal(RunJournal):

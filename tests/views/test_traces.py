@@ -43,6 +43,7 @@ def all_said(exporter):
 async def test_the_live_trace_equals_the_export_and_pairs_a_result_with_its_call(db, tmp_path):
     path = tmp_path / "new folder" / "trace.jsonl"
     stored = await scripted(db, REVISED, run_id="job", setup={"listeners": [JsonlTrace(path)]})
+    assert path.stat().st_mode & 0o077 == 0
     live, exported = (
         [json.loads(line) for line in lines] for lines in (path.read_text().splitlines(), trace_of(stored))
     )

@@ -20,6 +20,7 @@ from planact.engine.events.event_feed import text_event
 from planact.engine.run.result import Result
 from planact.stores.live_text import TextReader
 from planact.stores.store import RunRecord, Store
+from planact.stores.tail import Tail
 
 _PAGE = 200
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 0.5
@@ -37,51 +38,49 @@ class RunSummary:
     """When a process last began or stopped driving the run. Both times are in seconds since the epoch."""
 
 
-class _Cursor:
-    def __init__(self, store: Store, record: RunRecord, seq: int) -> None:
-        self.seq = seq
-        self.texts: TextReader | None = None
-        """For a run that workers have."""
-        self._store, self._record = store, record
+class _Events:
+    """A run's stored steps as events. They are read a page at a time, and so may be ahead of those given out."""
+
+    def __init__(self, store: Store, record: RunRecord, after: int, texts: TextReader | None) -> None:
+        self.seq = after
+        self._store, self._run_id, self._texts = store, record.id, texts
+        self._tail = Tail(record.number, after)
         self._ahead: deque[Step | tuple[str, str]] = deque()
 
     async def advance(self, up_to: int | None = None) -> AsyncIterator[Event]:
         more = True
         while up_to is None or self.seq < up_to:
             if more and not self._ahead:
-                steps = await self._store.steps(self._record.number, after=self.seq, limit=_PAGE)
-                more = bool(steps)
-                self._ahead += await self.texts.among(steps) if self.texts else steps
+                self._ahead += await self._tail.read_with_text(self._store, self._texts, _PAGE)
+                more = self._tail.seq > self.seq
             if not self._ahead:
                 return
             if isinstance(news := self._ahead.popleft(), Step):
                 self.seq = news.seq
-                yield event_of(self._record.id, news)
+                yield event_of(self._run_id, news)
             else:
-                yield text_event(self._record.id, *news)
+                yield text_event(self._run_id, *news)
 
 
 async def watch(host: LoopRuntime, run_id: str, after: int, text: bool) -> AsyncGenerator[Event]:
     if not isinstance(after, int) or not 0 <= after < 2**63:
         raise ConfigError(f"`after` is the seq of the last event seen, or 0, not {after!r}.")
-    # The record is read before the steps, so that none can be missed behind a run that has stopped.
     record = await host.background.record(run_id)
-    cursor, pauses = _Cursor(host.engine.store, record, after), _pauses()
-    if text and host.link:
-        cursor.texts = TextReader(host.engine.store, record.number)
+    texts = TextReader(host.engine.store, record.number) if text and host.link else None
+    stored, pauses = _Events(host.engine.store, record, after, texts), _pauses()
     while True:
         live = host.driving(run_id)
-        if cursor.texts or not (text and live and live.feed.keeps_text):  # or steps would overtake the text it kept
-            async for event in cursor.advance():
+        if texts or not (text and live and live.feed.keeps_text):  # or steps would overtake the text it kept
+            async for event in stored.advance():
                 pauses = _pauses()
                 yield event
-        if (live := live or host.driving(run_id)) and not cursor.texts:
-            async with aclosing(live.feed.events(text=text, after=cursor.seq)) as published:
+        if (live := live or host.driving(run_id)) and not texts:
+            async with aclosing(live.feed.events(text=text, after=stored.seq)) as published:
                 async for news in published:
                     if news.seq is None:
                         yield news
                     else:
-                        async for event in cursor.advance(news.seq):
+                        async for event in stored.advance(news.seq):
                             yield event
         elif not (live or _goes_on(host, record)):
             return

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from planact.core.errors import ConfigError
 from planact.core.journal import keys
+from planact.core.private_files import private_file
 from planact.engine.events.event import Event, event_of
 from planact.engine.run.stored_run import StoredRun
 
@@ -22,14 +23,13 @@ class JsonlTrace:
         self._path = Path(path).expanduser().absolute()
         self._lines = _Lines()
         try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._path.open("ab").close()
+            private_file(self._path).open("ab").close()
         except OSError as error:
             raise ConfigError(f"Cannot write a trace to {path}: {error.strerror}.") from None
 
     def __call__(self, event: Event) -> None:
         # One append a line: processes can share the file, and it can be rotated at any moment.
-        with self._path.open("ab", buffering=0) as file:
+        with private_file(self._path).open("ab", buffering=0) as file:
             file.write(self._lines.line(event).encode())
 
 
