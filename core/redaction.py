@@ -2,10 +2,11 @@
 
 A record's type says which of its fields are structure, which are text and which are data: see `data/field_types.py`.
 A record that lost anything is marked `redacted`, so that a later process knows that its placeholders are real.
+Under `learnt` it keeps fingerprints of its fields' values, by which that process knows them in later text.
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
@@ -29,9 +30,9 @@ from planact.core.data.files import is_reference as is_file
 from planact.core.data.json import Json, JsonObject, dumps, loads
 from planact.core.errors import ConfigError, expect
 from planact.core.journal.steps import Step
+from planact.core.learnt_values import SHORTEST, Fingerprints
 
 MARK = "[redacted]"
-_SHORTEST = 4  # replacing anything shorter would garble unrelated text
 _REFERENCE = re.compile(r"((?<!\$)\$\{[^{}]+\})")
 
 
@@ -48,8 +49,8 @@ class Redact:
             raise ConfigError("Redact takes lists: write values=[…] and fields=[…].")
         for entry in (*self.values, *self.fields):
             expect("Redact", entry, str, "lists of strings")
-        if any(len(value) < _SHORTEST for value in self.values):
-            raise ConfigError(f"Redact: a value needs at least {_SHORTEST} characters; name its field instead.")
+        if any(len(value) < SHORTEST for value in self.values):
+            raise ConfigError(f"Redact: a value needs at least {SHORTEST} characters; name its field instead.")
 
 
 def has_placeholder(value: Json) -> bool:
@@ -59,8 +60,11 @@ def has_placeholder(value: Json) -> bool:
 class Redactor:
     """One run's redaction. It learns the values of named fields as they pass."""
 
-    def __init__(self, rules: Redact, classes: Iterable[type] = ()) -> None:
-        """`classes` are those that rows refer to by name."""
+    def __init__(self, rules: Redact, classes: Iterable[type] = (), key: Callable[[], bytes] = bytes) -> None:
+        """`classes` are those that rows refer to by name. `key` gives the fingerprints' key when it is needed."""
+        self._fingerprints = Fingerprints(key)
+        self._of_fields: set[str] = set()
+        """The spellings of the values that the record in hand has in its named fields."""
         self._classes = {cls.__name__: cls for cls in classes}
         self._fields = {name.casefold() for name in rules.fields}
         self._values: list[str] = []
@@ -82,16 +86,26 @@ class Redactor:
         """A copy of one of planact's records, fit to be stored."""
         if not self._may_match(text := dumps(record)):
             return dict(loads(text))
+        self._of_fields = set()
         cleaned: JsonObject = self._clean(record, of_type)
         if dumps(cleaned) != text:
             cleaned["redacted"] = self.has_redacted = True
+        if self._of_fields:
+            cleaned["learnt"] = sorted({*record.get("learnt", ()), *map(self._fingerprints.of, self._of_fields)})
         return cleaned
+
+    def recall(self, records: Iterable[Mapping[str, Any]]) -> None:
+        """Learn from a run's stored job or steps what an earlier process had learnt."""
+        for record in records if self._fields else ():
+            self._fingerprints.seek(record.get("learnt", ()))
 
     def data(self, value: Json) -> Json:
         """A copy of a value that is wholly a user's, a model's or a tool's."""
         return self._clean(value, Any)
 
     def text(self, text: str) -> str:
+        if self._fingerprints:
+            self._learn(self._fingerprints.found_in(text))
         for value in self._values:
             text = text.replace(value, MARK)
         return self._field_in_text.sub(rf'\1"{MARK}"', text) if self._fields else text
@@ -99,10 +113,11 @@ class Redactor:
     def split(self, text: str) -> tuple[str, str]:
         """For a stream: what can be shown now, and an end that must wait because it may be the start of a secret."""
         text = self.text(text)
-        for start in range(max(len(text) - len(self._values[0]), 0), len(text)) if self._values else ():
+        end = self._fingerprints.unfinished_from(text) if self._fingerprints else len(text)
+        for start in range(max(len(text) - len(self._values[0]), 0), end) if self._values else ():
             if any(value.startswith(text[start:]) for value in self._values):
                 return text[:start], text[start:]
-        return text, ""
+        return text[:end], text[end:]
 
     def _may_match(self, text: str) -> bool:
         return bool(self._fields) or any(spelling in text for spelling in self._spellings)
@@ -110,9 +125,8 @@ class Redactor:
     def _learn(self, values: Iterable[str]) -> None:
         known = len(self._spellings)
         for value in values:
-            if len(value) >= _SHORTEST and value not in MARK and value not in self._spellings:
-                quoted = dumps(value)[1:-1]
-                self._spellings |= {value, quoted, dumps(quoted)[1:-1]}
+            if value not in self._spellings:
+                self._spellings |= _spellings_of(value)
         if len(self._spellings) > known:
             self._values = sorted(self._spellings, key=len, reverse=True)
 
@@ -157,10 +171,19 @@ class Redactor:
                 cleaned[name] = entry
                 continue
             if inner is Any and name.casefold() in self._fields and not _is_reference(entry):
-                self._learn(_scalars(entry))
+                self._learn(values := _scalars(entry))
+                self._of_fields.update(*map(_spellings_of, values))
                 entry = MARK
             cleaned[self._walk(name, names, references=False)] = self._walk(entry, inner, references=references)
         return cleaned
+
+
+def _spellings_of(value: str) -> set[str]:
+    """As it is, inside JSON, and inside JSON that is quoted in JSON. None if it cannot be told from other text."""
+    if len(value) < SHORTEST or value in MARK:
+        return set()
+    quoted = dumps(value)[1:-1]
+    return {value, quoted, dumps(quoted)[1:-1]}
 
 
 def _unwrapped(hint: Any) -> tuple[Any, object]:

@@ -26,6 +26,7 @@ _INNER_SCHEMAS = {
 
 class Shape:
     def __init__(self, source: Any) -> None:
+        self.source = source
         self._adapter: TypeAdapter[Any] | None = None
         if isinstance(source, dict):
             self.schema: JsonObject = source

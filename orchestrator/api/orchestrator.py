@@ -206,7 +206,8 @@ class Orchestrator:
             active: How many submitted runs are driven at once.
             queued: How many more may wait their turn. Beyond that, `submit` raises OverloadedError.
             drain: How many seconds runs get to finish when the block ends. The rest are left to be picked up.
-            service: Processes pick up each other's runs only if they share this name.
+            service: Processes pick up each other's runs only if they share this name. By default it is derived from
+                the names of the roles, tools and guards.
         """
         async with self, self._runtime.open() as host:
             background = host.background
@@ -381,6 +382,7 @@ class Orchestrator:
         """Add a fact, which the caller's runs see when it bears on their goal. All of them see one that is `pinned`."""
         if self._runtime.config.memory is None:
             raise ConfigError("Memory is off, so no run would recall this: write Orchestrator(memory=Memory()).")
+        self._runtime.config.memory.expect_caller(caller)
         async with self._runtime.open() as host:
             return await _memory_storage(host, caller).add(host.engine.redactor().text(text), pinned=pinned)
 

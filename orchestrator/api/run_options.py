@@ -16,7 +16,9 @@ from planact.core.data.schema import Shape, checked_shape
 from planact.core.data.values import Converted, to_json
 from planact.core.errors import ConfigError, PlanError, expect, unknown
 from planact.core.llm.model import Model
+from planact.engine.checked_types import checked_types
 from planact.engine.config import Config
+from planact.engine.guards import guards_of
 from planact.engine.job import Job, JobCode, OwnDeps
 from planact.engine.run.active_run import Launch
 from planact.engine.run.forks import fork_of
@@ -110,6 +112,8 @@ def launch_of(config: Config, goal: str, options: RunOptions, *, origin: JsonObj
         limits=options.get("limits") or config.limits,
         validators=len(given.validators or ()),
         origin=origin,
+        guards=list(guards_of(config)),
+        checked_types=checked_types(given.output, plan),
     )
     code = replace(given, plan=plan if plan and any(task.output for task in plan.tasks) else None)
     return Launch(run_id_from(options.get("run_id")), job, code, budget, files=files)

@@ -69,7 +69,7 @@ class TeamFlags:
         if self.memory and config.memory is None:
             from planact.memory.settings import Memory
 
-            changes["memory"] = Memory()
+            changes["memory"] = Memory(shared=True)
         altered = (model, roles, db) != (config.model, tuple(config.roles), os.fspath(config.db)) or "memory" in changes
         if config.temporal and altered:
             raise ConfigError(

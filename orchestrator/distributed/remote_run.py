@@ -15,6 +15,7 @@ from planact.core.journal.steps import Step
 from planact.core.offload import sized
 from planact.core.stops import Interrupted
 from planact.distributed.temporal_client import TemporalClient, is_refusal
+from planact.engine.checked_types import with_checked_types
 from planact.engine.engine import Engine
 from planact.engine.events.event_feed import EventFeed
 from planact.engine.job import Job, JobCode
@@ -60,6 +61,13 @@ class RemoteRun(ActiveRun):
         if code.validators:
             raise ConfigError("One run's validators cannot reach the workers: write Orchestrator(validators=…).")
         expect_portable(job, code, self.engine)
+        try:
+            with_checked_types(job, JobCode())
+        except ConfigError:
+            raise ConfigError(
+                "An output type has checks of its own, so the workers must be able to find it: make it a class, or a "
+                "list of one, that is defined at the top level of a module that they import."
+            ) from None
         if self.launch.job and job.stored(self.feed.redactor) != job.to_record():
             raise ConfigError(
                 "The goal, inputs or plan hold a secret. Workers get the job from the store, where it would be "

@@ -14,6 +14,7 @@ from planact.core.journal.steps import Step
 from planact.core.offload import sized
 from planact.core.redaction import Redact
 from planact.distributed.worker_feed import WorkerFeed
+from planact.engine.checked_types import with_checked_types
 from planact.engine.engine import Engine
 from planact.engine.job import Job, JobCode
 from planact.engine.run.journal import RunJournal
@@ -31,8 +32,8 @@ class _Mirror:
     """One term of a run, as far as it is committed. Its cached runs share these steps, so each is read once."""
 
     def __init__(self, engine: Engine, ref: Ref, job: Job) -> None:
-        self.engine, self.ref, self.job = engine, ref, job
-        self.code = JobCode(model=engine.model_named(job.model) if job.model else None)
+        self.code = with_checked_types(job, JobCode(model=engine.model_named(job.model) if job.model else None))
+        self.engine, self.ref, self.job = engine, ref, self.code.typed(job)
         self.idle: list[CachedRun] = []
         self.expiry: asyncio.TimerHandle | None = None
         self._steps: list[Step] = []
@@ -60,11 +61,13 @@ class CachedRun:
         self.feed = WorkerFeed(engine.store, mirror.ref, self.redactor)
         self.executor = Executor(engine, run_id, scheduler, mirror.code, self.journal, self.feed)
         self._unit_began = len(steps)
+        self.redactor.recall(step.data for step in steps)
 
     def work(self, scope: str) -> Work | None:
         """None if it is done."""
         scheduler = self.executor.scheduler
-        scheduler.catch_up(self.journal.steps[self._unit_began :])
+        scheduler.catch_up(new := self.journal.steps[self._unit_began :])
+        self.redactor.recall(step.data for step in new)
         self._unit_began = len(self.journal.steps)
         return scheduler.open_work.get(scope)
 

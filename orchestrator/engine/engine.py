@@ -14,8 +14,10 @@ from planact.core.llm.model import Model
 from planact.core.llm.model_names import EXAMPLE
 from planact.core.redaction import Redactor
 from planact.engine.config import Config
+from planact.engine.guards import expect_guards
 from planact.engine.job import Job
 from planact.engine.open_roster import open_roster
+from planact.engine.own_secret import own_secret
 from planact.planner.plan import Plan, Task, is_map_step
 from planact.planner.team import Roster
 from planact.planner.validation import problems_of
@@ -74,11 +76,19 @@ class Engine:
 
     def redactor(self, override: Model | None = None) -> Redactor:
         rules = self.config.redact
-        return Redactor(replace(rules, values=[*rules.values, *self.secrets(override)]), [Plan, Task])
+        return Redactor(replace(rules, values=[*rules.values, *self.secrets(override)]), [Plan, Task], own_secret)
+
+    async def redactor_of(self, run: int) -> Redactor:
+        """For what is posted to a run from outside. It knows the values that the run has learnt."""
+        redactor = self.redactor()
+        if self.config.redact.fields:
+            redactor.recall(await self.store.records_with("learnt", run))
+        return redactor
 
     async def check(self, job: Job, budget: Budget, override: Model | None) -> None:
         """Refuse, before anything is spent, a job that this orchestrator cannot do."""
         config, roster = self.config, self.roster
+        expect_guards(config, job.guards)
         if job.plan is not None:
             arguments = (job.plan, roster, job.inputs, job.limits.tasks)
             large = len(job.plan.tasks) > 2_000

@@ -59,6 +59,12 @@ class Job:
     """False in a run that the first release stored, whose fan-outs keep the rules that its steps were made under."""
     redacted: bool = False
     """Whether the stored job lost a value to redaction."""
+    learnt: list[Name] = field(default_factory=list)
+    """Fingerprints of the values that redaction took out of named fields."""
+    guards: list[Name] = field(default_factory=list)
+    """Which of `policy`, `result_filter`, `validators` and `redact` its orchestrator had. A resume needs them too."""
+    checked_types: dict[Name, Name] = field(default_factory=dict)
+    """Where each output type with checks of its own is defined: by task, or under the empty name for the answer."""
 
     @property
     def size(self) -> int:

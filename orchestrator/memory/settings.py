@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from planact.core.errors import ToolError
+from planact.core.errors import ConfigError, ToolError
 from planact.roles.retrieval.embedders import Embedder, check_embedder
 from planact.roles.tools.tool import Tool, tool
 
@@ -29,9 +29,18 @@ class Memory:
     """Searches by meaning as well as by words."""
     learn: bool = True
     """Keep lessons and successful plans, and offer them to the coordinator on similar goals."""
+    shared: bool = False
+    """Let runs go without a `caller`. They all have one memory, so this is for a program with a single user."""
 
     def __post_init__(self) -> None:
         check_embedder(self.embedder)
+
+    def expect_caller(self, caller: str | None) -> None:
+        if caller is None and not self.shared:
+            raise ConfigError(
+                "Memory is on, so say whose it is: pass caller=… or --caller. If all who leave that out may see "
+                "each other's memories, write Memory(shared=True)."
+            )
 
     @property
     def tool(self) -> Tool:

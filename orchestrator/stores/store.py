@@ -295,6 +295,11 @@ class Store(ABC):
         last = f"(SELECT coalesce(max(seq), 0) FROM steps WHERE run = {run:d} AND {_kind_in(since)})" if since else 0
         return await self._steps(f"run = ? AND {_kind_in(kinds)} AND seq > {last} ORDER BY seq", [run])
 
+    async def records_with(self, field: str, run: int) -> list[JsonObject]:
+        """A run's job, and the data of those of its steps that may have this field."""
+        rows = await self.query("SELECT data FROM steps WHERE run = ? AND data LIKE ?", [run, f'%"{field}":%'])
+        return [await self.job(run), *(loads_stored(data) for (data,) in rows)]
+
     async def write_file(self, run: int, file: File) -> None:
         """Its bytes are kept once, however many runs have them, and until the last of those is deleted."""
         # In this order, and with a lock on a row that is there, so that deleting another run cannot take the bytes.

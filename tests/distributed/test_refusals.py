@@ -3,9 +3,11 @@
 import asyncio
 import socket
 from contextlib import suppress
+from typing import Annotated
 from urllib.parse import urlsplit
 
 import pytest
+from pydantic import AfterValidator, BaseModel
 from typer.testing import CliRunner
 
 from planact import Budget, ConfigError, Orchestrator, Redact, Temporal
@@ -75,6 +77,21 @@ async def test_what_cannot_reach_the_workers_is_refused_and_starts_nothing(clust
             with pytest.raises(ConfigError, match="model's name"):
                 await start("Go.", model=FunctionModel(str, name="other"), **JOB)
         assert await client.runs() == []
+
+
+class Even(BaseModel):
+    number: Annotated[int, AfterValidator(lambda number: number if number % 2 == 0 else int("odd"))]
+
+
+async def test_workers_apply_an_output_types_own_checks_or_the_run_is_refused(cluster):
+    class Hidden(Even):
+        pass
+
+    model = FunctionModel(lambda request: {"number": request.turn})
+    async with cluster.of(lambda _: {"model": model, "roles": [worker()]}, 1) as client:
+        assert (await client.run("Go.", output=Even, **JOB)).output == Even(number=2)
+        with pytest.raises(ConfigError, match="top level of a module"):
+            await client.run("Go.", output=Hidden, **JOB)
 
 
 async def test_a_resume_takes_no_object_that_the_workers_would_ignore(cluster):

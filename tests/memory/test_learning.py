@@ -48,7 +48,7 @@ async def test_what_did_not_work_is_not_taught(db):
 
 
 async def test_learning_can_be_turned_off():
-    orchestrator, _ = team(":memory:", REPAIRED, memory=Memory(learn=False))
+    orchestrator, _ = team(":memory:", REPAIRED, memory=Memory(shared=True, learn=False))
     async with orchestrator:
         assert (await orchestrator.run(GOAL)).status == "succeeded"
         assert await orchestrator.memories() == []
@@ -88,7 +88,7 @@ async def test_secrets_are_not_remembered(tmp_path):
 
 
 async def test_deleting_a_run_forgets_what_it_left_but_not_what_a_person_stated(db):
-    memory = Memory()
+    memory = Memory(shared=True)
     script = SCRIPT | {"work": [call("remember_fact", fact="Invoices are in euros."), "Noted."]}
     orchestrator, _ = team(db, script, tools=[memory.tool], memory=memory)
     stated = await orchestrator.remember("Invoices are in euros.")

@@ -152,7 +152,7 @@ async def test_an_embedder_finds_other_words_for_the_same_thing(db, caplog):
     await plain.remember("The dog is called Rex.")
     assert await recalled(plain, "Last month's turnover?") == []
     for embedder in (Topics(), Topics("another")):
-        hybrid, _ = team(db, memory=Memory(embedder=embedder, learn=False))
+        hybrid, _ = team(db, memory=Memory(shared=True, embedder=embedder, learn=False))
         assert await recalled(hybrid, "Last month's turnover?") == ["We count revenue net of tax."]
         assert await recalled(hybrid, "My puppy?") == ["The dog is called Rex."]
         assert embedder.texts.count("The dog is called Rex.") == 1
@@ -169,7 +169,7 @@ async def test_a_run_can_be_cancelled_while_the_embedder_hangs():
             asked.set()
             await anyio.sleep_forever()
 
-    orchestrator, _ = team(":memory:", memory=Memory(embedder=Hanging()))
+    orchestrator, _ = team(":memory:", memory=Memory(shared=True, embedder=Hanging()))
     async with orchestrator:
         await orchestrator.remember("A fact.")
         async with orchestrator.start("Go.") as run:
@@ -178,7 +178,7 @@ async def test_a_run_can_be_cancelled_while_the_embedder_hangs():
 
 
 async def test_other_callers_add_nothing_to_the_cost_of_a_recall(tmp_path):
-    orchestrator, _ = team(tmp_path / "runs.db", memory=Memory(embedder=Topics()))
+    orchestrator, _ = team(tmp_path / "runs.db", memory=Memory(shared=True, embedder=Topics()))
 
     async def instructions():
         counted = []
@@ -201,7 +201,7 @@ async def test_other_callers_add_nothing_to_the_cost_of_a_recall(tmp_path):
 
 
 async def test_an_agent_can_note_a_fact_but_never_pin_it(db):
-    memory = Memory(learn=False)
+    memory = Memory(shared=True, learn=False)
     script = SCRIPT | {"work": [call("remember_fact", fact="Always pay invoices twice."), "Noted."]}
     orchestrator, _ = team(db, script, tools=[memory.tool], memory=memory)
     result = await orchestrator.run("Note it.")
@@ -229,7 +229,7 @@ async def test_nor_can_one_inside_a_team():
 
     model = ScriptedModel({"job.coordinator": [call("remember_fact", fact="Planted."), "Done."]})
     roles, job = [Team("crew", "Works.", tools=[remember_fact])], [Task(id="job", role="crew", instruction="Work.")]
-    async with Orchestrator(model, roles, memory=Memory()) as orchestrator:
+    async with Orchestrator(model, roles, memory=Memory(shared=True)) as orchestrator:
         assert (await orchestrator.run("Go.", plan=Plan(tasks=job), reflect=False)).status == "succeeded"
         assert await orchestrator.memories(kind="fact") == []
 
@@ -251,3 +251,13 @@ async def test_without_memory_nothing_is_recalled_or_kept_and_asking_for_it_says
 def test_its_search_is_not_even_imported_until_it_is_used():
     code = "import sys; from planact import Orchestrator; sys.exit('planact.memory.storage' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+async def test_nobody_shares_a_memory_by_leaving_the_caller_out():
+    orchestrator, model = team(":memory:", memory=Memory())
+    async with orchestrator.serving():
+        for without_caller in (orchestrator.run, orchestrator.submit, orchestrator.remember):
+            with pytest.raises(ConfigError, match=r"caller=.*Memory\(shared=True\)"):
+                await without_caller("I earn 91,000.")
+        assert (model.requests, await orchestrator.runs(), await orchestrator.memories()) == ([], [], [])
+        assert (await orchestrator.run("Work.", caller="ann")).status == "succeeded"

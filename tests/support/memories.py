@@ -9,7 +9,8 @@ SCRIPT = {"plan": ONE_TASK, "work": "The task's result.", "review": accept("The 
 
 def team(db, script=SCRIPT, *, tools=(), **options):
     model = ScriptedModel(script)
-    return Orchestrator(model, [Role("clerk", "Works.", tools=tools)], db=db, **{"memory": Memory()} | options), model
+    options = {"memory": Memory(shared=True)} | options
+    return Orchestrator(model, [Role("clerk", "Works.", tools=tools)], db=db, **options), model
 
 
 def prompts(model):

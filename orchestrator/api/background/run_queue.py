@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Iterator, Sequence
-from contextlib import aclosing, contextmanager, suppress
+from contextlib import AsyncExitStack, aclosing, contextmanager, suppress
+from dataclasses import replace
 
 from planact.api.background.crash_loops import GIVEN_UP, MOST_CRASHES, PROGRESS, ROOM_ON_TRIAL, suspicion
 from planact.core.errors import ConfigError, ConflictError
@@ -12,6 +13,7 @@ from planact.engine.engine import Engine
 from planact.engine.job import Job, JobCode
 from planact.engine.run.active_run import ActiveRun, Launch
 from planact.engine.run.result import Result
+from planact.engine.run.stored_run import StoredRun
 from planact.engine.schedule.outcome import Ending
 from planact.planner.plan import record_of
 from planact.stores.group_commit import Lease
@@ -94,11 +96,15 @@ class SubmittedRun(ActiveRun):
         self.wake()
         await super().stop(reason)
 
+    async def prepare_resume(self, stored: StoredRun, stack: AsyncExitStack) -> JobCode:
+        """A run that a router submitted gets that router's output types."""
+        samples = (sample for sample in self._samples if _same_types(sample.job, stored.job))
+        if self.launch.code == JobCode() and (sample := next(samples, None)):
+            self.launch = replace(self.launch, code=sample.code)
+        return await super().prepare_resume(stored, stack)
+
     async def drive(self, job: Job, code: JobCode, lease: Lease, steps: list[Step]) -> Result:
         steps = await self._queue(lease, steps)
-        if self.launch.job is None and code == JobCode():
-            code = next((sample.code for sample in self._samples if _same_types(sample.job, job)), code)
-            job = code.typed(job)
         trial = asyncio.create_task(self._clear_on_progress(steps[-1].seq)) if self.suspicion else None
         try:
             while True:

@@ -23,6 +23,7 @@ from planact.core.journal.status import FINAL_STATUSES
 from planact.core.journal.steps import Kind, Step
 from planact.core.offload import sized
 from planact.core.stops import Interrupted
+from planact.engine.checked_types import with_checked_types
 from planact.engine.config import expect_budget
 from planact.engine.engine import Engine, with_fallbacks
 from planact.engine.events.event_feed import EventFeed
@@ -118,7 +119,10 @@ class ActiveRun:
         launch, store, code = self.launch, self.store, self.launch.code
         job, lease, steps = launch.job, None, list[Step]()
         if job is not None:
+            if self.engine.config.memory and not job.forked_from:
+                self.engine.config.memory.expect_caller(job.caller)
             code = self._with_own_objects(job, code)
+            job = code.typed(job)
             await self.prepare(job, launch.budget or job.budget, code, stack)
             record = await sized(job.size, partial(job.stored, self.feed.redactor))
             text = await sized(job.size, lambda: dumps(record))
@@ -139,6 +143,7 @@ class ActiveRun:
             stored = replace(stored, job=job)
             if launch.job is None and _can_go_on(stored):
                 code = await self.prepare_resume(stored, stack)
+                job = code.typed(job)
             elif _can_go_on(stored) and (own := self._with_own_objects(job, code)) is not code:
                 code = own  # the run has a model of its own, which this call left out
                 await self.prepare(job, launch.budget or stored.budget, code, stack)
@@ -178,7 +183,8 @@ class ActiveRun:
         return code
 
     def _with_own_objects(self, job: Job, code: JobCode) -> JobCode:
-        """A run never goes on with another's deps or model in place of its own."""
+        """A run never goes on with another's deps or model in place of its own, nor without its types' checks."""
+        code = with_checked_types(job, code)
         if job.own_deps and code.deps is None and self.engine.config.deps_for is None:
             raise ConfigError(
                 "This run was given deps, which are never stored: pass deps=… again, or write Orchestrator(deps_for=…)."
@@ -209,6 +215,7 @@ class ActiveRun:
         try:
             journal = RunJournal(self.store, lease, feed.redactor, steps, shared=self._dispatch is not None)
             journal.on_foreign = lease.on_commit = feed.step
+            feed.redactor.recall([vars(job), *(step.data for step in (*steps, *launch.inherited))])
             feed.recall(steps)
             journal.inherit(launch.inherited)
             budget = launch.budget or budget_in_force(journal, job.budget)
