@@ -23,8 +23,9 @@ _NUMERALS = (
 
 
 def office_text(data: bytes) -> str:
+    # Whatever Office has encrypted is of no format that can be told, and the library says so only if one is named.
     try:
-        document = anydoc.to_document(data)
+        document = anydoc.to_document(data, anydoc.format_from_bytes(data) or "docx")
     except anydoc.EncryptedError:
         raise Unreadable("it needs a password; save a copy without one") from None
     except anydoc.ResourceLimitError:
