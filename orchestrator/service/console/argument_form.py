@@ -82,7 +82,8 @@ def edited_arguments(fields: Sequence[Field], arguments: JsonObject, given: Mapp
 
     It never falls back on the tool's default, which the person has not seen.
     """
-    changes, left_out = {}, set()
+    changes: JsonObject = {}
+    left_out = set()
     for field in fields:
         if (text := changed_text(given, f"argument:{field.name}", field.text)) is None:
             continue

@@ -105,5 +105,5 @@ def _raised_budget(run: RunView, ceiling: Budget) -> dict[str, float]:
     budget = ceilings(run.stored.budget)
     reached = resume_flags(run.result)[0].removeprefix("--budget-").replace("-", "_")
     advice = re.search(r"budget of about ([\d,]+(?:\.\d+)?)", run.result.reason)
-    wanted = loads(advice[1].replace(",", "")) if advice else 2 * budget.get(reached, 0) or 1
+    wanted: float = loads(advice[1].replace(",", "")) if advice else 2 * budget.get(reached, 0) or 1
     return budget | {reached: min(wanted, ceilings(ceiling).get(reached, wanted))}
