@@ -11,6 +11,7 @@ _Change = Callable[[Json, list[JsonObject], Path], Json]
 
 _COMBINED = ("anyOf", "oneOf", "allOf")
 _DEEPEST = 100
+_PYTHON_TYPES: dict[str, type] = {"null": type(None), "string": str, "object": dict, "array": list}
 
 
 class SchemaWalk:
@@ -142,12 +143,11 @@ def _fields(option: JsonObject) -> JsonObject:
 
 def _allow(kind: str, options: list[JsonObject]) -> bool:
     """Whether one of these schemas allows a value of this JSON type."""
-    python_type = {"null": type(None), "string": str, "object": dict, "array": list}[kind]
     for option in options:
         kinds = option.get("type", kind)
         if kind == kinds or (isinstance(kinds, list) and kind in kinds):
             listed = [option["const"]] if "const" in option else option.get("enum")
-            if listed is None or any(isinstance(choice, python_type) for choice in listed):
+            if listed is None or any(isinstance(choice, _PYTHON_TYPES[kind]) for choice in listed):
                 return True
     return False
 

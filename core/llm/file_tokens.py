@@ -2,9 +2,9 @@
 
 import io
 import math
-from contextlib import suppress
 
 from planact.core.data.files import File
+from planact.core.errors import Unreadable
 
 # OpenAI charges up to 2.46 tokens for a patch of 32 by 32 pixels, and Anthropic 1.4. Both scale large images down,
 # to under 5,000 tokens. Gemini charges 1,120 for an image of any size.
@@ -25,23 +25,27 @@ def file_tokens(file: File) -> int:
     return tokens
 
 
-def _image_tokens(file: File) -> int:
-    import imagesize  # type: ignore[import-untyped]
+def image_size(file: File) -> tuple[int, int] | None:
+    """Its width and height in pixels, from the header alone. None if that cannot be read."""
+    from PIL import Image
 
-    data = io.BytesIO(file.data)
-    with suppress(ValueError):
-        width, height = imagesize.get(data)
-        if width > 0 and height > 0:
-            tokens = math.ceil(width / _PATCH) * math.ceil(height / _PATCH) * _PATCH_TOKENS
-            return min(max(math.ceil(tokens), _SMALLEST_IMAGE), _LARGEST_IMAGE)
-    return _LARGEST_IMAGE
+    try:
+        return Image.open(io.BytesIO(file.data)).size
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return None
+
+
+def _image_tokens(file: File) -> int:
+    if not (size := image_size(file)):
+        return _LARGEST_IMAGE
+    tokens = math.ceil(size[0] / _PATCH) * math.ceil(size[1] / _PATCH) * _PATCH_TOKENS
+    return min(max(math.ceil(tokens), _SMALLEST_IMAGE), _LARGEST_IMAGE)
 
 
 def _pages(file: File) -> int:
-    data = io.BytesIO(file.data)
-    try:
-        import pypdf
+    from planact.core.documents.reading import page_count
 
-        return max(len(pypdf.PdfReader(data).pages), 1)
-    except Exception:  # the file is damaged or locked, or the docs extra is missing: a provider may read it yet
+    try:
+        return max(page_count(file), 1)
+    except Unreadable:  # the file is damaged or locked, or the docs extra is missing: a provider may read it yet
         return math.ceil(file.size / _PAGE_BYTES)

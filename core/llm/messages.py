@@ -16,6 +16,9 @@ from planact.core.llm.tokens import byte_size, estimate_tokens
 GAVE_UP = "FAILED:"
 """How a reply begins when its task cannot be done."""
 
+PROBE = "probe"
+"""The role of a small request that only tests the endpoint."""
+
 _FRAMING_TOKENS = 8  # what a chat template adds around one message, call or tool
 
 
@@ -147,6 +150,8 @@ class ModelRequest:
     """Takes a rough count of the tokens written so far, reasoning and calls included. None when nobody listens."""
     show_schema: bool = False
     """The messages do not describe `schema`, so the model is yet to be shown it. See `Model.shows_schema`."""
+    on_queue: Callable[[bool], None] | None = None
+    """Takes True when the request begins to wait for its turn, and False when it goes out. Adapters can ignore this."""
 
     @property
     def tokens(self) -> int:
@@ -193,3 +198,9 @@ class Reply:
     """What the endpoint said that the request cost. It takes the place of the model's own price."""
     notes: Sequence[str] = ()
     """For the progress lines: what the adapter did otherwise than it was asked."""
+
+    @property
+    def usage(self) -> Usage:
+        """What the endpoint counted. A count that it left out is zero."""
+        tokens_in, tokens_out = self.input_tokens or 0, self.output_tokens or 0
+        return Usage(tokens_in, tokens_out, self.cached_tokens, 1, self.usd, False, self.cache_write_tokens)

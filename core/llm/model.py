@@ -1,9 +1,10 @@
 """The seam between planact and a model. Retries, fallbacks and the budget sit above it, in one place."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from enum import StrEnum
+from typing import TypeAlias
 
 from planact.core.data.json import JsonObject
 from planact.core.llm.messages import ModelRequest, Reply, Usage
@@ -16,6 +17,16 @@ class Fault(StrEnum):
     OVERFLOW = "overflow"  # the prompt is too long: compacted, then asked again
     ACCESS = "access"  # a bad key, no quota, no such model, a wrong setting: the run is interrupted
     REJECTED = "rejected"  # this request will never be served: the task fails
+    UNSERVED = "unserved"  # planact's finding that a request keeps failing while others succeed: the task fails
+    STOPPED = "stopped"  # the provider's safety system ended the conversation: nothing may go on with it
+
+
+REQUESTS_FAULTS = (Fault.OVERFLOW, Fault.REJECTED, Fault.UNSERVED, Fault.STOPPED)
+"""Those that belong to one request, so that neither a retry nor another model is tried."""
+
+Send: TypeAlias = Callable[[ModelRequest], Awaitable[Reply]]
+Probe: TypeAlias = Callable[[ModelRequest, Send], Awaitable[Reply]]
+"""Makes one small request with the given function, inside the run's budget and on its record. Raises ModelError."""
 
 
 class ModelError(Exception):
@@ -29,6 +40,7 @@ class ModelError(Exception):
         retry_after: float | None = None,
         window: int | None = None,
         billed: Reply | None = None,
+        may_be_the_request: bool | None = None,
     ) -> None:
         super().__init__(message)
         self.fault = fault
@@ -37,6 +49,13 @@ class ModelError(Exception):
         """For an overflow: the context window, if the server named it."""
         self.billed = billed
         """Set when the endpoint may have charged. Counts that it lacks are charged at what was reserved."""
+        self.may_be_the_request = fault is Fault.UNAVAILABLE if may_be_the_request is None else may_be_the_request
+        """Whether something in this request may be the cause, as with a 500 or a 403, so that others could succeed."""
+
+    @property
+    def final(self) -> bool:
+        """Whether it is of no use to put the task in other words and try again."""
+        return self.fault in (Fault.UNSERVED, Fault.STOPPED)
 
 
 class NoNativeTools(Exception):
@@ -49,6 +68,10 @@ class Model(ABC):
     name: str
     context_window: int = 128_000
     max_output_tokens: int | None = None
+    usual_output_tokens: int = 4_096
+    """Where there is no `max_output_tokens`: a limit that the endpoint is sure to take, for a budget to start from."""
+    provider: str = ""
+    """Who serves the model, as OpenTelemetry names providers."""
     retries: int = 4
     backoff: float = 0.5
     """Seconds before the first retry; it doubles each time."""
@@ -75,6 +98,10 @@ class Model(ABC):
     @abstractmethod
     async def complete(self, request: ModelRequest) -> Reply:
         """Make exactly one request. Raises ModelError."""
+
+    async def confirm(self, request: ModelRequest, reply: Reply, probe: Probe) -> None:
+        """Called with each reply. If a probe shows that the endpoint ignored part of the request, raises ModelError."""
+        return
 
     def connect(self) -> AbstractAsyncContextManager[object]:
         """Held open around all calls, by each orchestrator that uses the model, on that orchestrator's loop."""

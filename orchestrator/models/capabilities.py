@@ -31,6 +31,8 @@ _DECLARED = (
     ("anthropic", "", _has(quirks.STREAMED)),  # it drops a connection that stays silent for long
     ("anthropic", r"claude-(opus-4-[78]|[a-z]+-[5-9])", _has(quirks.no_parameter("temperature"))),
     ("gemini", "", _has(quirks.no_keyword("maxItems"))),  # their sum has a hidden limit
+    ("gemini", "", _has(quirks.PDFS_AS_IMAGES, quirks.SMALL_IMAGES)),
+    ("ollama", "", _has(quirks.ALTERNATING)),  # it drops whole messages from a long prompt, which is harder to notice
     ("openrouter", "claude-", _has(quirks.CACHE_ON_REQUEST)),
     ("deepseek|groq|mistral", "", _has(quirks.NO_PDFS)),
     # A slow server is streamed from, so that a reply that repeats itself can be cut short.
@@ -39,7 +41,9 @@ _DECLARED = (
     ("", _SINCE_GPT_5_6, _has(quirks.CACHE_AT_BREAKPOINTS)),
     # Open models are held to a schema by a grammar, which they never see.
     ("", r"gpt-[4-9]|o\d|claude-|gemini-", _has(quirks.READS_FORMAT)),
-    ("", "claude-", _has(quirks.PLAIN_PARAMETERS)),
+    ("", "claude-", _has(quirks.PLAIN_PARAMETERS, quirks.SMALL_IMAGES)),
+    # It comes unasked at OpenAI, but perhaps not elsewhere. A model that does not reason refuses to be asked.
+    ("", r"gpt-[5-9](?!.*-chat)|o\d", _has(quirks.ASKS_FOR_REASONING)),
     ("openai", "", _has(quirks.READS_FORMAT)),
     ("deepseek", "", Capabilities(output_cap=32_768)),
     ("", f"{_SINCE_GPT_5_6}|claude-", Capabilities(cache_write_factor=1.25)),

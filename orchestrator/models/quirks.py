@@ -30,6 +30,9 @@ BRIDGED = "an assistant message parts a tool's result from the user's next messa
 UNOPENED_THOUGHTS = "replies start inside a think block"
 NO_IMAGES = "images are not sent"
 NO_PDFS = "PDFs are sent as their text"
+PDFS_AS_IMAGES = "PDFs are sent in the place of an image"
+SMALL_IMAGES = "large images are scaled down"
+ASKS_FOR_REASONING = "encrypted reasoning is asked for"
 FILES_APART = "a tool's files follow its result in a user message"
 CACHE_ON_REQUEST = "prompt caching is asked for"
 CACHE_AT_BREAKPOINTS = "prompts are cached up to their breakpoints"
@@ -55,6 +58,10 @@ def not_strict(schema: JsonObject) -> str:
 
 def not_enforced(schema: JsonObject) -> str:
     return f"schema {digest(schema, 8)} is left to the prompt"
+
+
+def not_shown(sha256: str) -> str:
+    return f"image {sha256[:8]} is not sent"
 
 
 def as_text(sha256: str) -> str:

@@ -3,11 +3,12 @@ import json
 
 import pytest
 
-from planact import Orchestrator, tool
+from planact import Budget, Orchestrator, tool
 from planact.core.llm.messages import Message
 from planact.core.llm.model import Fault
 from support.asking import WEATHER, after_a_call, called, error_of, persist, request
 from support.endpoint import Endpoint, completion, failure
+from support.jobs import run_agent
 
 ACTION = '{"thought": "Look.", "action": "weather", "input": {"city": "Tianjin"}}'
 TIANJIN = [("weather", {"city": "Tianjin"})]
@@ -215,3 +216,27 @@ async def test_a_local_model_that_writes_its_call_as_text_is_asked_afresh_for_an
     _, retry, last = endpoint.requests
     assert (bool(retry.schema), bool(retry.tools), "sunny" in retry.text) == (as_action, not as_action, not as_action)
     assert (result.output, "weather" in last.tools, len(last.results)) == ("It rains.", True, 1)
+
+
+@pytest.mark.parametrize("budget", [None, Budget(model_calls=9)])
+@pytest.mark.parametrize(("drops", "requests"), [(True, 6), (False, 3)])
+async def test_a_server_that_reports_no_usage_is_probed_once_for_dropped_tools(drops, requests, budget):
+    asked = []
+
+    @tool(effect="read")
+    def weather(city: str) -> str:
+        """Today's weather. Args: city: Its name."""
+        asked.append(city)
+        return "rain"
+
+    def answer(sent):
+        if sent.schema:
+            return completion("It rains." if asked else ACTION, usage=None)
+        is_probe = "This is a test" in sent.text
+        return completion(calls=TIANJIN, usage=None) if is_probe and not drops else completion("Hello.", usage=None)
+
+    with Endpoint(answer) as endpoint:
+        first, model = await run_agent(endpoint.model(), weather, budget=budget)
+        second, _ = await run_agent(model, weather)
+    assert (first.output, asked) == (("It rains.", ["Tianjin"]) if drops else ("Hello.", []))
+    assert first.usage.model_calls + second.usage.model_calls == len(endpoint.requests) == requests

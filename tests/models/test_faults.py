@@ -18,6 +18,9 @@ from support.endpoint import Endpoint, Raw, completion, failure
         (429, "Slow down.", None, Fault.RATE_LIMITED),
         (429, "You exceeded your current quota, check your plan.", "insufficient_quota", Fault.ACCESS),
         (429, "You exceeded your current quota. Please retry in 7s.", 429, Fault.RATE_LIMITED),
+        (429, "Stop.", "organization_usage_limit_exceeded", Fault.ACCESS),
+        (429, "Stop.", "credit_balance_exhausted", Fault.ACCESS),
+        (403, "This request was blocked.", "misalignment_policy_violation", Fault.STOPPED),
         (402, "Insufficient Balance", None, Fault.ACCESS),
         (401, "Who are you?", None, Fault.ACCESS),
         (400, "API key not valid. Please pass a valid API key.", None, Fault.ACCESS),
@@ -107,7 +110,34 @@ async def test_text_that_packs_into_few_tokens_is_not_taken_for_a_cut_prompt():
     assert (await reply_to(completion("A table.", usage=(1200, 3)), messages=[padded])).text == "A table."
 
 
-@pytest.mark.parametrize("answer", [completion(refusal="I cannot."), completion("So", finish="content_filter")])
+@pytest.mark.parametrize(
+    ("reported", "page"), [(2050, {"context_length": 4096}), (4096, {"context_length": 4096}), (2050, {})]
+)
+async def test_a_prompt_of_digits_that_ollama_cut_is_noticed_by_the_count_that_it_keeps(reported, page):
+    digits = Message("user", json.dumps(list(range(100_000, 100_900))))
+    replies = [completion("4242", usage=(count, 3)) | {"system_fingerprint": "fp_ollama"} for count in (reported, 3500)]
+    with Endpoint(replies, pages={"/api/ps": {"models": [{"name": "mock"} | page]}}) as endpoint:
+        model = endpoint.model()
+        error = await error_of(model.complete(request([digits])))
+        assert (await model.complete(request([digits]))).text == "4242"
+    assert (error.fault, error.window) == (Fault.OVERFLOW, 4096)
+
+
+async def test_a_call_that_gemini_could_not_read_is_asked_for_again():
+    assert (
+        "tool call" in (await reply_to(completion("I", finish="function_call_filter: MALFORMED_FUNCTION_CALL"))).error
+    )
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        completion(refusal="I cannot."),
+        *(completion("So", finish=why) for why in ("content_filter", "content_filter: RECITATION", "SAFETY")),
+        completion()
+        | {"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}], "usage": {"completion_tokens": 1}},
+    ],
+)
 async def test_a_refusal_is_rejected_and_billed(answer):
     error = await error_of(reply_to(answer))
     assert error.fault is Fault.REJECTED

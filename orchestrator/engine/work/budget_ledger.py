@@ -28,6 +28,7 @@ RESERVE = 0.12
 """The share of a budget that tasks may not touch, so that there is enough left to write an answer."""
 
 _ANSWER_TOKENS = 2_500
+_FIRST_SHARE, _LATER_SHARE = 1 / 16, 1 / 64  # of what is left, so that many requests can still be in flight
 _WARN_AT = 0.75
 _POLL_SECONDS = 0.2
 UNITS = {"tokens": "tokens", "usd": "dollars", "model_calls": "model calls"}
@@ -41,6 +42,15 @@ class BudgetBusy(Interrupted):
 class Hold:
     key: str
     usage: Usage
+
+
+@dataclass(frozen=True)
+class Caps:
+    """On a reply, in tokens. A request gets `needed`, or up to `ample` from a large budget, or `least` from its end."""
+
+    least: int
+    needed: int
+    ample: int
 
 
 def charges(history: History) -> list[Step[Charge]]:
@@ -68,10 +78,11 @@ class Ledger:
         self._seen = 0
         self._markups: dict[str, float] = {}
         self._uncompared: dict[str, list[Usage]] = defaultdict(list)
+        self._longest: dict[tuple[str, str], int] = {}
         self._settled = asyncio.Event()
 
     async def hold(
-        self, key: str, labels: Labels, quote: Callable[[int], Usage], most: int, least: int, *, use_reserve: bool
+        self, key: str, labels: Labels, quote: Callable[[int], Usage], caps: Caps, *, use_reserve: bool, may_wait: bool
     ) -> Hold:
         """Reserve `quote(n)` for the largest output cap n that fits, waiting for requests in flight if need be."""
         limits = (
@@ -82,19 +93,26 @@ class Ledger:
         began = time.monotonic()
         while True:
             self._catch_up()
-            cap, taken = most, self._taken(list(self._open.values()))
-            while not self._open and cap > least and self._passed(taken + quote(cap), limits):
-                cap = max(cap * 3 // 4, least)
+            cap, taken = self._generous_cap(labels, quote, caps), self._taken(list(self._open.values()))
+            while not self._open and cap > caps.least and self._passed(taken + quote(cap), limits):
+                cap = max(cap * 3 // 4, caps.least)
             usage = quote(cap)
             if not (passed := self._passed(taken + usage, limits)):
                 if hold := await self._place(key, labels, usage, limits):
                     return hold
+            elif not may_wait:
+                raise BudgetBusy
             elif not self._open:
                 raise OverBudget(self._explain(passed, usage, limits[passed]))
             elif time.monotonic() - began > self.patience:
                 raise BudgetBusy
             else:
                 await self._wait()
+
+    def longest_reply(self, labels: Labels) -> int:
+        """In tokens: the most that this model has written at once in this role, over all resumes."""
+        self._catch_up()
+        return self._longest.get((labels["role"], labels["model"]), 0)
 
     def priced(self, model: Model, usage: Usage) -> Usage:
         """With its cost, unless the endpoint gave one. An estimate, such as a hold, gets the highest it could have."""
@@ -139,6 +157,16 @@ class Ledger:
             role, model, usage = hold.data["role"], hold.data["model"], hold.data["usage"]
             row = AttemptRow(role=role, model=model, usage=usage, hold=hold.key, error=error)
             self._journal.append(keys.lost(hold.key), Kind.ATTEMPT, row)
+
+    def _generous_cap(self, labels: Labels, quote: Callable[[int], Usage], caps: Caps) -> int:
+        """More than is known to be needed, while that takes only a small share of what is left."""
+        share = _LATER_SHARE if self.longest_reply(labels) else _FIRST_SHARE
+        spent = _amounts(self._spent)
+        room = {name: (limit - spent[name]) * share for name, limit in self.limits.items() if name != "model_calls"}
+        cap = caps.ample
+        while cap > caps.needed and self._passed(quote(cap), room):
+            cap = max(cap * 3 // 4, caps.needed)
+        return cap
 
     async def _place(self, key: str, labels: Labels, usage: Usage, limits: dict[str, float]) -> Hold | None:
         journal = self._journal
@@ -185,6 +213,9 @@ class Ledger:
             usage = Usage(**charge.data["usage"])
             if not charge.data.get("inherited"):
                 self._spent += usage
+            if not usage.estimated:
+                by = charge.data["role"], charge.data["model"]
+                self._longest[by] = max(self._longest.get(by, 0), usage.output_tokens)
             if "usd" in self.limits and usage.usd and usage.total_tokens and not usage.estimated:
                 self._uncompared[charge.data["model"]].append(usage)
 

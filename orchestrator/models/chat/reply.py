@@ -1,5 +1,6 @@
 """One chat completion, read into a `Reply`. Streamed replies come this way too, once assembled."""
 
+import re
 from dataclasses import replace
 
 from planact.core.data.json import Json, JsonObject, as_text, dumps
@@ -10,16 +11,21 @@ from planact.models.http.errors import read_error
 from planact.models.http.protocol import Declined
 from planact.models.http.watcher import shortened
 from planact.models.http.wire_request import WireRequest
-from planact.models.lenient_json import as_object, objects
+from planact.models.lenient_json import as_object, objects, text_of
 
 _ECHOED = ("reasoning_content", "reasoning", "reasoning_details", "extra_content", "thought_signature")
-_CUT = ("length", "max_tokens", "model_length", "MAX_TOKENS")
+_CUT = ("length", "max_tokens", "model_length", "model_context_window_exceeded")
 _ABANDONED = ("error", "insufficient_system_resource", "abort")
+# Gemini adds its reason, as in "content_filter: RECITATION", and gateways pass on each provider's own word.
+_FILTERED = re.compile(
+    r"content.filter|(image_)?(safety|recitation|prohibited)|blocklist|spii|refusal|guardrail|sensitive"
+)
+_BROKEN_CALL = re.compile(r"function_call_filter|malformed_function_call|unexpected_tool_call")
 
 
 def read(completion: JsonObject, sent: WireRequest) -> Reply:
     choice = next(iter(objects(completion.get("choices"))), {})
-    message, finish = as_object(choice.get("message")), choice.get("finish_reason")
+    message, finish = as_object(choice.get("message")), text_of(choice.get("finish_reason")).lower()
     text, reasoning = split_content(message.get("content"))
     if completion.get("error") or choice.get("error") or (not choice and "message" in completion):
         error = read_error(choice if choice.get("error") else completion, began=bool(message))
@@ -28,8 +34,10 @@ def read(completion: JsonObject, sent: WireRequest) -> Reply:
         raise error
     if finish in _ABANDONED:
         raise MalformedReply(f"a reply that the server gave up on ({finish})")
-    if finish == "content_filter" or (message.get("refusal") and not text):
-        raise Declined(message.get("refusal") or "content filter")
+    if _FILTERED.match(finish) or (message.get("refusal") and not text):
+        raise Declined(message.get("refusal") or finish.replace("_", " "))
+    if _BROKEN_CALL.match(finish):
+        return Reply(error="it held a tool call that the server could not read, so nothing was run")
     if not isinstance(choice.get("message"), dict):
         raise MalformedReply(f"a reply with no message in it: {dumps(completion)[:200]}")
 

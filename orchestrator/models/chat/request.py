@@ -48,8 +48,8 @@ def _turn(message: Message, sent: WireRequest, ids: CallIds, mark: JsonObject) -
         return {"role": "tool", "tool_call_id": ids.get(message.call_id, message.call_id), "content": message.content}
     if message.files or mark:
         text: list[JsonObject] = [{"type": "text", "text": message.content}] if message.content else []
-        *parts, last = [*map(_part, message.files), *text]
-        return {"role": message.role, "content": [*parts, last | mark]}
+        parts = [_part(file, sent) for file in message.files] + text
+        return {"role": message.role, "content": [*parts[:-1], parts[-1] | mark]}
     if not message.calls:
         return {"role": message.role, "content": message.content}
     echoes = quirks.NO_ECHO not in sent.quirks
@@ -68,7 +68,9 @@ def _turn(message: Message, sent: WireRequest, ids: CallIds, mark: JsonObject) -
     return turn
 
 
-def _part(file: File) -> JsonObject:
+def _part(file: File, sent: WireRequest) -> JsonObject:
+    if file.is_pdf and quirks.PDFS_AS_IMAGES in sent.quirks:
+        return {"type": "image_url", "image_url": {"url": data_url(file)}}
     if file.is_pdf:
         return {"type": "file", "file": {"filename": file.name, "file_data": data_url(file)}}
     return {"type": "image_url", "image_url": {"url": data_url(file), "detail": "high"}}

@@ -23,6 +23,7 @@ _STATUS_OF_TYPE = {
 _NO_QUOTA = re.compile(
     r"insufficient.(quota|balance|credits|funds)|credit balance|billing.(hard.limit|not.active)|payment required"
     r"|exceeded your current quota(?!.*(retry in|perminute))|spend(ing)?.limit|api usage limits?"
+    r"|usage_limit_(exceeded|reached)|credit_balance"
     r"|\blimit:? 0\b(?![.,]\d)",
     re.DOTALL,
 )
@@ -38,6 +39,10 @@ _OVERFLOW = re.compile(
     r"context.(length|size|window|limit)|(prompt|input) (is )?too long|maximum (prompt|model) length|too many tokens"
     r"|input token count.{0,40}exceeds|reduce the length of the messages|request too large|max_model_len"
     r"|input tokens exceed|`inputs` tokens \+"
+)
+_BAD_IMAGE = re.compile(
+    r"\bimages?\b[\w ]{0,30}(dimensions?|exceeds?|too (large|big)|not valid|is invalid)|image_(parse_error|too_large)"
+    r"|(process|decode|load|invalid|unsupported)[ _](the |input )?image\b(?! (input|content))"
 )
 _RATE_LIMIT = re.compile(r"rate.?limit|too many requests|resource.exhausted")
 _WINDOW = re.compile(
@@ -83,10 +88,14 @@ class ProviderError(Exception):
         status, text = self.status, self.text
         if self.is_about_the_reply:  # the rest of the message is the model's text, which may say anything
             return Fault.UNAVAILABLE
+        if self.details.get("code") == "misalignment_policy_violation":
+            return Fault.STOPPED
         if status == 402 or _NO_QUOTA.search(text) or (status == 429 and rate_headers.has_no_quota(self.headers)):
             return Fault.ACCESS
         if status == 429 and "request too large" not in text:
             return Fault.RATE_LIMITED
+        if self.is_about_an_image:
+            return Fault.REJECTED
         if status == 413 or _OVERFLOW.search(text):
             return Fault.OVERFLOW
         if status == 403 and re.search("moderation|flagged", text):
@@ -106,6 +115,11 @@ class ProviderError(Exception):
         """llama.cpp reports what a template refuses as a 500, and others a missing feature or item as a 404."""
         words = r"support|jinja|template|alternate|schema|\brs_|unknown part"
         return self.fault is Fault.REJECTED or bool(self.status in (404, 500, 501) and re.search(words, self.text))
+
+    @property
+    def is_about_an_image(self) -> bool:
+        """Whether one was too large or could not be read, which says nothing of the model or its window."""
+        return self.status in (400, 413, 415, 422) and bool(_BAD_IMAGE.search(self.text))
 
     @property
     def is_about_the_reply(self) -> bool:

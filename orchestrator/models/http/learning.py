@@ -87,7 +87,7 @@ class Knowledge:
 
     def from_refusal(self, error: ProviderError, sent: WireRequest, *, keeps: set[str]) -> str | None:
         """What will be done differently from now on, if anything can be. `keeps` are quirks that are out of bounds."""
-        model, fault, is_ours = self._model, error.fault, self.limit(sent.request) is None
+        model, fault, is_ours = self._model, error.fault, self._model.max_output_tokens is None
         if fault is Fault.OVERFLOW and (window := error.window):
             model.context_window = min(model.context_window, window)
             if sent.request.tokens < window and self.cap(sent.request) < sent.cap:
@@ -112,16 +112,32 @@ class Knowledge:
             self.quirks.add(quirks.IGNORES_FORMAT)
         prompt, output, cached = raw.input_tokens or 0, raw.output_tokens or 0, raw.cached_tokens
         measured = checks_size and not truncation.is_placeholder((prompt, output), self._uncut_usage)
+        if prompt and self.findings and self.findings.server == "ollama":
+            window = truncation.cut_by_ollama(sent, prompt, self.findings.context_window)
+            if window:
+                raise self._cut_prompt(prompt, window)
         if measured and truncation.cut_prompt(sent, prompt + cached):
             raise self._cut_prompt(prompt)
         if raw.calls:
             self._may_drop_tools = False
         in_doubt = self._may_drop_tools and sent.offers_tools and sent.request.may_call and not reply.calls
         if in_doubt and (quirks.NO_TOOLS in self.quirks or (measured and truncation.dropped_tools(sent, prompt))):
-            self._learn(quirks.NO_TOOLS)
-            raise Lesson(f"From now on {quirks.NO_TOOLS}: the server ignores tools")
+            raise self.ignores_tools()
         if truncation.is_uncut(prompt + cached, len(sent.payload)):  # a server that cuts repeats its count too
             self._uncut_usage = (prompt, output)
+
+    def doubts_tools(self, request: ModelRequest, reply: Reply) -> bool:
+        """Whether a reply may have been written without sight of the tools, with no count of the prompt to tell by."""
+        is_native = (reply.wire or {}).get("protocol") == "native"
+        is_silent = not (reply.calls or reply.error or reply.truncated) and reply.input_tokens is None
+        return self._may_drop_tools and bool(request.tools) and request.may_call and is_native and is_silent
+
+    def trust_with_tools(self) -> None:
+        self._may_drop_tools = False
+
+    def ignores_tools(self) -> Lesson:
+        self._learn(quirks.NO_TOOLS)
+        return Lesson(f"From now on {quirks.NO_TOOLS}: the server ignores tools")
 
     def _ignored_files(self, sent: WireRequest) -> str | None:
         """A server that was recognised only by this reply may have dropped some of the request's files."""
@@ -133,8 +149,8 @@ class Knowledge:
                     return min(found)
         return None
 
-    def _cut_prompt(self, read: int) -> Lesson:
-        window = (self.findings and self.findings.context_window) or math.ceil(read / 1024) * 1024
+    def _cut_prompt(self, read: int, window: int | None = None) -> Lesson:
+        window = window or (self.findings and self.findings.context_window) or math.ceil(read / 1024) * 1024
         self._model.context_window = min(self._model.context_window, window)
         advice = (
             f"the server read only {read:,} tokens of a longer prompt. Raise its context size "

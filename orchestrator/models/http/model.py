@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 import anyio
@@ -12,9 +13,9 @@ import anyio
 from planact.core.data.json import JsonObject, digest, dumps
 from planact.core.errors import ConfigError, expect, unknown
 from planact.core.llm.messages import ModelRequest, Reply, Usage
-from planact.core.llm.model import Fault, Model, ModelError
+from planact.core.llm.model import Fault, Model, ModelError, Probe
 from planact.core.llm.model_names import EXAMPLE
-from planact.core.rate_limit import MINUTE, gate_for
+from planact.core.rate_limit import MINUTE, RateLimiter, gate_for
 from planact.models import quirks
 from planact.models.emulation.reply_text import failed_generation, interpret
 from planact.models.http import rate_headers
@@ -26,10 +27,11 @@ from planact.models.http.errors import ConnectionFailed, ProviderError
 from planact.models.http.learning import TOOL_PROTOCOLS, Knowledge, Lesson
 from planact.models.http.pools import Pools
 from planact.models.http.protocol import Declined, Protocol
+from planact.models.http.tool_probe import drops_tools
 from planact.models.http.watcher import Repeating, Watcher, ends_in_a_loop, shortened
 from planact.models.http.wire_record import settings_of, wire_record
 from planact.models.http.wire_request import WireRequest, prepare, response_format
-from planact.models.lenient_json import as_object
+from planact.models.lenient_json import as_object, text_of
 from planact.models.local.server_info import discover
 from planact.models.prices import Prices
 from planact.models.providers import ANTHROPIC, OPENAI, PROVIDERS, Provider, split_prefix
@@ -37,6 +39,8 @@ from planact.models.quirks import Quirks
 
 if TYPE_CHECKING:
     from planact.models.http.transport import Transport
+
+_LONG_REPLY = 4_096  # tokens
 
 
 class HttpModel(Model):
@@ -106,17 +110,13 @@ class HttpModel(Model):
             self, self._provider, tool_protocol=tool_protocol, api=api, window_is_given=context_window is not None
         )
         write_factor = max(knowledge.declared.cache_write_factor, 1.25 if named is ANTHROPIC else 1)
-        for_an_hour = as_object(self._extra_body.get("cache_control")).get("ttl") == "1h"
         self._prices = Prices(
-            self.name,
-            address,
-            price,
-            write_factor=write_factor,
-            for_an_hour=for_an_hour,
-            on_window=knowledge.set_window,
+            self.name, address, price, self._extra_body, write_factor=write_factor, on_window=knowledge.set_window
         )
+        self.usual_output_tokens = knowledge.declared.output_cap
         self._origin = digest([address.base_url, self.name], 8)
         self._paused_until = 0.0
+        self._one_probe = RateLimiter().tighten(1)  # a lock that any thread and event loop can wait for
         self._first_writers = FirstWriters() if write_factor > 1 else None
         self._move_to(address)
         self._gate.tighten(concurrency, requests_per_minute, tokens_per_minute)
@@ -144,12 +144,31 @@ class HttpModel(Model):
         return self._prices.cost(usage)
 
     async def complete(self, request: ModelRequest) -> Reply:
+        return await self._complete(False, request)
+
+    async def confirm(self, request: ModelRequest, reply: Reply, probe: Probe) -> None:
+        knowledge = self._knowledge
+        if not knowledge.doubts_tools(request, reply):
+            return
+        async with self._one_probe.passage():
+            if not knowledge.doubts_tools(request, reply):  # another request's probe has settled it meanwhile
+                return
+            try:
+                ignores_tools = not self.native_tools or await drops_tools(request, probe, self._complete)
+            except ModelError:
+                return  # the question stays open, for the next reply
+            if ignores_tools:
+                raise self._error(Fault.ADAPTED, str(knowledge.ignores_tools()), reply)
+            knowledge.trust_with_tools()
+
+    async def _complete(self, as_actions: bool, request: ModelRequest) -> Reply:
+        if request.on_queue:
+            request.on_queue(True)
         turn = self._first_writers.turn_of(request) if self._first_writers else nullcontext()
         async with self.connect() as transport, turn:
-            tokens = request.tokens + (self._knowledge.limit(request) or 0) if self._gate.counts_tokens else 0
-            ticket = await self._gate.enter(tokens)
+            ticket = await self._gate.enter(self._expected_tokens(request) if self._gate.counts_tokens else 0)
             try:
-                reply = await self._exchange(request, transport)
+                reply = await self._exchange(request, transport, as_actions)
             except ModelError as error:
                 self._gate.leave(ticket, tokens=None if error.billed else 0, refused=error.fault is Fault.RATE_LIMITED)
                 raise
@@ -160,14 +179,18 @@ class HttpModel(Model):
             self._gate.leave(ticket, tokens=used, served=True)
             return reply
 
+    def _expected_tokens(self, request: ModelRequest) -> int:
+        """For the rate limit. An ample budget allows a long reply, which is no reason to expect one."""
+        return request.tokens + min(self._knowledge.limit(request) or 0, self.max_output_tokens or _LONG_REPLY)
+
     @abstractmethod
     def _protocol(self, known: Quirks) -> Protocol: ...
 
-    def _render(self, request: ModelRequest) -> tuple[Protocol, WireRequest]:
+    def _render(self, request: ModelRequest, as_actions: bool = False) -> tuple[Protocol, WireRequest]:
         """Exactly what `complete` would send now."""
         request, known = self._knowledge.adapted(request)
         protocol = self._protocol(known)
-        known |= protocol.quirks
+        known |= protocol.quirks | ({quirks.NO_TOOLS} if as_actions else set())
         wanted = request.on_text or request.on_progress or quirks.STREAMED in known
         streamed = bool(wanted if self._stream is None else self._stream) and quirks.NO_STREAM not in known
         origin = self._origin if protocol.name == "chat" else f"{self._origin}-{protocol.name}"
@@ -182,7 +205,7 @@ class HttpModel(Model):
         sent.payload, sent.settings = dumps(body).encode(), settings_of(body)
         return protocol, sent
 
-    async def _exchange(self, request: ModelRequest, transport: "Transport") -> Reply:
+    async def _exchange(self, request: ModelRequest, transport: "Transport", as_actions: bool) -> Reply:
         if (pause := self._paused_until - time.monotonic()) > 0:
             await anyio.sleep(pause)
         try:
@@ -192,7 +215,10 @@ class HttpModel(Model):
         if self._address.key_function:
             self.secrets = self._address.secrets
         slow = any(message.files for message in request.messages)
-        protocol, sent = await anyio.to_thread.run_sync(self._render, request) if slow else self._render(request)
+        render = partial(self._render, request, as_actions)
+        protocol, sent = await anyio.to_thread.run_sync(render) if slow else render()
+        if request.on_queue:
+            request.on_queue(False)
         watcher, billed = Watcher(sent), Reply()
         completion: JsonObject = {}
         try:
@@ -202,11 +228,12 @@ class HttpModel(Model):
             )
             if wait := rate_headers.until_reset(headers):  # better than the refusal that the next request would get
                 self._paused_until = time.monotonic() + min(wait, MINUTE)
-            billed = protocol.read_usage(completion)
+            billed = self._priced(protocol.read_usage(completion), completion)
             raw = _counted(protocol.read(completion, sent), billed)
             if self._knowledge.findings is None:
                 address = self._address
                 self._knowledge.adopt(await discover(completion, headers, self.name, address, transport.look_up))
+                self.provider = self._provider_name()
             reply = self._interpret(raw, sent, protocol)
         except Repeating:
             reply = watcher.cut_reply()
@@ -222,10 +249,18 @@ class HttpModel(Model):
         except MalformedReply as error:
             raise self._error(Fault.UNAVAILABLE, f"got {error}", billed) from None
         except ConnectionFailed as error:
-            raise self._error(Fault.UNAVAILABLE, str(error), billed if error.sent else None) from None
+            failure = self._error(Fault.UNAVAILABLE, str(error), billed if error.sent else None)
+            failure.may_be_the_request = error.sent
+            raise failure from None
         watcher.finish(reply)
         notes = (*(f"With {self.name}, {quirk}." for quirk in self._knowledge.untold(sent.fall_backs)), *sent.notes)
-        return replace(reply, notes=notes, wire=wire_record(sent, completion, self._provider_name()))
+        return replace(reply, notes=notes, wire=wire_record(sent, completion, self.provider))
+
+    def _priced(self, counts: Reply, completion: JsonObject) -> Reply:
+        """With a cost of its own, if the endpoint served it at another tier than most."""
+        if counts.usd is not None or not (counts.input_tokens and counts.output_tokens):
+            return counts
+        return replace(counts, usd=self._prices.cost_as_served(counts.usage, completion))
 
     def _interpret(self, raw: Reply, sent: WireRequest, protocol: Protocol) -> Reply:
         if raw.truncated and any(ends_in_a_loop(text, sent) for text in (raw.text, raw.reasoning)):
@@ -240,6 +275,9 @@ class HttpModel(Model):
         """Learn what there is to learn from a refusal, and say what it means."""
         fault, said = error.fault, str(error)
         users = {quirks.no_parameter(name) for name in self._extra_body if name != "temperature"}
+        if fault is Fault.STOPPED:
+            why = as_object(error.details.get("misalignment")).get("detailed_explanation")
+            return self._error(fault, f"{said} {text_of(why)}".strip(), billed)
         if lesson := self._knowledge.from_refusal(error, sent, keeps=users):
             return self._error(Fault.ADAPTED, f"From now on {lesson}: {said}", billed)
         if advice := cure(error, self.name, self._address, self._extra_body):
@@ -247,7 +285,9 @@ class HttpModel(Model):
         if fault is Fault.REJECTED and error.began:
             fault = Fault.UNAVAILABLE  # the request was taken; it is this one reply that went wrong
         window = error.window if fault is Fault.OVERFLOW else None
-        return self._error(fault, said, billed, window=window, retry_after=error.retry_after)
+        failure = self._error(fault, said, billed, window=window, retry_after=error.retry_after)
+        failure.may_be_the_request |= fault is Fault.ACCESS and error.status == 403  # as from a firewall
+        return failure
 
     def _error(
         self,
@@ -275,6 +315,7 @@ class HttpModel(Model):
     def _move_to(self, address: Address) -> None:
         self._address, self.secrets, self._gate = address, address.secrets, gate_for(address.base_url)
         self._pools = Pools(address, warm_up=self._prices.listed)
+        self.provider = self._provider_name()
 
     def _provider_name(self) -> str:
         """As OpenTelemetry has it. A server that planact does not know goes by its host."""

@@ -10,6 +10,7 @@ from itertools import pairwise
 
 from planact.core.data.json import dumps
 from planact.models import quirks
+from planact.models.emulation.image_limits import is_large
 from planact.models.http.errors import ProviderError
 from planact.models.http.wire_request import WireRequest
 from planact.models.strict_schemas import CONSTRAINTS
@@ -41,7 +42,8 @@ _BLIND = re.compile(
     r"|(images?|image.(url|input|content)|vision)\W+(is |are )?(only|not) supported|not a multi.?modal|mmproj"
     r"|unknown variant `image|content`? must be a string"
 )
-_ABOUT_PDFS = re.compile(r"\b(pdf|document|file|input_file|file_data)s?\b|content|message format|invalid argument")
+_ABOUT_PDFS = re.compile(r"\b(pdf|document|file|input_file|file_data)s?\b|content.(part|block|item|type)|mime.?type")
+_ABOUT_MESSAGES = re.compile(r"(messages|input)\W+\d+\W+(\w+\W+)?content|message (format|content)|invalid argument")
 _UNEXPLAINED = re.compile(r"[\w ]{0,30}(invalid (argument|request)|bad request|no reason given)\W*", re.IGNORECASE)
 
 
@@ -65,10 +67,14 @@ def lessons(error: ProviderError, sent: WireRequest) -> Iterator[str]:
             yield from _about_settings(error, sent)
             yield from _about_history(error, sent)
             yield from _about_format(error, sent)
+            if _ABOUT_MESSAGES.search(error.text):  # only a guess, so it comes last and holds for these files alone
+                yield from (quirks.as_text(file.sha256) for each in sent.messages for file in each.files if file.is_pdf)
 
 
 def _about_files(error: ProviderError, sent: WireRequest) -> Iterator[str]:
     files = [file for message in sent.messages for file in message.files]
+    if error.is_about_an_image or error.status == 413:
+        yield from _about_images(error, sent)
     blind = _BLIND.search(error.text)
     if blind or (error.may_be_about_the_request and _ABOUT_PDFS.search(error.text)) or error.status == 413:
         # A PDF that is too long or damaged says nothing about the next one.
@@ -76,6 +82,15 @@ def _about_files(error: ProviderError, sent: WireRequest) -> Iterator[str]:
         yield from (quirks.NO_PDFS if in_general else quirks.as_text(file.sha256) for file in files if file.is_pdf)
     if blind and any(file.is_image for file in files):
         yield quirks.NO_IMAGES
+
+
+def _about_images(error: ProviderError, sent: WireRequest) -> Iterator[str]:
+    if any(file.is_image and is_large(file) for message in sent.messages for file in message.files):
+        yield quirks.SMALL_IMAGES
+    # A tool's image may be meant for the user, so the task goes on without it. The newest is the likeliest cause.
+    results = (message for message in reversed(sent.request.messages) if message.role == "tool")
+    if error.is_about_an_image:
+        yield from (quirks.not_shown(file.sha256) for message in results for file in message.files if file.is_image)
 
 
 def _about_settings(error: ProviderError, sent: WireRequest) -> Iterator[str]:

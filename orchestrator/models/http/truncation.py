@@ -12,6 +12,7 @@ _WORD = re.compile(r"[A-Za-z]+|[^\x00-\x7f]{1,3}")
 _FRAMING = 4  # the least that a chat template adds to a message
 _SMALLEST_CUT = 500  # no window is this small: a lower count is a placeholder, not a measurement
 _LARGEST_PLACEHOLDER = 1000
+_USUAL_WINDOWS = [2**power for power in range(11, 19)]
 
 
 def is_placeholder(usage: tuple[int, int], earlier: tuple[int, int] | None) -> bool:
@@ -38,6 +39,20 @@ def cut_prompt(sent: WireRequest, reported: int) -> bool:
     if reported < _SMALLEST_CUT or len(sent.payload) < 5 * reported:  # the usual case, settled without counting
         return False
     return reported < 0.75 * _fewest_tokens(_texts(sent))
+
+
+def cut_by_ollama(sent: WireRequest, reported: int, window: int | None) -> int | None:
+    """Ollama's window, if the count shows that it cut the prompt, even one of digits, whose size is hard to guess.
+
+    It keeps half the window and two tokens more, as of late, or the whole window. It also drops whole messages.
+    """
+    size = sum(message.tokens for message in sent.messages) + sum(tool.tokens for tool in sent.tools.values())
+    for limit in [window] if window else _USUAL_WINDOWS:
+        if size > limit:
+            is_short = reported < 0.9 * _fewest_tokens(_texts(sent))
+            if 0 <= reported - limit // 2 <= 4 or 0 <= limit - reported <= 1 or (window and is_short):
+                return limit
+    return None
 
 
 def _texts(sent: WireRequest) -> Iterable[str]:

@@ -13,6 +13,7 @@ from planact.core.llm.messages import Message, ModelRequest, ToolSpec
 from planact.models import quirks, strict_schemas
 from planact.models.emulation import json_tools
 from planact.models.emulation.files_as_text import readable
+from planact.models.emulation.image_limits import within_limits
 from planact.models.quirks import Quirks
 from planact.models.tool_schemas import legal_names, offered
 
@@ -109,6 +110,8 @@ def prepare(request: ModelRequest, known: Quirks, origin: str, *, cap: int, stre
     if not (form and "schema" in form and _reads_format(known)):
         request = request.with_schema_in_prompt()
     messages, notes = readable(request.messages, known)
+    messages, image_notes = within_limits(messages, known)
+    notes += image_notes
     if uses_actions:
         messages = json_tools.as_dialogue(messages, tools, names, typed=request.schema is not None)
     elif quirks.PLAIN_PARAMETERS in known:

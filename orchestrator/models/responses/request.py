@@ -13,7 +13,9 @@ _LEAST_CAP = 16  # the API refuses a lower one
 
 
 def write(sent: WireRequest, settings: JsonObject) -> JsonObject:
-    body = {"store": False, "include": ["reasoning.encrypted_content"]} | settings
+    body = {"store": False} | settings
+    if quirks.ASKS_FOR_REASONING in sent.quirks:
+        body.setdefault("include", ["reasoning.encrypted_content"])
     body["max_output_tokens"] = max(sent.cap, _LEAST_CAP)
     # A program written for chat completions keeps its settings.
     if effort := body.pop("reasoning_effort", None):
@@ -81,8 +83,8 @@ def _content(message: Message, mark: JsonObject | None = None) -> Json:
     if not (message.files or mark):
         return message.content
     text: list[JsonObject] = [{"type": "input_text", "text": message.content}] if message.content else []
-    *parts, last = [*map(_part, message.files), *text]
-    return [*parts, last | (mark or {})]
+    parts = [_part(file) for file in message.files] + text
+    return [*parts[:-1], parts[-1] | (mark or {})]
 
 
 def _part(file: File) -> JsonObject:

@@ -7,7 +7,7 @@ from planact.core.data.json import Json
 from planact.core.errors import unknown
 from planact.core.journal import keys
 from planact.core.llm.messages import ModelRequest, Reply, ToolCall, Usage
-from planact.core.llm.model import Fault, ModelError
+from planact.core.llm.model import REQUESTS_FAULTS, Fault, ModelError
 from planact.core.llm.serialization import reply_from, to_record
 from planact.planner.coordinator.offer import PLAN
 from planact.scenario.expect.problems import ScenarioProblem, step_name
@@ -101,7 +101,7 @@ class Replay:
             return None
         refusal = exchange.refusals[min(self._refused[key], len(exchange.refusals) - 1)]
         self._refused[key] += 1
-        fault = refusal.fault if refusal.fault in (Fault.OVERFLOW, Fault.REJECTED) else Fault.ACCESS
+        fault = refusal.fault if refusal.fault in REQUESTS_FAULTS else Fault.ACCESS
         raise ModelError(fault, refusal.error, window=refusal.window)
 
     def unchanged_reply(self, request: ModelRequest) -> Reply | None:

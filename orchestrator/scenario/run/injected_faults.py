@@ -66,6 +66,12 @@ class Faults:
             return Reply(calls=(ToolCall(request.tools[0].name, error="The arguments are not valid JSON."),))
         return Reply()
 
+    def check_probe(self, request: ModelRequest) -> None:
+        """A fault that names no task stands for an outage, which a probe of the endpoint meets too."""
+        for fault in self._declared:
+            if fault.task is None and fault.tool is None and fault.fault in _MODEL_FAULTS:
+                self.failed_reply(request, fault)
+
     def malformed_turns(self, key: str) -> int:
         return sum(keys.scope_of(other) == keys.scope_of(key) for other in self._malformed)
 

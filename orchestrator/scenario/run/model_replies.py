@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from planact.core.data.json import JsonObject
-from planact.core.llm.messages import ModelRequest, Reply, Usage
-from planact.core.llm.model import Fault, Model, ModelError
+from planact.core.llm.messages import PROBE, ModelRequest, Reply, Usage
+from planact.core.llm.model import Fault, Model, ModelError, Probe
 from planact.engine.engine import resolve
 from planact.scenario.expect.problems import ScenarioProblem, not_recorded
 from planact.scenario.file.load import Scenario
@@ -40,6 +40,9 @@ class ModelReplies:
         return None if choice is None else self._real[choice]
 
     async def reply(self, request: ModelRequest, model: Model | None) -> Reply:
+        if request.role == PROBE:
+            self.faults.check_probe(request)
+            return await model.complete(request) if model else Reply("OK", input_tokens=0, output_tokens=0)
         if fault := await self.faults.due(request.key):
             if fault.fault != "crash":
                 return self.faults.failed_reply(request, fault)
@@ -98,6 +101,9 @@ class _LiveModel(Model):
     def enforces(self, schema: JsonObject) -> bool:
         return self._model.enforces(schema)
 
+    async def confirm(self, request: ModelRequest, reply: Reply, probe: Probe) -> None:
+        await self._model.confirm(request, reply, probe)
+
     async def complete(self, request: ModelRequest) -> Reply:
         try:
             return await self._replies.reply(request, self._model)
@@ -117,4 +123,4 @@ class _LiveModel(Model):
         """A model finds these out as it goes."""
         model = self._model
         self.context_window, self.max_output_tokens = model.context_window, model.max_output_tokens
-        self.secrets = model.secrets
+        self.secrets, self.provider, self.usual_output_tokens = model.secrets, model.provider, model.usual_output_tokens

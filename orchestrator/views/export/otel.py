@@ -100,7 +100,7 @@ class OpenTelemetry:
         finish = "length" if reply.get("truncated") else "tool_call" if reply.get("calls") else "stop"
         attributes = {
             "gen_ai.operation.name": "chat",
-            "gen_ai.provider.name": reply["wire"].get("provider", "openai") if "wire" in reply else None,
+            "gen_ai.provider.name": data.get("provider") or reply.get("wire", {}).get("provider", "custom"),
             "gen_ai.request.model": data["model"],
             "gen_ai.request.temperature": options.get("temperature"),
             "gen_ai.request.max_tokens": next((options[name] for name in _LIMITS if name in options), None),
@@ -110,7 +110,7 @@ class OpenTelemetry:
             "gen_ai.usage.input_tokens": usage and usage.input_tokens,
             "gen_ai.usage.output_tokens": usage and usage.output_tokens,
             "gen_ai.usage.cache_read.input_tokens": (usage and usage.cached_tokens) or None,
-            "gen_ai.usage.cache_creation.input_tokens": (usage and usage.cache_write_tokens) or None,
+            "gen_ai.usage.cache_write.input_tokens": (usage and usage.cache_write_tokens) or None,
             "planact.usage.usd": usage and usage.usd,
             "planact.step": event.key,
         }
