@@ -6,7 +6,7 @@ already, and never imports one. If it is not there, the run is refused rather th
 
 import sys
 from dataclasses import replace
-from functools import lru_cache, reduce
+from functools import lru_cache
 from typing import Any, get_args, get_origin
 
 from pydantic import TypeAdapter
@@ -78,7 +78,9 @@ def _types_at(address: str) -> list[Any]:
         return [list[each] for each in _types_at(address.removeprefix(_LIST))]  # type: ignore[valid-type]
     file, _, name = address.partition(":")
     modules = [module for module in list(sys.modules.values()) if _file_name(module) == file]
-    found = [reduce(lambda holder, part: getattr(holder, part, None), name.split("."), each) for each in modules]
+    found: list[object] = [*modules]
+    for part in name.split("."):
+        found = [getattr(holder, part, None) for holder in found]
     return [each for each in found if isinstance(each, type)]
 
 
