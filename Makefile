@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: demo test test-model lint style types bench clean
+.PHONY: demo test test-model test-newest lint style types bench clean
 
 demo: $(VENV)/.base
 	@$(BIN)/planact run scenarios/demo.yaml
@@ -17,6 +17,15 @@ test: $(VENV)/.dev
 
 test-model: $(VENV)/.dev
 	$(BIN)/pytest -q -m real_model
+
+# A user's install has no constraints.txt, and so gets whatever the readers' and the models' libraries last released.
+NEWEST := .venv-newest
+NEWEST_TESTS := tests/documents tests/tables tests/models $(wildcard $(addprefix tests/roles/builtin/test_,data*.py researcher.py web.py))
+test-newest:
+	$(PYTHON) -m venv --clear $(NEWEST)
+	$(NEWEST)/bin/pip install -q --no-compile -e '.[dev]'
+	@echo "Other than in constraints.txt:" $$($(NEWEST)/bin/pip freeze --exclude-editable | grep -vixFf constraints.txt)
+	$(NEWEST)/bin/pytest -q -n 3 --dist worksteal -m "not real_model" $(NEWEST_TESTS)
 
 lint: style types
 
@@ -35,7 +44,7 @@ bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks
 
 clean:
-	rm -rf $(VENV) build *.egg-info .mypy_cache .pytest_cache .ruff_cache
+	rm -rf $(VENV) $(NEWEST) build *.egg-info .mypy_cache .pytest_cache .ruff_cache
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)

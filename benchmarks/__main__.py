@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import agents, graphs, planning, readers, startup, tasks, wide
+from benchmarks import agents, documents, graphs, planning, readers, startup, tasks, wide
 from benchmarks.environments import PEERS, cache_folder
 from benchmarks.harness import Bench, Skipped, TrialError
 from benchmarks.report import machine, progress
@@ -31,6 +31,7 @@ WORKLOADS = {
     # Last, since they make this process large, and its children would start with that as their peak memory.
     "tables": readers.tables,
     "search": readers.search,
+    "documents": documents.folder,
 }
 
 
