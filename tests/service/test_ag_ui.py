@@ -132,3 +132,83 @@ async def test_a_message_sent_again_after_the_budget_ran_out_starts_no_second_ru
 async def test_a_partial_run_gives_the_answer_that_its_plan_names():
     async with mounted(counting_with_a_gap(), ag_ui=True) as client:
         assert (await events_of(client, thread("Count.")))[-1].get("result") == "Two."
+
+
+def photo(size=0, shade=0):
+    data = base64.b64encode(png() + bytes([shade]) * size).decode()
+    return {"type": "image", "source": {"type": "data", "value": data, "mimeType": "image/png"}}
+
+
+def assistant(text):
+    return {"role": "assistant", "content": text}
+
+
+async def test_an_old_approval_that_is_sent_again_approves_nothing_in_a_later_turn(db):
+    shop = Shop(db=db)
+    async with mounted(shop.orchestrator, ag_ui=True) as client:
+        yes = answering(await events_of(client, thread("refund 5")), **APPROVED)
+        await events_of(client, thread("refund 5", resume=yes))
+        later = ["refund 5", assistant("Done: refunded 5"), "refund 5"]
+        await events_of(client, thread(*later))
+        assert text_in(await events_of(client, thread("refund 5", resume=yes, runId="other"))) == "Done: refunded 5"
+        assert (await events_of(client, thread(*later, resume=yes)))[-1]["outcome"]["type"] == "interrupt"
+    assert shop.paid == [5]
+
+
+async def test_every_new_message_is_heard_once():
+    shop = Shop()
+    async with mounted(shop.orchestrator, ag_ui=True) as client:
+        chat = ["Hello", "refund 50"]
+        await events_of(client, thread(*chat))
+        chat += ["It is order AB-4417.", "Rather credit 20"]
+        for _ in range(2):
+            assert text_in(await events_of(client, thread(*chat))) == "Done: credited 20"
+    heard = transcript(shop.model.requests[-1])
+    assert ([heard.count(words) for words in ("Hello", "AB-4417")], shop.paid) == ([1, 1], [20])
+
+
+@pytest.mark.parametrize(("again", "answer"), [("look 7", "Done: order 7"), ("credit 20", "Done: credited 20")])
+async def test_an_edited_or_regenerated_message_gets_a_new_answer_that_knows_of_the_writes(again, answer):
+    shop = Shop()
+    async with mounted(shop.orchestrator, ag_ui=True) as client:
+        await events_of(client, thread("credit 20", runId="first"))
+        asked = len(shop.model.requests)
+        for body in (thread(again, runId="second"), thread(again, runId="second")):
+            assert text_in(await events_of(client, body)) == answer
+        await events_of(client, thread("credit 20", runId="first"))
+        await events_of(client, thread(again, assistant(answer), runId="third"))
+        assert len(await shop.orchestrator.runs()) == 2
+    told = transcript(shop.model.requests[asked])
+    assert ("credited 20" in told, "do not make them again" in told) == (True, True)
+
+
+async def test_a_front_end_that_missed_the_end_gets_the_answer_and_no_second_run():
+    shop = Shop()
+    async with mounted(shop.orchestrator, ag_ui=True, approver=staff) as client:
+        run_id = (await events_of(client, thread("refund 5", runId="first")))[-2]["snapshot"]["run_id"]
+        await shop.orchestrator.approve(run_id, (await shop.orchestrator.result(run_id)).pending[0].id)
+        await shop.orchestrator.resume(run_id)
+        assert text_in(await events_of(client, thread("refund 5", runId="second"))) == "Done: refunded 5"
+        assert len(await shop.orchestrator.runs()) == 1
+
+
+async def test_a_photo_needs_no_words_and_is_heard_while_a_job_waits():
+    shop = Shop()
+    async with mounted(shop.orchestrator, ag_ui=True) as client:
+        await events_of(client, thread("refund 50"))
+        assert (await events_of(client, thread("refund 50", [photo()])))[-1]["type"] == "RUN_FINISHED"
+        assert [run.status for run in await shop.orchestrator.runs()] == ["succeeded", "cancelled"]
+    last = shop.model.requests[-1]
+    assert (sum(len(message.files) for message in last.messages), "refund 50" in transcript(last)) == (1, True)
+
+
+async def test_the_body_limit_holds_for_each_new_message_and_a_refused_one_does_not_end_the_thread():
+    shop, chat = Shop(), []
+    async with mounted(shop.orchestrator, ag_ui=True, max_body=10_000) as client:
+        for shade in range(3):
+            chat += [[photo(5_000, shade)]]
+            chat += [assistant(text_in(await events_of(client, thread(*chat))))]
+        chat += [[photo(20_000)]]
+        assert (await client.post("/ag-ui", json=thread(*chat))).status_code == 413
+        assert text_in(await events_of(client, thread(*chat, "look 7"))) == "Done: order 7"
+    assert "refused that message's files" in transcript(shop.model.requests[-1])

@@ -10,6 +10,7 @@ import httpx2
 import pytest
 from mcp import Client, StdioServerParameters, types
 from mcp.client.streamable_http import streamable_http_client
+from mcp.server.mcpserver import Context
 
 from planact import File, Orchestrator, tool
 from planact.service.mcp import as_mcp_server
@@ -51,6 +52,17 @@ async def test_an_approval_goes_to_the_clients_user(mode, action, content, statu
         ended = await use(client, "get_job", job_id=job["job_id"])
     assert (ended["status"] == "waiting", shop.paid) == (status == "waiting", paid)
     assert ["refund(cents=50)" in message for message in shown] == [True]
+
+
+async def test_a_client_that_can_only_open_addresses_is_not_asked_and_still_gets_the_job(monkeypatch):
+    only_addresses = types.ClientCapabilities(
+        elicitation=types.ElicitationCapability(url=types.UrlElicitationCapability())
+    )
+    monkeypatch.setattr(Context, "client_capabilities", only_addresses)  # the SDK's client always offers forms too
+    shop, shown = Shop(), []
+    async with Client(as_mcp_server(shop.orchestrator), elicitation_callback=user_who("accept", shown)) as client:
+        job = await use(client, "start_job", goal="refund 50")
+        assert ((await use(client, "get_job", job_id=job["job_id"]))["status"], shown) == ("waiting", [])
 
 
 async def test_no_tool_lets_the_model_approve_or_see_anothers_job():
