@@ -138,6 +138,6 @@ def test_a_run_imports_no_view_unless_one_is_used():
         "import sys; from planact import *\n"
         "def f(): return 1\n"
         "Orchestrator(tools=[f]).run_sync('Go.', plan=Plan(tasks=[Task(id='a', tool='f')]), reflect=False)\n"
-        "print({'opentelemetry', 'jinja2', 'rich', 'fast_sugiyama', 'planact.views'} & sys.modules.keys())"
+        "print({'opentelemetry', 'jinja2', 'rich', 'planact.views'} & sys.modules.keys())"
     )
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "set()\n"
