@@ -149,6 +149,7 @@ def _prepare(connection: sqlite3.Connection, path: str) -> None:
             time.sleep(random.uniform(0.005, 0.05))
     connection.execute("PRAGMA synchronous = FULL")
     connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA secure_delete = ON")  # some builds leave a deleted run's text in the file
 
 
 def _migrate(connection: sqlite3.Connection, path: str) -> None:

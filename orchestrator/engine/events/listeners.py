@@ -17,7 +17,7 @@ logger = logging.getLogger("planact")
 
 Listener = Callable[[Event], object]
 
-_BACKLOG = 100_000
+_BACKLOG = 1_000_000  # more than the largest run has; without a limit, a stuck listener would fill the memory
 _IDLE_SECONDS = 1
 _PATIENCE_SECONDS = 10  # for one event, when the orchestrator closes
 
