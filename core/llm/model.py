@@ -4,10 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from enum import StrEnum
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from planact.core.data.json import JsonObject
 from planact.core.llm.messages import ModelRequest, Reply, Usage
+
+if TYPE_CHECKING:
+    from planact.core.llm.batches import BatchApi
 
 
 class Fault(StrEnum):
@@ -90,6 +93,11 @@ class Model(ABC):
     def sees_images(self) -> bool:
         """False for a model that is known to take text only. Any reply may reveal that."""
         return True
+
+    @property
+    def batches(self) -> "BatchApi | None":
+        """The provider's half-price queue, or None if it is known to have none."""
+        return None
 
     def enforces(self, schema: JsonObject) -> bool:
         """Whether the endpoint is asked to hold a reply without tools to this schema. Any refusal may change that."""

@@ -1,6 +1,8 @@
 """A model behind either of OpenAI's protocols, and the choice between them."""
 
+from planact.core.data.json import JsonObject
 from planact.models import quirks
+from planact.models.batches.openai import OpenAIBatches
 from planact.models.chat.protocol import CHAT
 from planact.models.http.model import HttpModel
 from planact.models.http.protocol import Protocol
@@ -43,6 +45,7 @@ class OpenAIModel(HttpModel):
     """
 
     _APIS = ("chat", "responses")
+    _BATCHES = OpenAIBatches
     _OWN_FIELDS = (
         *("model", "messages", "input", "instructions", "tools", "stream", "n", "response_format"),
         *("max_tokens", "max_completion_tokens", "max_output_tokens"),
@@ -55,3 +58,6 @@ class OpenAIModel(HttpModel):
         at_openai = self._provider in (OPENAI.prefix, AZURE.prefix) and "/deployments/" not in address.base_url
         wanted = (at_openai and _CHAT_ONLY_SETTINGS.isdisjoint(self._extra_body)) or quirks.USE_RESPONSES in known
         return RESPONSES if wanted and quirks.USE_CHAT not in known else CHAT
+
+    def _protocol_of(self, completion: JsonObject) -> Protocol:
+        return CHAT if "choices" in completion else RESPONSES

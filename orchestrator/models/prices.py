@@ -49,7 +49,7 @@ class Prices:
         settings: JsonObject,
         *,
         write_factor: float,
-        on_window: Callable[[int | None], None],
+        on_window: Callable[[int | None], None] = lambda window: None,
     ) -> None:
         """`settings` are those that the user adds to each request, which may choose a tier or a lasting cache."""
         self._name, self._address, self._on_window = name, address, on_window

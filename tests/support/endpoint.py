@@ -117,6 +117,9 @@ class Endpoint:
     def model(self, name="mock", **options):
         return OpenAIModel(name, base_url=self.url, **options)
 
+    def add_routes(self, router):
+        """For a subclass that serves more than completions."""
+
     def __enter__(self):
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -135,6 +138,7 @@ class Endpoint:
     async def _start(self):
         self._mistakes = []
         app = web.Application(client_max_size=2**28)
+        self.add_routes(app.router)
         app.router.add_post("/{path:.*}", self._post)
         app.router.add_get("/{path:.*}", self._get)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05, handler_cancellation=True)

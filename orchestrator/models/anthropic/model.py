@@ -1,6 +1,7 @@
 """Claude, through Anthropic's own protocol."""
 
 from planact.models.anthropic.protocol import MESSAGES
+from planact.models.batches.anthropic import AnthropicBatches
 from planact.models.http.model import HttpModel
 from planact.models.http.protocol import Protocol
 from planact.models.providers import ANTHROPIC
@@ -15,6 +16,7 @@ class AnthropicModel(HttpModel):
 
     _PROVIDER = ANTHROPIC
     _APIS = ("messages",)
+    _BATCHES = AnthropicBatches
     _OWN_FIELDS = ("model", "messages", "system", "tools", "stream", "max_tokens")
 
     def _protocol(self, known: Quirks) -> Protocol:

@@ -2,21 +2,23 @@
 
 import time
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 import anyio
 
 from planact.core.data.json import JsonObject, digest, dumps
 from planact.core.errors import ConfigError, expect, unknown
+from planact.core.llm.batches import BatchApi
 from planact.core.llm.messages import ModelRequest, Reply, Usage
 from planact.core.llm.model import Fault, Model, ModelError, Probe
 from planact.core.llm.model_names import EXAMPLE
 from planact.core.rate_limit import MINUTE, RateLimiter, gate_for
 from planact.models import quirks
+from planact.models.batches.base import HttpBatches, ModelLink
 from planact.models.emulation.reply_text import failed_generation, interpret
 from planact.models.http import rate_headers
 from planact.models.http.body_reader import BodyReader, MalformedReply
@@ -41,6 +43,8 @@ if TYPE_CHECKING:
     from planact.models.http.transport import Transport
 
 _LONG_REPLY = 4_096  # tokens
+_WITH_BATCHES = ("", "openai", "azure", "anthropic", "groq")  # an unknown server may be a gateway to one of these
+_LIVE_SETTINGS = ("background", "speed", "service_tier", "stream_options")
 
 
 class HttpModel(Model):
@@ -50,6 +54,7 @@ class HttpModel(Model):
     _SERVER: ClassVar[str] = ""
     """The kind of server, where the class stands for one."""
     _APIS: ClassVar[tuple[str, ...]]
+    _BATCHES: ClassVar[type[HttpBatches]]
     _OWN_FIELDS: ClassVar[tuple[str, ...]]
     """Of the body. `extra_body` may not set them."""
 
@@ -113,6 +118,10 @@ class HttpModel(Model):
         self._prices = Prices(
             self.name, address, price, self._extra_body, write_factor=write_factor, on_window=knowledge.set_window
         )
+        self._batch_settings = {name: value for name, value in self._extra_body.items() if name not in _LIVE_SETTINGS}
+        if self._PROVIDER is ANTHROPIC:  # a batch outlasts the usual five minutes of Claude's cache
+            self._batch_settings.setdefault("cache_control", {"type": "ephemeral", "ttl": "1h"})
+        self._batch_prices = Prices(self.name, address, price, self._batch_settings, write_factor=write_factor)
         self.usual_output_tokens = knowledge.declared.output_cap
         self._origin = digest([address.base_url, self.name], 8)
         self._paused_until = 0.0
@@ -131,6 +140,11 @@ class HttpModel(Model):
     @property
     def sees_images(self) -> bool:
         return quirks.NO_IMAGES not in self._knowledge.quirks
+
+    @cached_property
+    def batches(self) -> BatchApi | None:
+        link = ModelLink(self._connect_for_batch, self._write_for_batch, self._read_from_batch, self._batch_prices)
+        return self._BATCHES(link) if self._provider in _WITH_BATCHES else None
 
     def enforces(self, schema: JsonObject) -> bool:
         known = frozenset(self._knowledge.quirks)
@@ -186,16 +200,19 @@ class HttpModel(Model):
     @abstractmethod
     def _protocol(self, known: Quirks) -> Protocol: ...
 
-    def _render(self, request: ModelRequest, as_actions: bool = False) -> tuple[Protocol, WireRequest]:
+    def _render(
+        self, request: ModelRequest, as_actions: bool = False, *, for_batch: bool = False
+    ) -> tuple[Protocol, WireRequest]:
         """Exactly what `complete` would send now."""
         request, known = self._knowledge.adapted(request)
         protocol = self._protocol(known)
         known |= protocol.quirks | ({quirks.NO_TOOLS} if as_actions else set())
         wanted = request.on_text or request.on_progress or quirks.STREAMED in known
         streamed = bool(wanted if self._stream is None else self._stream) and quirks.NO_STREAM not in known
+        streamed = streamed and not for_batch
         origin = self._origin if protocol.name == "chat" else f"{self._origin}-{protocol.name}"
         sent = prepare(request, known, origin, cap=self._knowledge.cap(request), streamed=streamed)
-        settings: JsonObject = {"model": self.name, **self._extra_body}
+        settings: JsonObject = {"model": self.name, **(self._batch_settings if for_batch else self._extra_body)}
         if (temperature := self._temperature if request.temperature is None else request.temperature) is not None:
             settings["temperature"] = temperature
         body = protocol.write(sent, settings)
@@ -208,12 +225,7 @@ class HttpModel(Model):
     async def _exchange(self, request: ModelRequest, transport: "Transport", as_actions: bool) -> Reply:
         if (pause := self._paused_until - time.monotonic()) > 0:
             await anyio.sleep(pause)
-        try:
-            await self._address.renew_key()
-        except ConfigError as error:
-            raise self._error(Fault.ACCESS, str(error), None) from None
-        if self._address.key_function:
-            self.secrets = self._address.secrets
+        await self._renew_key()
         slow = any(message.files for message in request.messages)
         render = partial(self._render, request, as_actions)
         protocol, sent = await anyio.to_thread.run_sync(render) if slow else render()
@@ -255,6 +267,52 @@ class HttpModel(Model):
         watcher.finish(reply)
         notes = (*(f"With {self.name}, {quirk}." for quirk in self._knowledge.untold(sent.fall_backs)), *sent.notes)
         return replace(reply, notes=notes, wire=wire_record(sent, completion, self.provider))
+
+    async def _renew_key(self) -> None:
+        try:
+            await self._address.renew_key()
+        except ConfigError as error:
+            raise self._error(Fault.ACCESS, str(error), None) from None
+        if self._address.key_function:
+            self.secrets = self._address.secrets
+
+    @asynccontextmanager
+    async def _connect_for_batch(self) -> AsyncIterator["Transport"]:
+        async with self.connect() as transport:
+            await self._renew_key()
+            try:
+                yield transport
+            except ProviderError as error:
+                advice = ". Check that this server has a Batch API, and this account the batch" * (error.status == 404)
+                raise self._error(error.fault, f"{error}{advice}", None, retry_after=error.retry_after) from None
+            except ConnectionFailed as error:
+                raise self._error(Fault.UNAVAILABLE, str(error), None) from None
+
+    def _write_for_batch(self, request: ModelRequest) -> tuple[str, bytes]:
+        protocol, sent = self._render(request, for_batch=True)
+        return protocol.route, sent.payload
+
+    def _read_from_batch(self, request: ModelRequest, outcome: JsonObject | ProviderError) -> Reply | ModelError:
+        """Nothing is learnt from it, since the request may have been written by another process, with other quirks."""
+        if isinstance(outcome, ProviderError):
+            return self._error(outcome.fault, str(outcome), None)
+        protocol, sent = self._render(request, for_batch=True)
+        protocol = self._protocol_of(outcome) or protocol
+        billed = protocol.read_usage(outcome)
+        billed = replace(billed, usd=self._batch_prices.batch_cost(billed.usage) if billed.input_tokens else None)
+        try:
+            reply = interpret(_counted(protocol.read(outcome, sent), billed), sent)
+        except ProviderError as error:
+            return self._error(error.fault, str(error), billed)
+        except Declined as error:
+            return self._error(Fault.REJECTED, f"refused: {error}", billed)
+        except MalformedReply as error:
+            return self._error(Fault.UNAVAILABLE, f"got {error}", billed)
+        return replace(reply, notes=tuple(sent.notes), wire=wire_record(sent, outcome, self.provider))
+
+    def _protocol_of(self, completion: JsonObject) -> Protocol | None:
+        """For a model that has several: the one in which this was written."""
+        return None
 
     def _priced(self, counts: Reply, completion: JsonObject) -> Reply:
         """With a cost of its own, if the endpoint served it at another tier than most."""

@@ -17,6 +17,7 @@ from planact.models.http.errors import ConnectionFailed, read_error
 from planact.models.lenient_json import parse
 
 _CONNECT_SECONDS = 20
+_SILENT_SECONDS = 600
 _LINGER_SECONDS = 0.25
 _NETWORK_ERRORS = (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError)
 _HEADERS = {"content-type": "application/json", "user-agent": "planact"}
@@ -89,6 +90,29 @@ class Transport:
                     ConnectionFailed(f"no whole reply within {seconds:g} s") if deadline.expired() else _broken(error)
                 ) from None
         return reader.completion(), headers
+
+    async def fetch(
+        self,
+        method: str,
+        route: str,
+        *,
+        query: Mapping[str, str] | None = None,
+        payload: bytes | None = None,
+        **form: Any,
+    ) -> bytes:
+        """Any other call of the API. `form` is httpx's `files` and `data`. Raises ProviderError or ConnectionFailed."""
+        url = httpx2.URL(self._address.url(route)).copy_merge_params(query or {})
+        headers = {"user-agent": _HEADERS["user-agent"]} if payload is None else _HEADERS
+        timeout = httpx2.Timeout(_SILENT_SECONDS, connect=_CONNECT_SECONDS)
+        try:
+            response = await self._http.request(
+                method, url, content=payload, headers=headers | self._address.headers, timeout=timeout, **form
+            )
+        except _NETWORK_ERRORS as error:
+            raise _broken(error) from None
+        if not response.is_success:
+            raise read_error(parse(response.content) or response.text, response.status_code, _headers(response))
+        return response.content
 
     async def look_up(self, url: str) -> Json:
         """One of the server's pages about itself, or None."""

@@ -1,0 +1,1 @@
+"""The Batch APIs of OpenAI and Anthropic. `core/llm/batches.py` describes the interface."""
