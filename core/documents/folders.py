@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -18,6 +19,11 @@ MAX_FILES = 1_000_000
 _SKIPPED_NAMES = {"node_modules", "__pycache__", "__macosx", "$recycle.bin", "thumbs.db", "desktop.ini", "icon\r"}
 _SKIPPED_STARTS = (".", "~$")  # hidden files, and Office's lock files
 _SKIPPED_ENDS = ("~", ".crdownload", ".swp", ":zone.identifier")  # editors' backups, and what downloads leave
+_CREDENTIALS = re.compile(
+    r".*\.(?:env|pem|p12|pfx|ppk|tfstate)|id_(?:[dr]sa|ecdsa|ed25519)|(?:credentials|secrets?)\.(?:json|ya?ml|toml)",
+    re.IGNORECASE,
+)
+_MAY_HOLD_KEYS = "a file of this name may hold keys or passwords; if a model should read it, name it by itself"
 _LINK_OUT = "it is a link that leads out of the folder; copy what it leads to into the folder, or name that itself"
 
 
@@ -86,16 +92,18 @@ def entries_of(path: Path) -> dict[str, Entry]:
     if path.is_dir():
         root, found = path, _walk(path)
     elif path.exists():
-        root, found = path.parent, iter([Entry(path)])
+        return {usable_name(path.name): Entry(path)}
     else:
         root, pattern = _split_pattern(path)
         found = _matches(root, pattern)
     entries: dict[str, Entry] = {}
     for entry in found:
         name = usable_name(entry.location.relative_to(root).as_posix())
-        while entries.get(name, entry) != entry:  # two names that differ only in how their accents are encoded
+        while (
+            name in entries and entries[name].location != entry.location
+        ):  # two names that differ only in how their accents are encoded
             name = f"_{name}"
-        entries[name] = entry
+        entries[name] = Entry(entry.location, _MAY_HOLD_KEYS) if _CREDENTIALS.fullmatch(entry.location.name) else entry
         if len(entries) > MAX_FILES:
             raise ConfigError(f"There are over {MAX_FILES:,} files at {path}: name a smaller folder.")
     return dict(sorted(entries.items()))

@@ -8,11 +8,12 @@ import sys
 import tracemalloc
 from pathlib import Path
 
+import anyio
 import pytest
 
-from planact import ConfigError, File, Orchestrator, Task, tool
+from planact import ConfigError, ConflictError, File, Orchestrator, Task, tool
 from planact.core.documents.folders import files_at, folder_rows
-from planact.roles import researcher
+from planact.roles import coder, researcher
 from planact.testing import FunctionModel, call
 from support.command import planact
 from support.documents import SCANNED, at, docx, drawn, paragraph, pdf
@@ -70,6 +71,15 @@ def test_a_glob_is_named_from_where_it_starts_and_a_real_name_is_no_glob(folder)
         folder_rows(folder / "*.pdf")
     with pytest.raises(ConfigError, match="There is no folder at"):
         folder_rows("/no/such/folder")
+
+
+def test_a_file_of_keys_is_listed_but_read_only_if_it_is_named_by_itself(folder):
+    for name in ("id_rsa", "prod.env", "Credentials.json"):
+        (folder / name).write_text("hunter2")
+    for path in (folder, folder / "*"):
+        held_back = [row["name"] for row in folder_rows(path) if "may hold keys" in (row["file"].problem or "")]
+        assert held_back == ["Credentials.json", "id_rsa", "prod.env"]
+    assert [file.data for file in files_at([folder / "id_rsa"])] == [b"hunter2"]
 
 
 async def test_a_file_that_cannot_be_read_fails_only_its_own_item_and_costs_nothing(folder, tmp_path, db):
@@ -183,7 +193,7 @@ async def test_the_coordinator_fans_out_over_the_researchers_documents_and_cites
 
 TEAM = """
 from planact import Orchestrator
-from planact.roles import researcher
+from planact.roles import coder, researcher
 from planact.testing import FunctionModel
 model = FunctionModel(lambda request: request.messages[-1].content.partition("TOTAL ")[2][:1])
 team = Orchestrator(model, [researcher("docs")])
@@ -231,3 +241,28 @@ def test_a_scenario_takes_folders_and_globs(project):
         "expect: {status: succeeded, output: {equals: {a: [x, y], b: [x, y, z]}}}\n"
     )
     planact("test", "totals.yaml")
+
+
+async def test_the_coder_gets_a_documents_text():
+    job = plan(direct("a", "run_python", code="artifacts['a.docx'].split()[-1]", artifacts=["a.docx"]))
+    files = [File(docx(paragraph("TOTAL 3")), "a.docx")]
+    result = await Orchestrator(roles=[coder()]).run("Go.", plan=job, files=files, reflect=False)
+    assert result.output == {"result": "3"}
+
+
+async def test_a_run_that_is_stopped_while_its_files_are_stored_must_be_started_again(folder, db, monkeypatch):
+    job = {"plan": plan(EACH), "inputs": {"rows": folder_rows(folder)}, "reflect": False, "run_id": "job"}
+    orchestrator, in_memory = Orchestrator(reading_model(), db=db), File.in_memory
+
+    async def cancelling(file):
+        scope.cancel()
+        await anyio.sleep(0.05)
+        return await in_memory(file)
+
+    async with orchestrator:
+        with monkeypatch.context() as patch, anyio.CancelScope() as scope:
+            patch.setattr(File, "in_memory", cancelling)
+            await orchestrator.run("Go.", **job)
+        with pytest.raises(ConflictError, match="before its files were stored"):
+            await orchestrator.resume("job")
+        assert (await orchestrator.run("Go.", **job)).output == ["0", "1", "2"]
