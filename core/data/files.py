@@ -131,7 +131,7 @@ class File:
         if self.problem:
             raise Unreadable(self.problem, self.label)
         if self._on_disk is None:
-            cure = ": save it with `planact files RUN NAME`" if self.path else ""
+            cure = f": open {self.path} in its folder" if self.path else ""
             raise ConfigError(f"The bytes of {self.name} have not been read from the run's database{cure}.")
         with suppress(OSError), self._on_disk.open("rb") as stream:
             if hashlib.sha256(data := stream.read(self.size + 1)).hexdigest() == self.sha256:

@@ -6,8 +6,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from planact.core.documents.folders import default_cache
 from planact.core.private_files import private_folder
-from planact.roles.builtin.common.folders import default_cache
 
 _IF_NOTHING_CAN_BE_KEPT = secrets.token_bytes(32)
 

@@ -1,4 +1,7 @@
+import shutil
+
 from planact import File, tool
+from planact.core.documents.folders import folder_rows
 from planact.testing import ScriptedModel, call
 from support.files import png
 from support.jobs import direct, plan, work, worker
@@ -36,3 +39,18 @@ async def test_files_reach_every_worker_and_come_back_through_an_approval_a_fork
         assert (await client.result(fork.run_id)).files["stamped.png"].data == SCAN + b"!"
         await client.delete(fork.run_id)
     assert execute(cluster.db, "SELECT count(*) FROM planact.files") == [(0,)]
+
+
+async def test_a_folder_reaches_workers_that_do_not_have_it(cluster, tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    (folder / "a.png").write_bytes(png())
+    (folder / "b.png").symlink_to("nowhere")
+    each = direct("b", "stamp", "a", for_each="inputs.rows", image="${item.file}").model_copy(update={"tolerate": 1})
+    job = plan(direct("a", "send", image="a.png"), each)
+    async with cluster.of(lambda _: {"tools": [send, stamp]}, 2) as client:
+        first = await client.run("Go.", plan=job, reflect=False, inputs={"rows": folder_rows(folder)})
+        shutil.rmtree(folder)
+        await client.approve(first.run_id, first.pending[0].id)
+        done = await client.resume(first.run_id)
+    assert (done.status, done.files["stamped.png"].data) == ("partial", png() + b"!")
+    assert "b.png cannot be read: no such file" in done.tasks["b[1]"].error
