@@ -24,12 +24,13 @@ if TYPE_CHECKING:
         StoreError,
         ToolError,
     )
+    from planact.core.journal.status import Status
     from planact.core.llm.messages import Usage
     from planact.core.llm.model import Model
     from planact.core.redaction import Redact
     from planact.core.tables.table import Table
     from planact.engine.events.event import Event
-    from planact.engine.run.result import Result, Status
+    from planact.engine.run.result import Result
     from planact.engine.temporal_config import Temporal
     from planact.memory.settings import Memory
     from planact.models.anthropic.model import AnthropicModel

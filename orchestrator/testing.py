@@ -5,16 +5,18 @@ A reply is text, `call(…)`, a list of calls, or any other value, which is sent
 
 import inspect
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from planact.core.data.json import as_text, jsonable
+from planact.core.data.json import as_text, find_json, jsonable
 from planact.core.journal import keys
 from planact.core.journal.keys import WorkKind
 from planact.core.llm.messages import ModelRequest, Reply, ToolCall, Usage
 from planact.core.llm.model import Fault, Model, ModelError
 from planact.core.llm.tokens import estimate_tokens, head
+from planact.planner.coordinator.offer import HAND_OVER
 from planact.planner.plan import Plan, Task, record_of
 
 __all__ = ["FunctionModel", "ModelRequest", "ScriptedModel", "accept", "call", "keep", "plan", "revise"]
@@ -88,16 +90,12 @@ class ScriptedModel(FunctionModel):
     serves each of its items, such as `name[0]`, that has no entry of its own. A task that is itself called `review`,
     or the like, is `task:review`. A team's work has its task's name in front: `notes.coordinator`, `notes.search`.
 
-    With an entry `plan` in place of `coordinator`, this is a model that writes a whole plan as text.
+    An entry `plan`, in place of `coordinator`, is a whole plan, whose results go to the critic.
     """
 
     def __init__(self, script: Mapping[str, Any], **options: Any) -> None:
         super().__init__(self._look_up, **options)
         self._script = script
-
-    @property
-    def native_tools(self) -> bool:
-        return not plans_in_text(self._script)
 
     def _look_up(self, request: ModelRequest) -> Any:
         name, index = place_in_script(self._script, request)
@@ -105,11 +103,18 @@ class ScriptedModel(FunctionModel):
         replies = replies if isinstance(replies, list) else [replies]
         if index >= len(replies):
             raise ModelError(Fault.ACCESS, f"the script has no reply for {name!r}, turn {index + 1}")
-        return replies[index]
+        return scripted_reply(name, replies[index])
 
 
-def plans_in_text(script: Iterable[str]) -> bool:
-    return any(re.fullmatch(r"([^:]+\.)?plan(@.*)?", name) for name in script)
+def scripted_reply(name: str, value: Any) -> Reply:
+    """What a script's entry of this name stands for."""
+    reply = as_reply(value)
+    if reply.calls or not re.fullmatch(r"([^:]+\.)?plan(@.*)?", name):
+        return reply
+    with suppress(ValueError):
+        if isinstance(draft := find_json(reply.text), dict):
+            return Reply(calls=(ToolCall("plan", draft, vendor=HAND_OVER),))
+    return replace(reply, error="it must be one JSON object")
 
 
 def place_in_script(script: Collection[str], request: ModelRequest) -> tuple[str, int]:
@@ -120,7 +125,7 @@ def place_in_script(script: Collection[str], request: ModelRequest) -> tuple[str
 def name_in_script(script: Collection[str], key: str) -> str:
     names = script_names(key)
     if keys.parse(key).kind is WorkKind.PLAN and not keys.is_summary(key):
-        names = [name for name in names if name.endswith("coordinator") != plans_in_text(script)]
+        return next((name for name in names if name in script), next(n for n in names if n.endswith("coordinator")))
     return next((name for name in names if name in script), next(name for name in names if "@" not in name))
 
 
@@ -160,4 +165,6 @@ def as_reply(value: Any) -> Reply:
         return Reply(calls=(value,))
     if isinstance(value, list | tuple) and value and all(isinstance(entry, ToolCall) for entry in value):
         return Reply(calls=tuple(value))
-    return Reply(text=as_text(record_of(value) if isinstance(value, Plan) else value))
+    if isinstance(value, Plan):
+        return Reply(calls=(ToolCall("plan", record_of(value), vendor=HAND_OVER),))
+    return Reply(text=as_text(value))

@@ -4,6 +4,7 @@ import json
 import operator
 from collections.abc import Callable, Iterator
 from decimal import Decimal
+from enum import Enum, auto
 from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -35,7 +36,16 @@ _COMPARISONS: dict[str, Callable[[Any, Any], object]] = {
 }
 
 
-class _Data(BaseModel):
+class TaskKind(Enum):
+    SPECIALIST = auto()  # or a team
+    CALL = auto()
+    SQL = auto()
+    MAP = auto()
+
+
+class Data(BaseModel):
+    """A part of a plan. It cannot be changed, and a mistake in it raises PlanError."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     if not TYPE_CHECKING:  # type checkers derive the signature from the fields
@@ -55,7 +65,7 @@ class _Data(BaseModel):
         __init__.__pydantic_base_init__ = True
 
 
-class Condition(_Data):
+class Condition(Data):
     """A test of an earlier result: `Condition(ref="sky.rain_mm", op=">", value=0)`."""
 
     ref: Name
@@ -111,7 +121,7 @@ class _Schema(dict[str, Any]):
     shape: Shape
 
 
-class Task(_Data):
+class Task(Data):
     """One piece of work, of one of four kinds.
 
     A specialist's (`role` and `instruction`), a direct call (`tool` and `arguments`), a query over earlier results
@@ -200,8 +210,12 @@ def listed_items(task: Task) -> list[Json] | None:
     return json.loads(task.for_each) if task.for_each and task.for_each.startswith("[") else None
 
 
-def is_map_step(task: Task) -> bool:
-    return task.role is None and task.tool is None and task.sql is None
+def kind_of(task: Task) -> TaskKind:
+    if task.sql is not None:
+        return TaskKind.SQL
+    if task.tool is not None:
+        return TaskKind.CALL
+    return TaskKind.MAP if task.role is None else TaskKind.SPECIALIST
 
 
 def sources_of(task: Task) -> list[str]:
@@ -216,7 +230,7 @@ def sources_besides_list(task: Task) -> list[str]:
     return sources_of(task.model_copy(update={"for_each": None}))
 
 
-class Plan(_Data):
+class Plan(Data):
     tasks: list[Task]
     intent: str = ""
     """What the coordinator took the user to want."""
@@ -277,7 +291,7 @@ class Plan(_Data):
         return "\n".join(lines)
 
 
-def record_of(value: Plan | Task) -> JsonObject:
+def record_of(value: Data) -> JsonObject:
     return value.model_dump(mode="json", exclude_defaults=True)
 
 

@@ -1,7 +1,7 @@
 """References to earlier results, such as `${sky.hours[0].rain}`. They are looked up, never evaluated."""
 
 import re
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 
 from planact.core.data.json import Json, as_text
 from planact.core.data.tables import as_records, is_table
@@ -109,3 +109,18 @@ def rewrite(text: str, roots: Container[str], replace: Callable[[str], str]) -> 
     return _REFERENCE.sub(
         lambda match: replace(match[2]) if not match[1] and root(match[2]) in roots else match[0], text
     )
+
+
+def with_root(path: str, ids: Mapping[str, str]) -> str:
+    """The path, starting at its task's new id."""
+    first = root(path)
+    return ids.get(first, first) + path.strip()[len(first) :]
+
+
+def renamed(value: Json, ids: Mapping[str, str]) -> Json:
+    """The value, with each reference in it pointing at its task's new id."""
+    if isinstance(value, dict):
+        return {name: renamed(entry, ids) for name, entry in value.items()}
+    if isinstance(value, list):
+        return [renamed(entry, ids) for entry in value]
+    return rewrite(value, ids, lambda path: f"${{{with_root(path, ids)}}}") if isinstance(value, str) else value

@@ -10,7 +10,7 @@ import networkx
 from planact.core.errors import unknown
 from planact.core.workspace import ARTIFACT_NAME
 from planact.planner.ancestry import Ancestry
-from planact.planner.plan import Plan, Task, paths_of, shape_of
+from planact.planner.plan import Plan, Task, TaskKind, kind_of, paths_of, shape_of
 from planact.planner.references import INPUTS, ITEM, paths_in, root
 from planact.planner.sql_text import table_paths
 from planact.planner.team import Roster
@@ -74,32 +74,38 @@ def _naming(task: Task, graph: "networkx.DiGraph[str]") -> Iterator[str]:
 def _assignment(task: Task, roster: Roster) -> Iterator[str]:
     if task.tolerate and not task.for_each:
         yield "tolerate counts the failed items of a fan-out, so it needs for_each"
-    if task.sql is not None:
-        if not task.sql.strip():
-            yield "its sql is empty"
-        if task.for_each:
-            yield "a sql task reads whole tables, so it takes no for_each; use a JOIN or GROUP BY"
-        yield from _unused(task, "a sql task", "role", "tool", "arguments", "must_call", "writes")
-    elif task.tool is not None:
-        yield from _direct_call(task, roster)
-    elif task.role is None:
-        if not task.instruction.strip():
-            yield "give it a role and an instruction, or a tool and arguments, or sql"
-        yield from _unused(task, "a task with no role or tool", "arguments", "must_call", "writes")
-    elif task.role not in roster.specialists:
-        yield unknown("specialist", task.role, roster.specialists)
-    else:
-        if not task.instruction.strip():
-            yield "give it an instruction"
-        if task.arguments:
-            yield "arguments are for a direct tool call; name the tool, or put them in the instruction"
-        if task.role in roster.teams:
-            yield from _unused(task, "a team's task", "must_call", "writes")
-            return
-        tools = roster.specialists[task.role].tools
-        for name in task.must_call:
-            if name not in tools and name not in RESERVED_NAMES:
-                yield f"must_call, for {task.role}: {unknown('tool', name, tools)}"
+    match kind_of(task):
+        case TaskKind.SQL:
+            if not (task.sql or "").strip():
+                yield "its sql is empty"
+            if task.for_each:
+                yield "a sql task reads whole tables, so it takes no for_each; use a JOIN or GROUP BY"
+            yield from _unused(task, "a sql task", "role", "tool", "arguments", "must_call", "writes")
+        case TaskKind.CALL:
+            yield from _direct_call(task, roster)
+        case TaskKind.MAP:
+            if not task.instruction.strip():
+                yield "give it a role and an instruction, or a tool and arguments, or sql"
+            yield from _unused(task, "a task with no role or tool", "arguments", "must_call", "writes")
+        case TaskKind.SPECIALIST:
+            yield from _specialists_task(task, task.role or "", roster)
+
+
+def _specialists_task(task: Task, role: str, roster: Roster) -> Iterator[str]:
+    if role not in roster.specialists:
+        yield unknown("specialist", role, roster.specialists)
+        return
+    if not task.instruction.strip():
+        yield "give it an instruction"
+    if task.arguments:
+        yield "arguments are for a direct tool call; name the tool, or put them in the instruction"
+    if role in roster.teams:
+        yield from _unused(task, "a team's task", "must_call", "writes")
+        return
+    tools = roster.specialists[role].tools
+    for name in task.must_call:
+        if name not in tools and name not in RESERVED_NAMES:
+            yield f"must_call, for {role}: {unknown('tool', name, tools)}"
 
 
 def _unused(task: Task, kind: str, *fields: str) -> Iterator[str]:

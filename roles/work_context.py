@@ -20,9 +20,6 @@ if TYPE_CHECKING:
     from planact.roles.tools.effects import EarlierEffects
     from planact.roles.tools.invoker import Invoker
 
-PROSE = "<prose>"
-"""As `streams`: the text, unless it starts like JSON, which may turn out to be a plan."""
-
 Hook = Callable[["ToolContext", Any], Any]
 
 

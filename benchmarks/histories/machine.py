@@ -17,7 +17,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from benchmarks.histories.bank import CENTS, HIDDEN, MISHAPS, Bank
 from benchmarks.histories.deployments import VERSIONS, Deployments, Fault
 from benchmarks.histories.jobs import jobs
-from planact import Budget, PlanError
+from planact import Budget, PlanError, Redact
 from planact.engine.run.stored_run import StoredRun
 from planact.scenario.file.load import load
 from planact.scenario.replay.capture import capture
@@ -138,13 +138,18 @@ class History(RuleBasedStateMachine):
         return "Withdrawn" in (self.result.tasks[name].error or "")
 
     def deploy(self, version):
-        if version not in (None, self.version):
+        loses_redaction = version and VERSIONS[self.version].redact != Redact() == VERSIONS[version].redact
+        if version not in (None, self.version) and not loses_redaction:  # that deploy would be refused
             self.version, self.undisturbed = version, False
             self.counts["deploys"] += self.result.status not in FINAL
 
     def decide(self, choices):
         pending = self.result.pending
-        if "batch" in choices and (batch := [r for r in pending if r.batch and r.batch == pending[0].batch]):
+        if (
+            "batch" in choices
+            and (batch := [r for r in pending if r.batch and r.batch == pending[0].batch])
+            and not any(map(_is_hidden, batch))
+        ):
             self.counts["decisions: batch"] += 1
             for request in batch[1:]:
                 self._note_approval(request, "approve")
@@ -158,6 +163,8 @@ class History(RuleBasedStateMachine):
     async def _decide(self, orchestrator, request, choice):
         """The bank hears of it first, as the person's own note of what they saw and said."""
         bank, shown, edit = self.bank, request.arguments, None
+        if _is_hidden(request) and (choice == "approve" or request.kind == "approval"):
+            choice = "deny"  # a call that lacks a value cannot be approved
         if request.kind == "plan":
             bank.tasks_seen |= {task["id"] for task in shown["tasks"] if choice != "deny"}
         elif choice == "edit" and request.kind == "unknown_outcome":
@@ -291,6 +298,10 @@ class History(RuleBasedStateMachine):
         self.counts.update(
             payments=self.bank.paid.total(), revisions=self.result.revisions, teams=self.job.has_team + 0
         )
+
+
+def _is_hidden(request):
+    return request.kind != "plan" and HIDDEN in repr(request.arguments)
 
 
 def _lister(result):

@@ -10,7 +10,6 @@ from planact.core.data.json import Json, JsonObject
 from planact.core.llm.messages import Message, Reply, ToolSpec
 
 PlanRecord = Annotated[JsonObject, RecordOf("Plan", has_references=True)]
-TaskRecord = Annotated[JsonObject, RecordOf("Task", has_references=True)]
 
 RequestKind = Literal["approval", "question", "unknown_outcome", "plan"]
 Choice = Literal["approve", "deny", "answer"]
@@ -72,6 +71,8 @@ class Recalled(TypedDict):
 
 class RecallRow(TypedDict):
     memories: list[Recalled]
+    files: NotRequired[list[Json]]
+    """References to those that were attached earlier in the conversation."""
 
 
 class ArtifactRow(TypedDict):
@@ -112,6 +113,7 @@ class Charge(Labels):
 class AttemptRow(Charge):
     error: str
     fault: NotRequired[Name]
+    provider: NotRequired[Name]
 
 
 class Sent(TypedDict, total=False):
@@ -177,7 +179,7 @@ class KnownCall(TypedDict):
     tool: Name
     arguments: Arguments
     digest: Name
-    given: NotRequired[Name]
+    given: Name
 
 
 class Effect(KnownCall):
@@ -256,7 +258,7 @@ class MessageRow(TypedDict):
     """The sender's own, so that a retry is known."""
 
 
-# Units of work. Each kind of work has its own outcome.
+# Units of work. `outcomes.py` has the rows that end them.
 
 
 class StartRow(TypedDict, total=False):
@@ -264,80 +266,3 @@ class StartRow(TypedDict, total=False):
     tool: Name
     team: bool
     """The role is a team, whose own work comes next."""
-
-
-class TaskOutcome(TypedDict, total=False):
-    output: Json
-    """Of a failure: the work so far."""
-    output_at: Name
-    """In place of `output`: the tool step that holds it."""
-    gap: str
-    """What the agent says is left undone."""
-    review: bool
-    """Of a plan's own answer: the critic is to see it."""
-
-
-class PlanOutcome(TypedDict, total=False):
-    plan: PlanRecord
-    denied: str
-    """A person's reason for refusing the plan, which may be empty."""
-
-
-class CallOutcome(TypedDict, total=False):
-    """What became of one call of the coordinator's."""
-
-    tasks: list[Name]
-    effect: EffectKind
-    """Set if it called a tool itself, and so has one task."""
-    at: Name
-    """In place of `tasks`: the tool step of a call that was made, or refused, at once."""
-
-
-class RoundOutcome(PlanOutcome, total=False):
-    """With `calls`, the `plan` holds only the tasks that this round adds or replaces. Without, it is a whole plan."""
-
-    calls: list[CallOutcome]
-    remove: list[Name]
-    compacted: bool
-    """The coordinator's history was shortened in this round, so it may have forgotten its earlier calls."""
-    edited: list[Name]
-    """The tasks that a person changed."""
-    answer: Json
-    gap: str
-    review: bool
-    """The critic comes next."""
-
-
-class RepairOutcome(TypedDict, total=False):
-    action: Name
-    diagnosis: str
-    lesson: str
-    replacement: TaskRecord
-    """Left out when the repair gives up."""
-    added: list[TaskRecord]
-
-
-class ReviewOutcome(PlanOutcome, total=False):
-    verdict: Name
-    assessment: str
-    answer: Json
-    gap: str
-    """What the coordinator said is left undone, which no review can take back."""
-    evidence: list[Name]
-    changed: list[Name]
-    """Of a revision: the tasks that it adds, changes or removes, or none if it repeats an earlier plan."""
-
-
-class Delivery(TypedDict, total=False):
-    message: str
-    withdrawn: list[Name]
-    """The scopes that were still due. None of them ever gets a result."""
-
-
-class ResultRow(TaskOutcome, RoundOutcome, RepairOutcome, ReviewOutcome, Delivery, total=False):
-    status: Required[Literal["succeeded", "failed", "skipped", "restarted"]]
-    error: str
-    final: bool
-    """A person or a policy said no, so no repair is tried."""
-    derived: bool
-    """The scheduler worked it out, as it does for a skip."""

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, Literal, Protocol, TypeGuard, cast, g
 from typing_extensions import TypeVar
 
 from planact.core.data.files import File
-from planact.core.journal import keys, rows
+from planact.core.journal import keys, outcomes, rows
 
 Row = TypeVar("Row", bound=Mapping[str, object], default=Mapping[str, Any], covariant=True)
 _R = TypeVar("_R", bound=Mapping[str, object], default=Any)
@@ -35,7 +35,7 @@ class Kind(str, Generic[_R]):
     MESSAGE: ClassVar["Kind[rows.MessageRow]"]  # the user wrote to the run
     RECALL: ClassVar["Kind[rows.RecallRow]"]  # what memory offered
     NOTE: ClassVar["Kind[rows.NoteRow]"]  # a warning, a forecast, or a mark that a resume reads
-    RESULT: ClassVar["Kind[rows.ResultRow]"]  # a unit of work ended
+    RESULT: ClassVar["Kind[outcomes.Outcome]"]  # a unit of work ended
     FORK: ClassVar["Kind[rows.ForkRow]"]  # what the run inherited
     CANCEL: ClassVar["Kind[rows.CancelRow]"]  # someone asked the run to stop
     END: ClassVar["Kind[rows.EndRow]"]  # the process stopped driving the run
@@ -82,6 +82,8 @@ class Step(Generic[Row]):
 
     @property
     def row_type(self) -> type:
+        if self.kind is Kind.RESULT:
+            return outcomes.BY_TYPE[str(self.data["type"])]
         return rows.AboutPlan if keys.is_about_plan(self.key) else _ROW_TYPES[self.kind]
 
 

@@ -14,9 +14,10 @@ from planact.cli.terminal.ask_user import Asker
 from planact.cli.terminal.progress import watch
 from planact.cli.terminal.run_outcome import command, report
 from planact.cli.terminal.streams import say
+from planact.core.journal.status import Status
 from planact.engine.job import Job
 from planact.engine.run.active_run import Launch
-from planact.engine.run.result import Result, Status
+from planact.engine.run.result import Result
 from planact.stores.store import Store
 
 

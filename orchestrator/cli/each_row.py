@@ -15,9 +15,9 @@ from planact.core.journal import keys
 from planact.engine.config import Config
 from planact.engine.job import Job
 from planact.engine.run.result import Result
-from planact.engine.schedule.tables import columns_of
 from planact.planner import references
 from planact.planner.plan import Plan, Task
+from planact.planner.results import columns_of
 
 _ROWS, _TASK = "rows", "each"
 _TYPES = {"text": "string", "number": "number", "integer": "integer", "boolean": "boolean"}

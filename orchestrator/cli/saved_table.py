@@ -9,8 +9,8 @@ from planact.core.data.json import JsonObject, jsonable
 from planact.core.data.tables import is_table
 from planact.core.errors import ConfigError, ToolError
 from planact.engine.run.result import Result
-from planact.engine.schedule.tables import rows_in
 from planact.planner import references
+from planact.planner.results import rows_in
 from planact.roles.builtin.writing.tables import SUFFIXES, encoded, grid_of
 from planact.views.formatting import plural
 

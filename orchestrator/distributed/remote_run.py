@@ -23,9 +23,9 @@ from planact.engine.run.active_run import ActiveRun, Launch, expect_portable
 from planact.engine.run.journal import RunJournal
 from planact.engine.run.result import Result, result_of
 from planact.engine.run.stored_run import StoredRun
-from planact.engine.schedule.outcome import Ending
 from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.budget_ledger import budget_in_force
+from planact.reflection.ending import Ending
 from planact.stores.claims import Ref, leave_opening
 from planact.stores.group_commit import Lease
 from planact.stores.live_text import TextReader

@@ -18,7 +18,7 @@ from planact.engine.guards import expect_guards
 from planact.engine.job import Job
 from planact.engine.open_roster import open_roster
 from planact.engine.own_secret import own_secret
-from planact.planner.plan import Plan, Task, is_map_step
+from planact.planner.plan import Plan, Task, TaskKind, kind_of
 from planact.planner.team import Roster
 from planact.planner.validation import problems_of
 from planact.roles.role import Role
@@ -100,17 +100,11 @@ class Engine:
         else:
             names = {task.role for task in job.plan.tasks if task.tool is None}
             choices += _models_of([role for role in config.roles if role.name in names], config.coordinator_model)
-        if config.map_model or (job.plan and any(map(is_map_step, job.plan.tasks))):
+        if config.map_model or (job.plan and TaskKind.MAP in map(kind_of, job.plan.tasks)):
             choices.append(config.map_model)
         for model in with_fallbacks(*(self.model_for(choice, override) for choice in choices)):
             if budget.usd is not None and (problem := missing_price(model)):
                 raise ConfigError(problem)
-        alone = job.plan is None and not (roster.specialists or roster.loose_tools)
-        if alone and not self.model_for(config.coordinator_model, override).native_tools:
-            raise ConfigError(
-                "There is nobody to do the work: give at least one role, with roles=[…], or with --data, --docs or "
-                "--roles."
-            )
 
 
 def _models_of(roles: Iterable[Role], coordinator: Model | str | None) -> Iterator[Model | str | None]:

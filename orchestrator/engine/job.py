@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Any
 
 from planact.core.budget import Budget, Limits, ceilings
-from planact.core.data.field_types import Arguments, Name, RecordOf, Structure
-from planact.core.data.files import File, by_name, files_in
+from planact.core.data.field_types import Name, Structure
 from planact.core.data.json import JsonObject, digest
 from planact.core.data.schema import Shape
 from planact.core.journal.rows import ChatMessage
 from planact.core.llm.model import Model
 from planact.core.redaction import Redactor
+from planact.planner.brief import Brief
 from planact.planner.plan import Plan, record_of
 from planact.roles.role import Validator
 
@@ -21,14 +20,7 @@ _LATER_IDENTITY = ("history", "instructions")  # only where set, so that older j
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
-    goal: str
-    inputs: Arguments = field(default_factory=dict)
-    plan: Annotated[Plan | None, RecordOf(Plan, has_references=True)] = None
-    output: Structure | None = None
-    """The answer's JSON Schema."""
-    reflect: bool | Literal["always"] = True
-    review_plan: bool = False
+class Job(Brief):
     questions: bool = False
     caller: Name | None = None
     conversation: Name | None = None
@@ -41,22 +33,17 @@ class Job:
     """Whether `model` names an object that was given, and so must not be taken for a provider's model."""
     budget: Budget = field(default_factory=Budget)
     """At the start. A resume may set another."""
-    limits: Limits = field(default_factory=Limits)
     validators: int = 0
     """How many were given for this run alone. They are code, so a resume must bring them again."""
     forked_from: Name | None = None
     change: Name | None = None
     """In a fork: a fingerprint of what was changed."""
-    versions: dict[Name, int] = field(default_factory=dict)
-    """In a fork: the version at which each task starts."""
     model: Name | None = None
     """The model that replaces all others in this run."""
     origin: Structure | None = None
     """How the command set the run up, so that it can do so again."""
     service: Name | None = None
     """In a submitted run: the service whose processes pick it up when it is left."""
-    item_by_item: bool = True
-    """False in a run that the first release stored, whose fan-outs keep the rules that its steps were made under."""
     redacted: bool = False
     """Whether the stored job lost a value to redaction."""
     learnt: list[Name] = field(default_factory=list)
@@ -69,11 +56,6 @@ class Job:
     @property
     def size(self) -> int:
         return len(self.plan.tasks) if self.plan else 0
-
-    @cached_property
-    def files(self) -> dict[str, File]:
-        """Those that the inputs refer to, without their bytes."""
-        return by_name(files_in(self.inputs))
 
     def to_record(self) -> JsonObject:
         record = {entry.name: getattr(self, entry.name) for entry in fields(self)}
@@ -94,7 +76,6 @@ class Job:
     @classmethod
     def from_record(cls, record: JsonObject) -> "Job":
         values: JsonObject = {name: value for name, value in record.items() if name != "digest"}
-        values.setdefault("item_by_item", False)
         values["plan"] = record["plan"] and Plan.model_validate(record["plan"])
         values["budget"], values["limits"] = Budget(**record["budget"]), Limits(**record["limits"])
         return cls(**values)

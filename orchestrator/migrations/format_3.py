@@ -3,7 +3,7 @@
 The second release opened the first one's runs without rewriting them, so these functions meet runs of both.
 """
 
-from planact.migrations import older_runs
+from planact.migrations import older_runs, plan_replies, tagged_outcomes
 from planact.migrations.migration import Migration, PerDatabase
 
 MIGRATION = Migration(
@@ -24,8 +24,14 @@ MIGRATION = Migration(
         older_runs.fill_in_conversation,
         older_runs.copy_digest_to_given,
         older_runs.drop_setup,
+        plan_replies.in_run,
+        tagged_outcomes.in_run,
         older_runs.mark_unnamed_service,
     ],
-    recordings=[],
-    scenarios=[],
+    recordings=[
+        plan_replies.in_recording,
+    ],
+    scenarios=[
+        plan_replies.in_scenario,
+    ],
 )

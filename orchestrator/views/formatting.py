@@ -11,7 +11,7 @@ from planact.core.journal.keys import WorkKind
 from planact.core.journal.rows import ForecastRow
 from planact.core.llm.messages import Usage
 from planact.engine.events.event import clip
-from planact.engine.run.forecast import rounded_up
+from planact.planner.fan_out.forecast import rounded_up
 from planact.planner.plan import Task
 
 _LINE = 80

@@ -1,27 +1,35 @@
 """What the coordinator is told and offered. It depends on the team alone, so that providers can cache it."""
 
+import re
 from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from planact.core.data.json import JsonObject, dumps, loads
+from planact.core.data.schema import closed_object
+from planact.core.llm.messages import ToolCall
 from planact.core.llm.prompt_layout import prompt
 from planact.core.llm.tokens import head
+from planact.planner import schema
 from planact.planner.plan import Task
 from planact.planner.team import Roster, signature
 from planact.roles.agent.prepared_role import CONDUCT, PreparedRole
 from planact.roles.role import Role
-from planact.roles.tools.tool import Tool, tool
+from planact.roles.tools.tool import Tool
 
 PLAN = "plan"
 
 _RULES = f"{prompt(__file__, 'coordinator')} {CONDUCT}"
 _SPECIALISTS = prompt(__file__, "specialists")
-_PLAN_RULES = prompt(__file__, "plan_tool")
-_MANY_TOOLS = 20
-_SUMMARY_TOKENS = 20
-_TEXT = {"type": "string"}
-_NAMES = {"type": "array", "items": _TEXT}
+_PLAN_RULES = prompt(__file__, "plan_tool").format(tasks=schema.FORMAT)
+_FEW_TOOLS = 20
+_MOST_TOOLS = 100  # OpenAI takes 128, and the workspace's own tools come on top
+_TOOL_TOKENS = 16_000
+_WINDOW_SHARE = 0.25
+_SENTENCE_TOKENS = 80
+
+HAND_OVER = {"planact": "hand over"}
+"""As the `vendor` of a scripted call of `plan`: the critic, and not the coordinator, is to look at its results."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +37,11 @@ class Offer:
     roster: Roster
     output: JsonObject | None
     """The answer's JSON Schema."""
+    window: int
 
     @cached_property
     def own_role(self) -> PreparedRole | None:
-        """In a team of one the coordinator is that role, unless the role's model or type of result is another."""
-        roles = list(self.roster.specialists.values())
-        if len(roles) != 1 or self.roster.teams or (only := roles[0]).role.model is not None:
-            return None
-        return only if only.shape is None or only.shape.schema == self.output else None
+        return own_role_in(self.roster, self.output)
 
     @cached_property
     def tools(self) -> dict[str, Tool]:
@@ -54,33 +59,26 @@ class Offer:
 
     @cached_property
     def plan_tool(self) -> Tool:
-        fields: JsonObject = {"id": _TEXT, "tool": _TEXT, "arguments": {"type": "object"}}
-        if roles := self.roster.specialists:
-            fields["role"] = _TEXT | {"enum": list(roles)}
-        fields |= {"instruction": _TEXT, "sql": _TEXT, "after": _NAMES, "for_each": _TEXT}
-        fields |= {"tolerate": {"type": "integer"}, "output": {"type": "object"}}
-        if not self.has_every_tool:
-            fields["must_call"] = _NAMES
-        tasks = {"type": "array", "items": {"type": "object", "properties": fields, "required": ["id"]}}
-        properties = {"tasks": tasks, "answer": _TEXT, "remove": _NAMES}
-        schema = {"type": "object", "properties": properties, "required": ["tasks"]}
+        parameters = schema.change_schema(self.roster, must_call=not self.has_every_tool)
         # Its function is never run: the call itself is the plan.
-        return Tool.from_schema(_free(PLAN, self.roster.direct_tools), _PLAN_RULES, schema, dict, effect="read")
+        return Tool.from_schema(_free(PLAN, self.roster.direct_tools), _PLAN_RULES, parameters, dict, effect="read")
 
     @cached_property
     def loader(self) -> Tool | None:
-        """With many tools it is told only their names, and asks for those that it needs."""
+        """Where the tools' schemas would crowd the prompt, it is given a list of them, and asks for what it needs."""
+        room = min(_TOOL_TOKENS, self.window * _WINDOW_SHARE)
+        size = sum(each.spec.tokens for each in self.tools.values())
+        if len(self.tools) <= _FEW_TOOLS or (len(self.tools) <= _MOST_TOOLS and size <= room):
+            return None
+        names = {"type": "array", "items": {"type": "string"}, "description": "Their exact names."}
+        name, about = _free("load_tools", self.roster.direct_tools), "Make some of the listed tools ready to call."
+        return Tool.from_schema(name, about, closed_object({"names": names}), dict, effect="read")
 
-        async def load_tools(names: list[str]) -> str:
-            """Make some of the listed tools ready to call.
-
-            Args:
-                names: Their exact names.
-            """
-            return "They are ready." if set(names) <= self.tools.keys() else "Only the listed ones are ready."
-
-        name = _free("load_tools", self.roster.direct_tools)
-        return tool(load_tools, name=name, effect="read") if len(self.tools) > _MANY_TOOLS else None
+    def loaded(self, call: ToolCall) -> str:
+        """The result of a call of the loader."""
+        names = call.arguments.get("names")
+        are_listed = isinstance(names, list) and all(str(name) in self.tools for name in names)
+        return "They are ready." if are_listed else "Only the listed ones are ready."
 
     @cached_property
     def system(self) -> str:
@@ -95,19 +93,12 @@ class Offer:
                 parts.append("\n".join([heading, *map(self._introduction, specialists)]))
         parts.append(self.roster.instructions)
         if self.loader:
-            lines = [
-                f"{name}: {head(' '.join(t.description.split()), _SUMMARY_TOKENS)}" for name, t in self.tools.items()
-            ]
+            lines = [f"{name}: {_first_sentence(each.description)}" for name, each in self.tools.items()]
             parts.append("\n".join([f"`{self.loader.name}` gives you any of these tools:", *lines]))
         return "\n\n".join(filter(None, parts))
 
     def keeper_of(self, task: Task) -> str | None:
-        """The role whose rules a direct call would bypass, if there is one."""
-        owner = self.roster.specialists.get(self.roster.role_for(task) or "")
-        if owner is None or owner is self.own_role or not _has_rules(owner.role):
-            return None
-        found = owner.tools.get(task.tool or "")
-        return owner.role.name if found and found.effect != "read" else None
+        return keeper_of(self.roster, self.own_role, task)
 
     def _about_tools_of(self, specialist: PreparedRole) -> str:
         """A role's rules go with the tools that it shares."""
@@ -125,7 +116,7 @@ class Offer:
         who = (
             "Only it can call" if _has_rules(role) or role.name in self.roster.teams else "It, or a tool task, can call"
         )
-        if len(kept) > _MANY_TOOLS:
+        if len(kept) > _FEW_TOOLS:
             lines.append(f"{who}: {', '.join(each.name for each in kept)}")
         else:
             lines += [f"{who} {signature(each)}" for each in kept]
@@ -136,9 +127,34 @@ class Offer:
 
 
 @lru_cache(maxsize=32)
-def offer_for(roster: Roster, output: str) -> Offer:
+def offer_for(roster: Roster, output: str, window: int) -> Offer:
     """Shared by the runs of one team whose answers have this JSON Schema."""
-    return Offer(roster, loads(output))
+    return Offer(roster, loads(output), window)
+
+
+def own_role_in(roster: Roster, output: JsonObject | None) -> PreparedRole | None:
+    """In a team of one the coordinator is that role, unless the role's model or type of result is another."""
+    roles = list(roster.specialists.values())
+    if len(roles) != 1 or roster.teams or (only := roles[0]).role.model is not None:
+        return None
+    return only if only.shape is None or only.shape.schema == output else None
+
+
+def keeper_of(roster: Roster, own_role: PreparedRole | None, task: Task) -> str | None:
+    """The role whose rules a direct call would bypass, if there is one."""
+    owner = roster.specialists.get(roster.role_for(task) or "")
+    if owner is None or owner is own_role or not _has_rules(owner.role):
+        return None
+    found = owner.tools.get(task.tool or "")
+    return owner.role.name if found and found.effect != "read" else None
+
+
+def hands_over(call: ToolCall) -> bool:
+    return call.vendor == HAND_OVER
+
+
+def _first_sentence(description: str) -> str:
+    return head(re.split(r"(?<=[.!?])\s+(?=[A-Z])|(?<=[。！？])", " ".join(description.split()))[0], _SENTENCE_TOKENS)
 
 
 def _has_rules(role: Role) -> bool:

@@ -3,24 +3,22 @@
 All its rounds are one conversation. A round ends as soon as it has started tasks, so it holds no slot while they run.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Protocol
 
-from planact.core.budget import Limits
-from planact.core.data.json import Json, JsonObject, dumps
+from planact.core.data.json import Json, dumps
 from planact.core.journal import keys
-from planact.core.journal.rows import CallOutcome, ModelRow, ResultRow, RoundOutcome, ToolRow
+from planact.core.journal.outcomes import Answered, CallOutcome, Changed
+from planact.core.journal.rows import ToolRow
 from planact.core.journal.steps import Kind, Step
-from planact.core.llm.messages import Message, ModelRequest, Reply, ToolCall
+from planact.core.llm.messages import Message, Reply, ToolCall
 from planact.core.llm.serialization import reply_from
-from planact.planner.coordinator.new_tasks import NewTasks, PlanSoFar
-from planact.planner.coordinator.offer import Offer
-from planact.planner.coordinator.text_plan import attempted_plan, plan_from
+from planact.planner.coordinator.new_tasks import NewTasks
+from planact.planner.coordinator.offer import Offer, hands_over
+from planact.planner.coordinator.report import RoundReport, RoundTaken, turns_in
 from planact.planner.plan import record_of
-from planact.planner.validation import problems_of, refuse
 from planact.roles.agent.loop import Agent, AgentInput, AgentLoop
-from planact.roles.agent.loop_detection import LoopDetector
+from planact.roles.agent.loop_detection import LoopDetector, Sighting, sighting_of
 from planact.roles.tools.execution import call_tool
 from planact.roles.tools.workspace_tools import READING_TOOLS
 from planact.roles.work_context import Failure, WorkContext
@@ -28,77 +26,62 @@ from planact.roles.work_context import Failure, WorkContext
 _ROUNDS_WATCHED = 6  # enough to see a loop of two alternating calls
 _NO_MORE_PLANS = "Go on without a plan: call the other tools yourself, or answer with what you have."
 
-Room = Callable[[int], int]
-"""Given a number of results, how many tokens each may take."""
-
-
-class Progress(Protocol):
-    """The run so far."""
-
-    rounds: Sequence[tuple[str, ResultRow]]
-    so_far: PlanSoFar
-    has_more_to_read: bool
-    """Whether what it has reported leaves anything to be read from the workspace."""
-
-    def result_of_call(self, task: str, room: int) -> ToolRow: ...
-
-    def results_of(self, tasks: Sequence[str], room: Room) -> JsonObject: ...
-
-    def news(self, room: Room) -> list[str]:
-        """What else has happened since the last round."""
-
 
 class Round(AgentLoop):
     def __init__(
-        self, unit: WorkContext, agent: Agent, agent_input: AgentInput, offer: Offer, progress: Progress, limits: Limits
+        self, unit: WorkContext, agent: Agent, agent_input: AgentInput, offer: Offer, report: RoundReport
     ) -> None:
         """`agent_input.accept` checks an answer."""
         offered = [offer.loader] if offer.loader else offer.tools.values()
         tools = {tool.name: tool for tool in (*offered, offer.plan_tool)}
         super().__init__(unit, replace(agent, tools=tools), agent_input)
-        self._offer, self._progress, self._limits = offer, progress, limits
-        self.tried_a_text_plan = False
+        self._offer, self._report = offer, report
+        self._earlier: Round | None = None
+        self._watched: list[Sighting | None] = []
+        """What each of the latest rounds saw, if it only called tools."""
+
+    def follow(self, earlier: "Round") -> None:
+        """Go on from the round before, which this process still has, without reading it back from the journal."""
+        if self._report.rounds and self._report.rounds[-1].scope == earlier.unit.scope:
+            self._earlier = earlier
 
     async def begin(self) -> int:
-        journal, rounds = self.unit.journal, self._progress.rounds
-        if not rounds:
+        if not (rounds := self._report.rounds):
             first = await super().begin()
             self._hear_news()
             return first
-        asked = [Kind.MODEL.among(journal.within(scope)) for scope, _ in rounds]
-        turns = [[step for step in each if not keys.is_summary(step.key)] for each in asked]
-        steps = [step for each in turns for step in each]
-        await self.conversation.resume(steps)
-        self._offer_again(steps)
-        for (_, row), each in list(zip(rounds, turns, strict=True))[-_ROUNDS_WATCHED:-1]:
-            calls = reply_from(each[-1].data["reply"]).calls
-            if calls and all("effect" in call for call in row["calls"]):
-                self.loops.observe(calls, self._results(calls, row), self.tools)
-        if calls := reply_from(steps[-1].data["reply"]).calls:
+        if self._earlier:
+            self.conversation.follow(self._earlier.conversation)
+            self._watched, self._earlier = self._earlier._watched[1 - _ROUNDS_WATCHED :], None
+        else:
+            await self.conversation.resume(
+                [step for each in rounds for step in turns_in(self.unit.journal, each.scope)]
+            )
+            self._watched = [self._sighting_of(each) for each in rounds[-_ROUNDS_WATCHED:-1]]
+        self._offer_again(self.conversation.offered)
+        for sighting in filter(None, self._watched):
+            self.loops.note(sighting)
+
+        last = turns_in(self.unit.journal, rounds[-1].scope)[-1]
+        if calls := self.conversation.last_calls:
             self._load(calls)
-            await self.observe(calls, self._results(calls, rounds[-1][1]))
+            await self.observe(calls, self._results(calls, rounds[-1]))
+        self._watched.append(self.loops.latest if calls and rounds[-1].only_called_tools else None)
         self._hear_news()
-        if self._progress.has_more_to_read:
+        if self._report.has_more_to_read:
             self.offer(READING_TOOLS)
-        return (keys.turn_number(steps[-1].key) or 0) + 1
+        return (keys.turn_number(last.key) or 0) + 1
 
-    async def accept(self, answer: Json) -> RoundOutcome:
-        asked_for = (self._offer.output or {}).get("properties", {})
-        if (draft := attempted_plan(answer)) is None or (draft.keys() <= asked_for.keys()):
-            outcome = RoundOutcome(answer=await super().accept(answer))
-            return outcome | {"gap": self.gap} if self.gap else outcome
-        if self._progress.rounds:
-            (new := self._new_tasks()).add_plan(draft)
-            return _started(new, [])
-        self.tried_a_text_plan = True
-        plan = plan_from(draft)
-        refuse(problems_of(plan, self._offer.roster, self.unit.view.inputs, self._limits.planned_tasks))
-        return {"plan": record_of(plan)}
+    async def accept(self, answer: Json) -> Answered:
+        outcome = Answered(type="answer", status="succeeded", answer=await super().accept(answer))
+        if self.gap:
+            outcome["gap"] = self.gap
+        return outcome
 
-    async def act(self, reply: Reply, turn: int) -> RoundOutcome | None:
+    async def act(self, reply: Reply, turn: int) -> Changed | None:
         """Calls of the workspace's tools and questions are made here, and so are those that are refused."""
         self._load(reply.calls)
-        new, calls, outcomes = self._new_tasks(), list(reply.calls), list[CallOutcome]()
+        new, calls, outcomes = NewTasks(self._offer, self._report.history), list(reply.calls), list[CallOutcome]()
         for position, call in enumerate(calls):
             key = keys.call(keys.turn(self.unit.scope, turn), position + 1)
             try:
@@ -113,7 +96,11 @@ class Round(AgentLoop):
         for call, outcome in zip(calls, outcomes, strict=True):
             if "at" in outcome:
                 await call_tool(self.unit, self.tools, call, outcome["at"], role=self.agent.name, room=room)
-        return _started(new, outcomes)
+        change = new.change
+        changed = Changed(type="change", status="succeeded", change=record_of(change))
+        if not change.review:
+            changed["calls"] = outcomes
+        return changed
 
     async def observe(self, calls: Sequence[ToolCall], results: Sequence[Step[ToolRow]]) -> None:
         """A model that gets nowhere with plans may still do the job as a plain agent."""
@@ -121,31 +108,36 @@ class Round(AgentLoop):
             await super().observe(calls, results)
         except Failure:
             plan = self._offer.plan_tool.name
-            if not (self._offer.has_every_tool and plan in self.tools and any(call.name == plan for call in calls)):
+            planned = any(call.name == plan and not hands_over(call) for call in calls)
+            if not (planned and self._offer.has_every_tool and plan in self.tools):
                 raise
             self.withdraw(plan)
             self.loops = LoopDetector()
             self.conversation.add(Message("user", _NO_MORE_PLANS))
 
-    def request(self, key: str, turn: int, last: bool, messages: Sequence[Message]) -> ModelRequest:
-        request = super().request(key, turn, last, messages)
-        return replace(request, native_tools_only=True) if turn == 1 else request
-
     def _hear_news(self) -> None:
-        for text in self._progress.news(self.conversation.room_for_results):
+        for text in self._report.news(self.conversation.room_for_results):
             self.conversation.add(Message("user", text))
 
     def _as_tasks(self, call: ToolCall, key: str, new: NewTasks) -> CallOutcome | None:
         offer = self._offer
         if call.error or self.unit.journal.get(key):
             return None
-        if call.name == offer.plan_tool.name:
-            return {"tasks": new.add_plan({"tasks": []} | call.arguments)}
+        if call.name == offer.plan_tool.name or hands_over(call):
+            return {"tasks": new.add_plan(call)}
         if call.name in offer.tools:
             return {"tasks": new.add_call(call), "effect": offer.tools[call.name].effect}
+        if offer.loader and call.name == offer.loader.name:
+            self.unit.journal.append(key, Kind.TOOL, ToolRow(tool=call.name, ok=True, data=offer.loaded(call)))
         return None
 
-    def _results(self, calls: Sequence[ToolCall], row: ResultRow) -> list[Step[ToolRow]]:
+    def _sighting_of(self, taken: RoundTaken) -> Sighting | None:
+        calls = reply_from(turns_in(self.unit.journal, taken.scope)[-1].data["reply"]).calls
+        if not (calls and taken.only_called_tools):
+            return None
+        return sighting_of(calls, self._results(calls, taken), self._offer.tools)
+
+    def _results(self, calls: Sequence[ToolCall], taken: RoundTaken) -> list[Step[ToolRow]]:
         def room(results: int) -> int:
             return self.conversation.room_for_results(results * len(calls))
 
@@ -154,20 +146,20 @@ class Round(AgentLoop):
                 return step.data
             if "at" in outcome:
                 return {"tool": call.name, "ok": False, "error": "Not made: the user wrote first."}
-            if "denied" in row:
-                return {"tool": call.name, "ok": False, "error": f"The user turned this down: {row['denied']}"}
+            if taken.denied is not None:
+                return {"tool": call.name, "ok": False, "error": f"The user turned this down: {taken.denied}"}
             if "effect" in outcome:
-                return self._progress.result_of_call(outcome["tasks"][0], room(1))
-            return {"tool": call.name, "ok": True, "data": self._progress.results_of(outcome["tasks"], room)}
+                return self._report.result_of_call(outcome["tasks"][0], room(1))
+            return {"tool": call.name, "ok": True, "data": self._report.results_of(outcome["tasks"], room)}
 
-        return [Step(call.id, Kind.TOOL, result(call, each)) for call, each in zip(calls, row["calls"], strict=True)]
+        return [Step(call.id, Kind.TOOL, result(call, each)) for call, each in zip(calls, taken.calls, strict=True)]
 
-    def _offer_again(self, steps: Sequence[Step[ModelRow]]) -> None:
+    def _offer_again(self, last: Sequence[str]) -> None:
         """In the same order, so that the start of the request stays the same."""
-        known = self._offer.tools | {tool.name: tool for tool in READING_TOOLS}
-        last = [spec["name"] for spec in next(filter(None, (step.data.get("tools") for step in reversed(steps))))]
-        self.offer([known[name] for name in last if name in known])
-        if self._offer.plan_tool.name not in last:
+        if more := [name for name in last if name not in self.tools]:
+            known = self._offer.tools | {tool.name: tool for tool in READING_TOOLS}
+            self.offer([known[name] for name in more if name in known])
+        if last and self._offer.plan_tool.name not in last:
             self.withdraw(self._offer.plan_tool.name)
 
     def _load(self, calls: Sequence[ToolCall]) -> None:
@@ -175,11 +167,3 @@ class Round(AgentLoop):
         if loader := self._offer.loader:
             asked = dumps([call.arguments if call.name == loader.name else call.name for call in calls])
             self.offer([tool for name, tool in self._offer.tools.items() if dumps(name) in asked])
-
-    def _new_tasks(self) -> NewTasks:
-        return NewTasks(self._offer, self._progress.so_far, self.unit.view.inputs, self._limits)
-
-
-def _started(new: NewTasks, calls: list[CallOutcome]) -> RoundOutcome:
-    outcome = RoundOutcome(plan=record_of(new.about.model_copy(update={"tasks": [*new.tasks.values()]})), calls=calls)
-    return outcome | {"remove": new.remove} if new.remove else outcome

@@ -12,13 +12,13 @@ from planact.core.data.json import JsonObject, dumps
 from planact.core.journal import keys
 from planact.core.journal.rows import ModelRow, Sent
 from planact.core.journal.steps import Kind, Step
-from planact.core.llm.messages import Message, ModelRequest, Reply, ToolSpec
+from planact.core.llm.messages import Message, ModelRequest, Reply, ToolCall, ToolSpec
 from planact.core.llm.model import Fault, Model, ModelError
 from planact.core.llm.prompt_layout import Prompt
 from planact.core.llm.serialization import message_from, reply_from, spec_from, to_record
 from planact.core.stops import Interrupted
 from planact.roles.agent.compaction import compact
-from planact.roles.agent.prepared_role import is_planacts_change
+from planact.roles.agent.prepared_role import BUILT_IN
 from planact.roles.work_context import Failure, WorkContext
 
 _COMPACT_AT = 0.85  # of the room, so that a failed summary can still leave the history as it is
@@ -79,9 +79,20 @@ class Conversation:
         for step in steps:
             await self._replay(step)
             self._hear(step)
-            self._window, self._schema = step.data.get("window", self._window), step.data.get("schema", self._schema)
-            if "tools" in step.data:
-                self._tools = tuple(spec_from(spec) for spec in step.data["tools"])
+
+    def follow(self, earlier: "Conversation") -> None:
+        """The same as `resume`, from a conversation that this process still has."""
+        self._messages, self._last, self.was_cut = earlier._messages, earlier._last, earlier.was_cut
+        self._window, self._tools, self._schema = earlier._window, earlier._tools, earlier._schema
+
+    @property
+    def offered(self) -> list[str]:
+        """The names of the tools in the latest request."""
+        return [spec.name for spec in self._tools or ()]
+
+    @property
+    def last_calls(self) -> Sequence[ToolCall]:
+        return self._messages[-1].calls
 
     async def reply_to(self, request: Callable[[Sequence[Message]], ModelRequest], key: str) -> Reply:
         if step := self._unit.journal.find(Kind.MODEL, key):
@@ -94,6 +105,9 @@ class Conversation:
         for file in (file for message in sent for file in message.files):
             file.load((await self._unit.journal.read_file(file)).data)
         self._messages = sent if step.data.get("reset") else self._messages + sent
+        self._window, self._schema = step.data.get("window", self._window), step.data.get("schema", self._schema)
+        if "tools" in step.data:
+            self._tools = tuple(spec_from(spec) for spec in step.data["tools"])
 
     def _hear(self, step: Step[ModelRow]) -> Reply:
         reply = reply_from(step.data["reply"])
@@ -119,7 +133,7 @@ class Conversation:
             except ModelError as error:
                 overflows += 1
                 if error.fault is not Fault.OVERFLOW or overflows > _OVERFLOWS:
-                    raise Failure(f"The model refused the request: {error}") from None
+                    raise Failure(f"The model refused the request: {error}", final=error.final) from None
                 # If the server's figure says that this should have fitted, our estimate ran low.
                 self._window = error.window if error.window and error.window < size else int(size * 0.8)
             else:
@@ -175,7 +189,7 @@ class Conversation:
         changes = [
             f"{part} was " + ("added" if part not in before else "removed" if part not in now else "changed")
             for part in sorted(before.keys() | now.keys())
-            if before.get(part) != now.get(part) and not is_planacts_change(before.get(part), now.get(part))
+            if before.get(part) != now.get(part) and not (part not in before and now[part] == BUILT_IN)
         ]
         if not changes:
             return

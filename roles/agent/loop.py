@@ -19,7 +19,7 @@ from planact.core.llm.model import Model
 from planact.core.llm.prompt_layout import Prompt
 from planact.core.llm.tokens import head
 from planact.roles.agent.conversation import Conversation
-from planact.roles.agent.loop_detection import LoopDetector
+from planact.roles.agent.loop_detection import LoopDetector, sighting_of
 from planact.roles.tools.context import Call
 from planact.roles.tools.execution import shown
 from planact.roles.tools.file_arguments import with_references
@@ -122,7 +122,7 @@ class AgentLoop:
             await self.conversation.add_result(shown(result, room), call.id, files, len(results))
             if "artifact" in data or files:
                 self.offer(READING_TOOLS)
-        if nudge := self.loops.observe(calls, results, self.tools):
+        if nudge := self.loops.note(sighting_of(calls, results, self.tools)):
             self.conversation.add(Message("user", nudge))
 
     def offer(self, tools: Sequence[Tool]) -> None:

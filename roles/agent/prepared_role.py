@@ -15,7 +15,8 @@ CONDUCT = prompt(__file__, "conduct")
 """The rules of every agent, the coordinator included."""
 
 _CONDUCT = f"{prompt(__file__, 'specialist')} {CONDUCT}"
-_BUILT_IN = "built in"
+BUILT_IN = "built in"
+"""Stands for the fingerprint of a tool of planact's own, which an upgrade may add or reword."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,17 +41,12 @@ class PreparedRole:
         role = self.role
         text = digest([role.description, role.instructions], 8)
         if isinstance(role, BuiltInRole):
-            text = f"{_BUILT_IN} {digest([users_description(role), users_instructions(role)], 8)}"
+            text = f"{BUILT_IN} {digest([users_description(role), users_instructions(role)], 8)}"
         fingerprints = {
             "the text of the role's instructions": text,
             "the output type": digest(self.shape and self.shape.schema, 8),
         }
         for name, tool in self.tools.items():
-            described = [tool.first_spec.description, tool.first_spec.parameters]
-            fingerprints[f"the tool {name}"] = _BUILT_IN if is_built_in(tool) else digest(described, 8)
+            described = [tool.spec.description, tool.spec.parameters]
+            fingerprints[f"the tool {name}"] = BUILT_IN if is_built_in(tool) else digest(described, 8)
         return fingerprints
-
-
-def is_planacts_change(before: str | None, now: str | None) -> bool:
-    """A built-in tool that is new, or a fingerprint from the first release, which covered planact's wording too."""
-    return (now or "").startswith(_BUILT_IN) and not (before or "").startswith(_BUILT_IN)

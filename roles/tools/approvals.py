@@ -57,12 +57,10 @@ def refused_calls(journal: Steps, after: int = 0) -> list[KnownCall]:
         if request and (digest := keys.digest_in(request.key)):
             row = request.data
             if _refuses(decision.data, row):
-                given = row.get("given", digest)
-                refused.append(
-                    KnownCall(
-                        call=row["call"], tool=row["tool"], arguments=row["arguments"], digest=digest, given=given
-                    )
+                known = KnownCall(
+                    call=row["call"], tool=row["tool"], arguments=row["arguments"], digest=digest, given=row["given"]
                 )
+                refused.append(known)
     return refused
 
 

@@ -8,7 +8,6 @@ import docstring_parser
 _INLINE_ARGS = re.compile(r"(?:^|(?<=\s))Args:[ \t]+(?=\w+(?: \(.*?\))?:)((?:.|\n(?!\n))*)")
 _LATER_SECTION = re.compile(r"\s+(?=(?:Returns|Raises|Note|Examples?):\s)")
 _EMPTY_HEADING = re.compile(r"(?m)^(?:(?:Args|Arguments|Parameters|Params):|Parameters\n-+)\n(?=\n|\Z|\w+:?\n)")
-_FIRST_INLINE_ARGS = re.compile(r"(?<=\S)[ \t]+Args:[ \t]+(?=\w+:)")
 
 
 def read_docstring(text: str, names: Collection[str]) -> tuple[str, dict[str, str]]:
@@ -24,12 +23,6 @@ def read_docstring(text: str, names: Collection[str]) -> tuple[str, dict[str, st
                 break
         text = re.sub(rf"(?m)^[:@]type {name}:.*\n", "", text)
     return re.sub(r"\s*\n\n", "\n\n", _EMPTY_HEADING.sub("", text)).strip(), described
-
-
-def first_reading(text: str) -> tuple[str, dict[str, str]]:
-    """The same as the first release read it: only the text before any section, and one entry of an inline `Args:`."""
-    parsed = docstring_parser.parse(_FIRST_INLINE_ARGS.sub("\n\nArgs:\n    ", text))
-    return (parsed.description or "").strip(), _parameters(parsed)
 
 
 def _parameters(parsed: docstring_parser.Docstring) -> dict[str, str]:

@@ -179,8 +179,16 @@ def _may_be_unknown(result: Step[ToolRow] | None) -> bool:
 
 def _effect(journal: Steps, key: str, intent: CallRow) -> Effect:
     tool, arguments, digest = intent["tool"], intent["arguments"], intent["digest"]
-    effect = Effect(call=key, task=keys.task_of(key), tool=tool, arguments=arguments, digest=digest, status="unknown")
-    effect |= {"given": intent.get("given", digest), "repeatable": intent.get("repeatable", False)}
+    effect = Effect(
+        call=key,
+        task=keys.task_of(key),
+        tool=tool,
+        arguments=arguments,
+        digest=digest,
+        given=intent["given"],
+        status="unknown",
+    )
+    effect["repeatable"] = intent.get("repeatable", False)
     if (result := journal.find(Kind.TOOL, key)) is None:
         return _as_settled(journal, effect)
     if result.data.get("unknown"):
@@ -197,5 +205,5 @@ def _as_settled(journal: Steps, effect: Effect) -> Effect:
     if effect["status"] != "unknown" or not (note := journal.find(Kind.NOTE, keys.settled(effect["call"]))):
         return effect
     if note.data["made"]:
-        return effect | {"status": "done", "result": note.data["result"]}
+        return {**effect, "status": "done", "result": note.data["result"]}
     return effect | {"status": "failed"}

@@ -2,7 +2,7 @@
 
 A call has two fingerprints, and either identifies it. `given` is of the arguments as they were given, so no later
 schema, policy or edit changes it. `digest` is of what the function gets, so that `5` and `"5"`, or a default that is
-spelled out and one that is left out, are the same. The first release stored only `digest`.
+spelled out and one that is left out, are the same.
 """
 
 from collections import defaultdict
@@ -59,7 +59,7 @@ class CallIndex(Generic[_Known]):
     def add(self, call: _Known) -> None:
         self._parameters[call["tool"]].add(frozenset(call["arguments"]))
         known: KnownCall = call
-        for fingerprint in (known["digest"], known.get("given", known["digest"])):
+        for fingerprint in (known["digest"], known["given"]):
             self._calls[fingerprint][call["call"]] = call
 
     def find(self, identity: Identity) -> list[_Known]:

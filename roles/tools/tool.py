@@ -15,9 +15,8 @@ from planact.core.errors import ConfigError, expect, expect_function, unknown
 from planact.core.journal.rows import EffectKind
 from planact.core.llm.messages import ToolSpec
 from planact.roles.tools import langchain
-from planact.roles.tools.docstrings import first_reading
 from planact.roles.tools.parameters import FunctionParameters, Parameters, SchemaParameters
-from planact.roles.tools.signatures import docstring_of, name_of
+from planact.roles.tools.signatures import name_of
 
 _P = ParamSpec("_P", default=...)
 _R = TypeVar("_R", default=Any, covariant=True)
@@ -118,15 +117,6 @@ class Tool(Generic[_P, _R]):
     @cached_property
     def spec(self) -> ToolSpec:
         return ToolSpec(self.name, self.description, self.parameters.schema)
-
-    @cached_property
-    def first_spec(self) -> ToolSpec:
-        """The spec as the first release made it, from less of the docstring. Stored runs know the tool by this."""
-        if not isinstance(parameters := self.parameters, FunctionParameters):
-            return self.spec
-        summary, described = first_reading(docstring_of(self.function))
-        description = summary if self.description == parameters.description else self.description
-        return ToolSpec(self.name, description, parameters.schema_with(described))
 
     def __call__(self, *args: _P.args, **kwargs: _P.kwargs) -> _R:
         """Call the function itself, with no guards."""

@@ -95,9 +95,10 @@ def model(request):
     if request.body["model"] == "gone":
         return failure(404, "There is no such model.")
     if "plan" in request.tools:
-        return plan(work("a")).to_json()
+        planned = completion(calls=[("plan", json.loads(plan(work("a")).to_json()))])
+        return "Set. \x1b[2J[bold]" if request.results else planned
     if "You review" in request.text:
-        return json.dumps({"verdict": "accept", "answer": "Set. \x1b[2J[bold]"})
+        return json.dumps({"verdict": "accept", "answer": "Set."})
     return "Done." if request.results else completion(calls=[("remind", {"text": "umbrella"})])
 
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 from planact import Usage
 from planact.cli.terminal.run_outcome import describe, headline
-from planact.engine.run.result import Status
+from planact.core.journal.status import Status
 
 
 def test_one_cheap_call_is_neither_plural_nor_free():

@@ -15,6 +15,7 @@ import pytest
 from planact import Memory, Orchestrator
 from planact.stores import open_store
 from planact.testing import ScriptedModel
+from support.old_scripts import in_todays_words
 from support.services import execute, postgres_database
 
 FOLDER = Path(__file__).parent / "second_release"
@@ -42,7 +43,7 @@ def fresh(tmp_path):
 def opened(name, db, **options):
     """The model with a job's replies, and the orchestrator that the job was started with."""
     SHOP["writes"].clear()
-    model = ScriptedModel(JOBS[name].replies)
+    model = ScriptedModel(in_todays_words(JOBS[name].replies))
     return model, Orchestrator(model, db=db, **SHOP["SETUPS"][JOBS[name].setup], **options)
 
 

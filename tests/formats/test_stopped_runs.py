@@ -11,6 +11,7 @@ import pytest
 
 from planact import Orchestrator
 from planact.testing import ScriptedModel
+from support.old_scripts import in_todays_words
 
 FOLDER = Path(__file__).parent / "first_release"
 REPLIES = runpy.run_path(str(FOLDER / "replies.py"))
@@ -30,7 +31,7 @@ class Stopped:
 
     def __init__(self, folder, replies):
         shop = runpy.run_path(str(FOLDER / "shop.py"))
-        self.writes, self.model = shop["writes"], ScriptedModel(REPLIES[replies])
+        self.writes, self.model = shop["writes"], ScriptedModel(in_todays_words(REPLIES[replies]))
         self.orchestrator = Orchestrator(self.model, shop["team"], db=shutil.copy(FOLDER / "stopped.db", folder))
 
     @property

@@ -158,9 +158,20 @@ async def test_a_tool_of_the_users_may_be_called_plan():
     assert (offered(model.requests[0]), result.tasks["plan_1"].output) == (["plan", "plan_tasks"], "mine")
 
 
-async def test_of_many_tools_only_those_asked_for_are_described():
-    tools = [tool(lambda: "found", name=f"tool{n}", effect="read") for n in range(30)]
+async def test_many_tools_cost_no_turn_while_their_schemas_are_modest():
+    tools = [tool(lambda: "found", name=f"tool{n}", effect="read") for n in range(60)]
+    result, model = await run([call("tool7"), "Done."], tools=tools)
+    assert (len(offered(model.requests[0])), result.usage.model_calls) == (61, 2)
+
+
+async def test_of_too_many_tools_only_those_asked_for_are_described():
+    first = (
+        "Look one thing up in the catalogue, e.g. a kettle, by its name or by any of the other words that it goes by."
+    )
+    about = f"{first} " + "There is much more to say. " * 90
+    tools = [tool(lambda: "found", name=f"tool{n}", description=about, effect="read") for n in range(30)]
     result, model = await run([call("load_tools", names=["tool7"]), call("tool7"), "Done."], tools=tools)
+    assert f"\ntool7: {first}\n" in model.requests[0].messages[0].content
     assert [offered(request) for request in model.requests[::2]] == [
         ["load_tools", "plan"],
         ["load_tools", "plan", "tool7"],
@@ -242,18 +253,22 @@ async def test_rounds_stop_at_the_budget_and_go_on_with_more():
 
 
 @pytest.mark.parametrize("questions", [False, True])
-async def test_a_model_that_turns_out_to_have_no_function_calling_gets_the_slots(questions):
+async def test_a_model_with_no_function_calling_plans_by_json_actions(questions):
     def answer(request):
         if request.tools:
             return failure(400, "This model does not support tools.")
-        if '"t1"' not in json.dumps(request.schema):
-            return failure(400, "Expected the slots.")
-        written = {"tasks": [{"id": "a", "tool": "weather", "arguments": {"city": "Oslo"}}]}
-        return json.dumps(written)
+        written = {"tasks": [{"id": "a", "tool": "weather", "arguments": {"city": "Oslo"}}], "answer": "${a.rain} mm"}
+        return json.dumps({"thought": "Look it up.", "action": "plan", "input": written | {"intent": "Stay dry."}})
 
     with Endpoint(answer) as endpoint:
-        result = await Orchestrator(endpoint.model(), tools=[weather]).run("Go.", reflect=False, questions=questions)
-    assert (result.status, result.output) == ("succeeded", {"city": "Oslo", "rain": 4})
+        result = await Orchestrator(endpoint.model(), tools=[weather]).run("Go.", questions=questions)
+    assert (result.status, result.output, result.plan.intent) == ("succeeded", "4 mm", "Stay dry.")
+
+
+async def test_an_answer_that_looks_like_a_plan_is_the_answer():
+    rota = '{"tasks":[{"id":"wash","role":"cook"}]}'
+    result, _ = await run([rota], tools=[weather])
+    assert (result.status, result.output) == ("succeeded", rota)
 
 
 async def test_a_failed_write_cannot_be_removed_when_two_roles_have_a_tool_of_its_name(send):

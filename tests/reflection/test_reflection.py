@@ -1,9 +1,10 @@
 import asyncio
 
+import jsonschema
 import pytest
 from pydantic import BaseModel
 
-from planact import Limits, Orchestrator, Role, tool
+from planact import Limits, Orchestrator, Role, Task, ToolError, tool
 from planact.testing import FunctionModel, ScriptedModel, accept, call, revise
 from support.jobs import direct, plan, requests_of, run_agent, said, statuses, work, worker
 
@@ -142,7 +143,7 @@ async def test_the_rules_for_a_patch_are_sent_only_after_the_verdict_to_revise()
     patch = {"evidence": ["a"], "tasks": [{"id": "b", "role": "worker", "instruction": "Add."}], "remove": []}
     result, model = await reflect({"a": "A", "b": "B", "review@1": [verdict, patch]}, work("a"))
     first, second = requests_of(model, "review/1")
-    assert ["A task is {" in said(request) for request in (first, second)] == [False, True]
+    assert ["A task has an id" in said(request) for request in (first, second)] == [False, True]
     assert (list(first.schema["properties"]), list(second.schema["properties"])) == (list(verdict), list(patch))
     assert (result.status, list(result.tasks)) == ("succeeded", ["a", "b"])
 
@@ -191,3 +192,34 @@ async def test_revisions_are_capped():
     result, model = await reflect(script | {"a": "A"}, work("a"), setup={"limits": Limits(revisions=1)})
     assert (result.status, result.output, result.revisions) == ("partial", "A", 1)
     assert "revise" not in model.requests[-1].schema["properties"]["verdict"]["enum"]
+
+
+async def test_the_critic_can_write_a_query_and_a_map_step():
+    tasks = [
+        {"id": "q", "sql": "SELECT value AS word FROM inputs.words"},
+        {"id": "loud", "for_each": "q", "instruction": "Shout it.", "output": '{"type": "string"}', "role": None},
+    ]
+    patch = {"evidence": ["q"], "tasks": tasks, "remove": []}
+    script = {"review@1": [{"verdict": "revise"}, patch], "loud": "TEA", "review@2": accept("TEA")}
+    model, broken = ScriptedModel(script), Task(id="q", sql="SELECT abs(-9223372036854775808)")
+    result = await Orchestrator(model).run("Shout.", plan=plan(broken), inputs={"words": ["tea"]})
+    assert (result.status, result.tasks["loud"].output) == ("succeeded", ["TEA"])
+    offered = requests_of(model, "review/1")[1].schema
+    jsonschema.validate(patch | {"tasks": [tasks[0], {"id": "m", "for_each": "q", "instruction": "Shout."}]}, offered)
+
+
+async def test_the_critic_cannot_drop_a_write_of_the_coordinators_that_failed():
+    def pay():
+        """Pay."""
+        raise ToolError("declined")
+
+    patch = revise("It cannot work.", work("b"), evidence=["pay_1"], remove=["pay_1"])
+    model = ScriptedModel({"coordinator": [call("pay"), "Paid."], "review": [patch, accept("It was declined.")]})
+    result = await Orchestrator(model, [worker(tool(pay))]).run("Pay.")
+    assert (result.status, "stays on record" in said(model.requests[-1])) == ("failed", True)
+
+
+async def test_a_fork_gives_a_query_its_new_text():
+    async with Orchestrator() as orchestrator:
+        await orchestrator.run("Count.", plan=plan(Task(id="q", sql="SELECT 1 AS n")), reflect=False, run_id="r")
+        assert (await orchestrator.fork("r", "q", instruction="SELECT 2 AS n")).output == [{"n": 2}]

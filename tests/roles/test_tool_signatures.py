@@ -126,22 +126,6 @@ def test_the_whole_docstring_reaches_the_model_once(docstring, rest):
     assert spec.description == f"Move it.\n\n{rest}".strip()
 
 
-def test_stored_runs_still_know_a_tool_by_what_the_first_release_read():
-    @tool
-    def move(source: str, target: str):
-        """Move it. Args: source: From. target: To.
-
-        Returns:
-            A receipt.
-        """
-
-    assert move.first_spec.description == "Move it."
-    assert move.first_spec.parameters["properties"] == {
-        "source": {"type": "string", "description": "From. target: To."},
-        "target": {"type": "string"},
-    }
-
-
 async def test_types_may_be_imported_only_for_the_type_checker(tmp_path, monkeypatch):
     (tmp_path / "checked_tools.py").write_text(
         "from __future__ import annotations\n"

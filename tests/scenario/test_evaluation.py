@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from planact.scenario.run.pass_rates import wilson
-from support.endpoint import Endpoint, failure
+from support.endpoint import Endpoint, completion, failure
 
 SUMS = """
 goal: Double ${case.n}.
@@ -21,12 +21,14 @@ expect:
 
 
 def doubling(request):
-    """Always says 4, except that the review knows what twice 3 is."""
-    if "plan" in request.tools:
+    """Always says 4, except that a planned task gives up on twice 3 until a repair tells it how."""
+    if "plan" in request.tools and not request.results:
         first, second = ({"id": name, "role": "clerk", "instruction": "Double."} for name in "ab")
-        return json.dumps({"tasks": [first, second | {"after": ["a"]}]})
-    if "verdict" in request.text:
-        return json.dumps({"verdict": "accept", "answer": "6" if "Double 3." in request.text else "4"})
+        return completion(calls=[("plan", {"tasks": [first, second | {"after": ["a"]}], "answer": "${b}"})])
+    if "diagnosis" in request.text:
+        return json.dumps({"action": "retry", "lesson": "Add three to three."})
+    if "plan" not in request.tools and "Double 3." in request.text and "Double.\n" in f"{request.text}\n":
+        return "6" if "Add three" in request.text else "FAILED: too hard"
     return "4"
 
 

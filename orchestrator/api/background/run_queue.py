@@ -14,8 +14,8 @@ from planact.engine.job import Job, JobCode
 from planact.engine.run.active_run import ActiveRun, Launch
 from planact.engine.run.result import Result
 from planact.engine.run.stored_run import StoredRun
-from planact.engine.schedule.outcome import Ending
 from planact.planner.plan import record_of
+from planact.reflection.ending import Ending
 from planact.stores.group_commit import Lease
 
 

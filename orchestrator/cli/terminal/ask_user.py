@@ -15,8 +15,9 @@ from planact.cli.terminal.streams import say
 from planact.core.data.typed_text import json_or_text
 from planact.core.errors import ConfigError, ConflictError, PlanError
 from planact.core.journal import keys
+from planact.core.journal.status import Status
 from planact.engine.run.receipts import Receipt
-from planact.engine.run.result import Request, Status
+from planact.engine.run.result import Request
 
 _MENUS = {
     "approval": "[y]es, [n]o, [e]dit the arguments, [l]ater",

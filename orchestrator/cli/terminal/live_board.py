@@ -94,7 +94,7 @@ def _footer(run: RunView, now: float, width: int) -> list[Text]:
     done = total - tally["pending"] - tally["running"] - tally["waiting"]
     filled = _BAR * done // total if total else 0
     counts = [f"{tally[status]:,} {status}" for status in ("running", "waiting", "failed", "skipped") if tally[status]]
-    versions = len(run.scheduler.plans)
+    versions = len(run.scheduler.history.versions)
     standing = [f"{done:,}/{total:,} tasks" if total else "planning", *counts, f"plan {versions}" * (versions > 1)]
     limit = ceilings(run.stored.budget).get
     spending = [

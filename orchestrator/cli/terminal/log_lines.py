@@ -62,7 +62,7 @@ class LogLines:
     def _count(self, event: Event) -> list[str]:
         if event.kind != "result" or event.task is None or self._has_board or not self._is_large():
             return []
-        ended, total = self._run.ended, len(self._run.scheduler.graph.nodes)
+        ended, total = self._run.ended, self._run.scheduler.graph.size
         if (tenths := 10 * len(ended) // total) == self._tenths:
             return []
         self._tenths = tenths
@@ -73,7 +73,7 @@ class LogLines:
         return event.kind == "start" and event.role is not None and not (event.task and self._is_large())
 
     def _is_large(self) -> bool:
-        return len(self._run.scheduler.graph.nodes) > _TASKS_NAMED
+        return self._run.scheduler.graph.size > _TASKS_NAMED
 
 
 def _in_full(event: Event) -> list[str]:

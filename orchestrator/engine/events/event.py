@@ -10,6 +10,7 @@ from planact.core.journal.steps import Kind, KindName, Step
 from planact.core.llm.messages import Usage
 from planact.core.llm.serialization import usage_record
 from planact.core.terminal_text import CONTROL
+from planact.planner.change import PlanChange
 from planact.planner.plan import Plan
 
 EventKind = Literal[KindName, "text"]
@@ -86,6 +87,8 @@ class Event:
     @property
     def plan(self) -> Plan | None:
         """On the `result` of a round of the coordinator, the tasks that it starts. On a revision's, the whole plan."""
+        if self.kind == "result" and self.data["type"] == "change":
+            return PlanChange.model_validate(self.data["change"]).applied_to(Plan(tasks=[]))
         return Plan.model_validate(self.data["plan"]) if self.kind == "result" and "plan" in self.data else None
 
     @property
@@ -177,18 +180,20 @@ def _summary(event: Event) -> str:
 
 
 def _outcome(data: JsonObject) -> str:
-    if "withdrawn" in data:
-        return "The message was delivered."
-    if "verdict" in data:
-        return f"{data['verdict'].replace('_', ' ')}: {data['assessment']}".removesuffix(": ")
-    if "action" in data:
-        return f"{data['action'].replace('_', ' ')}: {data['diagnosis']}".removesuffix(": ")
-    if "denied" in data:
+    if "denied" in data and data["type"] == "change":
         return f"A person denied the plan. {data['denied']}"
-    if "answer" in data:
-        return f"answered in part: {data['gap']}" if "gap" in data else "answered"
-    if data.get("calls") and all("effect" in call or "at" in call for call in data["calls"]):
-        return "called " + ", ".join(task.get("tool", task["id"]) for task in data["plan"]["tasks"])
-    if "plan" in data:
-        return "planned " + ", ".join(task["id"] for task in data["plan"]["tasks"])
+    match data.get("type"):
+        case "message":
+            return "The message was delivered."
+        case "review":
+            return f"{data['verdict'].replace('_', ' ')}: {data['assessment']}".removesuffix(": ")
+        case "repair":
+            return f"{data['action'].replace('_', ' ')}: {data['diagnosis']}".removesuffix(": ")
+        case "answer":
+            return f"answered in part: {data['gap']}" if "gap" in data else "answered"
+        case "change":
+            tasks = data["change"].get("tasks", ())
+            if data.get("calls") and all("effect" in call or "at" in call for call in data["calls"]):
+                return "called " + ", ".join(task.get("tool", task["id"]) for task in tasks)
+            return "planned " + ", ".join(task["id"] for task in tasks)
     return as_text(data.get("output", data["status"]))

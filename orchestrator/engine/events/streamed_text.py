@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from planact.core.data.json import string_so_far
 from planact.engine.events.event_feed import EventFeed
-from planact.roles.work_context import PROSE
 
 
 class TextStream:
@@ -15,7 +14,7 @@ class TextStream:
         self._feed, self._key = feed, key
         self._take: Callable[[str], None] = self._emit
         if isinstance(field, str):
-            self._take = _ProseStream(self._emit) if field == PROSE else _FieldStream(field, self._emit)
+            self._take = _FieldStream(field, self._emit)
         self._held = ""
         self._began = False
 
@@ -31,22 +30,6 @@ class TextStream:
     def _emit(self, text: str) -> None:
         shown, self._held = self._feed.redactor.split(self._held + text)
         self._feed.text(self._key, shown)
-
-
-class _ProseStream:
-    def __init__(self, emit: Callable[[str], None]) -> None:
-        self._emit = emit
-        self._is_prose: bool | None = None
-
-    def __call__(self, delta: str) -> None:
-        if self._is_prose is None and (delta := delta.lstrip()):
-            self._is_prose = is_prose(delta)
-        if self._is_prose:
-            self._emit(delta)
-
-
-def is_prose(text: str) -> bool:
-    return not text.startswith("{")
 
 
 class _FieldStream:

@@ -34,10 +34,10 @@ from planact.engine.run.outlast import outlast
 from planact.engine.run.result import Result, result_of
 from planact.engine.run.run_files import cut_short, expect_given_files, store_files, with_file_data
 from planact.engine.run.stored_run import StoredRun
-from planact.engine.schedule.outcome import MESSAGE_WAITS, Ending
 from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.budget_ledger import budget_in_force
 from planact.engine.work.executor import Executor
+from planact.reflection.ending import MESSAGE_WAITS, Ending
 from planact.stores.group_commit import Lease
 from planact.stores.store import expect_run_id
 
@@ -243,7 +243,7 @@ class ActiveRun:
             ending = await self.record_end(journal, await self._driver.drive())
             status = self.stored_status(ending)
             if status in FINAL_STATUSES and not journal.get(keys.CANCEL):
-                lease.next_message = keys.message(len(scheduler.messages) + 1)
+                lease.next_message = keys.message(len(scheduler.history.messages) + 1)
         finally:
             with anyio.CancelScope(shield=True), suppress(StoreError):
                 await self.release(lease, status)

@@ -92,7 +92,7 @@ def _arguments_as_written(stored: StoredRun, request: Step[RequestRow]) -> JsonO
     if place := keys.place_of_call(request.data["call"]):
         turn = stored.history.find(Kind.MODEL, place[0])
         return dict(turn.data["reply"]["calls"][place[1] - 1].get("arguments", {})) if turn else {}
-    node = stored.scheduler.owner_of(request.scope).graph.nodes[keys.parse(request.key).own_name]
+    node = stored.scheduler.owner_of(request.scope).graph.at(keys.parse(request.key).own_name)
     return dict(node.task.arguments)
 
 
@@ -162,10 +162,10 @@ def _checked_edit(engine: Engine, stored: StoredRun, request: Step[RequestRow], 
     roster = engine.roster.inside(owner.graph.place.teams)
     if request.data["kind"] == "plan":
         plan = Plan(**arguments)
-        if problems := problems_of(plan, roster, owner.job.inputs, owner.job.limits.tasks):
+        if problems := problems_of(plan, roster, owner.brief.inputs, owner.brief.limits.tasks):
             raise PlanError(problems)
         return record_of(plan)
-    node = owner.graph.nodes[keys.parse(request.key).own_name]
+    node = owner.graph.at(keys.parse(request.key).own_name)
     try:
         tool = roster.tool_for(node.task.model_copy(update={"tool": request.data["tool"]}))
         tool.parameters.bind(arguments)

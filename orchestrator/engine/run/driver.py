@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Protocol
 import anyio
 from anyio.abc import TaskGroup
 
-from planact.core.data.json import Json
 from planact.core.journal import keys
 from planact.core.journal.clock import Clock
+from planact.core.journal.keys import WorkKind
 from planact.core.journal.rows import MessageRow, NoteRow
 from planact.core.journal.steps import Kind, Step
 from planact.core.stops import Halt, Interrupted, OverBudget, Waiting
@@ -20,13 +20,13 @@ from planact.engine.engine import Engine
 from planact.engine.run.fan_out_watch import FanOutWatch
 from planact.engine.run.messages import delivery_of
 from planact.engine.schedule.due_work import Work
-from planact.engine.schedule.outcome import Ending, best_answer, with_writes_in_doubt
 from planact.engine.work.budget_ledger import RESERVE, budget_in_force
 from planact.engine.work.executor import Executor
-from planact.engine.work.review import closing_work
+from planact.reflection.answer import last_tasks_answer
+from planact.reflection.ending import Ending, with_writes_in_doubt
+from planact.reflection.review import closing_scope
 from planact.roles.human_requests import unread_message
 from planact.roles.tools import call_user_code
-from planact.roles.work_context import Failure
 
 if TYPE_CHECKING:
     from planact.engine.run.memory_hooks import RunMemory
@@ -239,31 +239,32 @@ class Driver:
             self._changed.set()
 
     def _record_derived(self) -> None:
-        for scope, items in self._scheduler.begun if self._journal.loses_values else ():
+        unrecorded = self._scheduler.unrecorded
+        for scope, items in unrecorded.begun if self._journal.loses_values else ():
             if self._journal.begun(scope) is None:
                 text = f"It has {items:,} items." if items else "It begins."
                 self._journal.append(keys.begun(scope), Kind.NOTE, NoteRow(text=text, items=items))
-        self._scheduler.begun.clear()
-        for scope, outcome in self._scheduler.derived:
+        unrecorded.begun.clear()
+        for scope, outcome in unrecorded.outcomes:
             if self._journal.get(keys.result(scope)) is None:
                 self._journal.append(keys.result(scope), Kind.RESULT, outcome)
-        self._scheduler.derived.clear()
+        unrecorded.outcomes.clear()
 
     async def _write_partial_answer(self) -> None:
-        if isinstance(self._halt, OverBudget) and (work := closing_work(self._scheduler)):
+        if isinstance(self._halt, OverBudget) and (scope := closing_scope(self._scheduler.history)):
             with suppress(Halt):
-                await self._executor.perform(work)
+                await self._executor.perform(Work(WorkKind.CLOSING, scope))
 
     async def _ending(self) -> Ending:
-        scheduler, job = self._scheduler, self._scheduler.job
+        scheduler, verdict = self._scheduler, self._scheduler.plan.verdict
         self._record_derived()
         has_message = unread_message(self._journal) or self._engine.config.awaits_message(keys.END)
         if scheduler.ending and not has_message:
-            return await self._checked(scheduler.ending) if scheduler.last_tasks_answer else scheduler.ending
-        closing = closing_work(scheduler)
-        partial = self._journal.outcome(closing.scope) if closing else None
-        reviews = [*scheduler.answers, *([partial] if partial else [])]
-        output = best_answer(scheduler.graph, reviews, typed=job.output is not None)
+            if verdict.last_tasks_answer:
+                return await last_tasks_answer(scheduler.ending, scheduler.graph, self._executor.environment.checks)
+            return scheduler.ending
+        closing = closing_scope(scheduler.history)
+        output = verdict.best_answer(self._journal.outcome(closing) if closing else None)
         if self._journal.get(keys.CANCEL):
             return Ending("cancelled", "The run was cancelled.", output)
         if self._halt:
@@ -271,22 +272,3 @@ class Driver:
         if not (self._parked or has_message):
             return Ending("interrupted", "A task was cancelled from outside the run. Resume it.", output)
         return Ending("waiting", "A person's decision is needed.", output)
-
-    async def _checked(self, ending: Ending) -> Ending:
-        """With no critic to correct it, an answer that fails the run's checks can only be called what it is."""
-        typed = self._scheduler.job.output is not None
-        if ending.status != "succeeded":
-            return Ending(ending.status, ending.reason, await self._finished_items() if typed else ending.output)
-        try:
-            return Ending(ending.status, ending.reason, await self._executor.environment.check_answer(ending.output))
-        except (ValueError, Failure) as error:
-            return Ending("partial", f"The output was not accepted: {error}", None if typed else ending.output)
-
-    async def _finished_items(self) -> Json:
-        """If the answer was to be one fan-out's list, what succeeded of it is of the answer's type."""
-        last = self._scheduler.graph.last()
-        items = last[0].children or () if len(last) == 1 else ()
-        if done := [item.output for item in items if item.status == "succeeded"]:
-            with suppress(ValueError):
-                return await self._executor.environment.parse_answer(done)
-        return None

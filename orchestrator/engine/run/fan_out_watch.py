@@ -8,15 +8,17 @@ import anyio
 from planact.core.journal import keys
 from planact.core.journal.clock import Clock
 from planact.core.journal.keys import WorkKind
-from planact.core.journal.rows import NoteRow, ResultRow
+from planact.core.journal.outcomes import failed
+from planact.core.journal.rows import NoteRow
 from planact.core.journal.steps import Kind
 from planact.core.stops import OverBudget
-from planact.engine.run.failure_gate import FailureGate
-from planact.engine.run.forecast import Forecast, rounded_up
 from planact.engine.schedule.due_work import Work
-from planact.engine.schedule.graph import Node
 from planact.engine.work.budget_ledger import RESERVE, UNITS
 from planact.engine.work.executor import Executor
+from planact.planner.fan_out.failure_gate import FailureGate
+from planact.planner.fan_out.fan_out import FanOut
+from planact.planner.fan_out.forecast import Forecast, rounded_up
+from planact.planner.nodes import Item, Node
 
 _LEAST_WINDOW = 16
 _WINDOW_SLACK = 4  # so that a few failures leave no slot idle
@@ -30,7 +32,7 @@ class _Progress:
     ended: int
     next_forecast: int = _FIRST_FORECAST
     seconds: list[float] = field(default_factory=list)
-    gate: FailureGate | None = None
+    gate: FailureGate[Work] | None = None
     forecast: Forecast | None = None
 
 
@@ -40,22 +42,21 @@ class FanOutWatch:
         self._slots = slots
         self.deadline = math.inf
         """When tasks must have ended, by the budget."""
-        self._progress: dict[Node, _Progress] = {}
+        self._progress: dict[FanOut, _Progress] = {}
 
     def admits(self, work: Work) -> bool:
         """If not, the work is offered again when it may start. Raises OverBudget if a forecast does not fit."""
-        if not (work.kind is WorkKind.TASK and (item := work.node) and (node := item.parent) and node.fan):
+        if not (work.kind is WorkKind.TASK and isinstance(item := work.node, Item)):
             return True
-        if node not in self._progress:
-            self._progress[node] = _Progress(sum(other.status != "pending" for other in node.children or ()))
-        progress = self._progress[node]
-        if progress.ended >= progress.next_forecast and node.blockers >= _FIRST_FORECAST:
+        node, fan = item.parent, item.fan
+        if fan not in self._progress:
+            self._progress[fan] = _Progress(sum(other.status != "pending" for other in node.items or ()))
+        progress = self._progress[fan]
+        if progress.ended >= progress.next_forecast and fan.unsettled >= _FIRST_FORECAST:
             self._forecast(node, progress)
-        if not self._scheduler.job.item_by_item:
-            return True
-        if progress.gate is None or progress.gate.items is not node.fan.wave:
+        if progress.gate is None or progress.gate.items is not fan.at_work:
             window = max(self._slots, _LEAST_WINDOW) + _WINDOW_SLACK
-            progress.gate = FailureGate(node.fan.wave, window, node.task.tolerate, self._got_through)
+            progress.gate = FailureGate(fan.at_work, window, node.task.tolerate, self._got_through)
         if held := not item.inner and progress.gate.holds(item, work):
             self._release()
         return not held
@@ -64,7 +65,7 @@ class FanOutWatch:
         """The work has ended after so many seconds, or else waits for a person."""
         waiting = keys.teams_around(work.scope) if seconds is None else ()
         for item in (work.node, *(self._scheduler.open_work[scope].node for scope in waiting)):
-            if not (item and item.parent and (progress := self._progress.get(item.parent))):
+            if not (isinstance(item, Item) and (progress := self._progress.get(item.fan))):
                 continue
             if progress.gate:
                 progress.gate.note(item)
@@ -77,20 +78,20 @@ class FanOutWatch:
         again = True
         while again:  # items that are not tried block a later stage's, which may move its gate
             again = False
-            for node, progress in list(self._progress.items()):
+            for fan, progress in list(self._progress.items()):
                 released, error = progress.gate.release() if progress.gate else ([], None)
                 for work in released:
                     self._end_untried(work, error) if error else self._scheduler.offer(work)
                 again |= bool(released and error)
-                if node.settled:
-                    del self._progress[node]
+                if fan.node.settled:
+                    del self._progress[fan]
 
     def _end_untried(self, work: Work, error: str) -> None:
-        outcome = ResultRow(status="failed", error=error)
+        outcome = failed(error)
         self._journal.append(keys.result(work.scope), Kind.RESULT, outcome)
         self._scheduler.finish(work, outcome)
 
-    def _got_through(self, item: Node) -> bool:
+    def _got_through(self, item: Item) -> bool:
         """A person's or a policy's word on one item says nothing about the next."""
         if item.status == "succeeded":
             return not item.kept
@@ -105,8 +106,8 @@ class FanOutWatch:
         for name, amount in (left | {"seconds": self.deadline - anyio.current_time()}).items():
             # Another fan-out's forecast is older, and fewer of its items are left by now.
             shares = [
-                (other.estimates[name], fan.blockers / max(other.items - other.done, fan.blockers, 1))
-                for fan, entry in self._progress.items()
+                (other.estimates[name], each.unsettled / max(other.items - other.done, each.unsettled, 1))
+                for each, entry in self._progress.items()
                 if (other := entry.forecast)
             ]
             if sum(estimate.at_least * share for estimate, share in shares) > amount:

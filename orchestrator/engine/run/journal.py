@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from planact.core.data.files import File
 from planact.core.errors import NotFoundError, StoreError, ToolError, Unreadable
 from planact.core.journal import keys
-from planact.core.journal.rows import ResultRow
+from planact.core.journal.outcomes import Outcome
 from planact.core.journal.steps import Kind, Step
 from planact.core.redaction import Redactor
 from planact.core.stops import Interrupted
@@ -54,24 +54,30 @@ class History:
         """The first unused key of a series, such as the attempts at one request."""
         return next(key for number in count(1) if (key := series(request, number)) not in self._by_key)
 
-    def outcome(self, scope: str) -> ResultRow | None:
+    def outcome(self, scope: str) -> Outcome | None:
         """How a unit of work ended. A tool task's output is stored once, in its tool step."""
         if (step := self.find(Kind.RESULT, keys.result(scope))) is None:
             return None
-        if call := self.find(Kind.TOOL, step.data.get("output_at", "")):
-            return step.data | {"output": call.data["data"]}
-        return step.data
+        outcome = step.data
+        if outcome["type"] == "done" and (call := self.find(Kind.TOOL, outcome.get("output_at", ""))):
+            return outcome | {"output": call.data["data"]}
+        return outcome
+
+    def was_started(self, scope: str) -> bool:
+        return keys.start(scope) in self._by_key
+
+    def was_skipped(self, scope: str) -> bool:
+        outcome = self.outcome(scope)
+        return outcome is not None and outcome["status"] == "skipped"
 
     def decisions_in(self, scope: str) -> int:
         return sum(step.kind is Kind.DECISION for step in self.within(scope))
 
     def begun(self, scope: str) -> int | None:
-        """If a task is on record as having passed its condition: how many items it has."""
         note = self.find(Kind.NOTE, keys.begun(scope))
         return note.data["items"] if note else None
 
     def is_delegated(self, scope: str) -> bool:
-        """Whether a task is on record as having gone to a team."""
         start = self.find(Kind.START, keys.start(scope))
         return start is not None and "team" in start.data
 

@@ -19,7 +19,6 @@ from planact.core.stops import Interrupted
 from planact.engine.engine import Engine
 from planact.engine.run.journal import RunJournal
 from planact.engine.run.turns import GOAL, earlier_turns, turn_of
-from planact.engine.schedule.outcome import Ending
 from planact.engine.schedule.scheduler import Scheduler
 from planact.memory.compaction import compacted, within
 from planact.memory.recall import recall
@@ -27,6 +26,7 @@ from planact.memory.settings import remember_fact
 from planact.memory.storage import MemoryStorage
 from planact.planner.plan import record_of
 from planact.planner.team import Roster
+from planact.reflection.ending import Ending
 from planact.roles.tools.tool import Tool
 
 # In tokens.
@@ -107,14 +107,16 @@ class RunMemory:
     def _lessons(self, ending: Ending) -> list[JsonObject]:
         """Only those that proved right: the last repair of a task that then succeeded, a revision of a run that did."""
         lessons = []
-        for node in self._scheduler.graph.in_order():
-            repair = self._journal.outcome(keys.repair_of(keys.task(node.task.id, node.version - 1)))
-            if node.status == "succeeded" and node.repairs and repair and "replacement" in repair:
+        for node in self._scheduler.graph.with_items():
+            if node.status != "succeeded" or not node.retries.repairs:
+                continue
+            repair = self._journal.outcome(keys.repair_of(keys.task(node.id, node.version - 1)))
+            if repair and "change" in repair:
                 told = {name: self._kept(repair.get(name), _LESSON) for name in ("diagnosis", "action", "lesson")}
                 lessons.append(told | {"then done by": node.task.tool or node.task.role})
         if ending.status == "succeeded":
-            revisions = [review for review in self._scheduler.reviews if "plan" in review]
-            lessons += [{"the plan was revised because": self._kept(r["assessment"], _LESSON)} for r in revisions]
+            revisions = [review for review in self._scheduler.plan.verdict.reviews if "change" in review]
+            lessons += [{"the plan was revised because": self._kept(r.get("assessment"), _LESSON)} for r in revisions]
         return list({dumps(lesson): lesson for lesson in lessons}.values())
 
     def _plan(self) -> list[Json]:

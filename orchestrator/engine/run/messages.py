@@ -10,7 +10,8 @@ import asyncio
 from planact.core.data.json import jsonable
 from planact.core.errors import ConfigError, ConflictError, expect
 from planact.core.journal import keys
-from planact.core.journal.rows import MessageRow, ResultRow
+from planact.core.journal.outcomes import Delivered
+from planact.core.journal.rows import MessageRow
 from planact.core.journal.status import FINAL_STATUSES
 from planact.core.journal.steps import Kind, Step
 from planact.engine.engine import Engine
@@ -31,10 +32,11 @@ async def post_message(engine: Engine, run_id: str, message: MessageRow) -> None
         raise ConfigError(f"A message has {_MOST_CHARACTERS:,} characters at most, and this has {len(text):,}.")
     while True:
         record = await store.record(run_id)
+        redactor = await engine.redactor_of(record.number)
         posts = await store.steps_of_kind(record.number, [Kind.MESSAGE, Kind.CANCEL])
         sent = Kind.MESSAGE.among(posts)
         if "id" in message and (same := [step for step in sent if step.data.get("id") == message["id"]]):
-            if same[0].data["text"] != engine.redactor().text(text):
+            if same[0].data["text"] != redactor.text(text):
                 raise ConflictError("This id came with another message before; use a new one.")
             return
         if record.stored_status in FINAL_STATUSES or Kind.CANCEL.among(posts):
@@ -44,7 +46,7 @@ async def post_message(engine: Engine, run_id: str, message: MessageRow) -> None
         if (job := await store.job(record.number))["plan"] and not job["reflect"]:
             raise ConflictError(f"Run {run_id!r} follows a fixed plan that no model may change; you can cancel it.")
         step = Step(keys.message(len(sent) + 1), Kind.MESSAGE, jsonable(message))
-        if await store.post(record.number, step, engine.redactor().dumps(step)):
+        if await store.post(record.number, step, redactor.dumps(step)):
             break
     if await _came_too_late(store, record, step):
         await store.unpost(record.number, step.key)
@@ -63,6 +65,8 @@ async def _came_too_late(store: Store, record: RunRecord, message: Step) -> bool
         await asyncio.sleep(0.01)
 
 
-def delivery_of(message: Step[MessageRow], scheduler: Scheduler) -> ResultRow:
+def delivery_of(message: Step[MessageRow], scheduler: Scheduler) -> Delivered:
     """The record of a message's delivery, made once no work is in flight."""
-    return ResultRow(status="succeeded", message=message.data["text"], withdrawn=sorted(scheduler.open_work))
+    return Delivered(
+        type="message", status="succeeded", message=message.data["text"], withdrawn=sorted(scheduler.open_work)
+    )

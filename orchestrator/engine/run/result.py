@@ -20,12 +20,12 @@ from planact.core.llm.serialization import usage_record
 from planact.core.workspace import files_made
 from planact.engine.run.batches import batch_ids
 from planact.engine.run.journal import History
-from planact.engine.schedule.graph import Node
-from planact.engine.schedule.outcome import Ending
 from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.budget_ledger import charges
+from planact.planner.nodes import TaskState
 from planact.planner.plan import Plan, record_of, shape_of
 from planact.planner.team import Roster
+from planact.reflection.ending import Ending
 from planact.roles.human_requests import is_open
 
 _WITHDRAWN = "Withdrawn when the user sent a message."
@@ -126,9 +126,7 @@ def result_of(
         by_model[step.data["model"]] += usage
     waiting = {keys.task_of(key) for step in asked for key in (step.key, *keys.teams_around(step.key))}
     nothing = Usage()
-    ended_items = [
-        item for node in graph.withdrawn.values() for item in node.children or () if item.status != "pending"
-    ]
+    ended_items = [item for node in graph.withdrawn.values() for item in node.items or () if item.status != "pending"]
     tasks = {
         node.name: TaskResult(
             status=_status_of(node, status, node.name in waiting, bool(history.within(node.scope))),
@@ -156,7 +154,7 @@ def result_of(
         tasks=tasks,
         usage=sum(by_model.values(), nothing),
         pending=pending,
-        revisions=max(len(scheduler.plans) - 1, 0),
+        revisions=max(len(scheduler.history.versions) - 1, 0),
         artifacts={s.data["name"]: s.data["content"] for s in writes if not scheduler.is_retired(s.data["scope"])},
         usage_by_role=dict(sorted(by_role.items())),
         usage_by_model=dict(sorted(by_model.items())),
@@ -174,7 +172,7 @@ def _handed_back(scheduler: Scheduler, ending: Ending) -> dict[str, File]:
     """The user's own files that the answer or an agent's result refers to."""
     if not (given := set(scheduler.job.files.values())):
         return {}
-    outputs = [ending.output, *(node.output for node in scheduler.graph.in_order() if not node.task.tool)]
+    outputs = [ending.output, *(node.output for node in scheduler.graph.with_items() if not node.task.tool)]
     return {file.name: file for file in files_in(outputs) if file in given}
 
 
@@ -193,11 +191,11 @@ def _request(step: Step[RequestRow], batch: str | None) -> Request:
 
 def _in_own_types(answer: Json, scheduler: Scheduler, tasks: dict[str, TaskResult]) -> Any:
     """An answer that is simply what tasks gave has the Python types that they have."""
-    graph = scheduler.graph
-    if scheduler.answer and scheduler.answer["status"] == "succeeded":
+    graph, verdict = scheduler.graph, scheduler.plan.verdict
+    if verdict.plans_answer and verdict.plans_answer["type"] == "done":
         named = [node for node in graph.nodes.values() if graph.adopted.answer == f"${{{node.task.id}}}"]
         return tasks[named[0].task.id].output if named and named[0].output == answer else answer
-    if not scheduler.last_tasks_answer or not answer:
+    if not verdict.last_tasks_answer or not answer:
         return answer
     last = {node.task.id: tasks[node.task.id].output for node in graph.last(among_succeeded=True)}
     if isinstance(answer, dict) and answer.keys() == last.keys():
@@ -205,20 +203,20 @@ def _in_own_types(answer: Json, scheduler: Scheduler, tasks: dict[str, TaskResul
     return next(iter(last.values())) if len(last) == 1 else answer
 
 
-def _status_of(node: Node, run: Status, waiting: bool, started: bool) -> TaskStatus:
+def _status_of(node: TaskState, run: Status, waiting: bool, started: bool) -> TaskStatus:
     if node.status != "pending":
         return TaskStatus(node.status)
     if run is Status.CANCELLED:
         return TaskStatus.CANCELLED
     if waiting:
         return TaskStatus.WAITING
-    return TaskStatus.RUNNING if run is Status.RUNNING and (started or node.children) else TaskStatus.PENDING
+    return TaskStatus.RUNNING if run is Status.RUNNING and (started or node.items) else TaskStatus.PENDING
 
 
-def _typed_output(node: Node, roster: Roster) -> Any:
+def _typed_output(node: TaskState, roster: Roster) -> Any:
     task = node.task
-    if node.children is not None and node.status != "pending":
-        return [_typed_output(child, roster) if child.status == "succeeded" else None for child in node.children]
+    if node.items is not None and node.status != "pending":
+        return [_typed_output(child, roster) if child.status == "succeeded" else None for child in node.items]
     if node.status != "succeeded":
         return node.output
     if task.output is None and task.tool:

@@ -1,7 +1,7 @@
 """A run as the store has it, rebuilt without driving it."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self, TypeVar
@@ -17,10 +17,10 @@ from planact.core.offload import sized
 from planact.engine.job import Job
 from planact.engine.run.journal import History
 from planact.engine.run.result import Result, files_of, result_of
-from planact.engine.schedule.outcome import MESSAGE_WAITS, Ending, best_answer
 from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.budget_ledger import budget_in_force
 from planact.planner.team import Roster
+from planact.reflection.ending import MESSAGE_WAITS, Ending
 from planact.stores.store import RunRecord, Store
 
 _T = TypeVar("_T")
@@ -51,7 +51,11 @@ class StoredRun:
         """With their bytes: all that any attempt at a task made, and if asked those that the run was given."""
         made = files_in([step.data["files"] for step in self.history.with_files])
         wanted = dict.fromkeys([*made, *(files_in(self.job.inputs) if given else ())])
-        return [await store.read_file(self.record.number, file) for file in wanted]
+        files = []
+        for file in wanted:
+            with suppress(NotFoundError) if file.path else nullcontext():  # a folder's file is stored once it is read
+                files.append(await store.read_file(self.record.number, file))
+        return files
 
     async def derive(self, view: Callable[[Self], _T]) -> _T:
         """Anything that needs the `scheduler`, without holding up the event loop if the run is large."""
@@ -80,7 +84,7 @@ class StoredRun:
             return MESSAGE_WAITS if self.record.stored_status == "waiting" != ending.status else ending
         running = self.record.status == "running"
         reason = "The run is under way." if running else fault or "The process that drove the run stopped. Resume it."
-        output = best_answer(self.scheduler.graph, self.scheduler.reviews, typed=self.job.output is not None)
+        output = self.scheduler.plan.verdict.best_answer()
         return Ending(Status.RUNNING if running else Status.INTERRUPTED, reason, output)
 
     def result(self, roster: Roster | None = None, output: Shape | None = None) -> Result:

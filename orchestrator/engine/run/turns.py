@@ -17,10 +17,10 @@ from planact.engine.job import Job
 from planact.engine.run.journal import History
 from planact.engine.run.result import open_requests
 from planact.engine.run.stored_run import StoredRun
-from planact.engine.schedule.outcome import Ending
 from planact.engine.schedule.scheduler import Scheduler
 from planact.memory.compaction import EFFECTS, within
 from planact.memory.storage import MemoryStorage
+from planact.reflection.ending import Ending
 from planact.stores.store import RunRecord, Store
 
 # In tokens.
@@ -71,9 +71,7 @@ def turn_of(history: History, scheduler: Scheduler, ending: Ending, redactor: Re
         return within(redactor.data(value), tokens)
 
     nodes = [
-        node
-        for node in scheduler.graph.in_order()
-        if node.status == "succeeded" and not node.parent and node.output != ending.output
+        node for node in scheduler.graph.nodes.values() if node.status == "succeeded" and node.output != ending.output
     ][-(_RESULTS // _DETAIL) :]
     asked: list[JsonObject] = [
         {name: kept(step.data.get(name), _DETAIL) for name in ("message", "tool", "arguments") if name in step.data}

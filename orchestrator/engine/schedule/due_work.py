@@ -1,19 +1,21 @@
 """The work that is due, and the order in which it starts."""
 
 import heapq
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import count
 
 from planact.core.journal.keys import WorkKind
-from planact.engine.schedule.graph import Node
+from planact.core.journal.outcomes import Done, NotDone
+from planact.planner.nodes import Item, TaskState
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Work:
     kind: WorkKind
     scope: str
-    node: Node | None = None
-    others: tuple[Node, ...] = ()
+    node: TaskState | None = None
+    others: Sequence[Item] = ()
     """The other failed items that share this repair."""
 
 
@@ -35,3 +37,13 @@ class ReadyWork:
 
     def clear(self) -> None:
         self._heap.clear()
+
+
+@dataclass
+class Unrecorded:
+    """What the scheduler has worked out, for the driver to record."""
+
+    outcomes: list[tuple[str, Done | NotDone]] = field(default_factory=list)
+    """Those that took no work, such as skips."""
+    begun: list[tuple[str, int]] = field(default_factory=list)
+    """Tasks whose condition held or whose list was read, with the number of items."""

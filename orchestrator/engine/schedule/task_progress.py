@@ -1,122 +1,139 @@
-"""How each task of a graph gets from unblocked to settled: skipped, fanned out, run, or repaired."""
+"""How each task of a graph gets from unblocked to settled: skipped, fanned out, run, or repaired.
+
+What the journal says was done or skipped stands, whatever these rules would make of it.
+"""
 
 from collections import deque
+from collections.abc import Sequence
 from typing import Literal
 
 from planact.core.journal import keys
 from planact.core.journal.keys import WorkKind
-from planact.core.journal.rows import ResultRow
-from planact.engine.job import Job
-from planact.engine.schedule import fan_out
-from planact.engine.schedule.conditions import Record, condition_holds, follows_only_skips
-from planact.engine.schedule.due_work import Work
-from planact.engine.schedule.graph import Graph, Node
+from planact.core.journal.outcomes import Done, NotDone, Record, Repaired
+from planact.engine.schedule.due_work import Unrecorded, Work
 from planact.planner import references
-from planact.planner.plan import Task
+from planact.planner.change import PlanChange
+from planact.planner.conditions import condition_holds, follows_only_skips
+from planact.planner.fan_out.fan_out import FanOut
+from planact.planner.history import PlanHistory
+from planact.planner.nodes import Item, Node, Retries, TaskState
 
 
 class TaskProgress:
-    def __init__(
-        self,
-        job: Job,
-        graph: Graph,
-        record: Record,
-        *,
-        due: deque[Work],
-        begun: list[tuple[str, int]],
-        derived: list[tuple[str, ResultRow]],
-    ) -> None:
-        """It adds to `due`, `begun` and `derived`, which are the scheduler's."""
-        self._job, self._graph, self._record = job, graph, record
-        self._due, self._begun, self._derived = due, begun, derived
-        self.unblocked: deque[Node] = deque()
+    def __init__(self, history: PlanHistory, record: Record, due: deque[Work], unrecorded: Unrecorded) -> None:
+        """It adds to `due` and `unrecorded`, which are the scheduler's."""
+        self._history, self._brief, self._graph = history, history.brief, history.graph
+        self._record, self._due, self._unrecorded = record, due, unrecorded
+        self.unblocked: deque[TaskState] = deque()
 
     def enter(self, nodes: list[Node]) -> None:
         self.unblocked += [node for node in nodes if not node.blockers]
 
-    def consider(self, node: Node) -> None:
+    def consider(self, state: TaskState) -> None:
         """All that the task waits for has ended: run it, skip it, fan it out, or gather its items."""
-        awaited = self._graph.awaited(node)
-        if node.children is not None:
-            node.output = [item.output if item.status == "succeeded" else None for item in node.children]
-            error = fan_out.error_of(node)
-            self._derive(node, "failed" if error else "succeeded", error)
-        elif broken := next((other for other in awaited if other.error), None):
-            blocked = broken.error if broken.status == "skipped" else f"Blocked: task {broken.task.id!r} failed."
-            self._derive(node, "skipped", error=blocked)
-        elif follows_only_skips(self._graph, node):
-            self._derive(node, "skipped")
+        if isinstance(state, Node) and state.fan and state.items is not None:
+            error = state.fan.gather()
+            self._derive(state, "failed" if error else "succeeded", error)
+        elif state.parent and self._record.was_started(state.scope):
+            self._start(state, as_recorded=True)
+        elif broken := next((other for other in self._graph.awaited(state) if other.error), None):
+            blocked = broken.error if broken.status == "skipped" else f"Blocked: task {broken.id!r} failed."
+            self._derive(state, "skipped", error=blocked)
+        elif follows_only_skips(self._graph, state):
+            self._derive(state, "skipped")
         else:
-            try:
-                self._start(node)
-            except references.Unresolved as error:
-                self._derive(node, "failed", error=str(error))
+            self._start(state)
 
-    def _start(self, node: Node) -> None:
-        task = node.task
-        if node.parent and node.upstream:
-            node.item = fan_out.item_from(node.upstream, node.parent.task.for_each or "")
-        if task.when and not condition_holds(self._graph, node, self._record):
-            self._derive(node, "skipped")
-            return
-        if node.fan:
-            limit = self._job.limits.fan_out
-            self.unblocked += fan_out.expand(self._graph, node, node.fan, limit, self._record.begun(node.scope))
-        elif node.kept:
-            self._graph.retired.discard(node.kept)
-            self._derive(node, "succeeded")
-        else:
-            self._due.append(Work(WorkKind.TASK, node.scope, node))
-        if node.fan or task.when:
-            self._begun.append((node.scope, len(node.children or ())))
-
-    def _derive(self, node: Node, status: Literal["succeeded", "failed", "skipped"], error: str | None = None) -> None:
-        node.status, node.error = status, error
-        row = ResultRow(status=status, derived=True)
-        if status != "succeeded" and node.parent:
-            node.kept = node.output = node.inner = None
-        elif node.kept:  # for a fork, which does not have the plan that it was kept from
-            row["output"] = node.output
-        self._derived.append((node.scope, row | {"error": error} if error else row))
-        self._settle(node)
-
-    def ended(self, node: Node, outcome: ResultRow) -> None:
+    def ended(self, state: TaskState, outcome: Done | NotDone) -> None:
         if outcome["status"] == "restarted":
-            self.enter(self._graph.retry(node, node.task, []))
+            self.unblocked += self._graph.retry(state, state.task)
             return
-        node.status, node.output, node.error = outcome["status"], outcome.get("output"), outcome.get("error")
-        node.gap = outcome.get("gap")
-        repairs = self._job.limits.repairs if self._job.reflect and not node.direct else 0
-        if not node.error or node.repairs >= repairs or outcome.get("final"):
-            self._settle(node)
-        elif (parent := node.parent) and parent.fan and self._job.item_by_item and len(parent.fan.wave) > fan_out.FEW:
-            parent.fan.unrepaired.append(node)
-            self._repair_items(parent)
+        state.status, state.output = outcome["status"], outcome.get("output")
+        if outcome["type"] == "done":
+            state.gap = outcome.get("gap")
         else:
-            self._repair(node)
+            state.error = outcome.get("error")
+        repairs = self._brief.limits.repairs if self._brief.reflect and not state.direct else 0
+        if not state.error or state.retries.repairs >= repairs or outcome.get("final"):
+            self._settle(state)
+        elif isinstance(state, Item) and state.fan.wait_for_repair(state):
+            self._repair_items(state.fan)
+        else:
+            self._repair(state)
 
-    def repaired(self, nodes: list[Node], outcome: ResultRow) -> None:
-        if "replacement" not in outcome:
-            for node in nodes:
-                self._settle(node)
+    def repaired(self, states: Sequence[TaskState], outcome: Repaired | NotDone) -> None:
+        if outcome["type"] != "repair" or "change" not in outcome:
+            for state in states:
+                self._settle(state)
             return
-        added = [Task.model_validate(record) for record in outcome["added"]]
-        replacement = Task.model_validate(outcome["replacement"])
-        for node in nodes:
-            node.lesson = outcome["lesson"] or outcome["diagnosis"]
-            node.repairs += 1
+        *added, replacement = PlanChange.model_validate(outcome["change"]).tasks
+        for state in states:
+            state.retries = Retries(
+                state.retries.scopes, state.retries.repairs + 1, outcome["lesson"] or outcome["diagnosis"]
+            )
             # The output is copied, so that one given as a Python type stays one.
-            task = replacement.model_copy(update={"id": node.task.id, "output": node.task.output})
-            self.enter(self._graph.retry(node, task, added))
+            task = replacement.model_copy(update={"id": state.task.id, "output": state.task.output})
+            self.unblocked += self._graph.retry(state, task, added)
 
-    def _repair(self, node: Node, *others: Node) -> None:
-        self._due.append(Work(WorkKind.REPAIR, keys.repair_of(node.scope), node, others))
+    def _start(self, state: TaskState, *, as_recorded: bool = False) -> None:
+        try:
+            if isinstance(state, Item):
+                state.fan.take_value_from_upstream(state)
+            if state.task.when and not as_recorded and not condition_holds(self._graph, state, self._record):
+                self._derive(state, "skipped")
+                return
+            if isinstance(state, Node) and state.fan:
+                self._fan_out(state, state.fan)
+                return
+        except references.Unresolved as error:
+            self._derive(state, "failed", error=str(error))
+            return
+        if isinstance(state, Item) and state.kept and not as_recorded:
+            self._graph.retired.discard(state.kept)
+            self._derive(state, "succeeded")
+        else:
+            if isinstance(state, Item):
+                state.kept = None
+            self._history.note_due(scope := state.scope)
+            self._due.append(Work(WorkKind.TASK, scope, state))
+        if state.task.when:
+            self._unrecorded.begun.append((state.scope, 0))
 
-    def _repair_items(self, node: Node) -> None:
-        for group in fan_out.next_repairs(node):
-            self._repair(*group)
+    def _fan_out(self, node: Node, fan: FanOut) -> None:
+        if fan.upstream and self._record.was_skipped(node.scope):
+            self._derive(node, "skipped", error=f"Blocked: task {fan.upstream.id!r} failed.")
+            return
+        self.unblocked += fan.expand(self._graph, self._brief.limits.fan_out, self._record.begun(node.scope))
+        self._unrecorded.begun.append((node.scope, len(node.items or ())))
 
-    def _settle(self, node: Node) -> None:
-        self.unblocked += self._graph.settle(node)
-        if node.parent:
-            self._repair_items(node.parent)
+    def _derive(
+        self, state: TaskState, status: Literal["succeeded", "failed", "skipped"], error: str | None = None
+    ) -> None:
+        state.status, state.error = status, error
+        outcome: Done | NotDone
+        if status == "succeeded":
+            outcome = Done(type="done", status=status, derived=True)
+            if isinstance(state, Item):  # for a fork, which does not have the plan that the item was kept from
+                outcome["output"] = state.output
+        else:
+            outcome = NotDone(type="not done", status=status, derived=True)
+            if error:
+                outcome["error"] = error
+            if isinstance(state, Item):
+                state.kept = state.output = state.inner = None
+        self._unrecorded.outcomes.append((state.scope, outcome))
+        self._settle(state)
+
+    def _repair(self, state: TaskState, others: Sequence[Item] = ()) -> None:
+        self._due.append(Work(WorkKind.REPAIR, keys.repair_of(state.scope), state, others))
+
+    def _repair_items(self, fan: FanOut) -> None:
+        for first, *others in fan.next_repairs(lambda item: self._record.was_started(keys.repair_of(item.scope))):
+            self._repair(first, others)
+
+    def _settle(self, state: TaskState) -> None:
+        if isinstance(state, Item):
+            self.unblocked += state.fan.settle(state)
+            self._repair_items(state.fan)
+        else:
+            self.unblocked += self._graph.settle(state)

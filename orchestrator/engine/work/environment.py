@@ -1,11 +1,12 @@
-"""What every kind of work draws on: the job, the graph, the team, the models and the checks of the answer."""
+"""What the work of one plan draws on: the team, the models, the checks of the answer and the journal."""
 
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
-from operator import attrgetter
+from functools import cached_property, partial
+
+from cachetools import LRUCache
 
 from planact.core.data.json import Json, dumps, jsonable
 from planact.core.data.schema import Shape
@@ -20,12 +21,16 @@ from planact.engine.engine import Engine
 from planact.engine.job import JobCode
 from planact.engine.run.journal import RunJournal
 from planact.engine.run_deps import RunInfo, built
-from planact.engine.schedule.graph import Node, outputs_by_scope
 from planact.engine.schedule.scheduler import Scheduler
-from planact.engine.work.earlier_work import is_spoken_for
-from planact.planner.coordinator.offer import Offer, offer_for
+from planact.planner.coordinator.coordinator import Coordinator
+from planact.planner.coordinator.offer import keeper_of, offer_for, own_role_in
+from planact.planner.graph import Graph
+from planact.planner.history import PlanHistory
+from planact.planner.nodes import Item, TaskState, outputs_by_scope
 from planact.planner.plan import shape_of
-from planact.reflection.checks import as_checks_of_answer, check_output, checks_of_answers
+from planact.planner.tasks.earlier_work import is_spoken_for
+from planact.reflection.answer import AnswerChecks
+from planact.reflection.review import Critic
 from planact.roles.agent.compaction import forgotten
 from planact.roles.tools.approvals import Approvals
 from planact.roles.tools.context import Call
@@ -37,53 +42,62 @@ class Environment:
     def __init__(
         self, engine: Engine, run_id: str, scheduler: Scheduler, code: JobCode, journal: RunJournal, gateway: Gateway
     ) -> None:
-        """The scheduler is only read, and only in parts that can no longer change."""
-        self.scheduler, self.job, self.graph = scheduler, scheduler.job, scheduler.graph
-        self.config, self.roster, self.journal = engine.config, engine.roster, journal
-        self.coordinator_model, self._validators = self.config.coordinator_model, self.config.validators
-        self._engine, self._code = engine, code
+        """This is the run's own. The scheduler is only read, and only in parts that can no longer change."""
+        job, config = scheduler.job, engine.config
+        self.config, self.journal, self.job = config, journal, job
+        self.plan, self.roster = scheduler.plan, engine.roster
+        self._engine, self._scheduler, self._code = engine, scheduler, code
+        self._coordinator_model = config.coordinator_model
+        self._output = code.output or (Shape(job.output) if job.output else None)
+        self._validators = [*config.validators, *(code.validators or ())]
+        self._outer: tuple[Environment, TaskState] | None = None
+        self._teams: dict[str, Environment] = {}
+        self._effects: LRUCache[Hashable, EarlierEffects] = LRUCache(4)
         self._run = RunContext(
             run_id=run_id,
-            caller=self.job.caller,
-            inputs=self.job.inputs,
-            deps=code.deps.value if code.deps else self.config.deps,
-            instructions=self.job.instructions,
+            caller=job.caller,
+            inputs=job.inputs,
+            deps=code.deps.value if code.deps else config.deps,
+            instructions=job.instructions,
             journal=journal,
             gateway=gateway,
-            invoker=self.config.invoker,
-            policy=self.config.policy,
-            result_filter=self.config.result_filter,
-            questions=self.job.questions,
+            invoker=config.invoker,
+            policy=config.policy,
+            result_filter=config.result_filter,
+            questions=job.questions,
             approvals=Approvals(journal),
-            awaits_message=self.config.awaits_message,
+            awaits_message=config.awaits_message,
             redacts=lambda: journal.redacted or self._began_with_placeholders,
         )
-        self._effects = lru_cache(maxsize=4)(self._earlier_effects)
-        self._outer: tuple[Environment, Node] | None = None
-        self._teams: dict[str, Environment] = {}
 
-    def of_team(self, node: Node) -> "Environment":
+    @property
+    def history(self) -> PlanHistory:
+        return self.plan.history
+
+    @property
+    def graph(self) -> Graph:
+        return self.plan.graph
+
+    def of_team(self, task: TaskState) -> "Environment":
         """The team's own plan, roles and checks. The journal, the budget and the guards stay the run's."""
-        if node.scope in self._teams:
-            return self._teams[node.scope]
-        name, scheduler = node.task.role or "", self.scheduler.team_of(node.scope)
-        if scheduler is None or name not in self.roster.teams:
-            raise Interrupted(f"Task {node.name!r} needs the team {name!r}. Resume with the run's own roles.")
-        specialist = self.roster.specialists[name]
-        shape = shape_of(node.task) or specialist.shape or self.share_of_answer(node)
-        shape = None if shape and shape.schema == {"type": "string"} else shape
-        code, run = JobCode(shape, model=self._code.model), self._run
-        env = self._teams[node.scope] = Environment(
-            self._engine, run.run_id, scheduler, code, self.journal, run.gateway
-        )
-        env.job, env.roster = replace(env.job, output=shape.schema if shape else None), self.roster.teams[name]
-        env.coordinator_model = specialist.role.model or self.coordinator_model
-        env._outer, env._validators = (self, node), specialist.role.validators
+        if task.scope in self._teams:
+            return self._teams[task.scope]
+        name, plan = task.task.role or "", self._scheduler.team_of(task.scope)
+        if plan is None or name not in self.roster.teams:
+            raise Interrupted(f"Task {task.name!r} needs the team {name!r}. Resume with the run's own roles.")
+        specialist, run = self.roster.specialists[name], self._run
+        shape = shape_of(task.task) or specialist.shape or self.share_of_answer(task)
+        env = Environment(self._engine, run.run_id, self._scheduler, self._code, self.journal, run.gateway)
+        env.plan, env.roster, env._outer = plan, self.roster.teams[name], (self, task)
+        env._output = None if shape and shape.schema == {"type": "string"} else shape
+        env._coordinator_model = specialist.role.model or self._coordinator_model
+        env._validators = list(specialist.role.validators)
+        self._teams[task.scope] = env
         return env
 
     def of_work(self, scope: str) -> "Environment":
         """Asked of the run's own environment."""
-        outer = self.scheduler.owner_of(scope).outer
+        outer = self._scheduler.owner_of(scope).outer
         return self.of_work(outer[1].scope).of_team(outer[1]) if outer else self
 
     @asynccontextmanager
@@ -103,104 +117,87 @@ class Environment:
             finally:
                 self._run = without
 
-    def _warn(self, text: str) -> None:
-        self.journal.append(keys.deps_warning(uuid.uuid4().hex), Kind.NOTE, NoteRow(text=text, warning=True))
-
-    def context(self, scope: str, node: Node | None = None) -> WorkContext:
+    def context(self, scope: str, task: TaskState | None = None) -> WorkContext:
         """Work on a task sees what led to that task. Other work sees the whole run."""
-        job, visible, earlier = self.job, partial(self._visible, node), self._earlier_scopes(scope, node)
-        view = View(self.journal, scope, job.inputs, visible, self.scheduler.is_retired, job.files, node and node.item)
-        spoken_for = partial(is_spoken_for, self.scheduler, self.journal, node)
-        task = keys.task_of(scope)
-        return WorkContext(
-            self._of_run(),
-            scope,
-            task,
-            view,
-            lambda: self._effects(earlier, forgotten(self.journal, scope)),
-            spoken_for,
-        )
-
-    def _earlier_effects(self, scopes: frozenset[str], calls: frozenset[str]) -> EarlierEffects:
-        ended = set(self.journal.with_teamwork(scopes))
-        return EarlierEffects(self.journal, lambda call: call in calls or keys.scope_of(call) in ended)
-
-    def _of_run(self) -> RunContext:
-        return self._outer[0]._of_run() if self._outer else self._run
-
-    def _visible(self, node: Node | None) -> dict[str, Json]:
-        nodes = {*self.graph.visible_to(node), *(node.sees or ())} if node else self.graph.nodes.values()
-        own = outputs_by_scope(sorted(nodes, key=attrgetter("order")))
-        return self._outer[0]._visible(self._outer[1]) | own if self._outer else own
-
-    def _earlier_scopes(self, scope: str, node: Node | None) -> frozenset[str]:
-        earlier = self.scheduler.earlier_scopes(node) if node else self.graph.scopes()
-        if node and (attempts := node.attempts if scope == node.scope else (*node.attempts, node.scope)):
-            earlier = earlier.union(attempts)
-        if self._outer:
-            outer, task = self._outer
-            earlier |= outer._earlier_scopes(task.scope, task)
-        return earlier
+        brief, item = self.plan.brief, task.value if isinstance(task, Item) else None
+        visible = partial(self._visible, task)
+        view = View(self.journal, scope, brief.inputs, visible, self._scheduler.is_retired, brief.files, item)
+        earlier = partial(self._earlier_effects, scope, task)
+        spoken_for = partial(is_spoken_for, self.history, self.journal, task)
+        return WorkContext(self._of_run(), scope, keys.task_of(scope), view, earlier, spoken_for)
 
     def model(self, choice: Model | str | None) -> Model:
         return self._engine.model_for(choice, self._code.model)
 
     @cached_property
-    def output(self) -> Shape | None:
-        """The answer's type."""
-        return self._code.output or (Shape(self.job.output) if self.job.output else None)
+    def checks(self) -> AnswerChecks:
+        own_role = own_role_in(self.roster, self._output.schema if self._output else None)
+        return AnswerChecks(self._output, self._validators, self.roster, own_role, self._all_calls)
 
     @cached_property
-    def offer(self) -> Offer:
-        return offer_for(self.roster, dumps(self.job.output))
+    def coordinator(self) -> Coordinator:
+        model = self.model(self._coordinator_model)
+        offer = offer_for(self.roster, dumps(self._output and self._output.schema), model.context_window)
+        other_models = any(role.model for role in self.config.roles) or self._coordinator_model or self.roster.teams
+        may_see = bool(other_models) or any(tool.parameters.takes_files for tool in self.roster.direct_tools.values())
+        check = partial(self.checks.check, own_words=True)
+        return Coordinator(self.history, offer, model, check, others_may_see=may_see)
+
+    @property
+    def critic(self) -> Critic:
+        keeper = partial(keeper_of, self.roster, self.checks.own_role)
+        return Critic(self.history, self.plan.verdict, self.model(self.config.critic_model), self.checks, keeper)
 
     @property
     def review_is_asked_for(self) -> bool:
         """Whether the critic sees even an answer with nothing against it."""
         return self.job.reflect == "always" or (bool(self.job.reflect) and self.config.critic_model is not None)
 
-    def share_of_answer(self, node: Node) -> Shape | None:
+    def share_of_answer(self, task: TaskState) -> Shape | None:
         """A task whose result is the answer, with no model to convert it, must have the answer's type."""
-        if self.output is None or not self._gives_answer(node.parent or node):
+        if self._output is None or not self.plan.verdict.is_answered_by(task.top):
             return None
-        if node.parent is None:
-            return self.output
-        schema = self.output.schema
+        if task.parent is None:
+            return self._output
+        schema = self._output.schema
         return Shape(schema["items"] | {"$defs": schema.get("$defs", {})}) if "items" in schema else None
 
-    def _gives_answer(self, node: Node) -> bool:
-        if (answer := self.graph.adopted.answer) is not None:
-            return bool(answer == f"${{{node.task.id}}}")
-        return self.scheduler.last_tasks_answer and not node.dependents and self._last_tasks == [node]
+    def _warn(self, text: str) -> None:
+        self.journal.append(keys.deps_warning(uuid.uuid4().hex), Kind.NOTE, NoteRow(text=text, warning=True))
 
-    @cached_property
-    def _last_tasks(self) -> list[Node]:
-        """For a run with no review, whose plan is never revised."""
-        return self.graph.last()
+    def _of_run(self) -> RunContext:
+        return self._outer[0]._of_run() if self._outer else self._run
 
-    async def parse_answer(self, value: Json) -> Json:
-        """Raises ValueError if it is not of the answer's type."""
-        return await check_output(value, self.output, (), ())
+    def _visible(self, task: TaskState | None) -> dict[str, Json]:
+        own = outputs_by_scope(self.graph.visible_to(task) if task else self.graph.nodes.values())
+        return self._outer[0]._visible(self._outer[1]) | own if self._outer else own
 
-    async def check_answer(self, value: Json, *, own_words: bool = False) -> Json:
-        """The run's own checks: its output type, then its validators. Raises ValueError.
+    def _earlier_effects(self, scope: str, task: TaskState | None) -> EarlierEffects:
+        """The tasks of one change mostly have the same, so they are worked out once for all of them."""
+        attempts = () if task is None else (*task.retries.scopes, *([] if scope == task.scope else [task.scope]))
+        calls = forgotten(self.journal, scope)
+        key = (self.history.changes, bool(task.direct) if task else scope, attempts, calls)
+        if key not in self._effects:
 
-        In a team of one, an answer in the coordinator's `own_words` is that role's result too.
-        """
-        validators = [*self._validators, *(self._code.validators or ())]
-        roles = [specialist.role for specialist in self.roster.specialists.values()]
-        validators += dict.fromkeys(check for role in roles for check in checks_of_answers(role))
-        own = self.offer.own_role if own_words else None
-        calls = self._all_calls() if validators or (own and own.role.validators) else []
-        validators += as_checks_of_answer(own, calls) if own else []
-        return await check_output(value, self.output, validators, calls)
+            def has_ended(call: str) -> bool:
+                scopes = (keys.scope_of(call), *keys.teams_around(call))
+                return call in calls or any(each in attempts or self._came_before(each, task) for each in scopes)
+
+            self._effects[key] = EarlierEffects(self.journal, has_ended)
+        return self._effects[key]
+
+    def _came_before(self, scope: str, task: TaskState | None) -> bool:
+        if self.history.came_before(scope, task):
+            return True
+        if self._outer is None:
+            return False
+        outer, teams_task = self._outer
+        return scope in teams_task.retries.scopes or outer._came_before(scope, teams_task)
 
     @cached_property
     def _began_with_placeholders(self) -> bool:
         """Memories and a conversation's history can bring them in from other runs."""
         if self.config.redact != Redact() or self.job.redacted:
-            return True
-        if self.job.redacted is None and self._engine.secrets(self._code.model):  # the first release marked no record
             return True
         return any(has_placeholder(step.data) for step in self.journal.of_kind(Kind.RECALL))
 
@@ -213,7 +210,7 @@ class Environment:
         intents = {keys.call_of(step.key): step.data for step in made}
         calls = []
         for key in sorted(intents):
-            if (result := self.journal.find(Kind.TOOL, key)) and not self.scheduler.is_retired(result.scope):
+            if (result := self.journal.find(Kind.TOOL, key)) and not self._scheduler.is_retired(result.scope):
                 row = result.data
                 arguments, value = jsonable([intents[key]["arguments"], row.get("error", row.get("data"))])
                 calls.append(Call(row["tool"], arguments, row["ok"], value))

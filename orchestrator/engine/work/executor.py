@@ -1,11 +1,9 @@
 """Performing one unit of work: the same function in the driving process and on a worker far away."""
 
-from collections.abc import Awaitable, Callable
-from typing import cast
-
 from planact.core.journal import keys
 from planact.core.journal.keys import WorkKind
-from planact.core.journal.rows import PlanOutcome, RepairOutcome, ResultRow, StartRow, TaskOutcome
+from planact.core.journal.outcomes import Changed, NotDone, Outcome, failed
+from planact.core.journal.rows import StartRow
 from planact.core.journal.steps import Kind
 from planact.engine.engine import Engine
 from planact.engine.events.event_feed import EventFeed
@@ -13,24 +11,18 @@ from planact.engine.job import JobCode
 from planact.engine.run.journal import RunJournal
 from planact.engine.schedule.due_work import Work
 from planact.engine.schedule.scheduler import Scheduler
-from planact.engine.work.answer import perform_answer
 from planact.engine.work.budget_ledger import Ledger, budget_in_force
 from planact.engine.work.environment import Environment
 from planact.engine.work.model_calls import ModelGateway
-from planact.engine.work.plan import perform_plan
-from planact.engine.work.repair import perform_repair
-from planact.engine.work.review import perform_closing, perform_review
 from planact.engine.work.task import perform_task
+from planact.planner.approval import put_to_a_person
+from planact.planner.change import PlanChange
+from planact.planner.plan import record_of
+from planact.reflection.answer import plans_answer
+from planact.reflection.repair import repair
+from planact.reflection.verdict import shows_trouble
 from planact.roles.agent.conversation import CodeChanged
-from planact.roles.work_context import Failure
-
-_Outcome = Awaitable[TaskOutcome | RepairOutcome | PlanOutcome]
-_ON_THE_WHOLE_RUN: dict[WorkKind, Callable[[Environment, str], _Outcome]] = {
-    WorkKind.PLAN: perform_plan,
-    WorkKind.REVIEW: perform_review,
-    WorkKind.CLOSING: perform_closing,
-    WorkKind.ANSWER: perform_answer,
-}
+from planact.roles.work_context import Failure, WorkContext
 
 
 class Executor:
@@ -58,10 +50,11 @@ class Executor:
             return
         if self.journal.get(keys.start(work.scope)) is None:
             self.journal.append(keys.start(work.scope), Kind.START, _doer(work))
+        result: Outcome
         try:
-            result = cast(ResultRow, {"status": "succeeded", **await self._outcome(work)})
+            result = await _perform(self.environment.of_work(work.scope), work)
         except Failure as failure:
-            result = ResultRow(status="failed", error=str(failure))
+            result = failed(str(failure))
             if failure.work:
                 result["output"] = failure.work
             if failure.final:
@@ -69,16 +62,34 @@ class Executor:
         except CodeChanged:
             if not self.journal.of_kind(Kind.OPEN)[-1].data.get("restart"):
                 raise
-            result = ResultRow(status="restarted")
+            result = NotDone(type="not done", status="restarted")
         self.journal.append(keys.result(work.scope), Kind.RESULT, result)
 
-    def _outcome(self, work: Work) -> _Outcome:
-        env = self.environment.of_work(work.scope)
-        if work.node and work.kind is WorkKind.TASK:
-            return perform_task(env, work.node)
-        if work.node:
-            return perform_repair(env, work.node, work.others)
-        return _ON_THE_WHOLE_RUN[work.kind](env, work.scope)
+
+async def _perform(env: Environment, work: Work) -> Outcome:
+    if work.node and work.kind is WorkKind.TASK:
+        return await perform_task(env, work.node)
+    unit = env.context(work.scope, work.node)
+    if work.node:
+        return await repair(unit, env.model(env.config.critic_model), env.roster, env.history, work.node, work.others)
+    if work.kind is WorkKind.PLAN:
+        return await _plan(env, unit)
+    if work.kind is WorkKind.ANSWER:
+        outcome = await plans_answer(env.history, env.checks)
+        if env.review_is_asked_for and not env.plan.verdict.reviews:
+            outcome["review"] = True
+        return outcome
+    return await (env.critic.review(unit) if work.kind is WorkKind.REVIEW else env.critic.close(unit))
+
+
+async def _plan(env: Environment, unit: WorkContext) -> Outcome:
+    history, brief = env.history, env.plan.brief
+    if brief.plan and not history.messages:  # the user's own plan, which a person is to see first
+        outcome = Changed(type="change", status="succeeded", change=record_of(PlanChange.of(brief.plan)))
+        put_to_a_person(history, unit.journal, unit.scope, outcome)
+        return outcome
+    reviewed = env.review_is_asked_for or (bool(brief.reflect) and shows_trouble(history, env.journal))
+    return await env.coordinator.take_round(unit, reviewed=reviewed, refused_answer=env.plan.verdict.refused_answer)
 
 
 def _doer(work: Work) -> StartRow:

@@ -7,16 +7,16 @@ from planact.core.data.json import Json, JsonObject
 from planact.core.data.sql import QueryLimits
 from planact.core.data.tables import as_records, is_table
 from planact.core.errors import ToolError, unknown
-from planact.core.journal.rows import TaskOutcome
-from planact.engine.schedule.graph import Node
-from planact.engine.schedule.tables import columns_of, rows_in, rows_of
+from planact.core.journal.outcomes import Done, done
+from planact.core.stoppable_thread import stoppable
 from planact.engine.work.environment import Environment
 from planact.engine.work.result_database import RecordTable, query_records
-from planact.engine.work.task_prompt import large_tables
 from planact.planner import references, sql_text
+from planact.planner.nodes import Item, Node, TaskState
 from planact.planner.plan import shape_of
+from planact.planner.results import columns_of, rows_in, rows_of
+from planact.planner.tasks.task_prompt import large_tables
 from planact.reflection.checks import check_output
-from planact.roles.builtin.common.stoppable_thread import stoppable
 from planact.roles.tools.tool import Tool, tool
 from planact.roles.work_context import Failure
 
@@ -24,15 +24,15 @@ _MOST_ROWS = 1_000_000
 _MOST_MEGABYTES = 100
 
 
-async def perform_sql(env: Environment, node: Node) -> TaskOutcome:
+async def perform_sql(env: Environment, node: TaskState) -> Done:
     try:
         rows = as_records(await _query(env, node.task.sql or "", env.graph.ancestors(node)))
-        return {"output": await check_output(rows, shape_of(node.task), (), ())}
+        return done(await check_output(rows, shape_of(node.task), (), ()))
     except (ToolError, ValueError) as error:
         raise Failure(str(error), final=True) from None  # a repair cannot change the query, and a new plan can
 
 
-def query_tools(env: Environment, node: Node) -> list[Tool]:
+def query_tools(env: Environment, node: TaskState) -> list[Tool]:
     """The tool, if the task has a use for it."""
     if not (tables := large_tables(env.graph, node)):
         return []
@@ -58,14 +58,14 @@ async def _query(env: Environment, sql: str, visible: Iterable[Node]) -> JsonObj
         if name.lower() in sources:
             return sources[name.lower()].output
         if name == references.INPUTS:
-            return env.job.inputs
+            return env.plan.brief.inputs
         problem = unknown("table", name, [task.id for task in env.graph.adopted.tasks if task.id != name])
         raise references.Unresolved(f"{problem} (this SQL reads the results of earlier tasks, and no database)")
 
     def table(path: str) -> RecordTable:
         source, value = sources.get(path.lower()), references.follow(path, lookup)
-        if source and source.children is not None:
-            return _table_of_items(source, source.children)
+        if source and source.items is not None:
+            return _table_of_items(source, source.items)
         rows = rows_in(references.records(value, path))
         columns = columns_of(rows) or (value["columns"] if is_table(value) else ["value"])
         return RecordTable(_by_column(rows, columns), open_ended=not rows and not is_table(value))
@@ -81,7 +81,7 @@ async def _query(env: Environment, sql: str, visible: Iterable[Node]) -> JsonObj
     return result
 
 
-def _table_of_items(node: Node, items: list[Node]) -> RecordTable:
+def _table_of_items(node: Node, items: list[Item]) -> RecordTable:
     rows, lines = rows_of(node), [item.fields_of_line() for item in items]
     return RecordTable(
         _by_column(rows, columns_of(rows) or ["item", "error"]),

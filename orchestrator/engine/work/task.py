@@ -2,17 +2,17 @@
 
 from planact.core.data.json import Json, jsonable
 from planact.core.journal import keys
-from planact.core.journal.rows import TaskOutcome
+from planact.core.journal.outcomes import Done, done
 from planact.core.llm.messages import ToolCall
 from planact.core.stops import Interrupted
-from planact.engine.schedule.graph import Node
-from planact.engine.work.attachments import attach_for_task
 from planact.engine.work.environment import Environment
 from planact.engine.work.map_step import perform_map_step
 from planact.engine.work.sql_task import perform_sql, query_tools
-from planact.engine.work.task_prompt import task_page
 from planact.planner import references
-from planact.planner.plan import is_map_step, shape_of
+from planact.planner.nodes import TaskState
+from planact.planner.plan import TaskKind, kind_of, shape_of
+from planact.planner.tasks.attachments import attach_for_task
+from planact.planner.tasks.task_prompt import task_page
 from planact.reflection.checks import check_claims, check_output
 from planact.roles.agent.conversation import CodeChanged
 from planact.roles.agent.loop import Agent, AgentInput, AgentLoop
@@ -24,24 +24,28 @@ from planact.roles.work_context import Failure, WorkContext
 _DIRECT_CALL_ROOM = 8_000
 
 
-async def perform_task(env: Environment, node: Node) -> TaskOutcome:
-    if node.task.sql is not None:
-        return await perform_sql(env, node)
+async def perform_task(env: Environment, node: TaskState) -> Done:
     if node.inner:
         return await _hand_back(env.of_team(node))
-    unit = env.context(node.scope, node)
-    if is_map_step(node.task):
-        return await perform_map_step(env, unit, node, shape_of(node.task) or env.share_of_answer(node))
-    return await (_call if node.task.tool else _delegate)(env, unit, node)
+    match kind_of(node.task):
+        case TaskKind.SQL:
+            return await perform_sql(env, node)
+        case TaskKind.CALL:
+            return await _call(env, env.context(node.scope, node), node)
+        case TaskKind.SPECIALIST:
+            return await _delegate(env, env.context(node.scope, node), node)
+        case TaskKind.MAP:
+            shape = shape_of(node.task) or env.share_of_answer(node)
+            return await perform_map_step(env, env.context(node.scope, node), node, shape)
 
 
-async def _call(env: Environment, unit: WorkContext, node: Node) -> TaskOutcome:
+async def _call(env: Environment, unit: WorkContext, node: TaskState) -> Done:
     task = node.task
     try:
         tool = env.roster.tool_for(task)
         call = ToolCall(tool.name, references.resolve(task.arguments, env.graph.lookup(node)))
     except LookupError as error:
-        raise Interrupted(f"Task {task.id!r} cannot run here: {error}. Resume with the run's own tools.") from None
+        raise Interrupted(f"Task {node.id!r} cannot run here: {error}. Resume with the run's own tools.") from None
     except references.Unresolved as error:
         raise Failure(str(error)) from None
     key, role = keys.direct_call(unit.scope), env.roster.role_for(task)
@@ -55,10 +59,10 @@ async def _call(env: Environment, unit: WorkContext, node: Node) -> TaskOutcome:
         await check_output(row["data"], shape_of(task), (), ())
     except ValueError as error:
         raise Failure(f"The tool's result was not accepted: {error}") from None
-    return {"output_at": key}
+    return Done(type="done", status="succeeded", output_at=key)
 
 
-async def _delegate(env: Environment, unit: WorkContext, node: Node) -> TaskOutcome:
+async def _delegate(env: Environment, unit: WorkContext, node: TaskState) -> Done:
     task = node.task
     if (specialist := env.roster.specialists.get(task.role or "")) is None:
         raise Interrupted(f"Task {task.id!r} needs the role {task.role!r}. Resume with the run's own roles.")
@@ -79,7 +83,7 @@ async def _delegate(env: Environment, unit: WorkContext, node: Node) -> TaskOutc
     to_read = unit.view.inherited() or unit.view.files()
     reads = writes or to_read or any(tool.name in task.must_call for tool in READING_TOOLS)
     steps, model = env.job.limits.steps or role.max_steps, env.model(role.model)
-    page = task_page(env.scheduler, node, unit, shape if asks_for_json else None)
+    page = task_page(env.history, node, unit, shape if asks_for_json else None)
     await attach_for_task(page, unit, env.graph, node, model, specialist.tools.values())
     queries = [tool for tool in query_tools(env, node) if tool.name not in specialist.tools]
     agent_input = AgentInput(
@@ -91,21 +95,18 @@ async def _delegate(env: Environment, unit: WorkContext, node: Node) -> TaskOutc
     )
     agent = Agent(role.name, specialist.system, model, specialist.tools, steps, role.temperature, specialist.setup)
     loop = AgentLoop(unit, agent, agent_input)
-    outcome = TaskOutcome(output=await loop.run())
-    return outcome | {"gap": loop.gap} if loop.gap else outcome
+    return done(await loop.run(), loop.gap)
 
 
-async def _hand_back(team: Environment) -> TaskOutcome:
+async def _hand_back(team: Environment) -> Done:
     """The team has ended. An answer that falls short is a result with a gap."""
-    scheduler, ending = team.scheduler, team.scheduler.ending
+    verdict, ending = team.plan.verdict, team.plan.verdict.ending
     assert ending is not None
-    answered = scheduler.last_tasks_answer or scheduler.answer or any("answer" in row for row in scheduler.answers)
-    if ending.status != "succeeded" and not (ending.status == "partial" and answered and ending.output is not None):
+    is_partial_answer = ending.status == "partial" and verdict.has_answer and ending.output is not None
+    if ending.status != "succeeded" and not is_partial_answer:
         raise Failure(ending.reason, final=ending.status == "cancelled")
+    check = team.checks.check if verdict.last_tasks_answer else team.checks.parse
     try:
-        output = await (team.check_answer if scheduler.last_tasks_answer else team.parse_answer)(
-            jsonable(ending.output)
-        )
+        return done(await check(jsonable(ending.output)), ending.reason if is_partial_answer else None)
     except ValueError as error:
         raise Failure(f"The team's answer was not accepted: {error}") from None
-    return {"output": output} if ending.status == "succeeded" else {"output": output, "gap": ending.reason}

@@ -111,7 +111,7 @@ def _messages(stored: StoredRun) -> list[JsonObject]:
     """One that withdrew nothing came as the run was ending, and so during the work that ended last."""
     messages, last = [], ""
     for step in stored.history.of_kind(Kind.RESULT):
-        if "withdrawn" in step.data:
+        if step.data["type"] == "message":
             messages.append({"text": step.data["message"], "during": step.data["withdrawn"] or [last]})
         last = step.scope if not step.data.get("derived") else last
     return messages

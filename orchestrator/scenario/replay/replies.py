@@ -1,7 +1,6 @@
 """Where replies come from when no model is asked: a script in the file, or a recording."""
 
 from collections import Counter
-from functools import cached_property
 
 from planact.core.data.json import Json
 from planact.core.errors import unknown
@@ -9,12 +8,11 @@ from planact.core.journal import keys
 from planact.core.llm.messages import ModelRequest, Reply, ToolCall, Usage
 from planact.core.llm.model import REQUESTS_FAULTS, Fault, ModelError
 from planact.core.llm.serialization import reply_from, to_record
-from planact.planner.coordinator.offer import PLAN
 from planact.scenario.expect.problems import ScenarioProblem, step_name
 from planact.scenario.file.load import Scenario
 from planact.scenario.replay.recording import Recording, message_lines, offer_lines
 from planact.scenario.replay.secrets import without_secrets
-from planact.testing import as_reply, capped, name_in_script, place_in_script
+from planact.testing import capped, name_in_script, place_in_script, scripted_reply
 
 
 class Script:
@@ -67,7 +65,7 @@ class Script:
         if entry is None:
             raise self._scenario.mistake('this reply has no value; write "" for an empty one', "replies", *address)
         node = self._scenario.document.nearest(("replies", *address))
-        return as_reply(node.spelling or entry)
+        return scripted_reply(str(address[0]), node.spelling or entry)
 
 
 class Replay:
@@ -83,13 +81,6 @@ class Replay:
         tokens = sum(sent + received for sent, received, _ in self._costs)
         # A model that reported no counts gives no rate: its whole cost must not be taken for one token's.
         self._rate = (sum(self._costs.values()) / tokens if tokens else 0.0) if self._costs else None
-
-    @cached_property
-    def plans_in_text(self) -> bool:
-        rounds = (key for key in self._recording.replies if keys.parse(key).kind is keys.WorkKind.PLAN)
-        first = min(rounds, key=keys.in_order, default=None)  # a team's, if the run was given its plan
-        prompt = self._recording.replies[first].prompt if first else []
-        return bool(prompt) and not any(line.startswith(f"<offered {PLAN}") for line in prompt)
 
     def reply(self, key: str) -> Reply | None:
         """None if it was never recorded. Raises the ModelErrors that shaped the recorded run."""

@@ -14,7 +14,6 @@ from planact.scenario.file.load import Scenario
 from planact.scenario.replay.recording import RecordedModel, Recording
 from planact.scenario.replay.replies import Replay, Script
 from planact.scenario.run.injected_faults import Faults
-from planact.testing import plans_in_text
 
 
 @dataclass(eq=False)
@@ -66,13 +65,6 @@ class _StandInModel(Model):
     def __init__(self, replies: ModelReplies, like: RecordedModel) -> None:
         self.name, self.context_window, self.max_output_tokens = like.name, like.window, like.max_output_tokens
         self._replies = replies
-
-    @property
-    def native_tools(self) -> bool:
-        """Text is a plan, and never an answer, in a script's `plan` and in a turn that was not offered that tool."""
-        if self._replies.replay:
-            return not self._replies.replay.plans_in_text
-        return not plans_in_text(self._replies.scenario.spec.replies)
 
     async def complete(self, request: ModelRequest) -> Reply:
         return await self._replies.reply(request, None)

@@ -55,7 +55,7 @@ async def _events(
                 yield each
             if event.kind != "text":
                 view.add_event(event)
-            is_due = len(view.scheduler.graph.nodes) <= _FEW_TASKS or time.monotonic() > sent_at + _STATE_SECONDS
+            is_due = view.scheduler.graph.size <= _FEW_TASKS or time.monotonic() > sent_at + _STATE_SECONDS
             if event.kind in _CHANGES_STATE and is_due and (now := _state(view, who)) != state:
                 state, sent_at = now, time.monotonic()
                 yield ag.StateSnapshotEvent(snapshot=state)

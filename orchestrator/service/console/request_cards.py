@@ -132,7 +132,7 @@ class Card:
     def graph(self) -> Graph:
         """Of the plan under review."""
         tasks = Plan.model_validate(self.first["arguments"]).tasks
-        pending = {task.id: WorkView(task.id, WorkKind.TASK, lambda _: "pending", task=task) for task in tasks}
+        pending = {task.id: WorkView(task.id, WorkKind.TASK, lambda _: "pending", attempted=task) for task in tasks}
         return graph_of(pending | self.finished_tasks)
 
     def _schema(self) -> JsonObject:

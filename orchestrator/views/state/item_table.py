@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from planact.core.data.json import Json, JsonObject, as_text
-from planact.engine.schedule.tables import rows_of
+from planact.planner.nodes import Node
+from planact.planner.results import rows_of
 from planact.views.state.work_view import WorkView
 
 _URGENCY = {"failed": 0, "waiting": 1}
@@ -17,7 +18,7 @@ class ItemTable:
 
 def item_table(fan_out: WorkView, *, find: str = "", status: str = "", sort: str = "") -> ItemTable:
     """`sort` is a column, with `-` before it for the largest first. Without it, what needs attention comes first."""
-    rows = list(zip(fan_out.items, rows_of(fan_out.node) if fan_out.node else (), strict=True))
+    rows = list(zip(fan_out.items, rows_of(fan_out.node) if isinstance(fan_out.node, Node) else (), strict=True))
     names = dict.fromkeys(name for _, cells in rows for name, value in cells.items() if value is not None)
     columns = sorted(names, key=lambda name: name == "error")
     if status:

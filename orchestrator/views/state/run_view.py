@@ -6,6 +6,7 @@ task is seen as it was when its turn came, and the run itself may be anywhere.
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,6 +14,7 @@ from planact.core.errors import NotFoundError, unknown
 from planact.core.journal import keys
 from planact.core.journal.clock import Clock
 from planact.core.journal.keys import WorkKind
+from planact.core.journal.outcomes import NotDone
 from planact.core.journal.rows import NoteRow, RequestRow
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import Usage
@@ -21,8 +23,8 @@ from planact.engine.run.journal import History
 from planact.engine.run.result import Result, open_requests
 from planact.engine.run.stored_run import StoredRun
 from planact.engine.schedule.due_work import Work
-from planact.engine.schedule.graph import Node
 from planact.engine.schedule.scheduler import Scheduler
+from planact.planner.nodes import Node, TaskState
 from planact.stores.store import RunRecord
 from planact.views.state.plan_versions import Version
 from planact.views.state.work_view import WorkView
@@ -38,6 +40,12 @@ class _NoOutcomes(History):
     def begun(self, scope: str) -> int | None:
         return self._history.begun(scope)
 
+    def was_started(self, scope: str) -> bool:
+        return self._history.was_started(scope)
+
+    def was_skipped(self, scope: str) -> bool:
+        return self._history.was_skipped(scope)
+
 
 class RunView:
     def __init__(self, stored: StoredRun) -> None:
@@ -52,7 +60,6 @@ class RunView:
         self._arriving: dict[WorkView, str] = {}
         """The key of the reply whose text is arriving."""
         self._earlier_versions: list[Version] = []
-        self._derived = 0
         self.add(stored.history.steps)
 
     def add(self, steps: Sequence[Step], record: RunRecord | None = None) -> None:
@@ -83,13 +90,14 @@ class RunView:
 
     def known(self, scope: str) -> WorkView | None:
         """None if the run has no such work."""
-        nodes = self.scheduler.owner_of(scope).graph.nodes.values() if scope else ()
-        node = next((node for node in nodes if node.scope == scope), None)
-        return self.of(node) if node else self._placed.get(scope)
+        node = None
+        with suppress(ValueError):  # the scope may be anything that a visitor typed
+            node = self.scheduler.owner_of(scope).graph.find(keys.parse(scope).own_name)
+        return self.of(node) if node and node.scope == scope else self._placed.get(scope)
 
-    def of(self, node: Node) -> WorkView:
+    def of(self, node: TaskState) -> WorkView:
         work = self._placed.get(node.scope)
-        return work if work and len(work.items) == len(node.children or ()) else self._place_task(node)
+        return work if work and len(work.items) == len(node.items or ()) else self._place_task(node)
 
     @cached_property
     def result(self) -> Result:
@@ -103,18 +111,17 @@ class RunView:
     @property
     def tasks(self) -> dict[str, WorkView]:
         """The latest attempt at each task, a fan-out's items included, in the plan's order."""
-        return {node.task.id: self.of(node) for node in self.scheduler.graph.in_order()}
+        return {node.id: self.of(node) for node in self.scheduler.graph.with_items()}
 
     @property
     def planned(self) -> dict[str, WorkView]:
         """The same without items."""
-        nodes = [node for node in self.scheduler.graph.nodes.values() if not node.parent]
-        return {node.task.id: self.of(node) for node in sorted(nodes, key=lambda node: node.order)}
+        return {name: self.of(node) for name, node in self.scheduler.graph.nodes.items()}
 
     def plan_of_team(self, work: WorkView) -> tuple[dict[str, WorkView], list[WorkView]]:
         """Like `planned` and `turns`, for a team's task."""
         team = self.scheduler.team_of(work.scope)
-        tasks = {node.task.id: self.of(node) for node in team.graph.in_order() if not node.parent} if team else {}
+        tasks = {name: self.of(node) for name, node in team.graph.nodes.items()} if team else {}
         return tasks, [turn for turn in work.teamwork if turn.node is None and turn.steps]
 
     def team_around(self, scope: str) -> WorkView | None:
@@ -123,7 +130,7 @@ class RunView:
     @property
     def tally(self) -> Counter[str]:
         """How many tasks have each status. A fan-out counts as its items."""
-        return Counter(self.of(node).status for node in self.scheduler.graph.nodes.values() if not node.children)
+        return Counter(self.of(node).status for node in self.scheduler.graph.with_items() if not node.items)
 
     @property
     def turns(self) -> list[WorkView]:
@@ -152,19 +159,21 @@ class RunView:
 
     @property
     def versions(self) -> list[Version]:
-        return [*self._earlier_versions, self._version()] if self.scheduler.plans else []
+        return [*self._earlier_versions, self._version()] if self.scheduler.history.versions else []
 
     def rounds_of(self, version: Version) -> list[WorkView]:
         """The rounds that started a version's tasks, if there are several. One alone says nothing."""
         sources = {work.source for work in version.tasks.values()}
-        rounds = [self.at(scope) for scope, _ in self.scheduler.rounds if scope in sources]
+        rounds = [self.at(scope) for scope, _ in self.scheduler.history.rounds if scope in sources]
         return rounds if len(rounds) > 1 else []
 
     @property
     def answer_so_far(self) -> str:
         """The answer that is being written: the coordinator's, the critic's, or without those a last task's."""
         for scope, due in self.scheduler.open_work.items():
-            is_last = due.node and self.scheduler.last_tasks_answer and not due.node.dependents
+            is_last = (
+                isinstance(due.node, Node) and self.scheduler.plan.verdict.last_tasks_answer and not due.node.dependents
+            )
             if (due.node is None or is_last) and not keys.parse(scope).team and (text := self.at(scope).text):
                 return text
         return ""
@@ -213,32 +222,38 @@ class RunView:
             team = scheduler.team_of(due.scope)
             if not team and self.history.is_delegated(due.scope):
                 scheduler.delegate(due)
-            elif self.at(due.scope).outcome and (not team or team.ending):
+            elif self.at(due.scope).outcome and (not team or team.verdict.ending):
                 ended[due.scope] = due
 
         for due in filter(None, map(scheduler.open_work.get, scopes)):
             move_on(due)
         while True:
-            for scope, outcome in scheduler.derived[self._derived :]:
-                work = self._place_task(scheduler.owner_of(scope).graph.nodes[keys.parse(scope).own_name])
+            for scope, outcome in scheduler.unrecorded.outcomes:
+                work = self._place_task(scheduler.owner_of(scope).graph.at(keys.parse(scope).own_name))
                 work.outcome = work.outcome or dict(outcome)  # a skip may not be written down yet
-            self._derived = len(scheduler.derived)
+            scheduler.unrecorded.outcomes.clear()
             while scheduler.has_ready:
                 self._place_due(due := scheduler.take())
                 move_on(due)
             if not ended:
                 if not scheduler.deliver(self.history.outcome(scheduler.next_message)):
                     return
-                for scope in scheduler.messages[-1].withdrawn:
+                for scope in scheduler.history.messages[-1].withdrawn:
                     self.at(scope).outcome = {"status": "skipped", "error": "Withdrawn when the user sent a message."}
                 continue
             scope, due = ended.popitem()
-            version = self._version() if not keys.task_of(scope) and scheduler.plans else None
+            version = self._version() if not keys.task_of(scope) and scheduler.history.versions else None
             attempts = {node: node.scope for node in (due.node, *due.others) if node}
-            scheduler.finish(due, self.history.outcome(scope) or {"status": "skipped"})
-            for later in (later for node in attempts if node.scope != attempts[node] for later in node.dependents):
-                self._placed.pop(later.scope, None)  # it now waits for the new attempt
-            if version and version.number < len(scheduler.plans):
+            scheduler.finish(due, self.history.outcome(scope) or NotDone(type="not done", status="skipped"))
+            for retried in (node for node in attempts if node.scope != attempts[node]):
+                waiting: Sequence[TaskState] = (
+                    retried.dependents
+                    if isinstance(retried, Node)
+                    else [retried.parent, *retried.fan.downstream_of(retried)]
+                )
+                for later in waiting:
+                    self._placed.pop(later.scope, None)  # it now waits for the new attempt
+            if version and version.number < len(scheduler.history.versions):
                 self._earlier_versions.append(version)
 
     def _place_due(self, due: Work) -> WorkView:
@@ -249,23 +264,23 @@ class RunView:
             return self._place(due.scope, due.node, [self.of(due.node)])
         return self._place_task(due.node)
 
-    def _place_task(self, node: Node) -> WorkView:
-        items = [self.of(child) for child in node.children or ()]
-        scopes, graph = [(node.parent or node).source], self.scheduler.owner_of(node.scope).graph
-        for earlier in node.attempts[-1:]:
+    def _place_task(self, node: TaskState) -> WorkView:
+        items = [self.of(child) for child in node.items or ()]
+        scopes, graph = [node.top.origin.scope], self.scheduler.owner_of(node.scope).graph
+        for earlier in node.retries.scopes[-1:]:
             scopes += [earlier, keys.repair_of(earlier)]
         awaited = (other for own in (node, node.parent) if own for other in graph.awaited(own))
         needs = items or [*(self.at(other.scope) for other in awaited), *self.at(node.scope).teamwork]
         work = self._place(node.scope, node, needs + [self._placed[s] for s in scopes if s in self._placed])
         work.items, work.source = items, scopes[0]
-        earlier_attempts = [self.at(scope) for scope in node.attempts if keys.task_of(scope) == node.name]
+        earlier_attempts = [self.at(scope) for scope in node.retries.scopes if keys.task_of(scope) == node.name]
         work.failures = [(w, self.at(keys.repair_of(w.scope))) for w in earlier_attempts if w.status == "failed"]
         return work
 
-    def _place(self, scope: str, node: Node | None, needs: list[WorkView]) -> WorkView:
+    def _place(self, scope: str, node: TaskState | None, needs: list[WorkView]) -> WorkView:
         self._placed.pop(scope, None)
         work = self._placed[scope] = self.at(scope)
-        work.node, work.task, work.needs = node, node.task if node else None, needs
+        work.node, work.attempted, work.needs = node, node.task if node else None, needs
         if team := self.team_around(scope):
             team.teamwork[work] = None
         return work
@@ -283,12 +298,12 @@ class RunView:
         return {scope for step in self.requests for scope in (step.scope, *keys.teams_around(step.key))}
 
     def _version(self) -> Version:
-        graph, (source, adopted) = self.scheduler.graph, self.scheduler.plans[-1]
+        graph, (source, adopted) = self.scheduler.graph, self.scheduler.history.versions[-1]
         told = {work for earlier in self._earlier_versions for work in earlier.repairs}
         own = (work for work in self.worked if work.kind == "repair" and not keys.parse(work.scope).team)
         repairs = [work for work in own if work.outcome and work not in told]
         revised_by = self.at(source) if self._earlier_versions else None
-        version = Version(len(self.scheduler.plans), graph.plan(), self.planned, revised_by, repairs)
+        version = Version(len(self.scheduler.history.versions), graph.plan(), self.planned, revised_by, repairs)
         if self._earlier_versions:
             version.compare(self._earlier_versions[-1], adopted)
         return version

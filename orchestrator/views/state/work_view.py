@@ -11,8 +11,8 @@ from planact.core.journal.keys import WorkKind
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import Usage
 from planact.engine.events.event import clip, event_of
-from planact.engine.schedule.graph import Node
 from planact.planner import references
+from planact.planner.nodes import Item, TaskState
 from planact.planner.plan import Task, record_of
 from planact.views import formatting
 from planact.views.state.transcript import entries
@@ -35,11 +35,11 @@ class WorkView:
     usage: Usage = field(default_factory=Usage)
     text: str = ""
     """The reply that is arriving."""
-    node: Node | None = None
+    node: TaskState | None = None
     source: str = ""
     """The scope of the round or the review that asked for the task."""
-    task: Task | None = None
-    """As it stood for this attempt."""
+    attempted: Task | None = None
+    """The task as it stood for this attempt."""
     needs: Sequence["WorkView"] = ()
     items: Sequence["WorkView"] = ()
     """Of a fan-out."""
@@ -47,6 +47,13 @@ class WorkView:
     """Each earlier attempt that failed, with its repair."""
     teamwork: dict["WorkView", None] = field(default_factory=dict)
     """Of a team's task: the team's rounds, tasks and reviews, in the order in which they came."""
+
+    @property
+    def task(self) -> Task | None:
+        """For an item, it has the item's id."""
+        if self.attempted and isinstance(self.node, Item):
+            return self.attempted.model_copy(update={"id": self.node.id})
+        return self.attempted
 
     @property
     def status(self) -> str:
@@ -63,12 +70,12 @@ class WorkView:
 
     @property
     def item(self) -> Json:
-        return self.node.item if self.node else None
+        return self.node.value if isinstance(self.node, Item) else None
 
     @property
     def index(self) -> int:
         """Of an item in its fan-out."""
-        return int(self.node.order[-1]) if self.node else 0
+        return self.node.index if isinstance(self.node, Item) else 0
 
     @property
     def assignment(self) -> JsonObject:

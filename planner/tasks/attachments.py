@@ -12,10 +12,10 @@ from planact.core.documents.reading import page_count
 from planact.core.errors import MissingExtra, ToolError
 from planact.core.llm.model import Model
 from planact.core.llm.prompt_layout import Prompt
-from planact.engine.schedule.graph import Graph, Node
-from planact.engine.work.environment import Environment
 from planact.planner import references
-from planact.planner.plan import Task, is_map_step
+from planact.planner.graph import Graph
+from planact.planner.nodes import TaskState
+from planact.planner.plan import Task, TaskKind, kind_of
 from planact.roles.tools.file_text import has_text, text_to_show
 from planact.roles.tools.tool import Tool
 from planact.roles.work_context import Failure, WorkContext
@@ -26,30 +26,29 @@ _TO_OPEN = "Files that you can open or give to a tool, by name"
 
 
 async def attach_for_task(
-    page: Prompt, unit: WorkContext, graph: Graph, node: Node, model: Model, tools: Iterable[Tool]
+    page: Prompt, unit: WorkContext, graph: Graph, node: TaskState, model: Model, tools: Iterable[Tool]
 ) -> None:
     if not (visible := unit.view.files()):
         return
     given = unit.view.given_files
-    files = [*files_in(node.item), *_mentioned(node.task, graph, node, visible)] or _implied(graph, node, given)
+    files = [*files_in(graph.lookup(node)(references.ITEM)), *_mentioned(node.task, graph, node, visible)] or _implied(
+        graph, node, given
+    )
     if not model.sees_images:
         # Only an image of the user's, which no tool can look at either, is worth the error that sending it gives.
         helped = any(tool.parameters.takes_files for tool in tools)
         theirs = set() if helped else {file.sha256 for file in given.values()}
         files = [file for file in files if not file.is_image or file.sha256 in theirs]
-    await _attach(page, unit, files, has_tools=not is_map_step(node.task))
-    if not is_map_step(node.task):  # which has no tools
+    has_tools = kind_of(node.task) is not TaskKind.MAP
+    await _attach(page, unit, files, has_tools=has_tools)
+    if has_tools:
         page.text(_TO_OPEN, listed(visible))
 
 
-async def attach_for_coordinator(page: Prompt, env: Environment, unit: WorkContext, model: Model) -> None:
+async def attach_for_coordinator(page: Prompt, unit: WorkContext, model: Model, *, others_may_see: bool) -> None:
     """An image that it cannot see is only named, if a tool or another model might."""
-    if not env.job.files:
-        return
-    others = any(role.model for role in env.config.roles) or env.coordinator_model or env.roster.teams
-    helped = others or any(tool.parameters.takes_files for tool in env.roster.direct_tools.values())
-    files = [file for file in _few(env.job.files.values()) if not file.problem]
-    await _attach(page, unit, [file for file in files if model.sees_images or not (helped and file.is_image)])
+    files = [file for file in _few(unit.view.given_files.values()) if not file.problem]
+    await _attach(page, unit, [file for file in files if model.sees_images or not (others_may_see and file.is_image)])
     page.text(_TO_OPEN, listed(unit.view.files()))
     page.text("Files in a plan", "A task is shown those that its instruction names, or its own item of a for_each.")
 
@@ -93,7 +92,7 @@ def _few(files: Iterable[File]) -> list[File]:
     return some if len(some) <= _MOST_UNNAMED else []
 
 
-def _mentioned(task: Task, graph: Graph, node: Node, visible: Mapping[str, File]) -> list[File]:
+def _mentioned(task: Task, graph: Graph, node: TaskState, visible: Mapping[str, File]) -> list[File]:
     """By name or by reference, in the task's instruction."""
     text = task.instruction
     files = [
@@ -108,7 +107,7 @@ def _mentioned(task: Task, graph: Graph, node: Node, visible: Mapping[str, File]
     return files
 
 
-def _implied(graph: Graph, node: Node, given: Mapping[str, File]) -> list[File]:
+def _implied(graph: Graph, node: TaskState, given: Mapping[str, File]) -> list[File]:
     """For a task that names no file: those in the results that it waits for, or else the user's."""
     source = references.root((node.parent and node.parent.task.for_each) or "")
     before = graph.before(node)
@@ -123,7 +122,7 @@ def _implied(graph: Graph, node: Node, given: Mapping[str, File]) -> list[File]:
     return _few(given.values())
 
 
-def _goes_through_files(task: Task, graph: Graph, node: Node) -> bool:
+def _goes_through_files(task: Task, graph: Graph, node: TaskState) -> bool:
     with suppress(references.Unresolved):
         if task.for_each and references.root(task.for_each) == references.INPUTS:
             return any(files_in(references.follow(task.for_each, graph.lookup(node))))

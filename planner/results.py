@@ -2,9 +2,10 @@
 
 from planact.core.data.json import Json, JsonObject, dumps
 from planact.core.data.tables import as_records, distinct_names, is_table
+from planact.core.journal.steps import Kind, Steps
 from planact.core.llm.tokens import fits, leading, preview
-from planact.engine.schedule.fan_out import causes
-from planact.engine.schedule.graph import Node
+from planact.planner.fan_out.fan_out import causes
+from planact.planner.nodes import Node
 
 _FIRST_ROWS = 3
 _CAUSES = 3
@@ -13,15 +14,15 @@ _CELL_TOKENS = 60
 
 def rows_of(node: Node) -> list[JsonObject]:
     """A fan-out has a row for each item: `item`, the result's fields or else its `value`, and `error`."""
-    if node.children is None:
+    if node.items is None:
         return rows_in(node.output if node.status == "succeeded" else None)
-    results = [_fields(item.output) if item.status == "succeeded" else {} for item in node.children]
+    results = [_fields(item.output) if item.status == "succeeded" else {} for item in node.items]
     declared = (node.task.output or {}).get("properties", ())
     fields = list(dict.fromkeys([*declared, *(name for result in results for name in result)]))
     columns = dict(zip(distinct_names(["item", "error", *fields])[2:], fields, strict=True))
     return [
-        {"item": item.item, **{column: result.get(name) for column, name in columns.items()}, "error": item.error}
-        for item, result in zip(node.children, results, strict=True)
+        {"item": item.value, **{column: result.get(name) for column, name in columns.items()}, "error": item.error}
+        for item, result in zip(node.items, results, strict=True)
     ]
 
 
@@ -37,7 +38,7 @@ def columns_of(rows: list[JsonObject]) -> list[str]:
 
 
 def is_tabular(node: Node) -> bool:
-    return node.children is not None or isinstance(node.output, list) or is_table(node.output)
+    return node.items is not None or isinstance(node.output, list) or is_table(node.output)
 
 
 def summary(node: Node, tokens: int) -> Json:
@@ -45,14 +46,14 @@ def summary(node: Node, tokens: int) -> Json:
     if not is_tabular(node):
         return node.output
     rows = rows_of(node)
-    whole = node.output if node.children is None else [_without_bulk(row) for row in rows]
+    whole = node.output if node.items is None else [_without_bulk(row) for row in rows]
     if len(rows) <= tokens and fits(dumps(whole), tokens):
         return whole
     first = leading([{name: _short(cell) for name, cell in row.items()} for row in rows[:_FIRST_ROWS]], tokens)
     shape: JsonObject = {"rows": len(rows), "columns": columns_of(rows), "first rows": first}
-    if failed := [item for item in node.children or () if item.error]:
+    if failed := [item for item in node.items or () if item.error]:
         examples = causes(failed)[:_CAUSES]
-        shape["failed"] = [{"items": n, "such as": _short(item.item), "error": item.error} for item, n in examples]
+        shape["failed"] = [{"items": n, "such as": _short(item.value), "error": item.error} for item, n in examples]
     return shape
 
 
@@ -74,3 +75,15 @@ def _short(cell: Json) -> Json:
         return cell
     start, extent = preview(cell, _CELL_TOKENS)
     return {f"the {extent}": start}
+
+
+def standing(node: Node, journal: Steps) -> JsonObject:
+    """How a task ended, with the calls that back its result, so that a claim without evidence shows."""
+    status = "skipped: its condition did not hold" if node.status == "skipped" and not node.error else node.status
+    found: JsonObject = {"status": "unfinished" if status == "pending" else status}
+    if node.error:
+        found["error"] = node.error
+    if node.task.tool is None and not node.task.for_each and node.status == "succeeded":
+        results = Kind.TOOL.among(journal.within(node.scope))
+        found["tools used"] = sorted({step.data["tool"] for step in results if step.data["ok"]})
+    return found

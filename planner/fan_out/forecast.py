@@ -8,7 +8,7 @@ from statistics import fmean
 from planact.core.journal.rows import ForecastRow
 from planact.core.journal.steps import Kind, Steps
 from planact.core.llm.messages import Usage
-from planact.engine.schedule.graph import Node
+from planact.planner.nodes import Item, Node
 
 _STANDARD_ERRORS = 2
 
@@ -41,7 +41,7 @@ class Forecast:
     @classmethod
     def of(cls, node: Node, journal: Steps, seconds: Sequence[float], slots: int) -> "Forecast":
         """`seconds` says how long items have taken in this process."""
-        items = node.children or []
+        items = node.items or []
         ended, left = list[Usage](), list[Usage]()
         for item in items:
             # A stage has yet to find out how many of its items are skipped, so those so far count as free samples.
@@ -82,7 +82,7 @@ def rounded_up(amount: float) -> float:
     return float(f"{math.ceil(round(amount / step, 6)) * step:.2g}")
 
 
-def _usage(item: Node, journal: Steps) -> Usage:
+def _usage(item: Item, journal: Steps) -> Usage:
     steps = [step for scope in journal.with_teamwork([item.scope]) for step in journal.within(scope)]
     charges = (*Kind.MODEL.among(steps), *Kind.ATTEMPT.among(steps))
     return sum((Usage(**step.data["usage"]) for step in charges), Usage())

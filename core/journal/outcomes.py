@@ -1,0 +1,156 @@
+"""How a unit of work ends. Each outcome is the row of a `result` step, and its `type` says which it is.
+
+| work                 | outcomes                             |
+|----------------------|--------------------------------------|
+| a task               | `Done`, `NotDone`                    |
+| a plan's own answer  | `Done`, `NotDone`                    |
+| the coordinator      | `Changed`, `Answered`, `NotDone`     |
+| a repair             | `Repaired`, `NotDone`                |
+| a review             | `Reviewed`, `NotDone`                |
+| a user's message     | `Delivered`                          |
+"""
+
+from typing import Annotated, Literal, NotRequired, Protocol, TypedDict, get_args, get_type_hints
+
+from planact.core.data.field_types import Name, RecordOf
+from planact.core.data.json import Json, JsonObject
+from planact.core.journal.rows import EffectKind, PlanRecord
+
+
+class _ChangeFields(TypedDict, total=False):
+    """A `PlanChange`, as redaction reads it."""
+
+    tasks: list[Annotated[JsonObject, RecordOf("Task")]]
+    remove: list[Name]
+    answer: Json
+    intent: str
+    assumptions: list[str]
+
+
+ChangeRecord = Annotated[JsonObject, RecordOf(_ChangeFields, has_references=True)]
+
+
+class _Succeeded(TypedDict):
+    status: Literal["succeeded"]
+
+
+class Done(_Succeeded):
+    type: Literal["done"]
+    output: NotRequired[Json]
+    output_at: NotRequired[Name]
+    """In place of `output`: the tool step that holds it."""
+    gap: NotRequired[str]
+    """What the agent says is left undone."""
+    review: NotRequired[bool]
+    """Of a plan's own answer: the critic is to see it."""
+    derived: NotRequired[bool]
+    """It took no work, as when a fan-out gathers its items."""
+
+
+class NotDone(TypedDict):
+    type: Literal["not done"]
+    status: Literal["failed", "skipped", "restarted"]
+    error: NotRequired[str]
+    output: NotRequired[Json]
+    """The work so far."""
+    final: NotRequired[bool]
+    """No repair is tried, as when a person or a policy said no."""
+    review: NotRequired[bool]
+    """Of the coordinator: the critic may still get an answer out of the results."""
+    derived: NotRequired[bool]
+    """It took no work, as when a task is skipped."""
+
+
+class CallOutcome(TypedDict, total=False):
+    """What became of one call of the coordinator's."""
+
+    tasks: list[Name]
+    effect: EffectKind
+    """Set if it called a tool itself, and so has one task."""
+    at: Name
+    """In place of `tasks`: the tool step of a call that was made, or refused, at once."""
+
+
+class Changed(_Succeeded):
+    type: Literal["change"]
+    change: ChangeRecord
+    calls: NotRequired[list[CallOutcome]]
+    """The calls that asked for it, if the coordinator is to see what comes of them."""
+    denied: NotRequired[str]
+    """A person's reason for refusing the change, which may be empty."""
+    edited: NotRequired[list[Name]]
+    """The tasks that a person changed."""
+    compacted: NotRequired[bool]
+    """The coordinator's history was shortened in this round, so it may have forgotten its earlier calls."""
+
+
+class Answered(_Succeeded):
+    type: Literal["answer"]
+    answer: Json
+    gap: NotRequired[str]
+    review: NotRequired[bool]
+    """The critic comes next."""
+
+
+class Repaired(_Succeeded):
+    type: Literal["repair"]
+    action: Name
+    diagnosis: str
+    lesson: str
+    change: NotRequired[ChangeRecord]
+    """Its last task replaces the one that failed, and any others run first. Left out when the repair gives up."""
+
+
+class Reviewed(_Succeeded):
+    type: Literal["review"]
+    verdict: Name
+    assessment: str
+    answer: Json
+    gap: NotRequired[str]
+    """What the coordinator said is left undone, which no review can take back."""
+    evidence: NotRequired[list[Name]]
+    change: NotRequired[ChangeRecord]
+    plan: NotRequired[PlanRecord]
+    """The whole plan after the change, for listeners."""
+    denied: NotRequired[str]
+    repeats: NotRequired[bool]
+    """The change leads back to a plan that has been tried, so it is not made."""
+
+
+class Delivered(_Succeeded):
+    type: Literal["message"]
+    message: str
+    withdrawn: list[Name]
+    """The scopes that were still due. None of them ever gets a result."""
+
+
+Outcome = Done | NotDone | Changed | Answered | Repaired | Reviewed | Delivered
+
+BY_TYPE: dict[str, type] = {get_args(get_type_hints(row)["type"])[0]: row for row in get_args(Outcome)}
+
+
+def done(output: Json, gap: str | None = None) -> Done:
+    outcome = Done(type="done", status="succeeded", output=output)
+    if gap:
+        outcome["gap"] = gap
+    return outcome
+
+
+def failed(error: str) -> NotDone:
+    return NotDone(type="not done", status="failed", error=error)
+
+
+class Record(Protocol):
+    """What the journal says of a unit of work, by its scope."""
+
+    def outcome(self, scope: str) -> Outcome | None: ...
+
+    def begun(self, scope: str) -> int | None:
+        """If a task is on record as having passed its condition: how many items it has."""
+
+    def is_delegated(self, scope: str) -> bool:
+        """Whether a task is on record as having gone to a team."""
+
+    def was_started(self, scope: str) -> bool: ...
+
+    def was_skipped(self, scope: str) -> bool: ...

@@ -1,0 +1,1 @@
+"""What a task is asked to do, and what it is given for that."""

@@ -1,0 +1,77 @@
+"""What a task is asked to do and is given for it. It depends only on the job and on results that are final."""
+
+from planact.core.data.json import JsonObject, as_text
+from planact.planner import references
+from planact.planner.brief import Brief
+from planact.planner.fan_out.fan_out import shared_sources
+from planact.planner.graph import Graph
+from planact.planner.history import PlanHistory
+from planact.planner.nodes import Item, Node, TaskState
+from planact.planner.sql_text import table_paths
+
+_INLINE_CHARACTERS = 400
+
+
+def instruction_of(graph: Graph, state: TaskState, elsewhere: str) -> str:
+    """With short values filled in. `elsewhere` says where to find the others, whose path replaces its `{}`."""
+    lookup, instruction = graph.lookup(state), state.task.instruction
+
+    def value(path: str) -> str:
+        try:
+            text = as_text(references.follow(path, lookup))
+        except references.Unresolved:
+            return elsewhere.format(path)
+        # The prompt has only a glimpse of the items of earlier stages, so a field of theirs is filled in at any length.
+        return text if len(text) <= _INLINE_CHARACTERS or is_from_line(path, state) else elsewhere.format(path)
+
+    roots = {references.root(path) for path in references.paths_in(instruction)}
+    known = {name for name in roots if name in graph.nodes or name == references.INPUTS}
+    return references.rewrite(instruction, known | ({references.ITEM} if state.parent else set()), value)
+
+
+def is_from_line(path: str, state: TaskState) -> bool:
+    """Whether a reference is to a field that the item lacks, and an item of an earlier stage has."""
+    first, *rest = references.SEPARATORS.split(path.strip())
+    if not (isinstance(state, Item) and first == references.ITEM and rest):
+        return False
+    own = state.value if isinstance(state.value, dict) else ()
+    return rest[0] not in own and rest[0] in state.fields_of_line()
+
+
+def inputs_split_up(graph: Graph, fan_out: Node) -> set[str]:
+    """The inputs from which a fan-out's items were made. Giving each item the whole would cost its square."""
+    tasks = [node.task for node in (fan_out, *graph.ancestors(fan_out))]
+    paths = [path for task in tasks for path in ([task.for_each] if task.for_each else table_paths(task.sql or ""))]
+    return {references.root(path[len("inputs.") :]) for path in paths if references.root(path) == references.INPUTS}
+
+
+def brief_of_team(outer: PlanHistory, state: TaskState) -> Brief:
+    """The task is the team's goal. What it waits for, and its item, are added to the inputs."""
+    graph, brief, task = outer.graph, outer.brief, state.task
+    left_out = inputs_split_up(graph, state.parent) if state.parent else set()
+    left_out -= {
+        references.root(path.strip().removeprefix("inputs.")) for path in references.paths_in(task.instruction)
+    }
+    inputs: JsonObject = {name: value for name, value in brief.inputs.items() if name not in left_out}
+    given = {source.id: source.output for source in shared_sources(graph, state.top)}
+    if isinstance(state, Item):
+        given[references.ITEM] = state.value
+    for name, value in given.items():
+        while name in inputs:
+            name += "_"
+        inputs[name] = value
+    parts = [
+        instruction_of(graph, state, "({}, in the inputs)"),
+        state.parent and f"Do this for the input `{next(reversed(inputs))}` alone.",
+        task.done_when and f"It is done when: {task.done_when}",
+        state.retries.lesson and f"An earlier attempt failed. The lesson: {state.retries.lesson}",
+        task.instruction != outer.goal and f"It is one part of this larger job, whose rest others do: {outer.goal}",
+    ]
+    return Brief(
+        goal="\n\n".join(part for part in parts if isinstance(part, str) and part),
+        inputs=inputs,
+        output=task.output,
+        reflect=brief.reflect,
+        review_plan=brief.review_plan,
+        limits=brief.limits,
+    )
