@@ -1,11 +1,12 @@
 """The runs that are active on one event loop, each at most once."""
 
 import asyncio
-from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
+
+from cachetools import LRUCache
 
 from planact.core.errors import ConflictError, ShuttingDown
 from planact.engine.engine import Engine
@@ -28,7 +29,7 @@ class ActiveRuns:
         """To Temporal, if workers do the work."""
         self.blocks = 0
         """How many `async with` blocks are open. When the last ends, runs in flight are interrupted."""
-        self._code: OrderedDict[str, JobCode] = OrderedDict()
+        self._code: LRUCache[str, JobCode] = LRUCache(_REMEMBERED_RUNS)
         self._refusing = False
 
     def driving(self, run_id: str) -> ActiveRun | None:
@@ -76,5 +77,3 @@ class ActiveRuns:
         code = run.launch.code if task.result().status.resumable else replace(run.launch.code, deps=None)
         if code != JobCode():
             self._code[run_id] = code
-            if len(self._code) > _REMEMBERED_RUNS:
-                self._code.popitem(last=False)

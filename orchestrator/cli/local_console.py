@@ -13,7 +13,7 @@ from planact.api.run_options import RunOptions
 from planact.cli.commands.serve import serve_until_stopped
 from planact.cli.common import Exit
 from planact.cli.login import login
-from planact.cli.team_flags import TeamFlags
+from planact.cli.team_spec import TeamSpec
 from planact.cli.terminal.run_outcome import db_to_name
 from planact.cli.terminal.streams import say
 from planact.core.data.json import JsonObject, digest
@@ -30,7 +30,7 @@ _DRAIN_SECONDS = 3
 class _Teams:
     """A run from the command line keeps its flags. Its orchestrator is opened from those when it is first needed."""
 
-    def __init__(self, own: Orchestrator, flags: TeamFlags, stack: AsyncExitStack) -> None:
+    def __init__(self, own: Orchestrator, flags: TeamSpec, stack: AsyncExitStack) -> None:
         self.db = os.fspath(runtime_of(own).config.db)
         self._flags, self._stack, self._lock = flags, stack, asyncio.Lock()
         self._open = {_service(flags): own}
@@ -46,20 +46,20 @@ class _Teams:
     def in_scenario(self, job: Job) -> JsonObject:
         return self._flags_of(job).in_scenario(Path())
 
-    def _flags_of(self, job: Job) -> TeamFlags:
-        if not (job.origin or self._flags.roles):
+    def _flags_of(self, job: Job) -> TeamSpec:
+        if not (job.origin or self._flags.has_own_code):
             raise ConfigError("It was started from Python: start `planact ui` with its code, as --roles FILE.py:NAME.")
-        return TeamFlags(**job.origin) if job.origin else self._flags
+        return TeamSpec.of_run(job) if job.origin else self._flags
 
 
-def _service(flags: TeamFlags) -> str:
+def _service(flags: TeamSpec) -> str:
     """Only a console with the same team picks up the runs that another one left."""
     return f"ui {digest(flags.to_record())}"
 
 
 async def serve_console(
     orchestrator: Orchestrator,
-    flags: TeamFlags,
+    flags: TeamSpec,
     options: RunOptions,
     examples: Mapping[str, str],
     *,
@@ -85,7 +85,7 @@ async def serve_console(
             problem = str(error)
         teams = _Teams(orchestrator, flags, stack)
         local = Local(
-            origin=flags.to_record(),
+            origin=flags.as_origin(),
             orchestrator_of=teams.orchestrator_of,
             team_in_scenario=teams.in_scenario,
             db=db_to_name(teams.db),

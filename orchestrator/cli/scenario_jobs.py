@@ -11,7 +11,7 @@ from planact.api.run_options import RunOptions, launch_of
 from planact.cli.common import Exit
 from planact.cli.drive_run import until_stuck
 from planact.cli.scenario_team import scenario_team
-from planact.cli.team_flags import TeamFlags
+from planact.cli.team_spec import TeamSpec
 from planact.cli.terminal.progress import watch
 from planact.cli.terminal.run_outcome import command, report
 from planact.cli.terminal.streams import say
@@ -25,7 +25,7 @@ from planact.scenario.run.runner import ScenarioRunner
 
 
 async def run_file(
-    path: Path, team: TeamFlags, flags: Config, given: RunOptions, *, as_json: bool, verbose: bool
+    path: Path, team: TeamSpec, flags: Config, given: RunOptions, *, as_json: bool, verbose: bool
 ) -> Exit:
     """`flags` and `given` are what the command line says. They add to the file, or override it."""
     # The run keeps whether it was live, so that a resume never goes from one kind of reply to the other.
@@ -48,7 +48,7 @@ async def run_file(
             await watch(run, verbose=verbose, on_request=None)
             return await run.result()
 
-    launch, db = launch_of(config, scenario.spec.goal, options, origin=team.to_record()), os.fspath(config.db)
+    launch, db = launch_of(config, scenario.spec.goal, options, origin=team.as_origin()), os.fspath(config.db)
     try:
         ended = await ScenarioRunner(harness, orchestrator, attend).run(launch)
     except asyncio.CancelledError:

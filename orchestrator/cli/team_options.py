@@ -42,14 +42,39 @@ MemoryOption = Annotated[bool, typer.Option("--memory", help="Recall earlier run
 ConcurrencyOption = Annotated[int | None, typer.Option(metavar="N", help="Tasks at once. [default: 16]")]
 
 
-def data_options(data: list[str] | None, **conventions: object) -> "JsonObject":
-    given = {name: value for name, value in conventions.items() if value is not None}
-    if given and not data:
+def role_specs(
+    roles: list[str] | None,
+    data: list[str] | None,
+    docs: list[str] | None,
+    code: bool,
+    write: str | None,
+    mcp: list[str] | None,
+    **conventions: object,
+) -> "list[JsonObject]":
+    """The roles that the flags ask for, as a scenario would list them. `conventions` say how to read `data`."""
+    from planact.api.built_in_roles import BUILT_IN
+
+    options = {name: value for name, value in conventions.items() if value is not None}
+    if options and not data:
         raise ConfigError("--day-first, --month-first, --decimal and --encoding say how to read --data: add it.")
-    return given
+    for reference in set(roles or ()) & set(BUILT_IN):
+        raise ConfigError(f"--roles names your own code: write {reference}.py, or {reference}:NAME for a module.")
+    specs: list[JsonObject] = [{"use": reference} for reference in roles or ()]
+    if data:
+        specs.append({"use": "analyst", "path": data} | ({"options": options} if options else {}))
+    if folder := _only("--docs", docs):
+        encoding = {"options": {"encoding": options["encoding"]}} if "encoding" in options else {}
+        specs.append({"use": "researcher", "path": [folder]} | encoding)
+    if code:
+        specs.append({"use": "coder"})
+    if write:
+        specs.append({"use": "writer", "path": [write]})
+    if file := _only("--mcp", mcp):
+        specs.append({"use": "mcp_servers", "path": [file]})
+    return specs
 
 
-def only(flag: str, values: list[str] | None) -> str | None:
+def _only(flag: str, values: list[str] | None) -> str | None:
     """A repeat would otherwise drop the earlier source without a word."""
     if values and len(values) > 1:
         raise ConfigError(f"{flag} can be given once: for several, make a role of each in a file for --roles.")

@@ -62,7 +62,7 @@ class RemoteRun(ActiveRun):
             raise ConfigError("One run's validators cannot reach the workers: write Orchestrator(validators=…).")
         expect_portable(job, code, self.engine)
         try:
-            with_checked_types(job, JobCode())
+            with_checked_types(job, JobCode(), self.engine.config.validators)
         except ConfigError:
             raise ConfigError(
                 "An output type has checks of its own, so the workers must be able to find it: make it a class, or a "

@@ -32,7 +32,8 @@ class _Mirror:
     """One term of a run, as far as it is committed. Its cached runs share these steps, so each is read once."""
 
     def __init__(self, engine: Engine, ref: Ref, job: Job) -> None:
-        self.code = with_checked_types(job, JobCode(model=engine.model_named(job.model) if job.model else None))
+        code = JobCode(model=engine.model_named(job.model) if job.model else None)
+        self.code = with_checked_types(job, code, engine.config.validators)
         self.engine, self.ref, self.job = engine, ref, self.code.typed(job)
         self.idle: list[CachedRun] = []
         self.expiry: asyncio.TimerHandle | None = None

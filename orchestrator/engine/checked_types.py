@@ -5,6 +5,7 @@ already, and never imports one. If it is not there, the run is refused rather th
 """
 
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, get_args, get_origin
@@ -33,11 +34,15 @@ def checked_types(output: Shape | None, plan: Plan | None) -> dict[str, str]:
     return {name: _address(shape.source) for name, shape in shapes.items() if shape and _has_checks(shape)}
 
 
-def with_checked_types(job: Job, code: JobCode) -> JobCode:
-    """The code with each of those types that the caller did not give. Raises ConfigError."""
+def with_checked_types(job: Job, code: JobCode, validators: Sequence[object]) -> JobCode:
+    """The code with each of those types that the caller did not give. Raises ConfigError.
+
+    The answer's type may also come from the orchestrator's `validators`, as in `validators=[Quote.model_validate]`.
+    """
     if code.output is None and (address := job.checked_types.get(_ANSWER)):
         cure = "pass it again as output=…, or load the module that defines it"
-        code = replace(code, output=_find(address, job.output, cure))
+        owners = [getattr(validator, "__self__", None) for validator in validators]
+        code = replace(code, output=_find(address, job.output, cure, owners))
     if code.plan is None and job.plan and job.checked_types.keys() - {_ANSWER}:
         tasks = [_typed(task, job.checked_types.get(task.id)) for task in job.plan.tasks]
         code = replace(code, plan=job.plan.model_copy(update={"tasks": tasks}))
@@ -63,8 +68,8 @@ def _address(source: Any) -> str:
     return f"{_file_name(sys.modules.get(source.__module__))}:{source.__qualname__}"
 
 
-def _find(address: str, schema: JsonObject | None, cure: str) -> Shape:
-    for source in _types_at(address):
+def _find(address: str, schema: JsonObject | None, cure: str, at_hand: Sequence[object] = ()) -> Shape:
+    for source in (*(each for each in at_hand if _address(each) == address), *_types_at(address)):
         if (shape := _Found(source)).schema == schema:
             return shape
     raise ConfigError(

@@ -3,7 +3,7 @@
 The second release opened the first one's runs without rewriting them, so these functions meet runs of both.
 """
 
-from planact.migrations import older_runs, plan_replies, tagged_outcomes
+from planact.migrations import older_runs, plan_replies, stored_teams, tagged_outcomes
 from planact.migrations.migration import Migration, PerDatabase
 
 MIGRATION = Migration(
@@ -27,6 +27,7 @@ MIGRATION = Migration(
         plan_replies.in_run,
         tagged_outcomes.in_run,
         older_runs.mark_unnamed_service,
+        stored_teams.list_roles_of_flags,
     ],
     recordings=[
         plan_replies.in_recording,

@@ -32,7 +32,7 @@ class Tail:
         return news
 
     async def fetch(self, store: Store, limit: int | None = None) -> list[Step]:
-        """The first half of `read`, for a caller that must `take` the steps under a lock."""
+        """The first half of `read`, for a caller that has something to do before it can `take` the steps."""
         return await store.steps(self.run, after=self.seq, limit=limit)
 
     def take(self, fetched: list[Step]) -> list[Step]:

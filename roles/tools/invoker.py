@@ -3,15 +3,14 @@
 import math
 import random
 import threading
-import time
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import anyio
+from cachetools import TLRUCache
 
 from planact.core.data.files import File
 from planact.core.data.json import Json, JsonObject, digest, dumps, loads
@@ -35,6 +34,13 @@ class Unrepresentable(ToolError):
     """The function ran, and returned something that has no JSON form."""
 
 
+class _Cached(NamedTuple):
+    text: str
+    """The result as JSON, so that no run can change it."""
+    files: list[File]
+    seconds: float
+
+
 class Invoker:
     """One per orchestrator, so that limits and the cache span its runs, on whatever threads and loops they are."""
 
@@ -43,8 +49,7 @@ class Invoker:
         self._lock = threading.Lock()
         self._limiters: WeakKeyDictionary[Tool, RateLimiter] = WeakKeyDictionary()
         self._fetching: WeakValueDictionary[Hashable, RateLimiter] = WeakValueDictionary()
-        # Results are kept as text, so that no run can change them.
-        self._cache: OrderedDict[Hashable, tuple[float, str, list[File]]] = OrderedDict()
+        self._cache: TLRUCache[Hashable, _Cached] = TLRUCache(_CACHED_RESULTS, lambda _, kept, now: now + kept.seconds)
 
     async def invoke(
         self,
@@ -65,20 +70,15 @@ class Invoker:
         with self._lock:
             one_at_a_time = self._fetching.setdefault(key, RateLimiter().tighten(1))
         async with one_at_a_time.passage():
-            expires, text, files = self._cache.get(key, (0, "", []))
-            if expires > time.monotonic():
-                await announce()
-                result = loads(text)
-                context.workspace.hold(files)
-            else:
-                result = await run()
-                expires, text = time.monotonic() + tool.cache_seconds, dumps(result)
-                files = list(context.workspace.unsaved.values())
             with self._lock:
-                self._cache[key] = (expires, text, files)
-                self._cache.move_to_end(key)
-                if len(self._cache) > _CACHED_RESULTS:
-                    self._cache.popitem(last=False)
+                cached = self._cache.get(key)
+            if cached:
+                await announce()
+                context.workspace.hold(cached.files)
+                return loads(cached.text)
+            result = await run()
+            with self._lock:
+                self._cache[key] = _Cached(dumps(result), list(context.workspace.unsaved.values()), tool.cache_seconds)
             return result
 
     async def _run(

@@ -132,3 +132,10 @@ async def test_the_database_alone_does_not_tell_a_learnt_value(tmp_path, monkeyp
     monkeypatch.setenv("PLANACT_SECRET", "that of another machine")
     await learner(copy).resume("r")
     assert "4711" in (await learner(copy).result("r")).output and "same PLANACT_SECRET" in caplog.text
+
+
+async def test_a_persons_reason_does_not_store_a_learnt_value(db):
+    waiting = await learner(db).run("Go.")
+    await learner(db).deny(waiting.run_id, waiting.pending[0].id, 'Not with pa"ss wörd.')
+    decisions = [event.data async for event in learner(db).watch(waiting.run_id) if event.kind == "decision"]
+    assert [decision["reason"] for decision in decisions] == ["Not with [redacted]."]

@@ -1,4 +1,4 @@
-"""The commands that change a run without driving it: approve, deny, answer, send, cancel and delete."""
+"""The commands that change a run without driving it: approve, deny, answer, send, cancel, delete and trust."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -147,17 +147,33 @@ def delete(
     execute(command())
 
 
+def trust(run: RunArgument, db: DbOption = None) -> None:
+    """Let a run from elsewhere load the code, servers and files that it names."""
+
+    async def command() -> None:
+        from planact.cli import trusted_teams
+
+        if not (team := (await load_run(run, db)).job.origin):
+            raise ConfigError("That run was started from Python, so it names nothing to load.")
+        trusted_teams.trust(team)
+        if not trusted_teams.is_trusted(team):
+            raise ConfigError("The cache folder cannot be written: set PLANACT_CACHE to one that can.")
+        say(f"Runs with this team may now be carried on:\n{trusted_teams.described(team)}")
+
+    execute(command())
+
+
 async def _record(
     run: str, db: str | None, decide: Callable[["Orchestrator", str], Awaitable[object]], *, needs_team: bool
 ) -> None:
     """The team is loaded for a decision that carries data: to check it, and to redact it by the run's own rules."""
     from planact.api.orchestrator import without_models
-    from planact.cli.team_flags import TeamFlags
+    from planact.cli.team_spec import TeamSpec
     from planact.cli.terminal.run_outcome import next_steps
     from planact.views.commands import team_flags
 
     stored = await load_run(run, db)
-    team = TeamFlags(**stored.job.origin or {}) if needs_team else TeamFlags()
+    team = TeamSpec.of_run(stored.job) if needs_team else TeamSpec()
     async with without_models(team.reopened(db)) as orchestrator:
         receipt = await decide(orchestrator, stored.record.id)
         result = await orchestrator.result(stored.record.id)

@@ -38,8 +38,7 @@ from planact.cli.team_options import (
     UsdOption,
     WriteOption,
     budget_with,
-    data_options,
-    only,
+    role_specs,
 )
 from planact.cli.terminal.streams import reserving_stdout
 from planact.core.data.typed_text import json_or_text
@@ -47,7 +46,7 @@ from planact.core.errors import ConfigError
 from planact.scenario.discovery import SUFFIXES
 
 if TYPE_CHECKING:
-    from planact.cli.team_flags import TeamFlags
+    from planact.cli.team_spec import TeamSpec
     from planact.engine.run.stored_run import StoredRun
 
 OutOption = Annotated[
@@ -115,7 +114,7 @@ def run(
         from planact.cli.drive_run import drive
         from planact.cli.each_row import for_each_row
         from planact.cli.saved_table import check_destination
-        from planact.cli.team_flags import TeamFlags
+        from planact.cli.team_spec import TeamSpec
         from planact.core.documents.folders import files_at, places_read
         from planact.planner.plan import Plan
 
@@ -125,18 +124,11 @@ def run(
             raise ConfigError("--each and -o take a goal in words. A scenario file has its own inputs and plan.")
         attached = [place for path in files or () for place in places_read(expanded(path))]
         check_destination(out, [each, *attached, *map(expanded, [*(data or ()), *(docs or ())])])
-        team = TeamFlags(
+        conventions = {"day_first": day_first, "decimal": decimal, "encoding": None if each and not data else encoding}
+        team = TeamSpec(
             model=model,
             base_url=base_url,
-            roles=roles or [],
-            data=data or [],
-            data_options=data_options(
-                data, day_first=day_first, decimal=decimal, encoding=None if each and not data else encoding
-            ),
-            docs=only("--docs", docs),
-            code=code,
-            write=write,
-            mcp=only("--mcp", mcp),
+            roles=role_specs(roles, data, docs, code, write, mcp, **conventions),
             memory=memory or conversation is not None,
             concurrency=concurrency,
             as_one_team=bool(each and not plan),
@@ -163,7 +155,7 @@ def run(
             return await run_file(Path(goal), team, config, options, as_json=as_json, verbose=verbose)
         if each:
             options = for_each_row(each, encoding, goal, columns or [], config, options)
-        launch = launch_of(config, goal, options, origin=team.to_record())
+        launch = launch_of(config, goal, options, origin=team.as_origin())
         return await drive(orchestrator, launch, as_json=as_json, verbose=verbose, out=out)
 
     with reserving_stdout():
@@ -201,7 +193,7 @@ def resume(
 
         stored = await load_run(run, db)
         team = _team_of(stored, model, base_url, roles, needs_roles=stored.record.status not in FINAL_STATUSES)
-        check_destination(out, [team.path(path) for path in (*team.data, team.docs) if path], stored.record.created)
+        check_destination(out, team.sources, stored.record.created)
         budget = budget_with(stored.budget, tokens, usd, seconds, model_calls)
         given = [("--model", model), ("--base-url", base_url), *(("--roles", entry) for entry in roles or ())]
         flags = [word for flag, value in given if value for word in (flag, value)]
@@ -257,7 +249,7 @@ def fork(
             launch = await fork_launch(host, source.record.id, task, changes, chosen, _new_id(run_id))
             launch = replace(
                 launch,
-                job=launch.job and replace(launch.job, origin=team.to_record()),
+                job=launch.job and replace(launch.job, origin=team.as_origin()),
                 budget=budget_with(source.budget, tokens, usd, seconds, model_calls),
             )
             return await drive(orchestrator, launch, as_json=as_json, verbose=verbose)
@@ -268,14 +260,14 @@ def fork(
 
 def _team_of(
     stored: "StoredRun", model: str | None, base_url: str | None, roles: list[str] | None, *, needs_roles: bool
-) -> "TeamFlags":
-    from planact.cli.team_flags import TeamFlags
+) -> "TeamSpec":
+    from planact.cli.team_spec import TeamSpec
 
     if needs_roles and not (stored.job.origin or roles):
         raise ConfigError(
             f"Run {stored.record.id} was started from Python: name its Orchestrator or roles with --roles FILE.py:NAME."
         )
-    return TeamFlags.of_run(stored.job.origin, model=model, base_url=base_url, roles=roles or [])
+    return TeamSpec.of_run(stored.job, model=model, base_url=base_url, roles=roles)
 
 
 def _new_id(run_id: str | None) -> str | None:

@@ -100,7 +100,7 @@ def capture(
     """Turn a stored run into a scenario and its recording, and check that it replays."""
 
     async def command() -> int:
-        from planact.cli.team_flags import TeamFlags
+        from planact.cli.team_spec import TeamSpec
         from planact.models.http.endpoint import OFFLINE
         from planact.scenario.file.load import load
         from planact.scenario.replay.capture import add_toolsets, capture, stopped_short
@@ -110,7 +110,7 @@ def capture(
         async with existing_store(db) as store:
             files = await stored.read_files(store, given=True)
         OFFLINE.set(True)  # the user's module is about to be imported, and its model needs no key
-        team = TeamFlags.of_run(stored.job.origin, model=None, base_url=None, roles=roles or [])
+        team = TeamSpec.of_run(stored.job, roles=roles)
         recording = capture(stored, team.in_scenario(file.parent), file, files)
         say(f"Wrote {file} and {recording}" + (f", with its files in {file.with_suffix('.files')}." if files else "."))
         if stored.job.validators:

@@ -55,7 +55,7 @@ def serve(
 
     async def command() -> Exit:
         require_service("serve")
-        from planact.cli.team_flags import TeamFlags
+        from planact.cli.team_spec import TeamSpec
         from planact.service.guard import Token
         from planact.service.runs import Runs
         from planact.service.standalone import application, bind, mcp_route
@@ -67,7 +67,7 @@ def serve(
 
         token = Token.from_environment()
         with bind(host, port, token) as listener:
-            orchestrator = TeamFlags(roles=[app], model=model, memory=memory).orchestrator(db)
+            orchestrator = TeamSpec(roles=[{"use": app}], model=model, memory=memory).orchestrator(db)
             routes = application(
                 orchestrator,
                 token,
@@ -108,11 +108,11 @@ def mcp(
 
     async def command() -> None:
         require("mcp", "mcp", "`planact mcp`")
-        from planact.cli.team_flags import TeamFlags
+        from planact.cli.team_spec import TeamSpec
         from planact.service.mcp import as_mcp_server
 
         with redirect_stdout(sys.stderr):  # stdout is the protocol's
-            orchestrator = TeamFlags(roles=[app], model=model).orchestrator(db)
+            orchestrator = TeamSpec(roles=[{"use": app}], model=model).orchestrator(db)
         server = as_mcp_server(orchestrator, ask_user=ask_user, questions=questions)
         async with orchestrator.serving(drain=_MCP_DRAIN_SECONDS, service=f"mcp {app}"):
             await server.run_stdio_async()

@@ -48,18 +48,14 @@ def ui(
         from planact.api.orchestrator import runtime_of
         from planact.api.run_options import RunOptions
         from planact.cli.local_console import serve_console
-        from planact.cli.team_flags import TeamFlags
+        from planact.cli.team_spec import TeamSpec
 
-        team = TeamFlags(
+        team = TeamSpec(
             model=model,
             base_url=base_url,
-            roles=roles or [],
-            data=data or [],
-            data_options=options.data_options(data, day_first=day_first, decimal=decimal, encoding=encoding),
-            docs=options.only("--docs", docs),
-            code=code,
-            write=write,
-            mcp=options.only("--mcp", mcp),
+            roles=options.role_specs(
+                roles, data, docs, code, write, mcp, day_first=day_first, decimal=decimal, encoding=encoding
+            ),
             memory=memory,
             concurrency=concurrency,
         )
@@ -67,9 +63,9 @@ def ui(
         if demo:
             from planact.service.console.demo import EXAMPLES
 
-            if team != TeamFlags():
+            if team != TeamSpec():
                 raise ConfigError("--demo has a team and a scripted model of its own: leave the other options out.")
-            team, examples = TeamFlags(roles=[_DEMO]), EXAMPLES
+            team, examples = TeamSpec(roles=[{"use": _DEMO}]), EXAMPLES
         orchestrator = team.orchestrator(db or (_DEMO_DB if demo else None))
         budget = options.budget_with(runtime_of(orchestrator).config.budget, tokens, usd, seconds, model_calls)
         for_runs = RunOptions(questions=questions, budget=budget)

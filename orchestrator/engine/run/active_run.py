@@ -184,7 +184,7 @@ class ActiveRun:
 
     def _with_own_objects(self, job: Job, code: JobCode) -> JobCode:
         """A run never goes on with another's deps or model in place of its own, nor without its types' checks."""
-        code = with_checked_types(job, code)
+        code = with_checked_types(job, code, self.engine.config.validators)
         if job.own_deps and code.deps is None and self.engine.config.deps_for is None:
             raise ConfigError(
                 "This run was given deps, which are never stored: pass deps=… again, or write Orchestrator(deps_for=…)."

@@ -51,6 +51,8 @@ async def decide(engine: Engine, run_id: str, given: Sequence[NewDecision], *, h
         expect("`leave_out`", each.leave_out, list | tuple | set, "a list of the ids of requests or items")
     waiting = await _load(engine, run_id)
     stored, redactor = waiting.stored, engine.redactor()
+    if any(each.details.keys() - {"by"} for each in given):  # a person's words may quote a value that the run learnt
+        redactor = await engine.redactor_of(stored.record.number)
     named: dict[str, Step[RequestRow]] = {}
     rows: dict[str, tuple[Step[DecisionRow], str]] = {}
     for each in given:

@@ -1,12 +1,10 @@
 """From a scenario's roles, tools and options to an Orchestrator and a job."""
 
-import inspect
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from planact import roles as builtin
+from planact.api.built_in_roles import BUILT_IN, built_in_roles
 from planact.api.imports import declared_team, load_object
 from planact.api.orchestrator import Orchestrator, runtime_of, variant
 from planact.api.run_options import RunOptions
@@ -23,7 +21,6 @@ from planact.scenario.file.spec import RoleSpec, ScenarioTool
 from planact.scenario.replay.recorded_files import with_files
 from planact.scenario.replay.toolset_replay import never_called
 
-_BUILT_IN = ("analyst", "researcher", "coder", "writer", "mcp_server", "mcp_servers")
 _TYPES = ("string", "number", "integer", "boolean", "array", "object")
 
 
@@ -93,34 +90,18 @@ def _roles(scenario: Scenario, spec: RoleSpec, tools: dict[str, Tool]) -> list[R
         options["validators"] = [scenario.function(reference) for reference in spec.validators]
     if spec.output:
         options["output"] = load_object(spec.output, scenario.folder) if isinstance(spec.output, str) else spec.output
-    if spec.use in _BUILT_IN:
-        return _built_in(scenario, spec, options)
+    if spec.use in BUILT_IN:
+        return built_in_roles(spec.use, spec.path, spec.options | options, scenario.folder)
     if spec.path or spec.options:
         raise ConfigError("`path` and `options` are for built-in roles.")
     if spec.use is None:
         return [Role(**options)]
     if not {":", "."} & set(spec.use):
-        raise ConfigError(f"{unknown('built-in role', spec.use, _BUILT_IN)} (Your own is written file.py:name.)")
+        raise ConfigError(f"{unknown('built-in role', spec.use, BUILT_IN)} (Your own is written file.py:name.)")
     found = declared_team(spec.use, scenario.folder)
     if not all(isinstance(role, Role) for role in found):
         raise ConfigError(f"{spec.use} is a whole Orchestrator: give it as `orchestrator`.")
     return [with_options(role, options) if options else role for role in found if isinstance(role, Role)]
-
-
-def _built_in(scenario: Scenario, spec: RoleSpec, options: JsonObject) -> list[Role]:
-    make: Callable[..., Any] = getattr(builtin, str(spec.use))
-    paths = [scenario.folder / Path(path).expanduser() for path in spec.path]
-    options = spec.options | options
-    if spec.use == "mcp_server" and "://" not in str(options.get("server"))[:8]:
-        options["cwd"] = scenario.folder / str(options.get("cwd", ""))
-    if isinstance(options.get("cache_dir"), str):
-        options["cache_dir"] = scenario.folder / options["cache_dir"]
-    try:
-        inspect.signature(make).bind(*paths, **options)
-    except TypeError as error:
-        raise ConfigError(f"{spec.use}: {error}.") from None
-    made = make(*paths, **options)
-    return made if isinstance(made, list) else [made]
 
 
 def _named_tool(scenario: Scenario, name: str, tools: dict[str, Tool]) -> Tool | Toolset:

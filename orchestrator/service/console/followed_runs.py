@@ -13,6 +13,7 @@ from planact.engine.job import Job
 from planact.engine.run.journal import History
 from planact.engine.run.stored_run import StoredRun
 from planact.stores.store import RunRecord, Store
+from planact.stores.tail import Tail
 from planact.views.state.run_view import RunView
 
 _T = TypeVar("_T")
@@ -23,7 +24,8 @@ _MOST_STEPS = 200_000
 class FollowedRun:
     def __init__(self, view: RunView) -> None:
         self.view = view
-        self._seq = self._pieces_of_text = 0
+        self._tail = Tail(view.stored.record.number)
+        self._pieces_of_text = 0
         self._lock = asyncio.Lock()
         self._listener: asyncio.Task[None] | None = None
 
@@ -31,7 +33,7 @@ class FollowedRun:
     def version(self) -> object:
         """It changes whenever the view does."""
         record = self.view.stored.record
-        return record.number, record.status, record.epoch, self._seq, self._pieces_of_text
+        return record.number, record.status, record.epoch, self._tail.seq, self._pieces_of_text
 
     async def read(self, function: Callable[[RunView], _T]) -> _T:
         """A large run is read in a thread, and must not change meanwhile."""
@@ -41,17 +43,18 @@ class FollowedRun:
     async def catch_up(self, store: Store, record: RunRecord) -> None:
         """`record` was read first, so that a run is never shown as ended without its last steps."""
         async with self._lock:
-            steps, known = await store.steps(record.number, after=self._seq), self.view.stored.record
+            steps, known = await self._tail.fetch(store), self.view.stored.record
             if steps or (record.status, record.epoch) != (known.status, known.epoch):
                 await sized(len(steps), lambda: self.view.add(steps, record))
-                self._seq = steps[-1].seq if steps else self._seq
+                self._tail.take(steps)  # the version changes only once the view has
 
     def listen(self, orchestrator: Orchestrator) -> None:
         """Take in replies as they stream, until the run stops. Text is not stored, so `catch_up` never sees it."""
 
         async def collect() -> None:
             with suppress(PlanactError):
-                async with aclosing(orchestrator.watch(self.view.stored.record.id, after=self._seq, text=True)) as news:
+                news = orchestrator.watch(self.view.stored.record.id, after=self._tail.seq, text=True)
+                async with aclosing(news):
                     async for event in news:
                         if event.kind == "text":
                             self.view.add_event(event)
