@@ -20,6 +20,8 @@ def decode(data: bytes, encoding: str | None = None, errors: str = "strict") -> 
     found = chardet.detect(
         data, include_encodings=_COMMON, prefer_superset=True, max_bytes=len(data) or 1, compat_names=False
     )["encoding"]
+    if found and found.startswith(("utf-16-", "utf-32-")) and data.count(0) < len(data) / 20 + 2 and not encoding:
+        found = "utf-8"  # One stray NUL is no sign of a wide encoding, in which every comma and line end has one.
     codec = found if found and found.startswith("utf") else encoding or found or "utf-8"
     try:
         text = data.decode(codec, errors)

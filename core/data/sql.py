@@ -6,13 +6,15 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from threading import Event
+from typing import Any
 
-from planact.core.data.json import Json, JsonObject
+from planact.core.data.json import JsonObject
 from planact.core.errors import ToolError, unknown
 
 QUERY_ERRORS = (sqlite3.Error, ValueError, MemoryError)
 
 _SHOWN_BLOB_BYTES = 32
+_LONGEST_NUMBER = 4300  # A shorter blob may be the digits of a number that SQLite cannot hold.
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE}
 _READING_PRAGMAS = {
     "table_info", "table_xinfo", "table_list", "index_list", "index_info", "index_xinfo", "foreign_key_list",
@@ -43,13 +45,21 @@ def run_query(
     connection: sqlite3.Connection, sql: str, limits: QueryLimits, stop: Event, parameters: Sequence[object] = ()
 ) -> JsonObject:
     """The result as a table. It leaves the connection unable to write. Raises one of QUERY_ERRORS, for `explained`."""
+    guard(connection, limits, stop)
+    check_names(connection, sql, parameters)
+    names, rows, is_cut = fetch(connection, sql, limits, parameters)
+    cells = [[shown_blob(cell) if isinstance(cell, bytes) else cell for cell in row] for row in rows]
+    return {"columns": names, "rows": cells} | ({"truncated": True} if is_cut else {})
+
+
+def guard(connection: sqlite3.Connection, limits: QueryLimits, stop: Event) -> None:
+    """From now on the connection can only read, and its time runs."""
     deadline = time.monotonic() + limits.seconds
+    connection.set_authorizer(None)
     connection.execute("PRAGMA query_only = ON")
     connection.set_authorizer(_authorize)
     connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limits.megabytes * 10**6)
     connection.set_progress_handler(lambda: stop.is_set() or time.monotonic() > deadline, 1000)
-    _check_names(connection, sql, parameters)
-    return _collect(connection.execute(sql, parameters), limits)
 
 
 def explained(error: Exception, sql: str, limits: QueryLimits, tables: Mapping[str, Collection[str]]) -> ToolError:
@@ -72,23 +82,27 @@ def explained(error: Exception, sql: str, limits: QueryLimits, tables: Mapping[s
     return ToolError(f"SQLite: {message}")
 
 
-def _collect(cursor: sqlite3.Cursor, limits: QueryLimits) -> JsonObject:
+def fetch(
+    connection: sqlite3.Connection, sql: str, limits: QueryLimits, parameters: Any = ()
+) -> tuple[list[str], list[Sequence[Any]], bool]:
+    """The result's columns and rows, and whether the limit cut it short."""
+    cursor = connection.execute(sql, parameters)
     if cursor.description is None:
         raise ToolError("There is no query in this text. Send one SELECT statement.")
-    rows: list[list[Json]] = []
-    result: JsonObject = {"columns": [column[0] for column in cursor.description], "rows": rows}
-    size = 0
+    names, rows, size = [column[0] for column in cursor.description], list[Sequence[Any]](), 0
     for row in cursor:
         if len(rows) >= limits.rows:
-            return result | {"truncated": True}
-        rows.append([_blob(cell) if isinstance(cell, bytes) else cell for cell in row])
-        size += sum(len(cell) if isinstance(cell, str) else 8 for cell in rows[-1])
+            return names, rows, True
+        rows.append(
+            [shown_blob(cell) if isinstance(cell, bytes) and len(cell) > _LONGEST_NUMBER else cell for cell in row]
+        )
+        size += sum(len(cell) if isinstance(cell, str | bytes) else 8 for cell in rows[-1])
         if size > limits.megabytes * 10**6:
             raise ToolError(f"The result is over {limits.megabytes} MB. Aggregate, or select less.")
-    return result
+    return names, rows, False
 
 
-def _check_names(connection: sqlite3.Connection, sql: str, parameters: Sequence[object]) -> None:
+def check_names(connection: sqlite3.Connection, sql: str, parameters: Sequence[object] = ()) -> None:
     """SQLite takes an unknown "name" for text, so a misspelt column would sum to 0. In backticks it is an error.
 
     After = or LIKE it is left alone, since there people do mean text.
@@ -116,5 +130,5 @@ def _authorize(action: int, first: str | None, second: str | None, *_: str | Non
     return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
 
 
-def _blob(data: bytes) -> str:
+def shown_blob(data: bytes) -> str:
     return f"x'{data.hex()}'" if len(data) <= _SHOWN_BLOB_BYTES else f"<blob of {len(data)} bytes>"

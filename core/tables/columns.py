@@ -76,6 +76,7 @@ class Column:
         self.name = name
         self.counts = Counter[str]()
         """The number of its cells of each kind."""
+        self.blanks = 0
         self._declared = declared
         self._place = place
         self._examples: dict[object, _Example] = {}
@@ -87,6 +88,7 @@ class Column:
 
     def observe(self, cells: Sequence[Cell], lines: Sequence[int]) -> None:
         classes = set(map(type, cells))
+        self.blanks += cells.count("")
         for other in classes - {str, type(None)}:
             self._observe_values(other, cells, lines)
         if str in classes:
@@ -131,7 +133,9 @@ class Column:
         kind, first, second, unit = readings = read(cell)
         self.counts[kind] += count
         is_over_a_day = kind == "duration" and not timedelta(0) <= first <= _DAY
-        sort = kind, unit, type(cell), type(first), type(second), first == second, first == 0, is_over_a_day
+        has_zone = kind == "date" and getattr(readings.value(), "tzinfo", None) is not None
+        classes = type(cell), type(first), type(second)
+        sort = kind, unit, classes, first == second, first == 0, is_over_a_day, has_zone
         if sort not in self._examples:
             self._examples[sort] = _Example(readings, cell, line_of(cell))
 
@@ -225,6 +229,14 @@ class Column:
         return self._all_plain and self.kind in _PLAIN and not self._second_reading and len(self.counts) == 1
 
     @property
+    def has_time_zones(self) -> bool:
+        return any(getattr(example.readings.value(), "tzinfo", None) for example in self._of("date"))
+
+    @property
+    def is_declared(self) -> bool:
+        return self._declared is not None
+
+    @property
     def words(self) -> int:
         """How many of its cells are not of its kind, such as "to follow" among numbers. They stay as they are."""
         if self.kind == "text":
@@ -241,16 +253,21 @@ class Column:
         if self.is_plain and (parse := parsers.get(self.type)):
             return [parse(cell) if cell else None for cell in cells]
         values = {text: self.value_of(text) for text in {cell for cell in cells if type(cell) is str}}
-        return [values[cell] if type(cell) is str else cell for cell in cells]
+        return [values[cell] if type(cell) is str else self._widened(cell) for cell in cells]
 
     def value_of(self, text: str) -> Any:
         readings = read(text)
         if readings.kind != self.kind:
             return None if readings.kind == "missing" else text
-        value = readings.value(self._second_reading)
-        if self.type == "datetime" and not isinstance(value, datetime):
+        return self._widened(readings.value(self._second_reading))
+
+    def _widened(self, value: Any) -> Any:
+        """A day among times is its midnight, and any number among decimals is one too."""
+        if type(value) is date and self.type == "datetime":
             return datetime(value.year, value.month, value.day)
-        return Decimal(str(value)) if family(self.type) == "decimal" else value
+        if type(value) in (int, float) and family(self.type) == "decimal":
+            return Decimal(str(value))
+        return value
 
     def notes(self) -> Iterator[Note]:
         """What someone who uses the column must know, so as not to be misled."""

@@ -45,6 +45,8 @@ class Selection:
     """The cells as they came, which each column can convert."""
     count: int
     """The number of rows."""
+    has_typed_cells: bool = False
+    """Whether the source tells a number from text, as a workbook does and a CSV file does not."""
 
     def values(self) -> Iterator[list[list[Any]]]:
         for batch in self.cells():
@@ -145,6 +147,10 @@ class Fields:
         for name in map(str.lower, names if is_record else ()):
             (self._distinct if name in lowered else lowered).add(name)
 
+    def extend(self, other: "Fields") -> None:
+        self._seen |= other._seen
+        self._distinct |= other._distinct
+
     def columns(self) -> dict[str, list[str]]:
         """Each column, with its spellings. It is called by the first."""
         groups: dict[str, list[str]] = {}
@@ -158,9 +164,15 @@ def value_under(record: Mapping[str, Any], spellings: Sequence[str]) -> Any:
 
 
 def as_record(entry: Json) -> JsonObject:
-    if isinstance(entry, dict) and NAME_KEY not in entry:
-        return entry
+    if has_fields(entry):
+        record: JsonObject = entry
+        return record
     return {} if entry is None else {VALUE: entry}
+
+
+def has_fields(value: Json) -> bool:
+    """A file's reference is an object too, but it is one value."""
+    return isinstance(value, dict) and NAME_KEY not in value
 
 
 def record_types(types: Types) -> Types:

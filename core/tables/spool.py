@@ -1,7 +1,7 @@
 """A table's cells between two passes: the first learns what each column holds, and the second converts them."""
 
 import pickle
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from tempfile import SpooledTemporaryFile
 from weakref import finalize
@@ -22,16 +22,20 @@ Batch = list[Sequence[Cell]]
 class Spool:
     """It holds the cells in a temporary file, so that memory does not grow with the table."""
 
-    def __init__(self, columns: list[Column], rows: Iterable[Row]) -> None:
-        """This is the first pass."""
+    def __init__(
+        self, columns: list[Column], rows: Iterable[Row], progress: Callable[[int], None] | None = None
+    ) -> None:
+        """This is the first pass. `progress` is told the number of rows so far."""
         self.columns = columns
         self.count = 0
         self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115, since it lives as long as the spool
-        self._sizes: list[int] = []
+        self._batches: list[tuple[range, int, int]] = []  # Each has its rows, and its start and size in the file.
         finalize(self, self._file.close)
-        remaining, wanted = iter(rows), 8
+        remaining, wanted = iter(rows), min(8, _BATCH_ROWS)
         while batch := list(islice(remaining, wanted)):
             size = self._add(batch)
+            if progress:
+                progress(self.count)
             # Rows may be of any size, so the next batch is measured by this one.
             wanted = max(1, min(len(batch) * _BATCH_BYTES // size, 8 * wanted, _BATCH_ROWS))
 
@@ -44,14 +48,20 @@ class Spool:
         pickler = pickle.Pickler(self._file, pickle.HIGHEST_PROTOCOL)
         pickler.fast = True  # It need not look for shared objects, which doubles its speed.
         pickler.dump((lines, by_column))
-        self._sizes.append(self._file.tell() - start)
+        size = self._file.tell() - start
+        self._batches.append((range(self.count, self.count + len(batch)), start, size))
         self.count += len(batch)
-        return self._sizes[-1]
+        return size
 
     def batches(self) -> Iterator[tuple[Sequence[int], Batch]]:
         """The cells as they came, with the lines of their rows."""
-        position = 0
-        for size in self._sizes:
-            self._file.seek(position)
-            position += size
-            yield pickle.loads(self._file.read(size))
+        for _, lines, batch in self.batches_within(range(self.count)):
+            yield lines, batch
+
+    def batches_within(self, rows: range) -> Iterator[tuple[int, Sequence[int], Batch]]:
+        """Those that hold any of these rows, each also with the position of its first row."""
+        for own, start, size in self._batches:
+            if own.start < rows.stop and rows.start < own.stop:
+                self._file.seek(start)
+                lines, batch = pickle.loads(self._file.read(size))
+                yield own.start, lines, batch

@@ -1,20 +1,23 @@
 """The public Table."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, Self
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Literal, Self
 
 from planact.core.data.files import File
 from planact.core.data.json import Json
 from planact.core.data.tables import is_table
 from planact.core.data.values import KnowsItsTypes, to_json
-from planact.core.errors import ConfigError
+from planact.core.errors import ConfigError, expect
 from planact.core.tables.notes import Note
 from planact.core.tables.records import Records, Selection
+from planact.core.tables.spellings import Spellings
 from planact.core.tables.types import Types, places_of
-
-if TYPE_CHECKING:
-    import pandas
+from planact.core.tables.writing.grid import Grid, text_of
 
 
 class Table(KnowsItsTypes):
@@ -28,6 +31,7 @@ class Table(KnowsItsTypes):
     """Python's own values, such as Decimal, date and timedelta. An empty cell is None."""
     types: dict[str, Types]
     """Each column's type, such as "integer" or "date"."""
+    _origin: Path | None = None
 
     def __init__(self, rows: Iterable[Mapping[str, Any]] | Any = ()) -> None:
         """From records, or from a pandas, Polars or Arrow table. Text with no type is read as a CSV file's is."""
@@ -42,6 +46,64 @@ class Table(KnowsItsTypes):
             self._fill(records.select(records.heading.columns))
         except ValueError as error:
             raise ConfigError(f"These rows cannot be a Table: {error}.") from None
+
+    @classmethod
+    def read(
+        cls,
+        source: str | os.PathLike[str] | File,
+        sheet: str | None = None,
+        *,
+        encoding: str | None = None,
+        decimal: Literal[".", ","] | None = None,
+        day_first: bool | None = None,
+    ) -> Self:
+        """From a CSV, TSV, Excel, ods, Parquet or JSON file. A folder or a glob gives the columns `name` and `file`.
+
+        `encoding`, `decimal` and `day_first` settle what a file leaves open. Whatever may make a figure wrong is
+        issued as a warning, and `notes` has all that was left out or guessed.
+        """
+        from planact.core.tables.reading.reader import checked_conventions
+
+        expect("Table.read", source, str | os.PathLike | File, "a path or a File")
+        expect("Table.read: sheet", sheet, str | None, "a sheet's name")
+        table = cls.from_source(source, sheet, checked_conventions("Table.read", encoding, decimal, day_first))
+        name = source.label if isinstance(source, File) else os.fspath(source)
+        for note in table._notes:
+            if note.warn or "encoding=" in note.text:
+                warnings.warn(f"{name}: {note}.", stacklevel=2)
+        return table
+
+    @classmethod
+    def from_source(
+        cls, source: str | os.PathLike[str] | File, sheet: str | None, given: Any, strict: bool = True
+    ) -> Self:
+        """As `read`, with no warnings. Without `strict`, a column that could be read in two ways stays text."""
+        from planact.core.documents.folders import folder_rows, is_collection
+        from planact.core.tables.reading.reader import bytes_of, one_table
+
+        if source == "":
+            raise ConfigError("A table's path is empty.")
+        if not isinstance(source, File) and is_collection(source):
+            if sheet is not None:
+                raise ConfigError(f"{os.fspath(source)} stands for several files, so it has no sheet {sheet!r}.")
+            return cls.from_rows(list(map(dict, folder_rows(source))), {"name": "text", "file": "file"})
+        name = source.label if isinstance(source, File) else os.path.expanduser(source)  # noqa: PTH111
+        try:
+            data = source.data if isinstance(source, File) else bytes_of(Path(name))
+            table = cls.from_selection(one_table(data, name, sheet, given, strict=strict).selection())
+        except (ValueError, OSError) as error:
+            cause = str(getattr(error, "strerror", None) or error).rstrip(".")
+            raise ConfigError(f"{name} cannot be read: {cause}.") from None
+        table._origin = None if isinstance(source, File) else Path(name).absolute()
+        return table
+
+    @classmethod
+    def from_rows(cls, rows: list[dict[str, Any]], types: dict[str, Types], notes: Sequence[Note] = ()) -> Self:
+        """From values that already have these types, which name every column."""
+        table = cls.__new__(cls)
+        table.columns, table.types, table.rows = list(types), types, rows
+        table._notes, table._spellings = list(notes), {}
+        return table
 
     @classmethod
     def from_json(cls, value: Json, types: Types = None, files: Iterable[File] = ()) -> Self:
@@ -63,7 +125,13 @@ class Table(KnowsItsTypes):
         self.types = {column.name: column.type for column in selection.columns}
         self.rows = [] if self.columns else [{} for _ in range(selection.count)]
         self._notes: list[Note] = selection.notes
-        for values in selection.values():
+        self._spellings = {
+            column.name: Spellings(column, has_typed_cells=selection.has_typed_cells) for column in selection.columns
+        }
+        for batch in selection.cells():
+            values = [column.convert(cells) for column, cells in zip(selection.columns, batch, strict=True)]
+            for spellings, cells, converted in zip(self._spellings.values(), batch, values, strict=True):
+                spellings.add(len(self.rows), cells, converted)
             self.rows += (dict(zip(self.columns, row, strict=True)) for row in zip(*values, strict=True))
 
     @property
@@ -76,6 +144,46 @@ class Table(KnowsItsTypes):
         notes = [note for note in self._notes if note.warn]
         return Records(lambda: self.rows, self.types, names=self.columns, notes=notes)
 
+    def as_written(self) -> "Table":
+        """The table with each cell as its file had it. A column whose values were spelled in their own way is text."""
+        by_column, types = {}, dict(self.types)
+        for name in self.columns:
+            cells, spellings = self._cells_as_written(name, keep_values=False), self._spellings.get(name)
+            if spellings and spellings.has_values and not spellings.has_other_cells:
+                cells, types[name] = [None if cell is None else text_of(cell) for cell in cells], "text"
+            by_column[name] = cells
+        rows = [dict(zip(self.columns, row, strict=True)) for row in zip(*by_column.values(), strict=True)]
+        return self.from_rows(rows, types, self._notes)
+
+    def _cells_as_written(self, name: str, *, keep_values: bool) -> list[Any]:
+        values = [row.get(name) for row in self.rows]
+        return self._spellings[name].as_written(values, keep_values=keep_values) if name in self._spellings else values
+
+    def encoded(self, suffix: str) -> bytes:
+        """The bytes of a .csv, .tsv or .xlsx file. Raises ValueError, or ConfigError without the `data` extra."""
+        from planact.core.tables.writing.formats import encoded
+
+        names = list(dict.fromkeys([*self.columns, *(name for row in self.rows for name in row)]))
+        by_column = [self._cells_as_written(name, keep_values=suffix == ".xlsx") for name in names]
+        # In a text file, a cell that was read with a unit already has it in its spelling.
+        spelled = {name for name, spellings in self._spellings.items() if spellings.has_values and suffix != ".xlsx"}
+        types = [None if name in spelled else self.types.get(name) for name in names]
+        return encoded(Grid(names, types, list(zip(*by_column, strict=True))), suffix)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write a .csv, .tsv or .xlsx file, all at once or not at all, and return its path."""
+        from planact.core.whole_files import write_whole
+
+        expect("Table.save", path, str | os.PathLike, "a path")
+        target = Path(os.path.expanduser(path))  # noqa: PTH111, since Path's raises for an unknown user
+        try:
+            if self._origin and self._origin.exists() and target.exists() and target.samefile(self._origin):
+                raise ValueError("the table was read from it, and it may hold more than the table; choose another name")
+            write_whole(target, self.encoded(target.suffix.lower()))
+        except (ValueError, OSError) as error:
+            raise ConfigError(f"Cannot write {target}: {getattr(error, 'strerror', None) or error}.") from None
+        return target
+
     def with_types(self) -> tuple[object, Types]:
         worked_out = [name for name in self.columns if places_of(self.types.get(name)) is not None]
         rows = self.rows
@@ -83,10 +191,10 @@ class Table(KnowsItsTypes):
             rows = [row | {name: as_json_number(row.get(name)) for name in worked_out} for row in rows]
         return rows, [{name: self.types.get(name) for name in self.columns}]
 
-    def to_pandas(self) -> "pandas.DataFrame":
+    def to_pandas(self) -> Any:
         """Decimals stay Decimals, and a column of whole numbers stays one even where it has empty cells."""
         try:
-            import pandas
+            pandas = import_module("pandas")
         except ImportError:
             raise ConfigError("Table.to_pandas() needs pandas: run `pip install pandas`.") from None
 

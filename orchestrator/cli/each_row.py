@@ -1,8 +1,6 @@
 """`planact run --each`: a job for every row of a table file."""
 
-import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from planact.api.run_options import RunOptions
@@ -12,6 +10,8 @@ from planact.core.data.schema import closed_object
 from planact.core.data.tables import distinct_names
 from planact.core.errors import ConfigError, unknown
 from planact.core.journal import keys
+from planact.core.tables.reading.reader import Conventions
+from planact.core.tables.table import Table
 from planact.engine.config import Config
 from planact.engine.job import Job
 from planact.engine.run.result import Result
@@ -27,7 +27,8 @@ def for_each_row(
     path: Path, encoding: str | None, goal: str, columns: Sequence[str], config: Config, options: RunOptions
 ) -> RunOptions:
     """The rows are the input `rows`. Without a plan of the user's, the goal is the instruction for each."""
-    rows, notes = read_records(path, encoding=encoding)
+    table = Table.from_source(path, None, Conventions(encoding), strict=False).as_written()
+    rows, notes = table.rows, table.notes
     if not rows:
         raise ConfigError(f"{path} has no rows under its header, so there is nothing to do.")
     if len(rows) > config.limits.fan_out:
@@ -40,7 +41,7 @@ def for_each_row(
     if _ROWS in (options.get("inputs") or {}):
         raise ConfigError(f"--each gives the input {_ROWS!r}: give your --input another name.")
     options = options.copy()
-    options["inputs"] = {**(options.get("inputs") or {}), _ROWS: _with_numbers(rows)}
+    options["inputs"] = {**(options.get("inputs") or {}), _ROWS: table}
     if options.get("plan"):
         return options
     for reference in references.paths_in(goal):
@@ -69,23 +70,6 @@ def rows_with_results(job: Job, result: Result) -> list[JsonObject] | None:
     return table
 
 
-def read_records(path: Path, *, encoding: str | None = None) -> tuple[list[JsonObject], list[str]]:
-    """The first sheet as text, with its first row as the header, and notes for the user. Raises ConfigError."""
-    from planact.roles.builtin.data.cells import Sheet
-    from planact.roles.builtin.data.sheets import sheets_of
-
-    try:
-        sheet = next(iter(sheets_of(path, encoding)), Sheet([]))
-        rows = [(line, [str(cell) for cell in cells]) for line, cells in sheet.rows if any(c != "" for c in cells)]
-        names = distinct_names(rows[0][1] if rows else [])
-        if line := next((line for line, cells in rows[1:] if any(cells[len(names) :])), None):
-            raise ValueError(f"line {line} has more values than the header; quote a value that holds the separator")
-    except (ValueError, OSError) as error:
-        raise ConfigError(f"{path} cannot be read: {error}.") from error
-    records = [dict(zip(names, [*cells, *[""] * len(names)], strict=False)) for _, cells in rows[1:]]
-    return records, [sheet.notice] if sheet.notice else []
-
-
 def _schema(columns: Sequence[str]) -> JsonObject | None:
     fields = {}
     for name, _, kind in (column.partition(":") for column in columns):
@@ -93,23 +77,3 @@ def _schema(columns: Sequence[str]) -> JsonObject | None:
             raise ConfigError(f"--column takes NAME or NAME:TYPE, where TYPE is one of {', '.join(_TYPES)}.")
         fields[name] = {"type": [_TYPES[kind], "null"]}
     return closed_object(fields) if fields else None
-
-
-def _with_numbers(rows: list[JsonObject]) -> list[JsonObject]:
-    """A column holds numbers only if each of its cells would be written back as it was, unlike 007 or 1.50."""
-    for name in rows[0]:
-        with suppress(ValueError):
-            for row, number in zip(rows, [_number(row[name]) for row in rows], strict=True):
-                row[name] = number
-    return rows
-
-
-def _number(text: str) -> Json:
-    if not text:
-        return None
-    if (
-        not re.fullmatch(r"-?\d{1,15}(\.\d+)?", text)
-        or str(number := float(text) if "." in text else int(text)) != text
-    ):
-        raise ValueError(text)
-    return number

@@ -7,11 +7,12 @@ from pathlib import Path
 from planact.cli.terminal.streams import say
 from planact.core.data.json import JsonObject, jsonable
 from planact.core.data.tables import is_table
-from planact.core.errors import ConfigError, ToolError
+from planact.core.errors import ConfigError
+from planact.core.tables.table import Table
+from planact.core.tables.writing.formats import SUFFIXES
 from planact.engine.run.result import Result
 from planact.planner import references
 from planact.planner.results import rows_in
-from planact.roles.builtin.writing.tables import SUFFIXES, encoded, grid_of
 from planact.views.formatting import plural
 
 
@@ -55,6 +56,6 @@ def _table_in(result: Result) -> list[JsonObject] | None:
 
 def _encoded(rows: list[JsonObject], path: Path) -> bytes:
     try:
-        return encoded(grid_of(rows) if rows else [[]], path.suffix.lower())
-    except ToolError as error:
+        return Table.from_rows(rows, dict.fromkeys(rows[0] if rows else ())).encoded(path.suffix.lower())
+    except ValueError as error:
         raise ConfigError(str(error)) from None

@@ -5,7 +5,9 @@ from contextlib import asynccontextmanager, closing
 from threading import Event
 
 from planact import Orchestrator, Plan, Task
-from planact.roles.builtin.data.loading import Conventions, load
+from planact.core.tables.notes import Note
+from planact.core.tables.reading.reader import Conventions
+from planact.roles.builtin.data.loading import load
 
 
 class Tools:
@@ -40,9 +42,10 @@ async def tools_of(*roles, **options):
 def first_table(path):
     """The records of a file's first table as the analyst loads it, and its notes."""
     with closing(sqlite3.connect(":memory:")) as connection:
-        (_, notes), *others = load(connection, path, Conventions(), Event())
+        first, *others = load(connection, path, Conventions(), Event())
         connection.row_factory = sqlite3.Row
-        more = [f"another table: {title}" for title, _ in others if not title.endswith("totals")]
+        more = [f"another table: {other['title']}" for other in others if not other["title"].endswith("totals")]
+        notes = [Note(*note) for note in first["notes"]]
         return [dict(row) for row in connection.execute("SELECT * FROM t0")], [*map(str, notes), *more]
 
 

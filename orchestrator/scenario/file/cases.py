@@ -9,8 +9,9 @@ from pathlib import Path
 
 from planact.core.data.json import Json, JsonObject, as_text, jsonable
 from planact.core.errors import ConfigError, unknown
+from planact.core.tables.reading.reader import bytes_of, plain_rows
+from planact.core.tables.writing.grid import text_of
 from planact.planner import references
-from planact.roles.builtin.data.delimited import delimited_sheet
 from planact.scenario.file.yaml_source import MAX_DEPTH, Address, YamlNode, read_text, scalar
 
 MAX_BYTES = 100_000_000
@@ -18,14 +19,16 @@ MAX_CASES = 100_000
 
 Case = dict[str, YamlNode]
 
+_LINES = (".jsonl", ".ndjson")
+_TABLES = (".csv", ".tsv", ".xlsx", ".ods")
 _PLACEHOLDER = re.compile(r"(\$?)\$\{(case|env)\.([^{}]+)\}")
 
 
 def read_cases(path: Path) -> list[Case]:
-    if (suffix := path.suffix.lower()) not in (".jsonl", ".ndjson", ".csv", ".tsv"):
-        raise ConfigError(f"{path}: cases come from a .jsonl, .csv or .tsv file.")
-    text, cases = read_text(path, MAX_BYTES), list[Case]()
-    for case in _rows(path, text) if suffix in (".csv", ".tsv") else _lines(path, text):
+    if (suffix := path.suffix.lower()) not in (*_LINES, *_TABLES):
+        raise ConfigError(f"{path}: cases come from a .jsonl, .csv, .tsv, .xlsx or .ods file.")
+    cases: list[Case] = []
+    for case in _rows(path) if suffix in _TABLES else _lines(path, read_text(path, MAX_BYTES)):
         cases.append(case)
         if len(cases) > MAX_CASES:
             raise ConfigError(f"{path} has more than the limit of {MAX_CASES:,} cases; split it.")
@@ -124,25 +127,14 @@ def _without_repeats(pairs: list[tuple[str, Json]]) -> JsonObject:
     return found
 
 
-def _rows(path: Path, text: str) -> Iterator[Case]:
-    header: list[str] | None = None
-    where = str(path)
+def _rows(path: Path) -> Iterator[Case]:
+    """No layout is guessed, since a row that was taken for a title or a total would be a test that never runs."""
     try:
-        for line, row in delimited_sheet(text).rows:
-            cells, where = list(map(str, row)), f"{path}:{line}"
-            if not any(cells):
-                continue
-            if header is None:
-                header = cells
-                if len(set(names := [*filter(None, header)])) < len(names):
-                    raise ValueError("two columns have the same name")
-            elif any(header[len(cells) :]) or any(cell for n, cell in enumerate(cells) if not any(header[n : n + 1])):
-                cure = "start the file with its header, and quote any cell that holds the separator"
-                raise ValueError(f"this row's cells do not match the header's; {cure}")
-            else:
-                yield {name: _cell(cell) for name, cell in zip(header, cells, strict=False) if name}
-    except ValueError as error:
-        raise ConfigError(f"{where}: {error}.") from None
+        for row in plain_rows(bytes_of(path, MAX_BYTES), path.name):
+            yield {name: _cell(text_of(cell)) for name, cell in row.items()}
+    except (ValueError, OSError) as error:
+        cause = re.sub(r"^line (\d+): ", r"\1: ", str(getattr(error, "strerror", None) or error))
+        raise ConfigError(f"{path}:{'' if cause[0].isdigit() else ' '}{cause}.") from None
 
 
 def _cell(text: str) -> YamlNode:

@@ -54,14 +54,14 @@ def add_downloads(routes: APIRouter, console: Console) -> None:
         run: Annotated[RunRecord, whole], suffix: Literal["csv", "xlsx"], shown: Annotated[Shown, Query()]
     ) -> Response:
         def saved(view: RunView) -> Response:
-            from planact.roles.builtin.writing.tables import encoded, grid_of
+            from planact.core.tables.table import Table
 
             if not (work := view.known(shown.open)) or not work.items:
                 raise NotFoundError("This run has no such fan-out.")
             found = item_table(work, find=shown.find, status=shown.status, sort=shown.sort)
             rows = found.rows if shown.sort else sorted(found.rows, key=lambda row: row[0].index)
-            grid = [found.columns, *([cells.get(name) for name in found.columns] for _, cells in rows)]
-            return attachment(encoded(grid_of(grid), f".{suffix}"), f"{work.title}.{suffix}")
+            table = Table.from_rows([cells for _, cells in rows], dict.fromkeys(found.columns))
+            return attachment(table.encoded(f".{suffix}"), f"{work.title}.{suffix}")
 
         return await (await console.followed.get(run)).read(saved)
 

@@ -14,19 +14,16 @@ from anyio.to_thread import run_sync
 from planact.core.data.json import JsonObject
 from planact.core.data.sql import QueryLimits
 from planact.core.data.tables import warnings_of
-from planact.core.errors import ConfigError
+from planact.core.stoppable_thread import stoppable
+from planact.core.tables.reading.reader import checked_conventions
 from planact.roles.builtin.common.role_options import (
     RoleOptions,
-    check_encoding,
     check_options,
     check_positive,
     customised,
     path_of,
 )
-from planact.roles.builtin.common.stoppable_thread import stoppable
-from planact.roles.builtin.data.cells import Note
-from planact.roles.builtin.data.database import Database
-from planact.roles.builtin.data.loading import Conventions
+from planact.roles.builtin.data.database import Database, Gathered
 from planact.roles.builtin.data.overview import overview, shortened
 from planact.roles.builtin.data.sources import find, gather
 from planact.roles.builtin.writing import charts
@@ -56,13 +53,9 @@ def analyst(
     """
     check_options(analyst, options)
     check_positive("analyst", max_rows=max_rows, timeout=timeout)
-    if decimal not in (None, ".", ","):
-        raise ConfigError(f"analyst(): decimal is '.' or ',', not {decimal!r}.")
-    if day_first not in (None, True, False):
-        raise ConfigError(f"analyst(): day_first is True or False, not {day_first!r}.")
-    check_encoding("analyst", encoding)
+    conventions = checked_conventions("analyst", encoding, decimal, day_first)
     cache = None if cache_dir is None else path_of("analyst", cache_dir)
-    load = partial(gather, find(sources), Conventions(encoding, decimal, day_first), cache)
+    load = partial(gather, find(sources), conventions, cache)
     role = Role(
         "analyst",
         "Answers questions about the user's tables with read-only SQL: figures, rankings, trends, joins and charts.",
@@ -73,7 +66,7 @@ def analyst(
 
 
 class _Data(Toolset):
-    def __init__(self, load: Callable[[Path, Event], tuple[dict[str, Path], list[Note]]], limits: QueryLimits) -> None:
+    def __init__(self, load: Callable[[Path, Event], Gathered], limits: QueryLimits) -> None:
         self._load = load
         self._limits = limits
 
@@ -83,7 +76,7 @@ class _Data(Toolset):
             yield await stoppable(partial(self._prepare, Path(scratch)))
 
     def _prepare(self, scratch: Path, stop: Event) -> OpenToolset:
-        database = Database(*self._load(scratch, stop), self._limits)
+        database = Database(self._load(scratch, stop), self._limits)
         return OpenToolset(self._tools(database), overview(database))
 
     def _tools(self, database: Database) -> list[Tool]:

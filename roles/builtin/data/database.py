@@ -5,38 +5,53 @@ authorizer allows a short list of actions. Every query has a connection of its o
 """
 
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
 
 from planact.core.data.json import JsonObject
-from planact.core.data.sql import QUERY_ERRORS, QueryLimits, explained, quoted, run_query
+from planact.core.data.sql import QUERY_ERRORS, QueryLimits, explained, quoted
 from planact.core.errors import ToolError, unknown
-from planact.roles.builtin.data.cells import Note
-from planact.roles.builtin.data.query_warnings import warnings_for
+from planact.core.tables.notes import Note
+from planact.core.tables.records import Heading
+from planact.core.tables.sql.cells import Kind
 
 MAX_FILES = 10  # SQLite's own limit on attached databases
 
 
+@dataclass
+class Gathered:
+    """The user's data as SQLite files."""
+
+    files: dict[str, Path] = field(default_factory=dict)
+    """By schema name. The first is also SQLite's `main`."""
+    notes: list[Note] = field(default_factory=list)
+    loaded_schema: str = ""
+    """The one that holds the tables of the files that are no databases."""
+    kinds: dict[str, dict[str, Kind]] = field(default_factory=dict)
+    """Those of the columns of each table in it."""
+
+
 @dataclass(frozen=True)
-class Table:
+class DatabaseTable:
     name: str
     """With its database's name in front where another table would hide it."""
     sql_name: str
     columns: Mapping[str, str]
     """Each column's declared type, with its part in a key: "INTEGER -> Artist.ArtistId"."""
     is_view: bool
+    schema: str
+    kinds: Mapping[str, Kind]
 
 
 class Database:
-    def __init__(self, files: Mapping[str, Path], notes: Sequence[Note], limits: QueryLimits) -> None:
-        """`files` go by schema name. The first is also SQLite's `main`."""
-        self._files = files
+    def __init__(self, data: Gathered, limits: QueryLimits) -> None:
+        self._files = data.files
         self._limits = limits
-        self.notes = notes
-        self.tables: dict[str, Table] = {}
+        self.notes = data.notes
+        self.tables: dict[str, DatabaseTable] = {}
         with self.connect() as connection:
             for position, alias in enumerate(self._files):
                 schema = alias if position else "main"
@@ -50,20 +65,28 @@ class Database:
                         columns = _columns(connection, schema, name)
                     except sqlite3.OperationalError:  # a broken view, or a virtual table whose module is missing
                         continue
-                    table = Table(".".join(parts), ".".join(map(quoted, parts)), columns, kind == "view")
+                    kinds = data.kinds[name] if alias == data.loaded_schema else {}
+                    sql_name = ".".join(map(quoted, parts))
+                    table = DatabaseTable(".".join(parts), sql_name, columns, kind == "view", schema, kinds)
                     self.tables[table.name.lower()] = table
 
-    def table(self, name: str) -> Table:
+    def table(self, name: str) -> DatabaseTable:
         if (found := self.tables.get(name.lower()) or self.tables.get(name.lower().replace('"', ""))) is None:
             raise ToolError(unknown("table", name, (table.name for table in self.tables.values())))
         return found
 
     def query(self, sql: str, stop: Event) -> JsonObject:
+        from planact.core.tables.sql.execution import StoredTable
+        from planact.roles.builtin.data import queries
+
+        headings, stored = {}, {}
+        for table in self.tables.values():
+            for path in (table.name, f"{table.schema}.{table.name}"):
+                headings[path] = Heading(list(table.columns))
+                stored[path] = StoredTable(table.sql_name, table.kinds)
         try:
             with self.connect() as connection:
-                result = run_query(connection, sql, self._limits, stop)
-                warnings = warnings_for(connection, sql, self.notes)
-                return result | {"warnings": warnings} if warnings else result
+                return queries.run(connection, sql, headings, stored, self.notes, self._limits, stop)
         except QUERY_ERRORS as error:
             columns = {table.name: table.columns for table in self.tables.values()}
             raise explained(error, sql, self._limits, columns) from None

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from planact.core.data.sql import quoted
 from planact.core.llm.tokens import fits, leading
-from planact.roles.builtin.data.database import Database, Table
+from planact.roles.builtin.data.database import Database, DatabaseTable
 
 _SCHEMA_TOKENS = 2000
 _NOTES_TOKENS = 600
@@ -54,7 +54,7 @@ def _schema(database: Database) -> str:
     return f"SQLite tables (describe_table gives their columns): {', '.join(shown)}"
 
 
-def _samples(connection: sqlite3.Connection, table: Table) -> str:
+def _samples(connection: sqlite3.Connection, table: DatabaseTable) -> str:
     """A view may take long to give its first row, and the values of a key say nothing."""
 
     def columns(rows: list[tuple[object, ...]]) -> Iterator[str]:

@@ -7,7 +7,7 @@ import sqlite3
 import time
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from itertools import chain, count, groupby
 from pathlib import Path
@@ -17,20 +17,23 @@ from typing import NamedTuple
 
 from planact.core.data.json import digest, dumps, loads
 from planact.core.data.sql import quoted
+from planact.core.documents.folders import default_cache, files_under, stamp_of
 from planact.core.errors import ConfigError
-from planact.roles.builtin.common.folders import default_cache, files_under, stamp_of
+from planact.core.tables.notes import Note
+from planact.core.tables.reading.formats import SUFFIXES
+from planact.core.tables.reading.reader import Conventions
+from planact.core.tables.sql.cells import Kind
 from planact.roles.builtin.common.role_options import path_of
-from planact.roles.builtin.data.cells import Note
-from planact.roles.builtin.data.database import MAX_FILES
-from planact.roles.builtin.data.loading import Conventions, load
+from planact.roles.builtin.data.database import MAX_FILES, Gathered
+from planact.roles.builtin.data.loading import LoadedTable, load
 
 logger = logging.getLogger("planact.roles")
 
-_VERSION = 3  # part of a cached file's name: raise it when a file would be read differently
+_VERSION = 4  # part of a cached file's name: raise it when a file would be read differently
 _UNUSED_SECONDS = 30 * 86400
 _DATABASES = (".sqlite", ".sqlite3", ".db")
 _USUAL = (".csv", ".tsv", ".xlsx", ".xlsm", *_DATABASES)
-_SUFFIXES = (*_USUAL, ".xls", ".xlsb", ".ods", ".parquet", ".json", ".jsonl", ".ndjson")
+_SUFFIXES = (*SUFFIXES, *_DATABASES)
 
 
 class Source(NamedTuple):
@@ -66,18 +69,17 @@ def find(given: Sequence[str | os.PathLike[str]]) -> list[Source]:
     return sources
 
 
-def gather(
-    sources: Sequence[Source], given: Conventions, cache: Path | None, scratch: Path, stop: Event
-) -> tuple[dict[str, Path], list[Note]]:
-    """SQLite files by schema name, and notes. What is no database is copied into one. Raises ConfigError."""
-    files, notes = dict[str, Path](), list[Note]()
+def gather(sources: Sequence[Source], given: Conventions, cache: Path | None, scratch: Path, stop: Event) -> Gathered:
+    """What is no database is copied into one. Raises ConfigError."""
+    data = Gathered()
+    files, notes = data.files, data.notes
     cache, copies = _usable(cache or default_cache(), scratch), scratch / "files.sqlite"
     for path, name, in_folder in sources:
         try:
             if in_folder and path.suffix.lower() not in _SUFFIXES:
                 raise ValueError("it is not a data file")
             if not _is_database(path):
-                notes += _copy(_loaded(path, given, cache, stop), name, copies)
+                _copy(_loaded(path, given, cache, stop), name, copies, data)
             elif len(files) < MAX_FILES:
                 files[_free(name, ["main", "temp", *files])] = path
             else:
@@ -88,12 +90,13 @@ def gather(
                 raise ConfigError(f"{path} cannot be read: {cause}.") from error
             notes.append(Note(f"{in_folder} was not read: {cause}", warn=True))
     if copies.exists():
-        files[_free("files", files)] = copies
+        data.loaded_schema = _free("files", files)
+        files[data.loaded_schema] = copies
     if not files:
         raise ConfigError(f"analyst() has no data. {'; '.join(map(str, notes[:5]))}.")
     for note in notes:
         logger.log(logging.WARNING if note.warn or "encoding=" in note.text else logging.INFO, "%s", note)
-    return files, notes
+    return data
 
 
 def _is_database(path: Path) -> bool:
@@ -128,23 +131,27 @@ def _loaded(path: Path, given: Conventions, cache: Path, stop: Event) -> Path:
     with TemporaryDirectory(dir=cache) as folder:
         (draft := Path(folder, "draft")).touch(mode=0o600)
         with closing(sqlite3.connect(draft)) as connection, connection:
+            connection.execute("PRAGMA journal_mode = OFF")  # The draft is thrown away if anything fails.
             tables = dumps(load(connection, path, given, stop))
             connection.execute("CREATE TABLE contents AS SELECT ? AS tables, ? AS stamp", [tables, stamp])
         return draft.replace(file)
 
 
-def _copy(loaded: Path, name: str, target: Path) -> Iterator[Note]:
+def _copy(loaded: Path, name: str, target: Path, data: Gathered) -> None:
+    """Add a cached file's tables to the one database that queries read, each under a name of its own."""
     with closing(sqlite3.connect(target, isolation_level=None)) as connection:
         connection.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
         connection.execute("ATTACH ? AS loaded", [str(loaded)])
         (contents,) = connection.execute("SELECT tables FROM loaded.contents").fetchone()
         made = connection.execute("SELECT name, sql FROM loaded.sqlite_master").fetchall()
-        for (title, remarks), (inner, creation) in zip(loads(contents), made, strict=False):
+        described: list[LoadedTable] = loads(contents)
+        for about, (inner, creation) in zip(described, made, strict=False):
             taken = [each for (each,) in connection.execute("SELECT name FROM main.sqlite_master")]
-            table = _free(_identifier(f"{name} {title}"), taken)
+            table = _free(_identifier(f"{name} {about['title']}"), taken)
             connection.execute(creation.replace(inner, f"main.{quoted(table)}", 1))
             connection.execute(f"INSERT INTO main.{quoted(table)} SELECT * FROM loaded.{inner}")
-            yield from (Note(*remark)._replace(table=table) for remark in remarks)
+            data.notes.extend(Note(*note)._replace(table=table) for note in about["notes"])
+            data.kinds[table] = {column: Kind(**kind) for column, kind in about["kinds"].items()}
 
 
 def _identifier(name: str) -> str:

@@ -1,17 +1,23 @@
 """The one folder that the writer may touch."""
 
+import hashlib
+import logging
 import os
 import re
-import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Lock
 
+from planact.core.documents.folders import files_under
 from planact.core.errors import ToolError
-from planact.roles.builtin.common.folders import files_under
+from planact.core.whole_files import write_whole
 
 MAX_BYTES = 50_000_000
+KEPT = ".replaced"
+
+_REMEMBERED = 10_000  # A file that is forgotten is only copied once more than it need be.
 # Windows gives these a meaning: a drive, a stream, a device.
 _UNSAFE = re.compile(r'[\x00-\x1f<>:"|?*]|^(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)|^\.|[. ]$', re.IGNORECASE)
 
@@ -20,6 +26,7 @@ class Folder:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._writing = Lock()
+        self._written: dict[Path, tuple[str, str]] = {}  # It has the run that last wrote each file, and the digest.
 
     def names(self) -> list[str]:
         files = (path for path in files_under(self.root) if not path.is_symlink())
@@ -34,26 +41,43 @@ class Folder:
                 raise ToolError(f"{name!r} is over {MAX_BYTES // 10**6} MB.")
             return path.read_bytes()
 
-    def write(self, name: str, data: bytes, *, overwrite: bool) -> None:
-        """All or nothing. Writing what is already there succeeds, so that a call can be repeated after a crash."""
+    def write(self, name: str, data: bytes, *, overwrite: bool, run: str) -> str | None:
+        """All or nothing. Writing what is already there succeeds, so that a call can be repeated after a crash.
+
+        A file that the run did not write is never lost. If one is replaced, this returns where its copy is kept.
+        """
         if len(data) > MAX_BYTES:
             raise ToolError(f"A file may hold at most {MAX_BYTES // 10**6} MB.")
         with _explained(name), self._writing:
-            path = self._locate(name)
-            if path.exists() and not overwrite and self.read(name) != data:
-                raise ToolError(f"{name!r} already exists. Choose another name, or set overwrite to replace it.")
+            path, digest, kept = self._locate(name), hashlib.sha256(data).hexdigest(), None
+            if path.exists():
+                if not path.is_file() or _belongs_to_a_database(path):
+                    raise ToolError(f"{name!r} is a folder or a database, and is never replaced. Choose another name.")
+                with path.open("rb") as file:
+                    earlier = hashlib.file_digest(file, "sha256").hexdigest()
+                if earlier == digest:
+                    return None
+                if not overwrite:
+                    raise ToolError(f"{name!r} already exists. Choose another name, or set overwrite to replace it.")
+                if self._written.get(path) != (run, earlier):
+                    kept = self._keep(path, earlier)
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
-            try:
-                with draft.open("xb") as file:
-                    if path.exists():
-                        draft.chmod(path.stat().st_mode & 0o777)
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
+            write_whole(path, data)
+            self._written[path] = run, digest
+            if len(self._written) > _REMEMBERED:
+                del self._written[next(iter(self._written))]
+            return kept
+
+    def _keep(self, path: Path, digest: str) -> str:
+        """The copy is in a hidden folder, which the model can neither read nor write."""
+        name = Path(KEPT, path.relative_to(self.root).with_stem(f"{path.stem[:100]}.{digest[:8]}"))
+        copy = self.root / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(path, copy)
+        with copy.open("rb") as file:
+            os.fsync(file.fileno())
+        logging.getLogger("planact.roles").warning("%s was replaced, and what it held is kept as %s", path, copy)
+        return name.as_posix()
 
     def _locate(self, name: str) -> Path:
         parts = name.replace("\\", "/").removeprefix("./").split("/")
@@ -66,6 +90,18 @@ class Folder:
         if Path(os.path.realpath(path)) != path or path.is_symlink():
             raise ToolError(f"{name!r} goes through a link, which is not allowed.")
         return path
+
+
+def _belongs_to_a_database(path: Path) -> bool:
+    """It may be the run's own, which a copy would not save."""
+    main = path.with_name(re.sub(r"-(?:wal|shm|journal)$", "", path.name) or path.name)
+    if not main.is_file():
+        return False
+    # Closing a file that SQLite has open in this process would release its locks, so one with a journal is not opened.
+    if any(main.with_name(main.name + end).exists() for end in ("-wal", "-journal")):
+        return True
+    with main.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
 
 
 @contextmanager

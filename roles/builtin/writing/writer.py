@@ -4,20 +4,23 @@ import os
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from decimal import Decimal
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Unpack
+from typing import Annotated, Any, Unpack
 
 from anyio.to_thread import run_sync
 from pydantic import Field
 
 from planact.core.data.decoding import decode
 from planact.core.data.files import files_in
-from planact.core.data.json import JsonObject, as_text
-from planact.core.data.tables import warnings_of
+from planact.core.data.json import Json, JsonObject, as_text, jsonable
+from planact.core.data.tables import is_table, warnings_of
 from planact.core.errors import ConfigError, ToolError
+from planact.core.tables.table import Table
+from planact.core.tables.writing.formats import SUFFIXES
 from planact.roles.builtin.common.role_options import RoleOptions, check_options, customised, path_of
-from planact.roles.builtin.writing import charts, tables
+from planact.roles.builtin.writing import charts
 from planact.roles.builtin.writing.folder import Folder
 from planact.roles.role import Role
 from planact.roles.tools.context import ToolContext
@@ -106,14 +109,13 @@ class _Files(Toolset):
                 raise ToolError(f"{files[0].name} is copied and not converted, so its path must end in {own!r}.")
             data = (await context.workspace.file(files[0])).data
             size = {"bytes": len(data)}
-        elif suffix in (*tables.SUFFIXES, ".xls"):
-            raise ToolError(f"Use write_table for a table; it writes {', '.join(tables.SUFFIXES)}.")
+        elif suffix in (*SUFFIXES, ".xls"):
+            raise ToolError(f"Use write_table for a table; it writes {', '.join(SUFFIXES)}.")
         elif _BINARY.fullmatch(suffix):
             raise ToolError(f"Text saved as {suffix} would not open. Save it as .md, .html or .txt, and say so.")
         else:
             data, size = as_text(value).encode(errors="replace"), {"characters": len(as_text(value))}
-        await run_sync(partial(self._folder.write, path, data, overwrite=overwrite))
-        return {"saved": path} | size
+        return await self._save(path, data, overwrite, context) | size
 
     async def write_chart(
         self,
@@ -131,10 +133,15 @@ class _Files(Toolset):
             artifact: The name of a workspace artifact that holds a query's result or a list of objects.
             title: What the chart shows.
         """
-        table = context.workspace.read(artifact)
-        chart = await run_sync(charts.draw, tables.grid_of(table), kind, title, path, warnings_of(table))
-        await run_sync(partial(self._folder.write, path, chart["file"].data, overwrite=overwrite))
-        return {"saved": path} | chart
+        content = context.workspace.read(artifact)
+
+        def draw() -> JsonObject:
+            table = _table_in(content)
+            rows = ([_plotted(row[name]) for name in table.columns] for row in table.rows)
+            return charts.draw([table.columns, *rows], kind, title, path, warnings_of(content))
+
+        chart = await run_sync(draw)
+        return await self._save(path, chart["file"].data, overwrite, context) | chart
 
     async def write_table(
         self,
@@ -151,17 +158,44 @@ class _Files(Toolset):
             artifact: The name of a workspace artifact that holds a query's result or a list of objects.
             rows: The header, then each row, all of one length. Formulas are saved as plain text.
         """
-        if (suffix := Path(path).suffix.lower()) not in tables.SUFFIXES:
-            raise ToolError(f"A table's path ends in one of {', '.join(tables.SUFFIXES)}.")
+        if (suffix := Path(path).suffix.lower()) not in SUFFIXES:
+            raise ToolError(f"A table's path ends in one of {', '.join(SUFFIXES)}.")
         if bool(artifact) == bool(rows):
             raise ToolError("Give either artifact or rows, and not both.")
-        table = context.workspace.read(artifact) if artifact else rows
+        content = context.workspace.read(artifact) if artifact else rows
+        table = await run_sync(_table_in, content)
+        try:
+            data = await run_sync(table.encoded, suffix)
+        except ValueError as error:
+            raise ToolError(f"The table cannot be saved: {error}.") from None
+        except ConfigError as error:
+            raise ToolError(f"{error} Write a .csv file instead.") from None
+        result = content if isinstance(content, dict) else {}
+        doubts = {key: result[key] for key in ("truncated", "warnings") if key in result}
+        return await self._save(path, data, overwrite, context) | {"rows": len(table)} | doubts
 
-        def save() -> int:
-            grid = tables.grid_of(table)
-            self._folder.write(path, tables.encoded(grid, suffix), overwrite=overwrite)
-            return len(grid) - 1
+    async def _save(self, path: str, data: bytes, overwrite: bool, context: ToolContext) -> JsonObject:
+        kept = await run_sync(partial(self._folder.write, path, data, overwrite=overwrite, run=context.run_id))
+        return {"saved": path} | ({"earlier_file_kept_as": kept} if kept else {})
 
-        saved = {"saved": path, "rows": await run_sync(save)}
-        result = table if isinstance(table, dict) else {}
-        return saved | {key: result[key] for key in ("truncated", "warnings") if key in result}
+
+def _table_in(content: Json) -> Table:
+    """A query's result, a list of objects, or a list of lists whose first is the header."""
+    if isinstance(content, dict) and "result" in content:  # The coder's results have this form.
+        content = content["result"]
+    if isinstance(content, dict) and isinstance(content.get("rows"), list) and "columns" in content:
+        content = [content["columns"], *content["rows"]]
+    if isinstance(content, list) and content and all(isinstance(row, list) for row in content):
+        for number, row in enumerate(content):
+            if len(row) != len(content[0]):
+                raise ToolError(f"Row {number} has {len(row)} values for {len(content[0])} columns.")
+        content = {"columns": content[0], "rows": content[1:]}
+    if not is_table(content) and not (
+        isinstance(content, list) and all(isinstance(row, dict | None) for row in content)
+    ):
+        raise ToolError('That is not a table. It must be {"columns", "rows"}, a list of objects or a list of lists.')
+    return Table.from_json(content)
+
+
+def _plotted(value: Any) -> Json:
+    return float(value) if isinstance(value, Decimal) else jsonable(value)

@@ -1,6 +1,7 @@
 import csv
 import logging
 from datetime import date
+from decimal import Decimal
 
 import openpyxl
 import pytest
@@ -8,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from planact import PlanactError
+from planact.core.tables.cells import read
 from planact.roles import analyst
-from planact.roles.builtin.data.cells import read_number
 from support.specialists import notes_of, tools_of
 
 CLEAN = "day,city,zip,amount\n2026-01-31,Köln,01067,1234.5\n2026-02-03,Leeds,20095,-7\n"
@@ -170,20 +171,20 @@ async def test_a_late_row_decides_a_column_and_progress_is_reported(tmp_path, ca
     [("", "integer", None), ("2.5", "real", 2.5), ("2.125", "real", 2.125), ("n/a", "integer", None)],
 )
 async def test_a_value_in_a_later_batch_counts_as_one_in_the_first(tmp_path, monkeypatch, late, kind, last):
-    monkeypatch.setattr("planact.roles.builtin.data.loading._BATCH_CELLS", 6)
+    monkeypatch.setattr("planact.core.tables.spool._BATCH_ROWS", 3)
     path = saved(tmp_path, "name,n\n" + "a,1\n" * 7 + f"a,{late}\n")
     rows = (await table_in(path, "(SELECT n, typeof(n) FROM sales)"))["rows"]
     assert (rows[0], rows[-1][0]) == ([1, kind], last)
 
 
 async def test_an_early_word_in_a_sparse_column_leaves_its_numbers_numbers(tmp_path, monkeypatch):
-    monkeypatch.setattr("planact.roles.builtin.data.loading._BATCH_CELLS", 6)
+    monkeypatch.setattr("planact.core.tables.spool._BATCH_ROWS", 3)
     path = saved(tmp_path, "name,n\na,pending\n" + "a,\n" * 5 + "a,7\n" * 4)
     assert (await table_in(path))["rows"][-1] == ["a", 7]
 
 
 async def test_a_late_value_with_two_readings_is_still_noticed(tmp_path, monkeypatch):
-    monkeypatch.setattr("planact.roles.builtin.data.loading._BATCH_CELLS", 6)
+    monkeypatch.setattr("planact.core.tables.spool._BATCH_ROWS", 3)
     path = saved(tmp_path, "name;n\n" + "a;1\n" * 7 + "a;2.125\n")
     with pytest.raises(PlanactError, match=r"'2\.125' on line 9"):
         await table_in(path)
@@ -281,15 +282,14 @@ async def test_each_visible_sheet_of_a_workbook_is_a_table(tmp_path):
     ],
 )  # fmt: skip
 def test_money_is_read_as_people_write_it(text, value):
-    readings = read_number(text)
-    assert (readings and (readings.second if readings.first is None else readings.first)) == value
+    assert read(text).value() == (value and Decimal(str(value)))
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.integers(-(10**12), 10**12), st.sampled_from([",.", " .", "'.", ".,", "\xa0,"]))
 def test_any_amount_reads_back_under_its_own_convention(cents, marks):
     text = f"{cents / 100:,.2f}".translate(str.maketrans(",.", marks))
-    assert read_number(text)[marks[1] == ","] == cents / 100
+    assert read(text).value(second=marks[1] == ",") == Decimal(cents) / 100
 
 
 async def test_the_model_is_told_the_period_that_dates_cover(tmp_path, caplog):

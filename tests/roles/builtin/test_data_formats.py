@@ -14,8 +14,7 @@ import pytest
 import xlsxwriter
 import xlwt
 
-from planact import PlanactError
-from planact.cli.each_row import read_records
+from planact import PlanactError, Table
 from planact.roles import analyst
 from support.specialists import first_table, notes_of, tools_of
 
@@ -71,7 +70,7 @@ WRITERS = {
 def test_every_format_gives_the_same_records(tmp_path, name):
     WRITERS[name](tmp_path / name)
     assert first_table(tmp_path / name) == (RECORDS, [])
-    assert read_records(tmp_path / name)[0][0] == {"city": "Köln", "zip": "01067", "n": "1234.5"}
+    assert Table.read(tmp_path / name).rows == RECORDS
 
 
 def test_typed_and_nested_values_become_what_sql_can_use(tmp_path):
@@ -110,7 +109,7 @@ def test_formulas_that_were_never_calculated_are_calculated(tmp_path):
         assert [record["twice"] for record in records] == [20, 50, None]
         assert "'#NAME?' on line 4" in notes[0]
     with pytest.raises(PlanactError, match="formulas were never calculated"):
-        read_records(xlsx(tmp_path / "linked.xlsx", [["n"], ["=[1]Other!A1"]]))
+        Table.read(xlsx(tmp_path / "linked.xlsx", [["n"], ["=[1]Other!A1"]]))
 
 
 def test_results_that_a_spreadsheet_saved_are_kept_also_where_one_is_empty_text(tmp_path):

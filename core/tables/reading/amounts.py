@@ -1,0 +1,80 @@
+"""A table's rows as the search for totals sees them. A long table is searched only if it shows some sign of one."""
+
+from array import array
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from decimal import Decimal
+from itertools import accumulate, islice
+from math import isclose
+from typing import Any
+
+from planact.core.tables.cells import Cell
+from planact.core.tables.columns import Column
+from planact.core.tables.reading.totals import (
+    MOST_ROWS_BACKWARDS,
+    MOST_ROWS_REORDERED,
+    Entry,
+    Totals,
+    find_totals,
+    has_sign_of_totals,
+)
+from planact.core.tables.spool import Spool
+
+_SUMMED = ("number", "duration")
+_COLUMNS = 60
+_LABEL_COLUMNS = 4
+_END_ROWS = 200  # So many at each end of a long table are looked at closely.
+_LARGEST = 1e300
+
+
+def totals_in(spool: Spool) -> Totals:
+    summed = [position for position, column in enumerate(spool.columns[:_COLUMNS]) if column.kind in _SUMMED]
+    if not summed or (spool.count > MOST_ROWS_REORDERED and not _may_have_totals(spool, summed)):
+        return Totals([], [])
+    return find_totals(list(_entries(spool, summed, range(spool.count))))
+
+
+def _may_have_totals(spool: Spool, summed: list[int]) -> bool:
+    """A first total stands near an end, or else it equals the sum of all the rows before it."""
+    ends = range(_END_ROWS), range(spool.count - _END_ROWS, spool.count)
+    if any(has_sign_of_totals(list(_entries(spool, summed, rows))) for rows in ends):
+        return True
+    by_column = {position: array("d") for position in summed}
+    for _, batch in spool.batches():
+        for position, amounts in by_column.items():
+            amounts.extend(_amounts(spool.columns[position], batch[position]))
+    for amounts in by_column.values():
+        if _has_running_sum(amounts) or (spool.count <= MOST_ROWS_BACKWARDS and _has_running_sum(amounts[::-1])):
+            return True
+    return False
+
+
+def _has_running_sum(amounts: Sequence[float]) -> bool:
+    """Whether some amount is the sum of many before it. Near the start that happens by chance, as with 1, 2, 3."""
+    nonzero = list(filter(None, amounts))
+    is_sum = map(isclose, nonzero, accumulate(nonzero, initial=0.0))
+    return any(islice(is_sum, min(_END_ROWS // 2, len(nonzero) // 2), None))
+
+
+def _entries(spool: Spool, summed: list[int], rows: range) -> Iterator[Entry]:
+    """Those among these rows that have some amount."""
+    for start, lines, batch in spool.batches_within(rows):
+        columns = spool.columns[:_COLUMNS]
+        values = [column.convert(cells) for column, cells in zip(columns, batch, strict=False)]
+        amounts = zip(*(_amounts(columns[position], batch[position]) for position in summed), strict=True)
+        for number, (line, row, own) in enumerate(zip(lines, zip(*values, strict=True), amounts, strict=True), start):
+            if number in rows and any(own):
+                label = " ".join(cell[:40] if isinstance(cell, str) else "" for cell in row[:_LABEL_COLUMNS])
+                yield Entry(line, label, len(row) - row.count(None), own, number in (0, spool.count - 1))
+
+
+def _amounts(column: Column, cells: Sequence[Cell]) -> list[float]:
+    if column.is_plain:
+        return [float(cell) if cell else 0.0 for cell in cells]
+    return list(map(_amount, column.convert(cells)))
+
+
+def _amount(value: Any) -> float:
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    return float(value) if type(value) in (int, float, Decimal) and abs(value) < _LARGEST else 0.0
