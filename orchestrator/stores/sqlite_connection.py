@@ -3,16 +3,18 @@
 import os
 import sqlite3
 import threading
+import time
 import weakref
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 LOG_BYTES = 1_000_000  # a short log is soon written over, and that syncs faster than a file that grows
+_LOOK_SECONDS = 0.002  # between looks at the log's size, which would otherwise add a tenth to a quick commit
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Finished:
     """A statement that has run to its end. It has the parts of a cursor that aiosqlite asks for."""
 
@@ -40,6 +42,8 @@ class FileConnection:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self._path: str = connection.execute("PRAGMA database_list").fetchone()[2]
+        self._checkpointer: sqlite3.Connection | None = None
+        self._next_look = 0.0
         connection.execute("PRAGMA wal_autocheckpoint = 0")
         # A log is cut back to this size when it starts afresh, so a larger file means that a checkpoint is due.
         connection.execute(f"PRAGMA journal_size_limit = {LOG_BYTES}")
@@ -47,23 +51,30 @@ class FileConnection:
     def execute(self, sql: str, parameters: Sequence[object]) -> Finished:
         changes = self._connection.total_changes
         finished = _run(self._connection, sql, parameters)
-        if self._connection.total_changes != changes:
+        if self._connection.total_changes != changes and time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + _LOOK_SECONDS
             with suppress(sqlite3.Error, OSError):  # the statement is durable in the log, and the next one tries again
                 if os.path.getsize(f"{self._path}-wal") > LOG_BYTES:  # noqa: PTH202
                     self._checkpoint()
         return finished
 
+    def close(self) -> None:
+        """Closing makes a checkpoint only if no other connection is open, so it needs no lock."""
+        if self._checkpointer:
+            self._checkpointer.close()
+        self._connection.close()
+
     def __getattr__(self, name: str) -> Any:
-        """Closing makes a checkpoint only if no other connection is open, so it needs no care."""
         return getattr(self._connection, name)
 
     def _checkpoint(self) -> None:
         """A connection cannot make one inside its own transaction, so one holds the lock while another makes it."""
+        if self._checkpointer is None:
+            self._checkpointer = sqlite3.connect(self._path, isolation_level=None)
+            self._checkpointer.execute("PRAGMA synchronous = FULL")
         self._connection.execute("BEGIN IMMEDIATE")
         try:
-            with closing(sqlite3.connect(self._path, isolation_level=None)) as other:
-                other.execute("PRAGMA synchronous = FULL")
-                other.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            self._checkpointer.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
         finally:
             self._connection.execute("ROLLBACK")
 
