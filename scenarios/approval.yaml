@@ -19,15 +19,12 @@ decisions:
   - {tool: refund, with: {order: 1043}, choice: deny, reason: The kettle was not returned.}
 
 replies:
-  plan:
-    tasks:
-      - {id: refunds, role: cashier, instruction: Refund both orders.}
-  refunds:
+  coordinator:
     - - {call: refund, with: {order: 1042}}  # two calls in one reply
       - {call: refund, with: {order: 1043}}
-    - 1042 is refunded. 1043 was denied, as the kettle was not returned.
-  review: {verdict: accept, answer: "Order 1042 is refunded. Order 1043 is not: the kettle was not returned."}
+    - "Order 1042 is refunded. Order 1043 is not: the kettle was not returned."
 
 expect:
+  status: partial  # a write that was asked for was not made
   called: {tool: refund, with: {order: 1042}, times: 1}
   not_called: {tool: refund, with: {order: 1043}}

@@ -19,19 +19,18 @@ tools:
       - {with: {region: West}, returns: west@example.com}
 
 replies:
-  plan:
-    tasks:
-      - id: sales
-        tool: sql_query
-        arguments: {sql: "SELECT region, round(sum(revenue)) FROM sales GROUP BY 1 ORDER BY 2 DESC"}
-      - id: managers
-        tool: manager_of
-        for_each: sales.rows
-        arguments: {region: "${item[0]}"}
-        after: [sales]
-  review:
-    verdict: accept
-    answer: |
+  coordinator:
+    - call: plan
+      with:
+        tasks:
+          - id: sales
+            tool: sql_query
+            arguments: {sql: "SELECT region, round(sum(revenue)) FROM sales GROUP BY 1 ORDER BY 2 DESC"}
+          - id: managers
+            tool: manager_of
+            for_each: sales.rows
+            arguments: {region: "${item[0]}"}
+    - |
       North, 62,777: north@example.com
       East, 62,049: east@example.com
       West, 61,781: west@example.com

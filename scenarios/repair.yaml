@@ -22,14 +22,17 @@ tools:
 
 faults:
   - {fault: error, tool: live_stock, message: the warehouse system is down}
-  - {fault: 429, task: plan, times: 2}
+  - {fault: 429, task: coordinator, times: 2}
   - {fault: 500, task: "repair:stock"}
-  - {fault: malformed, task: review}
+  - {fault: malformed, task: stock}
 
 replies:
-  plan:
-    tasks:
-      - {id: stock, tool: live_stock, arguments: {product: kettle}}
+  coordinator:
+    - call: plan
+      with:
+        tasks:
+          - {id: stock, tool: live_stock, arguments: {product: kettle}}
+    - 420 kettles at last night's count. The live system is down.
   repair:stock:
     diagnosis: The live system is down.
     action: reassign
@@ -38,7 +41,6 @@ replies:
   stock:
     - {call: last_count, with: {product: kettle}}
     - 420 at last night's count; the live figure is unavailable.
-  review: {verdict: accept, answer: "420 kettles at last night's count. The live system is down."}
 
 expect:
   output: {contains: 420, not_contains: 412}

@@ -2,16 +2,20 @@
 description: Research, then a report. The review finds that the report left a cause out, and only the report is redone.
 
 goal: Write a short report on why sales fell in the West.
+reflect: always  # the critic sees the answer even though no task failed
 
 roles:
   - {use: researcher, path: ../samples/notes}
   - writer
 
 replies:
-  plan:
-    tasks:
-      - {id: causes, role: researcher, instruction: Find out why sales fell in the West.}
-      - &report {id: report, role: writer, instruction: Write the report., after: [causes], writes: [report.md]}
+  coordinator:
+    - call: plan
+      with:
+        tasks:
+          - {id: causes, role: researcher, instruction: Find out why sales fell in the West.}
+          - &report {id: report, role: writer, instruction: Write the report., after: [causes], writes: [report.md]}
+    - The report is in report.md.
   causes:
     - {call: read_document, with: {source: 2026-10-06-quarter-review.md}}
     - >-

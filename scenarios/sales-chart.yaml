@@ -8,10 +8,24 @@ roles:
   - {use: researcher, path: ../samples/notes}
 
 replies:
-  plan:
-    tasks:
-      - {id: figures, role: analyst, instruction: Compare each region's last two quarters and chart them.}
-      - {id: causes, role: researcher, instruction: Find out what the meeting notes say about last quarter.}
+  coordinator:
+    - call: plan
+      with:
+        tasks:
+          - {id: figures, role: analyst, instruction: Compare each region's last two quarters and chart them.}
+          - {id: causes, role: researcher, instruction: Find out what the meeting notes say about last quarter.}
+    - |
+      **The West fell by 9,663 in the third quarter**, to 26,059. No other region moved nearly as much.
+
+      | region | change |
+      |---|--:|
+      | North | +1,676 |
+      | East | +1,234 |
+      | South | -940 |
+      | West | -9,663 |
+
+      A late warehouse move left the West's shops without stock, and its largest retail chain then took its autumn
+      order to a competitor [source: 2026-10-06-quarter-review.md].
   figures:
     - call: sql_query
       with:
@@ -38,20 +52,6 @@ replies:
     - >-
       A late warehouse move left the West's shops without stock, and its largest chain went to a competitor
       [source: 2026-10-06-quarter-review.md].
-  review:
-    verdict: accept
-    answer: |
-      **The West fell by 9,663 in the third quarter**, to 26,059. No other region moved nearly as much.
-
-      | region | change |
-      |---|--:|
-      | North | +1,676 |
-      | East | +1,234 |
-      | South | -940 |
-      | West | -9,663 |
-
-      A late warehouse move left the West's shops without stock, and its largest retail chain then took its autumn
-      order to a competitor [source: 2026-10-06-quarter-review.md].
 
 expect:
   output: {contains: [West, "9,663", warehouse]}

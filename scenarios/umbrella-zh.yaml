@@ -24,15 +24,10 @@ tools:
       - returns: 已设置
 
 replies:
-  plan:
-    intent: 天津下雨时提醒用户带伞。
-    tasks:
-      - {id: 带伞, role: 助手, instruction: 查询天津的天气；如果下雨，设置带伞的提醒。, must_call: [weather]}
-  带伞:
+  coordinator:
     - {call: weather, with: {city: 天津}}
     - {call: remind, with: {text: 今天有中雨，记得带伞。}}
-    - 天津今天中雨，18 度，已设置提醒。
-  review: {verdict: accept, answer: 天津今天中雨，气温 18 度。已提醒你带伞。}
+    - 天津今天中雨，气温 18 度。已提醒你带伞。
 
 expect:
   output:

@@ -24,17 +24,18 @@ tools:
       - returns: {set: true}
 
 replies:
-  plan:
-    tasks:
-      - id: sky
-        tool: weather
-        arguments: {city: "${case.city}"}
-      - id: reminder
-        tool: remind
-        arguments: {text: "Take an umbrella: ${sky.rain_mm} mm of rain today."}
-        after: [sky]
-        when: {ref: sky.rain_mm, op: ">", value: 0}
-  review: {verdict: accept, answer: "${case.answer}"}
+  coordinator:
+    - call: plan
+      with:
+        tasks:
+          - id: sky
+            tool: weather
+            arguments: {city: "${case.city}"}
+          - id: reminder
+            tool: remind
+            arguments: {text: "Take an umbrella: ${sky.rain_mm} mm of rain today."}
+            when: {ref: sky.rain_mm, op: ">", value: 0}
+    - ${case.answer}
 
 expect:
   tasks:

@@ -7,19 +7,14 @@ roles:
   - {use: analyst, path: ../samples/sales.csv}
 
 replies:
-  plan:
-    tasks:
-      - {id: worst, role: analyst, instruction: Find the month with the least revenue., must_call: [sql_query]}
-  worst:
+  coordinator:
     - call: sql_query
       with: {sql: "SELECT substr(date, 1, 7), sum(amount) FROM sales GROUP BY 1 ORDER BY 2 LIMIT 1"}
     - call: sql_query
       with: {sql: "SELECT substr(date, 1, 7), sum(revenue) FROM sales GROUP BY 1 ORDER BY 2 LIMIT 1"}
-    - August 2026, with a revenue of 38,189.40.
-  review: {verdict: accept, answer: "August 2026 was the worst month, with a revenue of 38,189.40."}
+    - August 2026 was the worst month, with a revenue of 38,189.40.
 
 expect:
   output: {matches: August|2026-08, near: 38189.4, within: 0.5}
-  plan: {size: 1}
   called: {tool: sql_query, times: {min: 1, max: 3}}
-  at_most: {steps: 4, tokens: 20000}
+  at_most: {model_calls: 4, tokens: 20000}

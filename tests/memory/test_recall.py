@@ -127,8 +127,7 @@ async def test_a_resume_and_a_fork_reuse_the_recorded_recall(db):
         await orchestrator.resume(waiting.run_id)
         before, asked = await orchestrator.memories(), len(model.requests)
         fork = await orchestrator.fork(waiting.run_id, "work", instruction="Again.")
-        await orchestrator.approve(fork.run_id, fork.pending[0].id)
-        assert (await orchestrator.resume(fork.run_id)).status == "succeeded"
+        assert fork.status == "succeeded"
         assert await orchestrator.memories() == before
     assert len(model.requests) > asked
     assert all("French" in r.messages[1].content and "Dutch" not in r.messages[1].content for r in model.requests)

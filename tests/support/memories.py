@@ -1,15 +1,19 @@
 """A one-task team with memory, and ways to see what it was told."""
 
 from planact import Memory, Orchestrator, Plan, Role, Task
-from planact.testing import ScriptedModel, accept
+from planact.testing import ScriptedModel, accept, plan
 
 ONE_TASK = Plan(tasks=[Task(id="work", role="clerk", instruction="Do the work.")])
-SCRIPT = {"plan": ONE_TASK, "work": "The task's result.", "review": accept("The answer.")}
+SCRIPT = {
+    "coordinator": [plan(*ONE_TASK.tasks), "A draft."],
+    "work": "The task's result.",
+    "review": accept("The answer."),
+}
 
 
 def team(db, script=SCRIPT, *, tools=(), **options):
     model = ScriptedModel(script)
-    options = {"memory": Memory(shared=True)} | options
+    options = {"memory": Memory(shared=True), "critic_model": model} | options  # so that every run has a review
     return Orchestrator(model, [Role("clerk", "Works.", tools=tools)], db=db, **options), model
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from planact import Orchestrator, Plan, Role, ToolError, tool
+from planact import Orchestrator, Role, ToolError, testing, tool
 from planact.core.llm.messages import Reply
 from planact.engine.run.stored_run import StoredRun
 from planact.stores import open_store
@@ -51,6 +51,7 @@ def send(text: str):
 
 TEAM = [Role("worker", "Does the work.", tools=[sales, echo, send], workspace=True)]
 
+# An entry `plan` hands its results to the critic, so that this run has a review although no task fails.
 REVISED = {
     "plan": plan(work("west"), work("east"), work("aside"), work("sum", "west", "east")),
     "west": [
@@ -74,7 +75,7 @@ REVISED = {
 }
 
 FAILED = {
-    "plan": plan(work("fine"), work("lost"), work("later", "lost")),
+    "coordinator": [testing.plan(work("fine"), work("lost"), work("later", "lost")), "The figures are missing."],
     "fine": "Done.",
     "lost": [call("sales", region="Atlantis"), "FAILED: I found no figures."],
     "repair:lost@1": {"action": "retry", "diagnosis": "Perhaps a slip.", "lesson": "Try again."},
@@ -83,7 +84,10 @@ FAILED = {
 }
 
 HOSTILE_RUN = {
-    "plan": Plan(tasks=[work("job", instruction=HOSTILE), work("bad")], intent=HOSTILE, assumptions=[HOSTILE]),
+    "coordinator": [
+        call("plan", tasks=[work("job", instruction=HOSTILE), work("bad")], intent=HOSTILE, assumptions=[HOSTILE]),
+        HOSTILE,
+    ],
     "job": [
         Reply(HOSTILE, (call("echo", value={HOSTILE: HOSTILE}), call(HOSTILE)), reasoning=HOSTILE),
         call("write_artifact", name="note", content=HOSTILE),
