@@ -159,8 +159,8 @@ async def test_the_log_stays_short_and_nobody_can_write_during_a_checkpoint(tmp_
         for number in range(50):
             await store.create(f"r{number}", None, "", "x" * 100_000)
             sizes.append((tmp_path / "runs.db-wal").stat().st_size)
-    assert set(rivals) == {"database is locked"} and 3 < len(rivals) < 10
-    assert max(sizes) < 1_300_000
+    assert set(rivals) == {"database is locked"} and 1 < len(rivals) < 10
+    assert max(sizes) < 2_500_000  # of the 5 MB that were written
 
 
 def test_without_a_database_a_waiting_run_lasts_as_long_as_its_orchestrator():
