@@ -55,7 +55,7 @@ async def test_what_it_holds_is_kept_and_it_takes_files(old_db):
         assert (await orchestrator.resume("waiting")).output == "Bought."
         assert (team["paid"], len(model.requests)) == ([12], 1)
 
-        await orchestrator.run("Draw.", plan=plan(direct("a", "draw")), reflect=False, run_id="new")
+        await orchestrator.run("Draw.", plan=plan(direct("a", "draw")), reflect=False, run_id="new", caller="shop")
         assert (await orchestrator.result("new")).files["a.png"].data == png()
         await orchestrator.delete("new")
     async with open_store(old_db) as store:
