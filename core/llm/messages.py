@@ -142,8 +142,6 @@ class ModelRequest:
     turn: int = 1
     on_text: Callable[[str], None] | None = None
     """Takes the answer's text as it arrives. None when nobody listens."""
-    native_tools_only: bool = False
-    """The agent has a better way than imitated calls. Adapters can ignore this."""
     may_call: bool = True
     """False asks for an answer and forbids calls. The tools are still sent, so the cached prefix stays the same."""
     on_progress: Callable[[int], None] | None = None

@@ -61,10 +61,6 @@ class ModelError(Exception):
         return self.fault in (Fault.UNSERVED, Fault.STOPPED)
 
 
-class NoNativeTools(Exception):
-    """A request that is `native_tools_only` has shown that its model has no function calling."""
-
-
 class Model(ABC):
     """The base of an adapter: set `name`, and write `complete`. planact adds retries, the budget and the record."""
 
@@ -93,6 +89,11 @@ class Model(ABC):
     def sees_images(self) -> bool:
         """False for a model that is known to take text only. Any reply may reveal that."""
         return True
+
+    @property
+    def knows_window(self) -> bool:
+        """False while `context_window` is only the default."""
+        return self.context_window != Model.context_window
 
     @property
     def batches(self) -> "BatchApi | None":

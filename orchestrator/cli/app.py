@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from planact.cli.commands import decide, files, inspect_runs, memories, run, scenarios, serve, ui, worker
+from planact.cli.commands import check, decide, files, inspect_runs, memories, run, scenarios, serve, ui, worker
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -52,6 +52,7 @@ app.command()(inspect_runs.report)
 app.command()(inspect_runs.trace)
 app.command()(scenarios.test)
 app.command()(scenarios.capture)
+app.command()(check.check)
 app.command()(ui.ui)
 app.command()(serve.serve)
 app.command()(serve.mcp)

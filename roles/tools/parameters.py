@@ -130,9 +130,9 @@ class FunctionParameters(Parameters):
             raise ConfigError(
                 f"Tool {tool!r}: its signature cannot be read ({error}); define its types at module level."
             ) from error
-        self.description, self._described = read_docstring(docstring_of(function), signature.parameters)
+        self.description, described = read_docstring(docstring_of(function), signature.parameters)
         try:
-            model = self._model_with(self._described)
+            model = self._model_with(described)
             self._adapter = TypeAdapter(model)
             self.schema = without_titles(self._adapter.json_schema())
         except PydanticUserError as error:
@@ -145,11 +145,6 @@ class FunctionParameters(Parameters):
             with suppress(Exception):  # any type may be returned, also one that is not imported
                 self._returns = TypeAdapter(resolved(function, signature.return_annotation))
                 self.returns = self._returns.json_schema(mode="serialization")
-
-    def schema_with(self, described: Mapping[str, str]) -> JsonObject:
-        """The schema with other descriptions of the parameters."""
-        same = all(described.get(name) == self._described.get(name) for name in self._declared)
-        return self.schema if same else without_titles(self._model_with(described).model_json_schema())
 
     async def keywords(self, bound: dict[str, Any], load: Callable[[File], Awaitable[File]]) -> dict[str, Any]:
         return {self._name_of[name]: value for name, value in (await super().keywords(bound, load)).items()}

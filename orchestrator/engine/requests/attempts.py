@@ -189,8 +189,9 @@ class Attempts:
         return self._usage(billed if billed.wire else replace(billed, truncated=True))
 
     def _unanswered(self, error: str, usage: Usage, fault: Fault | None = None) -> None:
-        provider = {"provider": self.model.provider} if self.model.provider else {}
-        row = cast(AttemptRow, {"error": error[:2000], **provider, **self._charge(usage)})
+        row = cast(AttemptRow, {"error": error[:2000], **self._charge(usage)})
+        if self.model.provider:
+            row["provider"] = self.model.provider
         if fault and self.request.role != PROBE:
             row["fault"] = fault.value
         self._journal.append(self._journal.free_key(keys.attempt, self.request.key), Kind.ATTEMPT, row)

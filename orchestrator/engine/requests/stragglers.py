@@ -17,7 +17,7 @@ LEAST_SECONDS = 5.0
 _MARGIN = 4  # times the slowest of the like requests
 _FEWEST_SAMPLES = 8
 _RECENT_REPLIES = 300
-_ITEM_OR_TURN = re.compile(r"\[[^\]]*\]|/turn/\d+")
+_PARTICULARS = re.compile(r"^\w+/|\[[^\]]*\]|@\d+|/turn/\d+")  # what is left of a key names the fan-out
 
 
 class Straggling(ModelError):
@@ -77,11 +77,12 @@ class Deadline:
 
     def _allowed(self) -> float | None:
         """None while too few like requests have ended. A longer prompt than theirs gets more time in proportion."""
-        kind = _ITEM_OR_TURN.sub("", self._request.key)
+        kind = (self._model, self._request.role, _PARTICULARS.sub("", self._request.key))
         alike = [
             step
             for step in self._history.of_kind(Kind.MODEL)[-_RECENT_REPLIES:]
-            if step.data["model"] == self._model and "started" in step.data and _ITEM_OR_TURN.sub("", step.key) == kind
+            if "started" in step.data
+            and (step.data["model"], step.data["role"], _PARTICULARS.sub("", step.key)) == kind
         ]
         if len(alike) < _FEWEST_SAMPLES:
             return None

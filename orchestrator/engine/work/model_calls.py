@@ -16,7 +16,7 @@ from planact.core.journal import keys
 from planact.core.journal.rows import ModelRow, Sent
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import Message, ModelRequest
-from planact.core.llm.model import REQUESTS_FAULTS, Fault, Model, ModelError, NoNativeTools
+from planact.core.llm.model import REQUESTS_FAULTS, Fault, Model, ModelError
 from planact.core.stops import Interrupted, Outage
 from planact.engine.events.event_feed import EventFeed
 from planact.engine.events.streamed_text import TextStream
@@ -168,8 +168,6 @@ class _Exchange:
                 self._failures[error.fault] += 1
                 if not self._may_retry(error):
                     raise
-                if error.fault is Fault.ADAPTED and attempts.request.native_tools_only and not model.native_tools:
-                    raise NoNativeTools from None
                 if error.fault is not Fault.ADAPTED:
                     backoff = min(model.backoff * 2 ** (self._failures[error.fault] - 1), _LONGEST_BACKOFF)
                     await anyio.sleep((error.retry_after or 0) + backoff * random.uniform(0.25, 1))

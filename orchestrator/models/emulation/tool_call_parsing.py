@@ -96,7 +96,7 @@ def stray_call(text: str, sent: WireRequest) -> str | None:
     found = _MARKUP.search(prose) or re.search(on_its_own_line, prose, re.MULTILINE)
     if not found and prose.endswith(("}", "]", "```")):  # in the middle of a sentence it is only mentioned
         found = re.search(as_json, prose)
-    if not found or _is_plan(text):
+    if not found:
         return None
     # An answer may well quote a page that holds a call. If it is nothing else, though, the page has taken over.
     return None if found.start() > 1 and _is_quoted(prose[found.start() :][:60].rstrip("`"), sent) else STRAY_CALL
@@ -161,11 +161,6 @@ def _literal(node: ast.expr | None) -> Json:
         case ast.Constant() | ast.UnaryOp():
             return ast.literal_eval(node)
     raise ValueError("not a literal")
-
-
-def _is_plan(text: str) -> bool:
-    """Its tasks look like calls, and are the coordinator's to read."""
-    return any(not value.keys().isdisjoint(("tasks", "t1")) for value in objects(json_values(text)))
 
 
 def _is_action(value: JsonObject, sent: WireRequest) -> bool:

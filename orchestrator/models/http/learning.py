@@ -4,6 +4,7 @@ import logging
 import math
 from dataclasses import replace
 
+from planact.core.data.json import json_values
 from planact.core.llm.messages import Message, ModelRequest, Reply
 from planact.core.llm.model import Fault, Model
 from planact.models import quirks
@@ -14,7 +15,7 @@ from planact.models.http import truncation
 from planact.models.http.errors import ProviderError
 from planact.models.http.refusals import lessons
 from planact.models.http.wire_request import WireRequest
-from planact.models.lenient_json import as_object, parse
+from planact.models.lenient_json import objects
 from planact.models.local.server_info import Findings
 
 log = logging.getLogger("planact.models")
@@ -39,6 +40,7 @@ class Knowledge:
         self.declared = declared(provider, model.name)
         self.quirks = {*self.declared.quirks, *TOOL_PROTOCOLS[tool_protocol]}
         self.findings: Findings | None = None
+        self.knows_window = window_is_given
         # What the user chose is never changed.
         self._fixed = {quirks.NO_TOOLS} if tool_protocol != "auto" else set()
         self._fixed |= {quirks.USE_CHAT, quirks.USE_RESPONSES} if api != "auto" else set()
@@ -71,7 +73,7 @@ class Knowledge:
 
     def set_window(self, window: int | None) -> None:
         if window and not self._window_is_given:
-            self._model.context_window = window
+            self._model.context_window, self.knows_window = window, True
 
     def adopt(self, findings: Findings) -> None:
         self.findings = findings
@@ -169,9 +171,10 @@ class Knowledge:
 
 
 def _breaks_format(raw: Reply, sent: WireRequest) -> bool:
-    """Whether a whole answer lacks the fields of the schema that was sent, as it does if a gateway dropped that."""
+    """Whether a whole answer is nothing like the schema that was sent, as it does if a gateway dropped that."""
     schema = (sent.format or {}).get("schema")
-    if not schema or "properties" not in schema or raw.calls or raw.truncated or raw.error or not raw.text.strip():
+    if not schema or raw.calls or raw.truncated or raw.error or not raw.text.strip():
         return False
-    answer = as_object(parse(raw.text.encode(errors="replace")))
-    return bool(schema.get("required")) and answer.keys().isdisjoint(schema["properties"])
+    answers = objects(json_values(raw.text))
+    required = set(schema.get("required", ()))
+    return not answers or (bool(required) and all(required.isdisjoint(answer) for answer in answers))

@@ -2,7 +2,7 @@
 
 import time
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
@@ -49,6 +49,8 @@ _LIVE_SETTINGS = ("background", "speed", "service_tier", "stream_options")
 
 class HttpModel(Model):
     shows_schema = True
+    on_exchange: Callable[[JsonObject], None] | None = None
+    """Takes each request's body with its raw reply or its error, for a bug report."""
 
     _PROVIDER: ClassVar[Provider | None] = None
     _SERVER: ClassVar[str] = ""
@@ -140,6 +142,10 @@ class HttpModel(Model):
     @property
     def sees_images(self) -> bool:
         return quirks.NO_IMAGES not in self._knowledge.quirks
+
+    @property
+    def knows_window(self) -> bool:
+        return self._knowledge.knows_window or super().knows_window
 
     @cached_property
     def batches(self) -> BatchApi | None:
@@ -234,10 +240,7 @@ class HttpModel(Model):
         watcher, billed = Watcher(sent), Reply()
         completion: JsonObject = {}
         try:
-            reader = BodyReader(protocol.stream(watcher))
-            completion, headers = await transport.post(
-                protocol.route, sent.payload, reader, seconds=self._timeout, streamed=sent.streamed
-            )
+            completion, headers = await self._post(protocol, sent, watcher, transport)
             if wait := rate_headers.until_reset(headers):  # better than the refusal that the next request would get
                 self._paused_until = time.monotonic() + min(wait, MINUTE)
             billed = self._priced(protocol.read_usage(completion), completion)
@@ -267,6 +270,24 @@ class HttpModel(Model):
         watcher.finish(reply)
         notes = (*(f"With {self.name}, {quirk}." for quirk in self._knowledge.untold(sent.fall_backs)), *sent.notes)
         return replace(reply, notes=notes, wire=wire_record(sent, completion, self.provider))
+
+    async def _post(
+        self, protocol: Protocol, sent: WireRequest, watcher: Watcher, transport: "Transport"
+    ) -> tuple[JsonObject, Mapping[str, str]]:
+        reader, outcome = BodyReader(protocol.stream(watcher)), JsonObject()
+        try:
+            completion, headers = await transport.post(
+                protocol.route, sent.payload, reader, seconds=self._timeout, streamed=sent.streamed
+            )
+            outcome = {"reply": completion}
+            return completion, headers
+        except Exception as error:
+            details = {"details": error.details} if isinstance(error, ProviderError) else {}
+            outcome = {"error": str(error) or type(error).__name__, **details}
+            raise
+        finally:
+            if self.on_exchange:
+                self.on_exchange({"url": self._address.base_url + protocol.route, "request": sent.body, **outcome})
 
     async def _renew_key(self) -> None:
         try:
