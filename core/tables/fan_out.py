@@ -191,6 +191,9 @@ class FanOutRecords(Records):
             ambiguous=ambiguous,
             copied=[name for name, column in columns.items() if column.of_item and not column.of_result],
             copied_from=self._items_from,
+            item_fields={
+                each.of_item[0]: name for name, each in columns.items() if each.of_item and not each.of_result
+            },
         )
 
     def select(self, names: Sequence[str]) -> Selection:

@@ -33,6 +33,8 @@ class Heading:
     """In a fan-out's table: the columns of its items."""
     copied_from: str = ""
     """The table that those items are the rows of, such as "inputs.tickets"."""
+    item_fields: Mapping[str, str] = field(default_factory=dict)
+    """For each field of the items: the column that has it, and so is what `item ->> 'field'` means."""
 
 
 @dataclass

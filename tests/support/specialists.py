@@ -34,8 +34,8 @@ class Tools:
 
 
 @asynccontextmanager
-async def tools_of(*roles, **options):
-    async with Orchestrator(roles=list(roles), db=":memory:", **options) as orchestrator:
+async def tools_of(*roles, db=":memory:", **options):
+    async with Orchestrator(roles=list(roles), db=db, **options) as orchestrator:
         yield Tools(orchestrator)
 
 

@@ -64,7 +64,7 @@ def _is_one_column(sample: str, separator: str, rows: list[Cells], split: list[C
     if read(",".join(split[0])).kind == "number":  # The values are such as 1,5 or 1,200.
         return True
     # Prose has a space after each comma, as in Smith, John. A table that does too has a header above figures.
-    is_prose = not re.search(r",[^ \d]|\D,\d", sample)
+    is_prose = ", " in sample and not re.search(r",[^ \d]|\D,\d", sample)
     is_table = len(split) > 1 and len(set(map(len, split))) == 1 and not figures(split[0]) and bool(figures(split[1]))
     return is_prose and not is_table
 

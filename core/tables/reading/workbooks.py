@@ -12,7 +12,7 @@ from typing import Any
 
 from planact.core.data.json import loads
 from planact.core.errors import PlanactError, require
-from planact.core.tables.cells import Cell
+from planact.core.tables.cells import Cell, read
 from planact.core.tables.reading.sheet import Cells, Sheet
 from planact.core.tables.types import Types, restored
 from planact.core.tables.writing.saved_types import saved_types
@@ -152,6 +152,8 @@ def _saved_cell(value: Any, kind: Types) -> Cell:
         return None
     if not isinstance(value, str):
         value = value if kind == "datetime" else _cell(value)
+    elif kind == "duration" and read(value).kind == "duration":
+        return read(value).first
     elif kind in ("json", "integer"):
         with suppress(ValueError):
             return loads(value)

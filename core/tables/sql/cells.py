@@ -29,6 +29,7 @@ from planact.core.tables.types import Types, family, padded, restored
 Stored: TypeAlias = int | float | str | bytes | None
 
 _INTEGERS = range(-(2**63), 2**63)
+_LARGE = 10**17  # A few such integers add up to more than SQLite holds, and it then makes a float of them.
 _SAFE_DIGITS = 15  # A REAL holds any decimal of so many digits.
 _FRACTIONAL = ("decimal", "number")
 
@@ -106,7 +107,9 @@ class StoredColumn:
         self._kind = replace(
             self._kind,
             has_words=self._kind.has_words or (is_stray_text and own not in ("text", "any", "list", "object", "file")),
-            is_wide=self._kind.is_wide or bytes in stored_classes,
+            is_wide=self._kind.is_wide
+            or bytes in stored_classes
+            or (int in classes and any(map(is_too_large, values))),
             is_utc=self._kind.is_utc or is_aware,
             has_json=self._kind.has_json or bool(classes & {list, dict}),
         )
@@ -116,6 +119,11 @@ class StoredColumn:
         if self._places != 1:
             places = {len(text) - text.index(".") - 1 for text in texts if "." in text}
             self._places = min(places | ({self._places} if self._places else set()), default=None)
+
+
+def is_too_large(cell: Any) -> bool:
+    """Whether SQLite's own arithmetic and order cannot be trusted with it."""
+    return isinstance(cell, bytes) or (isinstance(cell, int) and abs(cell) >= _LARGE)
 
 
 def to_stored(value: Any, of_family: str = "any") -> Stored:
@@ -130,7 +138,8 @@ def to_stored(value: Any, of_family: str = "any") -> Stored:
     if isinstance(value, datetime):
         with suppress(OverflowError):  # The first and last hours of the calendar have no time in UTC.
             value = value.astimezone(UTC) if value.tzinfo else value
-        return value.replace(tzinfo=None).isoformat(" ", "milliseconds" if _is_in_milliseconds(value) else "auto")
+        precision = "milliseconds" if _is_in_milliseconds(value) else "auto"
+        return datetime.isoformat(value.replace(tzinfo=None), " ", precision)
     if isinstance(value, date):
         return f"{value} 00:00:00" if of_family == "datetime" else value.isoformat()
     if isinstance(value, time):

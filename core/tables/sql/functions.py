@@ -9,7 +9,7 @@ from collections.abc import Callable
 from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import Literal, TypeAlias
 
-from planact.core.tables.sql.cells import Stored, stored_number, to_stored
+from planact.core.tables.sql.cells import Stored, is_too_large, stored_number, to_stored
 from planact.core.tables.types import restored
 
 Number: TypeAlias = int | Decimal
@@ -94,7 +94,7 @@ class Functions:
         if precision != "decimal" and not is_whole:
             return float(number)
         cell = stored_number(number, is_fractional=precision == "decimal")
-        self.went_wide = self.went_wide or isinstance(cell, bytes)
+        self.went_wide = self.went_wide or is_too_large(cell)
         return cell
 
     def _number(self, cell: Stored) -> Stored:

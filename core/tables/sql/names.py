@@ -70,6 +70,7 @@ class _Relation:
     table: str = ""
     schema: str = ""
     is_known: bool = True
+    item_fields: Mapping[str, str] = field(default_factory=dict)
     merged: set[str] = field(default_factory=set)
     """The columns that USING has made one with an earlier relation's."""
 
@@ -228,7 +229,7 @@ class _Resolver:
             node.set("db", None)
             node.set("catalog", None)
             _set_alias(node, alias)
-        return _Relation(alias, self._fields_of(path, heading), path, schema)
+        return _Relation(alias, self._fields_of(path, heading), path, schema, item_fields=heading.item_fields)
 
     def _fields_of(self, path: str, heading: Heading) -> list[Field]:
         ranks = dict.fromkeys(heading.columns or ([VALUE] if heading.is_open else []), Rank.SHOWN)
@@ -268,7 +269,7 @@ class _Resolver:
                 for each in (each for relation in relations for each in relation.fields if each.rank == Rank.SHOWN):
                     self._note_read(each)
         selected = selected or [(exp.null(), Field(VALUE, VALUE))]
-        projections = []
+        projections: list[Any] = []
         for (value, output), sql_name in zip(selected, distinct_names(each.name for _, each in selected), strict=True):
             if isinstance(value, exp.Star | exp.Column) and value.is_star:
                 projections.append(value)
@@ -282,13 +283,14 @@ class _Resolver:
 
     def _projection(self, projection: Any, scope: _Scope) -> tuple[Any, Field]:
         holder = exp.Paren(this=projection.this if isinstance(projection, exp.Alias) else projection)
+        is_column = isinstance(holder.unnest(), exp.Column)
         self._expressions([holder], scope)
         value = holder.this
         if isinstance(projection, exp.Alias):
             return value, Field(projection.alias, "")
-        if isinstance(column := value.unnest() if isinstance(value, exp.Paren) else value, exp.Column):
-            found = column.meta.get("field")
-            return value, Field(found.name if found else column.name, "")
+        if is_column:
+            found = holder.unnest().meta.get("field")
+            return value, Field(found.name if found else holder.unnest().name, "")
         return value, Field(projection.meta.get("spelling") or projection.sql("sqlite"), "")
 
     def _star(self, relations: list[_Relation], scope: _Scope, keeps_hidden: bool, is_bare: bool) -> Iterator[Any]:
@@ -326,7 +328,7 @@ class _Resolver:
                     self.query(node, scope)
                 elif isinstance(node, exp.Column) and node.arg_key == "field":  # It is the table of `x IN table`.
                     rows = exp.select("*").from_(exp.table_(node.name, db=node.table or None))
-                    test = node.parent
+                    test: Any = node.parent
                     test.set("field", None)
                     test.set("query", exp.Subquery(this=rows))
                     self.query(rows, scope)
@@ -342,6 +344,8 @@ class _Resolver:
                     relation, each = found
                     if each.problem:
                         raise ToolError(each.problem)
+                    if name == WHOLE_ITEM and (part := _field_of_item(node, relation)):
+                        node, each = node.parent.replace(exp.Column()), part
                     is_merged = not node.table and any(name.lower() in other.merged for other in inner.relations)
                     self._bind(node, None if is_merged else relation, each)
                     return
@@ -408,6 +412,14 @@ def _reads_into_item(node: Any, scopes: list[_Scope]) -> bool:
     relations = (relation for scope in scopes for relation in scope.relations)
     named = [relation for relation in relations if node.table.lower() in ("", relation.alias.lower())]
     return any(each.name == WHOLE_ITEM and each.rank != Rank.GUESSED for relation in named for each in relation.fields)
+
+
+def _field_of_item(node: Any, relation: _Relation) -> Field | None:
+    """The column that `item ->> 'name'` stands for. It has a type, which the text inside the item's JSON has not."""
+    if not isinstance(node.parent, exp.JSONExtractScalar) or not node.parent.expression.is_string:
+        return None
+    column = relation.item_fields.get(node.parent.expression.name.removeprefix("$."))
+    return next((each for each in relation.fields if each.name == column), None)
 
 
 def _is_text_in_double_quotes(node: Any) -> bool:

@@ -21,7 +21,7 @@ from sqlglot import exp
 
 from planact.core.data.json import Json, dumps
 from planact.core.tables.sql import arithmetic
-from planact.core.tables.sql.cells import Kind, Stored
+from planact.core.tables.sql.cells import Kind, Stored, is_too_large
 from planact.core.tables.sql.functions import number_of
 from planact.core.tables.sql.names import Field, Place
 from planact.core.tables.sql.parsing import text_of
@@ -177,7 +177,9 @@ class _Rewriter:
             return Term(node, Kind("text"), constant=node.name)
         if (number := number_of(node.name + "0" if node.name.endswith(".") else node.name)) is None:
             return Term(node)
-        if isinstance(number, int) and abs(number) < 2**63:  # It may be the number of a column, so it stays as it is.
+        if isinstance(number, int) and not is_too_large(
+            number
+        ):  # It may be the number of a column, so it stays as it is.
             return Term(node, Kind("integer"), constant=number)
         return self.coercions.number(number)
 

@@ -12,7 +12,7 @@ from sqlglot import exp
 from planact.core.data.json import dumps
 from planact.core.errors import ToolError
 from planact.core.tables.cells import read
-from planact.core.tables.sql.cells import Kind, Stored, stored_number, to_stored
+from planact.core.tables.sql.cells import Kind, Stored, is_too_large, stored_number, to_stored
 from planact.core.tables.sql.functions import number_of
 from planact.core.tables.sql.names import Place
 from planact.core.tables.types import merged, restored
@@ -116,7 +116,7 @@ class Coercions:
     def number(self, value: int | Decimal) -> Term:
         """A constant."""
         cell = stored_number(value, is_fractional=isinstance(value, Decimal))
-        self.found_wide = self.found_wide or isinstance(cell, bytes)
+        self.found_wide = self.found_wide or is_too_large(cell)
         if isinstance(value, int):
             return Term(self.bound(cell), Kind("integer"), constant=value)
         places = -exponent if isinstance(exponent := value.as_tuple().exponent, int) else 0

@@ -136,7 +136,7 @@ def _fits_a_cell(value: Any) -> bool:
     if isinstance(value, float):
         return math.isfinite(value)
     if isinstance(value, int):
-        return abs(value) < 10**_MOST_DIGITS
+        return len(str(abs(value))) <= _MOST_DIGITS
     if isinstance(value, Decimal):
         return value.is_finite() and len(text_of(value).replace(".", "").lstrip("-0").rstrip("0")) <= _MOST_DIGITS
     if isinstance(value, timedelta):

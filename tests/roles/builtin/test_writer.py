@@ -111,3 +111,25 @@ async def test_a_ragged_table_is_refused_and_leaves_no_file(out):
     async with tools_of(writer(out)) as tools:
         assert "Row 1 has 1 values" in await tools.error("write_table", path="t.csv", rows=[["a", "b"], [1]])
     assert not out.exists()
+
+
+async def test_a_file_that_the_run_did_not_write_is_kept_when_it_is_replaced(out):
+    out.mkdir()
+    (out / "report.md").write_text("My own work.")
+    drafts = [
+        Task(
+            id=f"t{n}",
+            tool="write_file",
+            arguments={"path": "report.md", "content": str(n), "overwrite": True},
+            after=after,
+        )
+        for n, after in enumerate([[], ["t0"]])
+    ]
+    async with tools_of(writer(out), db=out / "runs") as tools:
+        result = await tools.orchestrator.run("Write.", plan=Plan(tasks=drafts), reflect=False)
+        kept = result.tasks["t0"].output["earlier_file_kept_as"]
+        assert "not allowed" in await tools.error("write_file", path=kept, content="", overwrite=True)
+        for name in ("runs", "runs-wal"):
+            assert "never replaced" in await tools.error("write_file", path=name, content="", overwrite=True)
+    assert [path.read_text() for path in (out / kept).parent.iterdir()] == ["My own work."]
+    assert (out / "report.md").read_text() == "1"
