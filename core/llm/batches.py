@@ -20,8 +20,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from planact.core.llm.faults import ModelError
 from planact.core.llm.messages import ModelRequest, Reply, Usage
-from planact.core.llm.model import ModelError
 
 
 @dataclass(frozen=True)

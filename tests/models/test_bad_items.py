@@ -6,6 +6,7 @@ import pytest
 
 from planact import Budget, Orchestrator, Plan, Task, tool
 from planact.engine.requests import stragglers
+from support.command import planact
 from support.endpoint import Endpoint, Raw, completion, delta, events, failure
 from support.jobs import plan, run_agent, statuses, work, worker
 from support.protocols import Server, Turn
@@ -139,3 +140,25 @@ async def test_a_safety_stop_is_not_retried_worked_round_or_resumed(stop, tmp_pa
     assert (result.status, resumed.status, len(server.requests), other.requests) == ("interrupted",) * 2 + (1, [])
     assert "safety system" in resumed.reason
     assert "This request was blocked" in resumed.reason
+
+
+def test_a_run_with_a_bad_item_replays_offline(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "team.py").write_text("from planact import Role\nroles = [Role('author', 'Writes.')]\n")
+    (tmp_path / "rows.csv").write_text("text\nfirst\nsecond\npoison\n")
+    with Endpoint(lambda request: failure(403, "Blocked.") if "poison" in request.text else "fine") as endpoint:
+        planact("run", "Label it.", "--each", "rows.csv", "--model", "mock", "--base-url", endpoint.url, code=1)
+    planact("capture", "last", "bad_item.yaml", "--roles", "team.py")
+    assert "status: partial" in (tmp_path / "bad_item.yaml").read_text()
+    planact("test", "bad_item.yaml")
+
+
+@pytest.mark.parametrize(("where", "status"), [("task: 't[1]', ", "partial"), ("", "interrupted")])
+def test_a_scenarios_fault_is_one_items_or_an_outage(tmp_path, where, status):
+    (tmp_path / "faults.yaml").write_text(
+        "format: 1\ngoal: Label.\nreflect: false\ninputs: {rows: [a, b, c]}\n"
+        "plan: {tasks: [{id: t, for_each: inputs.rows, instruction: Label it., tolerate: 1}]}\n"
+        f"faults: [{{{where}fault: 500, times: 99}}]\nexpect: {{status: {status}}}\n"
+        + ("replies: {t: fine}\n" if where else "")
+    )
+    assert "passed" in planact("test", tmp_path / "faults.yaml").output

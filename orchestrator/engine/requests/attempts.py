@@ -3,8 +3,8 @@
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
-from dataclasses import replace
-from typing import TYPE_CHECKING, cast
+from dataclasses import dataclass, replace
+from typing import cast
 
 from planact.core.data.json import jsonable
 from planact.core.journal import keys
@@ -16,21 +16,33 @@ from planact.core.llm.serialization import to_record
 from planact.core.llm.tokens import estimate_tokens
 from planact.core.stops import Interrupted
 from planact.engine.engine import missing_price
+from planact.engine.events.event_feed import EventFeed
 from planact.engine.events.streamed_text import TextStream
 from planact.engine.requests.stragglers import Deadline, Straggling, is_for_item
-from planact.engine.work.budget_ledger import BudgetBusy, Caps, Hold
-
-if TYPE_CHECKING:
-    from planact.engine.work.model_calls import ModelGateway
+from planact.engine.run.journal import RunJournal
+from planact.engine.work.budget_ledger import BudgetBusy, Caps, Hold, Ledger
+from planact.engine.work.request_notes import RequestNotes
 
 _SMALLEST_CAP, _MODEST_CAP, _LARGEST_CAP = 256, 4_096, 32_768
 _TEMPLATE_TOKENS = 64
 
 
+@dataclass(frozen=True)
+class Books:
+    """Where a run's requests are recorded, charged and shown."""
+
+    journal: RunJournal
+    ledger: Ledger
+    feed: EventFeed
+    notes: RequestNotes
+    keeps_reserve: bool
+    """Whether tasks must leave part of the budget for the answer."""
+
+
 class Attempts:
     def __init__(
         self,
-        gateway: "ModelGateway",
+        books: Books,
         model: Model,
         request: ModelRequest,
         record: Sent,
@@ -45,7 +57,7 @@ class Attempts:
         """How many times the usual deadline the next attempt gets, or None for no deadline."""
         self.is_last = False
         """The model is known to serve other requests, so one more failure of this one is its own."""
-        self._gateway, self._journal, self._ledger = gateway, gateway.journal, gateway.ledger
+        self._books, self._journal, self._ledger = books, books.journal, books.ledger
         self._record, self._bound, self._streams = record, bound, streams
         self._labels = Labels(role=request.role, model=model.name)
         self._least_cap = _SMALLEST_CAP
@@ -55,12 +67,12 @@ class Attempts:
     async def next(self) -> Step[ModelRow] | None:
         """None if the reply ran into a cap that only the budget had set. Raises ModelError."""
         cap = await self._reserve()
-        feed, request = self._gateway.feed, self.request
+        feed, request = self._books.feed, self.request
         stream = TextStream(feed, request.key, self._streams) if self._streams and feed.listening else None
         reply = await self._recorded_if_it_fails(self._send(cap, stream))
         usage = self._usage(reply)
         for note in (*reply.notes, *([f"The reply cannot be used: {reply.error}."] if reply.error else [])):
-            self._gateway.notes.warn(request.key, note)
+            self._books.notes.warn(request.key, note)
         # A reply cut well short of the cap met some limit of the server's, which a larger cap would not lift.
         needs_room = reply.truncated and not reply.error
         if needs_room and self._hold and cap and cap * 0.9 <= usage.output_tokens and cap < self._ceiling():
@@ -82,7 +94,7 @@ class Attempts:
         """A small request that tests the endpoint. It is charged, but is no part of any conversation."""
         request = replace(request, key=f"{self.request.key}/{PROBE}", role=PROBE)
         bound = sum(message.bound for message in request.messages) + 2 * sum(tool.bound for tool in request.tools)
-        attempts = Attempts(self._gateway, self.model, request, Sent(sent=[]), lambda: bound, False)
+        attempts = Attempts(self._books, self.model, request, Sent(sent=[]), lambda: bound, False)
         # Waiting for room while this request holds some could last for ever.
         return await attempts.as_probe(send, may_wait=self._hold is None)
 
@@ -113,10 +125,10 @@ class Attempts:
                 deadline.on_queue(is_waiting)
 
         self.started = time.time()
-        with self._gateway.notes.while_waiting(request.key, name) as on_progress:
+        with self._books.notes.while_waiting(request.key, name) as on_progress:
             request = replace(request, max_output_tokens=cap, on_queue=on_queue, on_text=stream)
             # A straggler is streamed, so that a long reply is not taken for none.
-            if self._gateway.feed.listening or self._has_straggled:
+            if self._books.feed.listening or self._has_straggled:
                 request = replace(request, on_progress=deadline.watching(on_progress) if deadline else on_progress)
             with deadline.enforced() if deadline else nullcontext():
                 reply = await self.model.complete(request)
@@ -152,7 +164,7 @@ class Attempts:
             self._labels,
             lambda cap: self._ledger.priced(self.model, Usage(bound, cap, model_calls=1, estimated=True)),
             self._caps(),
-            use_reserve=not self._gateway.keeps_reserve or work.uses_reserve,
+            use_reserve=not self._books.keeps_reserve or work.uses_reserve,
             may_wait=may_wait,
         )
         # A limit on calls alone is no reason to cut a reply short.

@@ -20,7 +20,7 @@ from planact.core.llm.model import REQUESTS_FAULTS, Fault, Model, ModelError
 from planact.core.stops import Interrupted, Outage
 from planact.engine.events.event_feed import EventFeed
 from planact.engine.events.streamed_text import TextStream
-from planact.engine.requests.attempts import Attempts
+from planact.engine.requests.attempts import Attempts, Books
 from planact.engine.requests.stragglers import Straggling, is_for_item
 from planact.engine.run.journal import RunJournal
 from planact.engine.work.budget_ledger import Ledger
@@ -37,8 +37,8 @@ _PROBE_SECONDS = 30
 
 class ModelGateway:
     def __init__(self, journal: RunJournal, ledger: Ledger, feed: EventFeed, *, keeps_reserve: bool) -> None:
-        self.journal, self.ledger, self.feed, self.keeps_reserve = journal, ledger, feed, keeps_reserve
-        self.notes = RequestNotes(journal)
+        self.journal, self.ledger, self.feed, self.notes = journal, ledger, feed, RequestNotes(journal)
+        self._books = Books(journal, ledger, feed, self.notes, keeps_reserve)
         self._served: defaultdict[Model, float] = defaultdict(float)
         """When the latest request that the model served had begun."""
         self._found_down: defaultdict[Model, float] = defaultdict(float)
@@ -58,7 +58,7 @@ class ModelGateway:
             if stop := earlier.get(Fault.STOPPED):
                 raise ModelError(Fault.STOPPED, stop)
             models = (model, *model.fallbacks)
-            candidates = (_Exchange(Attempts(self, each, request, record, bound, streams)) for each in models)
+            candidates = (_Exchange(Attempts(self._books, each, request, record, bound, streams)) for each in models)
             step, attempts = await self._first_answer(candidates, failed_before=bool(earlier))
         except ModelError as error:
             # An item without tools is a conversation by itself. Anything else could be worked round by a later plan.
