@@ -117,15 +117,22 @@ class View:
         """Without their bytes. If several have one name, it means the latest, and in a fan-out the item's own."""
         others = files_made(self.journal, self._ancestors) if self.journal.with_files else []
         later = [*others, *files_in(self._item), *files_made(self.journal, [self.scope])]
-        if all(self.given_files.get(file.name) == file for file in later):
+        if not self._earlier_files and all(self.given_files.get(file.name) == file for file in later):
             return self.given_files
-        return by_name([*self.given_files.values(), *later])
+        return by_name([*self._earlier_files, *self.given_files.values(), *later])
+
+    @cached_property
+    def _earlier_files(self) -> list[File]:
+        """Those that the user attached in the conversation's earlier turns."""
+        recall = self.journal.find(Kind.RECALL, keys.RECALL)
+        return [File.from_reference(reference) for reference in recall.data.get("files", ())] if recall else []
 
     def artifacts(self) -> dict[str, Artifact]:
         """The newest visible version of each name. A file is version 0 of its name, and its content its reference."""
         found = [Artifact(f"input:{name}", 1, value, "") for name, value in self.inputs.items()]
         for name, file in self.files().items():
-            found.append(Artifact(name, 0, file.reference, "" if self.given_files.get(name) == file else "a tool"))
+            is_given = self.given_files.get(name) == file or file in self._earlier_files
+            found.append(Artifact(name, 0, file.reference, "" if is_given else "a tool"))
         own = keys.parse(self.scope)
         for scope, output in self._ancestors.items():
             task = keys.parse(scope).name.removeprefix(own.name.removesuffix(own.own_name))  # as its own plan has it

@@ -17,6 +17,7 @@ from planact.core.offload import sized
 from planact.core.redaction import Redactor
 from planact.core.stops import Interrupted
 from planact.engine.engine import Engine
+from planact.engine.run.earlier_files import take_earlier_files
 from planact.engine.run.journal import RunJournal
 from planact.engine.run.turns import GOAL, earlier_turns, turn_of
 from planact.engine.schedule.scheduler import Scheduler
@@ -63,6 +64,8 @@ class RunMemory:
             recalled = RecallRow(memories=turns)
             if self._memory:
                 recalled = await recall(self._memory, self._storage, goal, turns, plans=job.plan is None)
+            if files := await take_earlier_files(self._storage.store, job, journal.lease.run):
+                recalled["files"] = [file.reference for file in files]
         except StoreError as error:
             raise Interrupted(f"{error} {_CURE}") from error
         journal.append(keys.RECALL, Kind.RECALL, recalled)

@@ -1,4 +1,4 @@
-"""What the service asks of many runs at once, without rebuilding any of them."""
+"""Statements that reach across several runs, without rebuilding any of them."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -43,3 +43,15 @@ async def runs_that_ask(store: Store, caller: str | None, *, questions: bool) ->
         ["%/question", *([] if caller is None else [caller])],
     )
     return [AskingRun(number, run_id, f"{run_id} {goal} {name or ''}") for number, run_id, goal, name in rows]
+
+
+async def share_files(store: Store, source: int, run: int, digests: Sequence[str]) -> set[str]:
+    """Let a run read those of another run's files, without copying their bytes. Gives all the digests that it has."""
+    if not digests:
+        return set()
+    await store.query(
+        f"INSERT INTO run_files (run, sha256) SELECT {run:d}, sha256 FROM run_files "
+        f"WHERE run = ? AND sha256 IN ({', '.join('?' * len(digests))}) ON CONFLICT DO NOTHING",
+        [source, *digests],
+    )
+    return {digest for (digest,) in await store.query("SELECT sha256 FROM run_files WHERE run = ?", [run])}
