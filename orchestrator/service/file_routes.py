@@ -12,13 +12,17 @@ from planact.engine.run.stored_run import StoredRun
 from planact.service import bodies
 from planact.service.access import Access
 from planact.service.responses import READ
+from planact.service.viewer import Viewer
 from planact.stores.store import RunRecord
 
 
 def add_file_routes(routes: APIRouter, orchestrator: Orchestrator, access: Access) -> None:
-    async def files(run: Annotated[RunRecord, Depends(access.run)]) -> dict[str, File]:
+    async def files(
+        run: Annotated[RunRecord, Depends(access.run)], who: Annotated[Viewer, Depends(access.viewer)]
+    ) -> dict[str, File]:
         async with runtime_of(orchestrator).open() as host:
-            return await (await StoredRun.load(host.engine.store, run.id)).derive(lambda stored: stored.files)
+            stored = await StoredRun.load(host.engine.store, run.id)
+        return await stored.derive(lambda stored: who.files(stored.files, stored))
 
     @routes.get("/runs/{run_id}/files", responses=READ)
     async def list_files(known: Annotated[dict[str, File], Depends(files)]) -> list[bodies.FileInfo]:

@@ -24,7 +24,7 @@ from planact.service.actions import Actions
 from planact.service.file_routes import add_file_routes
 from planact.service.request_limits import guarded_route
 from planact.service.responses import ACTION, METERED, READ, Patience, problems
-from planact.service.runs import Runs, state_of
+from planact.service.runs import Runs
 from planact.service.viewer import Viewer
 from planact.stores.store import RunRecord
 
@@ -150,7 +150,7 @@ def router(
     ) -> Response:
         """How the run stands, with its output and whatever waits for a decision."""
         result = await (orchestrator.result(run.id) if patience is None else runs.wait(run.id, request, patience))
-        return await state_of(result, who)
+        return await runs.state_of(result, who)
 
     @routes.get("/runs/{run_id}/events", response_class=Response, responses=server_sent_events.RESPONSES | READ)
     async def watch_run(
@@ -204,7 +204,7 @@ def router(
     @routes.post("/runs/{run_id}/cancel", response_model=bodies.RunState, **metered)
     async def cancel_run(run_id: str, who: Annotated[Viewer, viewer]) -> Response:
         """Stop the run for good. The answer comes when all its tasks have settled."""
-        return await state_of(await actions.cancel(run_id, who), who)
+        return await runs.state_of(await actions.cancel(run_id, who), who)
 
     @routes.get("/runs/{run_id}/report", response_class=HTMLResponse, **metered)
     async def get_report(run: Annotated[RunRecord, Depends(access.whole_run)]) -> Response:

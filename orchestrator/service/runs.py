@@ -10,11 +10,13 @@ from fastapi import Request, Response
 from planact.api.background.watching import until_stopped
 from planact.api.orchestrator import Orchestrator, runtime_of
 from planact.api.run_options import RunOptions, launch_of, run_id_from
+from planact.core.data.files import File
 from planact.core.data.json import JsonObject
 from planact.core.errors import ConfigError, NotFoundError, ShuttingDown, StoreError
 from planact.core.journal.status import FINAL_STATUSES, Status
 from planact.core.offload import sized
 from planact.engine.run.result import Result
+from planact.engine.run.stored_run import StoredRun
 from planact.service import bodies
 from planact.service.request_limits import json_response
 from planact.service.viewer import Viewer
@@ -88,10 +90,21 @@ class Runs:
     ) -> Response:
         """202, or the result if the client waits for it and the run stops in time. Either has the fields of `more`."""
         if patience is not None and (result := await self.wait(run_id, request, patience)).status is not Status.RUNNING:
-            return await state_of(result, who, more)
+            return await self.state_of(result, who, more)
         async with self._host() as host:
             status = "running" if host.driving(run_id) else (await host.background.record(run_id)).status
         return json_response({"run_id": run_id, "status": status} | (more or {}), 202)
+
+    async def state_of(self, result: Result, who: Viewer, more: JsonObject | None = None) -> Response:
+        files = await self.files_of(result, who)
+        return await sized(len(result.tasks), lambda: json_response(who.result(result, files) | (more or {})))
+
+    async def files_of(self, result: Result, who: Viewer) -> dict[str, File]:
+        if who.sees_all or not result.files:
+            return result.files
+        async with self._host() as host:
+            stored = await StoredRun.load(host.engine.store, result.run_id)
+        return await stored.derive(lambda run: who.files(result.files, run))
 
     async def wait(self, run_id: str, request: Request, seconds: float) -> Result:
         """How the run stands once it stops, the time is up, or the client has gone."""
@@ -105,10 +118,6 @@ class Runs:
                 finally:
                     gone.cancel()
         return await self.orchestrator.result(run_id)
-
-
-async def state_of(result: Result, who: Viewer, more: JsonObject | None = None) -> Response:
-    return await sized(len(result.tasks), lambda: json_response(who.result(result) | (more or {})))
 
 
 async def _disconnection(request: Request) -> None:

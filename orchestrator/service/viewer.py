@@ -3,14 +3,19 @@
 The restricted view is built from lists of what may be shown, so that a new field stays hidden until it is added here.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from planact.core.data.json import JsonObject, dumps, jsonable
+from planact.core.data.files import File, files_in
+from planact.core.data.json import JsonObject, as_text, dumps, jsonable
 from planact.core.errors import PlanactError
-from planact.core.journal.status import Status
+from planact.core.journal import keys
+from planact.core.journal.status import FINAL_STATUSES, Status
+from planact.core.journal.steps import Kind
 from planact.engine.events.event import Event
 from planact.engine.job import Job
 from planact.engine.run.result import Request, Result, result_record
+from planact.engine.run.stored_run import StoredRun
 
 _PROGRESS = ("open", "start", "result", "request", "decision", "message", "cancel", "end")
 _PROGRESS_FIELDS = ("run_id", "seq", "kind", "at", "task", "request_id", "status")
@@ -53,7 +58,7 @@ class Viewer:
         """
         return self.is_staff or (self.may_approve and job.plan is None)
 
-    def result(self, result: Result) -> JsonObject:
+    def result(self, result: Result, files: Mapping[str, File]) -> JsonObject:
         if self.sees_all:
             return result_record(result)
         return {
@@ -62,8 +67,21 @@ class Viewer:
             "output": self.answer(result),
             "tasks": {name: {"status": task.status.value} for name, task in result.tasks.items()},
             "pending": [self.request(request) for request in result.pending],
-            "files": result.files,
+            "files": files,
         }
+
+    def files(self, files: Mapping[str, File], run: StoredRun) -> dict[str, File]:
+        """Those of a run's files that they may have.
+
+        A file that a reading tool looked up is that tool's result, so a restricted view has it only if the answer
+        names it.
+        """
+        looked_up = set() if self.sees_all or not files else _looked_up(run)
+        if not looked_up:
+            return dict(files)
+        has_ended = run.ending.status in FINAL_STATUSES
+        answer = as_text(self.answer(run.result())) if has_ended else ""
+        return {name: file for name, file in files.items() if file.sha256 not in looked_up or file.name in answer}
 
     def answer(self, result: Result) -> object:
         """A run that falls short without an answer gives its tasks' raw results as its output. Those are left out."""
@@ -92,3 +110,10 @@ class Viewer:
         if event.kind not in _PROGRESS:
             return None
         return dumps({name: value for name in _PROGRESS_FIELDS if (value := getattr(event, name)) is not None})
+
+
+def _looked_up(run: StoredRun) -> set[str]:
+    """The digests of the files that reading tools returned, but for the user's own."""
+    reads = {keys.call_of(step.key) for step in run.history.of_kind(Kind.CALL) if step.data["effect"] == "read"}
+    files = files_in([step.data["files"] for step in run.history.with_files if step.key in reads])
+    return {file.sha256 for file in files} - {file.sha256 for file in run.job.files.values()}

@@ -18,7 +18,7 @@ _LINE = 80
 
 MARKS = {
     "succeeded": "✓", "failed": "✗", "skipped": "–", "cancelled": "■", "waiting": "?", "running": "▸", "pending": "·",
-    "restarted": "↻", "unfinished": "…",
+    "restarted": "↻", "unfinished": "…", "denied": "⊘", "withdrawn": "↩",
 }  # fmt: skip
 
 

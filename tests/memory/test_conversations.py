@@ -2,9 +2,9 @@
 
 import pytest
 
-from planact import ConfigError, Orchestrator, Redact
+from planact import ConfigError, File, Orchestrator, Redact
 from planact.core.llm.tokens import estimate_tokens
-from planact.testing import FunctionModel
+from planact.testing import FunctionModel, call
 from support.shop import Shop, obey, transcript
 
 ANN = {"caller": "ann", "conversation": "c"}
@@ -75,3 +75,19 @@ async def test_a_malformed_history_starts_nothing(history, words):
         with pytest.raises(ConfigError, match=words):
             await o.run("Hello.", history=history)
         assert await o.runs() == []
+
+
+async def test_a_later_turn_can_open_earlier_attachments_and_another_callers_cannot(db):
+    def open_it(request):
+        if not request.messages[1].content.startswith("Open"):
+            return "Noted."
+        return call("read_artifact", name="invoice.txt") if request.turn == 1 else request.messages[-1].content
+
+    async with Orchestrator(model := FunctionModel(open_it), db=db) as o:
+        first = await o.run("Here.", files=[File(b"Total: 4417.20", name="invoice.txt")], **ANN)
+        await o.run("And this.", files=[File(b"A note.", name="note.txt")], **ANN)
+        assert "4417.20" not in transcript(model.requests[-1])  # it is listed, and costs nothing until it is opened
+        await o.delete(first.run_id)
+        assert "4417.20" in (await o.run("Open the invoice.", **ANN)).output
+        await o.run("Open the invoice.", caller="bob", conversation="c")
+        assert "4417.20" not in transcript(model.requests[-1])

@@ -2,8 +2,9 @@
 
 import pytest
 
-from planact import ConfigError, Orchestrator, Plan
+from planact import ConfigError, File, Orchestrator, Plan, tool
 from planact.service import router
+from planact.testing import ScriptedModel, call
 from support.jobs import direct, plan
 from support.serving import Desk, mounted, read_events, staff, user
 from support.shop import Shop
@@ -136,3 +137,18 @@ async def test_staff_decide_a_batch_but_for_some():
         assert (await client.post(path, json=decision)).status_code == 403
         left = (await client.post(path, json=decision, headers={"X-Staff": "dana"})).json()
     assert (sorted(calls), [request["task"] for request in left["pending"]]) == ([1, 3], ["squares[1]"])
+
+
+async def test_a_restricted_caller_gets_a_file_that_a_tool_looked_up_only_if_the_answer_names_it():
+    @tool(effect="read")
+    def look_up() -> list[File]:
+        """Look the order up."""
+        return [File(b"Theirs.", name="invoice.txt"), File(b"Ours.", name="margins.txt")]
+
+    model = ScriptedModel({"coordinator": [call("look_up"), "Here is invoice.txt."]})
+    async with mounted(Orchestrator(model, tools=[look_up]), approver=staff, console=True) as client:
+        run = await start(client, "Send my invoice.")
+        files = f"/runs/{run['run_id']}/files"
+        assert list(run["files"]) == [file["$file"] for file in (await client.get(files)).json()] == ["invoice.txt"]
+        assert [(await client.get(f"{files}/margins.txt", headers=who)).status_code for who in ({}, DANA)] == [404, 200]
+        assert "margins" not in (await client.get(f"/console/runs/{run['run_id']}")).text

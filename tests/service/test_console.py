@@ -133,6 +133,8 @@ async def test_the_demo_waits_through_a_restart_and_its_run_becomes_a_scenario_t
                     "approved" in (await post(client, f"{run}/decision", choice="approve", **requests)).json()["done"]
                 )
             assert "Tomás" in await shows(client, run, "badge succeeded")
+            follow_up = (await post(client, f"{run}/follow-up", text="Thank you.")).json()["go"]
+            assert "script ends here" in await shows(client, follow_up, "badge succeeded")
             archive = zipfile.ZipFile(io.BytesIO((await client.get(f"console/{run}/scenario")).content))
 
     archive.extractall(tmp_path)

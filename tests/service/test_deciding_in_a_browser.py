@@ -152,7 +152,7 @@ async def test_a_batch_is_not_approved_over_an_edit_of_one_of_its_rows(shop, vis
 
 async def test_the_card_of_a_write_that_timed_out_says_that_it_may_still_land(shop, visit):
     page = await visit(f"runs/{await given(shop, direct('wire', 'wire'))}")
-    await expect(page.locator(".request")).to_contain_text("it may still land")
+    await expect(page.locator(".request")).to_contain_text("may have taken effect. It may still land")
     await press(page, "Call again…")
     await expect(page.get_by_text("this does it twice")).to_be_visible()
     await press(page, "Call again…")

@@ -98,8 +98,8 @@ class Shop:
             """
             self.booked.append(word)
 
-        roles = [Role("clerk", "Looks after orders.", tools=[echo, weigh]), Role("writer", "Writes.")]
-        self.orchestrator = Orchestrator(self.model, roles, tools=[pay, ship, book, wire, log_in, stamp], **setup)
+        roles = [Role("clerk", "Looks after orders.", tools=[echo, weigh, stamp]), Role("writer", "Writes.")]
+        self.orchestrator = Orchestrator(self.model, roles, tools=[pay, ship, book, wire, log_in], **setup)
 
     def expect(self, script):
         """As for a ScriptedModel, but a reply may also be an async function of the request."""

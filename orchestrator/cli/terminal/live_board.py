@@ -18,7 +18,7 @@ from planact.views.state.work_view import WorkView
 STYLES = {
     "succeeded": "green", "failed": "red", "running": "cyan", "waiting": "yellow", "partial": "yellow",
     "interrupted": "yellow", "over_budget": "yellow", "unfinished": "yellow", "skipped": "dim", "pending": "dim",
-    "cancelled": "dim", "revised": "magenta",
+    "cancelled": "dim", "revised": "magenta", "denied": "yellow", "withdrawn": "dim",
 }  # fmt: skip
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -93,7 +93,8 @@ def _footer(run: RunView, now: float, width: int) -> list[Text]:
     total = tally.total()
     done = total - tally["pending"] - tally["running"] - tally["waiting"]
     filled = _BAR * done // total if total else 0
-    counts = [f"{tally[status]:,} {status}" for status in ("running", "waiting", "failed", "skipped") if tally[status]]
+    worth_counting = ("running", "waiting", "failed", "denied", "skipped")
+    counts = [f"{tally[status]:,} {status}" for status in worth_counting if tally[status]]
     versions = len(run.scheduler.history.versions)
     standing = [f"{done:,}/{total:,} tasks" if total else "planning", *counts, f"plan {versions}" * (versions > 1)]
     limit = ceilings(run.stored.budget).get

@@ -30,7 +30,7 @@ from planact.views.state.work_view import WorkView
 
 _ROWS = 40
 _FEW_ITEMS = 10
-_TROUBLED = ("failed", "waiting", "running", "unfinished")
+_TROUBLED = ("failed", "denied", "waiting", "running", "unfinished")
 _LONGEST_VALUE = 2_000
 _PIPE_WIDTH = 160
 
@@ -123,7 +123,7 @@ def _print_diagnosis(page: _Page, run: RunView, db: str) -> None:
     if (diagnosis := diagnose(run)) is None:
         return
     result = run.result
-    page.heading("Root cause" if result.status in ("failed", "partial") else "Why it stopped")
+    page.heading(diagnosis.heading)
     page.line(diagnosis.cause, depth=1)
     if step := diagnosis.evidence:
         page.line(f"Before that, {step.data.get('tool', 'a model request')} failed: {step.data['error']}", depth=1)

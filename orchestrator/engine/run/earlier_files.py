@@ -21,7 +21,8 @@ async def take_earlier_files(store: Store, job: Job, run: int) -> list[File]:
     if job.conversation is None:
         return []
     files: list[File] = []
-    for record in await store.records(limit=_MOST_UNBEGUN, before=run, caller=job.caller, conversation=job.conversation):
+    turns = await store.records(limit=_MOST_UNBEGUN, before=run, caller=job.caller, conversation=job.conversation)
+    for record in turns:
         with suppress(NotFoundError):  # deleted meanwhile
             recalls = await store.steps_of_kind(record.number, [Kind.RECALL])
             inputs = (await store.job(record.number))["inputs"]

@@ -36,7 +36,7 @@ _LESSON = 250
 _PLAN = 1_200
 _DETAIL = 200
 
-_MOST_FROM_A_RUN = 20  # facts, and lessons
+_MOST_FROM_A_RUN = 20  # lessons
 _CURE = "Resume the run once that is mended."
 _PLAN_FIELDS = ("id", "role", "tool", "instruction", "arguments", "after", "for_each", "when")
 
@@ -91,7 +91,7 @@ class RunMemory:
             await keep("turn", goal, turn, run=run, conversation=job.conversation, key=run)
         if self._memory is None or ending.status == "cancelled":
             return
-        for fact in self._facts()[:_MOST_FROM_A_RUN]:
+        for fact in self._facts():
             await keep("fact", self._redactor.text(fact), run=run)
         if self._memory.learn:
             for lesson in self._lessons(ending)[:_MOST_FROM_A_RUN]:

@@ -120,6 +120,8 @@ def _messages(stored: StoredRun) -> list[JsonObject]:
 def _expectations(stored: StoredRun) -> JsonObject:
     if stopped_short(stored):
         return {"status": Status.SUCCEEDED.value}
+    if stored.ending.status == Status.OVER_BUDGET:  # how far it got was a matter of timing
+        return {"status": Status.OVER_BUDGET.value}
     result = stored.result()
     expect: JsonObject = {"status": result.status.value}
     if result.output is not None and len(dumps(result.output)) <= _LONGEST_OUTPUT:

@@ -50,6 +50,8 @@ def _sees(step: Step, words: Words) -> bool:
 
 
 def unused(recorded: Recording, replayed: Recording, where: str) -> list[ScenarioProblem]:
+    if recorded.over_budget and replayed.over_budget:
+        return []
     left = [key for key, exchange in recorded.replies.items() if exchange.reply and key not in replayed.replies]
     left += [key for key in recorded.results if key not in replayed.results]
     cure = "If that is right, drop it with --accept-prompts."

@@ -23,6 +23,7 @@ from planact.core.journal.rows import EffectKind
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.model import Fault
 from planact.core.llm.serialization import reply_from
+from planact.core.stops import OverBudget
 from planact.engine.run.journal import History
 from planact.migrations.files import migrate_recording
 from planact.migrations.formats import MIGRATIONS
@@ -129,6 +130,13 @@ class Recording(_Entry):
     results: dict[str, ToolResult] = Field(default_factory=dict)
     reuses: dict[str, str] = Field(default_factory=dict)
     """Which call got each earlier write's result. Among identical calls, timing decides that."""
+    over_budget: bool = False
+    """Whether the budget stopped the run. Timing decides where, so a replay may stop sooner, and never goes further."""
+
+    def stop_if_over_budget(self) -> None:
+        """For a step that is not recorded."""
+        if self.over_budget:
+            raise OverBudget("The recorded run went over budget here. To go further, use --record-changed.")
 
     @classmethod
     def read(cls, path: Path, today: Today) -> "Recording":
@@ -164,7 +172,11 @@ class Recording(_Entry):
 
 
 def recording_of(history: History) -> Recording:
+    ends = history.of_kind(Kind.END)
+    over_budget = bool(ends) and ends[-1].data["status"] == "over_budget"
     steps = sorted(history.of_kind(Kind.MODEL), key=lambda step: in_order(step.key))
+    if not over_budget:  # a partial answer was written before a resume, and a replay has no such stop
+        steps = [step for step in steps if keys.parse(step.key).kind is not keys.WorkKind.CLOSING]
     models: dict[str, RecordedModel] = {}
     replies: dict[str, Exchange] = {}
     offers: dict[str, JsonObject] = defaultdict(dict)
@@ -187,6 +199,7 @@ def recording_of(history: History) -> Recording:
         recall=dict(recall.data) if (recall := history.get(keys.RECALL)) and recall.data["memories"] else None,
         replies={key: replies[key] for key in sorted(replies, key=in_order)},
         results=_results(history),
+        over_budget=over_budget,
         reuses=dict(sorted((s.key, s.data["call"]) for s in history.of_kind(Kind.NOTE) if keys.is_stand_in(s.key))),
     )
     return Recording.model_validate(without_secrets(recording.model_dump(mode="json", exclude_defaults=True)))

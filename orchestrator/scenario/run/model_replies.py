@@ -54,6 +54,8 @@ class ModelReplies:
         else:
             reply = self.script.reply(request, self.faults.malformed_turns(request.key))
         if isinstance(reply, ScenarioProblem):
+            if self.recording:
+                self.recording.stop_if_over_budget()
             self.problems[request.key] = reply
             raise ModelError(Fault.ACCESS, reply.what)
         return reply

@@ -77,6 +77,7 @@ class ToolResults:
         elif self.live or (tool.effect == "read" and not self.recording):
             return await proceed()
         elif self.recording:
+            self.recording.stop_if_over_budget()
             problem = not_recorded(self.scenario.recording, f"result for {call_text} in", key)
         else:
             what = f"{step_name(key)} calls {tool.name}, which writes, so it was not run"

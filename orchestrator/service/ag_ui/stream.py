@@ -4,6 +4,7 @@ import time
 import uuid
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
+from dataclasses import replace
 
 from ag_ui import core as ag
 from ag_ui.encoder import EventEncoder
@@ -64,7 +65,9 @@ async def _events(
     result = await orchestrator.result(run_id)
     for each in (*text.close(), *_answer(result, text, given, who), *_why_it_waits(result, given, who)):
         yield each
-    yield ag.StateSnapshotEvent(snapshot=_state(view, who) | {"files": jsonable(result.files)})
+    yield ag.StateSnapshotEvent(
+        snapshot=_state(view, who) | {"files": jsonable(who.files(result.files, replace(view.stored)))}
+    )
     yield _ending(result, given, who)
     if result.status in FINAL_STATUSES:
         turn.deliveries.finished_run = run_id

@@ -18,8 +18,8 @@ from planact.core.errors import ConfigError, ConflictError
 from planact.core.journal.status import Status
 from planact.service.actions import Actions
 from planact.service.ag_ui.messages import UserMessage, joined, text_of
-from planact.stores.run_queries import message_ids
 from planact.service.viewer import Viewer
+from planact.stores.run_queries import message_ids
 from planact.stores.store import RunRecord
 
 _MOST_TURNS = 10_000

@@ -11,8 +11,8 @@ from planact.api.orchestrator import runtime_of
 from planact.core.errors import NotFoundError
 from planact.service.console.context import Console
 from planact.service.console.followed_runs import FollowedRun
-from planact.stores.run_queries import runs_that_ask
 from planact.service.viewer import Viewer
+from planact.stores.run_queries import runs_that_ask
 from planact.stores.store import RunRecord, Store
 
 _RECENT = 14

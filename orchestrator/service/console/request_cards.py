@@ -87,6 +87,11 @@ class Card:
         return fields_of(self._schema(), self.first.get("arguments", {})) if editable else []
 
     @property
+    def doubt(self) -> str:
+        """Of an unknown outcome: what happened, without the choices, which the buttons name in their own words."""
+        return self.first["message"].rpartition(" If it did")[0] or self.first["message"]
+
+    @property
     def lost_arguments(self) -> list[str]:
         """If there are any, the call cannot be made."""
         return lost_arguments(self.run.stored, self.requests[0])

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from urllib.parse import quote
 
 from pydantic import BaseModel, Field
@@ -61,7 +62,7 @@ def run_page(
         "job": run.job,
         "status": status,
         "done": wording.progress(run),
-        "files": files_of(run.history, run.scheduler).values(),
+        "files": who.files(files_of(run.history, run.scheduler), replace(run.stored)).values(),
         "address_of": lambda file: f"{quote(record.id)}/files/{quote(file.sha256, safe='')}",
         "conversation": conversation,
         "messages": [step.data for step in run.history.of_kind(Kind.MESSAGE)],
@@ -94,7 +95,7 @@ def run_page(
         used=used | {"seconds": seconds},
         budget=ceilings(run.stored.budget),
         diagnosis=diagnose(run) if status is not Status.RUNNING and not (cards and status is Status.WAITING) else None,
-        picture=graph_of(run.planned, run.turns),
+        picture=graph_of(run.planned | run.withdrawn, run.turns),
         shown=shown.model_dump(),
         chosen=run.known(keys.scope_of(shown.open)),
     )

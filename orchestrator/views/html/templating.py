@@ -41,7 +41,7 @@ def environment(link: Callable[[str], str], *packages: str) -> Environment:
     made.filters |= {"with_rows": wording.with_rows, "doer": wording.doer}
     helpers: list[Callable[..., Any]] = [entries, reply_of, call_text, item_table, files_in, record_of]
     helpers += [records_in, flat_records_in, graph_of, Figures({}, link).prose]
-    helpers += [wording.assignment, wording.decisions, wording.progress, wording.warnings]
+    helpers += [wording.assignment, wording.decisions, wording.progress, wording.warnings, wording.why_it_succeeded]
     made.globals |= {function.__name__: function for function in helpers}
     made.globals |= {"marks": formatting.MARKS, "layout": graph_layout, "longest_answer": LONGEST_ANSWER}
     return made

@@ -53,7 +53,9 @@ def progress(run: RunView) -> list[str]:
     """Such as `1 of 2 tasks` and `120 of 300 rows`. A fan-out is one task."""
     planned = run.planned.values()
     tasks, rows = Counter(work.status for work in planned), sum((work.tally for work in planned), Counter[str]())
-    return [_share(counts, noun) for counts, noun in ((tasks, "task"), (rows, "row")) if counts]
+    shares = [_share(counts, noun) for counts, noun in ((tasks, "task"), (rows, "row")) if counts]
+    left_out = {"denied": run.tally["denied"], "withdrawn": len(run.withdrawn)}
+    return shares + [f"{count:,} {why}" for why, count in left_out.items() if count]
 
 
 def warnings(run: RunView) -> list[Step[NoteRow]]:
@@ -62,6 +64,15 @@ def warnings(run: RunView) -> list[Step[NoteRow]]:
     given = {keys.budget_warning(unit, limit) for budget in budgets for unit, limit in budget.items()}
     in_force = {keys.budget_warning(unit, limit) for unit, limit in ceilings(run.stored.budget).items()}
     return [step for step in run.warnings if step.key not in given - in_force]
+
+
+def why_it_succeeded(run: RunView) -> str:
+    """The result's reason speaks of the plan as it ended, and so is silent on what was put right on the way."""
+    failures = sum(work.kind == "task" and work.status == "failed" and not work.items for work in run.work)
+    if not failures:
+        return run.result.reason
+    mended = f"{formatting.plural(failures, 'attempt')} failed on the way, and a repair or a revision made up for that."
+    return f"{mended} {run.result.reason.removeprefix('No task failed.')}".strip()
 
 
 def decisions(run: RunView) -> list[str]:

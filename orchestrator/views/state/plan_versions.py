@@ -1,9 +1,18 @@
-"""A plan as it stood at one time, and what a revision changed."""
+"""A plan as it stood at one time, and what a revision or a message changed."""
 
 from dataclasses import dataclass, field
 
+from planact.core.journal.rows import MessageRow
 from planact.planner.plan import Plan, record_of
 from planact.views.state.work_view import WorkView
+
+
+@dataclass(frozen=True)
+class Withdrawal:
+    """A user's message, and the tasks that it took out of the plan."""
+
+    message: MessageRow
+    tasks: list[WorkView]
 
 
 @dataclass
@@ -21,6 +30,8 @@ class Version:
     edits: dict[str, dict[str, tuple[object, object]]] = field(default_factory=dict)
     """By changed task and field: before and after."""
     removed: list[WorkView] = field(default_factory=list)
+    failed_before: dict[str, WorkView] = field(default_factory=dict)
+    """By task: the failed attempt that this version replaces."""
 
     def compare(self, before: "Version", adopted: Plan) -> None:
         """`adopted` is this version before any repair."""
@@ -35,4 +46,6 @@ class Version:
                 self.edits[task.id] = {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
             else:
                 self.changes[task.id] = "kept" if self.tasks[task.id] is before.tasks[task.id] else "run again"
+        redone = {name: work for name, work in before.tasks.items() if self.tasks.get(name, work) is not work}
+        self.failed_before = {name: work for name, work in redone.items() if work.status == "failed"}
         self.removed = [work for name, work in before.tasks.items() if name not in self.tasks]

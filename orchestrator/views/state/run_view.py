@@ -26,7 +26,7 @@ from planact.engine.schedule.due_work import Work
 from planact.engine.schedule.scheduler import Scheduler
 from planact.planner.nodes import Node, TaskState
 from planact.stores.store import RunRecord
-from planact.views.state.plan_versions import Version
+from planact.views.state.plan_versions import Version, Withdrawal
 from planact.views.state.work_view import WorkView
 
 
@@ -54,6 +54,8 @@ class RunView:
         self.scheduler = Scheduler(stored.job, _NoOutcomes(stored.history))
         self.ended: dict[str, str] = {}
         """By task: how its latest attempt turned out. A fan-out is `gathered`, so that no failure counts twice."""
+        self.withdrawals: list[Withdrawal] = []
+        """One for each message that has been delivered."""
         self._by_scope: dict[str, WorkView] = {}
         self._placed: dict[str, WorkView] = {}
         """The work whose place in the graph is known, each after those that it needs."""
@@ -118,6 +120,12 @@ class RunView:
         """The same without items."""
         return {name: self.of(node) for name, node in self.scheduler.graph.nodes.items()}
 
+    @property
+    def withdrawn(self) -> dict[str, WorkView]:
+        """The tasks that a message took out of the plan, and that have not been planned again."""
+        tasks = {work.task.id: work for each in self.withdrawals for work in each.tasks if work.task}
+        return {name: work for name, work in tasks.items() if name in self.scheduler.graph.withdrawn}
+
     def plan_of_team(self, work: WorkView) -> tuple[dict[str, WorkView], list[WorkView]]:
         """Like `planned` and `turns`, for a team's task."""
         team = self.scheduler.team_of(work.scope)
@@ -160,6 +168,11 @@ class RunView:
     @property
     def versions(self) -> list[Version]:
         return [*self._earlier_versions, self._version()] if self.scheduler.history.versions else []
+
+    @property
+    def revisions(self) -> list[Version]:
+        """The versions after the first."""
+        return self.versions[1:] if self._earlier_versions else []
 
     def rounds_of(self, version: Version) -> list[WorkView]:
         """The rounds that started a version's tasks, if there are several. One alone says nothing."""
@@ -236,10 +249,8 @@ class RunView:
                 self._place_due(due := scheduler.take())
                 move_on(due)
             if not ended:
-                if not scheduler.deliver(self.history.outcome(scheduler.next_message)):
+                if not self._deliver_message():
                     return
-                for scope in scheduler.history.messages[-1].withdrawn:
-                    self.at(scope).outcome = {"status": "skipped", "error": "Withdrawn when the user sent a message."}
                 continue
             scope, due = ended.popitem()
             version = self._version() if not keys.task_of(scope) and scheduler.history.versions else None
@@ -255,6 +266,21 @@ class RunView:
                     self._placed.pop(later.scope, None)  # it now waits for the new attempt
             if version and version.number < len(scheduler.history.versions):
                 self._earlier_versions.append(version)
+
+    def _deliver_message(self) -> bool:
+        """Whether the run has come to the place where its next message cut in."""
+        scheduler, scope = self.scheduler, self.scheduler.next_message
+        if (delivery := self.history.outcome(scope)) is None:
+            return False
+        unfinished = [(node, self.of(node)) for node in scheduler.graph.at_any_depth() if node.status == "pending"]
+        if not scheduler.deliver(delivery):
+            return False
+        for work in (*map(self.at, scheduler.history.messages[-1].withdrawn), *(work for _, work in unfinished)):
+            work.outcome = {"status": "withdrawn", "error": "Withdrawn when the user sent a message."}
+        (sent,) = Kind.MESSAGE.among(self.history.within(scope))
+        tasks = [work for node, work in unfinished if not (node.parent or node.place.teams)]
+        self.withdrawals.append(Withdrawal(sent.data, tasks))
+        return True
 
     def _place_due(self, due: Work) -> WorkView:
         if due.node is None:
@@ -275,6 +301,8 @@ class RunView:
         work.items, work.source = items, scopes[0]
         earlier_attempts = [self.at(scope) for scope in node.retries.scopes if keys.task_of(scope) == node.name]
         work.failures = [(w, self.at(keys.repair_of(w.scope))) for w in earlier_attempts if w.status == "failed"]
+        before = keys.task(node.name, node.version - len(earlier_attempts) - 1) if node.version > 1 else ""
+        work.replaced = self._placed.get(before)
         return work
 
     def _place(self, scope: str, node: TaskState | None, needs: list[WorkView]) -> WorkView:

@@ -17,6 +17,7 @@ from planact.planner.plan import Task, record_of
 from planact.views import formatting
 from planact.views.state.transcript import entries
 
+_OVER = ("succeeded", "failed", "denied", "skipped", "withdrawn", "cancelled")
 _SHOWN_ELSEWHERE = ("id", "role", "tool", "estimate")
 
 
@@ -45,6 +46,8 @@ class WorkView:
     """Of a fan-out."""
     failures: Sequence[tuple["WorkView", "WorkView"]] = ()
     """Each earlier attempt that failed, with its repair."""
+    replaced: "WorkView | None" = None
+    """The attempt at this task that a revision or a message took out of the plan."""
     teamwork: dict["WorkView", None] = field(default_factory=dict)
     """Of a team's task: the team's rounds, tasks and reviews, in the order in which they came."""
 
@@ -57,7 +60,36 @@ class WorkView:
 
     @property
     def status(self) -> str:
-        return self.outcome.get("status") or self.standing(self)
+        """As the result has it, except that work which a person refused is `denied`, and not `failed`."""
+        status = self.outcome.get("status") or self.standing(self)
+        return "denied" if status == "failed" and self._was_denied else status
+
+    @property
+    def _was_denied(self) -> bool:
+        if self.items:
+            return self.tally["denied"] > 0 and not self.tally["failed"]
+        decisions = Kind.DECISION.among(self.steps)
+        is_refusal = bool(decisions) and decisions[-1].data["choice"] == "deny" and keys.digest_in(decisions[-1].key)
+        return bool(is_refusal and self.outcome.get("final"))
+
+    @property
+    def writes(self) -> Counter[str]:
+        """By tool: how many calls that change something it has made, with those of its items and its team."""
+        parts = [*self.items, *(work for work in self.teamwork if not (work.node and work.node.parent))]
+        writing = {keys.call_of(step.key) for step in Kind.CALL.among(self.steps) if step.data["effect"] != "read"}
+        own = Counter(s.data["tool"] for s in Kind.TOOL.among(self.steps) if s.key in writing and s.data["ok"])
+        return sum((part.writes for part in parts), own)
+
+    @property
+    def got_so_far(self) -> str:
+        """For work that has left the plan: what it had done, which stands."""
+        done = []
+        if self.items:
+            done.append(f"finished {self.tally['succeeded']:,} of {formatting.plural(len(self.items), 'row')}")
+        done += [f"made {formatting.plural(count, 'call')} of {tool}" for tool, count in self.writes.items()]
+        if done:
+            return f"It had {' and '.join(done)}."
+        return "It had written nothing." if self.steps else "It had not begun."
 
     @property
     def title(self) -> str:
@@ -98,7 +130,11 @@ class WorkView:
     def forecast(self) -> str:
         """The latest, while a fan-out has items to go."""
         forecasts = [step.data["forecast"] for step in Kind.NOTE.among(self.steps) if "forecast" in step.data]
-        return formatting.forecast(forecasts[-1]) if forecasts and not self.outcome else ""
+        return formatting.forecast(forecasts[-1]) if forecasts and self.status not in _OVER else ""
+
+    @property
+    def items_ended(self) -> int:
+        return sum(item.outcome.get("status") not in (None, "withdrawn") for item in self.items)
 
     @property
     def was_repaired(self) -> bool:
@@ -144,7 +180,7 @@ class WorkView:
     def activity(self) -> str:
         """What it is doing right now, or else how it ended."""
         if self.items:
-            done = sum(bool(item.outcome) for item in self.items)
+            done = self.items_ended
             return " · ".join(
                 filter(None, [f"{done:,} of {formatting.plural(len(self.items), 'item')}", self.forecast])
             )
