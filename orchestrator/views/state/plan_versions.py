@@ -13,6 +13,8 @@ class Withdrawal:
 
     message: MessageRow
     tasks: list[WorkView]
+    version: int
+    """The number of the plan's version at the time."""
 
 
 @dataclass

@@ -279,7 +279,7 @@ class RunView:
             work.outcome = {"status": "withdrawn", "error": "Withdrawn when the user sent a message."}
         (sent,) = Kind.MESSAGE.among(self.history.within(scope))
         tasks = [work for node, work in unfinished if not (node.parent or node.place.teams)]
-        self.withdrawals.append(Withdrawal(sent.data, tasks))
+        self.withdrawals.append(Withdrawal(sent.data, tasks, len(scheduler.history.versions)))
         return True
 
     def _place_due(self, due: Work) -> WorkView:
