@@ -2,6 +2,7 @@
 
     jobs.py         the jobs that are drawn, and the scripted model that works on them
     bank.py         the tools' side: what really happened, and what a person allowed
+    people.py       those who decide: in time, too late, or two at once
     deployments.py  the versions of the team, and the faults of the store
     machine.py      what can happen to a run, and what must hold afterwards
 

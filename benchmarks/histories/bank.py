@@ -29,6 +29,8 @@ MISHAPS = {
     "timeout": (True, TimeoutError),
     "failover": (True, broken_at_the_second_server),
     "gateway": (True, GatewayError),
+    "bug after paying": (True, lambda: KeyError("receipt")),
+    "bug before paying": (False, lambda: KeyError("account")),
 }
 
 
@@ -46,6 +48,10 @@ class Bank:
         """How often a person said that a payment had been made."""
         self.approved = Counter()
         self.refused = set()
+        self.landed = set()
+        """The idempotency keys of the payments that were made."""
+        self.met = []
+        """The rarer things that have happened, to be counted."""
         self.tasks_seen = set()
         self.open_deps = []
         self.unread = False
@@ -85,6 +91,7 @@ class Bank:
         lands, error = MISHAPS.get(self._mishaps.pop(name, None), (True, None))
         if lands:
             self.paid[name] += 1
+            self.landed.add(context.idempotency_key)
             repeats = self.repeats[name] + self.repeats[HIDDEN]
             self.check(self.paid[name] <= self.meant[name] + repeats, f"{name} was paid once too often")
             if gated or name in self.refused:
@@ -96,5 +103,6 @@ class Bank:
                 self.check(allowed, f"{name} was paid {cents} {currency}, which nobody approved")
         await self.pause()
         if error:
+            self.met += ["exceptions after an effect"] * lands
             raise error()
         return "paid"

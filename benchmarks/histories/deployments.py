@@ -20,6 +20,7 @@ class Version:
     """The default of a parameter that `pay` gained."""
     instructions: str = ""
     lister: str = "list_payees"
+    reconciles: bool = False
     redact: Redact = field(default_factory=Redact)
     key: str | None = None
     """The model's. Like the redacted values, it also occurs in the data and in the plan."""
@@ -33,6 +34,7 @@ VERSIONS = {
     "plain": Version(),
     "gated": Version(approval=True),
     "gated, with a currency": Version(approval=True, currency="usd", instructions="Be brief."),
+    "reconciled": Version(reconciles=True),
     "another currency": Version(currency="eur"),
     "a tool renamed": Version(approval=True, lister="payees"),
     "fields redacted": Version(approval=True, redact=Redact(fields=["payees", "open", "id"])),
@@ -51,6 +53,9 @@ def clerk(name):
     async def balance(context: ToolContext):
         await context.deps.bank.called(context)
 
+    async def was_paid(context: ToolContext, name: str, cents: int):
+        return "paid" if context.idempotency_key in context.deps.bank.landed else None
+
     async def find(context: ToolContext, name: str):
         await context.deps.bank.called(context, name)
         return {"account": name}
@@ -61,11 +66,12 @@ def clerk(name):
     async def pay_in(context: ToolContext, name: str, cents: int, currency: str = version.currency):
         return await context.deps.bank.pay(context, name, cents, currency, gated=version.approval)
 
+    reconcile = was_paid if version.reconciles else None
     tools = [
         tool(list_payees, name=version.lister, effect="read"),
         tool(balance, effect="read"),
         tool(find, effect="read"),
-        tool(pay_in if version.currency else pay, name="pay", approval=version.approval),
+        tool(pay_in if version.currency else pay, name="pay", approval=version.approval, reconcile=reconcile),
     ]
     return Role("clerk", "Pays people.", instructions=version.instructions, tools=tools)
 
@@ -114,13 +120,15 @@ class Deployments:
         self._runner.close()
         owners.POLL_SECONDS = self._poll
 
-    async def get(self, name):
-        if (key := (name, self.bank.job.has_team)) not in self._open:
-            model = _Model(self)
+    async def get(self, name, server=1):
+        job = self.bank.job
+        if (key := (name, job.has_team, job.window, server)) not in self._open:
+            model = _Model(self, job.window)
             model.secrets = tuple(filter(None, [VERSIONS[name].key]))
             setup = {"db": self.db, "deps_for": self._deps_for, "redact": VERSIONS[name].redact}
-            self._open[key] = await self._stack.enter_async_context(Orchestrator(model, roles(*key), **setup))
-            self._add_faults(self._open[key], await self.store(name))
+            orchestrator = Orchestrator(model, roles(name, job.has_team), **setup)
+            self._open[key] = await self._stack.enter_async_context(orchestrator)
+            self._add_faults(orchestrator, await self.store(name, server))
         return self._open[key]
 
     async def send(self, orchestrator, run_id):
@@ -141,8 +149,8 @@ class Deployments:
         finally:
             deps.bank.open_deps.remove(deps)
 
-    async def store(self, name):
-        async with runtime_of(await self.get(name)).open() as runtime:
+    async def store(self, name, server=1):
+        async with runtime_of(await self.get(name, server)).open() as runtime:
             return runtime.engine.store
 
     def _add_faults(self, orchestrator, store):
@@ -187,13 +195,14 @@ class Deployments:
 class _Model(FunctionModel):
     secrets = ()
 
-    def __init__(self, deployments):
-        super().__init__(lambda request: deployments.bank.job.reply(request))
+    def __init__(self, deployments, window):
+        super().__init__(lambda request: deployments.bank.job.reply(request), context_window=window)
         self._deployments = deployments
 
     async def complete(self, request):
         bank = self._deployments.bank
         bank.model_calls += 1
+        bank.met += ["summaries"] * (request.role == "summariser")
         bank.unread &= not any(MESSAGE in message.content for message in request.messages)
         await bank.pause()
         read = sum(len(message.content) for message in request.messages) // 5

@@ -8,10 +8,14 @@ from hypothesis import strategies as st
 
 from benchmarks.histories.bank import CENTS, MISHAPS, NAMES
 from planact import Condition, Plan, Task
+from planact.core.llm.messages import Reply
 from planact.testing import accept, call, plan, revise
 
 OPEN = Condition(ref="staff.open", op="contains", value="today")
 MESSAGE = "Start again."
+_SMALL_WINDOW = 12_000
+_MUSING = "Let me think. " * 1_100
+"""Two of these overfill the small window."""
 
 
 def _direct(name, payee, **fields):
@@ -61,6 +65,12 @@ class Job:
     """The `caller`, or the coordinator: as `text`, in `rounds` of plans, or by `calls` of the tools themselves."""
     review_plan: bool
     seed: int
+    forgetful: bool = False
+    """Whether an agent that has paid talks until its history is summarised, and then starts from the beginning."""
+
+    @property
+    def window(self):
+        return _SMALL_WINDOW if self.forgetful else 128_000
 
     @property
     def has_team(self):
@@ -74,13 +84,15 @@ class Job:
         return Plan(tasks=tasks + notes * self.writers)
 
     def reply(self, request):
+        if request.role == "summariser":
+            return "Nobody has been paid yet."
         unit, _, number = request.key.split("/turn/")[0].replace("@", "/").rpartition("/")
         if "." in number:
             return self._lead_team(request) if unit == "plan" else {"verdict": "give_up", "assessment": "Unpaid."}
         if unit == "plan" and any(MESSAGE in message.content for message in request.messages):
             return self._start_again(request)
         if unit == "plan" and self.planner != "text":
-            return self._round(request) if self.planner == "rounds" else _calls(request)
+            return self._round(request) if self.planner == "rounds" else self._calls(request)
         if unit == "plan":  # the second draft is for a team that has lost a tool of the first
             other = Task(id="other", tool="balance")
             return self.plan() if request.turn == 1 else Plan(tasks=[other])
@@ -90,8 +102,7 @@ class Job:
             return accept("Done.")
         if unit.startswith("repair"):
             return {"action": "retry" if self.repairs else "give_up"}
-        results = _results(request)
-        return _note(request, results) if request.task.startswith("note") else self._pay(request, results, number)
+        return _note(request, _results(request)) if request.task.startswith("note") else self._pay(request, number)
 
     def _round(self, request):
         """A plan that was refused is tried once more."""
@@ -124,34 +135,46 @@ class Job:
             "The list changed.", *tasks, evidence=shown[:1], remove=sorted(set(shown) - {t.id for t in tasks})
         )
 
-    def _pay(self, request, results, attempt):
+    def _pay(self, request, attempt):
         names = re.findall(r"\[redacted\]|\w+", re.search(r"# Your task\nPay <(.*)>", request.messages[1].content)[1])
-        calls = [call("pay", name=name, cents=CENTS) for name in names]
-        failed = [again for again, result in zip(calls, results, strict=False) if not result["ok"]]
-        if request.turn == 1:
-            return calls
-        if request.turn == 2 and failed:  # as models do
-            return failed
+        if more := self._next_payments(request, names):
+            return more
         stumbles = self.stumbles and attempt == "1"
-        return "FAILED: no" if stumbles or sum(result["ok"] for result in results) < len(calls) else "Paid."
+        return "FAILED: no" if stumbles or not _has_paid(request, names) else "Paid."
+
+    def _calls(self, request):
+        """The coordinator reads the list, and pays it."""
+        if not (lists := _results(request, "list_payees")):
+            return call("list_payees", version=0)
+        if not lists[0]["ok"]:
+            return "FAILED: there is no list."
+        names = lists[0]["data"].get("payees", "[redacted]")
+        names = names if isinstance(names, list) else [names]
+        if more := self._next_payments(request, names):
+            return more
+        return "Done." if _has_paid(request, names) else "PARTIAL: not all were paid."
+
+    def _next_payments(self, request, names):
+        """Pay everyone, and then try once more what failed, as models do. None when that has been done."""
+        calls, results = [call("pay", name=name, cents=CENTS) for name in names], _results(request, "pay")
+        failed = [again for again, result in zip(calls, results, strict=False) if not result["ok"]]
+        if not results or (failed and len(results) == len(calls)):
+            return failed or calls
+        is_summarised = any("# Your notes on the turns" in message.content for message in request.messages)
+        if self.forgetful and not is_summarised:
+            return Reply(text=_MUSING, calls=(call("balance"),))
+        return None
 
 
-def _results(request):
-    return [json.loads(message.content) for message in request.messages if message.role == "tool"]
+def _results(request, tool=None):
+    """Those that the request still shows, of one tool or of all."""
+    called = [each.name for message in request.messages for each in message.calls]
+    results = [json.loads(message.content) for message in request.messages if message.role == "tool"]
+    return [result for name, result in zip(called, results, strict=True) if tool in (None, name)]
 
 
-def _calls(request):
-    """Read the list, pay it, and try once more what failed."""
-    if not (results := _results(request)):
-        return call("list_payees", version=0)
-    if not results[0]["ok"]:
-        return "FAILED: there is no list."
-    names = results[0]["data"].get("payees", "[redacted]")
-    calls = [call("pay", name=name, cents=CENTS) for name in (names if isinstance(names, list) else [names])]
-    failed = [again for again, result in zip(calls, results[1:], strict=False) if not result["ok"]]
-    if request.turn == 2 or (request.turn == 3 and failed):
-        return failed or calls
-    return "Done." if sum(result["ok"] for result in results[1:]) >= len(calls) else "PARTIAL: not all were paid."
+def _has_paid(request, names):
+    return sum(result["ok"] for result in _results(request, "pay")) >= len(names)
 
 
 def _note(request, results):
@@ -175,4 +198,5 @@ jobs = st.builds(
     planner=st.sampled_from(["caller", "caller", "text", "rounds", "rounds", "calls"]),
     review_plan=_seldom,
     seed=st.integers(0, 9),
+    forgetful=_seldom,
 )

@@ -7,16 +7,16 @@ import uuid
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
-from itertools import cycle
 from pathlib import Path
 
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from benchmarks.histories.bank import CENTS, HIDDEN, MISHAPS, Bank
+from benchmarks.histories.bank import HIDDEN, MISHAPS, Bank
 from benchmarks.histories.deployments import VERSIONS, Deployments, Fault
 from benchmarks.histories.jobs import jobs
+from benchmarks.histories.people import People
 from planact import Budget, PlanError, Redact
 from planact.engine.run.stored_run import StoredRun
 from planact.scenario.file.load import load
@@ -33,9 +33,11 @@ faults = st.none() | st.tuples(
 )
 budgets = st.none() | st.none() | st.builds(Budget, model_calls=st.integers(1, 8)) | st.just(Budget(tokens=5_000))
 choices = st.lists(
-    st.sampled_from(["approve", "approve", "deny", "edit", "leave", "batch", "batch"]), min_size=1, max_size=3
+    st.sampled_from(["approve", "approve", "deny", "edit", "leave", "batch", "race"]), min_size=1, max_size=3
 )
 approve = st.just(["approve"])
+choices_for_batch = st.sampled_from([["race"], ["batch"], ["race", "deny"], ["leave", "approve"]])
+fan_outs = st.sampled_from(["fan-out", "agent each", "stages", "team each"])
 
 
 def _opening(job, first, *stops):
@@ -47,6 +49,15 @@ def _meets(job, mishap):
     return replace(job, mishaps={job.lists[0][0]: mishap}, closed=None)
 
 
+def _forgets(job, shape):
+    return replace(job, shapes=[("wages", shape), *job.shapes[1:]], forgetful=True, review_plan=False)
+
+
+def _has_batch(job, shape):
+    lists = [["anna", *job.lists[0]], *job.lists[1:]]
+    return replace(job, lists=lists, shapes=[("wages", shape), *job.shapes[1:]], review_plan=False)
+
+
 def _is_revised(job):
     return replace(job, lists=[job.lists[0], job.lists[0][:1] + job.lists[-1]], review_plan=False, closed=None)
 
@@ -55,7 +66,11 @@ def _is_revised(job):
 openings = st.one_of(
     _opening(jobs, versions),
     _opening(jobs, versions, (choices, st.none() | versions)),
-    _opening(st.builds(_meets, jobs, st.sampled_from(list(MISHAPS))), st.sampled_from(["plain", "gated"])),
+    _opening(
+        st.builds(_meets, jobs, st.sampled_from(list(MISHAPS))), st.sampled_from(["plain", "gated", "reconciled"])
+    ),
+    _opening(st.builds(_forgets, jobs, st.sampled_from(["one agent", "agent each"])), versions),
+    _opening(st.builds(_has_batch, jobs, fan_outs), st.just("gated"), (choices_for_batch, st.none())),
     _opening(jobs.map(lambda job: replace(job, review_plan=False)), st.just("gated"), (choices, st.just("plain"))),
     _opening(jobs.map(_is_revised), st.just("gated"), (approve, st.none()), (approve, st.just("another currency"))),
     _opening(
@@ -88,6 +103,7 @@ class History(RuleBasedStateMachine):
         self.job, self.run_id, self.budget = job, uuid.uuid4().hex, budget
         self.version = "gated" if version == "a tool renamed" else version
         self.bank = self.deployments.bank = Bank(job)
+        self.people = People(self.bank, self.counts)
         options = {
             "plan": job.plan() if job.planner == "caller" else None,
             "review_plan": job.review_plan,
@@ -103,6 +119,12 @@ class History(RuleBasedStateMachine):
         self.decide(choices)
         self.deploy(version)
         self.resume(restart=restart, fault=fault)
+
+    @rule(screen=st.integers(0, 5), as_batch=st.booleans(), fault=faults)
+    def approve_late(self, screen, as_batch, fault):
+        if self.people.screens:
+            self.deployments.run(self.people.approve_late(self.orchestrator, self.result, screen, as_batch=as_batch))
+        self.resume(fault=fault)
 
     @rule(version=st.none() | versions, fault=faults)
     def send_a_message(self, version, fault):
@@ -130,7 +152,7 @@ class History(RuleBasedStateMachine):
         # A fork that is cut short before it has its history is refused, so faults wait until it is resumed.
         self.drive(self.orchestrator.fork(source, task, new_run_id=fork_id, **change))
         self.counts["forks"] += 1
-        self.resume(fault=fault)
+        self.approve_late(0, as_batch=False, fault=fault)
 
     # How it happens.
 
@@ -144,52 +166,8 @@ class History(RuleBasedStateMachine):
             self.counts["deploys"] += self.result.status not in FINAL
 
     def decide(self, choices):
-        pending = self.result.pending
-        if (
-            "batch" in choices
-            and (batch := [r for r in pending if r.batch and r.batch == pending[0].batch])
-            and not any(map(_is_hidden, batch))
-        ):
-            self.counts["decisions: batch"] += 1
-            for request in batch[1:]:
-                self._note_approval(request, "approve")
-            self.deployments.run(self.orchestrator.approve(self.run_id, batch[0].batch, leave_out=[batch[0].id]))
-            return
-        for request, choice in zip(pending, cycle(choice.replace("batch", "approve") for choice in choices)):
-            if choice != "leave":
-                self.counts[f"decisions: {request.kind}"] += 1
-                self.deployments.run(self._decide(self.orchestrator, request, choice))
-
-    async def _decide(self, orchestrator, request, choice):
-        """The bank hears of it first, as the person's own note of what they saw and said."""
-        bank, shown, edit = self.bank, request.arguments, None
-        if _is_hidden(request) and (choice == "approve" or request.kind == "approval"):
-            choice = "deny"  # a call that lacks a value cannot be approved
-        if request.kind == "plan":
-            bank.tasks_seen |= {task["id"] for task in shown["tasks"] if choice != "deny"}
-        elif choice == "edit" and request.kind == "unknown_outcome":
-            self.undisturbed = False
-            bank.vouched[shown["name"]] += 1
-            return await orchestrator.answer(self.run_id, request.id, "paid")
-        else:
-            edit = self._note_approval(request, choice)
-        if choice == "deny":
-            return await orchestrator.deny(self.run_id, request.id, "no")
-        return await orchestrator.approve(self.run_id, request.id, edit)
-
-    def _note_approval(self, request, choice):
-        """Returns the edit, if there is one."""
-        bank, shown = self.bank, request.arguments
-        if request.kind == "unknown_outcome" or "again?" in request.message:
-            self.undisturbed = False
-            bank.repeats[shown["name"]] += choice != "deny"
-            return None
-        edit = shown | {"cents": CENTS // 2} if choice == "edit" else None
-        if choice != "approve":
-            bank.refused.add(shown["name"])
-        if choice != "deny":
-            bank.approved[shown["name"], (edit or shown)["cents"], shown.get("currency")] += 1
-        return edit
+        servers = [self.orchestrator, self.deployments.run(self.deployments.get(self.version, server=2))]
+        self.deployments.run(self.people.decide(servers, self.result, choices))
 
     def resume(self, *, restart=False, fault=None):
         budget = self.budget
@@ -235,6 +213,7 @@ class History(RuleBasedStateMachine):
         assert not self.bank.open_deps, "the deps of a run that has stopped were not released"
         self.check_finished_tasks(stored)
         self.result = stored
+        self.people.look_at(stored)
 
     # What must hold.
 
@@ -292,16 +271,13 @@ class History(RuleBasedStateMachine):
         if self.result is None or sys.exception():
             return
         self.finish()
-        if self.undisturbed and self.version in ("plain", "gated") and not self.budget:
+        can_replay = self.undisturbed and not (self.people.settled_an_outcome or self.budget)
+        if can_replay and self.version in ("plain", "gated"):
             self.deployments.run(self.check_replay())
-        self.counts.update(["histories", f"ended: {self.result.status}"])
+        self.counts.update(["histories", f"ended: {self.result.status}", *self.bank.met])
         self.counts.update(
             payments=self.bank.paid.total(), revisions=self.result.revisions, teams=self.job.has_team + 0
         )
-
-
-def _is_hidden(request):
-    return request.kind != "plan" and HIDDEN in repr(request.arguments)
 
 
 def _lister(result):

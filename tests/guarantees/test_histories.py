@@ -33,8 +33,26 @@ def job(lists, *shapes, **fields):
 def test_random_histories_break_no_guarantee(machine, tmp_path):
     counts = machine.explore(tmp_path / "runs.db", HISTORIES)
     met = ["payments", "revisions", "forks", "deploys", "replays", "faults: crash", "decisions: unknown_outcome"]
-    met += ["teams", "messages", "decisions: batch"]
+    met += ["teams", "messages", "decisions: stale", "exceptions after an effect"]
     assert [name for name in met if not counts[name]] == []
+
+
+@pytest.mark.parametrize("planner", ["caller", "calls"])
+def test_payments_that_a_summary_leaves_out_are_not_made_again(history, planner):
+    payroll = job([["bert", "bert", "cleo"]], "one agent", planner=planner, forgetful=True)
+    history.start((payroll, "plain", []), None, None)
+    history.teardown()
+    assert history.counts["summaries"]
+    assert (history.result.status, history.bank.paid) == ("succeeded", {"bert": 2, "cleo": 1})
+
+
+@pytest.mark.parametrize(("choices", "met"), [(["race"], "raced"), (["race", "deny"], "raced"), (["batch"], "batch")])
+def test_each_call_of_a_batch_gets_one_decision(history, choices, met):
+    history.start((job([["anna", "bert", "cleo"]], "fan-out"), "gated", [(choices, None)]), None, None)
+    history.approve_late(0, as_batch=True, fault=None)
+    history.teardown()
+    assert history.counts[f"decisions: {met}"]
+    assert history.counts["decisions: stale"]
 
 
 def test_a_denied_call_does_not_hide_an_unknown_outcome_from_the_next(history):
