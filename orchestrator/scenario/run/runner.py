@@ -23,6 +23,7 @@ from planact.scenario.file.base_model import fits
 from planact.scenario.file.load import Scenario
 from planact.scenario.file.spec import Decision
 from planact.scenario.file.yaml_source import Address
+from planact.scenario.replay.recorded_files import recorded_file
 from planact.scenario.run.harness import Harness
 from planact.stores.store import Store
 from planact.testing import script_names
@@ -56,7 +57,9 @@ class ScenarioRunner:
         self._decided: set[int] = set()
 
     async def run(self, launch: Launch) -> Ended:
-        launch = replace(launch, inherited=self._harness.first_steps)
+        references = (self._harness.recording.recall or {}).get("files", ())  # of a conversation's earlier turns
+        earlier = [recorded_file(self._scenario.files_folder, reference) for reference in references]
+        launch = replace(launch, inherited=self._harness.first_steps, files=[*launch.files, *earlier])
         while True:
             self._crashed = False
             # After a crash comes a new orchestrator, which knows only what is in the store.
