@@ -57,6 +57,10 @@ class Model(ABC):
         """The provider's half-price queue, or None if it is known to have none."""
         return None
 
+    def has_reply(self, key: str) -> bool:
+        """False where a script or a recording ends before the request with this key. Only optional requests ask."""
+        return True
+
     def enforces(self, schema: JsonObject) -> bool:
         """Whether the endpoint is asked to hold a reply without tools to this schema. Any refusal may change that."""
         return False

@@ -1,10 +1,9 @@
 """What the two Batch APIs share: splitting, the ids of requests, and turning results into replies."""
 
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
-from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import AsyncIterator, Collection, Sequence
+from dataclasses import replace
+from typing import ClassVar
 from urllib.parse import quote
 
 import anyio
@@ -14,27 +13,12 @@ from planact.core.errors import repeated
 from planact.core.llm.batches import Batch, BatchApi
 from planact.core.llm.messages import ModelRequest, Reply, Usage
 from planact.core.llm.model import Fault, ModelError
+from planact.models.batches.link import ModelLink
 from planact.models.http.errors import ProviderError
 from planact.models.lenient_json import as_object, objects, parse, text_of
-from planact.models.prices import Prices
-
-if TYPE_CHECKING:
-    from planact.models.http.transport import Transport
 
 _CLOCK_SKEW = 600  # seconds by which the provider's clock may be behind ours
 _LINE_BYTES = 200  # what a batch adds around one request
-
-
-@dataclass(frozen=True)
-class ModelLink:
-    """What a batch needs from its model."""
-
-    connect: Callable[[], AbstractAsyncContextManager["Transport"]]
-    """With a fresh key. Inside it, a failure of the transport becomes a ModelError."""
-    write: Callable[[ModelRequest], tuple[str, bytes]]
-    """The route of a request, and its body."""
-    read: Callable[[ModelRequest, JsonObject | ProviderError], Reply | ModelError]
-    prices: Prices
 
 
 class HttpBatches(BatchApi):

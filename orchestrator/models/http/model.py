@@ -2,8 +2,8 @@
 
 import time
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, ClassVar, Literal
@@ -18,7 +18,8 @@ from planact.core.llm.model import Fault, Model, ModelError, Probe
 from planact.core.llm.model_names import EXAMPLE
 from planact.core.rate_limit import MINUTE, RateLimiter, gate_for
 from planact.models import quirks
-from planact.models.batches.base import HttpBatches, ModelLink
+from planact.models.batches.base import HttpBatches
+from planact.models.batches.link import ModelLink, settings_for_batches
 from planact.models.emulation.reply_text import failed_generation, interpret
 from planact.models.http import rate_headers
 from planact.models.http.body_reader import BodyReader, MalformedReply
@@ -30,6 +31,7 @@ from planact.models.http.learning import TOOL_PROTOCOLS, Knowledge, Lesson
 from planact.models.http.pools import Pools
 from planact.models.http.protocol import Declined, Protocol
 from planact.models.http.tool_probe import drops_tools
+from planact.models.http.usage import counted
 from planact.models.http.watcher import Repeating, Watcher, ends_in_a_loop, shortened
 from planact.models.http.wire_record import settings_of, wire_record
 from planact.models.http.wire_request import WireRequest, prepare, response_format
@@ -44,7 +46,6 @@ if TYPE_CHECKING:
 
 _LONG_REPLY = 4_096  # tokens
 _WITH_BATCHES = ("", "openai", "azure", "anthropic", "groq")  # an unknown server may be a gateway to one of these
-_LIVE_SETTINGS = ("background", "speed", "service_tier", "stream_options")
 
 
 class HttpModel(Model):
@@ -120,9 +121,7 @@ class HttpModel(Model):
         self._prices = Prices(
             self.name, address, price, self._extra_body, write_factor=write_factor, on_window=knowledge.set_window
         )
-        self._batch_settings = {name: value for name, value in self._extra_body.items() if name not in _LIVE_SETTINGS}
-        if self._PROVIDER is ANTHROPIC:  # a batch outlasts the usual five minutes of Claude's cache
-            self._batch_settings.setdefault("cache_control", {"type": "ephemeral", "ttl": "1h"})
+        self._batch_settings = settings_for_batches(self._extra_body, is_claude=self._PROVIDER is ANTHROPIC)
         self._batch_prices = Prices(self.name, address, price, self._batch_settings, write_factor=write_factor)
         self.usual_output_tokens = knowledge.declared.output_cap
         self._origin = digest([address.base_url, self.name], 8)
@@ -149,7 +148,8 @@ class HttpModel(Model):
 
     @cached_property
     def batches(self) -> BatchApi | None:
-        link = ModelLink(self._connect_for_batch, self._write_for_batch, self._read_from_batch, self._batch_prices)
+        render = partial(self._render, for_batch=True)
+        link = ModelLink(self._address, self.provider, self._batch_prices, self.connect, render, self._protocol_of)
         return self._BATCHES(link) if self._provider in _WITH_BATCHES else None
 
     def enforces(self, schema: JsonObject) -> bool:
@@ -244,7 +244,7 @@ class HttpModel(Model):
             if wait := rate_headers.until_reset(headers):  # better than the refusal that the next request would get
                 self._paused_until = time.monotonic() + min(wait, MINUTE)
             billed = self._priced(protocol.read_usage(completion), completion)
-            raw = _counted(protocol.read(completion, sent), billed)
+            raw = counted(protocol.read(completion, sent), billed)
             if self._knowledge.findings is None:
                 address = self._address
                 self._knowledge.adopt(await discover(completion, headers, self.name, address, transport.look_up))
@@ -256,7 +256,7 @@ class HttpModel(Model):
             if not (salvaged := failed_generation(error.details, sent)):
                 charged = error.began or error.is_about_the_reply or billed.input_tokens or billed.output_tokens
                 raise self._refusal(error, sent, billed if charged else None) from None
-            reply, completion = _counted(salvaged, billed), completion or {"error": error.details}
+            reply, completion = counted(salvaged, billed), completion or {"error": error.details}
         except Lesson as lesson:
             raise self._error(lesson.fault, str(lesson), billed, window=lesson.window) from None
         except Declined as error:
@@ -296,40 +296,6 @@ class HttpModel(Model):
             raise self._error(Fault.ACCESS, str(error), None) from None
         if self._address.key_function:
             self.secrets = self._address.secrets
-
-    @asynccontextmanager
-    async def _connect_for_batch(self) -> AsyncIterator["Transport"]:
-        async with self.connect() as transport:
-            await self._renew_key()
-            try:
-                yield transport
-            except ProviderError as error:
-                advice = ". Check that this server has a Batch API, and this account the batch" * (error.status == 404)
-                raise self._error(error.fault, f"{error}{advice}", None, retry_after=error.retry_after) from None
-            except ConnectionFailed as error:
-                raise self._error(Fault.UNAVAILABLE, str(error), None) from None
-
-    def _write_for_batch(self, request: ModelRequest) -> tuple[str, bytes]:
-        protocol, sent = self._render(request, for_batch=True)
-        return protocol.route, sent.payload
-
-    def _read_from_batch(self, request: ModelRequest, outcome: JsonObject | ProviderError) -> Reply | ModelError:
-        """Nothing is learnt from it, since the request may have been written by another process, with other quirks."""
-        if isinstance(outcome, ProviderError):
-            return self._error(outcome.fault, str(outcome), None)
-        protocol, sent = self._render(request, for_batch=True)
-        protocol = self._protocol_of(outcome) or protocol
-        billed = protocol.read_usage(outcome)
-        billed = replace(billed, usd=self._batch_prices.batch_cost(billed.usage) if billed.input_tokens else None)
-        try:
-            reply = interpret(_counted(protocol.read(outcome, sent), billed), sent)
-        except ProviderError as error:
-            return self._error(error.fault, str(error), billed)
-        except Declined as error:
-            return self._error(Fault.REJECTED, f"refused: {error}", billed)
-        except MalformedReply as error:
-            return self._error(Fault.UNAVAILABLE, f"got {error}", billed)
-        return replace(reply, notes=tuple(sent.notes), wire=wire_record(sent, outcome, self.provider))
 
     def _protocol_of(self, completion: JsonObject) -> Protocol | None:
         """For a model that has several: the one in which this was written."""
@@ -402,17 +368,6 @@ class HttpModel(Model):
             return provider.otel_name or provider.prefix
         findings = self._knowledge.findings
         return self._provider or (findings and findings.server) or self._address.host
-
-
-def _counted(reply: Reply, counts: Reply) -> Reply:
-    return replace(
-        reply,
-        input_tokens=counts.input_tokens,
-        output_tokens=counts.output_tokens,
-        cached_tokens=counts.cached_tokens,
-        cache_write_tokens=counts.cache_write_tokens,
-        usd=counts.usd,
-    )
 
 
 def _check_at_least(least: float, **numbers: float | None) -> None:

@@ -1,6 +1,7 @@
 """Token counts and costs, in the spellings of OpenAI's two protocols and of the servers that copy them."""
 
 import math
+from dataclasses import replace
 
 from planact.core.data.json import JsonObject
 from planact.core.llm.messages import Reply
@@ -28,6 +29,17 @@ def read_usage(completion: JsonObject) -> Reply:
         prompt += cached + written
     usd = reported_cost(usage)
     return Reply(input_tokens=prompt, output_tokens=output, cached_tokens=cached, cache_write_tokens=written, usd=usd)
+
+
+def counted(reply: Reply, counts: Reply) -> Reply:
+    return replace(
+        reply,
+        input_tokens=counts.input_tokens,
+        output_tokens=counts.output_tokens,
+        cached_tokens=counts.cached_tokens,
+        cache_write_tokens=counts.cache_write_tokens,
+        usd=counts.usd,
+    )
 
 
 def reported_cost(usage: JsonObject) -> float | None:
