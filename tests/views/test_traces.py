@@ -88,6 +88,17 @@ async def test_spans_nest_under_the_hosts_and_follow_the_genai_conventions(provi
     assert run.status.status_code is StatusCode.UNSET
 
 
+async def test_a_failed_request_names_its_provider_and_cache_writes_are_counted(provider, exporter):
+    written = completion("Hello.", usage=(2000, 5))
+    written["usage"]["prompt_tokens_details"] = {"cache_write_tokens": 1900}
+    with Endpoint([failure(503, "busy"), written]) as endpoint:
+        model = endpoint.model("gemini:gemini-3.8-flash", api_key="k")
+        await Orchestrator(model, listeners=[OpenTelemetry(provider)]).run("Hello.")
+    failed, served = (span.attributes for span in exporter.get_finished_spans() if span.name.startswith("chat"))
+    assert failed["gen_ai.provider.name"] == served["gen_ai.provider.name"] == "gcp.gemini"
+    assert served["gen_ai.usage.cache_write.input_tokens"] == 1900
+
+
 async def test_concurrent_runs_each_join_their_own_callers_trace(provider, exporter):
     async def handle(name):
         with provider.get_tracer("host").start_as_current_span(name):
