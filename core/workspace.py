@@ -161,6 +161,8 @@ class Workspace:
         self.reads: list[tuple[str, int]] = []
         self.unsaved: dict[str, File] = {}
         """By digest: the files that the call has come up with. Only those that reach its record are stored."""
+        self.result_types: Json = None
+        """Those of what the call's function returned."""
 
     def list(self) -> tuple[Artifact, ...]:
         """The artifacts that this task can see, by name."""
@@ -207,10 +209,10 @@ class Workspace:
         if not ARTIFACT_NAME.fullmatch(name):
             raise ToolError("An artifact's name has 1 to 100 letters, digits, spaces, dots, dashes or underscores.")
         try:
-            content, files = to_json(content.renamed(name) if isinstance(content, File) and "." in name else content)
+            converted = to_json(content.renamed(name) if isinstance(content, File) and "." in name else content)
         except ValueError as error:
             raise ToolError(f"The artifact {name!r} has no JSON form: {error}.") from None
-        view = self._view
+        view, content, files = self._view, converted.value, converted.files
         self._writes += 1
         origin = keys.write_origin(self._call, self._writes)
         self.hold(files)

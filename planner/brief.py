@@ -1,12 +1,16 @@
 """What a coordinator is asked to do: a run's job, or the task of a team."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Literal
 
 from planact.core.budget import Limits
 from planact.core.data.field_types import Arguments, Name, RecordOf, Structure
-from planact.core.data.files import File, by_name, files_in
+from planact.core.data.files import File, by_name, files_in, is_reference
+from planact.core.data.json import JsonObject
+from planact.planner import references
+from planact.planner.attached import AttachedTable
 from planact.planner.plan import Plan
 
 
@@ -14,6 +18,10 @@ from planact.planner.plan import Plan
 class Brief:
     goal: str
     inputs: Arguments = field(default_factory=dict)
+    input_types: Arguments = field(default_factory=dict)
+    """Of those inputs whose JSON does not tell them."""
+    tables: dict[Name, AttachedTable] = field(default_factory=dict)
+    """Those in the files among the inputs. A plan refers to them as to any input."""
     plan: Annotated[Plan | None, RecordOf(Plan, has_references=True)] = None
     """The user's own."""
     output: Structure | None = None
@@ -23,6 +31,25 @@ class Brief:
     limits: Limits = field(default_factory=Limits)
     versions: dict[Name, int] = field(default_factory=dict)
     """In a fork: the version at which each task starts."""
+
+    @cached_property
+    def named_inputs(self) -> JsonObject:
+        """All that a plan finds under `inputs`."""
+        return self.inputs | {name: table["rows"] for name, table in self.tables.items()}
+
+    @cached_property
+    def named_input_types(self) -> JsonObject:
+        return self.input_types | {name: table["types"] for name, table in self.tables.items()}
+
+    def path_of_table(self, path: str) -> str:
+        """Where rows are wanted, a path that leads to a table's file stands for the first table in it."""
+        if self.tables and references.root(path) == references.INPUTS:
+            with suppress(references.Unresolved):
+                value = references.follow(path, lambda _: self.inputs)
+                for name, table in self.tables.items():
+                    if is_reference(value) and table["sha256"] == value["sha256"]:
+                        return f"{references.INPUTS}.{name}"
+        return path
 
     @cached_property
     def files(self) -> dict[str, File]:

@@ -86,7 +86,7 @@ def checked(change: PlanChange, rules: Rules) -> PlanChange:
         for task in whole.tasks
         if task.id in listed and (known.get(task.id) != task or task.id in rules.unfinished)
     }
-    problems = problems_of(whole, rules.roster, rules.brief.inputs, rules.brief.limits.tasks, among=fresh)
+    problems = problems_of(whole, rules.roster, rules.brief, among=fresh)
     for task in fresh.values():
         if task.tool and (role := rules.keeper_of(task)):
             problems.append(f"task {task.id!r}: only {role} may call {task.tool}; give it that role, and no tool")

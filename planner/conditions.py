@@ -24,7 +24,7 @@ def condition_holds(graph: Graph, state: TaskState, record: Record) -> bool:
     if not condition or is_left_to_items or record.begun(state.scope) is not None:
         return True
     if not has_placeholder([condition.value, *(references.follow(path, lookup) for path in paths_tested(condition))]):
-        return holds(condition, lookup)
+        return holds(condition, lookup, graph.types_at(condition.ref, state))
     if (outcome := record.outcome(state.scope)) is None or outcome.get("error") == _REDACTED:
         raise references.Unresolved(_REDACTED)
     return outcome["status"] != "skipped"

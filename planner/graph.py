@@ -3,24 +3,27 @@
 import math
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 from operator import attrgetter
 
-from planact.core.data.json import Json, JsonObject
+from planact.core.data.json import Json
+from planact.planner.brief import Brief
 from planact.planner.change import PlanChange
 from planact.planner.fan_out.fan_out import FanOut
 from planact.planner.nodes import Item, Node, Origin, Place, TaskState, has_results, release
 from planact.planner.plan import Plan, Task
 from planact.planner.references import INPUTS, ITEM, ITEM_LINE, Lookup
+from planact.planner.types import types_at_path
 from planact.planner.versions import Versions
 
 _ITEM_ID = re.compile(r"(.+)\[(0|[1-9][0-9]{0,8})\]")
 
 
 class Graph:
-    def __init__(self, inputs: JsonObject, first_versions: Mapping[str, int], place: Place) -> None:
+    def __init__(self, brief: Brief, place: Place) -> None:
+        self.brief = brief
         self.place = place
         self.nodes: dict[str, Node] = {}
         """In the plan's order."""
@@ -32,8 +35,7 @@ class Graph:
         """By the scope of an item that a revision did not redo: the latest item to keep its work."""
         self.withdrawn: dict[str, Node] = {}
         """The tasks that a user's message took out of the plan, until they are planned again."""
-        self.versions = Versions(first_versions)
-        self._inputs = inputs
+        self.versions = Versions(brief.versions)
         self._positions = count()
 
     @property
@@ -107,6 +109,7 @@ class Graph:
         self.retired.add(state.scope)
         state.retries = replace(state.retries, scopes=(*state.retries.scopes, state.scope))
         state.status, state.output, state.error, state.inner = "pending", None, None, None
+        state.types, state.notes = None, ()
         if isinstance(state, Item):
             state.repaired_task, state.version = task, self.versions.next_of_item(state.parent.id, state.index)
             return [state]
@@ -176,9 +179,13 @@ class Graph:
                 return state.value if isinstance(state, Item) else None
             if name == ITEM_LINE:
                 return state.fields_of_line() if isinstance(state, Item) else {}
-            return self._inputs if name == INPUTS else self.nodes[name].output
+            return self.brief.named_inputs if name == INPUTS else self.nodes[name].output
 
         return find
+
+    def types_at(self, path: str, state: TaskState) -> Json:
+        """The types of what a task's reference names."""
+        return types_at_path(path, state, self.nodes, self.brief.named_input_types)
 
     def last(self, *, among_succeeded: bool = False) -> list[Node]:
         """The tasks that no other waits for."""

@@ -29,7 +29,7 @@ class PlanHistory:
     def __init__(self, brief: Brief, place: Place, outer: "tuple[PlanHistory, TaskState] | None" = None) -> None:
         """`outer` is for a team: its task, and the history of the plan that holds that task."""
         self.brief, self.outer = brief, outer
-        self.graph = Graph(brief.inputs, brief.versions, place)
+        self.graph = Graph(brief, place)
         self.versions: list[tuple[str, Plan]] = []
         """Each version of the plan, with the scope that began it. A round that only adds tasks makes no new one."""
         self.rounds: list[tuple[str, Changed]] = []

@@ -1,9 +1,10 @@
 """How each task of a plan stands, and each item of a fan-out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, Literal
 
+from planact.core.data.deferred import loaded
 from planact.core.data.json import Json, JsonObject
 from planact.core.journal import keys
 from planact.core.journal.rows import EffectKind
@@ -50,7 +51,12 @@ class _Attempt:
     status: Literal["pending", "succeeded", "failed", "skipped"] = "pending"
     settled: bool = False
     """A failed task is not settled while a repair may still revive it."""
-    output: Json = None
+    held: Json = None
+    """Its output, or the Deferred that reads it."""
+    types: Json = None
+    """Those that were recorded with its output."""
+    notes: Sequence[str] = ()
+    """Of a query: what may have made a figure wrong."""
     error: str | None = None
     """For a skipped task, set only if a failure blocked it."""
     gap: str | None = None
@@ -58,6 +64,15 @@ class _Attempt:
     retries: Retries = Retries()
     inner: "Graph | None" = None
     """Of a team's task that has begun: the team's own tasks."""
+
+    @property
+    def output(self) -> Json:
+        """A large one is read anew each time, so keep it only while it is used."""
+        return loaded(self.held)
+
+    @output.setter
+    def output(self, value: Json) -> None:
+        self.held = value
 
 
 @dataclass(eq=False, slots=True, weakref_slot=True, kw_only=True)
@@ -109,13 +124,17 @@ class Item(_Attempt):
 
     fan: "FanOut"
     index: int
-    value: Json
+    held_value: Json
     kept: str | None = None
     """Of an item that a revision did not redo: the scope that did it."""
     repaired_task: Task | None = None
 
     items: ClassVar[None] = None
     direct: ClassVar[None] = None
+
+    @property
+    def value(self) -> Json:
+        return loaded(self.held_value)
 
     @property
     def parent(self) -> Node:
@@ -177,13 +196,13 @@ def has_results(node: TaskState) -> bool:
 
 
 def outputs_by_scope(nodes: Iterable[TaskState]) -> dict[str, Json]:
-    """What succeeded, a fan-out's items and a team's own tasks included."""
+    """What succeeded, a fan-out's items and a team's own tasks included. A large output is a Deferred."""
     done: list[TaskState] = [
         each for node in nodes for each in (node, *(node.items or ())) if each.status == "succeeded"
     ]
     inner = [each for entry in done if entry.inner for each in entry.inner.at_any_depth() if each.status == "succeeded"]
-    kept = {each.kept: each.output for each in (*inner, *done) if isinstance(each, Item) and each.kept}
-    return kept | {each.scope: each.output for each in (*inner, *done)}
+    kept = {each.kept: each.held for each in (*inner, *done) if isinstance(each, Item) and each.kept}
+    return kept | {each.scope: each.held for each in (*inner, *done)}
 
 
 def release(waiting: Iterable[Node]) -> list[Node]:

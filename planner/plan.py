@@ -3,9 +3,11 @@
 import json
 import operator
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from enum import Enum, auto
-from functools import wraps
+from functools import lru_cache, wraps
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_serializer, field_validator
@@ -15,13 +17,15 @@ from planact.core.data.json import Json, JsonObject, dumps, jsonable
 from planact.core.data.schema import Shape, explain
 from planact.core.data.values import number_in, to_json
 from planact.core.errors import PlanError, expect
-from planact.planner import references, sql_text
+from planact.core.tables.types import Types, family, restored
+from planact.planner import references
 
 if TYPE_CHECKING:
     import networkx
 
 Operator = Literal["true", "false", "==", "!=", "<", "<=", ">", ">=", "contains", "in"]
 
+_NOT_IN_JSON = ("decimal", "date", "datetime", "time", "duration")
 _COMPARISONS: dict[str, Callable[[Any, Any], object]] = {
     "true": lambda found, _: found,
     "false": lambda found, _: not found,
@@ -87,11 +91,15 @@ def paths_tested(condition: Condition) -> list[str]:
     return [condition.ref, *references.paths_in(condition.value)]
 
 
-def holds(condition: Condition, lookup: references.Lookup) -> bool:
+def holds(condition: Condition, lookup: references.Lookup, types: Types = None) -> bool:
+    """`types` are those of the value that it tests."""
     found, value = references.follow(condition.ref, lookup), condition.value
     op = condition.op or ("true" if value is None else "==")
     try:
         wanted = references.resolve(value, lookup)
+        if family(types) in _NOT_IN_JSON and op != "contains":
+            with suppress(TypeError):  # The value may be the start of a date, such as "2026-01", or a word.
+                return bool(_COMPARISONS[op](_comparable(found, types), _comparable(wanted, types)))
         is_text_to_match = op in ("==", "!=") and isinstance(value, str) and value == wanted
         return bool(_COMPARISONS[op](*((found, wanted) if is_text_to_match else _as_numbers(op, found, wanted))))
     except TypeError:
@@ -100,6 +108,19 @@ def holds(condition: Condition, lookup: references.Lookup) -> bool:
         raise references.Unresolved(
             f"the condition cannot be tested: {dumps(found)[:60]} {op} {dumps(value)[:60]}"
         ) from None
+
+
+def _comparable(value: Json, types: Types) -> Any:
+    """As SQL has it: a day is its midnight, a time with no zone is in UTC, and a duration is its seconds."""
+    if isinstance(value, list):
+        return [_comparable(entry, types) for entry in value]
+    value = restored(value, types)
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if not isinstance(value, date):
+        return value
+    moment = value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def _as_numbers(op: Operator, found: Json, wanted: Json) -> tuple[Any, Any]:
@@ -210,6 +231,21 @@ def listed_items(task: Task) -> list[Json] | None:
     return json.loads(task.for_each) if task.for_each and task.for_each.startswith("[") else None
 
 
+@lru_cache(maxsize=256)
+def tables_read(sql: str | None) -> tuple[str, ...]:
+    """The paths of the tables in a query, such as `facts` or `inputs.rows`."""
+    if not sql:
+        return ()
+    from planact.core.tables.sql import query
+
+    return tuple(query.tables_read(sql))
+
+
+def lists_read(task: Task) -> tuple[str, ...]:
+    """The paths of what a task goes through row by row."""
+    return (task.for_each,) if task.for_each and listed_items(task) is None else tables_read(task.sql)
+
+
 def kind_of(task: Task) -> TaskKind:
     if task.sql is not None:
         return TaskKind.SQL
@@ -221,7 +257,7 @@ def kind_of(task: Task) -> TaskKind:
 def sources_of(task: Task) -> list[str]:
     """The first name of all that it refers to. In an instruction or a query, some may be no task's id."""
     paths = [*paths_of(task), *references.paths_in(task.instruction)]
-    paths += sql_text.table_paths(task.sql) if task.sql else []
+    paths += tables_read(task.sql)
     return list(dict.fromkeys(map(references.root, paths)))
 
 

@@ -34,6 +34,10 @@ def root(path: str) -> str:
     return SEPARATORS.split(path.strip(), maxsplit=1)[0]
 
 
+def steps_of(path: str) -> list[str]:
+    return [name for name in SEPARATORS.split(path.strip()) if name] or [""]
+
+
 def paths_in(value: Json) -> Iterator[str]:
     if isinstance(value, str):
         yield from (match[2] for match in _REFERENCE.finditer(value) if not match[1])
@@ -44,13 +48,24 @@ def paths_in(value: Json) -> Iterator[str]:
 
 def follow(path: str, lookup: Lookup) -> Json:
     """`*` maps the rest of the path over a list. Anything inside null, such as a skipped task's output, is null."""
-    first, *rest = [name for name in SEPARATORS.split(path.strip()) if name] or [""]
+    first, *rest = steps_of(path)
     try:
-        return _descend(lookup(first), rest, path)
+        start = lookup(first)
+        return _descend(start, _with_whole_heading(start, rest, path), path)
     except Unresolved:
         if first == ITEM and rest[0] in (line := lookup(ITEM_LINE)):
             return _descend(line, rest, path)
+        if first == ITEM and (heading := path.strip().partition(".")[2]) in line:
+            return line[heading]
         raise
+
+
+def _with_whole_heading(start: Json, names: list[str], path: str) -> list[str]:
+    """A file's heading may hold a dot or a bracket, as in `${item.Q1. Comment}` or `${item.Weight [kg]}`."""
+    heading = path.strip().partition(".")[2]
+    if not names or not isinstance(start, dict) or heading not in start:
+        return names
+    return names if isinstance(start.get(names[0]), dict | list) else [heading]
 
 
 def records(value: Json, path: str) -> Json:

@@ -1,73 +1,103 @@
 """A task's result as a table: for SQL, for a model that must not be sent every row, and for people."""
 
-from planact.core.data.json import Json, JsonObject, dumps
-from planact.core.data.tables import as_records, distinct_names, is_table
-from planact.core.journal.steps import Kind, Steps
-from planact.core.llm.tokens import fits, leading, preview
-from planact.planner.fan_out.fan_out import causes
-from planact.planner.nodes import Node
+from collections.abc import Callable, Iterable, Iterator
 
-_FIRST_ROWS = 3
+from planact.core.data.deferred import deferred_size
+from planact.core.data.files import File
+from planact.core.data.json import Json, JsonObject, dumps
+from planact.core.data.tables import is_table
+from planact.core.errors import ToolError
+from planact.core.journal.steps import Kind, Steps
+from planact.core.llm.tokens import fits, preview
+from planact.core.tables import preview as tables
+from planact.core.tables.fan_out import FIRST_ITEM, FanOutRecords, ItemOutcome
+from planact.core.tables.notes import Note
+from planact.core.tables.records import Records, has_fields
+from planact.planner.fan_out.fan_out import causes
+from planact.planner.nodes import Item, Node, TaskState
+from planact.planner.types import item_types, result_types, types_of
+
 _CAUSES = 3
 _CELL_TOKENS = 60
 
 
-def rows_of(node: Node) -> list[JsonObject]:
-    """A fan-out has a row for each item: `item`, the result's fields or else its `value`, and `error`."""
-    if node.items is None:
-        return rows_in(node.output if node.status == "succeeded" else None)
-    results = [_fields(item.output) if item.status == "succeeded" else {} for item in node.items]
-    declared = (node.task.output or {}).get("properties", ())
-    fields = list(dict.fromkeys([*declared, *(name for result in results for name in result)]))
-    columns = dict(zip(distinct_names(["item", "error", *fields])[2:], fields, strict=True))
-    return [
-        {"item": item.value, **{column: result.get(name) for column, name in columns.items()}, "error": item.error}
-        for item, result in zip(node.items, results, strict=True)
-    ]
+def records_of(state: TaskState, files: Iterable[File] = ()) -> Records:
+    """A fan-out's has each item's columns, then its result's, and then `error`."""
+    if isinstance(state, Node) and state.items is not None:
+        return fan_out_records(state, files=files)
+    output = state.output if state.status == "succeeded" else None
+    return Records.of(output, types_of(state), files, [Note(note, warn=True) for note in state.notes])
 
 
-def rows_in(value: Json) -> list[JsonObject]:
-    """An object is one row. What has no fields goes in the column `value`."""
-    value = as_records(value)
-    entries = value if isinstance(value, list) else [] if value is None else [value]
-    return [entry if isinstance(entry, dict) else {"value": entry} for entry in entries]
+def fan_out_records(
+    node: Node,
+    *,
+    files: Iterable[File] = (),
+    items: Iterable[Item] | None = None,
+    outcome_of: Callable[[Item], ItemOutcome] | None = None,
+    items_keep_names: bool = False,
+) -> FanOutRecords:
+    """`items` picks some of them, in any order. Each result is read only when its row is."""
+    assert node.fan
+    chosen = node.items or () if items is None else list(items)
+    earlier: JsonObject = {}
+    for stage in reversed(list(node.fan.line())):
+        types = item_types(stage)
+        earlier |= types if isinstance(types, dict) else {} if earlier else {FIRST_ITEM: types}
+    return FanOutRecords(
+        lambda: map(outcome_of or item_outcome, chosen),
+        item_types(node),
+        result_types(node),
+        items_from=node.fan.list_path,
+        earlier_types=earlier,
+        items_keep_names=items_keep_names,
+        files=files,
+    )
 
 
-def columns_of(rows: list[JsonObject]) -> list[str]:
-    return list(dict.fromkeys(name for row in rows for name in row))
+def item_outcome(item: Item) -> ItemOutcome:
+    earlier: JsonObject = {}
+    line = [each.value for each in item.line()][::-1]
+    for position, value in enumerate(line):
+        earlier |= value if has_fields(value) else {FIRST_ITEM: value} if position == 0 else {}
+    result = item.output if item.status == "succeeded" else None
+    return ItemOutcome(item.value, result, item.error, earlier, line[0] if line else None)
 
 
-def is_tabular(node: Node) -> bool:
-    return node.items is not None or isinstance(node.output, list) or is_table(node.output)
+def is_tabular(node: TaskState) -> bool:
+    return node.items is not None or isinstance(output := node.output, list) or is_table(output)
+
+
+def fits_whole(node: Node, tokens: int) -> bool:
+    """A result that is kept out of memory is not read to find that it is too large."""
+    return deferred_size(node.held) <= 4 * tokens and fits(dumps(node.output), tokens)
 
 
 def summary(node: Node, tokens: int) -> Json:
     """A result as a model sees it: whole if it fits, and otherwise a table's size, columns, first rows and failures."""
     if not is_tabular(node):
         return node.output
-    rows = rows_of(node)
-    whole = node.output if node.items is None else [_without_bulk(row) for row in rows]
-    if len(rows) <= tokens and fits(dumps(whole), tokens):
-        return whole
-    first = leading([{name: _short(cell) for name, cell in row.items()} for row in rows[:_FIRST_ROWS]], tokens)
-    shape: JsonObject = {"rows": len(rows), "columns": columns_of(rows), "first rows": first}
+    if len(node.items or ()) <= tokens and fits_whole(node, tokens):
+        whole = node.output if node.items is None else list(_short_rows(node.items))
+        if fits(dumps(whole), tokens):
+            return whole
+    try:
+        shape = tables.preview(records_of(node), min(tokens, tables.TOKENS))
+    except ToolError as error:
+        shape = {"items": len(node.items or ()), "problem": str(error)}
     if failed := [item for item in node.items or () if item.error]:
         examples = causes(failed)[:_CAUSES]
         shape["failed"] = [{"items": n, "such as": _short(item.value), "error": item.error} for item, n in examples]
     return shape
 
 
-def _fields(result: Json) -> JsonObject:
-    """A query for each item often finds one row, or none."""
-    if is_table(result) and len(result["rows"]) <= 1:
-        return next(iter(as_records(result)), {})
-    result = as_records(result)
-    return result if isinstance(result, dict) else {"value": result}
-
-
-def _without_bulk(row: JsonObject) -> JsonObject:
+def _short_rows(items: list[Item]) -> Iterator[JsonObject]:
     """The item only says which row this is."""
-    return {name: _short(cell) if name == "item" else cell for name, cell in row.items() if name != "error" or cell}
+    for item in items:
+        result = item.output if item.status == "succeeded" else {}
+        is_flat = has_fields(result) and not is_table(result) and not {"item", "error"} & result.keys()
+        row = {"item": _short(item.value), **(result if is_flat else {"value": result})}
+        yield row | ({"error": item.error} if item.error else {})
 
 
 def _short(cell: Json) -> Json:
@@ -83,6 +113,8 @@ def standing(node: Node, journal: Steps) -> JsonObject:
     found: JsonObject = {"status": "unfinished" if status == "pending" else status}
     if node.error:
         found["error"] = node.error
+    if node.notes:
+        found["warnings"] = list(node.notes)
     if node.task.tool is None and not node.task.for_each and node.status == "succeeded":
         results = Kind.TOOL.among(journal.within(node.scope))
         found["tools used"] = sorted({step.data["tool"] for step in results if step.data["ok"]})

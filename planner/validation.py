@@ -10,9 +10,9 @@ import networkx
 from planact.core.errors import unknown
 from planact.core.workspace import ARTIFACT_NAME
 from planact.planner.ancestry import Ancestry
-from planact.planner.plan import Plan, Task, TaskKind, kind_of, paths_of, shape_of
+from planact.planner.brief import Brief
+from planact.planner.plan import Plan, Task, TaskKind, kind_of, paths_of, shape_of, tables_read
 from planact.planner.references import INPUTS, ITEM, paths_in, root
-from planact.planner.sql_text import table_paths
 from planact.planner.team import Roster
 from planact.roles.tools.workspace_tools import RESERVED_NAMES
 
@@ -26,14 +26,23 @@ def refuse(problems: list[str]) -> None:
 
 
 def problems_of(
-    plan: Plan, roster: Roster, inputs: Collection[str], max_tasks: int, *, among: Collection[str] | None = None
+    plan: Plan, roster: Roster, brief: Brief, *, among: Collection[str] | None = None, checks_queries: bool = True
 ) -> list[str]:
-    """`among` names the tasks that have yet to run. The team may have changed since the others did."""
+    """`among` names the tasks that have yet to run. The team may have changed since the others did.
+
+    The queries of a run that is under way are not checked again, since a wrong one may have been replaced by now.
+    """
+    max_tasks = brief.limits.tasks
     if not plan.tasks:
         return ["the plan has no tasks"]
     if len(plan.tasks) > max_tasks:
         return [f"the plan has {len(plan.tasks):,} tasks and the limit is {max_tasks:,}; merge some, or use for_each"]
-    return list(islice(_problems(plan, roster, inputs, among), _MAX_PROBLEMS))
+    problems = list(islice(_problems(plan, roster, brief.named_inputs, among), _MAX_PROBLEMS))
+    if problems or not checks_queries or not any(task.sql for task in plan.tasks):
+        return problems
+    from planact.planner.queries import problems_of_queries
+
+    return list(islice(problems_of_queries(plan, brief, among), _MAX_PROBLEMS))
 
 
 def _problems(plan: Plan, roster: Roster, inputs: Collection[str], among: Collection[str] | None) -> Iterator[str]:
@@ -135,7 +144,7 @@ def _direct_call(task: Task, roster: Roster) -> Iterator[str]:
 def _references(task: Task, ancestry: Ancestry, inputs: Collection[str]) -> Iterator[str]:
     graph = ancestry.graph
     in_instruction = [path for path in paths_in(task.instruction) if root(path) in graph or root(path) == INPUTS]
-    tables = [path for path in table_paths(task.sql or "") if root(path) == INPUTS]
+    tables = [path for path in tables_read(task.sql) if root(path) == INPUTS]
     for path in dict.fromkeys([*paths_of(task), *in_instruction, *tables]):
         source = root(path)
         if source == ITEM:

@@ -112,6 +112,7 @@ def _png(save: Callable[..., object]) -> File:
 
 
 _CONVERTERS: dict[str, Callable[[Any], object]] = {
+    "planact.Deferred": lambda deferred: deferred.load(),
     "planact.Table": lambda table: table.rows,
     "pandas.DataFrame": _pandas_frame,
     "pandas.Series": _pandas_series,

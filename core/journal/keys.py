@@ -305,6 +305,11 @@ def begun(scope: str) -> str:
     return f"{scope}/begun"
 
 
+def query_notes(scope: str) -> str:
+    """Says what may have made a figure of a task's query wrong."""
+    return f"{scope}/query"
+
+
 def stand_in(effect: str, number: int) -> str:
     """Says which call, the nth in turn, has taken the write of the call `effect` as its own."""
     return f"effect/{effect}/taken/{number}"

@@ -39,6 +39,10 @@ class Done(_Succeeded):
     output: NotRequired[Json]
     output_at: NotRequired[Name]
     """In place of `output`: the tool step that holds it."""
+    types: NotRequired[Json]
+    """Those of the output, where its JSON and the task's schema do not tell them."""
+    notes: NotRequired[list[str]]
+    """Of a query: what may have made a figure wrong."""
     gap: NotRequired[str]
     """What the agent says is left undone."""
     review: NotRequired[bool]
@@ -144,6 +148,9 @@ class Record(Protocol):
     """What the journal says of a unit of work, by its scope."""
 
     def outcome(self, scope: str) -> Outcome | None: ...
+
+    def held_output(self, scope: str) -> Json:
+        """What stands for a task's output, if that is kept out of memory. Otherwise None."""
 
     def begun(self, scope: str) -> int | None:
         """If a task is on record as having passed its condition: how many items it has."""

@@ -150,6 +150,8 @@ class CallRow(TypedDict):
 
 class Returned(TypedDict, total=False):
     data: Json
+    types: Json
+    """Those of `data`, where its JSON does not tell them."""
     note: str
     """For the model."""
     reused: bool

@@ -37,6 +37,8 @@ from planact.core.tables.types import Types, entry_types, field_types, merged
 
 ITEM = "item"
 ERROR = "error"
+FIRST_ITEM = "first_item"
+"""In a stage: the item of the first fan-out in its line. It is a column if it has no fields of its own."""
 
 
 class ItemOutcome(NamedTuple):
@@ -46,6 +48,8 @@ class ItemOutcome(NamedTuple):
     error: str | None = None
     earlier: Mapping[str, Json] = MappingProxyType({})
     """In a later stage: the fields of the items that this one was made from."""
+    first: Json = None
+    """In a later stage: the first of those items."""
 
 
 @dataclass
@@ -56,7 +60,7 @@ class _Column:
     """The spellings of the item's field."""
     of_result: Sequence[str] = ()
     """Those of the result's field, which counts where the item's is empty."""
-    whole: Literal["item", "result", "error"] | None = None
+    whole: Literal["item", "first", "result", "error"] | None = None
     types: Types = None
     is_shown: bool = True
 
@@ -165,6 +169,7 @@ class FanOutRecords(Records):
         columns[_free("task_error", columns) if ERROR in taken else ERROR] = _Column(whole="error", types="text")
         whole_item = _Column(whole="item", types=self._whole_item_types, is_shown=False)
         aliases |= {ITEM: whole_item, "task_item": whole_item}
+        aliases[FIRST_ITEM] = _Column(whole="first", is_shown=False)
         aliases["task_error"] = _Column(whole="error", types="text", is_shown=False)
         if ERROR in taken:
             theirs = columns[taken[ERROR]]
@@ -219,6 +224,7 @@ class FanOutRecords(Records):
         for outcome in self._outcomes():
             given = _item_record(outcome)
             wholes = {"item": outcome.item, "result": as_records(outcome.result), "error": outcome.error}
+            wholes["first"] = outcome.item if outcome.first is None else outcome.first
             for row in [{}] if is_by_item else self._result_rows(outcome.result):
                 yield {
                     name: wholes[each.whole] if each.whole else _cell(each, given, row)
@@ -237,7 +243,7 @@ def expected_heading(item: Heading | None, result_types: Types, items_from: str 
     given = [ITEM if name == VALUE else name for name in item.columns] if item else []
     made = declared_names(row_types) if isinstance(row_types, dict) else [] if result_types is None else [VALUE]
     shown = {name.lower(): name for name in [*given, *made, ERROR]}
-    further = [ITEM, VALUE, "task_item", "task_error", "result_error", *(f"item_{name}" for name in given)]
+    further = [ITEM, VALUE, FIRST_ITEM, "task_item", "task_error", "result_error", *(f"item_{name}" for name in given)]
     return Heading(
         list(shown.values()),
         [name for name in further if name.lower() not in shown],

@@ -76,10 +76,10 @@ class Records:
         self._files = {file: file for file in files}
 
     @classmethod
-    def of(cls, value: Json, types: Types = None, files: Iterable[File] = ()) -> "Records":
+    def of(cls, value: Json, types: Types = None, files: Iterable[File] = (), notes: Sequence[Note] = ()) -> "Records":
         """Any result as a table. An object is one row, and what has no fields goes in the column `value`."""
         names = distinct_names(map(str, value["columns"])) if is_table(value) else None
-        notes = [Note(warning.rstrip("."), warn=True) for warning in warnings_of(value)]
+        notes = [*notes, *(Note(warning.rstrip("."), warn=True) for warning in warnings_of(value))]
         value = as_records(value)
         entries = value if isinstance(value, list) else [] if value is None else [value]
         types = entry_types(types) if isinstance(value, list) or (value is None and isinstance(types, list)) else types

@@ -1,6 +1,7 @@
 """How a table's cells were written before they were converted, so that they can be saved as they came."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 from planact.core.tables.cells import Cell
@@ -31,6 +32,11 @@ class Spellings:
             elif cell and not isinstance(value, str) and (self._has_typed_cells or cell != text_of(value)):
                 self._by_row[row] = value, cell
                 self.has_values = self.has_values or value is not None
+
+    def of_rows(self, positions: Sequence[int]) -> "Spellings":
+        some = copy(self)
+        some._by_row = {new: self._by_row[old] for new, old in enumerate(positions) if old in self._by_row}
+        return some
 
     def as_written(self, values: Sequence[Any], *, keep_values: bool = False) -> list[Any]:
         """With `keep_values`, a value that came from a text file stays one, as a workbook should have it."""

@@ -144,6 +144,12 @@ class Table(KnowsItsTypes):
         notes = [note for note in self._notes if note.warn]
         return Records(lambda: self.rows, self.types, names=self.columns, notes=notes)
 
+    def with_rows(self, positions: Sequence[int]) -> Self:
+        """Some of its rows, in any order."""
+        table = self.from_rows([self.rows[position] for position in positions], self.types, self._notes)
+        table._spellings = {name: spellings.of_rows(positions) for name, spellings in self._spellings.items()}
+        return table
+
     def as_written(self) -> "Table":
         """The table with each cell as its file had it. A column whose values were spelled in their own way is text."""
         by_column, types = {}, dict(self.types)

@@ -30,6 +30,7 @@ from pydantic_core import SchemaValidator, core_schema
 
 from planact.core.data.files import NAME_FORMAT, File, is_reference
 from planact.core.data.json import Json, JsonObject
+from planact.core.data.tables import as_records
 
 Types: TypeAlias = Any
 
@@ -104,6 +105,25 @@ def _merged(first: Types, second: Types) -> Types:
     if families <= set(NUMBERS):
         return max(families, key=NUMBERS.index)
     return "datetime" if families == {"date", "datetime"} else "any"
+
+
+def filled_in(known: Types, declared: Types) -> Types:
+    """What the values themselves showed comes first, and an annotation or a schema tells the rest, in its order."""
+    if isinstance(known, list) and isinstance(declared, list):
+        return [filled_in(entry_types(known), entry_types(declared))]
+    if isinstance(known, dict) and isinstance(declared, dict):
+        return declared | {name: filled_in(types, declared.get(name)) for name, types in known.items()}
+    return declared if known is None else known
+
+
+def within(types: Types, value: Json) -> Types:
+    """Without the fields that the value does not have, as after a filter has taken them out."""
+    value = as_records(value)
+    if isinstance(types, list) and isinstance(value, list):
+        return [merged(*(within(entry_types(types), entry) for entry in value))]
+    if isinstance(types, dict) and isinstance(value, dict):
+        return {name: within(field_types(types, name), entry) for name, entry in value.items()}
+    return types if isinstance(types, str) and not isinstance(value, list | dict) else None
 
 
 def entry_types(types: Types) -> Types:

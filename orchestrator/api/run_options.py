@@ -25,6 +25,7 @@ from planact.engine.run.forks import fork_of
 from planact.engine.run.journal import History
 from planact.engine.run.stored_run import StoredRun
 from planact.engine.schedule.scheduler import Scheduler
+from planact.planner.attached import attached_tables
 from planact.planner.plan import Plan
 from planact.planner.validation import problems_of
 from planact.roles.role import Validator, as_validators, expect_model
@@ -88,14 +89,16 @@ def launch_of(config: Config, goal: str, options: RunOptions, *, origin: JsonObj
         expect(f"`{name}`", options.get(name, False), bool, "True or False")
     for name in ("caller", "conversation"):
         expect_name(name, options.get(name))
-    inputs, files = _inputs_with(inputs, options.get("files"))
+    given_inputs = _inputs_with(inputs, options.get("files"))
     expect("`instructions`", options.get("instructions"), str | None, "a string")
     expect("`limits`", options.get("limits"), Limits | None, "a Limits, as in Limits(revisions=1)")
     model, budget = options.get("model"), options.get("budget")
     given = code_from(options.get("output"), options.get("validators") or None, options.get("deps"), model)
     job = Job(
         goal=jsonable(goal),
-        inputs=inputs,
+        inputs=given_inputs.value,
+        input_types=given_inputs.types or {},
+        tables=attached_tables(given_inputs.files, given_inputs.value, plan),
         plan=plan,
         output=given.output.schema if given.output else None,
         reflect=options.get("reflect", True),
@@ -116,7 +119,7 @@ def launch_of(config: Config, goal: str, options: RunOptions, *, origin: JsonObj
         checked_types=checked_types(given.output, plan),
     )
     code = replace(given, plan=plan if plan and any(task.output for task in plan.tasks) else None)
-    return Launch(run_id_from(options.get("run_id")), job, code, budget, files=files)
+    return Launch(run_id_from(options.get("run_id")), job, code, budget, files=given_inputs.files)
 
 
 def _inputs_with(inputs: Mapping[str, Any], files: Sequence[File] | None) -> Converted:
@@ -159,14 +162,15 @@ async def fork_launch(
     if stored.job.validators and code.validators is None:
         raise ConfigError("This run was started with validators: pass them to fork(), or validators=[] to go without.")
     try:
-        changes, new_files = to_json(changes)
+        converted = to_json(changes)
+        changes, new_files = converted.value, converted.files
     except ValueError as error:
         raise ConfigError(f"The fork's change has no JSON form: {error}.") from None
     job, inherited = fork_of(replace(stored, job=code.typed(stored.job)), task, changes)
     if job.plan is None:  # otherwise its plan is checked like any other
         history = History(inherited)
         plan = Scheduler(job, history).graph.plan()
-        if problems := problems_of(plan, host.engine.roster, job.inputs, job.limits.tasks, among=[task]):
+        if problems := problems_of(plan, host.engine.roster, job, among=[task]):
             raise PlanError(problems)
     code = replace(code, plan=code.plan and job.plan)
     if isinstance(model, str) and not (code.model and code.model.name == model):

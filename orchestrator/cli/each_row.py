@@ -17,7 +17,6 @@ from planact.engine.job import Job
 from planact.engine.run.result import Result
 from planact.planner import references
 from planact.planner.plan import Plan, Task
-from planact.planner.results import columns_of
 
 _ROWS, _TASK = "rows", "each"
 _TYPES = {"text": "string", "number": "number", "integer": "integer", "boolean": "boolean"}
@@ -68,6 +67,10 @@ def rows_with_results(job: Job, result: Result) -> list[JsonObject] | None:
         error = None if task and task.status == "succeeded" else (task and task.error) or "Not done yet."
         table.append(dict(zip(names, [*map(row.get, given), *map(value.get, made), error], strict=True)))
     return table
+
+
+def columns_of(rows: list[JsonObject]) -> list[str]:
+    return list(dict.fromkeys(name for row in rows for name in row))
 
 
 def _schema(columns: Sequence[str]) -> JsonObject | None:

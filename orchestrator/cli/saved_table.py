@@ -12,7 +12,6 @@ from planact.core.tables.table import Table
 from planact.core.tables.writing.formats import SUFFIXES
 from planact.engine.run.result import Result
 from planact.planner import references
-from planact.planner.results import rows_in
 from planact.views.formatting import plural
 
 
@@ -51,7 +50,7 @@ def _table_in(result: Result) -> list[JsonObject] | None:
     shown = references.paths_in(result.plan.answer) if result.plan else ()
     tasks = [result.tasks[path].output for path in map(str.strip, shown) if path in result.tasks]
     values = map(jsonable, [result.output, *tasks])
-    return next((rows_in(value) for value in values if isinstance(value, list) or is_table(value)), None)
+    return next((Table.from_json(value).rows for value in values if isinstance(value, list) or is_table(value)), None)
 
 
 def _encoded(rows: list[JsonObject], path: Path) -> bytes:

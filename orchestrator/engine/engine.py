@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
+from functools import partial
 
 import anyio
 
@@ -85,14 +86,14 @@ class Engine:
             redactor.recall(await self.store.records_with("learnt", run))
         return redactor
 
-    async def check(self, job: Job, budget: Budget, override: Model | None) -> None:
+    async def check(self, job: Job, budget: Budget, override: Model | None, *, is_new: bool = False) -> None:
         """Refuse, before anything is spent, a job that this orchestrator cannot do."""
         config, roster = self.config, self.roster
         expect_guards(config, job.guards)
         if job.plan is not None:
-            arguments = (job.plan, roster, job.inputs, job.limits.tasks)
+            check = partial(problems_of, job.plan, roster, job, checks_queries=is_new)
             large = len(job.plan.tasks) > 2_000
-            if problems := await asyncio.to_thread(problems_of, *arguments) if large else problems_of(*arguments):
+            if problems := await asyncio.to_thread(check) if large else check():
                 raise PlanError(problems)
         choices = [config.coordinator_model] * (job.plan is None) + [config.critic_model] * bool(job.reflect)
         if choices or job.plan is None:

@@ -7,13 +7,14 @@ from planact.core.data.schema import for_prompt
 from planact.core.journal.outcomes import Answered, Changed, NotDone, failed
 from planact.core.llm.model import Model
 from planact.core.llm.prompt_layout import Prompt
+from planact.core.offload import sized
 from planact.planner.approval import put_to_a_person
 from planact.planner.coordinator.offer import Offer
 from planact.planner.coordinator.report import RoundReport
 from planact.planner.coordinator.round import Round
 from planact.planner.history import PlanHistory
 from planact.planner.nodes import has_results
-from planact.planner.pages import goal_page, remind
+from planact.planner.pages import coordinators_inputs, goal_page, remind
 from planact.planner.tasks.attachments import attach_for_coordinator
 from planact.roles.agent.compaction import last_compaction
 from planact.roles.agent.loop import Agent, AgentInput
@@ -79,13 +80,22 @@ class Coordinator:
 
     async def _first_page(self, unit: WorkContext) -> Prompt:
         history, brief = self._history, self._brief
-        page = remind(goal_page(history.goal, brief.inputs, as_said=True), unit.journal, planning=True)
+        inputs, previewed = await sized(
+            sum(map(_length, brief.named_inputs.values())), lambda: coordinators_inputs(brief)
+        )
+        page = remind(goal_page(history.goal, inputs, as_said=True), unit.journal, planning=True)
         for denial in (denial for denial in history.denials if "calls" not in denial):
             tasks = dumps(denial["change"].get("tasks", []))
             page.text("The user turned down an earlier plan", f"{tasks}\nReason: {denial['denied']}")
         if unit.view.files():
-            await attach_for_coordinator(page, unit, self._model, others_may_see=self._others_may_see)
+            await attach_for_coordinator(
+                page, unit, self._model, others_may_see=self._others_may_see, previewed=previewed
+            )
         page.text("Note", _SHOWN_FIRST if brief.review_plan else None)
         if output := self._offer.output:
             page.text("Give your final answer as JSON only, fitting this schema", for_prompt(output))
         return page
+
+
+def _length(value: Json) -> int:
+    return len(value) if isinstance(value, list) else 0

@@ -15,7 +15,7 @@ from planact.planner.fan_out.fan_out import tolerated
 from planact.planner.history import PlanHistory, UserMessage
 from planact.planner.nodes import Node, has_results
 from planact.planner.plan import record_of
-from planact.planner.results import standing, summary
+from planact.planner.results import is_tabular, standing, summary
 from planact.planner.tasks.attachments import listed
 from planact.roles.tools.effects_summary import effects_summary, start_of
 from planact.roles.work_context import WorkContext
@@ -184,13 +184,13 @@ class RoundReport:
             entry["changed by the user to"] = record_of(node.task)
         if gaps := tolerated(node):
             entry["gaps"] = gaps
-        if not has_results(node) and node.output is None:
+        if not has_results(node) and node.held is None:
             return entry
         value = summary(node, room)
         if not fits(dumps(value), room):
             value, extent = preview(value, room)
             entry["note"] = f"Only the {extent}. The whole is the artifact {output_name(node.id)}."
             self.has_more_to_read = True
-        elif isinstance(value, dict) and value is not node.output:
+        elif isinstance(value, dict) and "first rows" in value and is_tabular(node):
             entry["note"] = "Too large to show: use it by its id, in sql, for_each or answer."
         return entry | {"result": value}

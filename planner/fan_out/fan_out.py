@@ -11,6 +11,7 @@ from functools import cached_property
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
+from planact.core.data.deferred import Deferred, deferred_size, loaded
 from planact.core.data.json import Json, as_text, digest
 from planact.core.data.tables import is_table
 from planact.core.redaction import MARK, has_placeholder
@@ -39,6 +40,9 @@ class FanOut:
         """All the items, and later those that a repair has sent round again."""
         self.upstream: Node | None = None
         """Of a stage: the fan-out that it goes over."""
+        self.list_path = ""
+        """Where its items came from, once it has read its list."""
+        self.list_types: Json = None
         self._stages: list[FanOut] = []
         self._earlier: FanOut | None = earlier._earlier if earlier and earlier.items is None else earlier
         self._read: dict[str, str] = {}
@@ -82,7 +86,7 @@ class FanOut:
         node, values = self.node, self._values(graph, limit, recorded)
         versions, retries = graph.versions.next_of_items(node.id, len(values)), Retries(node.retries.scopes)
         self.items = self.at_work = [
-            Item(fan=self, index=index, value=value, version=version, retries=retries)
+            Item(fan=self, index=index, held_value=value, version=version, retries=retries)
             for index, (value, version) in enumerate(zip(values, versions, strict=True))
         ]
         self.unsettled = len(values)
@@ -101,7 +105,14 @@ class FanOut:
         """A stage's item is the upstream item's result, or the part of it that a path such as `pages.*.text` names."""
         if upstream := item.upstream:
             path = re.sub(r"[.\[]\*\]?", "", self.node.task.for_each or "", count=1)
-            item.value = references.follow(path, lambda _: upstream.output)
+            held = upstream.held
+
+            def value() -> Json:
+                return references.follow(path, lambda _: loaded(held))
+
+            item.held_value = value()
+            if size := deferred_size(held):
+                item.held_value = Deferred(value, size)
 
     def settle(self, item: Item) -> list[TaskState]:
         """Returns what no longer waits for anything: the next items in its line, and at last the fan-out itself."""
@@ -115,7 +126,9 @@ class FanOut:
     def gather(self) -> str | None:
         """All its items have ended. Returns why it has failed, or None if it tolerates what is missing."""
         items = self.items or []
-        self.node.output = [item.output if item.status == "succeeded" else None for item in items]
+        outputs = [item.held if item.status == "succeeded" else None for item in items]
+        size = sum(map(deferred_size, outputs))
+        self.node.held = Deferred(lambda: list(map(loaded, outputs)), size) if size else outputs
         failed = [item for item in items if item.status == "failed"]
         if len(failed) > self.node.task.tolerate:
             return f"{len(failed):,} of {len(items):,} items failed. {failed[0].id}: {failed[0].error}"
@@ -145,7 +158,9 @@ class FanOut:
         if self.upstream and self.upstream.items is not None:
             values: Json = [None] * len(self.upstream.items)  # each is known once its upstream item has ended
         elif (values := listed_items(self.node.task)) is None:
-            values = references.records(references.follow(self._list_path(graph), graph.lookup(self.node)), path)
+            self.list_path = self._list_path(graph)
+            self.list_types = graph.types_at(self.list_path, self.node)
+            values = references.records(references.follow(self.list_path, graph.lookup(self.node)), path)
         if values == MARK:
             if recorded is None:
                 raise references.Unresolved(f"The list {path} was redacted before it was stored.")
@@ -163,7 +178,7 @@ class FanOut:
 
     def _list_path(self, graph: "Graph") -> str:
         """A query's `rows` are lists. A task that names their columns, as `${item.name}`, means the query's records."""
-        task, path = self.node.task, self.node.task.for_each or ""
+        task, path = self.node.task, graph.brief.path_of_table(self.node.task.for_each or "")
         used = references.paths_in([task.arguments, task.instruction, task.sql])
         by_name = path.endswith(".rows") and any(re.match(r"\s*item\.[^\d*-]", each) for each in used)
         table = path.removesuffix(".rows")
@@ -188,7 +203,8 @@ class FanOut:
         for item in self.items or ():
             if same := finished.get(_identity(item)):
                 old = same.popleft()
-                item.kept, item.output, item.inner = old.kept or old.scope, old.output, old.inner
+                item.kept, item.inner = old.kept or old.scope, old.inner
+                item.held, item.types = old.held, old.types
 
 
 def shared_sources(graph: "Graph", node: Node) -> list[Node]:

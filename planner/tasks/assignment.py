@@ -7,7 +7,8 @@ from planact.planner.fan_out.fan_out import shared_sources
 from planact.planner.graph import Graph
 from planact.planner.history import PlanHistory
 from planact.planner.nodes import Item, Node, TaskState
-from planact.planner.sql_text import table_paths
+from planact.planner.plan import lists_read
+from planact.planner.types import types_of
 
 _INLINE_CHARACTERS = 400
 
@@ -41,7 +42,7 @@ def is_from_line(path: str, state: TaskState) -> bool:
 def inputs_split_up(graph: Graph, fan_out: Node) -> set[str]:
     """The inputs from which a fan-out's items were made. Giving each item the whole would cost its square."""
     tasks = [node.task for node in (fan_out, *graph.ancestors(fan_out))]
-    paths = [path for task in tasks for path in ([task.for_each] if task.for_each else table_paths(task.sql or ""))]
+    paths = [graph.brief.path_of_table(path) for task in tasks for path in lists_read(task)]
     return {references.root(path[len("inputs.") :]) for path in paths if references.root(path) == references.INPUTS}
 
 
@@ -53,13 +54,14 @@ def brief_of_team(outer: PlanHistory, state: TaskState) -> Brief:
         references.root(path.strip().removeprefix("inputs.")) for path in references.paths_in(task.instruction)
     }
     inputs: JsonObject = {name: value for name, value in brief.inputs.items() if name not in left_out}
-    given = {source.id: source.output for source in shared_sources(graph, state.top)}
+    input_types = {name: types for name, types in brief.input_types.items() if name in inputs}
+    given = {source.id: (source.output, types_of(source)) for source in shared_sources(graph, state.top)}
     if isinstance(state, Item):
-        given[references.ITEM] = state.value
-    for name, value in given.items():
+        given[references.ITEM] = state.value, graph.types_at(references.ITEM, state)
+    for name, (value, types) in given.items():
         while name in inputs:
             name += "_"
-        inputs[name] = value
+        inputs[name], input_types[name] = value, types
     parts = [
         instruction_of(graph, state, "({}, in the inputs)"),
         state.parent and f"Do this for the input `{next(reversed(inputs))}` alone.",
@@ -70,6 +72,8 @@ def brief_of_team(outer: PlanHistory, state: TaskState) -> Brief:
     return Brief(
         goal="\n\n".join(part for part in parts if isinstance(part, str) and part),
         inputs=inputs,
+        input_types=input_types,
+        tables={name: table for name, table in brief.tables.items() if name not in left_out and name not in inputs},
         output=task.output,
         reflect=brief.reflect,
         review_plan=brief.review_plan,

@@ -8,14 +8,16 @@ from itertools import islice
 import anyio.to_thread
 
 from planact.core.data.files import File, by_name, files_in
+from planact.core.data.json import Json, as_text
 from planact.core.documents.reading import page_count
 from planact.core.errors import MissingExtra, ToolError
 from planact.core.llm.model import Model
 from planact.core.llm.prompt_layout import Prompt
 from planact.planner import references
 from planact.planner.graph import Graph
-from planact.planner.nodes import TaskState
+from planact.planner.nodes import Node, TaskState
 from planact.planner.plan import Task, TaskKind, kind_of
+from planact.planner.tasks.assignment import inputs_split_up
 from planact.roles.tools.file_text import has_text, text_to_show
 from planact.roles.tools.tool import Tool
 from planact.roles.work_context import Failure, WorkContext
@@ -45,9 +47,14 @@ async def attach_for_task(
         page.text(_TO_OPEN, listed(visible))
 
 
-async def attach_for_coordinator(page: Prompt, unit: WorkContext, model: Model, *, others_may_see: bool) -> None:
-    """An image that it cannot see is only named, if a tool or another model might."""
-    files = [file for file in _few(unit.view.given_files.values()) if not file.problem]
+async def attach_for_coordinator(
+    page: Prompt, unit: WorkContext, model: Model, *, others_may_see: bool, previewed: Collection[str]
+) -> None:
+    """An image that it cannot see is only named, if a tool or another model might.
+
+    `previewed` has the digests of the files whose tables the page shows already.
+    """
+    files = [file for file in _few(unit.view.given_files.values()) if not file.problem and file.sha256 not in previewed]
     await _attach(page, unit, [file for file in files if model.sees_images or not (others_may_see and file.is_image)])
     page.text(_TO_OPEN, listed(unit.view.files()))
     page.text("Files in a plan", "A task is shown those that its instruction names, or its own item of a for_each.")
@@ -119,7 +126,24 @@ def _implied(graph: Graph, node: TaskState, given: Mapping[str, File]) -> list[F
     for task in graph.adopted.tasks:
         if not task.tool and (_goes_through_files(task, graph, node) or _mentioned(task, graph, node, given)):
             return []
-    return _few(given.values())
+    return _few(file for file in given.values() if not (node.parent and _holds_the_items(file, graph, node.parent)))
+
+
+def _holds_the_items(file: File, graph: Graph, fan_out: Node) -> bool:
+    """Each item has its own row of such a file. Showing them all the whole would cost its square."""
+    tables = {name: table["rows"] for name, table in graph.brief.tables.items() if table["sha256"] == file.sha256}
+    split_up = inputs_split_up(graph, fan_out) if tables else set()
+    lists = [graph.brief.inputs.get(name) for name in split_up]
+    return not split_up.isdisjoint(tables) or any(_is_copy(rows, own) for rows in lists for own in tables.values())
+
+
+def _is_copy(rows: Json, table: Json) -> bool:
+    """Whether the caller has read the file itself, and given its rows as an input too."""
+    if not (isinstance(rows, list) and isinstance(table, list) and len(rows) == len(table) > 0):
+        return False
+    cells = set(map(as_text, table[0].values() if isinstance(table[0], dict) else ()))
+    own = [as_text(cell) for cell in (rows[0].values() if isinstance(rows[0], dict) else rows[:1])]
+    return sum(cell in cells for cell in own) > len(own) / 2
 
 
 def _goes_through_files(task: Task, graph: Graph, node: TaskState) -> bool:

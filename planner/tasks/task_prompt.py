@@ -14,7 +14,7 @@ from planact.planner.graph import Graph
 from planact.planner.history import PlanHistory
 from planact.planner.nodes import Item, Node, TaskState
 from planact.planner.pages import add_assumptions, goal_page, remind
-from planact.planner.results import is_tabular, summary
+from planact.planner.results import fits_whole, is_tabular, summary
 from planact.planner.tasks.assignment import inputs_split_up, instruction_of
 from planact.roles.work_context import WorkContext
 
@@ -57,7 +57,7 @@ def line_of(item: Item) -> JsonObject:
 def large_tables(graph: Graph, node: TaskState) -> list[Node]:
     """The earlier results that a task is not shown whole, and can query instead."""
     sources = shared_sources(graph, node.parent) if node.parent else _nearest_ancestors(graph, node)
-    return [source for source in sources if is_tabular(source) and not fits(dumps(source.output), _TABLE_TOKENS)]
+    return [source for source in sources if is_tabular(source) and not fits_whole(source, _TABLE_TOKENS)]
 
 
 def _given(history: PlanHistory, node: TaskState) -> tuple[JsonObject, JsonObject]:
@@ -95,7 +95,9 @@ def _nearest_ancestors(graph: Graph, node: TaskState) -> list[Node]:
 def _result(node: Node) -> Json:
     if node.status == "skipped":
         return "(skipped: its condition did not hold)"
-    whole = not is_tabular(node) or (fits(dumps(node.output), _TABLE_TOKENS) and not tolerated(node))
+    if node.notes:
+        return {"warnings": list(node.notes), "result": summary(node, _TABLE_TOKENS)}
+    whole = not is_tabular(node) or (fits_whole(node, _TABLE_TOKENS) and not tolerated(node))
     return node.output if whole else summary(node, _TABLE_TOKENS)
 
 

@@ -17,6 +17,7 @@ from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import ToolCall
 from planact.core.llm.tokens import fits, preview
 from planact.core.stops import Halt
+from planact.core.tables.types import filled_in, within
 from planact.core.workspace import Workspace
 from planact.roles.human_requests import ask_person
 from planact.roles.tools.context import ToolContext
@@ -60,6 +61,9 @@ async def call_tool(
         data |= cast(ToolRow, await _Execution(unit, tools[call.name], call.arguments, context, my_turn).result())
         if not data.get("reused") and not data.get("withheld"):  # a reused result has been filtered once
             data |= cast(ToolRow, await filtered(run, data["data"], context))
+        types = filled_in(workspace.result_types, tools[call.name].parameters.result_types)
+        if types is not None and not data.get("withheld"):
+            data["types"] = types if run.result_filter is None else within(types, data["data"])
         if files := await workspace.save_files(data["data"], reused=data.get("reused", False)):
             data["files"] = list(files)
         if artifact and not fits(dumps(data["data"]), room):

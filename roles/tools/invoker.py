@@ -38,6 +38,7 @@ class _Cached(NamedTuple):
     text: str
     """The result as JSON, so that no run can change it."""
     files: list[File]
+    types: Json
     seconds: float
 
 
@@ -75,10 +76,12 @@ class Invoker:
             if cached:
                 await announce()
                 context.workspace.hold(cached.files)
+                context.workspace.result_types = cached.types
                 return loads(cached.text)
             result = await run()
             with self._lock:
-                self._cache[key] = _Cached(dumps(result), list(context.workspace.unsaved.values()), tool.cache_seconds)
+                files, types = list(context.workspace.unsaved.values()), context.workspace.result_types
+                self._cache[key] = _Cached(dumps(result), files, types, tool.cache_seconds)
             return result
 
     async def _run(
@@ -118,9 +121,10 @@ async def run_function(tool: Tool, function: Callable[..., Any], bound: dict[str
     kwargs = await tool.parameters.keywords(bound, context.workspace.file)
     if name := tool.parameters.context_name:
         kwargs = kwargs | {name: context}
-    result, files = await call_within(tool.timeout, partial(function, **kwargs), then=_converted)
-    context.workspace.hold(files)
-    return result
+    result: Converted = await call_within(tool.timeout, partial(function, **kwargs), then=_converted)
+    context.workspace.hold(result.files)
+    context.workspace.result_types = result.types
+    return result.value
 
 
 def _converted(result: object) -> Converted:

@@ -17,6 +17,7 @@ from planact.core.data.schema import Shape, first_sentence, names_files, rewritt
 from planact.core.data.schema_walk import SchemaWalk
 from planact.core.data.values import to_json
 from planact.core.errors import ConfigError
+from planact.core.tables.types import Types, types_of_schema
 from planact.roles.tools.docstrings import read_docstring
 from planact.roles.tools.file_arguments import asks_for_base64, each_file, with_references
 from planact.roles.tools.signatures import docstring_of, is_context, resolved, signature_of
@@ -32,6 +33,8 @@ class Parameters(ABC):
     schema: JsonObject
     context_name: str | None = None
     """The parameter that takes the ToolContext."""
+    result_types: Types = None
+    """Those that its annotation gives its result."""
     returns: JsonObject | None = None
     """The result's schema, if the function declares a type."""
 
@@ -145,6 +148,8 @@ class FunctionParameters(Parameters):
             with suppress(Exception):  # any type may be returned, also one that is not imported
                 self._returns = TypeAdapter(resolved(function, signature.return_annotation))
                 self.returns = self._returns.json_schema(mode="serialization")
+                declared = types_of_schema(self._returns.json_schema())  # Only this form tells a Decimal from text.
+                self.result_types = None if declared in ("integer", "number", "boolean", {}, [None], [{}]) else declared
 
     async def keywords(self, bound: dict[str, Any], load: Callable[[File], Awaitable[File]]) -> dict[str, Any]:
         return {self._name_of[name]: value for name, value in (await super().keywords(bound, load)).items()}

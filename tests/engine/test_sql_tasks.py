@@ -3,7 +3,7 @@
 import pytest
 from pydantic import BaseModel
 
-from planact import Limits, Orchestrator, Plan, Role, Task, tool
+from planact import Limits, Orchestrator, Plan, PlanError, Role, Task, tool
 from planact.testing import ScriptedModel, accept, call
 from support.jobs import said, seen
 from support.wide import each_square, run_wide, squares
@@ -38,7 +38,7 @@ async def query(sql, setup=None, **inputs):
         ("SELECT max(value) AS last FROM inputs.names", [{"last": "Oak"}]),
         ("SELECT a.name, b.name FROM inputs.firms a, inputs.firms b LIMIT 1", [{"name": "Ash", "name_2": "Ash"}]),
         ("SELECT count(*) n, sum(anything) total FROM inputs.none", [{"n": 0, "total": None}]),
-        ('SELECT "a b", A_2, "x""y" z FROM inputs.odd', [{"a b": 1, "A_2": None, "z": str(10**30)}]),
+        ('SELECT "a b", A_2, "x""y" z FROM inputs.odd', [{"a b": 1, "A_2": None, "z": 10**30}]),
     ],
 )
 async def test_a_query_gives_records(sql, rows):
@@ -57,6 +57,16 @@ async def test_a_query_gives_records(sql, rows):
         ("CREATE TABLE t (a)", "read-only"),
         ("ATTACH ':memory:' AS other", "read-only"),
         ("SELECT 1; SELECT 2", "one statement"),
+    ],
+)
+async def test_a_wrong_query_is_refused_before_anything_runs(sql, error):
+    with pytest.raises(PlanError, match=error):
+        await query(sql)
+
+
+@pytest.mark.parametrize(
+    ("sql", "error"),
+    [
         ("SELECT * FROM inputs.cut", "only the first 1 rows"),
         ("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n", "stopped after 1 s"),
     ],
@@ -176,5 +186,6 @@ async def test_an_agent_sees_the_shape_of_a_large_table_and_can_query_it():
     plan = Plan(tasks=[each_square(), Task(id="report", role="writer", instruction="Report.", after=["squares"])])
     orchestrator = Orchestrator(model, [Role("writer", "Writes.")], tools=[squares()])
     await orchestrator.run("Go.", plan=plan, inputs={"numbers": list(range(10**6, 10**6 + 700))})
-    assert '{"rows":700,"columns":["item","square","odd","error"],"first rows":[' in said(model.requests[0])
+    columns = '{"item":"integer","square":"integer","odd":"boolean","error":"text"}'
+    assert f'{{"rows":700,"columns":{columns},"first rows":[' in said(model.requests[0])
     assert seen(model.requests[1])[0]["data"]["rows"] == [[(10**6 + 699) ** 2]]

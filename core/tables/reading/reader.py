@@ -69,6 +69,11 @@ class FoundTable:
     def columns(self) -> list[Column]:
         return list(compress(self.spool.columns, self.kept))
 
+    def notes_for_users(self) -> list[Note]:
+        """Only the analyst keeps the totals as a table of their own."""
+        left_out = "totalled other rows, and was left out"
+        return [note._replace(text=note.text.replace(_TOTALS_APART, left_out)) for note in self.notes]
+
     def selection(self, *, of_totals: bool = False) -> Selection:
         """Its rows without the totals, or only those."""
 
@@ -110,12 +115,14 @@ def plain_rows(data: bytes, name: str) -> Iterator[dict[str, Cell]]:
         yield {name: cell for name, cell in pairs if name}
 
 
-def all_tables(data: bytes, name: str, given: Conventions, progress: Progress | None = None) -> Iterator[FoundTable]:
+def all_tables(
+    data: bytes, name: str, given: Conventions, progress: Progress | None = None, *, strict: bool = True
+) -> Iterator[FoundTable]:
     """Those of every visible sheet. Raises ValueError, which says what is wrong or ambiguous."""
     sheets = [sheet for sheet in sheets_of(data, name, given.encoding) if not sheet.is_hidden]
     is_empty = True
     for sheet in sheets:
-        for table in _tables_on(sheet, given, strict=True, progress=progress, is_named=len(sheets) > 1):
+        for table in _tables_on(sheet, given, strict=strict, progress=progress, is_named=len(sheets) > 1):
             table.title = f"{sheet.name} {table.title}".strip() if len(sheets) > 1 else table.title
             is_empty = False
             yield table
@@ -137,11 +144,7 @@ def one_table(data: bytes, name: str, wanted: str | None, given: Conventions, *,
     if title not in tables:
         raise ValueError(unknown("sheet", wanted or "", filter(None, [*labels.values(), *(s.name for s in sheets)])))
     table = tables[title]
-    table.notes = [
-        note._replace(text=note.text.replace(_TOTALS_APART, "totalled other rows, and was left out"))
-        for note in table.notes
-        if note is not _MORE_BELOW
-    ]
+    table.notes = [note for note in table.notes_for_users() if note != _MORE_BELOW]
     others = [label for other, label in labels.items() if other not in (title, "summary")]
     others += [other.name for other in sheets if other is not sheet and not other.is_hidden]
     if others and wanted is None:

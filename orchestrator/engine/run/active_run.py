@@ -138,7 +138,7 @@ class ActiveRun:
             job = (
                 code.typed(stored.job)
                 if job is None
-                else replace(stored.job, goal=job.goal, inputs=job.inputs, plan=job.plan)
+                else replace(stored.job, goal=job.goal, inputs=job.inputs, tables=job.tables, plan=job.plan)
             )
             stored = replace(stored, job=job)
             if launch.job is None and _can_go_on(stored):
@@ -166,7 +166,7 @@ class ActiveRun:
     async def prepare(self, job: Job, budget: Budget, code: JobCode, stack: AsyncExitStack) -> None:
         for model in with_fallbacks(code.model) if code.model else ():
             await stack.enter_async_context(model.connect())
-        await self.engine.check(job, budget, code.model)
+        await self.engine.check(job, budget, code.model, is_new=self.launch.job is not None and not job.forked_from)
 
     async def prepare_resume(self, stored: StoredRun, stack: AsyncExitStack) -> JobCode:
         job, code = stored.job, self.launch.code

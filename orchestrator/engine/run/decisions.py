@@ -164,7 +164,7 @@ def _checked_edit(engine: Engine, stored: StoredRun, request: Step[RequestRow], 
     roster = engine.roster.inside(owner.graph.place.teams)
     if request.data["kind"] == "plan":
         plan = Plan(**arguments)
-        if problems := problems_of(plan, roster, owner.brief.inputs, owner.brief.limits.tasks):
+        if problems := problems_of(plan, roster, owner.brief):
             raise PlanError(problems)
         return record_of(plan)
     node = owner.graph.at(keys.parse(request.key).own_name)

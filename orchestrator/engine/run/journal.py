@@ -6,12 +6,14 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from typing import Any, TypeVar
 
+from planact.core.data.deferred import Deferred
 from planact.core.data.files import File
 from planact.core.errors import NotFoundError, StoreError, ToolError, Unreadable
 from planact.core.journal import keys
 from planact.core.journal.outcomes import Outcome
+from planact.core.journal.spill import LARGE_BYTES, Spill, as_held
 from planact.core.journal.steps import Kind, Step
-from planact.core.redaction import Redactor
+from planact.core.redaction import MARK, Redactor
 from planact.core.stops import Interrupted
 from planact.stores.group_commit import TAKEN_OVER, Batch, Lease, PendingStep
 from planact.stores.store import Store
@@ -60,8 +62,17 @@ class History:
             return None
         outcome = step.data
         if outcome["type"] == "done" and (call := self.find(Kind.TOOL, outcome.get("output_at", ""))):
-            return outcome | {"output": call.data["data"]}
+            outcome = outcome | {"output": call.data["data"]}
+            if "types" in call.data:
+                outcome["types"] = call.data["types"]
         return outcome
+
+    def held_output(self, scope: str) -> Deferred | None:
+        if (step := self.find(Kind.RESULT, keys.result(scope))) is None:
+            return None
+        call = self.find(Kind.TOOL, as_held(step.data, "output_at") or "")
+        held = as_held(call.data, "data") if call else as_held(step.data, "output")
+        return held if isinstance(held, Deferred) else None
 
     def was_started(self, scope: str) -> bool:
         return keys.start(scope) in self._by_key
@@ -107,6 +118,7 @@ class RunJournal(History):
         self._redactor = redactor
         self._read_up_to = steps[-1].seq if steps else 0
         self._batch: Batch | None = None
+        self._spill = Spill()
 
     def append(self, key: str, kind: Kind[_R], data: _R) -> Step[_R]:
         assert key not in self._by_key, f"{key} is already recorded"
@@ -187,5 +199,8 @@ class RunJournal(History):
         return await self._store.steps(self.lease.run, after=seq)
 
     def _write(self, step: Step[_R], *, contended: bool) -> Step[_R]:
-        self._batch = self._store.committer.add(PendingStep(self.lease, step, self._redactor.dumps(step), contended))
+        text = self._redactor.dumps(step)
+        self._batch = self._store.committer.add(PendingStep(self.lease, step, text, contended))
+        if len(text) >= LARGE_BYTES and MARK not in text:  # What redaction keeps from the store stays off the disk too.
+            step.data = self._spill.lightened(step.data, len(text))
         return step

@@ -1,33 +1,43 @@
 """What a run comes to, as a view of its journal."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cache, partial
+from itertools import chain
 from typing import Any, Generic
 
 from typing_extensions import TypeVar
 
+from planact.core.data.deferred import Deferred, deferred_size, loaded
 from planact.core.data.files import File, by_name, files_in
 from planact.core.data.json import Json, JsonObject, jsonable
 from planact.core.data.schema import Shape
+from planact.core.errors import NotFoundError, expect
 from planact.core.journal import keys
 from planact.core.journal.rows import RequestKind, RequestRow
 from planact.core.journal.status import Status as Status
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import Usage
 from planact.core.llm.serialization import usage_record
+from planact.core.tables.table import Table
 from planact.core.workspace import files_made
 from planact.engine.run.batches import batch_ids
 from planact.engine.run.journal import History
+from planact.engine.run.result_tables import ResultTables
 from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.budget_ledger import charges
+from planact.planner.graph import Graph
 from planact.planner.nodes import TaskState
 from planact.planner.plan import Plan, record_of, shape_of
 from planact.planner.team import Roster
 from planact.reflection.ending import Ending
 from planact.roles.human_requests import is_open
 
+_MANY_TASKS = 20_000
+_NOTES = 3
 _WITHDRAWN = "Withdrawn when the user sent a message."
 
 Output = TypeVar("Output", default=Any, covariant=True)
@@ -66,6 +76,9 @@ class TaskResult:
     error: str | None = None
     usage: Usage = field(default_factory=Usage)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"output": self.output}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Result(Generic[Output]):
@@ -86,12 +99,78 @@ class Result(Generic[Output]):
     usage_by_model: dict[str, Usage] = field(repr=False)
     files: dict[str, File] = field(default_factory=dict, repr=False)
     """What the tasks returned or wrote, by name."""
+    _tables: ResultTables | None = field(default=None, repr=False, compare=False)
+
+    def table(self, task: str | None = None) -> Table:
+        """The answer as a table, or the result of the task that is named.
+
+        A fan-out's has each item's columns, then its result's, and then `error`, also if the run has not ended well.
+        """
+        expect("Result.table", task, str | None, "a task's id")
+        if self._tables is None:
+            raise NotFoundError("This result is a copy, without its tables: get it again with orchestrator.result(…).")
+        return self._tables.table(task, self.files.values())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy, as for another process, has its values and nothing that reads them."""
+        return vars(self) | {"output": self.output, "tasks": dict(self.tasks), "_tables": None}
+
+
+def _read_when_asked(kind: type) -> None:
+    """Let a class's `output` be a Deferred, which is read each time that it is asked for."""
+    kind.output = property(  # type: ignore[attr-defined]
+        lambda result: loaded(vars(result)["output"]), lambda result, output: vars(result).update(output=output)
+    )
+
+
+_read_when_asked(TaskResult)
+_read_when_asked(Result)
+
+
+class _ManyTasks(Mapping[str, TaskResult]):
+    """The results of a run with very many items. Each is made when it is asked for."""
+
+    def __init__(self, graph: Graph, others: dict[str, TaskResult], make: Callable[[TaskState], TaskResult]) -> None:
+        self._graph, self._others, self._make = graph, others, make
+
+    def __getitem__(self, name: str) -> TaskResult:
+        state = None if name in self._others else self._graph.find(name)
+        return self._make(state) if state else self._others[name]
+
+    def __iter__(self) -> Iterator[str]:
+        yield from (state.name for state in self._graph.with_items())
+        yield from self._others
+
+    def __len__(self) -> int:
+        return self._graph.size + len(self._others)
+
+    def mapped(self, change: Callable[[TaskResult], TaskResult]) -> "_ManyTasks":
+        others = {name: change(task) for name, task in self._others.items()}
+        return _ManyTasks(self._graph, others, lambda state: change(self._make(state)))
+
+
+def with_outputs(tasks: Mapping[str, TaskResult], change: Callable[[Any], Any]) -> Any:
+    """The same results, with each output changed. One that is kept out of memory stays so."""
+
+    def changed(task: TaskResult) -> TaskResult:
+        held = vars(task)["output"]
+        size = deferred_size(held)
+        return replace(task, output=Deferred(lambda: change(held.load()), size) if size else change(held))
+
+    if isinstance(tasks, _ManyTasks):
+        return tasks.mapped(changed)
+    return {name: changed(task) for name, task in tasks.items()}
+
+
+def outputs_in_memory(tasks: Mapping[str, TaskResult]) -> list[Any]:
+    held = () if isinstance(tasks, _ManyTasks) else (vars(task)["output"] for task in tasks.values())
+    return [output for output in held if not deferred_size(output)]
 
 
 def result_record(result: Result) -> JsonObject:
     """The result as JSON, for programs."""
     record: JsonObject = jsonable(
-        vars(result)
+        {name: value for name, value in vars(result).items() if not name.startswith("_")}
         | {
             "plan": result.plan and record_of(result.plan),
             "usage": usage_record(result.usage),
@@ -127,20 +206,31 @@ def result_of(
     waiting = {keys.task_of(key) for step in asked for key in (step.key, *keys.teams_around(step.key))}
     nothing = Usage()
     ended_items = [item for node in graph.withdrawn.values() for item in node.items or () if item.status != "pending"]
-    tasks = {
-        node.name: TaskResult(
-            status=_status_of(node, status, node.name in waiting, bool(history.within(node.scope))),
-            output=_typed_output(node, roster.inside(node.place.teams)),
+    pending_states = (state for state in graph.at_any_depth() if state.status == "pending")
+    started = {state.name for state in pending_states if history.within(state.scope)}
+
+    def result_of_task(node: TaskState) -> TaskResult:
+        output = partial(_typed_output, node, roster.inside(node.place.teams))
+        size = deferred_size(node.held) or len(node.items or ()) * is_wide
+        return TaskResult(
+            status=_status_of(node, status, node.name in waiting, node.name in started),
+            output=Deferred(output if deferred_size(node.held) else cache(output), size) if size else output(),
             error=node.error,
             usage=by_task.get(node.name, nothing),
         )
-        for node in (*graph.at_any_depth(), *ended_items)
-    }
-    tasks |= {
-        name: TaskResult(status=TaskStatus.CANCELLED, error=_WITHDRAWN, usage=by_task.get(name, nothing))
-        for name in graph.withdrawn
-        if name not in tasks
-    }
+
+    is_wide = graph.size > _MANY_TASKS
+    states = (state for state in graph.at_any_depth() if not is_wide or state.place != graph.place)
+    made = {state.name: result_of_task(state) for state in (*states, *ended_items)}
+    for name in graph.withdrawn:
+        made.setdefault(
+            name, TaskResult(status=TaskStatus.CANCELLED, error=_WITHDRAWN, usage=by_task.get(name, nothing))
+        )
+    if is_wide:
+        own = {node.name: result_of_task(node) for node in graph.nodes.values()}
+        tasks: Any = _ManyTasks(graph, made, lambda state: own.get(state.name) or result_of_task(state))
+    else:
+        tasks = made
     answer = _typed(dict(ending.output) if isinstance(ending.output, dict) else ending.output, output)
     if output is None and status in (Status.SUCCEEDED, Status.PARTIAL):
         answer = _in_own_types(answer, scheduler, tasks)
@@ -149,7 +239,7 @@ def result_of(
         run_id=run_id,
         status=status,
         output=answer,
-        reason=ending.reason,
+        reason=_with_notes(ending.reason, graph),
         plan=graph.plan() if graph.nodes else None,
         tasks=tasks,
         usage=sum(by_model.values(), nothing),
@@ -159,7 +249,20 @@ def result_of(
         usage_by_role=dict(sorted(by_role.items())),
         usage_by_model=dict(sorted(by_model.items())),
         files=_handed_back(scheduler, ending) | files_of(history, scheduler),
+        _tables=ResultTables(graph, ending.output, scheduler.job.output, _is_by_reference(scheduler)),
     )
+
+
+def _is_by_reference(scheduler: Scheduler) -> bool:
+    verdict = scheduler.plan.verdict
+    return verdict.last_tasks_answer or bool(verdict.plans_answer and verdict.plans_answer["type"] == "done")
+
+
+def _with_notes(reason: str, graph: Graph) -> str:
+    """What a query noticed bears on the figures, so it is said even of a run that succeeded."""
+    notes = [f"In task {node.id!r}, {note.rstrip('.')}." for node in graph.nodes.values() for note in node.notes]
+    more = [f"The queries have {len(notes) - _NOTES:,} more such notes."] if len(notes) > _NOTES else []
+    return " ".join([reason, *notes[:_NOTES], *more])
 
 
 def files_of(history: History, scheduler: Scheduler) -> dict[str, File]:
@@ -172,8 +275,9 @@ def _handed_back(scheduler: Scheduler, ending: Ending) -> dict[str, File]:
     """The user's own files that the answer or an agent's result refers to."""
     if not (given := set(scheduler.job.files.values())):
         return {}
-    outputs = [ending.output, *(node.output for node in scheduler.graph.with_items() if not node.task.tool)]
-    return {file.name: file for file in files_in(outputs) if file in given}
+    states = (state for state in scheduler.graph.with_items() if not state.task.tool and state.items is None)
+    outputs = chain([ending.output], (state.output for state in states))
+    return {file.name: file for output in outputs for file in files_in(output) if file in given}
 
 
 def _request(step: Step[RequestRow], batch: str | None) -> Request:

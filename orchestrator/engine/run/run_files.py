@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from planact.core.data.files import MAX_BYTES, File, files_in, is_reference
 from planact.core.data.values import to_json
 from planact.core.errors import ConflictError, NotFoundError, StoreError, Unreadable
-from planact.engine.run.result import Result
+from planact.engine.run.result import Result, outputs_in_memory, with_outputs
 from planact.engine.run.stored_run import StoredRun
 from planact.stores.store import Store
 
@@ -54,14 +55,16 @@ async def with_file_data(result: Result, store: Store) -> Result:
     """
     if not result.files:
         return result
+    known: dict[File, File] = {file: file for file in result.files.values()}
+    with_files = partial(_with_files, known=known)
     result = replace(
         result,
-        output=_with_files(result.output),
-        artifacts=_with_files(result.artifacts),
-        tasks={name: replace(task, output=_with_files(task.output)) for name, task in result.tasks.items()},
+        output=with_files(result.output),
+        artifacts=with_files(result.artifacts),
+        tasks=with_outputs(result.tasks, with_files),
     )
     answer = to_json([result.files, result.output]).files
-    others = to_json([result.artifacts, [task.output for task in result.tasks.values()]]).files
+    others = to_json([result.artifacts, outputs_in_memory(result.tasks)]).files
     listed = [file for file in answer if file.path and not file.problem]
     wanted = [file for file in (*answer, *others) if not file.path]
     if sum(file.size for file in set(listed)) <= MAX_BYTES:
@@ -80,9 +83,11 @@ async def _load(files: Iterable[File], store: Store, run: int) -> None:
             file.load(contents[file.sha256])
 
 
-def _with_files(value: Any) -> Any:
+def _with_files(value: Any, known: dict[File, File]) -> Any:
+    """An output that is read later gets the `known` files, which have their bytes by then."""
     if is_reference(value):
-        return File.from_reference(value)
+        file = File.from_reference(value)
+        return known[file] if file in known and known[file].reference == value else file
     if type(value) is dict:
-        return {name: _with_files(entry) for name, entry in value.items()}
-    return [_with_files(entry) for entry in value] if type(value) is list else value
+        return {name: _with_files(entry, known) for name, entry in value.items()}
+    return [_with_files(entry, known) for entry in value] if type(value) is list else value

@@ -48,9 +48,10 @@ class TaskProgress:
         if outcome["status"] == "restarted":
             self.unblocked += self._graph.retry(state, state.task)
             return
-        state.status, state.output = outcome["status"], outcome.get("output")
+        state.status = outcome["status"]
+        state.held = self._record.held_output(state.scope) or outcome.get("output")
         if outcome["type"] == "done":
-            state.gap = outcome.get("gap")
+            state.gap, state.types, state.notes = outcome.get("gap"), outcome.get("types"), outcome.get("notes", ())
         else:
             state.error = outcome.get("error")
         repairs = self._brief.limits.repairs if self._brief.reflect and not state.direct else 0
@@ -115,6 +116,8 @@ class TaskProgress:
             outcome = Done(type="done", status=status, derived=True)
             if isinstance(state, Item):  # for a fork, which does not have the plan that the item was kept from
                 outcome["output"] = state.output
+                if state.types is not None:
+                    outcome["types"] = state.types
         else:
             outcome = NotDone(type="not done", status=status, derived=True)
             if error:

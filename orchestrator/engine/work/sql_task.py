@@ -5,17 +5,24 @@ from threading import Event
 
 from planact.core.data.json import Json, JsonObject
 from planact.core.data.sql import QueryLimits
-from planact.core.data.tables import as_records, is_table
+from planact.core.data.values import to_json
 from planact.core.errors import ToolError, unknown
+from planact.core.journal import keys
 from planact.core.journal.outcomes import Done, done
+from planact.core.journal.rows import NoteRow
+from planact.core.journal.steps import Kind
 from planact.core.stoppable_thread import stoppable
+from planact.core.tables.notes import Note
+from planact.core.tables.records import Records
+from planact.core.tables.table import Table
+from planact.core.tables.types import types_at
 from planact.engine.work.environment import Environment
-from planact.engine.work.result_database import RecordTable, query_records
-from planact.planner import references, sql_text
-from planact.planner.nodes import Item, Node, TaskState
-from planact.planner.plan import shape_of
-from planact.planner.results import columns_of, rows_in, rows_of
+from planact.planner import references
+from planact.planner.nodes import Node, TaskState
+from planact.planner.plan import shape_of, tables_read
+from planact.planner.results import records_of
 from planact.planner.tasks.task_prompt import large_tables
+from planact.planner.types import types_of
 from planact.reflection.checks import check_output
 from planact.roles.tools.tool import Tool, tool
 from planact.roles.work_context import Failure
@@ -26,10 +33,17 @@ _MOST_MEGABYTES = 100
 
 async def perform_sql(env: Environment, node: TaskState) -> Done:
     try:
-        rows = as_records(await _query(env, node.task.sql or "", env.graph.ancestors(node)))
-        return done(await check_output(rows, shape_of(node.task), (), ()))
+        table = await _query(env, node.task.sql or "", env.graph.ancestors(node))
+        recorded = await stoppable(lambda _: to_json(table))
+        outcome = done(await check_output(recorded.value, shape_of(node.task), (), ()))
     except (ToolError, ValueError) as error:
-        raise Failure(str(error), final=True) from None  # a repair cannot change the query, and a new plan can
+        raise Failure(str(error), final=True) from None  # A repair cannot change the query, and a new plan can.
+    outcome["types"] = recorded.types
+    if table.notes:
+        outcome["notes"] = table.notes
+        if not env.journal.get(key := keys.query_notes(node.scope)):
+            env.journal.append(key, Kind.NOTE, NoteRow(text=f"{node.name}: {'. '.join(table.notes)}.", warning=True))
+    return outcome
 
 
 def query_tools(env: Environment, node: TaskState) -> list[Tool]:
@@ -44,51 +58,46 @@ def query_tools(env: Environment, node: TaskState) -> list[Tool]:
             sql: A fan-out's table has `item`, the result's fields (or `value`) and `error`. Lists are JSON text.
         """
         try:
-            return await _query(env, sql, tables)
-        except references.Unresolved as error:
+            table = await _query(env, sql, tables)
+        except ValueError as error:
             raise ToolError(str(error)) from None
+        result = {"columns": table.columns, "rows": [list(row.values()) for row in to_json(table).value]}
+        return result | ({"warnings": table.notes} if table.notes else {})
 
     return [tool(query_results, effect="read", timeout=env.job.limits.sql_seconds + 60)]
 
 
-async def _query(env: Environment, sql: str, visible: Iterable[Node]) -> JsonObject:
-    sources = {source.task.id.lower(): source for source in visible}
+async def _query(env: Environment, sql: str, visible: Iterable[Node]) -> Table:
+    sources, brief = {source.task.id.lower(): source for source in visible}, env.plan.brief
 
     def lookup(name: str) -> Json:
         if name.lower() in sources:
             return sources[name.lower()].output
         if name == references.INPUTS:
-            return env.plan.brief.inputs
+            return brief.named_inputs
         problem = unknown("table", name, [task.id for task in env.graph.adopted.tasks if task.id != name])
         raise references.Unresolved(f"{problem} (this SQL reads the results of earlier tasks, and no database)")
 
-    def table(path: str) -> RecordTable:
-        source, value = sources.get(path.lower()), references.follow(path, lookup)
+    def table(path: str) -> Records:
+        source = sources.get(path.lower())
         if source and source.items is not None:
-            return _table_of_items(source, source.items)
-        rows = rows_in(references.records(value, path))
-        columns = columns_of(rows) or (value["columns"] if is_table(value) else ["value"])
-        return RecordTable(_by_column(rows, columns), open_ended=not rows and not is_table(value))
+            return records_of(source)
+        first, *rest = references.steps_of(path := brief.path_of_table(path))
+        value = references.follow(path, lookup)
+        references.records(value, path)  # It refuses a part of a query's result.
+        if source:
+            return records_of(source)
+        if first != references.INPUTS:
+            return Records.of(value, types_at(types_of(sources[first.lower()]), rest))
+        attached = brief.tables.get(rest[0]) if rest else None
+        doubts = [Note(doubt, warn=True) for doubt in attached["doubts"]] if attached else []
+        return Records.of(value, types_at(brief.named_input_types, rest), notes=doubts)
 
-    def run(stop: Event) -> JsonObject:
-        text, parameters = sql_text.bound(sql, lookup)
-        tables = {path.lower(): table(path) for path in sql_text.table_paths(sql)}
+    def run(stop: Event) -> Table:
+        from planact.core.tables.sql.query import run_query
+
+        tables = {path: table(path) for path in tables_read(sql)}
         limits = QueryLimits(env.job.limits.sql_seconds, _MOST_ROWS, _MOST_MEGABYTES)
-        return query_records(tables, text, parameters, limits, stop)
+        return run_query(sql, tables, lambda text: references.resolve(text, lookup), limits, stop)
 
-    if (result := await stoppable(run)).get("truncated"):
-        raise ToolError(f"The result has over {_MOST_ROWS:,} rows. Check each join's condition, or aggregate.")
-    return result
-
-
-def _table_of_items(node: Node, items: list[Item]) -> RecordTable:
-    rows, lines = rows_of(node), [item.fields_of_line() for item in items]
-    return RecordTable(
-        _by_column(rows, columns_of(rows) or ["item", "error"]),
-        _by_column(lines, columns_of(lines)),
-        open_ended=not any(item.status == "succeeded" for item in items),
-    )
-
-
-def _by_column(rows: list[JsonObject], columns: list[str]) -> dict[str, list[Json]]:
-    return {name: [row.get(name) for row in rows] for name in columns}
+    return await stoppable(run)

@@ -5,6 +5,7 @@ from planact.core.journal import keys
 from planact.core.journal.outcomes import Done, done
 from planact.core.llm.messages import ToolCall
 from planact.core.stops import Interrupted
+from planact.core.tables.types import types_of_schema
 from planact.engine.work.environment import Environment
 from planact.engine.work.map_step import perform_map_step
 from planact.engine.work.sql_task import perform_sql, query_tools
@@ -95,7 +96,10 @@ async def _delegate(env: Environment, unit: WorkContext, node: TaskState) -> Don
     )
     agent = Agent(role.name, specialist.system, model, specialist.tools, steps, role.temperature, specialist.setup)
     loop = AgentLoop(unit, agent, agent_input)
-    return done(await loop.run(), loop.gap)
+    outcome = done(await loop.run(), loop.gap)
+    if asks_for_json and shape and task.output is None:  # A later process may not have the role that gave the type.
+        outcome["types"] = types_of_schema(shape.schema)
+    return outcome
 
 
 async def _hand_back(team: Environment) -> Done:

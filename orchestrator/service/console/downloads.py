@@ -13,7 +13,7 @@ from fastapi import APIRouter, Depends, Query, Response
 from planact.api.orchestrator import runtime_of
 from planact.core.data.files import File, files_in
 from planact.core.data.json import JsonObject
-from planact.core.errors import NotFoundError
+from planact.core.errors import ConfigError, NotFoundError
 from planact.engine.config import Config
 from planact.engine.run.result import files_of
 from planact.engine.run.stored_run import StoredRun
@@ -54,14 +54,13 @@ def add_downloads(routes: APIRouter, console: Console) -> None:
         run: Annotated[RunRecord, whole], suffix: Literal["csv", "xlsx"], shown: Annotated[Shown, Query()]
     ) -> Response:
         def saved(view: RunView) -> Response:
-            from planact.core.tables.table import Table
-
             if not (work := view.known(shown.open)) or not work.items:
                 raise NotFoundError("This run has no such fan-out.")
             found = item_table(work, find=shown.find, status=shown.status, sort=shown.sort)
-            rows = found.rows if shown.sort else sorted(found.rows, key=lambda row: row[0].index)
-            table = Table.from_rows([cells for _, cells in rows], dict.fromkeys(found.columns))
-            return attachment(table.encoded(f".{suffix}"), f"{work.title}.{suffix}")
+            try:
+                return attachment(found.typed.encoded(f".{suffix}"), f"{work.title}.{suffix}")
+            except ValueError as error:
+                raise ConfigError(f"The table cannot be saved: {error}.") from None
 
         return await (await console.followed.get(run)).read(saved)
 
