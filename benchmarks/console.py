@@ -115,18 +115,20 @@ async def measure(db, items):
         page = await browser.new_page(viewport={"width": 1440, "height": 900}, reduced_motion="reduce")
         with console(db, items) as address:
             await page.goto(address)
-            address = address.partition("?")[0]  # the token has signed the browser in
             await page.fill("[name=text]", "Rate them all.")
             await page.keyboard.press("Enter")
             await page.wait_for_url("**/runs/*")
             await page.evaluate(_WATCH)
             await page.wait_for_function("n => frames_seen.at(-1)?.[0] >= n", arg=items / 2, polling=200, timeout=0)
             while_running = await use_the_table(page)
-            await page.wait_for_function("() => document.querySelector('#follow-up')", polling=500, timeout=0)
+            await page.wait_for_function(
+                "() => document.querySelector('[aria-label=Follow-up]')", polling=500, timeout=0
+            )
             run_id = page.url.rpartition("/")[2]
             late, longest = await delays(db, run_id, await page.evaluate("frames_seen")), await page.evaluate("longest")
         with console(db, items) as address:
-            opening = await timed(page.goto(f"{address}runs/{run_id}"), expect(page.locator("#answer")).to_be_visible())
+            of_run = address.replace("?token=", f"runs/{run_id}?token=")
+            opening = await timed(page.goto(of_run), expect(page.locator("#answer")).to_be_visible())
             afterwards = await use_the_table(page)
         await browser.close()
     return [
