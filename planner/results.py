@@ -33,21 +33,20 @@ def fan_out_records(
     node: Node,
     *,
     files: Iterable[File] = (),
-    items: Iterable[Item] | None = None,
     outcome_of: Callable[[Item], ItemOutcome] | None = None,
+    types: Json = None,
     items_keep_names: bool = False,
 ) -> FanOutRecords:
-    """`items` picks some of them, in any order. Each result is read only when its row is."""
+    """Each result is read only when its row is. `types` are those of the results that `outcome_of` gives."""
     assert node.fan
-    chosen = node.items or () if items is None else list(items)
     earlier: JsonObject = {}
     for stage in reversed(list(node.fan.line())):
-        types = item_types(stage)
-        earlier |= types if isinstance(types, dict) else {} if earlier else {FIRST_ITEM: types}
+        own = item_types(stage)
+        earlier |= own if isinstance(own, dict) else {} if earlier else {FIRST_ITEM: own}
     return FanOutRecords(
-        lambda: map(outcome_of or item_outcome, chosen),
+        lambda: map(outcome_of or item_outcome, node.items or ()),
         item_types(node),
-        result_types(node),
+        types or result_types(node),
         items_from=node.fan.list_path,
         earlier_types=earlier,
         items_keep_names=items_keep_names,

@@ -31,6 +31,7 @@ class Table(KnowsItsTypes):
     """Python's own values, such as Decimal, date and timedelta. An empty cell is None."""
     types: dict[str, Types]
     """Each column's type, such as "integer" or "date"."""
+    remarks: list[Note]
     _origin: Path | None = None
 
     def __init__(self, rows: Iterable[Mapping[str, Any]] | Any = ()) -> None:
@@ -66,9 +67,9 @@ class Table(KnowsItsTypes):
 
         expect("Table.read", source, str | os.PathLike | File, "a path or a File")
         expect("Table.read: sheet", sheet, str | None, "a sheet's name")
-        table = cls.from_source(source, sheet, checked_conventions("Table.read", encoding, decimal, day_first))
+        table = cls.from_source(source, sheet, checked_conventions("Table.read()", encoding, decimal, day_first))
         name = source.label if isinstance(source, File) else os.fspath(source)
-        for note in table._notes:
+        for note in table.remarks:
             if note.warn or "encoding=" in note.text:
                 warnings.warn(f"{name}: {note}.", stacklevel=2)
         return table
@@ -102,7 +103,7 @@ class Table(KnowsItsTypes):
         """From values that already have these types, which name every column."""
         table = cls.__new__(cls)
         table.columns, table.types, table.rows = list(types), types, rows
-        table._notes, table._spellings = list(notes), {}
+        table.remarks, table._spellings = list(notes), {}
         return table
 
     @classmethod
@@ -124,7 +125,7 @@ class Table(KnowsItsTypes):
         self.columns = [column.name for column in selection.columns]
         self.types = {column.name: column.type for column in selection.columns}
         self.rows = [] if self.columns else [{} for _ in range(selection.count)]
-        self._notes: list[Note] = selection.notes
+        self.remarks = selection.notes
         self._spellings = {
             column.name: Spellings(column, has_typed_cells=selection.has_typed_cells) for column in selection.columns
         }
@@ -137,29 +138,39 @@ class Table(KnowsItsTypes):
     @property
     def notes(self) -> list[str]:
         """What was left out, converted or guessed when the table was made."""
-        return list(map(str, self._notes))
+        return list(map(str, self.remarks))
 
     def records(self) -> Records:
         """The table as SQL reads it."""
-        notes = [note for note in self._notes if note.warn]
+        notes = [note for note in self.remarks if note.warn]
         return Records(lambda: self.rows, self.types, names=self.columns, notes=notes)
 
     def with_rows(self, positions: Sequence[int]) -> Self:
         """Some of its rows, in any order."""
-        table = self.from_rows([self.rows[position] for position in positions], self.types, self._notes)
+        table = self.from_rows([self.rows[position] for position in positions], self.types, self.remarks)
         table._spellings = {name: spellings.of_rows(positions) for name, spellings in self._spellings.items()}
         return table
 
     def as_written(self) -> "Table":
-        """The table with each cell as its file had it. A column whose values were spelled in their own way is text."""
-        by_column, types = {}, dict(self.types)
+        """The table with each cell as its file had it, such as 1.234,50 € or n/a.
+
+        A column of such cells has no type, so that the rules for text give it the same values again. If they would
+        not, as when the user had to say what its cells mean, it is text.
+        """
+        by_column, spelled = {}, []
         for name in self.columns:
             cells, spellings = self._cells_as_written(name, keep_values=False), self._spellings.get(name)
             if spellings and spellings.has_values and not spellings.has_other_cells:
-                cells, types[name] = [None if cell is None else text_of(cell) for cell in cells], "text"
+                cells = [None if cell is None else text_of(cell) for cell in cells]
+                spelled.append(name)
             by_column[name] = cells
         rows = [dict(zip(self.columns, row, strict=True)) for row in zip(*by_column.values(), strict=True)]
-        return self.from_rows(rows, types, self._notes)
+        again = Table.from_records(Records(lambda: rows, names=spelled)).rows if spelled else []
+        types = dict(self.types)
+        for name in spelled:
+            is_same = all(own.get(name) == other[name] for own, other in zip(self.rows, again, strict=True))
+            types[name] = None if is_same and not self._spellings[name].has_typed_cells else "text"
+        return self.from_rows(rows, types, self.remarks)
 
     def _cells_as_written(self, name: str, *, keep_values: bool) -> list[Any]:
         values = [row.get(name) for row in self.rows]

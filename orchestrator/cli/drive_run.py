@@ -14,6 +14,7 @@ from planact.cli.terminal.ask_user import Asker
 from planact.cli.terminal.progress import watch
 from planact.cli.terminal.run_outcome import command, report
 from planact.cli.terminal.streams import say
+from planact.core.data.json import jsonable
 from planact.core.journal.status import Status
 from planact.engine.job import Job
 from planact.engine.run.active_run import Launch
@@ -40,9 +41,10 @@ async def drive(
             raise
         async with runtime_of(orchestrator).open() as host:
             job = launch.job or await _stored_job(host.engine.store, launch.run_id)
-    if (rows := rows_with_results(job, result)) is not None:
-        result = replace(result, output=rows)
-    saved = out is not None and save_table(result, out)
+    table = rows_with_results(job, result)
+    saved = out is not None and save_table(result, table, out)
+    if table is not None and (as_json or not saved):
+        result = replace(result, output=jsonable(table.as_written().rows))
     return report(replace(result, output=None) if saved and not as_json else result, db, as_json=as_json, flags=flags)
 
 

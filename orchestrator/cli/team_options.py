@@ -25,10 +25,11 @@ DataOption = Annotated[
     typer.Option(metavar="FILE", help="A SQLite, CSV, TSV or xlsx file, or a folder of them, for the analyst."),
 ]
 DayFirstOption = Annotated[
-    bool | None, typer.Option("--day-first/--month-first", help="How --data means 01/02/2026, if it does not show.")
+    bool | None,
+    typer.Option("--day-first/--month-first", help="How a table file means 01/02/2026, if it does not show."),
 ]
 DecimalOption = Annotated[
-    str | None, typer.Option(metavar="MARK", help="The decimal mark of --data, if it does not show: . or ,")
+    str | None, typer.Option(metavar="MARK", help="The decimal mark of a table file, if it does not show: . or ,")
 ]
 EncodingOption = Annotated[str | None, typer.Option(metavar="NAME", help="Of the data files, such as cp1250.")]
 DocsOption = Annotated[list[str] | None, typer.Option(metavar="FOLDER", help="Documents for the researcher.")]
@@ -56,7 +57,9 @@ def role_specs(
 
     options = {name: value for name, value in conventions.items() if value is not None}
     if options and not data:
-        raise ConfigError("--day-first, --month-first, --decimal and --encoding say how to read --data: add it.")
+        raise ConfigError(
+            "--day-first, --month-first, --decimal and --encoding say how to read --data or --each: add one."
+        )
     for reference in set(roles or ()) & set(BUILT_IN):
         raise ConfigError(f"--roles names your own code: write {reference}.py, or {reference}:NAME for a module.")
     specs: list[JsonObject] = [{"use": reference} for reference in roles or ()]

@@ -28,6 +28,8 @@ class TeamSpec:
     as_one_team: bool = False
     """Several roles become one Team, which `--each` can give a row to."""
     scenario: str | None = None
+    reads: list[str] = field(default_factory=list)
+    """The other files, folders and globs that the run reads, so that no later command writes over them."""
     folder: str = field(default_factory=os.getcwd)
     """What the paths above are relative to."""
 
@@ -63,9 +65,10 @@ class TeamSpec:
 
     @property
     def sources(self) -> list[Path]:
-        """The files and folders that its analyst and its researcher read."""
+        """The files and folders that its analyst and its researcher read, and the others."""
         readers = [role for role in self.roles if role["use"] in ("analyst", "researcher")]
-        return [self.path(path) for role in readers for path in role["path"]]
+        paths = [*(path for role in readers for path in role["path"]), *self.reads, self.scenario]
+        return [self.path(os.path.expanduser(path)) for path in paths if path]  # noqa: PTH111, since Path's can raise
 
     def orchestrator(self, db: str | None) -> Orchestrator:
         found = [entry for role in self.roles for entry in self._made_from(role)]

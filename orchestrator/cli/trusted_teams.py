@@ -9,10 +9,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from planact.core.data.json import JsonObject, digest, dumps
+from planact.core.documents.folders import default_cache
 from planact.core.errors import ConfigError
 from planact.core.private_files import private_file
 from planact.core.terminal_text import inert
-from planact.roles.builtin.common.folders import default_cache
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 

@@ -1,7 +1,9 @@
 """`planact run --each`, and `-o`."""
 
 import csv
+import datetime as dt
 import json
+import re
 
 import openpyxl
 import pytest
@@ -124,3 +126,91 @@ def test_in_a_folder_that_it_reads_a_run_saves_over_its_own_table_only(folder):
         planact(*command, "-o", "data/out.csv")
         assert "would overwrite" in planact(*command, "-o", "data/sales.csv", code=2).stderr
     assert (saved(data / "sales.csv"), saved(data / "out.csv")) == ([["n"], ["1"]], [["more"], ["2"]])
+
+
+LABELLER = """
+import json
+from pathlib import Path
+from planact import Orchestrator
+from planact.testing import FunctionModel
+
+def respond(request):
+    with open("asked.txt", "a") as log:
+        log.write(str(request.messages) + "\\n")
+    return json.loads(Path("reply.json").read_text())
+
+team = Orchestrator(FunctionModel(respond))
+"""
+
+
+def labelled(folder, source, *flags, reply=None, goal="Label it.", code=0):
+    (folder / "team.py").write_text(LABELLER)
+    (folder / "reply.json").write_text(json.dumps(reply or {"topic": "late"}))
+    return planact("run", goal, "-r", "team.py", "--each", source, *flags, code=code)
+
+
+def test_a_files_own_cells_reach_the_model_and_the_saved_file_as_they_were_written(folder):
+    lines = ["Q1. Comment;price;day;share;topic", "late;1.234,50 €;31.01.2026;-,25;", "lost;n/a;01.02.2026;1,50;"]
+    (folder / "in.csv").write_text("Tickets, March\n\n" + "\n".join(lines), encoding="utf-8")
+    flags = "--column", "Topic:late|lost", "--run-id", "r", "-o", "out.csv"
+    said = labelled(folder, "in.csv", *flags, reply={"Topic": "late"}, goal="Label ${item.Q1. Comment}")
+    assert "left out as a title: 'Tickets, March'" in said.stderr
+    assert "1.234,50 €" in (folder / "asked.txt").read_text()
+    rows = list(csv.reader((folder / "out.csv").read_text(encoding="utf-8-sig").splitlines()))
+    assert rows == [[*lines[0].split(";"), "error"], *([*line.split(";")[:4], "late", ""] for line in lines[1:])]
+    planact("resume", "r", "-o", "out.xlsx")
+    first = list(openpyxl.load_workbook(folder / "out.xlsx").active.values)[1]
+    assert first == ("late", 1234.5, dt.datetime(2026, 1, 31), -0.25, "late", None)
+
+
+def test_a_column_that_is_filled_in_part_keeps_the_users_cells(folder):
+    (folder / "in.csv").write_text("id,topic\n1,lost\n2,\n")
+    labelled(folder, "in.csv", "--column", "topic", "-o", "out.csv")
+    assert saved(folder / "out.csv") == [
+        ["id", "topic", "topic_3", "error"],
+        ["1", "lost", "late", ""],
+        ["2", "late", "late", ""],
+    ]
+
+
+def test_a_workbooks_cells_keep_their_types_and_a_sheet_can_be_chosen(folder):
+    book, row = openpyxl.Workbook(), ("123", dt.datetime(2026, 3, 1), True, dt.timedelta(minutes=5), 2.5)
+    book.active.append(["cover"])
+    book.active.append(["page"])
+    for cells in (list("abcde"), row):
+        (book["March"] if "March" in book else book.create_sheet("March")).append(cells)
+    book.save(folder / "in.xlsx")
+    assert "and not 'March'" in labelled(folder, "in.xlsx", "--column", "topic").stderr
+    labelled(folder, "in.xlsx", "--sheet", "March", "--column", "topic", "-o", "out.xlsx")
+    assert list(openpyxl.load_workbook(folder / "out.xlsx").active.values)[1] == (*row, "late", None)
+
+
+def test_a_label_that_is_not_in_the_list_is_no_result(folder):
+    assert "is not one of" in labelled(folder, "rows.csv", "--column", "topic:a|b", code=1).stdout
+
+
+def test_a_folder_gives_a_row_for_each_file_and_its_lists_a_sheet(folder):
+    (folder / "invoices").mkdir()
+    (folder / "invoices" / "a.txt").write_text("Due 2026-01-31: a mug for 9.5")
+    columns = [word for each in ("due:date", "lines[].sku", "lines[].price:number") for word in ("--column", each)]
+    reply = {"due": "2026-01-31", "lines": [{"sku": "mug", "price": 9.5}]}
+    labelled(folder, "invoices", *columns, "-o", "out.xlsx", reply=reply)
+    book = openpyxl.load_workbook(folder / "out.xlsx")
+    assert list(book.active.values)[1] == ("a.txt", "a.txt", dt.datetime(2026, 1, 31), "1 on the sheet lines", None)
+    assert list(book["lines"].values)[1] == (2, "a.txt", "mug", 9.5)
+
+
+def test_no_command_writes_over_what_a_run_reads_or_over_a_database(folder):
+    (folder / "more.csv").write_text("n\n1\n")
+    (folder / "own.py").write_text("from planact.roles import analyst\nrole = analyst('more.csv')\n")
+    (folder / "plan.json").write_text(json.dumps({"tasks": [{"id": "q", "sql": "SELECT 1"}]}))
+    (folder / "link.csv").symlink_to("rows.csv")
+    run = "run", "Go.", "-r", "own.py", "--each", "rows.csv", "--plan", "plan.json", "--no-reflect", "--db", "db.csv"
+    planact(*run, "--run-id", "r")
+    before = {path: path.read_bytes() for path in folder.iterdir() if path.is_file() and "db" not in path.name}
+    later = [(name, "r", "--db", "db.csv", "-o") for name in ("resume", "report", "trace")]
+    for command in [(*run, "-o"), (*run, "--trace"), *later, ("fork", "r", "q", "--db", "db.csv", "--trace")]:
+        for target in ("link.csv", "more.csv", "db.csv"):
+            assert re.search("would overwrite|is the database", planact(*command, target, code=2).stderr)
+    assert "would overwrite" in planact(*later[1], "plan.json", code=2).stderr
+    assert before == {path: path.read_bytes() for path in before}

@@ -186,7 +186,8 @@ def test_what_cannot_be_right_is_refused(sql, message):
         ("SELECT a FROM known GRUP BY 1", 'near "BY": syntax error'),
         ("SELECT amonut FROM known", "did you mean 'amount'"),
         ("SELECT x.id FROM known", "unknown table 'x'"),
-        ("SELECT id FROM known, json_each(amount) n", "write known.id or n.id"),
+        ("SELECT type FROM known, json_each(amount) n", "write known.type or n.type"),
+        ("SELECT id FROM known, json_each(amount) n", None),
         ("SELECT year(anything) FROM open", "no such function"),
         ("SELECT id FROM known WHERE sum(amount) > 1", "misuse"),
         ("SELECT id FROM known UNION SELECT 1, 2", "same number"),
@@ -197,7 +198,7 @@ def test_what_cannot_be_right_is_refused(sql, message):
     ],
 )
 def test_a_query_is_checked_before_its_tables_exist(sql, problem):
-    found = check_query(sql, {"known": Heading(["id", "amount"]), "open": Heading(is_open=True)})
+    found = check_query(sql, {"known": Heading(["id", "type", "amount"]), "open": Heading(is_open=True)})
     assert (problem in found) if problem else found is None
 
 

@@ -41,13 +41,13 @@ class Conventions(NamedTuple):
 
 def checked_conventions(owner: str, encoding: str | None, decimal: str | None, day_first: bool | None) -> Conventions:
     if decimal not in (None, ".", ","):
-        raise ConfigError(f"{owner}(): decimal is '.' or ',', not {decimal!r}.")
+        raise ConfigError(f"{owner}: decimal is '.' or ',', not {decimal!r}.")
     if day_first not in (None, True, False):
-        raise ConfigError(f"{owner}(): day_first is True or False, not {day_first!r}.")
+        raise ConfigError(f"{owner}: day_first is True or False, not {day_first!r}.")
     try:
         "".encode(encoding or "utf-8")
     except (LookupError, TypeError):
-        raise ConfigError(f"{owner}(): there is no encoding called {encoding!r}.") from None
+        raise ConfigError(f"{owner}: there is no encoding called {encoding!r}.") from None
     return Conventions(encoding, decimal, day_first)
 
 

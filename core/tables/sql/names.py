@@ -54,6 +54,8 @@ class Field:
     rank: Rank = Rank.SHOWN
     copied_from: str | None = None
     """For a column of a fan-out's items: the table of those, or "" if it has no name."""
+    is_housekeeping: bool = False
+    """Whether it is such as the `id` of `json_each`, which nobody means where a table has that name too."""
     problem: str = ""
     """Why its name may not be used."""
 
@@ -208,7 +210,10 @@ class _Resolver:
         name = node.this.name.lower()
         if name not in _JSON_TABLES:
             return _Relation(node.alias or name, [], is_known=False)
-        fields = [Field(each, each, entry_of=node.this if each in (VALUE, "atom") else None) for each in _JSON_COLUMNS]
+        fields = [
+            Field(each, each, entry_of=node.this if each == VALUE else None, is_housekeeping=each in ("id", "parent"))
+            for each in _JSON_COLUMNS
+        ]
         return _Relation(node.alias or name, fields)
 
     def _table(self, node: Any, scope: _Scope) -> _Relation:
@@ -387,6 +392,7 @@ def _meant(name: str, node: Any, scope: _Scope, worst: Rank) -> tuple[_Relation,
         return None
     best = min(each.rank for _, each in found)
     found = [(relation, each) for relation, each in found if each.rank == best]
+    found = [(relation, each) for relation, each in found if not each.is_housekeeping] or found
     # A fan-out's copy of a column is no second meaning beside the table that it was copied from.
     origins = {each.copied_from or relation.table.lower() for relation, each in found}
     originals = [(relation, each) for relation, each in found if each.copied_from is None]

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from planact.cli.common import Exit, JsonOption, execute, expanded
+from planact.cli.destinations import Reading, check_destination
 from planact.cli.team_options import BaseUrlOption
 from planact.cli.terminal.streams import emit, print_json, say
 from planact.core.errors import ConfigError
@@ -46,6 +47,8 @@ def check(
         path = expanded(save) if save else None
         if path and (path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK)):
             raise ConfigError(f"Cannot write {save}: name a file in a folder that exists and can be written to.")
+        if path:
+            check_destination(path, Reading([expanded(name.rpartition(":")[0])] if ".py:" in name else []))
 
         report = await check_model(chosen, usd, say if as_json else lambda line: emit(line + "\n"))
         report = Redactor(Redact(values=list(chosen.secrets))).data(report)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from planact.cli.common import DbOption, JsonOption, RunArgument, database, execute, existing_store, expanded, load_run
+from planact.cli.destinations import Reading, check_destination
 from planact.cli.terminal.streams import emit, print_json, say
 from planact.core.errors import ConfigError
 
@@ -101,6 +102,7 @@ def report(
         _write(
             output or f"{stored.record.id.replace(':', '-')}.html",
             [render_report(stored, db_to_name(database(db)))],
+            Reading.of_run(stored),
             db,
         )
 
@@ -117,12 +119,13 @@ def trace(
     async def command() -> None:
         from planact.views.export.trace import trace_of
 
-        _write(output, trace_of(await load_run(run, db)), db)
+        stored = await load_run(run, db)
+        _write(output, trace_of(stored), Reading.of_run(stored), db)
 
     execute(command())
 
 
-def traced(orchestrator: "Orchestrator", path: Path | None) -> "Orchestrator":
+def traced(orchestrator: "Orchestrator", path: Path | None, reading: Reading) -> "Orchestrator":
     if path is None:
         return orchestrator
     from planact.api.orchestrator import runtime_of, variant
@@ -132,16 +135,16 @@ def traced(orchestrator: "Orchestrator", path: Path | None) -> "Orchestrator":
     config = runtime_of(orchestrator).config
     if config.temporal:
         raise ConfigError("Workers drive this run, so --trace would see nothing: use `planact trace RUN` afterwards.")
-    _refuse_database(path, str(config.db))
+    check_destination(path, reading, str(config.db))
     return variant(orchestrator, listeners=(*config.listeners, ListenerQueue(JsonlTrace(path))))
 
 
-def _write(target: str, pieces: Iterable[str], db: str | None) -> None:
+def _write(target: str, pieces: Iterable[str], reading: Reading, db: str | None) -> None:
     if target == "-":
         emit("".join(pieces), "utf-8")
         return
     path = expanded(target)
-    _refuse_database(path, database(db))
+    check_destination(path, reading, db)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("wb") as file:
@@ -149,9 +152,3 @@ def _write(target: str, pieces: Iterable[str], db: str | None) -> None:
     except OSError as error:
         raise ConfigError(f"Cannot write {target}: {error.strerror}.") from None
     say(f"Wrote {path}")
-
-
-def _refuse_database(path: Path, db: str) -> None:
-    target, main = (str(expanded(name).resolve()) for name in (path, db))
-    if target in (main, f"{main}-wal", f"{main}-shm"):  # the log beside it holds the newest steps
-        raise ConfigError(f"{path} is the database of runs; name another file to write to.")

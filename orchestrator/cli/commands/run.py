@@ -19,6 +19,7 @@ from planact.cli.common import (
     load_run,
     parse_json,
 )
+from planact.cli.destinations import Reading, paths_read_by
 from planact.cli.team_options import (
     BaseUrlOption,
     CallsOption,
@@ -73,10 +74,12 @@ def run(
         list[str] | None, typer.Option("--file", "-f", metavar="PATH", help="A file, a folder or a glob to attach.")
     ] = None,
     each: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Do the goal for every row of a CSV, TSV or xlsx file.")
+        Path | None, typer.Option(metavar="PATH", help="Do the goal for each row of a table file, or file of a folder.")
     ] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The sheet that --each reads.")] = None,
     columns: Annotated[
-        list[str] | None, typer.Option("--column", metavar="NAME[:TYPE]", help="A column for --each to fill in.")
+        list[str] | None,
+        typer.Option("--column", metavar="NAME[:TYPE]", help="A column for --each to fill in. TYPE may be a|b|c."),
     ] = None,
     out: OutOption = None,
     plan: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own plan, as JSON.")] = None,
@@ -112,19 +115,21 @@ def run(
         from planact.api.orchestrator import runtime_of
         from planact.api.run_options import RunOptions, launch_of
         from planact.cli.drive_run import drive
-        from planact.cli.each_row import for_each_row
-        from planact.cli.saved_table import check_destination
+        from planact.cli.each_row import for_each_row, rows_for_each
+        from planact.cli.saved_table import check_table_destination
         from planact.cli.team_spec import TeamSpec
-        from planact.core.documents.folders import files_at, places_read
+        from planact.core.documents.folders import files_at
+        from planact.core.tables.reading.reader import checked_conventions
         from planact.planner.plan import Plan
 
         if columns and (plan or not each):
             raise ConfigError("--column names what --each fills in. With a --plan, give its tasks an `output`.")
         if (each or out) and _names_a_scenario(goal):
             raise ConfigError("--each and -o take a goal in words. A scenario file has its own inputs and plan.")
-        attached = [place for path in files or () for place in places_read(expanded(path))]
-        check_destination(out, [each, *attached, *map(expanded, [*(data or ()), *(docs or ())])])
-        conventions = {"day_first": day_first, "decimal": decimal, "encoding": None if each and not data else encoding}
+        if sheet is not None and not each:
+            raise ConfigError("--sheet names the sheet that --each reads: add that.")
+        given = checked_conventions("planact run", encoding, decimal, day_first)
+        conventions = {} if each and not data else given._asdict()
         team = TeamSpec(
             model=model,
             base_url=base_url,
@@ -133,7 +138,14 @@ def run(
             concurrency=concurrency,
             as_one_team=bool(each and not plan),
         )
-        orchestrator = traced(team.orchestrator(db), trace)
+        orchestrator = team.orchestrator(db)
+        config = runtime_of(orchestrator).config
+        modules = [reference.partition(":")[0] for reference in roles or () if ".py" in reference]
+        reads = [each, plan, *(files or ()), *modules, *(mcp or ()), *paths_read_by(config.roles)]
+        team = replace(team, reads=[os.path.abspath(expanded(path)) for path in reads if path])  # noqa: PTH100
+        reading = Reading([*team.sources, *([Path(goal)] if _names_a_scenario(goal) else [])])
+        check_table_destination(out, reading, os.fspath(config.db))
+        orchestrator = traced(orchestrator, trace, reading)
         config = runtime_of(orchestrator).config
         if max_steps is not None:
             config = replace(config, limits=replace(config.limits, steps=max_steps))
@@ -154,7 +166,8 @@ def run(
 
             return await run_file(Path(goal), team, config, options, as_json=as_json, verbose=verbose)
         if each:
-            options = for_each_row(each, encoding, goal, columns or [], config, options)
+            rows = rows_for_each(each, sheet, given, has_plan=plan is not None)
+            options = for_each_row(each, rows, goal, columns or [], config, options)
         launch = launch_of(config, goal, options, origin=team.as_origin())
         return await drive(orchestrator, launch, as_json=as_json, verbose=verbose, out=out)
 
@@ -186,18 +199,22 @@ def resume(
     async def command() -> int:
         from planact.api.orchestrator import runtime_of
         from planact.cli.drive_run import drive
-        from planact.cli.saved_table import check_destination
+        from planact.cli.each_row import is_for_each_row
+        from planact.cli.saved_table import check_table_destination
         from planact.core.journal.status import FINAL_STATUSES
         from planact.engine.job import JobCode
         from planact.engine.run.active_run import Launch
 
         stored = await load_run(run, db)
         team = _team_of(stored, model, base_url, roles, needs_roles=stored.record.status not in FINAL_STATUSES)
-        check_destination(out, team.sources, stored.record.created)
+        reading = Reading.of_run(stored)
+        check_table_destination(out, reading, db)
+        if out and is_for_each_row(stored.job) and not team.reads:
+            _refuse_older_file(out, stored.record.created)
         budget = budget_with(stored.budget, tokens, usd, seconds, model_calls)
         given = [("--model", model), ("--base-url", base_url), *(("--roles", entry) for entry in roles or ())]
         flags = [word for flag, value in given if value for word in (flag, value)]
-        async with traced(team.reopened(db), trace) as orchestrator, runtime_of(orchestrator).open() as host:
+        async with traced(team.reopened(db), trace, reading) as orchestrator, runtime_of(orchestrator).open() as host:
             # A fork's own model overrides the orchestrator's, so --model has to take its place.
             chosen = runtime_of(orchestrator).config.model if model and stored.job.model else None
             code = JobCode(model=host.engine.model_named(chosen) if isinstance(chosen, str) else chosen)
@@ -244,7 +261,8 @@ def fork(
         changes |= {} if result is None else {"result": json_or_text(result)}
         source = await load_run(run, db)
         team = _team_of(source, model, base_url, roles, needs_roles=True)
-        async with traced(team.reopened(db), trace) as orchestrator, runtime_of(orchestrator).open() as host:
+        reading = Reading.of_run(source)
+        async with traced(team.reopened(db), trace, reading) as orchestrator, runtime_of(orchestrator).open() as host:
             chosen = model and runtime_of(orchestrator).config.model
             launch = await fork_launch(host, source.record.id, task, changes, chosen, _new_id(run_id))
             launch = replace(
@@ -256,6 +274,12 @@ def fork(
 
     with reserving_stdout():
         execute(command())
+
+
+def _refuse_older_file(out: Path, began: float) -> None:
+    """The run does not say which file its rows came from, so any that is older than the run may be that one."""
+    if out.exists() and out.stat().st_mtime < began:
+        raise ConfigError(f"That would overwrite {out}, which the run may have read: give it another name.")
 
 
 def _team_of(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from planact.cli.common import DbOption, Exit, JsonOption, ModelOption, RunArgument, execute, existing_store, load_run
+from planact.cli.destinations import Reading, check_destination
 from planact.cli.team_options import BaseUrlOption, RolesOption
 from planact.cli.terminal.streams import reserving_stdout, say
 from planact.core.errors import ConfigError
@@ -79,6 +80,9 @@ def test(
             repeat=repeat,
             compare=compare,
         )
+        if junit:
+            scenario_files = [path for path in paths or () if not path.is_dir()]
+            check_destination(junit, Reading(scenario_files))
         suite = collect(paths or [Path("scenarios")], selection)
         announcer = TestOutput(suite, report_dir, as_json=as_json)
         verdicts = await judge_all(suite.trials, jobs, announcer.announce)

@@ -61,5 +61,11 @@ class ResultTables:
         raise NotFoundError(f"The run's answer is no table.{cure}")
 
 
+def graph_of(result: object) -> Graph:
+    """That of a Result, for the command, which lays out the table of `--each` in its own way."""
+    tables: ResultTables = vars(result)["_tables"]
+    return tables.graph
+
+
 def _has_table(state: TaskState) -> bool:
     return state.items is not None or (state.status == "succeeded" and is_tabular(state))

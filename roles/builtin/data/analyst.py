@@ -53,20 +53,22 @@ def analyst(
     """
     check_options(analyst, options)
     check_positive("analyst", max_rows=max_rows, timeout=timeout)
-    conventions = checked_conventions("analyst", encoding, decimal, day_first)
+    conventions = checked_conventions("analyst()", encoding, decimal, day_first)
     cache = None if cache_dir is None else path_of("analyst", cache_dir)
     load = partial(gather, find(sources), conventions, cache)
+    paths = [path_of("analyst", source) for source in sources]
     role = Role(
         "analyst",
         "Answers questions about the user's tables with read-only SQL: figures, rankings, trends, joins and charts.",
         instructions=_INSTRUCTIONS,
-        tools=[_Data(load, QueryLimits(timeout, max_rows))],
+        tools=[_Data(load, QueryLimits(timeout, max_rows), paths)],
     )
     return customised(role, options)
 
 
 class _Data(Toolset):
-    def __init__(self, load: Callable[[Path, Event], Gathered], limits: QueryLimits) -> None:
+    def __init__(self, load: Callable[[Path, Event], Gathered], limits: QueryLimits, paths: list[Path]) -> None:
+        self.paths_read = paths
         self._load = load
         self._limits = limits
 

@@ -43,6 +43,7 @@ Page = Annotated[int, Field(ge=0)]
 
 class Documents(Toolset):
     def __init__(self, root: Path, embedder: Embedder | None, cache: Path | None, encoding: str | None) -> None:
+        self.paths_read = [root]
         self._root = root
         self._embedder = embedder
         self._cache = cache

@@ -12,7 +12,7 @@ from threading import Lock
 
 from planact.core.documents.folders import files_under
 from planact.core.errors import ToolError
-from planact.core.whole_files import write_whole
+from planact.core.whole_files import belongs_to_a_database, write_whole
 
 MAX_BYTES = 50_000_000
 KEPT = ".replaced"
@@ -51,7 +51,7 @@ class Folder:
         with _explained(name), self._writing:
             path, digest, kept = self._locate(name), hashlib.sha256(data).hexdigest(), None
             if path.exists():
-                if not path.is_file() or _belongs_to_a_database(path):
+                if not path.is_file() or belongs_to_a_database(path):
                     raise ToolError(f"{name!r} is a folder or a database, and is never replaced. Choose another name.")
                 with path.open("rb") as file:
                     earlier = hashlib.file_digest(file, "sha256").hexdigest()
@@ -90,18 +90,6 @@ class Folder:
         if Path(os.path.realpath(path)) != path or path.is_symlink():
             raise ToolError(f"{name!r} goes through a link, which is not allowed.")
         return path
-
-
-def _belongs_to_a_database(path: Path) -> bool:
-    """It may be the run's own, which a copy would not save."""
-    main = path.with_name(re.sub(r"-(?:wal|shm|journal)$", "", path.name) or path.name)
-    if not main.is_file():
-        return False
-    # Closing a file that SQLite has open in this process would release its locks, so one with a journal is not opened.
-    if any(main.with_name(main.name + end).exists() for end in ("-wal", "-journal")):
-        return True
-    with main.open("rb") as file:
-        return file.read(16) == b"SQLite format 3\0"
 
 
 @contextmanager
