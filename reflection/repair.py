@@ -24,7 +24,7 @@ from planact.planner.plan import Plan, Task, record_of
 from planact.planner.tasks.task_prompt import context_page
 from planact.planner.team import Roster
 from planact.planner.validation import refuse
-from planact.reflection.evidence import add_failure
+from planact.reflection.critic_pages import add_failure
 from planact.roles.agent.loop import Agent, AgentInput, run_agent
 from planact.roles.work_context import WorkContext
 

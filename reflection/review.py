@@ -25,7 +25,7 @@ from planact.planner.pages import add_assumptions, goal_page, remind, team_secti
 from planact.planner.plan import Task, record_of
 from planact.planner.validation import refuse
 from planact.reflection.answer import AnswerChecks
-from planact.reflection.evidence import add_results, calls_behind
+from planact.reflection.critic_pages import add_results, calls_behind
 from planact.reflection.verdict import Verdict
 from planact.roles.agent.loop import Agent, AgentInput, FollowUp, run_agent
 from planact.roles.tools.tool import Tool
