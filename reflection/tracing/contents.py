@@ -10,7 +10,7 @@ from functools import cached_property
 from planact.core.data.json import Json, JsonObject
 from planact.core.data.tables import is_table
 from planact.reflection.tracing.figures import Figure, Range
-from planact.reflection.tracing.spellings import ENGLISH_MONTH, NUMBER, dates_in, readings_of
+from planact.reflection.tracing.spellings import ENGLISH_MONTH, NUMBER, dates_in, readings_of, spelled_out
 
 ID_NAME = re.compile(r"(?:\b|_)(?i:id|key|pk|page|offset|version)s?\Z|[a-z]I[dD]s?\Z")
 """Of a field whose numbers are labels, and no amounts."""
@@ -21,19 +21,8 @@ _LABELS = re.compile(
     r"(?=\d)(?:\d{4}-\d\d(?:-\d\d)?|\d\d?[/.]\d\d?[/.]\d{4}|\d\d?:\d\d(?::\d\d)?(?:\.\d+)?"
     rf"|\d\d?(?= (?i:{ENGLISH_MONTH}) \d{{4}})|\d\d?(?=, \d{{4}}\b))(?!\d)"
 )
-_DIGEST = re.compile(r"[0-9a-f]{24,}")
-_SMALL = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen"
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_WORDS = {
-    **{word: number for number, word in enumerate(f"{_SMALL} eighteen nineteen".split(), 1)},
-    **{word: 10 * number for number, word in enumerate(_TENS.split(), 2)},
-    "dozen": 12,
-    "hundred": 100,
-    "thousand": 1000,
-}
-_IN_WORDS = re.compile(rf"\b({'|'.join(_WORDS)})(?:[- ]({'|'.join(_WORDS)}))?\b")
-_SCALED = re.compile(rf"({NUMBER}) ?(thousand|million|billion|bn|[kKMB万亿])(?![A-Za-z])")
-_SCALES = {"thousand": 1e3, "k": 1e3, "万": 1e4, "million": 1e6, "m": 1e6, "亿": 1e8, "billion": 1e9, "bn": 1e9, "b": 1e9}
+_NO_AMOUNTS = re.compile(r"[0-9a-f]{24,}|(?: BY \d(?: ?, ?\d)*|, ?\d\))(?![\d.])")
+"""A digest, and a query's own digits, as in `round(x, 2) … GROUP BY 1`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +45,8 @@ class Source:
     @cached_property
     def amounts(self) -> list[float]:
         """Without their signs, since an answer says "fell by 940" for -940."""
-        text = _DIGEST.sub(" ", "\n".join(self._parts.texts))
-        return [*self._parts.numbers, *numbers_in(_LABELS.sub(" ", text)), *_spelled_out(text)]
+        text = _NO_AMOUNTS.sub(" ", "\n".join(self._parts.texts))
+        return [*self._parts.numbers, *numbers_in(_LABELS.sub(" ", text)), *{value for value, _ in spelled_out(text)}]
 
     @cached_property
     def labels(self) -> list[float]:
@@ -120,16 +109,6 @@ def numbers_in(text: str) -> list[float]:
         cells = re.sub(r"(?<![\d,])\d{1,3}(?:,\d{3})+(?:\.\d+)?(?![\d,])", " ", text)
         numbers += map(float, set(_PLAIN_NUMBER.findall(cells)))
     return list(dict.fromkeys(numbers))
-
-
-def _spelled_out(text: str) -> list[float]:
-    numbers = []
-    for first, second in set(_IN_WORDS.findall(text.lower())):
-        one, other = _WORDS[first], _WORDS.get(second, 0)
-        numbers += [float(one), float(one * other if other >= 100 else one + other)]
-    for digits, scale in set(_SCALED.findall(text)):
-        numbers += [reading.value * _SCALES[scale.lower()] for reading in readings_of(digits)]
-    return numbers
 
 
 class NumberIndex:

@@ -46,7 +46,8 @@ _FIGURE = re.compile(
     rf"(?P<figure>(?P<currency>[$€£¥₹])?(?<![0-9A-Za-z_.])(?<!\d[-/:,])(?P<digits>{NUMBER})(?![0-9_]|[-/:.,]\d)%?)"
     rf"(?:[- \xa0\u202f]?(?P<unit>(?i:{_UNIT}))s?(?![A-Za-z])|(?![A-Za-z]))"
 )
-_DAYS = r"\d\d?(?:st|nd|rd|th)?(?: ?(?:[-–,]|and|to|or) ?\d\d?(?:st|nd|rd|th)?)*"
+_DAY = r"(?:3[01]|[012]?\d)(?:st|nd|rd|th)?"
+_DAYS = rf"{_DAY}(?: ?(?:[-–]|and|to|or) ?{_DAY})?"
 _NO_FIGURES = re.compile(
     "|".join(
         (
@@ -105,6 +106,10 @@ class Figure:
     """Whether it is a small whole number with no unit or hedge, which nobody writes for the result of a division."""
     seconds: float | None = None
     """If it is a length of time: the length of its unit."""
+
+    @property
+    def may_be_count(self) -> bool:
+        return self.step >= 1 and not self.is_percent and self.text[0].isdecimal()
 
     def covers(self, value: float) -> bool:
         return any(low <= value <= high for low, high in self.ranges)

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, islice, pairwise, permutations
 from math import fsum
 from statistics import median
 from typing import NamedTuple
@@ -15,9 +15,11 @@ from planact.reflection.tracing.contents import ID_NAME, Source
 
 _DECIMAL = re.compile(r"[$€£¥]?(-?\d{1,3}(?:,\d{3})+(?:\.\d+)?|-?\d{1,30}(?:\.\d+)?)%?")
 _WORD = re.compile(r"[^\W_]+")
+_YEARS = frozenset(range(1990, 2040))
 _LONGEST_LABEL = 80
 _MOST_GROUPS = 50
 _MOST_LEADING = 20
+_MOST_MULTIPLIED = 3
 _DEEPEST = 4
 
 
@@ -29,34 +31,53 @@ class Value(NamedTuple):
     is_percent: bool = False
 
 
+class Summary(NamedTuple):
+    """Of a set of rows, or of several sets."""
+
+    counts: Sequence[Value]
+    sums: Sequence[Value]
+    means: Sequence[Value]
+
+    @classmethod
+    def of_all(cls, parts: Iterable["Summary"]) -> "Summary":
+        counts, sums, means = list[Value](), list[Value](), list[Value]()
+        for part in parts:
+            counts += part.counts
+            sums += part.sums
+            means += part.means
+        return cls(counts, sums, means)
+
+
 class Sheet:
     """Rows with the same fields. A list of numbers is one column, and an object of numbers is two."""
 
     def __init__(self, columns: dict[str, list[Json]], sources: Sequence[Source]) -> None:
         self.columns, self.sources = columns, sources
         self.length = max(map(len, columns.values()), default=0)
+        self._summaries: dict[tuple[int, ...], Summary] = {}
 
     @cached_property
     def amounts(self) -> list[list[float | None]]:
-        """The columns that hold amounts, with None for any other cell."""
+        """The columns that hold amounts, and not ids or years, with None for any other cell."""
         columns = (list(map(_amount, cells)) for name, cells in self.columns.items() if not ID_NAME.search(name))
-        return [cells for cells in columns if any(cell is not None for cell in cells)]
+        return [cells for cells in columns if any(cell is not None and cell not in _YEARS for cell in cells)]
 
     @cached_property
     def totals(self) -> list[Value]:
-        """Its length and the sum of each column, which shares and remainders are taken of."""
-        sums = [fsum(filter(None, cells)) for cells in self.amounts] if self.length > 1 else []
-        return self._values([self.length, *sums]) if self.length > 1 else []
+        """Its length and the sum of each column. A single row is often a row of totals itself."""
+        sums = self._values(fsum(filter(None, cells)) for cells in self.amounts)
+        return [*self._values([self.length]), *sums] if self.length > 1 else sums
 
     @cached_property
-    def summaries(self) -> list[Value]:
-        """The totals, with each column's mean, its median, and its number of different values."""
-        numbers: list[float] = [self.length]
-        for cells in self.amounts if self.length > 1 else ():
-            present = [cell for cell in cells if cell is not None]
-            numbers += [fsum(present), fsum(present) / len(present), median(present)]
-        numbers += [len(counts) for counts in self._counts if any(isinstance(cell, str) for cell in counts)]
-        return self._values(numbers)
+    def summary(self) -> Summary:
+        """Of all its rows, with each column's median and number of different texts, and sums of products."""
+        whole = self._summary_of(range(self.length))
+        different = [len(counts) for counts in self._counts if any(isinstance(cell, str) for cell in counts)]
+        sums, means = list[float](), [median(cells) for cells in self.in_order if self.length > 2]
+        for one, other in permutations(self.amounts[:_MOST_MULTIPLIED], 2) if self.length > 1 else ():
+            sums.append(fsum(a * b for a, b in zip(one, other, strict=True) if a and b))
+            means += [sums[-1] / weight] if (weight := fsum(filter(None, other))) else []
+        return Summary.of_all([whole, Summary(self._values(different), self._values(sums), self._values(means))])
 
     @cached_property
     def leading_sums(self) -> list[Value]:
@@ -65,24 +86,27 @@ class Sheet:
         return self._values(number for sums in leading for number in sums)
 
     @cached_property
-    def group_figures(self) -> list[Value]:
-        """Of each set of rows that share a value: their number, sums and means."""
-        values = []
+    def groups(self) -> Summary:
+        """Of each set of rows that share a value."""
+        parts = []
         for cells, counts in zip(self.columns.values(), self._counts, strict=True):
             if len(counts) <= _MOST_GROUPS and len(counts) < self.length:
                 groups = defaultdict(list)
                 for row, cell in enumerate(cells):
                     groups[cell if _is_scalar(cell) else None].append(row)
-                values += [value for rows in groups.values() for value in self.figures_of(rows)]
-        return values
+                parts += [self._summary_of(rows) for rows in groups.values() if len(rows) > 1 or len(groups) < 4]
+        return Summary.of_all(parts)
 
-    def figures_of(self, rows: Sequence[int]) -> list[Value]:
-        """The number of these rows, and their sum and mean in each column."""
-        numbers: list[float] = [len(rows)]
-        for cells in self.amounts if len(rows) > 1 else ():
-            if present := [cell for row in rows if (cell := cells[row]) is not None]:
-                numbers += [fsum(present), fsum(present) / len(present)]
-        return self._values(numbers)
+    def summary_of(self, rows: tuple[int, ...]) -> Summary:
+        if rows not in self._summaries:
+            self._summaries[rows] = self._summary_of(rows)
+        return self._summaries[rows]
+
+    def _summary_of(self, rows: Sequence[int]) -> Summary:
+        columns = ([cell for row in rows if (cell := cells[row]) is not None] for cells in self.amounts)
+        present = [cells for cells in columns if len(cells) > 1]
+        means = (fsum(cells) / len(cells) for cells in present)
+        return Summary(self._values([len(rows)]), self._values(map(fsum, present)), self._values(means))
 
     def amounts_in(self, row: int) -> list[Value]:
         return self._values(cell for cells in self.amounts if (cell := cells[row]) is not None)
@@ -153,7 +177,7 @@ def _tables_in(value: Json, depth: int) -> Iterator[dict[str, list[Json]]]:
             yield _by_column([entry | {"": name} for name, entry in value.items()])
         for entry in value.values():
             yield from _tables_in(entry, depth - 1)
-    elif isinstance(value, str) and 1 < len(lines := value.strip().splitlines()):
+    elif isinstance(value, str) and len(lines := value.strip().splitlines()) > 1:
         yield _by_column(_records_in([re.split(r"\s*(?:[;|\t]|,(?!\d{3}\b)|: )\s*", line) for line in lines]))
 
 

@@ -25,6 +25,28 @@ _ANY_MONTH = r"[^\W\d_]{3,12}"
 _ORDINAL = r"(?:st|nd|rd|th|er|\.)?"
 _GROUP_MARKS = re.compile(r"['’ \xa0\u202f]")
 _GROUPED = {mark: re.compile(rf"[1-9]\d{{0,2}}(?:\{mark}\d{{2,3}})*\{mark}\d{{3}}") for mark in ",."}
+_SMALL = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_WORDS = {
+    **{word: number for number, word in enumerate(f"{_SMALL} eighteen nineteen".split(), 1)},
+    **{word: 10 * number for number, word in enumerate(_TENS.split(), 2)},
+    "dozen": 12,
+    "hundred": 100,
+    "thousand": 1000,
+}
+_IN_WORDS = re.compile(rf"\b({'|'.join(_WORDS)})(?:[- ]({'|'.join(_WORDS)}))?\b", re.IGNORECASE)
+_SCALED = re.compile(rf"({NUMBER}) ?(thousand|million|billion|bn|[kKMB万亿])(?![A-Za-z])")
+_SCALES = {
+    "thousand": 1e3,
+    "k": 1e3,
+    "万": 1e4,
+    "million": 1e6,
+    "m": 1e6,
+    "亿": 1e8,
+    "billion": 1e9,
+    "bn": 1e9,
+    "b": 1e9,
+}
 
 
 class Reading(NamedTuple):
@@ -49,6 +71,15 @@ def readings_of(number: str) -> list[Reading]:
         if (whole.isdecimal() or _GROUPED[group].fullmatch(whole)) and (not fraction or fraction.isdecimal()):
             readings.append(Reading(float(f"{whole.replace(group, '')}.{fraction}0"), len(fraction)))
     return list(dict.fromkeys(readings))
+
+
+def spelled_out(text: str) -> Iterator[tuple[float, tuple[int, int]]]:
+    """The numbers that are partly or wholly in words, such as "twenty-one" and "1.2 million", with their places."""
+    for found in _IN_WORDS.finditer(text):
+        one, other = (_WORDS.get((word or "").lower(), 0) for word in found.groups())
+        yield one * other if other >= 100 else one + other, found.span()
+    for found in _SCALED.finditer(text):
+        yield from ((reading.value * _SCALES[found[2].lower()], found.span()) for reading in readings_of(found[1]))
 
 
 def _date_pattern(month: str) -> re.Pattern[str]:

@@ -1,0 +1,1 @@
+"""How well the checks of answers, rows and tables tell right from wrong."""
