@@ -32,16 +32,23 @@ class Spool:
         self._batches: list[tuple[range, int, int]] = []  # Each has its rows, and its start and size in the file.
         finalize(self, self._file.close)
         remaining, wanted = iter(rows), min(8, _BATCH_ROWS)
-        while batch := list(islice(remaining, wanted)):
-            size = self._add(batch)
+        while True:
+            # One flat list, since thousands of small ones would keep the garbage collector busy.
+            lines: list[int] = []
+            cells: list[Cell] = []
+            for line, row in islice(remaining, wanted):
+                lines.append(line)
+                cells += row
+            if not lines:
+                break
+            size = self._add(lines, [cells[position :: len(columns)] for position in range(len(columns))])
             if progress:
                 progress(self.count)
             # Rows may be of any size, so the next batch is measured by this one.
-            wanted = max(1, min(len(batch) * _BATCH_BYTES // size, 8 * wanted, _BATCH_ROWS))
+            wanted = max(1, min(len(lines) * _BATCH_BYTES // size, 8 * wanted, _BATCH_ROWS))
 
-    def _add(self, batch: list[Row]) -> int:
-        lines, rows = zip(*batch, strict=True)
-        by_column = list(zip(*rows, strict=True))
+    def _add(self, lines: list[int], by_column: Batch) -> int:
+        """Returns the bytes that the batch takes."""
         for column, cells in zip(self.columns, by_column, strict=True):
             column.observe(cells, lines)
         start = self._file.tell()
@@ -49,8 +56,8 @@ class Spool:
         pickler.fast = True  # It need not look for shared objects, which doubles its speed.
         pickler.dump((lines, by_column))
         size = self._file.tell() - start
-        self._batches.append((range(self.count, self.count + len(batch)), start, size))
-        self.count += len(batch)
+        self._batches.append((range(self.count, self.count + len(lines)), start, size))
+        self.count += len(lines)
         return size
 
     def batches(self) -> Iterator[tuple[Sequence[int], Batch]]:

@@ -1,7 +1,6 @@
 """A table's rows as the search for totals sees them. A long table is searched only if it shows some sign of one."""
 
-from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from decimal import Decimal
 from itertools import accumulate, islice
@@ -18,12 +17,13 @@ from planact.core.tables.reading.totals import (
     find_totals,
     has_sign_of_totals,
 )
-from planact.core.tables.spool import Spool
+from planact.core.tables.spool import Batch, Spool
 
 _SUMMED = ("number", "duration")
 _COLUMNS = 60
 _LABEL_COLUMNS = 4
 _END_ROWS = 200  # So many at each end of a long table are looked at closely.
+_BY_CHANCE = 100
 _LARGEST = 1e300
 
 
@@ -39,21 +39,28 @@ def _may_have_totals(spool: Spool, summed: list[int]) -> bool:
     ends = range(_END_ROWS), range(spool.count - _END_ROWS, spool.count)
     if any(has_sign_of_totals(list(_entries(spool, summed, rows))) for rows in ends):
         return True
-    by_column = {position: array("d") for position in summed}
-    for _, batch in spool.batches():
-        for position, amounts in by_column.items():
-            amounts.extend(_amounts(spool.columns[position], batch[position]))
-    for amounts in by_column.values():
-        if _has_running_sum(amounts) or (spool.count <= MOST_ROWS_BACKWARDS and _has_running_sum(amounts[::-1])):
-            return True
-    return False
+    batches = [batch for _, batch in spool.batches()] if spool.count <= MOST_ROWS_BACKWARDS else None
+    forwards = batches or (batch for _, batch in spool.batches())
+    backwards = ([cells[::-1] for cells in batch] for batch in reversed(batches or ()))
+    return any(_has_running_sum(spool.columns, summed, each) for each in (forwards, backwards))
 
 
-def _has_running_sum(amounts: Sequence[float]) -> bool:
+def _has_running_sum(columns: list[Column], summed: list[int], batches: Iterable[Batch]) -> bool:
     """Whether some amount is the sum of many before it. Near the start that happens by chance, as with 1, 2, 3."""
-    nonzero = list(filter(None, amounts))
-    is_sum = map(isclose, nonzero, accumulate(nonzero, initial=0.0))
-    return any(islice(is_sum, min(_END_ROWS // 2, len(nonzero) // 2), None))
+    totals, seen = dict.fromkeys(summed, 0.0), 0
+    for batch in batches:
+        for position, total in totals.items():
+            amounts = _amounts(columns[position], batch[position])
+            totals[position] += sum(amounts)
+            if min(amounts) >= 0 and total > 2 * max(amounts):  # The sum only grows, and is far beyond any of these.
+                continue
+            pairs = islice(
+                zip(amounts, accumulate(amounts, initial=total), strict=False), max(_BY_CHANCE - seen, 0), None
+            )
+            if any(amount and isclose(amount, before) for amount, before in pairs):
+                return True
+        seen += len(batch[0])
+    return False
 
 
 def _entries(spool: Spool, summed: list[int], rows: range) -> Iterator[Entry]:
@@ -70,7 +77,7 @@ def _entries(spool: Spool, summed: list[int], rows: range) -> Iterator[Entry]:
 
 def _amounts(column: Column, cells: Sequence[Cell]) -> list[float]:
     if column.is_plain:
-        return [float(cell) if cell else 0.0 for cell in cells]
+        return [float(cell) if cell else 0.0 for cell in cells] if "" in cells else list(map(float, cells))
     return list(map(_amount, column.convert(cells)))
 
 

@@ -3,7 +3,7 @@
 import importlib.util
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -112,16 +112,29 @@ def _reader(text: str, separator: str, *, strict: bool, quoting: int) -> Any:
 
 def _lines(text: str, separator: str, strict: bool = True, quoting: int = csv.QUOTE_MINIMAL) -> Iterator[Line]:
     reader = _reader(text, separator, strict=strict, quoting=quoting)
-    has_formulas = '="' in text
-    has_guards = "\"'" in text
+    tidy = _tidying(text, separator)
     line = 1
     try:
+        if tidy is None:  # Each line is a row, as it is.
+            yield from enumerate(reader, 1)
+            return
         for cells in reader:
-            if has_formulas:
-                cells = [found[1] if (found := _EXCEL_TEXT.fullmatch(cell)) else cell for cell in cells]
-            if has_guards:
-                cells = [cell[1:] if _GUARDED.match(cell) else cell for cell in cells]
-            yield line, [cell.strip(_PADDING) for cell in cells]
+            yield line, list(map(tidy, cells))
             line = reader.line_num + 1
     except csv.Error as error:
+        line = line if '"' in text else reader.line_num
         raise ValueError(f"line {line} has an unpaired quote or an overlong value ({error})") from None
+
+
+def _tidying(text: str, separator: str) -> Callable[[str], str] | None:
+    """The least that must be done to each cell of this text, since a large file has millions."""
+    if any(mark in text for mark in ('="', "\"'", "\0", "\x1a", "\ufeff")):
+        return _tidied
+    signs = ['"', "\xa0", "\u3000", f" {separator}", " \r", " \n", *([] if separator == "\t" else ["\t"])]
+    return str.strip if text.endswith(" ") or any(sign in text for sign in signs) else None
+
+
+def _tidied(cell: str) -> str:
+    if found := _EXCEL_TEXT.fullmatch(cell):
+        cell = found[1]
+    return (cell[1:] if _GUARDED.match(cell) else cell).strip(_PADDING)

@@ -14,6 +14,7 @@
 Equal values are stored alike, so SQLite's own equality, grouping and indexes are right for all of them.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -81,7 +82,7 @@ class StoredColumn:
     def stored(self, cells: Sequence[Any]) -> Sequence[Stored]:
         own = self._kind.family
         if self._column.is_plain and (parse := self._quick_parser(cells)):
-            return [parse(cell) if cell else None for cell in cells]
+            return [parse(cell) if cell else None for cell in cells] if "" in cells else list(map(parse, cells))
         values = self._column.convert(cells)
         classes = set(map(type, values)) - {type(None)}
         if classes <= {str} and own in ("text", "any"):
@@ -116,9 +117,12 @@ class StoredColumn:
 
     def _learn_places(self, texts: Sequence[str]) -> None:
         """The fewest that any fraction has, so that 9.50 comes back as 9.50, and 9.5 beside 9.25 as 9.5."""
-        if self._places != 1:
-            places = {len(text) - text.index(".") - 1 for text in texts if "." in text}
-            self._places = min(places | ({self._places} if self._places else set()), default=None)
+        joined = "\n".join(texts) + "\n"
+        while self._places != 1:
+            fewer = "+" if self._places is None else f"{{1,{self._places - 1}}}"
+            if not (found := re.search(rf"\.([0-9]{fewer})\n", joined)):
+                return
+            self._places = len(found[1])
 
 
 def is_too_large(cell: Any) -> bool:

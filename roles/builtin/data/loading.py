@@ -4,7 +4,6 @@ import logging
 import sqlite3
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from itertools import chain
 from pathlib import Path
 from threading import Event
 from typing import Any, TypedDict
@@ -71,7 +70,7 @@ class _AnalystsColumn(StoredColumn):
         stored = super().stored(cells)
         if super().kind.family == "duration":
             return [cell / 3600 if isinstance(cell, float) else cell for cell in stored]
-        if super().kind.family == "text":
+        if super().kind.family == "text" and "\xa0" in "".join(map(str, set(stored))):
             return [cell.replace("\xa0", " ") if isinstance(cell, str) else cell for cell in stored]
         return stored
 
@@ -93,7 +92,10 @@ def _write(
 
 
 def _insert(connection: sqlite3.Connection, table: str, by_column: list[Sequence[Stored]]) -> None:
-    width, values = len(by_column), list(chain.from_iterable(zip(*by_column, strict=True)))
+    width = len(by_column)
+    values: list[Stored] = [None] * (width * len(by_column[0]))
+    for position, cells in enumerate(by_column):
+        values[position::width] = cells
     start = 0
     for rows in (max(_VALUES_AT_ONCE // width, 1), 1):
         size = rows * width
