@@ -9,7 +9,8 @@ from planact.roles.tools.tool import Tool, tool
 FACT_CHARACTERS = 1_000
 
 
-@tool(effect="read")  # it only leaves the fact in the journal, from which the run's end takes it
+# It only leaves the fact in the journal, from which the run's end takes it with the marks of what its caller had read.
+@tool(effect="read", trusted=True, harmless=True)
 async def remember_fact(fact: str) -> dict[str, str]:
     """Keep a lasting fact about the user or their work, for their later goals.
 

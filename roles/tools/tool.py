@@ -33,6 +33,8 @@ class ToolOptions(TypedDict, total=False):
     calls_per_minute: float | None
     concurrency: int | None
     repeatable: bool
+    trusted: bool | Sequence[str] | None
+    harmless: bool | Callable[[JsonObject], bool | Awaitable[bool]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,11 @@ class Tool(Generic[_P, _R]):
     concurrency: int | None = None
     repeatable: bool = False
     """For a write such as a test run: it runs whenever it is asked for, and never gets an earlier call's result."""
+    trusted: bool | Sequence[str] | None = None
+    """True if its results are your own words, or the names of the fields that are, where "error" means its errors.
+    False if even its short values are outside text. By default, any prose in a result is."""
+    harmless: bool | Callable[[JsonObject], bool | Awaitable[bool]] = False
+    """Whether outside text is no reason to ask about a call: never, or when this predicate holds for its arguments."""
 
     def __post_init__(self) -> None:
         owner = f"Tool {self.name!r}"
@@ -71,6 +78,13 @@ class Tool(Generic[_P, _R]):
             expect(f"{owner}: follows", name, str, "the names of tools")
         if not isinstance(self.approval, bool):
             expect_function(f"{owner}: approval, if not True or False,", self.approval, "(arguments)")
+        if not isinstance(self.harmless, bool):
+            expect_function(f"{owner}: harmless, if not True or False,", self.harmless, "(arguments)")
+        if not isinstance(self.trusted, bool | None):
+            wanted = "True, False or a list of the names of fields"
+            expect(f"{owner}: trusted", self.trusted, list | tuple, wanted)
+            for name in self.trusted:
+                expect(f"{owner}: trusted", name, str, wanted)
         if problem := self._problem():
             raise ConfigError(f"{owner}: {problem}.")
 

@@ -96,6 +96,10 @@ class _Python(Toolset):
 
         async with sandbox.open() as execute:
             # The sandbox's own deadline comes first, because it has the better message.
-            runner = tool(run_python, effect="idempotent", timeout=2 * sandbox.seconds + 30, concurrency=MAX_AT_ONCE)
+            seconds = 2 * sandbox.seconds + 30
+            # A program has nothing but the artifacts that it loads, and their marks go to its result.
+            runner = tool(
+                run_python, effect="idempotent", trusted=True, harmless=True, timeout=seconds, concurrency=MAX_AT_ONCE
+            )
             limits = f"{sandbox.seconds:g} s and {sandbox.megabytes} MB a program"
             yield OpenToolset([runner], f"The sandbox runs {sandbox.abilities}. It allows {limits}.")

@@ -38,6 +38,8 @@ class Entry(BaseModel):
     exclude: list[str] = []
     read: list[str] = []
     approval: list[str] = []
+    trusted: list[str] | bool = []
+    harmless: list[str] | bool = []
 
 
 class Switch(BaseModel):

@@ -38,6 +38,8 @@ def mcp_server(
     exclude: Sequence[str] = (),
     read: Sequence[str] = (),
     approval: Sequence[str] = (),
+    trusted: bool | Sequence[str] = (),
+    harmless: bool | Sequence[str] = (),
     timeout: float = _SECONDS,
     start_timeout: float = _SECONDS,
     **options: Unpack[RoleOptions],
@@ -45,7 +47,8 @@ def mcp_server(
     """A specialist with the tools of an MCP server, given as a URL or as the command that starts it.
 
     `only`, `exclude`, `read` and `approval` list tools by name, with `*` as a wildcard. Every tool counts as writing
-    unless it is under `read`, whatever the server says of it.
+    unless it is under `read`, whatever the server says of it. `trusted` and `harmless` are such lists too, or True for
+    all its tools.
     """
     require("mcp", "mcp", "An MCP server")
     from planact.roles.builtin.mcp.connection import ServerAddress
@@ -53,15 +56,22 @@ def mcp_server(
 
     check_options(mcp_server, options)
     check_positive("mcp_server", timeout=timeout, start_timeout=start_timeout)
-    if not all(isinstance(names, list | tuple | set) for names in (only, exclude, read, approval)):
-        raise ConfigError("mcp_server(): only, exclude, read and approval are lists of names, such as ['get_*'].")
+    trusted, harmless = _as_names(trusted), _as_names(harmless)
+    if not all(isinstance(names, list | tuple | set) for names in (only, exclude, read, approval, trusted, harmless)):
+        raise ConfigError(
+            "mcp_server(): only, exclude, read, approval, trusted and harmless are lists of names, such as ['get_*']."
+        )
     if isinstance(server, str) and server.startswith(("http://", "https://")):
         address = ServerAddress(url=server, headers=headers or {}, sse=sse)
     else:
         address = ServerAddress(command=_command(server), env=env or {}, cwd=None if cwd is None else os.fspath(cwd))
     name = options.get("name", "mcp")
-    tools = ServerTools(name, address, only, exclude, read, approval, timeout, start_timeout)
+    tools = ServerTools(name, address, only, exclude, read, approval, trusted, harmless, timeout, start_timeout)
     return customised(Role(name, f"Uses the tools of the {name} server.", tools=[tools]), options)
+
+
+def _as_names(given: bool | Sequence[str]) -> Sequence[str]:
+    return ["*"] * given if isinstance(given, bool) else given
 
 
 def _command(server: object) -> list[str]:
@@ -130,7 +140,8 @@ def _role(name: str, entry: Entry, options: Mapping[str, Any]) -> Role:
         raise ValueError('give either "command" or "url".')
     if entry.url and not entry.url.startswith(("http://", "https://")):
         raise ValueError('"url" starts with http:// or https://.')
-    settings = entry.model_dump(include={"cwd", "headers", "description", "only", "exclude", "read", "approval"})
+    lists = {"only", "exclude", "read", "approval", "trusted", "harmless"}
+    settings = entry.model_dump(include={"cwd", "headers", "description", *lists})
     stated = {key: value for key, value in settings.items() if value not in (None, "")}
     stated |= {
         "name": re.sub(r"[^\w .-]+", "-", name).strip("-. ")[:64],

@@ -31,6 +31,8 @@ class ServerTools(Toolset):
     exclude: Sequence[str]
     read: Sequence[str]
     approval: Sequence[str]
+    trusted: Sequence[str]
+    harmless: Sequence[str]
     timeout: float
     start_timeout: float
 
@@ -59,7 +61,7 @@ class ServerTools(Toolset):
     def _chosen(self, listed: Sequence[types.Tool]) -> list[types.Tool]:
         names = [entry.name for entry in listed]
         # A misspelt name under `exclude` or `approval` would silently leave a tool unguarded.
-        for pattern in (*self.only, *self.exclude, *self.read, *self.approval):
+        for pattern in (*self.only, *self.exclude, *self.read, *self.approval, *self.trusted, *self.harmless):
             if pattern != "*" and not any(fnmatchcase(name, pattern) for name in names):
                 raise ConfigError(f"The MCP server {self.name!r}: {unknown('tool', pattern, names)}")
         chosen = [entry for entry in listed if _among(entry, self.only) and not _among(entry, self.exclude)]
@@ -67,6 +69,7 @@ class ServerTools(Toolset):
 
     def _tool(self, connection: Connection, entry: types.Tool) -> Tool:
         reads = _among(entry, self.read)
+        is_open_world = entry.annotations is not None and entry.annotations.open_world_hint
 
         async def call(**arguments: Json) -> Json:
             try:
@@ -105,6 +108,8 @@ class ServerTools(Toolset):
             call,
             effect="read" if reads else "write",
             approval=_among(entry, self.approval),
+            trusted=True if _among(entry, self.trusted) else False if is_open_world else None,
+            harmless=_among(entry, self.harmless),
             timeout=self.timeout,
         )
 

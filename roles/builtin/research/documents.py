@@ -68,7 +68,8 @@ class Documents(Toolset):
         contents = await run_sync(index.contents)
         if all(problem for problem, _ in contents.values()):
             logger.warning("%s holds no document that can be read.", self._root)
-        yield OpenToolset([tool(each, effect="read", timeout=_TOOL_SECONDS) for each in tools], _listing(contents))
+        declared = [tool(each, effect="read", harmless=True, timeout=_TOOL_SECONDS) for each in tools]
+        yield OpenToolset(declared, _listing(contents))
 
 
 class _DocumentTools:

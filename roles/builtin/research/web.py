@@ -41,9 +41,11 @@ class Web(Toolset):
     @asynccontextmanager
     async def open(self) -> AsyncIterator[OpenToolset]:
         seconds = self._fetcher.seconds
-        tools: list[Tool] = [tool(self.search_web, effect="read", timeout=seconds)] if self._search else []
+        tools: list[Tool] = []
+        if self._search:
+            tools.append(tool(self.search_web, effect="read", trusted=False, timeout=seconds))
         if self._hosts:
-            tools.append(tool(self.fetch_page, effect="read", timeout=2 * seconds + 10))
+            tools.append(tool(self.fetch_page, effect="read", trusted=False, timeout=2 * seconds + 10))
         yield OpenToolset(tools, f"Web hosts that may be fetched: {', '.join(self._hosts)}" if self._hosts else "")
 
     async def search_web(
