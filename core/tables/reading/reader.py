@@ -133,7 +133,7 @@ def all_tables(
 def one_table(data: bytes, name: str, wanted: str | None, given: Conventions, *, strict: bool = True) -> FoundTable:
     """The main table of the first sheet, or of the one that is `wanted`. Its notes name what else the file has.
 
-    Without `strict`, a column that could be read in two ways stays text. Raises ValueError.
+    Without `strict`, a column that could be read in two ways stays text, and a total with no label stays. Raises ValueError.
     """
     sheets = sheets_of(data, name, given.encoding)
     sheet, title = _chosen(sheets, wanted)
@@ -225,7 +225,7 @@ def _finish(table: FoundTable, given: Conventions, *, strict: bool) -> None:
     beside = _column_after_a_gap(table)
     if beside:
         table.notes.append(Note(f"an empty column before {beside} may part two tables side by side", warn=True))
-    _set_totals_apart(table, may_hold_data=bool(beside))
+    _set_totals_apart(table, may_hold_data=bool(beside), needs_a_label=table.layout.sheet.is_plain or not strict)
     if len(gaps := table.layout.gaps) == 1 and not table.totals:
         text = f"the rows from line {gaps[0]} stand under a blank row, and were read as more of the same table"
         table.notes.append(Note(text, warn=True))
@@ -251,14 +251,18 @@ def _first_column_has_gaps(table: FoundTable) -> bool:
     return "" in _labels(table)[1:]
 
 
-def _set_totals_apart(table: FoundTable, *, may_hold_data: bool) -> None:
+def _set_totals_apart(table: FoundTable, *, may_hold_data: bool, needs_a_label: bool) -> None:
+    """With `needs_a_label`, as for records that a program wrote, no row is left out on its arithmetic alone."""
     proven, doubtful = totals_in(table.spool)
+    has_label = bool(proven and TOTAL_WORD.search(_described(table, proven[:1])))
+    if needs_a_label and not has_label:
+        proven, doubtful = [], sorted({*proven, *doubtful})
     if doubtful:
         text = f"{_described(table, doubtful)} may be a total, but was kept: leave it out if so"
         table.notes.append(Note(text, warn=True))
     if proven:
         # With no label to bear it out, or beside another table, a row that was set apart may have held data.
-        warn = may_hold_data or not TOTAL_WORD.search(_described(table, proven[:1]))
+        warn = may_hold_data or not has_label
         table.notes.append(Note(f"{_described(table, proven)} {_TOTALS_APART}", warn=warn))
         table.totals = frozenset(proven)
 

@@ -182,7 +182,9 @@ def _support(entry: Entry, group: _Group, looks: _Looks, is_mean: bool, above: E
             agreeing.append(len((whole + fraction).strip("0")))
         else:
             disagrees = True
-    is_weak = group.size == 1 or (looks == _Looks.PLAIN and sum(agreeing) < _ENOUGH - 1)
+    # With no label, a digit or two agree by chance, as where the rows are numbered 1, 2, 3.
+    least_digits = {_Looks.PLAIN: _ENOUGH - 1, _Looks.HAS_GAPS: 2, _Looks.LABELLED: 0}[looks]
+    is_weak = group.size == 1 or sum(agreeing) < least_digits
     if not agreeing or (disagrees and is_weak):
         return 0
     if group.size == 1 and looks == _Looks.HAS_GAPS:

@@ -66,6 +66,7 @@ def test_totals_are_found_by_their_arithmetic(tmp_path, lines, total):
         ("a,n / Jan,110 / Feb,125 / Mar,140 / Q1,375 / Apr,150", True),
         ("a,n / A,10 / B,30 / C,20", False),
         ("a,n / Alien,4 / Total Recall,7 / Heat,5", False),
+        ("id,a,n / 0,A,5 / 1,B,9 / 2,C,4 / 3,,7", False),
         ("id,a,n / 1,A,5 / 2,B,9 / 3,C,4", False),
         ("a,b,n / A,x,1 / B,y,2 / C,,3 / D,z,9", False),
         ("a,n / In,500.25 / Out,-500.25 / Pay,1234.56 / Pay,1234.56", False),
