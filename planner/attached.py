@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from pathlib import PurePath
 from typing import TypedDict
 
-from planact.core.data.field_types import Name
+from planact.core.data.field_types import Name, TypeNames
 from planact.core.data.files import File
 from planact.core.data.json import Json
 from planact.core.data.values import to_json
@@ -20,7 +20,7 @@ class AttachedTable(TypedDict):
     sha256: Name
     """Of its file."""
     rows: Json
-    types: Json
+    types: TypeNames
     notes: list[str]
     """What was left out or guessed when it was read."""
     doubts: list[str]
@@ -38,7 +38,9 @@ def attached_tables(files: Iterable[File], taken: Collection[str], plan: Plan | 
     from planact.core.tables.reading.reader import Conventions, all_tables
     from planact.core.tables.table import Table
 
-    candidates = [file for file in candidates if PurePath(file.name).suffix.lower() in SUFFIXES]
+    candidates = [
+        file for file in candidates if PurePath(file.name).suffix.lower() in SUFFIXES and not _is_document(file)
+    ]
     tables: dict[str, AttachedTable] = {}
     for file in candidates if len(candidates) <= _MOST_FILES else ():
         stem = PurePath(file.name).stem
@@ -58,6 +60,11 @@ def attached_tables(files: Iterable[File], taken: Collection[str], plan: Plan | 
                 sha256=file.sha256, rows=rows.value, types=rows.types, notes=list(map(str, notes)), doubts=doubts
             )
     return tables
+
+
+def _is_document(file: File) -> bool:
+    """A JSON object may hold lists, but it holds more than their rows."""
+    return file.name.lower().endswith(".json") and file.data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
 
 
 def _identifier(name: str) -> str:

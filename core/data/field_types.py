@@ -6,6 +6,7 @@
 | `str`                 | text                                 | replaces secrets in it                        |
 | `Json`, `JsonObject`  | data from users, models and tools    | also replaces the named fields in it          |
 | `Arguments`           | such data under parameter names      | the same, but leaves those names alone        |
+| `TypeNames`           | the types of such data               | replaces secrets in its fields' names         |
 
 A field that no type declares is treated as data.
 """
@@ -16,6 +17,7 @@ from typing import Annotated, Any
 from planact.core.data.json import JsonObject
 
 INTACT = "never redacted"
+TYPE_NAMES = "the types of data"
 LISTS_ONLY = "redacted if it is a list"
 
 Name = Annotated[str, INTACT]
@@ -25,6 +27,8 @@ Structure = Annotated[JsonObject, INTACT]
 PathOrList = Annotated[str, LISTS_ONLY]
 """A path, which is a name, or a list written out as JSON, which is data."""
 Arguments = dict[Name, Any]
+TypeNames = Annotated[Any, TYPE_NAMES]
+"""In `{"salary": "decimal"}`, the word "decimal" is no value of a salary, and must not be learnt as a secret."""
 
 
 @dataclass(frozen=True)

@@ -61,4 +61,5 @@ def _short(cell: Json, tokens: int) -> Json:
     if fits(dumps(cell), tokens):
         return cell
     text = as_text(cell)
-    return f"{head(text, tokens)}… ({len(text):,} characters)"
+    shortened = f"{head(text, tokens)}… ({len(text):,} characters)"
+    return shortened if len(shortened) < len(text) else cell

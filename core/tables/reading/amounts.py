@@ -39,7 +39,7 @@ def _is_numbering(spool: Spool, position: int) -> bool:
     """Whether a column only counts the rows. Its third row is the sum of the first two, and no total."""
     batches = spool.batches_within(range(_END_ROWS))
     first = [value for _, _, batch in batches for value in spool.columns[position].convert(batch[position])][:_END_ROWS]
-    return len(first) > 2 and first[0] in (0, 1) and first == list(range(int(first[0]), int(first[0]) + len(first)))
+    return len(first) > 3 and first[0] in (0, 1) and first == list(range(int(first[0]), int(first[0]) + len(first)))
 
 
 def _may_have_totals(spool: Spool, summed: list[int]) -> bool:

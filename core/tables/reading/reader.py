@@ -133,7 +133,7 @@ def all_tables(
 def one_table(data: bytes, name: str, wanted: str | None, given: Conventions, *, strict: bool = True) -> FoundTable:
     """The main table of the first sheet, or of the one that is `wanted`. Its notes name what else the file has.
 
-    Without `strict`, a column that could be read in two ways stays text, and a total with no label stays. Raises ValueError.
+    Without `strict`, an ambiguous column stays text, and a total with no label stays a row. Raises ValueError.
     """
     sheets = sheets_of(data, name, given.encoding)
     sheet, title = _chosen(sheets, wanted)

@@ -64,7 +64,7 @@ def query_tools(env: Environment, node: TaskState) -> list[Tool]:
         result = {"columns": table.columns, "rows": [list(row.values()) for row in to_json(table).value]}
         return result | ({"warnings": table.notes} if table.notes else {})
 
-    return [tool(query_results, effect="read", timeout=env.job.limits.sql_seconds + 60)]
+    return [tool(query_results, effect="read", timeout=env.job.limits.sql_seconds + 60, harmless=True, trusted=True)]
 
 
 async def _query(env: Environment, sql: str, visible: Iterable[Node]) -> Table:

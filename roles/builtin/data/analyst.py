@@ -119,4 +119,9 @@ class _Data(Toolset):
 
         # The query's own deadline comes first, because it has the better message.
         seconds = 2 * self._limits.seconds + 30
-        return [tool(each, effect="read", timeout=seconds) for each in (sql_query, describe_table, chart_query)]
+        own_words = ["warnings", "notes", "error"]
+        return [
+            tool(sql_query, effect="read", timeout=seconds, harmless=True, trusted=own_words),
+            tool(describe_table, effect="read", timeout=seconds, harmless=True, trusted=own_words),
+            tool(chart_query, effect="read", timeout=seconds, harmless=True, trusted=True),
+        ]

@@ -32,6 +32,12 @@ class Folder:
         files = (path for path in files_under(self.root) if not path.is_symlink())
         return sorted(path.relative_to(self.root).as_posix() for path in files)
 
+    def has(self, name: str) -> bool:
+        try:
+            return self._locate(name).exists()
+        except (ToolError, OSError):  # Writing it will fail for the same reason.
+            return False
+
     def read(self, name: str) -> bytes:
         with _explained(name):
             path = self._locate(name)

@@ -64,9 +64,18 @@ class _Files(Toolset):
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[OpenToolset]:
-        reading = [tool(each, effect="read") for each in (self.list_files, self.read_file)]
-        writing = [tool(each, effect="idempotent") for each in (self.write_file, self.write_table, self.write_chart)]
+        reading = [
+            tool(each, effect="read", harmless=True, trusted=["warning", "error"])
+            for each in (self.list_files, self.read_file)
+        ]
+        writing = [
+            tool(each, effect="idempotent", harmless=self._replaces_nothing, trusted=True)
+            for each in (self.write_file, self.write_table, self.write_chart)
+        ]
         yield OpenToolset([*reading, *writing])
+
+    def _replaces_nothing(self, arguments: JsonObject) -> bool:
+        return not arguments.get("overwrite") or not self._folder.has(str(arguments.get("path")))
 
     def list_files(self) -> list[str]:
         """The paths of all files in the output folder."""
