@@ -1,6 +1,6 @@
 """Who and what a plan may name."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -27,6 +27,14 @@ class Roster:
         for name in teams:
             roster = roster.teams.get(name) or Roster({}, {})
         return roster
+
+    def every_tool(self) -> Iterator[Tool]:
+        """With those of its teams."""
+        yield from self.loose_tools.values()
+        for specialist in self.specialists.values():
+            yield from specialist.tools.values()
+        for team in self.teams.values():
+            yield from team.every_tool()
 
     def introduction(self, name: str) -> str:
         """A specialist's description, and a team's members."""

@@ -54,7 +54,7 @@ async def plans_answer(history: PlanHistory, checks: AnswerChecks) -> Done:
 
     def lookup(name: str) -> Json:
         if name == references.INPUTS:
-            return brief.inputs
+            return brief.named_inputs
         node = graph.nodes[name]
         if node.items is not None and checks.output:  # its type has no room for the gaps, which the reason names
             return [item.output for item in node.items if item.status == "succeeded"]

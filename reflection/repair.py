@@ -130,7 +130,8 @@ class _Choices:
         replacement = replacement.model_copy(update={"for_each": self._failed.top.task.for_each})
         before = Plan(tasks=[ancestor.task for ancestor in self._graph.ancestors(self._failed)])
         limits = replace(self._brief.limits, planned_tasks=len(tasks))
-        brief = Brief(goal=self._brief.goal, inputs=self._brief.inputs, limits=limits)
+        inputs, types = self._brief.named_inputs, self._brief.named_input_types
+        brief = Brief(goal=self._brief.goal, inputs=inputs, input_types=types, limits=limits)
         checked(PlanChange(tasks=[*added, replacement]), Rules(before, self._roster, brief))
 
 

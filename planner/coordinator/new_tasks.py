@@ -14,6 +14,8 @@ from planact.planner.plan import Task, record_of
 from planact.planner.schema import change_in
 from planact.planner.validation import refuse
 
+NOTHING_NEW = "it adds no task that is not done already"
+
 
 class NewTasks:
     """Each `add` returns the ids of a call's tasks, or raises ValueError and adds nothing."""
@@ -55,7 +57,7 @@ class NewTasks:
         rules = replace(rules, plan=self.change.applied_to(rules.plan))
         change = checked(given, rules if given.review else replace(rules, keeper_of=self._offer.keeper_of))
         if not (change.tasks or change.remove or change.answer or change.review):
-            refuse(["it adds no task that is not done already"])
+            refuse([NOTHING_NEW])
         self._tasks |= {task.id: task for task in change.tasks}
         self._remove += change.remove
         if given.answer or not self._about.answer:

@@ -88,6 +88,8 @@ async def write_artifact(context: ToolContext, name: str, content: str) -> JsonO
 
 READING_TOOLS = (list_artifacts, read_artifact, search_artifacts)
 RESERVED_NAMES = frozenset([*(entry.name for entry in READING_TOOLS), write_artifact.name, "ask_user"])
+STAYS_IN_THE_RUN = frozenset([write_artifact.name, "run_python"])
+"""The built-in tools that do more than read, and still change nothing but the run's own workspace."""
 
 
 def question_tool(unit: WorkContext) -> Tool:

@@ -7,7 +7,6 @@ from contextlib import suppress
 
 from planact.core.data.json import Json, JsonObject
 from planact.core.errors import NotFoundError
-from planact.core.journal import keys
 from planact.core.journal.rows import Recalled
 from planact.core.journal.status import FINAL_STATUSES
 from planact.core.journal.steps import Kind, Steps
@@ -17,6 +16,7 @@ from planact.engine.job import Job
 from planact.engine.run.journal import History
 from planact.engine.run.result import open_requests
 from planact.engine.run.stored_run import StoredRun
+from planact.engine.run.writes import effects_made
 from planact.engine.schedule.scheduler import Scheduler
 from planact.memory.compaction import EFFECTS, within
 from planact.memory.storage import MemoryStorage
@@ -90,15 +90,11 @@ def turn_of(history: History, scheduler: Scheduler, ending: Ending, redactor: Re
 
 
 def _effects(journal: Steps) -> list[JsonObject]:
-    """Every write, idempotent ones too, that was or may have been made."""
-    made = [step for step in journal.of_kind(Kind.CALL) if not journal.get(keys.unmade(step.key))]
     effects = []
-    for key, call in {keys.call_of(step.key): step.data for step in made if step.data["effect"] != "read"}.items():
-        effect, result = {"tool": call["tool"], "arguments": call["arguments"]}, journal.find(Kind.TOOL, key)
-        if result is None or result.data.get("unknown"):
-            effects.append(effect | {"status": "may have taken effect"})
-        elif result.data["ok"]:
-            effects.append(effect | {"status": "done", "result": result.data["data"]})
+    for each in effects_made(journal):
+        is_done = each.status == "done"
+        outcome = {"status": "done", "result": each.result} if is_done else {"status": "may have taken effect"}
+        effects.append({"tool": each.tool, "arguments": each.arguments, **outcome})
     return effects
 
 

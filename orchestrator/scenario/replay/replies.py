@@ -40,10 +40,10 @@ class Script:
         where = self._scenario.where("replies", name)
         return ScenarioProblem(where, f"there is no scripted reply for {step_name(request.key)}", (hint,))
 
-    def has_reply(self, key: str) -> bool:
+    def has_reply(self, key: str, malformed_turns: int = 0) -> bool:
         """For the turn that a key is, or lies under."""
-        turn = keys.turn_number(key)
-        return turn is not None and turn <= len(self._replies.get(name_in_script(self._replies, key), ()))
+        turn, replies = keys.turn_number(key), self._replies.get(name_in_script(self._replies, key), ())
+        return turn is not None and turn - malformed_turns <= len(replies)
 
     def unused(self) -> list[ScenarioProblem]:
         problems = []
@@ -94,6 +94,10 @@ class Replay:
         self._refused[key] += 1
         fault = refusal.fault if refusal.fault in REQUESTS_FAULTS else Fault.ACCESS
         raise ModelError(fault, refusal.error, window=refusal.window)
+
+    def has_reply(self, key: str) -> bool:
+        exchange = self._recording.replies.get(key)
+        return exchange is not None and exchange.reply is not None
 
     def unchanged_reply(self, request: ModelRequest) -> Reply | None:
         """The recorded reply, if this request and those before it in its conversation are as they were."""
