@@ -71,14 +71,14 @@ class _Example(NamedTuple):
 class Column:
     """Show it every cell with `observe`, and give it hints with `settle`. Then it can `convert`."""
 
-    def __init__(self, name: str, declared: Types = None, place: str = "on line") -> None:
+    def __init__(self, name: str, declared: Types = None, *, is_in_a_file: bool = False) -> None:
         """The text in a column with a `declared` type is never read for what it may mean."""
         self.name = name
         self.counts = Counter[str]()
         """The number of its cells of each kind."""
         self.blanks = 0
         self._declared = declared
-        self._place = place
+        self.is_in_a_file = is_in_a_file
         self._examples: dict[object, _Example] = {}
         self._spellings: set[str] = set()
         self._usual: Kind | None = None
@@ -143,7 +143,7 @@ class Column:
         return [example for example in self._examples.values() if example.readings.kind in kinds]
 
     def _shown(self, example: _Example) -> str:
-        return f"{str(example.cell)[:40]!r} {self._place} {example.line}"
+        return f"{str(example.cell)[:40]!r} {'on line' if self.is_in_a_file else 'in row'} {example.line}"
 
     @cached_property
     def _mixed_units(self) -> str:
@@ -248,6 +248,8 @@ class Column:
         if self._declared is not None:
             return list(cells)
         if self.kind == "text":
+            if self.is_in_a_file:  # A space that was pasted from a page would match no query.
+                cells = [cell.replace("\xa0", " ") if type(cell) is str else cell for cell in cells]
             return [None if cell == "" else cell for cell in cells]
         parsers: dict[str, Callable[[str], Any]] = {"integer": int, "decimal": Decimal, "date": date.fromisoformat}
         if self.is_plain and (parse := parsers.get(self.type)):
@@ -283,7 +285,7 @@ class Column:
             )
             if example := next(others, None):
                 text = f"has {count:,} value(s) that are not {self.kind}s, such as {self._shown(example)}"
-                yield Note(text, self.name)
+                yield Note(text, self.name, tell_user=True)
         if missing := self._of("missing"):
             # A formula's error hides a figure, so it is the one to name.
             error = next((example for example in missing if example.cell.startswith("#")), None)

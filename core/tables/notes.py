@@ -10,6 +10,8 @@ class Note(NamedTuple):
     warn: bool = False
     """Whether a figure may be wrong because of it. The result of a query then repeats it."""
     table: str = ""
+    tell_user: bool = False
+    """Whether the user should hear of it when the file is read, although a query need not repeat it."""
 
     def __str__(self) -> str:
         return " ".join(filter(None, (self.table and f"{self.table}:", self.column, self.text)))

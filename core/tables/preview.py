@@ -8,7 +8,7 @@ from planact.core.llm.tokens import estimate_tokens, fits, head, leading
 from planact.core.tables.records import Records, Selection
 from planact.core.tables.types import EVERY_FIELD, Types, entry_types, family, unit_of
 
-TOKENS = 900
+TOKENS = 800
 _FIRST_ROWS = 3
 _CELL_TOKENS = (60, 25, 10)  # Each is tried in turn.
 _NAME_TOKENS = 60

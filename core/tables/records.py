@@ -107,7 +107,7 @@ class Records:
             raise ValueError(f"it has {len(names):,} columns, and a table holds at most {MAX_COLUMNS:,}")
         spellings = [self._spellings.get(name, [name]) for name in names]
         types = [merged(*(field_types(self._types, spelling) for spelling in each)) for each in spellings]
-        columns = [Column(name, declared, "in row") for name, declared in zip(names, types, strict=True)]
+        columns = [Column(name, declared) for name, declared in zip(names, types, strict=True)]
         spool = Spool(columns, self._rows(spellings, types))
         notes = [note for note in self._notes if not note.column or note.column in names]
         in_table = {way for column in columns for way in column.ways()}

@@ -16,7 +16,7 @@ class Spellings:
         """Where the source has typed cells, even the text "7" is worth keeping, since it was not the number 7."""
         self.has_typed_cells = has_typed_cells
         self._by_row: dict[int, tuple[Any, str]] = {}
-        self._is_converted = column.kind != "text" and not column.is_declared
+        self._is_converted = not column.is_declared and (column.kind != "text" or column.is_in_a_file)
         self._is_as_written = column.is_plain and column.type != "datetime" and not has_typed_cells
         self.has_other_cells = False
         """Whether some of the column's cells were not text."""
@@ -29,7 +29,7 @@ class Spellings:
         for row, (cell, value) in enumerate(zip(cells, values, strict=True), first_row):
             if not isinstance(cell, str):
                 self.has_other_cells = self.has_other_cells or cell is not None
-            elif cell and not isinstance(value, str) and (self.has_typed_cells or cell != text_of(value)):
+            elif cell and (cell != text_of(value) or (self.has_typed_cells and not isinstance(value, str))):
                 self._by_row[row] = value, cell
                 self.has_values = self.has_values or value is not None
 
@@ -43,6 +43,6 @@ class Spellings:
         cells = list(values)
         for row, (value, text) in self._by_row.items():
             is_unchanged = row < len(cells) and cells[row] is value
-            if is_unchanged and (value is None or self.has_typed_cells or not keep_values):
+            if is_unchanged and (isinstance(value, str | None) or self.has_typed_cells or not keep_values):
                 cells[row] = text
         return cells

@@ -70,7 +70,7 @@ class Table(KnowsItsTypes):
         table = cls.from_source(source, sheet, checked_conventions("Table.read()", encoding, decimal, day_first))
         name = source.label if isinstance(source, File) else os.fspath(source)
         for note in table.remarks:
-            if note.warn or "encoding=" in note.text:
+            if note.warn or note.tell_user:
                 warnings.warn(f"{name}: {note}.", stacklevel=2)
         return table
 

@@ -175,8 +175,8 @@ def test_a_column_that_is_filled_in_part_keeps_the_users_cells(folder):
 
 def test_a_workbooks_cells_keep_their_types_and_a_sheet_can_be_chosen(folder):
     book, row = openpyxl.Workbook(), ("123", dt.datetime(2026, 3, 1), True, dt.timedelta(minutes=5), 2.5)
-    book.active.append(["cover"])
-    book.active.append(["page"])
+    book.active.append(["id", "text"])
+    book.active.append([1, "late"])
     for cells in (list("abcde"), row):
         (book["March"] if "March" in book else book.create_sheet("March")).append(cells)
     book.save(folder / "in.xlsx")

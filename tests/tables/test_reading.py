@@ -119,8 +119,10 @@ def test_a_month_is_known_in_other_languages(day):
 
 def test_a_workbooks_cells_keep_their_types_and_other_sheets_are_named(tmp_path):
     row = [dt.date(2026, 3, 1), dt.datetime(2026, 3, 1, 8), True, dt.timedelta(hours=30), dt.time(9, 30), 2.5, "007"]
-    path = workbook(tmp_path / "t.xlsx", January=[list("abcdefg"), row], February=[["n"], [1]])
-    with pytest.warns(UserWarning, match="only the sheet 'January' was read, and not 'February'"):
+    path = workbook(
+        tmp_path / "t.xlsx", About=[["Exported today"]], January=[list("abcdefg"), row], February=[["n"], [1]]
+    )
+    with pytest.warns(UserWarning, match="only the sheet 'January' was read, and not 'About', 'February'"):
         assert repr(grid(Table.read(path))[1]) == repr(row)
     assert Table.read(path, "february").rows == [{"n": 1}]
     with pytest.raises(ConfigError, match="did you mean 'February'"):
@@ -154,6 +156,11 @@ def test_input_past_a_limit_is_refused_at_once(tmp_path):
         Table.read(tmp_path / "t.xlsx")
     with pytest.raises(ConfigError, match="line 2 is not valid JSON"):
         Table.read(File(b'{"a": 1}\n{"a": 2,\n{"a": 3}\n', "t.jsonl"))
+
+
+def test_a_pasted_space_is_a_space_to_a_query_and_is_saved_as_it_came():
+    table = read("city,n / New\xa0York,1")
+    assert (table.rows[0]["city"], "New\xa0York" in table.encoded(".csv").decode()) == ("New York", True)
 
 
 def test_one_stray_nul_does_not_make_utf_8_a_wide_encoding():

@@ -27,7 +27,7 @@ class Layout:
         self.headings = [" ".join(str(cell).replace("\0", "").split()) for cell in header.headings]
         """As the file has them, so one may be blank or repeated."""
         self.names = distinct_names(self.headings)
-        self.notes = [*map(Note, sheet.notices), *header.notes]
+        self.notes = [*(Note(notice, tell_user=True) for notice in sheet.notices), *header.notes]
         """Reading the rows adds to them."""
         self._topics: set[str] = set()
         self._rest = chain(head[header.data_start :], lines)

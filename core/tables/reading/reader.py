@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress, pairwise, zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +24,7 @@ MAX_BYTES = 10**9
 
 _SUMMARY_ROWS = 25
 _PREAMBLE_ROWS = 8
+_COVER_ROWS = 1
 _SUMMARY_WORD = re.compile(r"(?i)\b(?:opening|closing|balance|(?:brought|carried) forward|saldo|solde|summary)\b|:$")
 _MORE_BELOW = Note("more tables stand below this one, and end in _2, _3…", warn=True)
 _TOTALS_APART = "totalled other rows, and went to the table that ends in _totals"
@@ -136,10 +138,15 @@ def one_table(data: bytes, name: str, wanted: str | None, given: Conventions, *,
     Without `strict`, an ambiguous column stays text, and a total with no label stays a row. Raises ValueError.
     """
     sheets = sheets_of(data, name, given.encoding)
-    sheet, title = _chosen(sheets, wanted)
-    tables = {table.title: table for table in _tables_on(sheet, given, strict=strict, is_named=len(sheets) > 1)}
-    if not tables:
+    read = partial(_tables_on, given=given, strict=strict, is_named=len(sheets) > 1)
+    if wanted is None:
+        found, title = _first_with_a_table([sheet for sheet in sheets if not sheet.is_hidden], read), ""
+    else:
+        sheet, title = _chosen(sheets, wanted)
+        found = read(sheet)
+    if not found:
         raise ValueError("it is empty")
+    sheet, tables = found[0].layout.sheet, {table.title: table for table in found}
     labels = {title: f"{sheet.name} {title}".strip() for title in tables}
     if title not in tables:
         raise ValueError(unknown("sheet", wanted or "", filter(None, [*labels.values(), *(s.name for s in sheets)])))
@@ -154,10 +161,19 @@ def one_table(data: bytes, name: str, wanted: str | None, given: Conventions, *,
     return table
 
 
-def _chosen(sheets: list[Sheet], wanted: str | None) -> tuple[Sheet, str]:
+def _first_with_a_table(sheets: list[Sheet], read: Callable[[Sheet], list[FoundTable]]) -> list[FoundTable]:
+    """The tables of the first sheet, unless that is a cover of a line or two, and a later one is not."""
+    covers: list[FoundTable] = []
+    for sheet in sheets:
+        tables = read(sheet)
+        if tables and tables[0].spool.count > (_COVER_ROWS if len(tables[0].columns) == 1 else 0):
+            return tables
+        covers = covers or tables
+    return covers
+
+
+def _chosen(sheets: list[Sheet], wanted: str) -> tuple[Sheet, str]:
     """The sheet, and the title of the table on it: "March 2" is the second table on the sheet March."""
-    if wanted is None:
-        return next((sheet for sheet in sheets if not sheet.is_hidden), Sheet([])), ""
     folded = wanted.strip().casefold()
     for sheet in sorted(sheets, key=lambda sheet: -len(sheet.name)):
         own = sheet.name.strip().casefold()
@@ -192,7 +208,9 @@ def _tables_on(
 def _gathered(layout: Layout, progress: Progress | None) -> FoundTable:
     if len(layout.names) > MAX_COLUMNS:
         raise ValueError(f"it has {len(layout.names):,} columns, and a table holds at most {MAX_COLUMNS:,}")
-    columns = [Column(name, declared) for name, declared in zip_longest(layout.names, layout.sheet.types)]
+    columns = [
+        Column(name, declared, is_in_a_file=True) for name, declared in zip_longest(layout.names, layout.sheet.types)
+    ]
     spool = Spool(columns, layout.rows(), progress)
     kept = [bool(heading or column.counts) for heading, column in zip(layout.headings, columns, strict=True)]
     return FoundTable(layout, spool, kept, layout.notes)

@@ -59,7 +59,7 @@ def _progress(path: Path, doing: str, stop: Event) -> Callable[[int], None]:
 
 
 class _AnalystsColumn(StoredColumn):
-    """The analyst's durations are hours, as a timesheet has them, and its text is spelled as a query would be."""
+    """The analyst's durations are hours, as a timesheet has them."""
 
     @property
     def kind(self) -> Kind:
@@ -70,8 +70,6 @@ class _AnalystsColumn(StoredColumn):
         stored = super().stored(cells)
         if super().kind.family == "duration":
             return [cell / 3600 if isinstance(cell, float) else cell for cell in stored]
-        if super().kind.family == "text" and "\xa0" in "".join(map(str, set(stored))):
-            return [cell.replace("\xa0", " ") if isinstance(cell, str) else cell for cell in stored]
         return stored
 
 

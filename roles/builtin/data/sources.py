@@ -95,7 +95,7 @@ def gather(sources: Sequence[Source], given: Conventions, cache: Path | None, sc
     if not files:
         raise ConfigError(f"analyst() has no data. {'; '.join(map(str, notes[:5]))}.")
     for note in notes:
-        logger.log(logging.WARNING if note.warn or "encoding=" in note.text else logging.INFO, "%s", note)
+        logger.log(logging.WARNING if note.warn or note.tell_user else logging.INFO, "%s", note)
     return data
 
 
