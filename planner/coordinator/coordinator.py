@@ -51,14 +51,15 @@ class Coordinator:
             max_steps=brief.limits.rounds * (1 + len(self._history.messages)),
             temperature=own.role.temperature if own else None,
         )
+        report = RoundReport(self._history, unit, refused_answer)
         given = AgentInput(
             await self._first_page(unit),
             lambda answer, _: self._check_answer(answer),
             output,
-            READING_TOOLS if unit.view.files() else (),
+            READING_TOOLS if report.has_files_to_open else (),
             streams=not (reviewed or output),
         )
-        loop = Round(unit, agent, given, self._offer, RoundReport(self._history, unit, refused_answer))
+        loop = Round(unit, agent, given, self._offer, report)
         if self._last_round:
             loop.follow(self._last_round)
         self._last_round = None  # a round that stops halfway leaves nothing to go on from

@@ -59,8 +59,8 @@ class RoundReport:
         self._last = self.rounds[-1] if self.rounds else RoundTaken("")
         self._latest = [node for node in self._graph.nodes.values() if node.origin.scope == self._last.scope]
         tables = {table["sha256"] for table in history.brief.tables.values()}  # SQL reads those.
-        has_other_files = any(file.sha256 not in tables for file in unit.view.files().values())
-        self.has_more_to_read = any(True for _ in unit.view.writes()) or has_other_files
+        self.has_files_to_open = any(file.sha256 not in tables for file in unit.view.files().values())
+        self.has_more_to_read = any(True for _ in unit.view.writes()) or self.has_files_to_open
         """Whether what has been reported leaves anything to be read from the workspace."""
 
     def result_of_call(self, task: str, room: int) -> ToolRow:

@@ -7,14 +7,14 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
+from datetime import date, datetime, time
 from typing import Any
 
 from planact.core.data.json import loads
 from planact.core.errors import PlanactError, require
 from planact.core.tables.cells import Cell, read
 from planact.core.tables.reading.sheet import Cells, Sheet
-from planact.core.tables.types import Types, restored
+from planact.core.tables.types import Types, parse_duration, restored
 from planact.core.tables.writing.saved_types import saved_types
 
 _PURPOSE = "Reading a workbook"
@@ -24,6 +24,7 @@ _FORMULA = rb"<f(?: [^>]*/>|(?: [^>]*)?>[^<]*</f>)"
 _NO_RESULT = re.compile(rb'(?<!t="str")>' + _FORMULA + rb"(?:<v ?/>|<v></v>)?</c>")  # A text result may be empty.
 _ZERO_RESULT = re.compile(_FORMULA + rb"<v>0</v>")
 _ZERO_PADDING = re.compile(rb'formatCode="00+"')
+_ODS_DURATION = re.compile(r"-?PT\d{1,7}H\d\dM\d\d(?:\.\d+)?S")
 _DIMENSION = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]{1,3})(\d+)"')
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
 
@@ -80,13 +81,13 @@ def _has_uncalculated_formulas(parts: dict[str, bytes]) -> bool:
 
 def _sheets(calamine: Any, data: bytes, parts: dict[str, bytes]) -> Iterator[Sheet]:
     book = calamine.load_workbook(io.BytesIO(data))
-    knows_merges = not data.startswith(b"PK") or any(name.startswith("xl/") for name in parts)  # not for ods
+    is_ods = data.startswith(b"PK") and not any(name.startswith("xl/") for name in parts)
     padded = _zero_padded(data) if _ZERO_PADDING.search(parts.get("xl/styles.xml", b"")) else {}
     types = saved_types(parts.get("docProps/app.xml", b""))
     for position, about in enumerate(book.sheets_metadata):
         if about.typ != calamine.SheetTypeEnum.WorkSheet:
             continue
-        page = book.get_sheet_by_name(about.name, load_merged_cells=knows_merges)
+        page = book.get_sheet_by_name(about.name, load_merged_cells=not is_ods)
         if not page.height:
             continue
         grid = page.to_python(skip_empty_area=False, preserve_errors=True)
@@ -96,7 +97,10 @@ def _sheets(calamine: Any, data: bytes, parts: dict[str, bytes]) -> Iterator[She
         for row, column, text in padded.get(about.name, ()):
             grid[row][column] = text
         left_edge = page.start[1]
-        _fill_merged_cells(grid, page.merged_cell_ranges if knows_merges else [], left_edge)
+        if is_ods:
+            _mend_durations(grid)
+        else:
+            _fill_merged_cells(grid, page.merged_cell_ranges, left_edge)
         rows = ([_cell(value) for value in row[left_edge:]] for row in grid)
         is_hidden = about.visible != calamine.SheetVisibleEnum.Visible
         yield Sheet(enumerate(rows, 1), about.name, has_types=True, is_hidden=is_hidden)
@@ -127,6 +131,18 @@ def _fill_merged_cells(grid: list[Cells], ranges: list[Any], left_edge: int) -> 
         if left == left_edge or type(value) not in (int, float):
             for row in grid[top + 1 : bottom + 1]:
                 row[left] = value
+
+
+def _mend_durations(grid: list[Cells]) -> None:
+    """Calamine gives an ods file's duration as a time of day, or from 24 hours on as text such as PT30H00M00S."""
+    for position in range(len(grid[0])):
+        if not any(isinstance(cell := row[position], str) and _ODS_DURATION.fullmatch(cell) for row in grid):
+            continue
+        for row in grid:
+            if isinstance(cell := row[position], time):
+                row[position] = datetime.combine(date.min, cell) - datetime.min
+            elif isinstance(cell, str) and _ODS_DURATION.fullmatch(cell):
+                row[position] = parse_duration(cell)
 
 
 def _cell(value: Any) -> Cell:

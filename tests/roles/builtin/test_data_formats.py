@@ -35,7 +35,10 @@ def ods(path):
         kind = "string" if isinstance(value, str) else "float"
         return f'<table:table-cell office:value-type="{kind}" office:{"string-" * (kind == "string")}value="{value}"/>'
 
-    rows = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in ROWS)
+    packed(path, "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in ROWS))
+
+
+def packed(path, rows):
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
@@ -90,6 +93,15 @@ def test_one_mistyped_cell_leaves_the_others_numbers(tmp_path):
     records, notes = first_table(xlsx(tmp_path / "t.xlsx", [["price"], [12.5], [1300], ["1.5.2"]]))
     assert [record["price"] for record in records] == [12.5, 1300, "1.5.2"]
     assert "'1.5.2' on line 4" in notes[0]
+
+
+def test_an_ods_files_durations_are_read_on_both_sides_of_a_day(tmp_path):
+    cells = ['office:value-type="string" office:string-value="took"']
+    cells += [f'office:value-type="time" office:time-value="PT{hours}H30M00S"' for hours in ("01", "30")]
+    packed(
+        tmp_path / "t.ods", "".join(f"<table:table-row><table:table-cell {each}/></table:table-row>" for each in cells)
+    )
+    assert [row["took"] for row in Table.read(tmp_path / "t.ods")] == [timedelta(hours=1.5), timedelta(hours=30.5)]
 
 
 def test_durations_are_hours(tmp_path):
