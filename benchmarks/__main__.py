@@ -28,6 +28,7 @@ WORKLOADS = {
     "wide": wide.firms,
     "fanoutqa": wide.fanoutqa,
     "stages": wide.stages,
+    "results": readers.results,
     # Last, since they make this process large, and its children would start with that as their peak memory.
     "tables": readers.tables,
     "search": readers.search,

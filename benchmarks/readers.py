@@ -1,7 +1,11 @@
-"""How soon the analyst starts on a large file, and how fast the researcher searches a large folder."""
+"""How soon the analyst starts on a large file, what large tables cost in tokens and memory, and
+how fast the researcher searches a large folder."""
 
+import csv
 import random
+import sqlite3
 import time
+from contextlib import closing
 from pathlib import Path
 from statistics import median
 
@@ -9,8 +13,9 @@ import anyio
 
 from benchmarks.harness import Skipped, TrialError
 from benchmarks.report import table, targets
-from planact import Orchestrator, Plan, Task
+from planact import File, Orchestrator, Plan, Role, Table, Task
 from planact.roles import Embedder, analyst, researcher
+from planact.testing import FunctionModel
 
 _DIMENSIONS = 384  # as many as LocalEmbedder's
 _PASSAGES_IN_A_FILE = 500
@@ -43,12 +48,56 @@ def tables(bench):
                 raise TrialError(f"the table has {counted['rows']} rows, not {rows:,}.")
             return time.perf_counter() - started
 
-    first, later = anyio.run(start), median(anyio.run(start) for _ in range(bench.size(5, 1)))
+    def plain():
+        started = time.perf_counter()
+        with closing(sqlite3.connect(bench.new_database())) as connection, connection, path.open(newline="") as file:
+            connection.execute("CREATE TABLE t (a, b, c, d, e)")
+            connection.executemany("INSERT INTO t VALUES (?, ?, ?, ?, ?)", csv.reader(file))
+        return time.perf_counter() - started
+
+    def first_start():
+        path.touch()  # The cached table is then out of date.
+        return anyio.run(start)
+
+    first_start()  # This one pays for the imports.
+    pairs = [(plain(), first_start()) for _ in range(bench.size(3, 1))]
+    floor, first = map(median, zip(*pairs, strict=True))
+    later = median(anyio.run(start) for _ in range(bench.size(5, 1)))
+    tokens = max(_first_request(bench.size(5000, 200), width) for width in (5, 300))
+    times = [["csv.reader into executemany", floor], ["the first start", first], ["a later start", later]]
     return [
         f"From a new orchestrator to its first query's result, on a CSV file of {rows:,} rows and five columns "
-        f"({path.stat().st_size / 10**6:.0f} MB).",
-        table(["start", "s", "against the first"], [["first", first, 1.0], ["later (median)", later, later / first]]),
-        targets([("a later start, against one second", later, 1.0, 1.0)]),
+        f"({path.stat().st_size / 10**6:.0f} MB). Medians.",
+        table(["", "s"], times),
+        targets(
+            [
+                ("the first start, against csv.reader into executemany", first, floor, 3.0),
+                ("a later start, against one second", later, 1.0, 1.0),
+                ("the coordinator's largest first request for a table, against 2,000 tokens", tokens, 2000, 1.0),
+            ]
+        ),
+    ]
+
+
+def _first_request(rows, width):
+    """The tokens for a table as an input or as an attached file, whichever are more."""
+    given = Table([{f"column {number}": "My kettle came broken." for number in range(width)}] * rows)
+    model = FunctionModel(lambda request: "Seen.")
+    orchestrator = Orchestrator(model, [Role("first", "One."), Role("second", "Two.")])
+    orchestrator.run_sync("Count the rows.", inputs={"rows": given})
+    orchestrator.run_sync("Count the rows.", files=[File(given.encoded(".csv"), "rows.csv")])
+    return max(request.tokens for request in model.requests)
+
+
+def results(bench):
+    count, db, peaks = bench.size(5000, 50), bench.new_database(), {}
+    for work, function in (("the run", "run"), ("reading it again", "read")):
+        with bench.contestant("planact_results") as process:  # Each has a new one, for its peak memory.
+            peaks[work] = process.ask(function, db=db, count=count)
+    return [
+        f"A fan-out with {count:,} results of 1 MB, and a query that reads them all. Memory is the peak resident size.",
+        table(["", "MB"], [[work, peak // 10**6] for work, peak in peaks.items()]),
+        targets([(f"{work}, against 1 GB", peak, 10**9, 1.0) for work, peak in peaks.items()]),
     ]
 
 

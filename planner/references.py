@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Container, Iterator, Mapping
 
+from planact.core.data.deferred import Deferred, deferred_size, loaded
 from planact.core.data.json import Json, as_text
 from planact.core.data.tables import as_records, is_table
 from planact.core.errors import unknown
@@ -12,12 +13,13 @@ INPUTS = "inputs"
 ITEM = "item"
 ITEM_LINE = "item's line"
 """Looked up for a field that the item lacks: the fields of the items that it was made from, in earlier stages."""
+MOST_BYTES = 500_000_000
 
 _REFERENCE = re.compile(r"(\$?)\$\{([^{}]*)\}")
 SEPARATORS = re.compile(r"[.\[\]]+")
 
 Lookup = Callable[[str], Json]
-"""Gives the value of a path's first name: a task's output, the inputs, or the item."""
+"""Gives the value of a path's first name: a task's output, the inputs, or the item. An output may be a Deferred."""
 
 
 class Unresolved(ValueError):
@@ -77,6 +79,8 @@ def records(value: Json, path: str) -> Json:
 
 def _descend(value: Json, names: list[str], path: str) -> Json:
     for position, name in enumerate(names):
+        if type(value) is Deferred:
+            value = value.load() if value.parts is None else value.parts
         if value is None:
             break
         if value == MARK or (isinstance(value, dict) and name not in value and any(MARK in key for key in value)):
@@ -94,7 +98,12 @@ def _descend(value: Json, names: list[str], path: str) -> Json:
         else:
             found = f"a list of {len(value)}" if isinstance(value, list) else repr(as_text(value)[:60])
             raise Unresolved(f"${{{path}}}: there is no {name!r} in {found}")
-    return value
+    if deferred_size(value) > MOST_BYTES:
+        raise Unresolved(
+            f"${{{path}}} has {deferred_size(value) // 10**6:,} MB, and one value may have {MOST_BYTES // 10**6}; "
+            "pick what is needed with sql, or with a longer path"
+        )
+    return loaded(value)
 
 
 def resolve(value: Json, lookup: Lookup, text: Callable[[Json], str] = as_text) -> Json:

@@ -5,12 +5,20 @@ from typing import Any
 
 
 class Deferred:
-    __slots__ = ("load", "size")
+    __slots__ = ("load", "parts", "size")
 
-    def __init__(self, load: Callable[[], Any], size: int) -> None:
+    def __init__(self, load: Callable[[], Any], size: int, parts: list[Any] | None = None) -> None:
         self.load = load
         self.size = size
         """About how many bytes its JSON has."""
+        self.parts = parts
+        """Of a list: its entries, some of which are deferred, so that one can be read without the others."""
+
+
+def deferred_list(parts: list[Any]) -> Any:
+    """The list itself, unless some of its entries are deferred."""
+    size = sum(map(deferred_size, parts))
+    return Deferred(lambda: list(map(loaded, parts)), size, parts) if size else parts
 
 
 def loaded(value: Any) -> Any:

@@ -72,7 +72,7 @@ async def _query(env: Environment, sql: str, visible: Iterable[Node]) -> Table:
 
     def lookup(name: str) -> Json:
         if name.lower() in sources:
-            return sources[name.lower()].output
+            return sources[name.lower()].held
         if name == references.INPUTS:
             return brief.named_inputs
         problem = unknown("table", name, [task.id for task in env.graph.adopted.tasks if task.id != name])
