@@ -4,7 +4,7 @@ import json
 import re
 import sqlite3
 from contextlib import closing
-from datetime import UTC, date, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal as D
 
 import pytest
@@ -115,6 +115,8 @@ def fan_out(items, results, **options):
         ),
         (TIMES, "SELECT count(*) FROM t WHERE took > 'PT1M' AND took <= '1:30:00' AND took > 60", [2]),
         (TIMES, "SELECT count(*) FROM t WHERE strftime('%d', day) > 4 AND strftime('%m', day) = 1", [2]),
+        (TIMES, "SELECT count(*) FROM t WHERE at > '2024-01-05T08'", [2]),
+        ([{"at": time(9, 30)}], "SELECT count(*) FROM t WHERE at = '9:30' AND at < '10:00'", [1]),
         (ZONES, "SELECT at FROM t ORDER BY at", [datetime(2024, 1, 5, 8, 30, tzinfo=UTC), ZONES[1]["at"]]),
         (
             ORDERS,

@@ -7,7 +7,7 @@ from contextlib import suppress
 from planact.core.tables.columns import DAY_NUMBER_CURE, DAY_NUMBERS
 from planact.core.tables.notes import Note
 from planact.core.tables.sql.cells import Kind
-from planact.core.tables.sql.names import Place
+from planact.core.tables.sql.scopes import Place
 from planact.core.tables.sql.terms import Use
 
 _SAMPLED_ROWS = 100_000

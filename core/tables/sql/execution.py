@@ -12,8 +12,9 @@ from planact.core.tables.notes import Note
 from planact.core.tables.sql.cells import Kind
 from planact.core.tables.sql.doubts import doubts_about
 from planact.core.tables.sql.functions import Functions
-from planact.core.tables.sql.names import Place, Resolved
+from planact.core.tables.sql.names import Resolved
 from planact.core.tables.sql.rewriting import Rewritten, rewrite
+from planact.core.tables.sql.scopes import Place
 
 
 class StoredTable(NamedTuple):

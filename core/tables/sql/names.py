@@ -5,85 +5,33 @@ resolved has its `Field` under `meta["field"]`.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from enum import IntEnum
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, replace
+from typing import Any
 
 from sqlglot import exp
 
 from planact.core.data.tables import distinct_names
 from planact.core.errors import ToolError, unknown
 from planact.core.tables.records import VALUE, Heading
-
-ITEM = "item"
-WHOLE_ITEM = "task_item"
+from planact.core.tables.sql.scopes import (
+    WHOLE_ITEM,
+    Field,
+    Place,
+    Rank,
+    Relation,
+    Scope,
+    called,
+    field_of_item,
+    is_text_in_double_quotes,
+    meant,
+    no_such_column,
+    outwards,
+    reads_into_item,
+)
 
 _JSON_TABLES = ("json_each", "json_tree")
 _JSON_COLUMNS = ("key", "value", "type", "atom", "id", "parent", "fullkey", "path")
 _ROW_IDS = ("rowid", "oid", "_rowid_")
-
-
-class Place(NamedTuple):
-    """A column of one of the tables that were given."""
-
-    table: str
-    column: str
-
-
-class Rank(IntEnum):
-    """Of two fields with one name, the earlier is meant."""
-
-    SHOWN = 0
-    HIDDEN = 1
-    GUESSED = 2
-    """A name in the query that an open table may have."""
-
-
-@dataclass(eq=False)
-class Field:
-    """A column that a table, a subquery or a table function offers."""
-
-    name: str
-    sql_name: str
-    place: Place | None = None
-    """In a table that was given."""
-    made_of: list[Any] = field(default_factory=list)
-    """In a subquery: the alias that selects it, in each arm of a UNION."""
-    entry_of: Any = None
-    """In `json_each`: the call whose `value` it is."""
-    rank: Rank = Rank.SHOWN
-    copied_from: str | None = None
-    """For a column of a fan-out's items: the table of those, or "" if it has no name."""
-    is_housekeeping: bool = False
-    """Whether it is such as the `id` of `json_each`, which nobody means where a table has that name too."""
-    problem: str = ""
-    """Why its name may not be used."""
-
-    def __deepcopy__(self, _: object) -> Self:
-        return self
-
-
-@dataclass
-class _Relation:
-    """An entry of a FROM clause."""
-
-    alias: str
-    fields: list[Field]
-    table: str = ""
-    schema: str = ""
-    is_known: bool = True
-    item_fields: Mapping[str, str] = field(default_factory=dict)
-    merged: set[str] = field(default_factory=set)
-    """The columns that USING has made one with an earlier relation's."""
-
-
-@dataclass
-class _Scope:
-    outer: "_Scope | None"
-    tables: dict[str, list[Field] | None]
-    """Those that WITH defines. One whose columns are not known is None."""
-    relations: list[_Relation] = field(default_factory=list)
-    outputs: list[Field] = field(default_factory=list)
 
 
 @dataclass
@@ -116,7 +64,7 @@ def resolve(tree: Any, headings: Mapping[str, Heading], *, in_place: bool = Fals
     here, so unknown ones are left for it to judge. Otherwise each table is to be made under its path as one name.
     """
     resolver = _Resolver(tree, headings, in_place)
-    outputs = resolver.query(tree, _Scope(None, {}))
+    outputs = resolver.query(tree, Scope(None, {}))
     return Resolved(outputs, resolver.reads)
 
 
@@ -130,9 +78,9 @@ class _Resolver:
         names += (name.name for join in tree.find_all(exp.Join) for name in join.args.get("using") or ())
         self._mentioned = {name.lower(): name for name in names}
 
-    def query(self, node: Any, outer: _Scope, *, keeps_hidden: bool = False, itself: Any = None) -> list[Field] | None:
+    def query(self, node: Any, outer: Scope, *, keeps_hidden: bool = False, itself: Any = None) -> list[Field] | None:
         """Its columns. `itself` is the WITH definition that it is the body of, and so may read."""
-        scope = _Scope(outer, dict(outer.tables))
+        scope = Scope(outer, dict(outer.tables))
         for definition in node.ctes if isinstance(node, exp.Query) else ():
             has_names = bool(definition.alias_column_names)
             fields = self.query(definition.this, scope, keeps_hidden=not has_names, itself=definition)
@@ -147,7 +95,7 @@ class _Resolver:
             return [Field(f"column{n}", f"column{n}", made_of=list(cells)) for n, cells in enumerate(columns, 1)]
         return self._select(node, scope, keeps_hidden)
 
-    def _compound(self, node: Any, scope: _Scope, itself: Any) -> list[Field] | None:
+    def _compound(self, node: Any, scope: Scope, itself: Any) -> list[Field] | None:
         first = self.query(node.this, scope, itself=itself)
         if itself is not None:
             scope.tables[itself.alias.lower()] = _as_defined(first, itself)
@@ -161,7 +109,7 @@ class _Resolver:
             self._output_in_order(ordered, scope)
         return first
 
-    def _select(self, node: Any, scope: _Scope, keeps_hidden: bool) -> list[Field] | None:
+    def _select(self, node: Any, scope: Scope, keeps_hidden: bool) -> list[Field] | None:
         joins: list[Any] = []
         if source := node.args.get("from_"):
             self._add_source(source.this, scope, joins)
@@ -176,7 +124,7 @@ class _Resolver:
                 self._expressions([ordered], scope)
         return scope.outputs if is_known else None
 
-    def _add_join(self, join: Any, scope: _Scope, joins: list[Any]) -> None:
+    def _add_join(self, join: Any, scope: Scope, joins: list[Any]) -> None:
         earlier = [each for relation in scope.relations for each in relation.fields]
         first_new = len(scope.relations)
         self._add_source(join.this, scope, joins)
@@ -189,15 +137,15 @@ class _Resolver:
                 if each.name.lower() in relation.merged:
                     self._note_read(each)
 
-    def _add_source(self, node: Any, scope: _Scope, joins: list[Any]) -> None:
+    def _add_source(self, node: Any, scope: Scope, joins: list[Any]) -> None:
         if isinstance(node, exp.Subquery) and isinstance(node.this, exp.Table | exp.Subquery):
             self._add_source(node.this, scope, joins)  # These are brackets round a join.
         elif not isinstance(node, exp.Table):
-            fields = self.query(node, _Scope(scope.outer, scope.tables), keeps_hidden=True)
+            fields = self.query(node, Scope(scope.outer, scope.tables), keeps_hidden=True)
             if not node.alias:
                 self._subqueries += 1
                 _set_alias(node, f"subquery_{self._subqueries}")
-            scope.relations.append(_Relation(node.alias, fields or [], is_known=fields is not None))
+            scope.relations.append(Relation(node.alias, fields or [], is_known=fields is not None))
         elif isinstance(node.this, exp.Func):
             scope.relations.append(self._table_function(node, scope))
         else:
@@ -205,27 +153,27 @@ class _Resolver:
         for join in node.args.get("joins") or ():
             self._add_join(join, scope, joins)
 
-    def _table_function(self, node: Any, scope: _Scope) -> _Relation:
+    def _table_function(self, node: Any, scope: Scope) -> Relation:
         self._expressions([node.this], scope)
         name = node.this.name.lower()
         if name not in _JSON_TABLES:
-            return _Relation(node.alias or name, [], is_known=False)
+            return Relation(node.alias or name, [], is_known=False)
         fields = [
             Field(each, each, entry_of=node.this if each == VALUE else None, is_housekeeping=each in ("id", "parent"))
             for each in _JSON_COLUMNS
         ]
-        return _Relation(node.alias or name, fields)
+        return Relation(node.alias or name, fields)
 
-    def _table(self, node: Any, scope: _Scope) -> _Relation:
+    def _table(self, node: Any, scope: Scope) -> Relation:
         written = _path(node)
         alias = node.alias or (node.name if self._in_place else written.rpartition(".")[2])
         if written.lower() in scope.tables:
             fields = scope.tables[written.lower()]
-            return _Relation(alias, fields or [], is_known=fields is not None)
+            return Relation(alias, fields or [], is_known=fields is not None)
         schema = "" if node.alias or not self._in_place else node.db
         if written.lower() not in self._headings:
             if self._in_place:
-                return _Relation(alias, [], schema=schema, is_known=False)
+                return Relation(alias, [], schema=schema, is_known=False)
             raise ToolError(unknown("table", written, [path for path, _ in self._headings.values()]))
         path, heading = self._headings[written.lower()]
         self.reads.setdefault(path, {})
@@ -234,7 +182,7 @@ class _Resolver:
             node.set("db", None)
             node.set("catalog", None)
             _set_alias(node, alias)
-        return _Relation(alias, self._fields_of(path, heading), path, schema, item_fields=heading.item_fields)
+        return Relation(alias, self._fields_of(path, heading), path, schema, item_fields=heading.item_fields)
 
     def _fields_of(self, path: str, heading: Heading) -> list[Field]:
         ranks = dict.fromkeys(heading.columns or ([VALUE] if heading.is_open else []), Rank.SHOWN)
@@ -256,7 +204,7 @@ class _Resolver:
             for (name, rank), sql_name in zip(ranks.items(), sql_names, strict=True)
         ]
 
-    def _projections(self, node: Any, scope: _Scope, keeps_hidden: bool) -> bool:
+    def _projections(self, node: Any, scope: Scope, keeps_hidden: bool) -> bool:
         """Give each an alias, and put them in `scope.outputs`. Returns whether all of them are known."""
         selected: list[tuple[Any, Field]] = []
         is_known = True
@@ -275,7 +223,9 @@ class _Resolver:
                     self._note_read(each)
         selected = selected or [(exp.null(), Field(VALUE, VALUE))]
         projections: list[Any] = []
-        for (value, output), sql_name in zip(selected, distinct_names(each.name for _, each in selected), strict=True):
+        for (value, output), sql_name in zip(
+            selected, distinct_names(each.name.replace("\0", "") for _, each in selected), strict=True
+        ):
             if isinstance(value, exp.Star | exp.Column) and value.is_star:
                 projections.append(value)
                 continue
@@ -286,7 +236,7 @@ class _Resolver:
         node.set("expressions", projections)
         return is_known
 
-    def _projection(self, projection: Any, scope: _Scope) -> tuple[Any, Field]:
+    def _projection(self, projection: Any, scope: Scope) -> tuple[Any, Field]:
         holder = exp.Paren(this=projection.this if isinstance(projection, exp.Alias) else projection)
         is_column = isinstance(holder.unnest(), exp.Column)
         self._expressions([holder], scope)
@@ -298,7 +248,7 @@ class _Resolver:
             return value, Field(found.name if found else holder.unnest().name, "")
         return value, Field(projection.meta.get("spelling") or projection.sql("sqlite"), "")
 
-    def _star(self, relations: list[_Relation], scope: _Scope, keeps_hidden: bool, is_bare: bool) -> Iterator[Any]:
+    def _star(self, relations: list[Relation], scope: Scope, keeps_hidden: bool, is_bare: bool) -> Iterator[Any]:
         """A subquery also passes on the hidden columns that the query names elsewhere."""
         merged = {name for relation in scope.relations for name in relation.merged} if is_bare else set()
         for relation in relations:
@@ -312,21 +262,21 @@ class _Resolver:
                 self._bind(column, None if name in merged else relation, each)
                 yield column, each
 
-    def _output_in_order(self, ordered: Any, scope: _Scope) -> bool:
+    def _output_in_order(self, ordered: Any, scope: Scope) -> bool:
         """Whether a term of ORDER BY is the name or the number of a selected column, which comes before all else."""
         term = ordered.this.this if isinstance(ordered.this, exp.Collate) else ordered.this
         found = None
         if isinstance(term, exp.Literal) and term.is_int and 0 < int(term.name) <= len(scope.outputs):
             found = scope.outputs[int(term.name) - 1]
         elif isinstance(term, exp.Column) and not term.table:
-            found = next(iter(_called(scope.outputs, term.name)), None)
+            found = next(iter(called(scope.outputs, term.name)), None)
             if found:
                 term.set("this", exp.to_identifier(found.sql_name, quoted=True))
         if found:
             term.meta["output"] = found
         return found is not None
 
-    def _expressions(self, nodes: Sequence[Any], scope: _Scope) -> None:
+    def _expressions(self, nodes: Sequence[Any], scope: Scope) -> None:
         for root in filter(None, nodes):
             for node in list(root.walk(prune=lambda inner: isinstance(inner, exp.Query))):
                 if isinstance(node, exp.Query):
@@ -340,32 +290,32 @@ class _Resolver:
                 elif isinstance(node, exp.Column) and not node.is_star:
                     self._column(node, scope)
 
-    def _column(self, node: Any, scope: _Scope) -> None:
-        scopes = list(_outwards(scope))
-        name = WHOLE_ITEM if _reads_into_item(node, scopes) else node.name
+    def _column(self, node: Any, scope: Scope) -> None:
+        scopes = list(outwards(scope))
+        name = WHOLE_ITEM if reads_into_item(node, scopes) else node.name
         for rank in Rank:
             for inner in scopes:
-                if found := _meant(name, node, inner, Rank.GUESSED if rank == Rank.GUESSED else Rank.HIDDEN):
+                if found := meant(name, node, inner, Rank.GUESSED if rank == Rank.GUESSED else Rank.HIDDEN):
                     relation, each = found
                     if each.problem:
                         raise ToolError(each.problem)
-                    if name == WHOLE_ITEM and (part := _field_of_item(node, relation)):
+                    if name == WHOLE_ITEM and (part := field_of_item(node, relation)):
                         node, each = node.parent.replace(exp.Column()), part
                     is_merged = not node.table and any(name.lower() in other.merged for other in inner.relations)
                     self._bind(node, None if is_merged else relation, each)
                     return
                 if not all(relation.is_known for relation in inner.relations):
                     return
-                if not node.table and (aliases := _called(inner.outputs, name)):
+                if not node.table and (aliases := called(inner.outputs, name)):
                     self._bind(node, None, aliases[0])
                     return
-                if _is_text_in_double_quotes(node) and inner is scopes[-1]:
+                if is_text_in_double_quotes(node) and inner is scopes[-1]:
                     node.replace(exp.Literal.string(node.name))
                     return
         if not self._in_place and name.lower() not in _ROW_IDS:
-            raise _no_such_column(node, scopes)
+            raise no_such_column(node, scopes)
 
-    def _bind(self, column: Any, relation: _Relation | None, found: Field) -> None:
+    def _bind(self, column: Any, relation: Relation | None, found: Field) -> None:
         column.set("this", exp.to_identifier(found.sql_name, quoted=True))
         column.set("table", exp.to_identifier(relation.alias, quoted=True) if relation else None)
         column.set("db", exp.to_identifier(relation.schema, quoted=True) if relation and relation.schema else None)
@@ -377,73 +327,6 @@ class _Resolver:
             self.reads[found.place.table][found.place.column] = found.sql_name
 
 
-def _meant(name: str, node: Any, scope: _Scope, worst: Rank) -> tuple[_Relation, Field] | None:
-    """The field of that name among a scope's tables. Raises ToolError if there are several."""
-    found = [
-        (relation, each)
-        for relation in scope.relations
-        if node.table.lower() in ("", relation.alias.lower())
-        if not (node.db and relation.schema) or node.db.lower() == relation.schema.lower()
-        if node.table or name.lower() not in relation.merged
-        for each in _called(relation.fields, name)
-        if each.rank <= worst
-    ]
-    if not found:
-        return None
-    best = min(each.rank for _, each in found)
-    found = [(relation, each) for relation, each in found if each.rank == best]
-    found = [(relation, each) for relation, each in found if not each.is_housekeeping] or found
-    # A fan-out's copy of a column is no second meaning beside the table that it was copied from.
-    origins = {each.copied_from or relation.table.lower() for relation, each in found}
-    originals = [(relation, each) for relation, each in found if each.copied_from is None]
-    if len(origins) == 1 and len(originals) <= 1 and len(originals) < len(found) and "" not in origins:
-        return (originals or found)[0]
-    if len(found) > 1 and best != Rank.GUESSED:
-        spellings = " or ".join(f"{_written(relation.alias)}.{_written(each.name)}" for relation, each in found)
-        raise ToolError(f"The column name {name!r} is ambiguous: write {spellings}.")
-    return found[0]
-
-
-def _called(fields: list[Field], name: str) -> list[Field]:
-    """SQL ignores case, so it counts only where two columns differ by nothing else."""
-    alike = [each for each in fields if each.name.lower() == name.lower()]
-    return [each for each in alike if each.name == name][:1] or alike
-
-
-def _reads_into_item(node: Any, scopes: list[_Scope]) -> bool:
-    """`item ->> 'name'` means a fan-out's whole item, even if the item has a field that is called `item`."""
-    is_read_into = isinstance(node.parent, exp.JSONExtract | exp.JSONExtractScalar) and node.arg_key == "this"
-    if not is_read_into or node.name.lower() != ITEM:
-        return False
-    relations = (relation for scope in scopes for relation in scope.relations)
-    named = [relation for relation in relations if node.table.lower() in ("", relation.alias.lower())]
-    return any(each.name == WHOLE_ITEM and each.rank != Rank.GUESSED for relation in named for each in relation.fields)
-
-
-def _field_of_item(node: Any, relation: _Relation) -> Field | None:
-    """The column that `item ->> 'name'` stands for. It has a type, which the text inside the item's JSON has not."""
-    if not isinstance(node.parent, exp.JSONExtractScalar) or not node.parent.expression.is_string:
-        return None
-    column = relation.item_fields.get(node.parent.expression.name.removeprefix("$."))
-    return next((each for each in relation.fields if each.name == column), None)
-
-
-def _is_text_in_double_quotes(node: Any) -> bool:
-    """SQLite takes any unknown "name" for text, so a misspelt column would sum to 0. After = or LIKE it is meant so."""
-    is_compared = isinstance(node.parent, exp.EQ | exp.NEQ | exp.GTE | exp.LTE | exp.Like)
-    return bool(node.this.quoted and not node.table and is_compared and node.arg_key == "expression")
-
-
-def _no_such_column(node: Any, scopes: list[_Scope]) -> ToolError:
-    relations = [relation for scope in scopes for relation in scope.relations]
-    if node.table and node.table.lower() not in {relation.alias.lower() for relation in relations}:
-        return ToolError(unknown("table", node.table, {relation.alias for relation in relations}))
-    named = [relation for relation in relations if node.table.lower() in ("", relation.alias.lower())]
-    known = {each.name for relation in named for each in relation.fields if each.rank == Rank.SHOWN}
-    cure = " Text goes in 'single quotes'." if node.this.quoted else ""
-    return ToolError(unknown("column", node.name, known) + cure)
-
-
 def _as_defined(fields: list[Field] | None, definition: Any) -> list[Field] | None:
     """With the names of `WITH name(a, b) AS …`."""
     names = definition.alias_column_names
@@ -453,19 +336,9 @@ def _as_defined(fields: list[Field] | None, definition: Any) -> list[Field] | No
     return [Field(name, name, made_of=sources) for name, sources in zip(names, made_of, strict=False)]
 
 
-def _outwards(scope: _Scope | None) -> Iterator[_Scope]:
-    while scope:
-        yield scope
-        scope = scope.outer
-
-
 def _shown_names(fields: list[Field]) -> set[str]:
     return {each.name.lower() for each in fields if each.rank == Rank.SHOWN}
 
 
 def _set_alias(node: Any, alias: str) -> None:
     node.set("alias", exp.TableAlias(this=exp.to_identifier(alias, quoted=True)))
-
-
-def _written(name: str) -> str:
-    return name if name.isidentifier() else '"' + name.replace('"', '""') + '"'

@@ -23,8 +23,8 @@ from planact.core.data.json import Json, dumps
 from planact.core.tables.sql import arithmetic
 from planact.core.tables.sql.cells import Kind, Stored, is_too_large
 from planact.core.tables.sql.functions import number_of
-from planact.core.tables.sql.names import Field, Place
 from planact.core.tables.sql.parsing import text_of
+from planact.core.tables.sql.scopes import Field, Place
 from planact.core.tables.sql.terms import MOMENTS, NUMERIC, Coercions, Term, Use, call, one_of
 from planact.core.tables.types import Types, entry_types, family, name_of, types_at
 

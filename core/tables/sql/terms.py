@@ -14,7 +14,7 @@ from planact.core.errors import ToolError
 from planact.core.tables.cells import read
 from planact.core.tables.sql.cells import Kind, Stored, is_too_large, stored_number, to_stored
 from planact.core.tables.sql.functions import number_of
-from planact.core.tables.sql.names import Place
+from planact.core.tables.sql.scopes import Place
 from planact.core.tables.types import merged, restored
 
 Use: TypeAlias = Literal[
@@ -170,6 +170,11 @@ class Coercions:
         if family in MOMENTS and isinstance(value, str) and (moment := _moment_meant(value)):
             own = "datetime" if isinstance(moment, datetime) else family
             return Term(self.bound(to_stored(moment, own)), Kind(own), constant=moment)
+        if family in MOMENTS and isinstance(value, str) and re.fullmatch(r"[0-9-]{10}T[0-9:]*", value):
+            return Term(self.bound(value.replace("T", " ")), constant.kind, constant=value)
+        if family == "time" and isinstance(value, str) and re.fullmatch(r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2})?", value):
+            parts = [*value.split(":"), "00"][:3]
+            return Term(self.bound(":".join(part.zfill(2) for part in parts)), guide.kind, constant=value)
         if family == "text" and guide.place and not in_order and isinstance(value, Decimal):
             return Term(self.bound(str(value)), Kind("text"), constant=str(value))  # 3.10 is not '3.1'.
         if isinstance(value, str) and re.match(r"[0-9]{4}-", value) and family not in MOMENTS:
