@@ -16,7 +16,7 @@ from planact.core.errors import ConfigError, expect
 from planact.core.tables.notes import Note
 from planact.core.tables.records import Records, Selection
 from planact.core.tables.spellings import Spellings
-from planact.core.tables.types import Types, places_of
+from planact.core.tables.types import INTEGER_AS_TEXT, Types, places_of
 from planact.core.tables.writing.grid import Grid, text_of
 
 
@@ -202,10 +202,11 @@ class Table(KnowsItsTypes):
         return target
 
     def with_types(self) -> tuple[object, Types]:
-        worked_out = [name for name in self.columns if places_of(self.types.get(name)) is not None]
+        forms = {name: as_json_number for name in self.columns if places_of(self.types.get(name)) is not None}
+        forms |= {name: _as_digits for name in self.columns if self.types.get(name) == INTEGER_AS_TEXT}
         rows = self.rows
-        if worked_out:
-            rows = [row | {name: as_json_number(row.get(name)) for name in worked_out} for row in rows]
+        if forms:
+            rows = [row | {name: form(row.get(name)) for name, form in forms.items()} for row in rows]
         return rows, [{name: self.types.get(name) for name in self.columns}]
 
     def to_pandas(self) -> Any:
@@ -237,6 +238,10 @@ class Table(KnowsItsTypes):
     def __repr__(self) -> str:
         names = ", ".join(self.columns[:12]) + (", …" if self.columns[12:] else "")
         return f"<Table of {len(self):,} row{'' if len(self) == 1 else 's'}: {names}>"
+
+
+def _as_digits(value: Any) -> Any:
+    return str(value) if type(value) is int else value
 
 
 def as_json_number(value: Any) -> Any:

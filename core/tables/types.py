@@ -15,6 +15,7 @@ JSON has no decimals, dates or durations, so the journal holds them as text. The
 The names are "text", "integer", "number", "decimal", "boolean", "date", "datetime", "time", "duration", "file", and
 "any" for values of several types. "decimal(2)" is a decimal that a query worked out. It is recorded as a JSON number
 wherever that loses no digit, and has at least two places. "decimal in €" was read from cells such as 9,50 €.
+"integer as text" came as text such as "10115", and a query that only selects it records it so again.
 
 A value that does not fit its type, such as a word among dates or a redacted amount, is left as it is.
 """
@@ -35,6 +36,7 @@ from planact.core.data.tables import as_records
 Types: TypeAlias = Any
 
 EVERY_FIELD = "*"
+INTEGER_AS_TEXT = "integer as text"
 NUMBERS = ("integer", "number", "decimal")
 """Each can hold the values of those before it."""
 
@@ -52,7 +54,7 @@ _NAMES: dict[type, str] = {
 }
 _FORMATS = {"date": "date", "date-time": "datetime", "time": "time", "duration": "duration", NAME_FORMAT: "file"}
 _DECIMAL = re.compile(r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,4})?|Infinity)")
-_FULL_NAME = re.compile(r"(?P<family>[a-z]+)(?:\((?P<places>[0-9]{1,2})\))?(?: in (?P<unit>.+))?")
+_FULL_NAME = re.compile(r"(?P<family>[a-z]+)(?:\((?P<places>[0-9]{1,2})\))?(?: in (?P<unit>.+)| as text)?")
 _DURATIONS = SchemaValidator(core_schema.timedelta_schema())
 _MOST_SCHEMA_PARTS = 20_000
 
@@ -209,6 +211,8 @@ def restored(value: Json, types: Types, files: Mapping[File, File] | None = None
     kind = family(types)
     if kind == "decimal":
         return _decimal(value, places_of(types) or 0)
+    if types == INTEGER_AS_TEXT and isinstance(value, str) and re.fullmatch("-?[0-9]{1,18}", value):
+        return int(value)
     if not isinstance(value, str) or kind not in _PARSERS:
         return value
     try:

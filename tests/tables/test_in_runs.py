@@ -90,6 +90,17 @@ async def test_a_wrong_name_is_found_before_the_fan_out_is_paid_for():
         )
 
 
+async def test_digits_that_came_as_text_are_numbers_to_a_query_and_come_back_as_text():
+    result, _ = await run_wide(
+        Task(id="q", sql="SELECT id, id + 1 AS next FROM inputs.rows ORDER BY id"),
+        Task(id="again", sql="SELECT id, max(id) OVER () AS last FROM q WHERE id < 50"),
+        inputs={"rows": [{"id": "100"}, {"id": "9"}]},
+        reflect=False,
+    )
+    assert result.tasks["q"].output == [{"id": "9", "next": 10}, {"id": "100", "next": 101}]
+    assert (result.output, result.table().rows) == ([{"id": "9", "last": 9}], [{"id": 9, "last": 9}])
+
+
 async def test_a_word_among_numbers_is_counted_and_said(db):
     rows = [{"n": cell} for cell in ("4", "to follow", "6")]
     async with Orchestrator(db=db) as orchestrator:

@@ -14,7 +14,7 @@ from planact.core.data.json import loads
 from planact.core.errors import PlanactError, require
 from planact.core.tables.cells import Cell, read
 from planact.core.tables.reading.sheet import Cells, Sheet
-from planact.core.tables.types import Types, parse_duration, restored
+from planact.core.tables.types import Types, family, parse_duration, restored
 from planact.core.tables.writing.saved_types import saved_types
 
 _PURPOSE = "Reading a workbook"
@@ -170,7 +170,7 @@ def _saved_cell(value: Any, kind: Types) -> Cell:
         value = value if kind == "datetime" else _cell(value)
     elif kind == "duration" and read(value).kind == "duration":
         return read(value).first
-    elif kind in ("json", "integer"):
+    elif kind == "json" or family(kind) == "integer":
         with suppress(ValueError):
             return loads(value)
     return restored(value, kind)

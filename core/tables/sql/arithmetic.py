@@ -10,6 +10,7 @@ from sqlglot import exp
 from planact.core.tables.sql.cells import Kind
 from planact.core.tables.sql.functions import LIMBS, Precision
 from planact.core.tables.sql.terms import NUMERIC, Coercions, Term, call, one_of
+from planact.core.tables.types import INTEGER_AS_TEXT
 
 _WHOLE = ("integer", "boolean")
 
@@ -112,6 +113,8 @@ def _extreme(found: Call) -> Term:
         nodes, kind = found.coercions.compared(arguments, in_order=True), one_of(arguments)
     found.set_arguments(nodes)
     node = found.node
+    if kind.types == INTEGER_AS_TEXT:
+        kind = replace(kind, types="integer")
     if any(isinstance(each, exp.Anonymous) and each.name == "planact_key" for each in nodes):
         node = call("planact_from_key", node, _precision(kind))
     return Term(node, replace(kind, has_words=False), arguments[0].place if len(arguments) == 1 else None)

@@ -25,7 +25,7 @@ from typing import Any, TypeAlias
 from planact.core.data.json import dumps, loads
 from planact.core.data.sql import shown_blob
 from planact.core.tables.columns import Column
-from planact.core.tables.types import Types, family, padded, restored
+from planact.core.tables.types import INTEGER_AS_TEXT, Types, family, padded, restored
 
 Stored: TypeAlias = int | float | str | bytes | None
 
@@ -63,7 +63,10 @@ class StoredColumn:
     def __init__(self, column: Column) -> None:
         self._column = column
         self._places: int | None = None
-        self._kind = Kind(column.type or "any", blank_is_null=not column.is_declared)
+        # An id such as "10115" is a number to a query, but whoever gets it back still expects text.
+        came_as_text = column.type == "integer" and column.is_plain and not column.is_in_a_file
+        types = INTEGER_AS_TEXT if came_as_text else column.type or "any"
+        self._kind = Kind(types, blank_is_null=not column.is_declared)
 
     @property
     def kind(self) -> Kind:

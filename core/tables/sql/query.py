@@ -153,6 +153,8 @@ def result_types(kind: Kind, is_stored: bool, values: Any) -> Types:
     """Those of a result's column. Where the query does not tell them, its values do."""
     if kind.family == "decimal" and not is_stored:
         return f"decimal({min(kind.places, 99)})"
+    if kind.family == "integer" and not is_stored:
+        return "integer"
     if kind.family not in ("unknown", "any"):
         return kind.types
     containers: dict[type, Types] = {list: [None], dict: {}}

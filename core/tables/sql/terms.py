@@ -15,7 +15,7 @@ from planact.core.tables.cells import read
 from planact.core.tables.sql.cells import Kind, Stored, is_too_large, stored_number, to_stored
 from planact.core.tables.sql.functions import number_of
 from planact.core.tables.sql.scopes import Place
-from planact.core.tables.types import merged, restored
+from planact.core.tables.types import INTEGER_AS_TEXT, merged, restored
 
 Use: TypeAlias = Literal[
     "as number", "added by SQLite", "ordered", "as date", "compared with date", "compared with blank"
@@ -66,6 +66,8 @@ def one_of(terms: Sequence[Term]) -> Kind:
         if not fits:
             types = merged(types, term.kind.types)
     kinds = [term.kind for term in terms]
+    if types == INTEGER_AS_TEXT and len(varying) < len(terms):  # `coalesce(n, 0)` is a figure.
+        types = "integer"
     return Kind(
         types,
         has_words=any(kind.has_words for kind in kinds),
