@@ -79,7 +79,7 @@ def records(value: Json, path: str) -> Json:
 
 def _descend(value: Json, names: list[str], path: str) -> Json:
     for position, name in enumerate(names):
-        if type(value) is Deferred:
+        if isinstance(value, Deferred):
             value = value.load() if value.parts is None else value.parts
         if value is None:
             break

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from planact.core.data.deferred import deferred_list, deferred_size, loaded
 from planact.core.data.json import Json, as_text
 from planact.core.data.schema import Shape
 from planact.core.data.tables import as_markdown
@@ -57,8 +58,8 @@ async def plans_answer(history: PlanHistory, checks: AnswerChecks) -> Done:
             return brief.named_inputs
         node = graph.nodes[name]
         if node.items is not None and checks.output:  # its type has no room for the gaps, which the reason names
-            return [item.output for item in node.items if item.status == "succeeded"]
-        return node.output
+            return deferred_list([item.held for item in node.items if item.status == "succeeded"])
+        return node.held
 
     try:
         answer = references.records(references.resolve(graph.adopted.answer, lookup, _in_text), "The answer")
@@ -72,9 +73,12 @@ async def plans_answer(history: PlanHistory, checks: AnswerChecks) -> Done:
 
 async def last_tasks_answer(ending: Ending, graph: Graph, checks: AnswerChecks) -> Ending:
     """With no critic to correct it, an output that fails the run's checks can only be called what it is."""
+    of_roles = any(checks_of_answers(specialist.role) for specialist in checks.roster.specialists.values())
+    if deferred_size(ending.output) and not (checks.output or checks.validators or of_roles):  # Nothing reads it.
+        return ending
     if ending.status == "succeeded":
         try:
-            return replace(ending, output=await checks.check(ending.output))
+            return replace(ending, output=await checks.check(loaded(ending.output)))
         except (ValueError, Failure) as error:
             return Ending("partial", f"The output was not accepted: {error}", None if checks.output else ending.output)
     if checks.output is None:

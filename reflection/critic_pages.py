@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
 
+from planact.core.data.deferred import deferred_size
 from planact.core.data.json import Json, dumps
 from planact.core.journal.outcomes import NotDone, Reviewed
 from planact.core.llm.prompt_layout import Prompt
@@ -11,10 +12,11 @@ from planact.core.workspace import calls_in, calls_name, output_name
 from planact.planner.graph import Graph
 from planact.planner.nodes import Node, TaskState
 from planact.planner.plan import Task, record_of
-from planact.planner.results import standing
+from planact.planner.results import standing, summary
 from planact.roles.tools.effects_summary import effects_summary, start_of
 from planact.roles.work_context import WorkContext
 
+_PREVIEW_TOKENS = 1_000
 _CALLS_TOKENS = 8_000
 _LEAST_CALL_TOKENS = 200
 
@@ -29,8 +31,8 @@ def add_results(page: Prompt, unit: WorkContext, graph: Graph, reviews: Sequence
     tasks, last = graph.nodes.values(), graph.last()
     page.data("Tasks", {entry.task.id: _outline(entry.task) | standing(entry, unit.journal) for entry in tasks})
     # The last tasks first: if not all fit, they hold the most.
-    shown = [entry for entry in (*last, *tasks) if entry.output is not None or entry.status == "succeeded"]
-    page.data("Results", {output_name(entry.task.id): entry.output for entry in shown})
+    shown = [entry for entry in (*last, *tasks) if entry.held is not None or entry.status == "succeeded"]
+    page.data("Results", {output_name(entry.task.id): _result(entry) for entry in shown})
     artifacts = sorted(unit.view.writes(), key=attrgetter("name", "version"))
     page.data("Artifacts", {entry.name: entry.content for entry in artifacts})
     earlier = {f"review {number}": review.get("assessment") for number, review in enumerate(reviews, 1)}
@@ -57,3 +59,8 @@ def calls_behind(unit: WorkContext, tasks: Iterable[Node]) -> tuple[dict[str, Js
 
 def _outline(task: Task) -> dict[str, Json]:
     return {name: value for name, value in record_of(task).items() if name not in ("id", "estimate")}
+
+
+def _result(node: Node) -> Json:
+    """The page cuts a result to fit, but one that is kept out of memory is not read whole for that."""
+    return summary(node, _PREVIEW_TOKENS) if deferred_size(node.held) else node.output

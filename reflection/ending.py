@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from planact.core.data.deferred import Deferred, deferred_size
 from planact.core.data.json import Json
 from planact.core.journal.rows import EndRow
 from planact.core.journal.status import Status
@@ -21,11 +22,16 @@ class Ending:
     def to_record(self) -> EndRow:
         if isinstance(self.output, _ById):  # each of them is stored already
             return {"status": self.status, "reason": self.reason, "outputs_of": list(self.output)}
+        if isinstance(self.output, _OfOneTask):
+            return {"status": self.status, "reason": self.reason, "outputs_of": [self.output.task], "output": None}
         return {"status": self.status, "reason": self.reason, "output": self.output}
 
     @classmethod
     def from_record(cls, record: EndRow, graph: Graph) -> "Ending":
-        output = {name: graph.nodes[name].output for name in record.get("outputs_of", ()) if name in graph.nodes}
+        nodes = [graph.nodes[name] for name in record.get("outputs_of", ()) if name in graph.nodes]
+        if nodes and "output" in record:  # It is the one task's output itself, and not under that task's id.
+            return cls(record["status"], record["reason"], _outputs(nodes))
+        output = {node.id: node.output for node in nodes}
         return cls(record["status"], record["reason"], output or record.get("output"))
 
 
@@ -34,6 +40,14 @@ MESSAGE_WAITS = Ending("waiting", "A message came just as the run was ending. Re
 
 class _ById(dict[str, Json]):
     """Several tasks' outputs."""
+
+
+class _OfOneTask(Deferred):
+    """An output that is kept out of memory, and is stored already."""
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node.held.load, node.held.size)
+        self.task = node.id
 
 
 def with_answer(graph: Graph, answer: Json, *, gap: str | None = None, reason: str = "No task failed.") -> Ending:
@@ -72,7 +86,7 @@ def work_so_far(graph: Graph) -> Json:
 
 def _outputs(nodes: list[Node]) -> Json:
     if len(nodes) == 1:
-        return nodes[0].output
+        return _OfOneTask(nodes[0]) if deferred_size(nodes[0].held) else nodes[0].output
     return _ById({node.task.id: node.output for node in nodes if has_results(node)}) or None
 
 

@@ -22,8 +22,8 @@ def deferred_list(parts: list[Any]) -> Any:
 
 
 def loaded(value: Any) -> Any:
-    return value.load() if type(value) is Deferred else value
+    return value.load() if isinstance(value, Deferred) else value
 
 
 def deferred_size(value: Any) -> int:
-    return value.size if type(value) is Deferred else 0
+    return value.size if isinstance(value, Deferred) else 0
