@@ -36,7 +36,7 @@ class Limits:
     """In any plan."""
     planned_tasks: int = 10
     """In a plan, patch or split that a model writes. A fan-out counts as one."""
-    fan_out: int = 10_000
+    fan_out: int = 100_000
     repairs: int = 2
     """Of one task."""
     revisions: int = 2

@@ -103,6 +103,9 @@ class Redactor:
         """A copy of a value that is wholly a user's, a model's or a tool's."""
         return self._clean(value, Any)
 
+    def would_change(self, value: Json) -> bool:
+        return self._may_match(dumps(value)) and self.data(value) != value
+
     def text(self, text: str) -> str:
         if self._fingerprints:
             self._learn(self._fingerprints.found_in(text))

@@ -13,8 +13,9 @@ from typing import Any
 from planact.core.data.json import as_text, find_json, jsonable
 from planact.core.journal import keys
 from planact.core.journal.keys import WorkKind
+from planact.core.llm.faults import Fault, ModelError
 from planact.core.llm.messages import ModelRequest, Reply, ToolCall, Usage
-from planact.core.llm.model import Fault, Model, ModelError
+from planact.core.llm.model import Model
 from planact.core.llm.tokens import estimate_tokens, head
 from planact.planner.coordinator.offer import HAND_OVER
 from planact.planner.plan import Plan, Task, record_of
@@ -57,6 +58,7 @@ class FunctionModel(Model):
     """`respond(request)`, sync or async, gives each reply."""
 
     backoff = 0.001
+    is_scripted = True
 
     def __init__(
         self,

@@ -1,8 +1,8 @@
 """The classes of values that planact hands to your code, for its annotations, and those that a `Model` gives back."""
 
 from planact.api.background.watching import RunSummary
+from planact.core.llm.faults import Fault, ModelError
 from planact.core.llm.messages import Message, ModelRequest, Reply, ToolCall
-from planact.core.llm.model import Fault, ModelError
 from planact.core.workspace import Artifact, Workspace
 from planact.engine.run.receipts import Decision, Receipt
 from planact.engine.run.result import Request, TaskResult, TaskStatus

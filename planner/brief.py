@@ -28,6 +28,7 @@ class Brief:
     """The answer's JSON Schema."""
     reflect: bool | Literal["always"] = True
     review_plan: bool = False
+    batch_api: bool = False
     limits: Limits = field(default_factory=Limits)
     versions: dict[Name, int] = field(default_factory=dict)
     """In a fork: the version at which each task starts."""

@@ -11,8 +11,7 @@ from operator import attrgetter
 from planact.core.data.json import Json
 from planact.planner.brief import Brief
 from planact.planner.change import PlanChange
-from planact.planner.fan_out.fan_out import FanOut
-from planact.planner.nodes import Item, Node, Origin, Place, TaskState, has_results, release
+from planact.planner.nodes import FanOut, Item, Node, Nodes, Origin, Place, TaskState, has_results, release
 from planact.planner.plan import Plan, Task
 from planact.planner.references import INPUTS, ITEM, ITEM_LINE, Lookup
 from planact.planner.types import types_at_path
@@ -21,12 +20,11 @@ from planact.planner.versions import Versions
 _ITEM_ID = re.compile(r"(.+)\[(0|[1-9][0-9]{0,8})\]")
 
 
-class Graph:
+class Graph(Nodes):
     def __init__(self, brief: Brief, place: Place) -> None:
         self.brief = brief
         self.place = place
-        self.nodes: dict[str, Node] = {}
-        """In the plan's order."""
+        super().__init__()
         self.adopted = Plan(tasks=[])
         """As the latest change left it, before any repair."""
         self.retired: set[str] = set()
@@ -55,19 +53,6 @@ class Graph:
         found = self.find(name)
         assert found is not None, name
         return found
-
-    def with_items(self) -> Iterator[TaskState]:
-        """In order, with each fan-out after its items."""
-        for node in self.nodes.values():
-            yield from node.items or ()
-            yield node
-
-    def at_any_depth(self) -> Iterator[TaskState]:
-        """The same, with each team's tasks after its own."""
-        for state in self.with_items():
-            yield state
-            if state.inner:
-                yield from state.inner.at_any_depth()
 
     def plan(self) -> Plan:
         return self.adopted.model_copy(update={"tasks": [node.task for node in self.nodes.values()]})
@@ -111,6 +96,7 @@ class Graph:
         state.status, state.output, state.error, state.inner = "pending", None, None, None
         state.types, state.notes = None, ()
         if isinstance(state, Item):
+            state.settled_by = None
             state.repaired_task, state.version = task, self.versions.next_of_item(state.parent.id, state.index)
             return [state]
         state.task, state.version = task, self.versions.next(task.id)

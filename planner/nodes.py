@@ -1,18 +1,22 @@
 """How each task of a plan stands, and each item of a fan-out."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar, Literal
+from functools import cached_property
+from operator import attrgetter
+from typing import ClassVar, Literal
 
-from planact.core.data.deferred import loaded
+from planact.core.data.deferred import Deferred, deferred_size, loaded
 from planact.core.data.json import Json, JsonObject
 from planact.core.journal import keys
 from planact.core.journal.rows import EffectKind
-from planact.planner.plan import Task
+from planact.planner import references
+from planact.planner.fan_out.waves import Waves
+from planact.planner.plan import Task, sources_besides_list
 
-if TYPE_CHECKING:
-    from planact.planner.fan_out.fan_out import FanOut
-    from planact.planner.graph import Graph
+_FEW = 4
+"""Up to this many failed items get a repair each. More share one."""
 
 
 @dataclass(frozen=True)
@@ -61,8 +65,10 @@ class _Attempt:
     """For a skipped task, set only if a failure blocked it."""
     gap: str | None = None
     """What its agent left undone."""
+    reused: bool = False
+    """Whether its answer is that of an earlier run, or of an identical item."""
     retries: Retries = Retries()
-    inner: "Graph | None" = None
+    inner: "Nodes | None" = None
     """Of a team's task that has begun: the team's own tasks."""
 
     @property
@@ -128,6 +134,8 @@ class Item(_Attempt):
     kept: str | None = None
     """Of an item that a revision did not redo: the scope that did it."""
     repaired_task: Task | None = None
+    settled_by: str | None = None
+    """Of an item that had no work of its own: the scope of the wave, the pack or the identical item that settled it."""
 
     items: ClassVar[None] = None
     direct: ClassVar[None] = None
@@ -187,6 +195,142 @@ class Item(_Attempt):
 
 
 TaskState = Node | Item
+
+
+class FanOut:
+    """A task with `for_each` owns its items: which of them are asked together, when they are repaired, and how it ends.
+
+    A fan-out over a fan-out is a *stage*: its item n has item n of the earlier one as its `upstream`, and waits for
+    that alone. An item and those upstream of it form a *line*. Nothing here depends on the order of outcomes.
+    """
+
+    def __init__(self, node: Node, earlier: "FanOut | None") -> None:
+        """`earlier` is the version that it replaces, whose finished items may be kept."""
+        self.node = node
+        self.each = node.task.model_copy(update={"for_each": None, "tolerate": 0})
+        """What is done for one item."""
+        self.items: list[Item] | None = None
+        """None until its list has been read."""
+        self.unsettled = 0
+        self.at_work: list[Item] = []
+        """Those that are being done one by one: at first all, or a wave's, and later those that a repair sent round."""
+        self.round_size = 0
+        """How many items could fail before the next repairs."""
+        self.waves: Waves[Item] | None = None
+        """Of a map step, unless it is a small stage."""
+        self.upstream: Node | None = None
+        """Of a stage: the fan-out that it goes over."""
+        self.list_path = ""
+        """Where its items came from, once it has read its list."""
+        self.list_types: Json = None
+        self.stages: list[FanOut] = []
+        self.earlier: FanOut | None = earlier.earlier if earlier and earlier.items is None else earlier
+        self.read: dict[str, str] = {}
+        """The scope of each task whose whole result its items were given."""
+        self._unrepaired: list[Item] = []
+
+    def find_upstream(self, nodes: Mapping[str, Node]) -> None:
+        first, *rest = references.SEPARATORS.split(self.node.task.for_each or "")
+        if rest[:1] in ([], ["*"]) and first in nodes and nodes[first].fan:
+            self.upstream = nodes[first]
+
+    def line(self) -> Iterator[Node]:
+        """The earlier stages, nearest first."""
+        node = self.upstream
+        while node and node.fan:
+            yield node
+            node = node.fan.upstream
+
+    @cached_property
+    def flows(self) -> bool:
+        """Whether each item starts as soon as its upstream item has ended. Not if it needs an earlier stage whole."""
+        earlier = {stage.id for stage in self.line()}
+        return bool(earlier) and earlier.isdisjoint(sources_besides_list(self.node.task))
+
+    def flows_from(self, other: Node) -> bool:
+        """If so, this stage waits only until `other` has its items, and not until they end."""
+        return self.flows and other.items is not None and other in self.line()
+
+    def flows_only_from(self, source: Node, changed: set[str]) -> bool:
+        """Whether a change to one item of `source` reaches just that item's line here, and not the `changed` tasks'."""
+        others = set(self.node.task.after) - {stage.id for stage in self.line()}
+        if not (self.flows and self.upstream and self.upstream.fan and changed.isdisjoint(others)):
+            return False
+        return self.upstream is source or self.upstream.fan.flows_only_from(source, changed)
+
+    def take_value_from_upstream(self, item: Item) -> None:
+        """A stage's item is the upstream item's result, or the part of it that a path such as `pages.*.text` names."""
+        if upstream := item.upstream:
+            path = re.sub(r"[.\[]\*\]?", "", self.node.task.for_each or "", count=1)
+            held = upstream.held
+
+            def value() -> Json:
+                return references.follow(path, lambda _: loaded(held))
+
+            item.held_value = value()
+            if size := deferred_size(held):
+                item.held_value = Deferred(value, size)
+
+    def settle(self, item: Item) -> list[TaskState]:
+        """Returns what no longer waits for anything: the next items in its line, and at last the fan-out itself."""
+        item.settled = True
+        self.unsettled -= 1
+        return [*([] if self.unsettled else [self.node]), *self.downstream_of(item)]
+
+    def downstream_of(self, item: Item) -> list[Item]:
+        return [stage.items[item.index] for stage in self.stages if stage.items]
+
+    def gather(self) -> str | None:
+        """All its items have ended. Returns why it has failed, or None if it tolerates what is missing."""
+        items = self.items or []
+        outputs = [item.held if item.status == "succeeded" else None for item in items]
+        size = sum(map(deferred_size, outputs))
+        self.node.held = Deferred(lambda: list(map(loaded, outputs)), size) if size else outputs
+        failed = [item for item in items if item.status == "failed"]
+        if len(failed) > self.node.task.tolerate:
+            return f"{len(failed):,} of {len(items):,} items failed. {failed[0].id}: {failed[0].error}"
+        if self.upstream and self.upstream.error:
+            blocked = sum(item.status == "skipped" and bool(item.error) for item in items)
+            return f"{blocked:,} of {len(items):,} items could not start, since task {self.upstream.id!r} failed."
+        return None
+
+    def wait_for_repair(self, item: Item) -> bool:
+        """Whether a failed item waits to see how the others end, since many failures share one repair."""
+        if waits := self.round_size > _FEW:
+            self._unrepaired.append(item)
+        return waits
+
+    def next_repairs(self, is_repaired: Callable[[Item], bool]) -> list[list[Item]]:
+        """Once no item is at work any more: the failed items that wait, grouped by who shares a repair."""
+        if not self._unrepaired or len(self._unrepaired) < self.unsettled:
+            return []
+        self.at_work, self._unrepaired = sorted(self._unrepaired, key=attrgetter("index")), []
+        self.round_size = len(self.at_work)
+        # A shared repair is recorded under its first item. An item with a record of its own shares none.
+        if len(self.at_work) <= _FEW or any(map(is_repaired, self.at_work[1:])):
+            return [[item] for item in self.at_work]
+        return [self.at_work]
+
+
+class Nodes:
+    """The tasks of one plan."""
+
+    def __init__(self) -> None:
+        self.nodes: dict[str, Node] = {}
+        """In the plan's order."""
+
+    def with_items(self) -> Iterator[TaskState]:
+        """In order, with each fan-out after its items."""
+        for node in self.nodes.values():
+            yield from node.items or ()
+            yield node
+
+    def at_any_depth(self) -> Iterator[TaskState]:
+        """The same, with each team's tasks after its own."""
+        for state in self.with_items():
+            yield state
+            if state.inner:
+                yield from state.inner.at_any_depth()
 
 
 def has_results(node: TaskState) -> bool:

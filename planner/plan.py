@@ -173,6 +173,12 @@ class Task(Data):
     """One SQLite query, in which earlier tasks are tables named by their ids. Its output is a list of records."""
     tolerate: int = Field(default=0, ge=0)
     """How many items of a fan-out may fail without holding up what follows. The run is then `partial`."""
+    pack: int | None = Field(default=None, ge=1, le=1_000)
+    """Of a map step: how many items go in one call. None lets planact find out, and 1 never packs."""
+    reuse: bool = True
+    """Of a map step: False asks afresh, even for identical items and for those that an earlier run has answered."""
+    choose_from: Name | None = None
+    """Of a map step: the path of a list or a table. The result is one of its rows, or None."""
 
     @property
     def worker(self) -> str:
@@ -196,6 +202,11 @@ class Task(Data):
             return references.bare(given)
         items = json.loads(given) if isinstance(given, str) else given
         return dumps(jsonable(items)) if isinstance(items, list) else items
+
+    @field_validator("choose_from")
+    @classmethod
+    def _as_path(cls, given: str | None) -> str | None:
+        return given and references.bare(given)
 
     @field_validator("output")
     @classmethod
@@ -223,6 +234,8 @@ def paths_of(task: Task) -> Iterator[str]:
         yield from paths_tested(task.when)
     if task.for_each and listed_items(task) is None:
         yield task.for_each
+    if task.choose_from:
+        yield task.choose_from
     yield from references.paths_in(task.sql)
 
 

@@ -15,7 +15,19 @@ from planact.planner.team import Roster
 FORMAT = prompt(__file__, "tasks")
 """Explains the schema, to the coordinator and the critic alike."""
 
-_MOST_USED = ("id", "tool", "arguments", "role", "instruction", "sql", "after", "for_each", "tolerate", "output")
+_MOST_USED = (
+    "id",
+    "tool",
+    "arguments",
+    "role",
+    "instruction",
+    "sql",
+    "after",
+    "for_each",
+    "tolerate",
+    "output",
+    "choose_from",
+)
 _SELDOM_USED = ("must_call", "writes", "done_when", "when")
 _JSON_FIELDS = ("arguments", "output", "when")
 _LONGEST_TEXT = 4_000

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from planact.core.data.files import NAME_FORMAT, with_names
-from planact.core.data.json import Json, JsonObject, dumps
+from planact.core.data.json import Json, JsonObject, dumps, jsonable
 from planact.core.data.schema_walk import SchemaWalk
 from planact.core.errors import ConfigError
 
@@ -48,6 +48,18 @@ class Shape:
             if problems and (self._adapter is None or self._gives(rest, typed)):
                 raise ValueError(_join(problems))
         return typed
+
+    def recorded(self, value: Json) -> Json:
+        """The value as it is stored: coerced to its type, with defaults filled in. Raises ValueError."""
+        return self.as_record(self.parse(value), value)
+
+    def as_record(self, typed: object, given: Json) -> Json:
+        """The record is parsed again for the caller, so it stays as `given` if a second parse would change it."""
+        coerced = jsonable(typed)
+        with suppress(ValueError):
+            if coerced == given or jsonable(self.parse(coerced)) == coerced:
+                return coerced
+        return given
 
     def _gives(self, value: Json, typed: Any) -> bool:
         """If not, the fields that were taken out of `value` had been read after all, as by an alias or a validator."""

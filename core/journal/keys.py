@@ -4,6 +4,7 @@ A key is a path that names a step by its place in the work, never by when it hap
 *scope*, the unit of work that it belongs to:
 
     scope     plan/<n> | task/<id>@<version> | repair/<id>@<version> | review/<n> | closing/<digest> | answer/<n>
+              | wave/<id>[<n>]@<version> | pack/<id>[<wave>-<n>]@<version>
     request   <scope>/turn/<n> | <request>/summary/<n>              a model's reply
     call      <scope>/turn/<n>/tool/<m> | <scope>/tool              a tool's result
     intent    <call>/call/<n>                                       written before the tool runs
@@ -27,6 +28,7 @@ RECALL = "run/recall"
 FORK = "run/fork"
 CANCEL = "run/cancel"
 END = "run/end"
+QUEUED = "run/queued"
 DRIVER = "run/driver"
 """The scope that a worker claims in order to drive a run."""
 
@@ -38,12 +40,14 @@ class WorkKind(StrEnum):
     REVIEW = "review"
     CLOSING = "closing"  # writing a partial answer when the budget has run out
     ANSWER = "answer"  # putting a plan's own answer together, with no model
+    WAVE = "wave"  # deciding which items of a map step are asked next, and how
+    PACK = "pack"  # asking for several items of a map step in one request
     MESSAGE = "message"  # delivering a user's message, which the driver does itself
 
     @property
     def role(self) -> str | None:
         """Who does such work. A task names its own role."""
-        if self in (WorkKind.TASK, WorkKind.ANSWER, WorkKind.MESSAGE):
+        if self in (WorkKind.TASK, WorkKind.WAVE, WorkKind.PACK, WorkKind.ANSWER, WorkKind.MESSAGE):
             return None
         return "coordinator" if self is WorkKind.PLAN else "critic"
 
@@ -63,7 +67,9 @@ class Scope(NamedTuple):
 
     @property
     def task(self) -> str | None:
-        """The id of the task that this work runs or repairs."""
+        """The id of the task that this work runs or repairs, or of the map step whose wave or pack it is."""
+        if self.kind in (WorkKind.WAVE, WorkKind.PACK):
+            return self.name.rpartition("[")[0]
         return None if self.version is None else self.name
 
     @property
@@ -94,6 +100,8 @@ class Scope(NamedTuple):
             numbered += f" of {self.team.title}" if self.team else ""
             return "partial answer" if self.kind is WorkKind.CLOSING else numbered
         attempt = "" if self.version == 1 else f" (attempt {self.version})"
+        if self.kind in (WorkKind.WAVE, WorkKind.PACK):
+            return f"{self.kind} {self.name.rpartition('[')[2].rstrip(']')} of {self.task}{attempt}"
         return ("repair of " if self.kind is WorkKind.REPAIR else "") + self.name + attempt
 
 
@@ -110,7 +118,7 @@ def parse(key: str) -> Scope:
 def _parse(scope: str) -> Scope:
     first, _, name = scope.partition("/")
     kind = WorkKind.__members__.get(first.upper())
-    if kind not in (WorkKind.TASK, WorkKind.REPAIR):
+    if kind not in (WorkKind.TASK, WorkKind.REPAIR, WorkKind.WAVE, WorkKind.PACK):
         return Scope(kind, name)
     task, _, version = name.rpartition("@")
     return Scope(kind, task, int(version))
@@ -159,6 +167,11 @@ def opened(epoch: int) -> str:
 
 def ended(epoch: int) -> str:
     return f"{END}/{epoch}"
+
+
+def queued(epoch: int) -> str:
+    """Says that the run stopped while a provider had a batch of it."""
+    return f"{QUEUED}/{epoch}"
 
 
 def epoch_of(open_or_end: str) -> int:
@@ -214,6 +227,51 @@ def item(task: str, index: int) -> str:
 def without_item(task: str) -> str:
     """The id of an item's fan-out. Any other id stays as it is."""
     return task.partition("[")[0]
+
+
+def wave(fan_out: str, number: int) -> str:
+    """The scope of a map step's nth wave, given the scope of the step."""
+    task = parse(fan_out)
+    return str(Scope(WorkKind.WAVE, f"{task.name}[{number}]", task.version))
+
+
+def pack(fan_out: str, wave: int, number: int) -> str:
+    task = parse(fan_out)
+    return str(Scope(WorkKind.PACK, f"{task.name}[{wave}-{number}]", task.version))
+
+
+def fan_out_of(wave_or_pack: str) -> str:
+    """The scope of the map step."""
+    scope = parse(wave_or_pack)
+    return task(scope.task or "", scope.version or 1)
+
+
+def known(scope: str) -> str:
+    """In a replay: what the recorded map step took from outside its run."""
+    return f"{scope}/known"
+
+
+def parts(scope: str) -> str:
+    """Says that a map step's input is read in parts, and of what size."""
+    return f"{scope}/parts"
+
+
+def part(scope: str, name: str) -> str:
+    """The turns that read one part, or that combine several, are under this."""
+    return f"{scope}/part/{name}"
+
+
+def batch(wave: str, number: int) -> str:
+    """Written before a batch goes to a provider."""
+    return f"{wave}/batch/{number}"
+
+
+def batch_id(batch: str) -> str:
+    return f"{batch}/id"
+
+
+def batch_ended(batch: str) -> str:
+    return f"{batch}/ended"
 
 
 def start(scope: str) -> str:

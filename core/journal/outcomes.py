@@ -5,6 +5,8 @@
 | a task               | `Done`, `NotDone`                    |
 | a plan's own answer  | `Done`, `NotDone`                    |
 | the coordinator      | `Changed`, `Answered`, `NotDone`     |
+| a map step's wave    | `Wave`                               |
+| a map step's pack    | `Packed`                             |
 | a repair             | `Repaired`, `NotDone`                |
 | a review             | `Reviewed`, `NotDone`                |
 | a user's message     | `Delivered`                          |
@@ -45,6 +47,8 @@ class Done(_Succeeded):
     """Of a query: what may have made a figure wrong."""
     gap: NotRequired[str]
     """What the agent says is left undone."""
+    reused: NotRequired[bool]
+    """Of a map step: the answer is that of an earlier run."""
     review: NotRequired[bool]
     """Of a plan's own answer: the critic is to see it."""
     derived: NotRequired[bool]
@@ -121,6 +125,40 @@ class Reviewed(_Succeeded):
     """The change leads back to a plan that has been tried, so it is not made."""
 
 
+class FromOutside(TypedDict):
+    """All that a map step takes from outside its run, so that a replay can be given the same."""
+
+    items: int
+    known: list[tuple[int, Json]]
+    """The answers of earlier runs, by the item's index."""
+    same: list[tuple[int, int]]
+    """Each item that is identical to an earlier one, with that one."""
+    pack: int | None
+    """The size of pack that is known to suit."""
+    slots: int
+    queued: bool
+    """Whether its requests go through the provider's batch queue."""
+
+
+class Wave(_Succeeded):
+    """The items of a map step that are asked next, by their indexes."""
+
+    type: Literal["wave"]
+    recalled: NotRequired[FromOutside]
+    alone: NotRequired[list[int]]
+    packs: NotRequired[list[list[int]]]
+    trial: NotRequired[int]
+    """The packs, of this size, are only compared with single answers."""
+    bulk: NotRequired[bool]
+    """It has all the items that were left."""
+
+
+class Packed(_Succeeded):
+    type: Literal["pack"]
+    answers: list[tuple[int, Json]]
+    """By the item's index. Some may be missing."""
+
+
 class Delivered(_Succeeded):
     type: Literal["message"]
     message: str
@@ -128,7 +166,7 @@ class Delivered(_Succeeded):
     """The scopes that were still due. None of them ever gets a result."""
 
 
-Outcome = Done | NotDone | Changed | Answered | Repaired | Reviewed | Delivered
+Outcome = Done | NotDone | Changed | Answered | Repaired | Reviewed | Wave | Packed | Delivered
 
 BY_TYPE: dict[str, type] = {get_args(get_type_hints(row)["type"])[0]: row for row in get_args(Outcome)}
 
@@ -159,5 +197,8 @@ class Record(Protocol):
         """Whether a task is on record as having gone to a team."""
 
     def was_started(self, scope: str) -> bool: ...
+
+    def was_due(self, scope: str) -> bool:
+        """Whether the work has begun, has ended, or was withdrawn by a message."""
 
     def was_skipped(self, scope: str) -> bool: ...

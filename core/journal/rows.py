@@ -49,10 +49,28 @@ class ForecastRow(TypedDict):
     seconds: float
 
 
+class BatchRow(TypedDict):
+    """Requests for a provider's batch queue."""
+
+    token: Name
+    began: float
+    model: Name
+    scopes: list[Name]
+    """Of the units of work whose first requests it holds."""
+    live: list[Name]
+    """Of those that were passed over, since they cannot go in a batch."""
+    cap: int | None
+    """On each reply, in tokens."""
+
+
 class NoteRow(TypedDict):
     text: str
     forecast: NotRequired[ForecastRow]
     warning: NotRequired[bool]
+    known: NotRequired[Json]
+    part_tokens: NotRequired[int]
+    batch: NotRequired[BatchRow]
+    batch_id: NotRequired[Name]
     call: NotRequired[Name]
     """The call that takes an earlier write as its own, or that found out what became of one."""
     made: NotRequired[bool]
@@ -99,6 +117,8 @@ class HoldRow(Labels, total=False):
 
     usage: Structure
     hold: Name
+    queued: bool
+    """It is for a batch at a provider, and so outlasts the process."""
 
 
 class Charge(Labels):

@@ -101,6 +101,12 @@ class Steps(Protocol):
 
     def of_kind(self, kind: Kind[_R]) -> Sequence[Step[_R]]: ...
 
+    def outcome(self, scope: str) -> outcomes.Outcome | None:
+        """How a unit of work ended."""
+
+    def was_due(self, scope: str) -> bool:
+        """Whether the work has begun, has ended, or was withdrawn by a message."""
+
     def with_teamwork(self, scopes: Iterable[str]) -> list[str]:
         """Each scope, followed by those inside it if it is a team's task."""
 

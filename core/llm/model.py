@@ -37,6 +37,14 @@ class Model(ABC):
     shows_schema: bool = False
     """Whether the adapter sees to a request's `show_schema` itself. If not, it gets the schema in the messages."""
 
+    is_scripted: bool = False
+    """A script answers by a request's key, so a map step asks it for every item, alone, and reuses nothing."""
+
+    @property
+    def identity(self) -> str | None:
+        """The same for models that would answer alike, so that their answers can be reused. None allows no reuse."""
+        return None if self.is_scripted else f"{type(self).__module__}.{type(self).__qualname__} {self.name}"
+
     @property
     def native_tools(self) -> bool:
         """False for a model with no function calling, whose adapter imitates it. Any reply may reveal that."""

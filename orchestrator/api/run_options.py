@@ -45,6 +45,7 @@ class UntypedOptions(TypedDict, total=False):
     reflect: bool | Literal["always"]
     """False turns repairs and the critic off. "always" has the critic see every answer."""
     review_plan: bool
+    batch_api: bool
     """Have a person approve the plan, and each revision, before it runs."""
     questions: bool
     """Let agents ask the user."""
@@ -85,7 +86,7 @@ def launch_of(config: Config, goal: str, options: RunOptions, *, origin: JsonObj
         raise ConfigError("`plan` takes a Plan: write Plan(tasks=[…]) or Plan.from_json(…).")
     if options.get("reflect") != "always":
         expect("`reflect`", options.get("reflect", True), bool, 'True, False or "always"')
-    for name in ("review_plan", "questions"):
+    for name in ("review_plan", "questions", "batch_api"):
         expect(f"`{name}`", options.get(name, False), bool, "True or False")
     for name in ("caller", "conversation"):
         expect_name(name, options.get(name))
@@ -103,6 +104,7 @@ def launch_of(config: Config, goal: str, options: RunOptions, *, origin: JsonObj
         output=given.output.schema if given.output else None,
         reflect=options.get("reflect", True),
         review_plan=options.get("review_plan", False),
+        batch_api=options.get("batch_api", False),
         questions=options.get("questions", False),
         caller=options.get("caller"),
         conversation=options.get("conversation"),

@@ -103,6 +103,15 @@ class Engine:
             choices += _models_of([role for role in config.roles if role.name in names], config.coordinator_model)
         if config.map_model or (job.plan and TaskKind.MAP in map(kind_of, job.plan.tasks)):
             choices.append(config.map_model)
+        if (
+            job.batch_api
+            and (model := self.model_for(config.map_model, override)).batches is None
+            and not model.is_scripted
+        ):
+            raise ConfigError(
+                f"batch_api needs a model of OpenAI or Anthropic for the map steps, and {model.name} has no batch "
+                "queue. Give another map_model, or leave batch_api out."
+            )
         for model in with_fallbacks(*(self.model_for(choice, override) for choice in choices)):
             if budget.usd is not None and (problem := missing_price(model)):
                 raise ConfigError(problem)

@@ -18,6 +18,10 @@ MIGRATION = Migration(
             sqlite="INSERT INTO database_id VALUES (hex(randomblob(16)))",
             postgres="INSERT INTO database_id VALUES (random()::text || clock_timestamp()::text)",
         ),
+        """CREATE TABLE answers (
+            digest TEXT PRIMARY KEY, run {integer} NOT NULL REFERENCES runs ON DELETE CASCADE,
+            output TEXT NOT NULL) {without_rowid}""",
+        "CREATE INDEX answers_by_run ON answers (run)",
     ],
     runs=[
         older_runs.say_whether_redacted,

@@ -9,7 +9,8 @@ from planact.core.budget import Budget, ceilings
 from planact.core.data.files import File
 from planact.core.errors import ConfigError
 from planact.core.journal.rows import Choice, RequestKind
-from planact.engine.run.result import Status, TaskStatus
+from planact.core.journal.status import Status
+from planact.engine.run.result import TaskStatus
 
 _LARGEST = 2**53
 _Count = Annotated[int, Field(ge=0, le=_LARGEST)]
@@ -206,6 +207,7 @@ class TaskResult(TaskProgress):
     output: Any
     error: str | None
     usage: RunUsage
+    reused: int
 
 
 class RunResult(RunAccepted):
@@ -221,6 +223,7 @@ class RunResult(RunAccepted):
     artifacts: dict[str, Any]
     usage_by_role: dict[str, RunUsage]
     usage_by_model: dict[str, RunUsage]
+    reused: int
     files: dict[str, FileInfo]
 
 

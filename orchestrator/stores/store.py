@@ -32,6 +32,11 @@ _ASKING = (
     "status IN ('running', 'waiting', 'interrupted', 'over_budget') "
     "AND EXISTS (SELECT 1 FROM steps WHERE run = number AND kind = 'request')"
 )
+# It asks after five seconds at the soonest, and then less and less often, down to four times an hour.
+_BATCH_IS_DUE = (
+    "status = 'waiting' AND {idle} > 5 AND ({idle} * 5 > updated - created OR {idle} > 900) "
+    f"AND EXISTS (SELECT 1 FROM steps WHERE run = number AND key = '{keys.QUEUED}/' || epoch)"
+)
 
 
 @dataclass(frozen=True)
@@ -258,11 +263,12 @@ class Store(ABC):
         return await self._records(" AND ".join([*given, _ASKING if asking else "TRUE"]), list(given.values()), limit)
 
     async def unowned(self, *, interrupted_before: float) -> list[RunRecord]:
-        """Oldest first: runs that a process left running, and those interrupted before a given `time`."""
+        """Oldest first: runs that a process left running, those interrupted before a given `time`, and those
+        that wait for a provider's batch and are due to ask after it."""
         alive = await self._owner.living()
         records = await self._records(
             f"(status = 'running' AND coalesce(owner, '') NOT IN ({', '.join('?' * len(alive))}) "
-            "OR status = 'interrupted' AND updated < ?)",
+            f"OR status = 'interrupted' AND updated < ? OR {_BATCH_IS_DUE.format(idle=f'({self.now} - updated)')})",
             [*alive, interrupted_before],
             _MOST_UNOWNED,
         )

@@ -32,6 +32,6 @@ def team_flags(job: Job) -> list[str]:
 def resume_flags(result: Result) -> list[str]:
     """Without these, a resume would stop where the run did."""
     if result.status is Status.OVER_BUDGET:
-        unit = re.search(r"tokens|dollars|seconds|model calls", result.reason)
-        return ["--budget-" + (unit[0] if unit else "tokens").replace("dollars", "usd").replace(" ", "-"), "N"]
+        unit = re.search(r"budget of (?:about )?\S+ (tokens|dollars|seconds|model calls)", result.reason)
+        return ["--budget-" + (unit[1] if unit else "tokens").replace("dollars", "usd").replace(" ", "-"), "N"]
     return ["--restart"] if "--restart" in result.reason else []

@@ -77,5 +77,6 @@ def brief_of_team(outer: PlanHistory, state: TaskState) -> Brief:
         output=task.output,
         reflect=brief.reflect,
         review_plan=brief.review_plan,
+        batch_api=brief.batch_api,
         limits=brief.limits,
     )

@@ -5,18 +5,15 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from itertools import islice
 
-import anyio.to_thread
-
 from planact.core.data.files import File, by_name, files_in
 from planact.core.data.json import Json, as_text
-from planact.core.documents.reading import page_count
-from planact.core.errors import MissingExtra, ToolError
+from planact.core.errors import ToolError
 from planact.core.llm.model import Model
 from planact.core.llm.prompt_layout import Prompt
 from planact.planner import references
 from planact.planner.graph import Graph
 from planact.planner.nodes import Node, TaskState
-from planact.planner.plan import Task, TaskKind, kind_of
+from planact.planner.plan import Task
 from planact.planner.tasks.assignment import inputs_split_up
 from planact.roles.tools.file_text import has_text, text_to_show
 from planact.roles.tools.tool import Tool
@@ -32,19 +29,23 @@ async def attach_for_task(
 ) -> None:
     if not (visible := unit.view.files()):
         return
-    given = unit.view.given_files
-    files = [*files_in(graph.lookup(node)(references.ITEM)), *_mentioned(node.task, graph, node, visible)] or _implied(
-        graph, node, given
-    )
+    files = [*files_in(graph.lookup(node)(references.ITEM)), *shared_files(unit, graph, node)]
     if not model.sees_images:
         # Only an image of the user's, which no tool can look at either, is worth the error that sending it gives.
         helped = any(tool.parameters.takes_files for tool in tools)
-        theirs = set() if helped else {file.sha256 for file in given.values()}
+        theirs = set() if helped else {file.sha256 for file in unit.view.given_files.values()}
         files = [file for file in files if not file.is_image or file.sha256 in theirs]
-    has_tools = kind_of(node.task) is not TaskKind.MAP
-    await _attach(page, unit, files, has_tools=has_tools)
-    if has_tools:
-        page.text(_TO_OPEN, listed(visible))
+    await _attach(page, unit, files)
+    page.text(_TO_OPEN, listed(visible))
+
+
+def shared_files(unit: WorkContext, graph: Graph, node: TaskState) -> list[File]:
+    """Those that a task is shown besides the files in its own item."""
+    if not (visible := unit.view.files()):
+        return []
+    own = list(files_in(graph.lookup(node)(references.ITEM)))
+    named = [file for file in _mentioned(node.task, graph, node, visible) if file not in own]
+    return named if named or own else _implied(graph, node, unit.view.given_files)
 
 
 async def attach_for_coordinator(
@@ -60,30 +61,25 @@ async def attach_for_coordinator(
     page.text("Files in a plan", "A task is shown those that its instruction names, or its own item of a for_each.")
 
 
-async def _attach(page: Prompt, unit: WorkContext, files: Iterable[File], *, has_tools: bool = True) -> None:
+async def _attach(page: Prompt, unit: WorkContext, files: Iterable[File]) -> None:
     """Images and PDFs go to the model as they are, and text as data. Namesakes are numbered, so that each is shown.
 
-    An agent is told of a file that cannot be read, since a tool may still read it. A map step fails, before any cost.
+    The agent is told of a file that cannot be read, since a tool may still read it.
     """
     texts = {}
     for name, file in by_name(files).items():
-        if has_tools and not (file.is_image or file.is_pdf or has_text(file)):
+        if not (file.is_image or file.is_pdf or has_text(file)):
             continue
         try:
             file = await unit.journal.read_file(file)
         except ToolError as error:
             raise Failure(str(error), final=True) from None
         try:
-            if file.is_pdf and not has_tools:
-                with suppress(MissingExtra):  # the provider may read it all the same
-                    await anyio.to_thread.run_sync(page_count, file)
             if file.is_image or file.is_pdf:
                 page.files.append(file)
             else:
                 texts[name] = await text_to_show(file)
         except ToolError as error:
-            if not has_tools:
-                raise Failure(str(error), final=True) from None
             texts[name] = f"({error})"
     page.data("Attached files", texts)
 

@@ -7,8 +7,9 @@ from planact.core.data.json import Json, dumps
 from planact.core.journal import keys
 from planact.core.journal.rows import Sent
 from planact.core.journal.steps import Kind, Steps
+from planact.core.llm.faults import ModelError
 from planact.core.llm.messages import Message, ModelRequest
-from planact.core.llm.model import Model, ModelError
+from planact.core.llm.model import Model
 from planact.core.llm.prompt_layout import Prompt, prompt
 from planact.core.llm.serialization import to_record
 from planact.core.llm.tokens import head

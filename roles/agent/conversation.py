@@ -12,8 +12,9 @@ from planact.core.data.json import JsonObject, dumps
 from planact.core.journal import keys
 from planact.core.journal.rows import ModelRow, Sent
 from planact.core.journal.steps import Kind, Step
+from planact.core.llm.faults import Fault, ModelError
 from planact.core.llm.messages import Message, ModelRequest, Reply, ToolCall, ToolSpec
-from planact.core.llm.model import Fault, Model, ModelError
+from planact.core.llm.model import Model
 from planact.core.llm.prompt_layout import Prompt
 from planact.core.llm.serialization import message_from, reply_from, spec_from, to_record
 from planact.core.stops import Interrupted

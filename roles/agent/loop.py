@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from planact.core.data.files import File, files_in
-from planact.core.data.json import Json, JsonObject, dumps, find_json
-from planact.core.data.schema import Shape, names_files
+from planact.core.data.json import Json, JsonObject, dumps
+from planact.core.data.schema import Shape
 from planact.core.journal import keys
 from planact.core.journal.rows import ToolRow
 from planact.core.journal.steps import Step
@@ -20,16 +20,15 @@ from planact.core.llm.prompt_layout import Prompt
 from planact.core.llm.tokens import head
 from planact.roles.agent.conversation import Conversation
 from planact.roles.agent.loop_detection import LoopDetector, sighting_of
+from planact.roles.agent.replies import GaveUp, correction, parsed, text_of
 from planact.roles.tools.context import Call
 from planact.roles.tools.execution import shown
-from planact.roles.tools.file_arguments import with_references
 from planact.roles.tools.parallel_calls import call_tools
 from planact.roles.tools.tool import Tool
 from planact.roles.tools.workspace_tools import READING_TOOLS, question_tool
 from planact.roles.work_context import Failure, WorkContext
 
 _CORRECTIONS = 2
-_GAVE_UP = "FAILED:"
 _DONE_IN_PART = re.compile(r"\A\W{0,2}PARTIAL:(.*)|^\W{0,2}PARTIAL:(.*(?:\n.+)*)\Z", re.MULTILINE)
 _WAS_CUT = "The model gave no summary of its long history, so it answered without its earlier results."
 _LAST_TURN = "This is your last turn, and no more tools will run. Reply with your result now."
@@ -163,17 +162,12 @@ class AgentLoop:
         return [file for file in dict.fromkeys(files_in(result.get("data"))) if file.sha256 in known]
 
     def _answer(self, reply: Reply) -> str:
-        text = reply.text.strip()
-        if reply.error:
-            raise ValueError(reply.error)
-        if reply.truncated:
-            untried = ". If you need a tool, call it and write nothing else" if self.tools and not self._calls else ""
-            raise ValueError(f"it was cut off at the token limit, so be briefer{untried}")
-        if not text:
-            raise ValueError("it was empty")
-        if text.startswith(_GAVE_UP):
+        untried = ". If you need a tool, call it and write nothing else" if self.tools and not self._calls else ""
+        try:
+            text = text_of(reply, untried)
+        except GaveUp:
             self._last_text, self.gave_up = "", True
-            raise Failure(text.removeprefix(_GAVE_UP).strip() or "The agent gave up.")
+            raise
         part = _DONE_IN_PART.search(text)
         if part or self._misfits < _CORRECTIONS:  # a reply that is held to the schema cannot repeat its gap
             self.gap = part and ((part[1] or part[2] or "").strip("*_ \n") or "Part of the work was not done.")
@@ -182,14 +176,8 @@ class AgentLoop:
         return text
 
     def _parsed(self, text: str) -> Json:
-        if self._schema is None:
-            return text
-        text = _DONE_IN_PART.sub("", text).strip()
-        is_bare_text = self._schema.get("type") == "string" and not text.startswith(('"', "```"))
-        answer = text if is_bare_text else find_json(text)
-        if names_files(self._schema):
-            return with_references(answer, self._schema, self._schema, self.unit.view.files())
-        return answer
+        text = text if self._schema is None else _DONE_IN_PART.sub("", text).strip()
+        return parsed(text, self._schema, self.unit.view.files)
 
     def _misses_schema(self, text: str) -> bool:
         """Whether it was an answer's form that was wrong, and not only its content."""
@@ -203,9 +191,7 @@ class AgentLoop:
         self._rejections += 1
         if last or self._rejections > _CORRECTIONS:
             raise Failure(f"The answer was not accepted: {problem}")
-        self.conversation.add(
-            Message("user", f"Your reply was not accepted: {problem}\nPut that right and reply again.")
-        )
+        self.conversation.add(correction(problem))
 
     def request(self, key: str, turn: int, last: bool, messages: Sequence[Message]) -> ModelRequest:
         # Many servers enforce a schema only in a request without tools, so the last try at its form has none.

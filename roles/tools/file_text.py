@@ -27,10 +27,14 @@ def text_in(file: File) -> str:
 
 
 async def text_to_show(file: File) -> str:
+    return with_notice(await as_attached(file))
+
+
+async def as_attached(file: File) -> Document:
     """A text file as it is, which for HTML is its source, and any other document as it looks. Raises Unreadable."""
     if file.is_text and format_of(file) in ("text", "html"):
-        return with_notice(await anyio.to_thread.run_sync(_source_of, file))
-    return with_notice(await document_of(file))
+        return await anyio.to_thread.run_sync(_source_of, file)
+    return await document_of(file)
 
 
 def with_notice(document: Document) -> str:

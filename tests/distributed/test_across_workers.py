@@ -8,7 +8,7 @@ from pydantic import BaseModel, model_validator
 from planact import Budget, ConflictError, Orchestrator, OverloadedError, Redact, Role, ToolContext, tool
 from planact.api.orchestrator import runtime_of
 from planact.core.journal.keys import DRIVER
-from planact.core.llm.model import Fault, ModelError
+from planact.core.llm.faults import Fault, ModelError
 from planact.stores.claims import Ref
 from planact.testing import FunctionModel, ScriptedModel, accept, call, revise
 from support.fleet import Cluster

@@ -173,9 +173,9 @@ async def test_a_scan_goes_as_pictures_to_a_model_that_sees_no_pdfs_and_else_fai
 
     result, requests = await run(("application/pdf", "PDF"))
     assert (result.status, [text.count("data:image/jpeg") for text in requests]) == ("succeeded", [1, 1])
-    result, (request,) = await run(("application/pdf", "PDF"), ("image/", "image"))
-    assert (result.status, "Typed words" in request) == ("partial", True)
-    assert "scan.pdf as a PDF, and it is a scan" in errors(result)[0]
+    result, requests = await run(("application/pdf", "PDF"), ("image/", "image"))
+    assert (result.status, requests) == ("failed", [])  # half a document must not pass for the whole
+    assert ["image" in error for error in errors(result)] == [True, True]
 
 
 async def test_the_coordinator_fans_out_over_the_researchers_documents_and_cites_them(folder):

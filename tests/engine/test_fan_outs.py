@@ -281,8 +281,8 @@ async def test_a_few_dear_items_at_the_start_do_not_stop_a_run_that_fits():
 
 
 async def test_a_list_past_the_limit_is_refused_at_once():
-    result, _ = await run_wide(each_square(), tools=[squares()], inputs=numbers(10_001), reflect=False)
-    assert "10,001 items, and the fan-out limit is 10,000" in result.reason
+    result, _ = await run_wide(each_square(), tools=[squares()], inputs=numbers(100_001), reflect=False)
+    assert "100,001 items, and the fan-out limit is 100,000" in result.reason
 
 
 @pytest.mark.parametrize("listed", [[2, 3], " [2, 3]"])

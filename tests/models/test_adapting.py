@@ -4,8 +4,8 @@ import json
 import pytest
 
 from planact import Budget, Orchestrator, tool
+from planact.core.llm.faults import Fault
 from planact.core.llm.messages import Message
-from planact.core.llm.model import Fault
 from support.asking import WEATHER, after_a_call, called, error_of, persist, request
 from support.endpoint import Endpoint, completion, failure
 from support.jobs import run_agent

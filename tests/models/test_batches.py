@@ -8,8 +8,8 @@ import pytest
 
 from planact import AnthropicModel, File, OpenAIModel
 from planact.core.llm.batches import Batch, BatchInDoubt, BatchProgress
+from planact.core.llm.faults import Fault
 from planact.core.llm.messages import Message, Usage
-from planact.core.llm.model import Fault
 from planact.models.batches.base import HttpBatches
 from planact.models.resolve import resolve_model
 from support.asking import error_of, request

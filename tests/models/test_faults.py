@@ -6,8 +6,8 @@ from email.utils import formatdate
 import pytest
 
 from planact import OpenAIModel
+from planact.core.llm.faults import Fault
 from planact.core.llm.messages import Message
-from planact.core.llm.model import Fault
 from support.asking import error_of, reply_to, request
 from support.endpoint import Endpoint, Raw, completion, failure
 

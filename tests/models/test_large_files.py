@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 from planact import File
+from planact.core.llm.faults import Fault
 from planact.core.llm.messages import Message
-from planact.core.llm.model import Fault
 from support.asking import after_a_call, error_of, persist, request
 from support.files import PDF, png
 from support.protocols import Server, refusal

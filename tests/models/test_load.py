@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from planact.core import rate_limit
-from planact.core.llm.model import Fault, ModelError
+from planact.core.llm.faults import Fault, ModelError
 from support.asking import request
 from support.endpoint import Endpoint, completion
 

@@ -15,8 +15,8 @@ import pytest
 
 from planact import OpenAIModel
 from planact.core.errors import ConfigError
+from planact.core.llm.faults import Fault
 from planact.core.llm.messages import Message, Usage
-from planact.core.llm.model import Fault
 from planact.models.resolve import resolve_model
 from support.asking import WEATHER, error_of, persist, request
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from planact.core.llm.faults import Fault
 from planact.core.llm.messages import Message, ToolCall
-from planact.core.llm.model import Fault
 from support.asking import CLOCK, QUESTION, WEATHER, after_a_call, called, error_of, reply_to, request
 from support.endpoint import Endpoint, Raw, completion, failure
 

@@ -9,8 +9,8 @@ import pytest
 from pydantic import BaseModel, Field
 
 from planact import Budget, File, Orchestrator, Redact, tool
+from planact.core.llm.faults import Fault
 from planact.core.llm.messages import Message, ToolSpec
-from planact.core.llm.model import Fault
 from support.asking import QUESTION, WEATHER, after_a_call, called, error_of, persist, request
 from support.documents import pdf
 from support.endpoint import Raw

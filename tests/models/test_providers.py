@@ -9,7 +9,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from planact import AnthropicModel, ConfigError, OpenAIModel, Orchestrator, tool
-from planact.core.llm.model import Fault
+from planact.core.llm.faults import Fault
 from planact.core.llm.model_names import CURRENT
 from planact.models import providers
 from planact.models.resolve import resolve_model

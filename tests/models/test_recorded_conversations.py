@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 from planact import AnthropicModel, File, OpenAIModel
+from planact.core.llm.faults import Fault
 from planact.core.llm.messages import Message, ModelRequest, ToolSpec
-from planact.core.llm.model import Fault
 from planact.core.llm.serialization import reply_from, to_record
 from support.asking import called, error_of
 from support.endpoint import Endpoint, Raw

@@ -4,7 +4,7 @@ import json
 
 from openai.lib.streaming._deltas import accumulate_delta
 
-from planact.core.llm.model import Fault
+from planact.core.llm.faults import Fault
 from support.asking import called, error_of, request
 from support.endpoint import Endpoint, Raw
 

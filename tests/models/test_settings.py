@@ -7,8 +7,8 @@ from genai_prices import calc_price
 
 from planact import OpenAIModel
 from planact.core.errors import ConfigError
+from planact.core.llm.faults import Fault
 from planact.core.llm.messages import Usage
-from planact.core.llm.model import Fault
 from planact.models.resolve import resolve_model
 from support.asking import error_of, request
 from support.endpoint import Endpoint, Raw, failure

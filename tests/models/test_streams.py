@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from planact.core.llm.model import Fault
+from planact.core.llm.faults import Fault
 from support.asking import CLOCK, WEATHER, called, error_of, reply_to, request
 from support.endpoint import Endpoint, Raw, delta, events
 

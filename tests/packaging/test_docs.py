@@ -136,7 +136,7 @@ def test_the_support_backend_pays_one_refund_after_a_change_of_mind_and_a_restar
         order, cents = json.loads(request.results[0])["data"][0]["order"], re.findall(r"(\d+) cents", request.text)[-1]
         return completion(calls=[("refund", {"order": order, "cents": int(cents)})])
 
-    backend = example_with("restricted=True")
+    backend = example_with('prefix="/support"')
     assert len(backend.splitlines()) < 80
     (tmp_path / "backend.py").write_text(backend, "utf-8")
     with Endpoint(clerk) as endpoint:

@@ -2,8 +2,8 @@
 
 import pytest
 
+from planact.core.llm.faults import Fault, ModelError
 from planact.core.llm.messages import Message, ModelRequest, ToolCall, ToolSpec
-from planact.core.llm.model import Fault, ModelError
 from support.endpoint import Endpoint
 
 WEATHER = ToolSpec(

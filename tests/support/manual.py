@@ -124,9 +124,9 @@ def scripted_reply(request):
     ]
     if calls := calls[len(request.results) :]:
         return completion(calls=calls[:1])
-    if "The result is JSON that fits" in request.body["messages"][0]["content"]:  # a map step over the samples
+    if "# Your item" in json.dumps(request.body["messages"]) and not request.tools:  # a map step over the samples
         row = {"topic": "delivery", "unsafe": False, "supplier": "Alder", "due": "2026-08-31"}
         row["lines"] = [{"what": "Boxes", "amount": 12.5}]
-        return json.dumps({name: row[name] for name in row if f'"{name}"' in request.body["messages"][0]["content"]})
+        return json.dumps({name: row[name] for name in row if f'"{name}"' in json.dumps(request.schema)})
     answer = "The reminder is set."
     return json.dumps({"verdict": "accept", "answer": answer}) if '"verdict"' in json.dumps(request.schema) else answer

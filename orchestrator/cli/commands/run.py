@@ -85,6 +85,9 @@ def run(
     plan: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own plan, as JSON.")] = None,
     no_reflect: Annotated[bool, typer.Option("--no-reflect", help="Repair no task, and skip the review.")] = False,
     review_plan: Annotated[bool, typer.Option("--review-plan", help="Approve the plan before it runs.")] = False,
+    batch_api: Annotated[
+        bool, typer.Option("--batch-api", help="Send map steps through the provider's half-price queue.")
+    ] = False,
     questions: QuestionsOption = False,
     memory: MemoryOption = False,
     conversation: Annotated[
@@ -155,6 +158,7 @@ def run(
             plan=Plan.from_json(_read(plan)) if plan else None,
             reflect=not no_reflect,
             review_plan=review_plan,
+            batch_api=batch_api,
             questions=questions,
             budget=budget_with(config.budget, tokens, usd, seconds, model_calls),
             run_id=_new_id(run_id),

@@ -4,7 +4,7 @@ from textwrap import indent
 
 from planact.core.data.json import as_text
 from planact.core.journal import keys
-from planact.core.llm.model import Fault
+from planact.core.llm.faults import Fault
 from planact.engine.events.event import Event, call_text, owner_of
 from planact.views import formatting
 from planact.views.state.run_view import RunView
@@ -24,7 +24,9 @@ class LogLines:
         """Each line with the status that colours it."""
         if event.kind in ("hold", "end") or not (self._run.clock.openings or event.kind == "fork"):
             return []
-        if event.kind == "result":
+        if keys.parse(event.key).kind is keys.WorkKind.WAVE and event.kind in ("start", "result") and not self._verbose:
+            lines = [(line, "") for line in _reuse(event)]
+        elif event.kind == "result":
             lines = self._result(event)
         elif event.kind in ("attempt", "note"):
             failed = event.kind == "attempt" and event.data.get("fault") != Fault.ADAPTED
@@ -74,6 +76,12 @@ class LogLines:
 
     def _is_large(self) -> bool:
         return self._run.scheduler.graph.size > _TASKS_NAMED
+
+
+def _reuse(event: Event) -> list[str]:
+    recalled = event.data.get("recalled", {})
+    counts = {"answered by an earlier run": recalled.get("known"), "the same as another": recalled.get("same")}
+    return [f"{formatting.plural(len(items), 'item')} {how}" for how, items in counts.items() if items]
 
 
 def _in_full(event: Event) -> list[str]:

@@ -185,6 +185,10 @@ def _outcome(data: JsonObject) -> str:
     match data.get("type"):
         case "message":
             return "The message was delivered."
+        case "wave":
+            return f"asks for {len(data.get('alone', ())):,} items alone, and for {len(data.get('packs', ())):,} packs"
+        case "pack":
+            return f"answered {len(data['answers']):,} items"
         case "review":
             return f"{data['verdict'].replace('_', ' ')}: {data['assessment']}".removesuffix(": ")
         case "repair":

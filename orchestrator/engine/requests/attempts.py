@@ -10,8 +10,9 @@ from planact.core.data.json import jsonable
 from planact.core.journal import keys
 from planact.core.journal.rows import AttemptRow, Charge, Labels, ModelRow, Sent
 from planact.core.journal.steps import Kind, Step
+from planact.core.llm.faults import Fault, ModelError
 from planact.core.llm.messages import PROBE, Message, ModelRequest, Reply, Usage
-from planact.core.llm.model import Fault, Model, ModelError, Send
+from planact.core.llm.model import Model, Send
 from planact.core.llm.serialization import to_record
 from planact.core.llm.tokens import estimate_tokens
 from planact.core.stops import Interrupted

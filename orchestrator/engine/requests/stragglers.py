@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import anyio
 
 from planact.core.journal.steps import Kind
+from planact.core.llm.faults import Fault, ModelError
 from planact.core.llm.messages import ModelRequest
-from planact.core.llm.model import Fault, ModelError
 from planact.engine.run.journal import History
 
 LEAST_SECONDS = 5.0

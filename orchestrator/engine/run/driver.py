@@ -19,7 +19,9 @@ from planact.core.stops import Halt, Interrupted, OverBudget, Waiting
 from planact.engine.engine import Engine
 from planact.engine.run.fan_out_watch import FanOutWatch
 from planact.engine.run.messages import delivery_of
+from planact.engine.run.result import open_requests
 from planact.engine.schedule.due_work import Work
+from planact.engine.work.batch_queue import unfinished_batches
 from planact.engine.work.budget_ledger import RESERVE, budget_in_force
 from planact.engine.work.executor import Executor
 from planact.reflection.answer import last_tasks_answer
@@ -32,6 +34,8 @@ if TYPE_CHECKING:
     from planact.engine.run.memory_hooks import RunMemory
 
 logger = logging.getLogger("planact")
+
+_QUEUED = "The provider's batch queue has yet to answer, which may take a day. Resume the run later to collect it."
 
 _working_for: ContextVar[Engine | None] = ContextVar("working_for", default=None)
 
@@ -155,6 +159,7 @@ class Driver:
     async def _deliver(self, message: Step[MessageRow]) -> None:
         if self._dispatch:  # an earlier driver's units may be at work still
             await self._dispatch.settle(self._executor)
+        await self._executor.abandon_batches()
         delivery = delivery_of(message, self._scheduler)
         self._journal.append(keys.result(message.scope), Kind.RESULT, delivery)
         self._parked.clear()
@@ -249,6 +254,7 @@ class Driver:
             if self._journal.get(keys.result(scope)) is None:
                 self._journal.append(keys.result(scope), Kind.RESULT, outcome)
         unrecorded.outcomes.clear()
+        unrecorded.implied.clear()
 
     async def _write_partial_answer(self) -> None:
         if isinstance(self._halt, OverBudget) and (scope := closing_scope(self._scheduler.history)):
@@ -266,9 +272,13 @@ class Driver:
         closing = closing_scope(scheduler.history)
         output = verdict.best_answer(self._journal.outcome(closing) if closing else None)
         if self._journal.get(keys.CANCEL):
-            return Ending("cancelled", "The run was cancelled.", output)
+            trouble = await self._executor.abandon_batches()
+            return Ending("cancelled", f"The run was cancelled. {trouble or ''}".strip(), output)
         if self._halt:
             return Ending(self._halt.status, str(self._halt), output)
         if not (self._parked or has_message):
             return Ending("interrupted", "A task was cancelled from outside the run. Resume it.", output)
-        return Ending("waiting", "A person's decision is needed.", output)
+        if unfinished_batches(self._journal):
+            self._journal.append(keys.queued(self._journal.lease.epoch or 0), Kind.NOTE, NoteRow(text=_QUEUED))
+        is_only_queued = unfinished_batches(self._journal) and not open_requests(self._journal, scheduler)
+        return Ending("waiting", _QUEUED if is_only_queued else "A person's decision is needed.", output)

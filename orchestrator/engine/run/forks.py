@@ -8,7 +8,7 @@ from itertools import islice
 from planact.core.data.json import JsonObject
 from planact.core.errors import ConfigError, ConflictError, NotFoundError, unknown
 from planact.core.journal import keys
-from planact.core.journal.outcomes import done
+from planact.core.journal.outcomes import Done, NotDone, done, failed
 from planact.core.journal.rows import ForkRow
 from planact.core.journal.steps import Kind, Step
 from planact.engine.job import Job
@@ -52,6 +52,12 @@ def fork_of(source: StoredRun, task: str, changes: JsonObject) -> tuple[Job, lis
         for step in journal.steps
         if step.kind not in _NOT_INHERITED
         and (step.data["scope"] if Kind.ARTIFACT.matches(step) else step.scope) in scopes
+    ]
+    # The packs and waves of a map step are not inherited, so an item that one of them settled gets a result of its own.
+    steps += [
+        Step(keys.result(each.scope), Kind.RESULT, _as_result(each))
+        for each in kept
+        if isinstance(each, Item) and each.settled_by and not journal.get(keys.result(each.scope))
     ]
 
     plan = graph.plan()
@@ -134,6 +140,10 @@ def _restate_rounds(plan: Plan, graph: Graph, steps: list[Step], edited: str | N
         step.data = {**step.data, "change": record_of(change)}
         if edited and is_last:
             step.data["edited"] = [*step.data.get("edited", ()), edited]
+
+
+def _as_result(item: Item) -> Done | NotDone:
+    return done(item.output) if item.status == "succeeded" else failed(item.error or "") | {"final": True}
 
 
 def _stands(node: TaskState) -> bool:

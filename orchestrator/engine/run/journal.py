@@ -32,6 +32,7 @@ class History:
         self._by_key: dict[str, Step] = {}
         self._by_scope: defaultdict[str, list[Step]] = defaultdict(list)
         self._by_kind: defaultdict[Kind, list[Step[Any]]] = defaultdict(list)
+        self._withdrawn: set[str] = set()
         self._inside: defaultdict[str, list[str]] = defaultdict(list)
         for step in steps:
             self.add(step)
@@ -77,6 +78,11 @@ class History:
     def was_started(self, scope: str) -> bool:
         return keys.start(scope) in self._by_key
 
+    def was_due(self, scope: str) -> bool:
+        return scope in self._withdrawn or (
+            scope in self._by_scope and (self.was_started(scope) or keys.result(scope) in self._by_key)
+        )
+
     def was_skipped(self, scope: str) -> bool:
         outcome = self.outcome(scope)
         return outcome is not None and outcome["status"] == "skipped"
@@ -105,6 +111,8 @@ class History:
             self.with_files.append(step)
         elif step.kind is Kind.CALL and step.data["effect"] == "write":
             self.writes.append(step)
+        elif step.kind is Kind.RESULT and step.data["type"] == "message":
+            self._withdrawn.update(step.data["withdrawn"])
 
 
 class RunJournal(History):
@@ -148,14 +156,14 @@ class RunJournal(History):
             await self.read_new()
 
     async def read_messages(self) -> None:
-        with self._interrupted_by_faults():
+        with self.interrupted_by_faults():
             sent = await self._store.has_step(self.lease.run, keys.message(len(self.of_kind(Kind.MESSAGE)) + 1))
         if sent:
             await self.read_new()
 
     async def read_new(self) -> None:
         """Take in what others have appended."""
-        with self._interrupted_by_faults():
+        with self.interrupted_by_faults():
             steps = await self._stored_after(self._read_up_to)
         for step in steps:
             self._read_up_to = max(self._read_up_to, step.seq)
@@ -176,18 +184,18 @@ class RunJournal(History):
 
     async def write_file(self, file: File) -> None:
         # A folder's file that cannot be read is left out, and fails whatever task asks for it.
-        with self._interrupted_by_faults(), suppress(Unreadable):
+        with self.interrupted_by_faults(), suppress(Unreadable):
             await self._store.write_file(self.lease.run, await file.in_memory())
 
     async def read_file(self, file: File) -> File:
         try:
-            with self._interrupted_by_faults():
+            with self.interrupted_by_faults():
                 return await self._store.read_file(self.lease.run, file)
         except NotFoundError as error:
             raise (file.changed() if file.path else ToolError(str(error))) from None
 
     @contextmanager
-    def _interrupted_by_faults(self) -> Iterator[None]:
+    def interrupted_by_faults(self) -> Iterator[None]:
         """A fault of the store ends the lease, so that nothing is written after it."""
         try:
             yield

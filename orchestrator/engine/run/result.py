@@ -75,6 +75,8 @@ class TaskResult:
     """For a failed task, the work so far."""
     error: str | None = None
     usage: Usage = field(default_factory=Usage)
+    reused: int = 0
+    """Of a map step: how many of its answers came from earlier runs or from identical items, and so cost nothing."""
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"output": self.output}
@@ -99,6 +101,8 @@ class Result(Generic[Output]):
     usage_by_model: dict[str, Usage] = field(repr=False)
     files: dict[str, File] = field(default_factory=dict, repr=False)
     """What the tasks returned or wrote, by name."""
+    reused: int = 0
+    """How many answers of its map steps came from earlier runs or from identical items."""
     _tables: ResultTables | None = field(default=None, repr=False, compare=False)
 
     def table(self, task: str | None = None) -> Table:
@@ -217,6 +221,7 @@ def result_of(
             output=Deferred(output if deferred_size(node.held) else cache(output), size) if size else output(),
             error=node.error,
             usage=by_task.get(node.name, nothing),
+            reused=sum(each.reused for each in node.items or (node,)),
         )
 
     is_wide = graph.size > _MANY_TASKS
@@ -249,6 +254,7 @@ def result_of(
         usage_by_role=dict(sorted(by_role.items())),
         usage_by_model=dict(sorted(by_model.items())),
         files=_handed_back(scheduler, ending) | files_of(history, scheduler),
+        reused=sum(state.reused for state in graph.at_any_depth()),
         _tables=ResultTables(graph, ending.output, scheduler.job.output, _is_by_reference(scheduler)),
     )
 

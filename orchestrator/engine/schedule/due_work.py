@@ -16,7 +16,7 @@ class Work:
     scope: str
     node: TaskState | None = None
     others: Sequence[Item] = ()
-    """The other failed items that share this repair."""
+    """The items of a pack, or the other failed items that share a repair."""
 
 
 class ReadyWork:
@@ -45,5 +45,7 @@ class Unrecorded:
 
     outcomes: list[tuple[str, Done | NotDone]] = field(default_factory=list)
     """Those that took no work, such as skips."""
+    implied: list[tuple[Item, int, Done | NotDone]] = field(default_factory=list)
+    """For views: those of items, by version, that a wave, a pack or an identical item has settled. They need no row."""
     begun: list[tuple[str, int]] = field(default_factory=list)
     """Tasks whose condition held or whose list was read, with the number of items."""

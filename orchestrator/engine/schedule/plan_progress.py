@@ -10,7 +10,7 @@ from planact.engine.schedule.task_progress import TaskProgress
 from planact.planner.brief import Brief
 from planact.planner.change import PlanChange
 from planact.planner.history import PlanHistory, UserMessage
-from planact.planner.nodes import Place, TaskState
+from planact.planner.nodes import Node, Place, TaskState
 from planact.reflection.verdict import Verdict
 
 
@@ -57,6 +57,10 @@ class PlanProgress:
 
     def apply(self, work: Work, outcome: Outcome) -> None:
         match outcome["type"]:
+            case "wave" if isinstance(work.node, Node):
+                self._tasks.wave_decided(work.node, work.scope, outcome)
+            case "pack":
+                self._tasks.pack_ended(work.scope, work.others, outcome)
             case "done" | "not done" if work.node and work.kind is WorkKind.TASK:
                 self._tasks.ended(work.node, outcome)
             case "repair" | "not done" if work.node:

@@ -5,18 +5,23 @@ What the journal says was done or skipped stands, whatever these rules would mak
 
 from collections import deque
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Literal
 
+from planact.core.data.json import Json
 from planact.core.journal import keys
 from planact.core.journal.keys import WorkKind
-from planact.core.journal.outcomes import Done, NotDone, Record, Repaired
+from planact.core.journal.outcomes import Done, NotDone, Packed, Record, Repaired, Wave, done
 from planact.engine.schedule.due_work import Unrecorded, Work
 from planact.planner import references
 from planact.planner.change import PlanChange
 from planact.planner.conditions import condition_holds, follows_only_skips
-from planact.planner.fan_out.fan_out import FanOut
+from planact.planner.fan_out.fan_out import expand
+from planact.planner.fan_out.waves import Waves
 from planact.planner.history import PlanHistory
-from planact.planner.nodes import Item, Node, Retries, TaskState
+from planact.planner.map_step.pack_size import FEWEST_ITEMS
+from planact.planner.nodes import FanOut, Item, Node, Retries, TaskState
+from planact.planner.plan import TaskKind, kind_of
 
 
 class TaskProgress:
@@ -30,6 +35,13 @@ class TaskProgress:
         self.unblocked += [node for node in nodes if not node.blockers]
 
     def consider(self, state: TaskState) -> None:
+        self._consider(state)
+        if isinstance(state, Item) and (waves := state.fan.waves) and state.repaired_task is None:
+            waves.unseen -= 1
+            if not waves.unseen:
+                self._next_wave(state.fan)
+
+    def _consider(self, state: TaskState) -> None:
         """All that the task waits for has ended: run it, skip it, fan it out, or gather its items."""
         if isinstance(state, Node) and state.fan and state.items is not None:
             error = state.fan.gather()
@@ -45,15 +57,52 @@ class TaskProgress:
             self._start(state)
 
     def ended(self, state: TaskState, outcome: Done | NotDone) -> None:
+        self._end(state, outcome, self._record.held_output(state.scope))
+        if isinstance(state, Item) and state.fan.waves:
+            self._next_wave(state.fan)
+
+    def wave_decided(self, node: Node, scope: str, wave: Wave) -> None:
+        assert node.fan and node.fan.waves
+        known, alone, packs = node.fan.waves.add(wave, node.scope)
+        node.fan.at_work = alone
+        self._due += [Work(WorkKind.PACK, pack.scope, node, pack.items) for pack in packs]
+        for item in alone:
+            self._make_due(item)
+        for item, output in known:
+            self._imply(item, done(output) | {"reused": True}, scope)
+        self._next_wave(node.fan)
+
+    def pack_ended(self, scope: str, items: Sequence[Item], outcome: Packed) -> None:
+        fan = items[0].fan
+        assert fan.waves
+        for item, output in fan.waves.pack_ended(items, dict(outcome["answers"])):
+            self._imply(item, done(output), scope)
+        self._next_wave(fan)
+
+    def _next_wave(self, fan: FanOut) -> None:
+        if fan.waves and (number := fan.waves.begin_next()):
+            self._due.append(Work(WorkKind.WAVE, keys.wave(fan.node.scope, number), fan.node))
+
+    def _imply(self, item: Item, outcome: Done | NotDone, settled_by: str) -> None:
+        item.settled_by = settled_by
+        self._unrecorded.implied.append((item, item.version, outcome))
+        self._end(item, outcome)
+
+    def _end(self, state: TaskState, outcome: Done | NotDone, held: Json = None) -> None:
         if outcome["status"] == "restarted":
             self.unblocked += self._graph.retry(state, state.task)
             return
         state.status = outcome["status"]
-        state.held = self._record.held_output(state.scope) or outcome.get("output")
+        state.held = held or outcome.get("output")
         if outcome["type"] == "done":
             state.gap, state.types, state.notes = outcome.get("gap"), outcome.get("types"), outcome.get("notes", ())
+            state.reused = outcome.get("reused", False)
         else:
             state.error = outcome.get("error")
+        if isinstance(state, Item) and state.fan.waves:
+            for twin in state.fan.waves.item_ended(state):
+                same = outcome | {"reused": True} if outcome["type"] == "done" else outcome
+                self._imply(twin, deepcopy(same), state.scope)
         repairs = self._brief.limits.repairs if self._brief.reflect and not state.direct else 0
         if not state.error or state.retries.repairs >= repairs or outcome.get("final"):
             self._settle(state)
@@ -95,16 +144,35 @@ class TaskProgress:
         else:
             if isinstance(state, Item):
                 state.kept = None
-            self._history.note_due(scope := state.scope)
-            self._due.append(Work(WorkKind.TASK, scope, state))
+            if isinstance(state, Item) and (waves := self._waves_for(state)):
+                waves.hold(state)
+            else:
+                self._make_due(state)
         if state.task.when:
             self._unrecorded.begun.append((state.scope, 0))
+
+    def _waves_for(self, item: Item) -> Waves[Item] | None:
+        """A repaired item is asked for alone. So is one that has begun without any wave, as in a fork."""
+        if (waves := item.fan.waves) is None or item.repaired_task:
+            return None
+        return waves if waves.have_begun or not self._record.was_due(item.scope) else None
+
+    def _make_due(self, state: TaskState) -> None:
+        self._history.note_due(scope := state.scope)
+        self._due.append(Work(WorkKind.TASK, scope, state))
 
     def _fan_out(self, node: Node, fan: FanOut) -> None:
         if fan.upstream and self._record.was_skipped(node.scope):
             self._derive(node, "skipped", error=f"Blocked: task {fan.upstream.id!r} failed.")
             return
-        self.unblocked += fan.expand(self._graph, self._brief.limits.fan_out, self._record.begun(node.scope))
+        self.unblocked += expand(fan, self._graph, self._brief.limits.fan_out, self._record.begun(node.scope))
+        items = fan.items or []
+        # A small stage does without waves, since they would hold each item until all of the earlier stage had ended.
+        keeps_flowing = (
+            fan.flows and len(items) < FEWEST_ITEMS and (node.task.pack or 1) == 1 and not self._brief.batch_api
+        )
+        if kind_of(node.task) is TaskKind.MAP and not keeps_flowing:
+            fan.waves = Waves(items, have_begun=self._record.was_started(keys.wave(node.scope, 1)))
         self._unrecorded.begun.append((node.scope, len(node.items or ())))
 
     def _derive(

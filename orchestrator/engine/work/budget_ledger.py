@@ -75,6 +75,8 @@ class Ledger:
         self._journal = journal
         self._spent = Usage()
         self._open: dict[str, Step[HoldRow]] = {}
+        self._queued: dict[str, Step[HoldRow]] = {}
+        """The holds of batches at a provider. They outlast the process, and nothing waits for them to settle."""
         self._seen = 0
         self._markups: dict[str, float] = {}
         self._uncompared: dict[str, list[Usage]] = defaultdict(list)
@@ -85,9 +87,7 @@ class Ledger:
         self, key: str, labels: Labels, quote: Callable[[int], Usage], caps: Caps, *, use_reserve: bool, may_wait: bool
     ) -> Hold:
         """Reserve `quote(n)` for the largest output cap n that fits, waiting for requests in flight if need be."""
-        limits = (
-            self.limits if use_reserve else {name: _less_reserve(name, limit) for name, limit in self.limits.items()}
-        )
+        limits = self._usable(use_reserve)
         await self._journal.refresh()
         self.write_off(key)
         began = time.monotonic()
@@ -108,6 +108,23 @@ class Ledger:
                 raise BudgetBusy
             else:
                 await self._wait()
+
+    def room(self, *, use_reserve: bool) -> Callable[[Usage], bool]:
+        """Tells whether a further amount would fit, as things stand now."""
+        self._catch_up()
+        taken, limits = self._taken(list(self._open.values())), self._usable(use_reserve)
+        return lambda usage: not self._passed(taken + usage, limits)
+
+    async def hold_queued(self, key: str, labels: Labels, usage: Usage, *, use_reserve: bool) -> bool:
+        """Reserve the most that a batch can cost, until `release`. Whether that fits."""
+        self.release(key)  # a process may have died between its hold and its batch
+        fits = self.room(use_reserve=use_reserve)(usage)
+        return fits and await self._place(key, labels, usage, self._usable(use_reserve), queued=True) is not None
+
+    def release(self, batch: str) -> None:
+        self._catch_up()
+        for hold in [step for key, step in self._queued.items() if keys.is_under(key, batch)]:
+            self._withdraw(hold)
 
     def longest_reply(self, labels: Labels) -> int:
         """In tokens: the most that this model has written at once in this role, over all resumes."""
@@ -148,15 +165,19 @@ class Ledger:
                     keys.budget_warning(name, limit), Kind.NOTE, NoteRow(text=text, warning=True)
                 )
 
-    def write_off(self, under: str = "") -> None:
+    def write_off(self, under: str = "", *, queued: bool = False) -> None:
         """Charge in full the holds that a dead process left open: all, or those under a key or a kind of work."""
         self._catch_up()
         under = under.removesuffix("/")
-        for hold in [step for key, step in self._open.items() if not under or keys.is_under(key, under)]:
-            error = "The process ended before the reply was recorded."
+        holds = self._queued if queued else self._open
+        error = "The batch was cancelled." if queued else "The process ended before the reply was recorded."
+        for hold in [step for key, step in holds.items() if not under or keys.is_under(key, under)]:
             role, model, usage = hold.data["role"], hold.data["model"], hold.data["usage"]
             row = AttemptRow(role=role, model=model, usage=usage, hold=hold.key, error=error)
             self._journal.append(keys.lost(hold.key), Kind.ATTEMPT, row)
+
+    def _usable(self, use_reserve: bool) -> dict[str, float]:
+        return self.limits if use_reserve else {name: _less_reserve(name, limit) for name, limit in self.limits.items()}
 
     def _generous_cap(self, labels: Labels, quote: Callable[[int], Usage], caps: Caps) -> int:
         """More than is known to be needed, while that takes only a small share of what is left."""
@@ -168,9 +189,13 @@ class Ledger:
             cap = max(cap * 3 // 4, caps.needed)
         return cap
 
-    async def _place(self, key: str, labels: Labels, usage: Usage, limits: dict[str, float]) -> Hold | None:
+    async def _place(
+        self, key: str, labels: Labels, usage: Usage, limits: dict[str, float], *, queued: bool = False
+    ) -> Hold | None:
         journal = self._journal
         row = HoldRow(role=labels["role"], model=labels["model"], usage=to_record(usage))
+        if queued:
+            row["queued"] = True
         step = journal.append(journal.free_key(keys.hold, key), Kind.HOLD, row)
         try:
             await journal.commit()
@@ -180,7 +205,9 @@ class Ledger:
             await journal.refresh()
             self._catch_up()
             earlier = [other for other in self._open.values() if 0 < other.seq < step.seq]
-            if not self._passed(self._taken(earlier) + usage, limits):
+            if not self._passed(
+                self._taken(earlier) + (Usage() if queued else usage), limits
+            ):  # a batch's is in `_taken`
                 return Hold(step.key, usage)
         except BaseException:
             self._withdraw(step)
@@ -205,11 +232,13 @@ class Ledger:
         for hold in Kind.HOLD.among(steps):
             if "hold" in hold.data:
                 self._open.pop(hold.data["hold"], None)
+                self._queued.pop(hold.data["hold"], None)
             else:
-                self._open[hold.key] = hold
+                (self._queued if hold.data.get("queued") else self._open)[hold.key] = hold
         paid: list[Step[Charge]] = [*Kind.MODEL.among(steps), *Kind.ATTEMPT.among(steps)]
         for charge in paid:
             self._open.pop(charge.data.get("hold", ""), None)
+            self._queued.pop(charge.data.get("hold", ""), None)
             usage = Usage(**charge.data["usage"])
             if not charge.data.get("inherited"):
                 self._spent += usage
@@ -229,7 +258,7 @@ class Ledger:
         return markup
 
     def _taken(self, holds: list[Step[HoldRow]]) -> Usage:
-        return sum((Usage(**step.data["usage"]) for step in holds), self._spent)
+        return sum((Usage(**step.data["usage"]) for step in (*holds, *self._queued.values())), self._spent)
 
     @staticmethod
     def _passed(usage: Usage, limits: dict[str, float]) -> str | None:

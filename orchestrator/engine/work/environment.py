@@ -129,6 +129,10 @@ class Environment:
     def model(self, choice: Model | str | None) -> Model:
         return self._engine.model_for(choice, self._code.model)
 
+    def model_named(self, name: str) -> Model:
+        own = self._code.model
+        return own if own and own.name == name else self._engine.model_named(name)
+
     @cached_property
     def checks(self) -> AnswerChecks:
         own_role = own_role_in(self.roster, self._output.schema if self._output else None)

@@ -11,13 +11,16 @@ from planact.engine.job import JobCode
 from planact.engine.run.journal import RunJournal
 from planact.engine.schedule.due_work import Work
 from planact.engine.schedule.scheduler import Scheduler
+from planact.engine.work.batch_queue import BatchQueue
 from planact.engine.work.budget_ledger import Ledger, budget_in_force
 from planact.engine.work.environment import Environment
+from planact.engine.work.known_answers import RunsKnownAnswers
+from planact.engine.work.map_step import MapSteps
 from planact.engine.work.model_calls import ModelGateway
 from planact.engine.work.task import perform_task
 from planact.planner.approval import put_to_a_person
 from planact.planner.change import PlanChange
-from planact.planner.plan import record_of
+from planact.planner.plan import TaskKind, kind_of, record_of
 from planact.reflection.answer import plans_answer
 from planact.reflection.repair import repair
 from planact.reflection.verdict import shows_trouble
@@ -33,6 +36,12 @@ class Executor:
         self.ledger = Ledger(journal, budget_in_force(journal, scheduler.job.budget))
         gateway = ModelGateway(journal, self.ledger, feed, keeps_reserve=bool(scheduler.job.reflect))
         self.environment = Environment(engine, run_id, scheduler, code, journal, gateway)
+        self._queue = BatchQueue(journal, self.ledger, keeps_reserve=bool(scheduler.job.reflect))
+        self._map_steps = MapSteps(engine, RunsKnownAnswers(engine.store, journal, feed.redactor), self._queue)
+
+    async def abandon_batches(self) -> str | None:
+        """Cancel those that are at a provider. Returns what stood in the way, if anything did."""
+        return await self._queue.abandon(self.environment.model_named)
 
     def delegates(self, work: Work) -> bool:
         """Whether the work is the start of a team's task. If so that is recorded, and the team's own work is next."""
@@ -52,7 +61,7 @@ class Executor:
             self.journal.append(keys.start(work.scope), Kind.START, _doer(work))
         result: Outcome
         try:
-            result = await _perform(self.environment.of_work(work.scope), work)
+            result = await _perform(self.environment.of_work(work.scope), self._map_steps, work)
         except Failure as failure:
             result = failed(str(failure))
             if failure.work:
@@ -66,7 +75,13 @@ class Executor:
         self.journal.append(keys.result(work.scope), Kind.RESULT, result)
 
 
-async def _perform(env: Environment, work: Work) -> Outcome:
+async def _perform(env: Environment, map_steps: MapSteps, work: Work) -> Outcome:
+    if work.node and work.kind is WorkKind.WAVE:
+        return await map_steps.wave(env, work.scope, work.node.top)
+    if work.kind is WorkKind.PACK:
+        return await map_steps.pack(env, work.scope, work.others)
+    if work.node and work.kind is WorkKind.TASK and kind_of(work.node.task) is TaskKind.MAP:
+        return await map_steps.single(env, work.node)
     if work.node and work.kind is WorkKind.TASK:
         return await perform_task(env, work.node)
     unit = env.context(work.scope, work.node)

@@ -15,8 +15,9 @@ import anyio
 from planact.core.journal import keys
 from planact.core.journal.rows import ModelRow, Sent
 from planact.core.journal.steps import Kind, Step
+from planact.core.llm.faults import REQUESTS_FAULTS, Fault, ModelError
 from planact.core.llm.messages import Message, ModelRequest
-from planact.core.llm.model import REQUESTS_FAULTS, Fault, Model, ModelError
+from planact.core.llm.model import Model
 from planact.core.stops import Interrupted, Outage
 from planact.engine.events.event_feed import EventFeed
 from planact.engine.events.streamed_text import TextStream

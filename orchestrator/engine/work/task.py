@@ -7,7 +7,6 @@ from planact.core.llm.messages import ToolCall
 from planact.core.stops import Interrupted
 from planact.core.tables.types import types_of_schema
 from planact.engine.work.environment import Environment
-from planact.engine.work.map_step import perform_map_step
 from planact.engine.work.sql_task import perform_sql, query_tools
 from planact.planner import references
 from planact.planner.nodes import TaskState
@@ -33,11 +32,7 @@ async def perform_task(env: Environment, node: TaskState) -> Done:
             return await perform_sql(env, node)
         case TaskKind.CALL:
             return await _call(env, env.context(node.scope, node), node)
-        case TaskKind.SPECIALIST:
-            return await _delegate(env, env.context(node.scope, node), node)
-        case TaskKind.MAP:
-            shape = shape_of(node.task) or env.share_of_answer(node)
-            return await perform_map_step(env, env.context(node.scope, node), node, shape)
+    return await _delegate(env, env.context(node.scope, node), node)
 
 
 async def _call(env: Environment, unit: WorkContext, node: TaskState) -> Done:

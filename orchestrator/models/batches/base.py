@@ -11,8 +11,8 @@ import anyio
 from planact.core.data.json import Json, JsonObject, digest
 from planact.core.errors import repeated
 from planact.core.llm.batches import Batch, BatchApi
+from planact.core.llm.faults import Fault, ModelError
 from planact.core.llm.messages import ModelRequest, Reply, Usage
-from planact.core.llm.model import Fault, ModelError
 from planact.models.batches.link import ModelLink
 from planact.models.http.errors import ProviderError
 from planact.models.lenient_json import as_object, objects, parse, text_of

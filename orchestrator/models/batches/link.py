@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from planact.core.data.json import JsonObject
 from planact.core.errors import ConfigError
+from planact.core.llm.faults import Fault, ModelError
 from planact.core.llm.messages import ModelRequest, Reply
-from planact.core.llm.model import Fault, ModelError
 from planact.models.emulation.reply_text import interpret
 from planact.models.http.body_reader import MalformedReply
 from planact.models.http.endpoint import Address

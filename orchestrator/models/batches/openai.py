@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from planact.core.data.json import JsonObject, dumps
 from planact.core.llm.batches import Batch, BatchProgress
-from planact.core.llm.model import Fault, ModelError
+from planact.core.llm.faults import Fault, ModelError
 from planact.models.batches.base import HttpBatches, name_of
 from planact.models.http.errors import ProviderError, read_error
 from planact.models.lenient_json import as_object, count, objects, text_of

@@ -9,8 +9,8 @@ from planact.core.data.files import File
 from planact.core.documents.document import Document
 from planact.core.documents.reading import page_picture, read_document
 from planact.core.errors import MissingExtra, Unreadable
+from planact.core.llm.faults import Fault, ModelError
 from planact.core.llm.messages import Message
-from planact.core.llm.model import Fault, ModelError
 from planact.models import quirks
 from planact.models.quirks import Quirks
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from planact.core.data.json import Json, JsonObject
-from planact.core.llm.model import Fault
+from planact.core.llm.faults import Fault
 from planact.core.llm.model_names import CURRENT, RETIRED
 from planact.models.http.endpoint import Address
 from planact.models.http.errors import ProviderError

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from planact.core.data.json import Json, JsonObject, as_text
-from planact.core.llm.model import Fault
+from planact.core.llm.faults import Fault
 from planact.models.http import rate_headers
 from planact.models.lenient_json import as_object, objects
 

@@ -5,8 +5,9 @@ import math
 from dataclasses import replace
 
 from planact.core.data.json import json_values
+from planact.core.llm.faults import Fault
 from planact.core.llm.messages import Message, ModelRequest, Reply
-from planact.core.llm.model import Fault, Model
+from planact.core.llm.model import Model
 from planact.models import quirks
 from planact.models.capabilities import declared
 from planact.models.emulation.reply_text import unopened_thought

@@ -13,8 +13,9 @@ import anyio
 from planact.core.data.json import JsonObject, digest, dumps
 from planact.core.errors import ConfigError, expect, unknown
 from planact.core.llm.batches import BatchApi
+from planact.core.llm.faults import Fault, ModelError
 from planact.core.llm.messages import ModelRequest, Reply, Usage
-from planact.core.llm.model import Fault, Model, ModelError, Probe
+from planact.core.llm.model import Model, Probe
 from planact.core.llm.model_names import EXAMPLE
 from planact.core.rate_limit import MINUTE, RateLimiter, gate_for
 from planact.models import quirks
@@ -133,6 +134,10 @@ class HttpModel(Model):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r}, base_url={self._address.base_url!r})"
+
+    @property
+    def identity(self) -> str:
+        return digest([self._origin, self._temperature, self._extra_body], 32)
 
     @property
     def native_tools(self) -> bool:

@@ -21,7 +21,7 @@ from planact.core.journal import keys
 from planact.core.journal.keys import in_order
 from planact.core.journal.rows import EffectKind
 from planact.core.journal.steps import Kind, Step
-from planact.core.llm.model import Fault
+from planact.core.llm.faults import Fault
 from planact.core.llm.serialization import reply_from
 from planact.core.stops import OverBudget
 from planact.engine.run.journal import History
@@ -128,6 +128,8 @@ class Recording(_Entry):
     """What memory offered the run."""
     replies: dict[str, Exchange] = Field(default_factory=dict)
     results: dict[str, ToolResult] = Field(default_factory=dict)
+    known: dict[str, JsonObject] = Field(default_factory=dict)
+    """By task: what a map step took from outside the run, such as the answers of earlier runs."""
     reuses: dict[str, str] = Field(default_factory=dict)
     """Which call got each earlier write's result. Among identical calls, timing decides that."""
     over_budget: bool = False
@@ -200,6 +202,7 @@ def recording_of(history: History) -> Recording:
         replies={key: replies[key] for key in sorted(replies, key=in_order)},
         results=_results(history),
         over_budget=over_budget,
+        known=_known(history),
         reuses=dict(sorted((s.key, s.data["call"]) for s in history.of_kind(Kind.NOTE) if keys.is_stand_in(s.key))),
     )
     return Recording.model_validate(without_secrets(recording.model_dump(mode="json", exclude_defaults=True)))
@@ -231,6 +234,17 @@ def _reply(reply: JsonObject) -> JsonObject:
     kept = {name: value for name, value in reply.items() if name not in ("wire", "calls")}
     calls = [{name: value for name, value in call.items() if name != "id"} for call in reply.get("calls", ())]
     return ({"calls": calls} if calls else {}) | kept
+
+
+def _known(history: History) -> dict[str, JsonObject]:
+    known: dict[str, JsonObject] = {}
+    for step in sorted(history.of_kind(Kind.RESULT), key=lambda step: in_order(step.key)):
+        outcome = step.data
+        if outcome["type"] == "wave" and "recalled" in outcome:
+            known[keys.fan_out_of(step.scope)] = dict(outcome["recalled"])
+        elif outcome["type"] == "done" and outcome.get("reused"):
+            known[step.scope] = {"output": outcome["output"]}
+    return known
 
 
 def _refusals(history: History) -> dict[str, list[RecordedError]]:

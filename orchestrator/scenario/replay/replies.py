@@ -5,8 +5,8 @@ from collections import Counter
 from planact.core.data.json import Json
 from planact.core.errors import unknown
 from planact.core.journal import keys
+from planact.core.llm.faults import REQUESTS_FAULTS, Fault, ModelError
 from planact.core.llm.messages import ModelRequest, Reply, ToolCall, Usage
-from planact.core.llm.model import REQUESTS_FAULTS, Fault, ModelError
 from planact.core.llm.serialization import reply_from, to_record
 from planact.scenario.expect.problems import ScenarioProblem, step_name
 from planact.scenario.file.load import Scenario

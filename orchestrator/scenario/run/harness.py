@@ -51,6 +51,8 @@ class Harness:
         self.first_steps += [
             Step(key, Kind.NOTE, {"text": "As recorded.", "call": call}) for key, call in reuses.items()
         ]
+        for scope, known in () if mode.live else self.recording.known.items():
+            self.first_steps.append(Step(keys.known(scope), Kind.NOTE, {"text": "As recorded.", "known": known}))
         real = {name for name, tool in spec.tools.items() if tool.real}
         listings = {} if mode.live else self.recording.toolsets
         self.toolsets = Toolsets({name: each for name, each in listings.items() if not real & each.tools.keys()})

@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from planact.core.data.json import JsonObject, digest
 from planact.core.journal import keys
+from planact.core.llm.faults import Fault, ModelError
 from planact.core.llm.messages import ModelRequest, Reply, ToolCall
-from planact.core.llm.model import Fault, ModelError
 from planact.core.stops import Interrupted
 from planact.scenario.file.base_model import fits
 from planact.scenario.file.spec import FaultSpec

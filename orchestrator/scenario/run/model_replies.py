@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from planact.core.data.json import JsonObject
+from planact.core.llm.faults import Fault, ModelError
 from planact.core.llm.messages import PROBE, ModelRequest, Reply, Usage
-from planact.core.llm.model import Fault, Model, ModelError, Probe
+from planact.core.llm.model import Model, Probe
 from planact.engine.engine import resolve
 from planact.scenario.expect.problems import ScenarioProblem, not_recorded
 from planact.scenario.file.load import Scenario
@@ -63,6 +64,7 @@ class ModelReplies:
 
 class _StandInModel(Model):
     backoff = 0.001
+    is_scripted = True
 
     def __init__(self, replies: ModelReplies, like: RecordedModel) -> None:
         self.name, self.context_window, self.max_output_tokens = like.name, like.window, like.max_output_tokens
@@ -82,7 +84,12 @@ class _LiveModel(Model):
         self._replies, self._model = replies, model
         self.name, self.retries, self.backoff = model.name, model.retries, model.backoff
         self.fallbacks = [_LiveModel(replies, fallback) for fallback in model.fallbacks]
+        self.is_scripted = model.is_scripted
         self._follow()
+
+    @property
+    def identity(self) -> None:
+        """A live run is there to hear the model, so it reuses no answer."""
 
     @property
     def native_tools(self) -> bool:

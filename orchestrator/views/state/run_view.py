@@ -43,6 +43,9 @@ class _NoOutcomes(History):
     def was_started(self, scope: str) -> bool:
         return self._history.was_started(scope)
 
+    def was_due(self, scope: str) -> bool:
+        return self._history.was_due(scope)
+
     def was_skipped(self, scope: str) -> bool:
         return self._history.was_skipped(scope)
 
@@ -245,6 +248,11 @@ class RunView:
                 work = self._place_task(scheduler.owner_of(scope).graph.at(keys.parse(scope).own_name))
                 work.outcome = work.outcome or dict(outcome)  # a skip may not be written down yet
             scheduler.unrecorded.outcomes.clear()
+            for item, attempt, outcome in scheduler.unrecorded.implied:
+                self.at(keys.task(item.name, attempt)).outcome = dict(outcome)
+                if not item.place.teams:
+                    self.ended[item.name] = outcome["status"]
+            scheduler.unrecorded.implied.clear()
             while scheduler.has_ready:
                 self._place_due(due := scheduler.take())
                 move_on(due)
@@ -286,7 +294,14 @@ class RunView:
         if due.node is None:
             team = self.team_around(due.scope)
             return self._place(due.scope, None, [*team.needs, *team.teamwork] if team else list(self._placed.values()))
-        if due.kind == "repair":
+        if due.kind in (WorkKind.WAVE, WorkKind.PACK):
+            fan_out = self.of(due.node)
+            before = [each for each in fan_out.waves if each.kind is WorkKind.WAVE][-1:]
+            awaited = self.scheduler.owner_of(due.scope).graph.awaited(due.node)
+            work = self._place(due.scope, due.node, before or [self.at(other.scope) for other in awaited])
+            fan_out.waves.append(work)
+            return work
+        if due.kind is WorkKind.REPAIR:
             return self._place(due.scope, due.node, [self.of(due.node)])
         return self._place_task(due.node)
 

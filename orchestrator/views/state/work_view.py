@@ -44,6 +44,8 @@ class WorkView:
     needs: Sequence["WorkView"] = ()
     items: Sequence["WorkView"] = ()
     """Of a fan-out."""
+    waves: list["WorkView"] = field(default_factory=list)
+    """Of a map step: its waves, and the packs that answered several items at once."""
     failures: Sequence[tuple["WorkView", "WorkView"]] = ()
     """Each earlier attempt that failed, with its repair."""
     replaced: "WorkView | None" = None
@@ -149,7 +151,10 @@ class WorkView:
     def usage_with_items(self) -> Usage:
         attempts = (work for item in self.items for work in (item, *(w for pair in item.failures for w in pair)))
         inner = (work for work in self.teamwork if not (work.node and work.node.parent))
-        parts = (work.usage_with_items if work.teamwork or work.items else work.usage for work in (*attempts, *inner))
+        parts = (
+            work.usage_with_items if work.teamwork or work.items else work.usage
+            for work in (*attempts, *inner, *self.waves)
+        )
         return sum((usage for usage in parts if usage.model_calls), self.usage)
 
     @property
