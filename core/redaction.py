@@ -25,7 +25,7 @@ from typing import (
 
 from pydantic import BaseModel
 
-from planact.core.data.field_types import INTACT, LISTS_ONLY, RecordOf
+from planact.core.data.field_types import INTACT, LISTS_ONLY, TYPE_NAMES, RecordOf
 from planact.core.data.files import is_reference as is_file
 from planact.core.data.json import Json, JsonObject, dumps, loads
 from planact.core.errors import ConfigError, expect
@@ -139,6 +139,17 @@ class Redactor:
         # A field's value may also stand in text that came before the field.
         return cleaned if len(self._spellings) == known else self._walk(value, hint, references=False)
 
+    def _type_names(self, types: Json) -> Json:
+        """A named field loses its types, which may hold the keys of its value."""
+        if isinstance(types, list):
+            return list(map(self._type_names, types))
+        if not isinstance(types, dict):
+            return types
+        return {
+            self.text(name): None if name.casefold() in self._fields else self._type_names(inner)
+            for name, inner in types.items()
+        }
+
     def _walk(self, value: Json, hint: object, *, references: bool) -> Json:
         hint, marker = _unwrapped(hint)
         if isinstance(marker, RecordOf):
@@ -151,6 +162,8 @@ class Redactor:
                 return self.text(value)
             redacted = self._walk(items, Any, references=references)
             return value if redacted == items else dumps(redacted)
+        elif marker == TYPE_NAMES:
+            return self._type_names(value)
         elif marker in (INTACT, LISTS_ONLY) or get_origin(hint) is Literal:
             return value
         if isinstance(value, str):

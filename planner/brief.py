@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Annotated, Literal
 
 from planact.core.budget import Limits
-from planact.core.data.field_types import Arguments, Name, RecordOf, Structure
+from planact.core.data.field_types import Arguments, Name, RecordOf, Structure, TypeNames
 from planact.core.data.files import File, by_name, files_in, is_reference
 from planact.core.data.json import JsonObject
 from planact.planner import references
@@ -18,7 +18,7 @@ from planact.planner.plan import Plan
 class Brief:
     goal: str
     inputs: Arguments = field(default_factory=dict)
-    input_types: Arguments = field(default_factory=dict)
+    input_types: dict[Name, TypeNames] = field(default_factory=dict)
     """Of those inputs whose JSON does not tell them."""
     tables: dict[Name, AttachedTable] = field(default_factory=dict)
     """Those in the files among the inputs. A plan refers to them as to any input."""

@@ -14,7 +14,7 @@
 
 from typing import Annotated, Literal, NotRequired, Protocol, TypedDict, get_args, get_type_hints
 
-from planact.core.data.field_types import Name, RecordOf
+from planact.core.data.field_types import Name, RecordOf, TypeNames
 from planact.core.data.json import Json, JsonObject
 from planact.core.journal.rows import EffectKind, PlanRecord
 
@@ -41,7 +41,7 @@ class Done(_Succeeded):
     output: NotRequired[Json]
     output_at: NotRequired[Name]
     """In place of `output`: the tool step that holds it."""
-    types: NotRequired[Json]
+    types: NotRequired[TypeNames]
     """Those of the output, where its JSON and the task's schema do not tell them."""
     notes: NotRequired[list[str]]
     """Of a query: what may have made a figure wrong."""

@@ -5,7 +5,7 @@ A field's type also says what redaction may do to it: see `core/data/field_types
 
 from typing import Annotated, Literal, NotRequired, Required, TypedDict
 
-from planact.core.data.field_types import Arguments, Name, RecordOf, Structure
+from planact.core.data.field_types import Arguments, Name, RecordOf, Structure, TypeNames
 from planact.core.data.json import Json, JsonObject
 from planact.core.llm.messages import Message, Reply, ToolSpec
 
@@ -170,7 +170,7 @@ class CallRow(TypedDict):
 
 class Returned(TypedDict, total=False):
     data: Json
-    types: Json
+    types: TypeNames
     """Those of `data`, where its JSON does not tell them."""
     note: str
     """For the model."""
