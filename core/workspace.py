@@ -5,7 +5,7 @@ depend on which sibling happened to finish first. A version is a journal key, so
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,6 +16,7 @@ from planact.core.errors import ToolError, unknown
 from planact.core.journal import keys
 from planact.core.journal.rows import ArtifactRow
 from planact.core.journal.steps import Journal, Kind, Step, Steps
+from planact.core.tables.records import Records
 
 ARTIFACT_NAME = re.compile(r"\w[\w .-]{0,99}")
 
@@ -89,9 +90,12 @@ class View:
         is_retired: Callable[[str], bool],
         given_files: Mapping[str, File],
         item: Json = None,
+        records_of: Callable[[str], Records | None] = lambda name: None,
     ) -> None:
         """`ancestors` gives outputs by scope, in the plan's order. Retired scopes were replaced, so their writes
-        count for nothing. `given_files` are those in the inputs, and `item` is a fan-out's."""
+        count for nothing. `given_files` are those in the inputs, and `item` is a fan-out's. `records_of` gives an
+        input or a task's result as a table, by its artifact's name."""
+        self.records_of = records_of
         self.given_files, self._item = given_files, item
         self.journal = journal
         self.scope = scope
@@ -168,6 +172,9 @@ class Workspace:
         """The artifacts that this task can see, by name."""
         return tuple(replace(entry, content=jsonable(entry.content)) for entry in self._view.artifacts().values())
 
+    def names(self) -> Collection[str]:
+        return self._view.artifacts().keys()
+
     def read(self, name: str, *, from_any_task: bool = False) -> Json:
         """An artifact's content. `from_any_task` also reaches tasks that this one does not depend on."""
         visible = self._view.artifacts()
@@ -178,6 +185,13 @@ class Workspace:
             raise ToolError(unknown("artifact", name, visible))
         self.reads.append((name, visible[name].version))
         return jsonable(visible[name].content)
+
+    def records(self, name: str) -> Records | None:
+        """An input or a task's result as a table with its types. None for any other artifact."""
+        if (records := self._view.records_of(name)) and (artifact := self._view.artifacts().get(name)):
+            self.reads.append((name, artifact.version))
+            return records
+        return None
 
     def files(self) -> Mapping[str, File]:
         """The files that this task can see, by name and without their bytes."""

@@ -14,6 +14,7 @@ from planact.core.tables.fan_out import FIRST_ITEM, FanOutRecords, ItemOutcome
 from planact.core.tables.notes import Note
 from planact.core.tables.records import Records, has_fields
 from planact.planner.fan_out.fan_out import causes
+from planact.planner.graph import Graph
 from planact.planner.nodes import Item, Node, TaskState
 from planact.planner.types import item_types, result_types, types_of
 
@@ -27,6 +28,14 @@ def records_of(state: TaskState, files: Iterable[File] = ()) -> Records:
         return fan_out_records(state, files=files)
     output = state.output if state.status == "succeeded" else None
     return Records.of(output, types_of(state), files, [Note(note, warn=True) for note in state.notes])
+
+
+def records_of_artifact(graph: Graph, name: str) -> Records | None:
+    """For `input:rows` or `output:triage`."""
+    kind, _, own = name.partition(":")
+    if kind == "input" and own in graph.brief.inputs:
+        return Records.of(graph.brief.inputs[own], graph.brief.input_types.get(own))
+    return records_of(graph.nodes[own]) if kind == "output" and own in graph.nodes else None
 
 
 def fan_out_records(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from planact.core.data.json import JsonObject
 from planact.core.tables.types import Types, entry_types, filled_in, merged, types_at, types_of_schema
 from planact.planner import references
 from planact.planner.nodes import Item, Node, TaskState
@@ -41,6 +42,14 @@ def types_at_path(path: str, state: TaskState, nodes: Mapping[str, Node], input_
         if not rest or (isinstance(value := item.value, dict) and rest[0] in value):
             return types_at(_types_of_value(item), rest)
     return None
+
+
+def with_ids_as_text(written: JsonObject, resolved: JsonObject, schema: JsonObject) -> JsonObject:
+    """A table takes the id 1042 for a number. A tool that wants it as text gets its digits, if it came by reference."""
+    numbers = [name for name, value in resolved.items() if type(value) is int and isinstance(written[name], str)]
+    declared = schema.get("properties", {})
+    texts = [name for name in numbers if declared.get(name, {}).get("type") != "integer"]
+    return resolved | {name: str(resolved[name]) for name in texts if types_of_schema(declared.get(name)) == "text"}
 
 
 def _types_of_value(item: Item) -> Types:

@@ -52,6 +52,17 @@ class KnowsItsTypes(ABC):
         """What to record in its place, and the types of that."""
 
 
+@dataclasses.dataclass(frozen=True)
+class WithTypes(KnowsItsTypes):
+    """A value as it was recorded, with the types that were recorded beside it."""
+
+    value: object
+    types: Types
+
+    def with_types(self) -> tuple[object, Types]:
+        return self.value, self.types
+
+
 def to_json(value: object) -> Converted:
     """The value exactly as it will read back from the store. Raises ValueError that says what has no JSON form."""
     converter = _Converter()

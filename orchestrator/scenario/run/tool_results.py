@@ -61,9 +61,9 @@ class ToolResults:
                 if stub.error:
                     raise ToolError(stub.error)
                 with self._files_at_hand(key):
-                    returns, files = to_json(with_files(self.scenario, stub.returns))
-                context.workspace.hold(files)
-                return returns
+                    returned = to_json(with_files(self.scenario, stub.returns))
+                context.workspace.hold(returned.files)
+                return returned.value
         recorded = self._recorded(key, tool, arguments)
         if (tool.name in RESERVED_NAMES and (self.live or not recorded)) or (spec and spec.real):
             return await proceed()

@@ -19,6 +19,7 @@ from planact.core.data.tables import is_table, warnings_of
 from planact.core.errors import ConfigError, ToolError
 from planact.core.tables.table import Table
 from planact.core.tables.writing.formats import SUFFIXES
+from planact.core.workspace import output_name
 from planact.roles.builtin.common.role_options import RoleOptions, check_options, customised, path_of
 from planact.roles.builtin.writing import charts
 from planact.roles.builtin.writing.folder import Folder
@@ -164,15 +165,14 @@ class _Files(Toolset):
 
         Args:
             path: Relative to the folder, ending in .csv, .tsv or .xlsx.
-            artifact: The name of a workspace artifact that holds a query's result or a list of objects.
+            artifact: What holds the rows: "output:ID" for an earlier task's result, or any artifact's name.
             rows: The header, then each row, all of one length. Formulas are saved as plain text.
         """
         if (suffix := Path(path).suffix.lower()) not in SUFFIXES:
             raise ToolError(f"A table's path ends in one of {', '.join(SUFFIXES)}.")
         if bool(artifact) == bool(rows):
             raise ToolError("Give either artifact or rows, and not both.")
-        content = context.workspace.read(artifact) if artifact else rows
-        table = await run_sync(_table_in, content)
+        table, content = await _table_at(artifact, context) if artifact else (_table_in(rows), None)
         try:
             data = await run_sync(table.encoded, suffix)
         except ValueError as error:
@@ -186,6 +186,16 @@ class _Files(Toolset):
     async def _save(self, path: str, data: bytes, overwrite: bool, context: ToolContext) -> JsonObject:
         kept = await run_sync(partial(self._folder.write, path, data, overwrite=overwrite, run=context.run_id))
         return {"saved": path} | ({"earlier_file_kept_as": kept} if kept else {})
+
+
+async def _table_at(artifact: str, context: ToolContext) -> tuple[Table, Json]:
+    """With the artifact's content. A fan-out's table also has its items' columns."""
+    if artifact not in (names := context.workspace.names()) and output_name(artifact) in names:
+        artifact = output_name(artifact)
+    content = context.workspace.read(artifact)
+    is_records = isinstance(content, list) and not any(isinstance(row, list) for row in content)
+    records = context.workspace.records(artifact) if is_records or is_table(content) else None
+    return await run_sync(partial(Table.from_records, records) if records else partial(_table_in, content)), content
 
 
 def _table_in(content: Json) -> Table:
