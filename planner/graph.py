@@ -165,7 +165,7 @@ class Graph(Nodes):
                 return state.value if isinstance(state, Item) else None
             if name == ITEM_LINE:
                 return state.fields_of_line() if isinstance(state, Item) else {}
-            return self.brief.named_inputs if name == INPUTS else self.nodes[name].output
+            return self.brief.named_inputs if name == INPUTS else self.nodes[name].held
 
         return find
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from operator import attrgetter
 from typing import ClassVar, Literal
 
-from planact.core.data.deferred import Deferred, deferred_size, loaded
+from planact.core.data.deferred import Deferred, deferred_list, deferred_size, loaded
 from planact.core.data.json import Json, JsonObject
 from planact.core.journal import keys
 from planact.core.journal.rows import EffectKind
@@ -284,8 +284,7 @@ class FanOut:
         """All its items have ended. Returns why it has failed, or None if it tolerates what is missing."""
         items = self.items or []
         outputs = [item.held if item.status == "succeeded" else None for item in items]
-        size = sum(map(deferred_size, outputs))
-        self.node.held = Deferred(lambda: list(map(loaded, outputs)), size) if size else outputs
+        self.node.held = deferred_list(outputs)
         failed = [item for item in items if item.status == "failed"]
         if len(failed) > self.node.task.tolerate:
             return f"{len(failed):,} of {len(items):,} items failed. {failed[0].id}: {failed[0].error}"

@@ -18,6 +18,7 @@ from planact.core.data.stored_json import loads_stored
 from planact.core.errors import ConflictError, NotFoundError, StoreError, expect
 from planact.core.journal import keys
 from planact.core.journal.rows import EndRow
+from planact.core.journal.spill import LARGE_BYTES, Spill
 from planact.core.journal.status import FINAL_STATUSES
 from planact.core.journal.steps import Kind, Step
 from planact.stores.group_commit import Committer, Lease, PendingStep
@@ -27,6 +28,7 @@ ID_OF_RUN = "(SELECT runs.id FROM runs WHERE runs.number = run)"
 """For a query on another table, whose column `run` holds a run's number."""
 
 _STEPS_PER_PAGE = 2_000
+_LARGE_STEPS_AT_ONCE = 32
 _MOST_UNOWNED = 100_000
 _ASKING = (
     "status IN ('running', 'waiting', 'interrupted', 'over_budget') "
@@ -289,10 +291,13 @@ class Store(ABC):
     async def steps(self, run: int, *, after: int = 0, limit: int | None = None) -> list[Step]:
         """A long journal is read page by page, so that parsing it never holds the event loop for long."""
         steps: list[Step] = []
+        spill = Spill()
         while True:
             size = min(limit - len(steps), _STEPS_PER_PAGE) if limit else _STEPS_PER_PAGE
             start = steps[-1].seq if steps else after
-            steps += (page := await self._steps(f"run = ? AND seq > ? ORDER BY seq LIMIT {size:d}", [run, start]))
+            steps += (
+                page := await self._steps(f"run = ? AND seq > ? ORDER BY seq LIMIT {size:d}", [run, start], spill)
+            )
             if len(page) < size or len(steps) == limit:
                 return steps
 
@@ -331,9 +336,22 @@ class Store(ABC):
         ):
             raise ConflictError(f"Run {record.id!r} is running; cancel it before you delete it.")
 
-    async def _steps(self, condition: str, parameters: list[object]) -> list[Step]:
-        rows = await self.query(f"SELECT key, kind, data, at, seq FROM steps WHERE {condition}", parameters)
-        return [Step(key, Kind(kind), loads_stored(data), at, seq) for key, kind, data, at, seq in rows]
+    async def _steps(self, condition: str, parameters: list[object], spill: Spill | None = None) -> list[Step]:
+        """Large ones are read a few at a time, and go to the `spill`, since a page of them may not fit in memory."""
+        small = f"CASE WHEN length(data) < {LARGE_BYTES:d} THEN data END"
+        rows = await self.query(f"SELECT key, kind, {small}, at, seq, run FROM steps WHERE {condition}", parameters)
+        waiting, large = [row for row in rows if row[2] is None], {}
+        spill = spill or Spill()
+        for start in range(0, len(waiting), _LARGE_STEPS_AT_ONCE):
+            some = waiting[start : start + _LARGE_STEPS_AT_ONCE]
+            wanted = " OR ".join(f"(run = {run:d} AND seq = {seq:d})" for *_, seq, run in some)
+            for run, seq, data in await self.query(f"SELECT run, seq, data FROM steps WHERE {wanted}", []):
+                large[run, seq] = spill.lightened(loads_stored(data), len(data))
+        return [
+            Step(key, Kind(kind), large[run, seq] if data is None else loads_stored(data), at, seq)
+            for key, kind, data, at, seq, run in rows
+            if data is not None or (run, seq) in large  # The run may have been deleted meanwhile.
+        ]
 
     async def _records(self, condition: str, parameters: list[object], limit: int) -> list[RunRecord]:
         rows = await self.query(

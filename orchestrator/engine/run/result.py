@@ -307,6 +307,8 @@ def _in_own_types(answer: Json, scheduler: Scheduler, tasks: dict[str, TaskResul
         return tasks[named[0].task.id].output if named and named[0].output == answer else answer
     if not verdict.last_tasks_answer or not answer:
         return answer
+    if deferred_size(answer):
+        return vars(tasks[graph.last(among_succeeded=True)[0].id])["output"]
     last = {node.task.id: tasks[node.task.id].output for node in graph.last(among_succeeded=True)}
     if isinstance(answer, dict) and answer.keys() == last.keys():
         return last

@@ -28,6 +28,7 @@ from planact.planner.graph import Graph
 from planact.planner.history import PlanHistory
 from planact.planner.nodes import Item, TaskState, outputs_by_scope
 from planact.planner.plan import shape_of
+from planact.planner.results import records_of_artifact
 from planact.planner.tasks.earlier_work import is_spoken_for
 from planact.reflection.answer import AnswerChecks
 from planact.reflection.review import Critic
@@ -121,7 +122,8 @@ class Environment:
         """Work on a task sees what led to that task. Other work sees the whole run."""
         brief, item = self.plan.brief, task.value if isinstance(task, Item) else None
         visible = partial(self._visible, task)
-        view = View(self.journal, scope, brief.inputs, visible, self._scheduler.is_retired, brief.files, item)
+        tables = partial(records_of_artifact, self.graph)
+        view = View(self.journal, scope, brief.inputs, visible, self._scheduler.is_retired, brief.files, item, tables)
         earlier = partial(self._earlier_effects, scope, task)
         spoken_for = partial(is_spoken_for, self.history, self.journal, task)
         return WorkContext(self._of_run(), scope, keys.task_of(scope), view, earlier, spoken_for)

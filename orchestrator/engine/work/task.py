@@ -13,6 +13,7 @@ from planact.planner.nodes import TaskState
 from planact.planner.plan import TaskKind, kind_of, shape_of
 from planact.planner.tasks.attachments import attach_for_task
 from planact.planner.tasks.task_prompt import task_page
+from planact.planner.types import with_ids_as_text
 from planact.reflection.checks import check_claims, check_output
 from planact.roles.agent.conversation import CodeChanged
 from planact.roles.agent.loop import Agent, AgentInput, AgentLoop
@@ -39,7 +40,8 @@ async def _call(env: Environment, unit: WorkContext, node: TaskState) -> Done:
     task = node.task
     try:
         tool = env.roster.tool_for(task)
-        call = ToolCall(tool.name, references.resolve(task.arguments, env.graph.lookup(node)))
+        arguments = references.resolve(task.arguments, env.graph.lookup(node))
+        call = ToolCall(tool.name, with_ids_as_text(task.arguments, arguments, tool.parameters.schema))
     except LookupError as error:
         raise Interrupted(f"Task {node.id!r} cannot run here: {error}. Resume with the run's own tools.") from None
     except references.Unresolved as error:

@@ -189,6 +189,8 @@ class Spec(FileSection):
     """Not read: a place to define YAML anchors."""
     goal: str
     inputs: JsonObject = Field(default_factory=dict)
+    input_types: JsonObject = Field(default_factory=dict)
+    """By input: its types, such as `[{amount: decimal}]` for a table. Without them, text is read as a CSV file's is."""
     files: Several[Text] = Field(default_factory=list)
     """Files, folders or globs to give to the run. In `inputs` and in a stub's result, write `{$file: path}`."""
     orchestrator: Text | None = None

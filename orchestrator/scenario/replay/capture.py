@@ -53,6 +53,7 @@ def capture(
     job, defaults = stored.job, asdict(Limits())
     parts = {
         "inputs": job.inputs,
+        "input_types": {name: types for name, types in job.input_types.items() if types not in ("file", ["file"])},
         **team,
         "plan": job.plan and record_of(job.plan),
         "output": job.output,

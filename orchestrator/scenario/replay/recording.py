@@ -74,6 +74,8 @@ class ToolResult(_Entry):
     arguments: str
     """As JSON. Only a fingerprint if a model made the call: its reply shows them, and a policy may have added more."""
     returns: Any = None
+    types: Any = None
+    """Those of `returns`, where its JSON does not tell them."""
     error: str | None = None
     unknown: bool = False
     """The write gave that error, and may have taken effect."""
@@ -291,6 +293,7 @@ def _results(history: History) -> dict[str, ToolResult]:
             tool=tool,
             arguments=arguments_text(key, arguments),
             returns=outcome.get("data"),
+            types=outcome.get("types"),
             error=outcome.get("error"),
             unknown=bool(outcome.get("unknown") and not outcome.get("refused")),
             cut_short=not outcome,

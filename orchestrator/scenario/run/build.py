@@ -10,6 +10,7 @@ from planact.api.orchestrator import Orchestrator, runtime_of, variant
 from planact.api.run_options import RunOptions
 from planact.core.budget import Budget, Limits
 from planact.core.data.json import Json, JsonObject
+from planact.core.data.values import WithTypes
 from planact.core.documents.folders import files_at
 from planact.core.errors import ConfigError, unknown
 from planact.models.http.endpoint import OFFLINE
@@ -65,6 +66,7 @@ def options_of(scenario: Scenario) -> RunOptions:
         output = load_object(spec.output, scenario.folder) if isinstance(spec.output, str) else spec.output
     with scenario.at("inputs"):
         inputs = {name: with_files(scenario, value) for name, value in spec.inputs.items()}
+        inputs |= {name: WithTypes(inputs[name], types) for name, types in spec.input_types.items() if name in inputs}
     with scenario.at("files"):
         files = files_at(scenario.folder / Path(path).expanduser() for path in spec.files)
     return RunOptions(

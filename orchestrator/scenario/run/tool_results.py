@@ -109,6 +109,7 @@ class ToolResults:
             raise (CutShort if recorded.unknown else ToolError)(recorded.error)
         if recorded.withheld:
             raise Unrepresentable(recorded.returns)
+        context.workspace.result_types = recorded.types
         return recorded.returns
 
     @contextmanager
