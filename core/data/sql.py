@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from threading import Event
 from typing import Any
 
-from planact.core.data.json import JsonObject
 from planact.core.errors import ToolError, unknown
 
 QUERY_ERRORS = (sqlite3.Error, ValueError, MemoryError)
@@ -41,19 +40,8 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def run_query(
-    connection: sqlite3.Connection, sql: str, limits: QueryLimits, stop: Event, parameters: Sequence[object] = ()
-) -> JsonObject:
-    """The result as a table. It leaves the connection unable to write. Raises one of QUERY_ERRORS, for `explained`."""
-    guard(connection, limits, stop)
-    check_names(connection, sql, parameters)
-    names, rows, is_cut = fetch(connection, sql, limits, parameters)
-    cells = [[shown_blob(cell) if isinstance(cell, bytes) else cell for cell in row] for row in rows]
-    return {"columns": names, "rows": cells} | ({"truncated": True} if is_cut else {})
-
-
 def guard(connection: sqlite3.Connection, limits: QueryLimits, stop: Event) -> None:
-    """From now on the connection can only read, and its time runs."""
+    """From now on the connection can only read, and its time runs. Its errors are for `explained`."""
     deadline = time.monotonic() + limits.seconds
     connection.set_authorizer(None)
     connection.execute("PRAGMA query_only = ON")
@@ -102,7 +90,7 @@ def fetch(
     return names, rows, False
 
 
-def check_names(connection: sqlite3.Connection, sql: str, parameters: Sequence[object] = ()) -> None:
+def check_names(connection: sqlite3.Connection, sql: str) -> None:
     """SQLite takes an unknown "name" for text, so a misspelt column would sum to 0. In backticks it is an error.
 
     After = or LIKE it is left alone, since there people do mean text.
@@ -113,7 +101,7 @@ def check_names(connection: sqlite3.Connection, sql: str, parameters: Sequence[o
 
     if (strict := _QUOTED.sub(strictly, sql)) != sql:
         try:
-            connection.execute(f"EXPLAIN {strict}", parameters)
+            connection.execute(f"EXPLAIN {strict}")
         except sqlite3.Error as error:
             if str(error).startswith("no such column"):  # the query itself will raise any other
                 raise

@@ -183,3 +183,16 @@ async def test_a_run_with_very_many_items_has_the_same_results(monkeypatch):
     monkeypatch.setattr("planact.engine.run.result._MANY_TASKS", 2)
     lazy = await run()
     assert (list(lazy.tasks.items()), len(lazy.tasks), "t[2]" in lazy.tasks) == (list(usual.tasks.items()), 4, False)
+
+
+async def test_a_fork_has_the_types_of_what_it_inherits():
+    @tool(effect="read")
+    def took() -> list:
+        """How long."""
+        return [{"took": timedelta(days=2)}]
+
+    tasks = [Task(id="t", tool="took"), Task(id="q", sql="SELECT 1 FROM t")]
+    async with Orchestrator(tools=[took]) as orchestrator:
+        first = await orchestrator.run("Go.", plan=Plan(tasks=tasks), inputs={"n": [Decimal(1)]}, reflect=False)
+        fork = await orchestrator.fork(first.run_id, "q", instruction="SELECT sum(took) s, value FROM t, inputs.n")
+    assert repr(fork.table().rows) == repr([{"s": timedelta(days=2), "value": Decimal(1)}])
