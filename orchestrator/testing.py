@@ -99,6 +99,10 @@ class ScriptedModel(FunctionModel):
         super().__init__(self._look_up, **options)
         self._script = script
 
+    def has_reply(self, key: str) -> bool:
+        replies = self._script.get(name_in_script(self._script, key), [])
+        return (keys.turn_number(key) or 1) <= (len(replies) if isinstance(replies, list) else 1)
+
     def _look_up(self, request: ModelRequest) -> Any:
         name, index = place_in_script(self._script, request)
         replies = self._script.get(name, [])

@@ -6,14 +6,18 @@ from planact.core.llm.messages import Message, ModelRequest, Reply, ToolCall
 from planact.core.workspace import Artifact, Workspace
 from planact.engine.run.receipts import Decision, Receipt
 from planact.engine.run.result import Request, TaskResult, TaskStatus
+from planact.engine.run.writes import Effect
 from planact.engine.run_deps import RunInfo
 from planact.memory.storage import MemoryEntry
+from planact.reflection.doubts import Doubt
 from planact.roles.tools.context import Call
 
 __all__ = [
     "Artifact",
     "Call",
     "Decision",
+    "Doubt",
+    "Effect",
     "Fault",
     "MemoryEntry",
     "Message",

@@ -1,5 +1,6 @@
 """How a run ended. Code decides the status from what the tasks did: a model can lower it, never raise it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from planact.core.data.deferred import Deferred, deferred_size
@@ -10,6 +11,7 @@ from planact.core.journal.steps import Steps
 from planact.planner.fan_out.fan_out import tolerated
 from planact.planner.graph import Graph
 from planact.planner.nodes import Node, has_results
+from planact.reflection.doubts import Doubt
 from planact.roles.tools.effects import in_doubt
 
 
@@ -18,21 +20,29 @@ class Ending:
     status: str
     reason: str
     output: Json = None
+    doubts: Sequence[Doubt] = ()
 
     def to_record(self) -> EndRow:
+        record = EndRow(status=self.status, reason=self.reason)
         if isinstance(self.output, _ById):  # each of them is stored already
-            return {"status": self.status, "reason": self.reason, "outputs_of": list(self.output)}
-        if isinstance(self.output, _OfOneTask):
-            return {"status": self.status, "reason": self.reason, "outputs_of": [self.output.task], "output": None}
-        return {"status": self.status, "reason": self.reason, "output": self.output}
+            record["outputs_of"] = list(self.output)
+        elif isinstance(self.output, _OfOneTask):
+            record |= {"outputs_of": [self.output.task], "output": None}
+        else:
+            record["output"] = self.output
+        if self.doubts:
+            record["doubts"] = [doubt.to_record() for doubt in self.doubts]
+        return record
 
     @classmethod
     def from_record(cls, record: EndRow, graph: Graph) -> "Ending":
         nodes = [graph.nodes[name] for name in record.get("outputs_of", ()) if name in graph.nodes]
         if nodes and "output" in record:  # It is the one task's output itself, and not under that task's id.
-            return cls(record["status"], record["reason"], _outputs(nodes))
-        output = {node.id: node.output for node in nodes}
-        return cls(record["status"], record["reason"], output or record.get("output"))
+            output = _outputs(nodes)
+        else:
+            output = {node.id: node.output for node in nodes} or record.get("output")
+        doubts = [Doubt.from_record(each) for each in record.get("doubts", ())]
+        return cls(record["status"], record["reason"], output, doubts)
 
 
 MESSAGE_WAITS = Ending("waiting", "A message came just as the run was ending. Resume it.")
@@ -76,7 +86,7 @@ def with_writes_in_doubt(ending: Ending, journal: Steps) -> Ending:
         return ending
     doubt = f"A call of {', '.join(tools)} was cut short and may have taken effect."
     if ending.status == "succeeded":
-        return Ending("partial", doubt, ending.output)
+        return replace(ending, status="partial", reason=doubt)
     return ending if "may have taken effect" in ending.reason else replace(ending, reason=f"{ending.reason} {doubt}")
 
 

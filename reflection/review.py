@@ -28,6 +28,7 @@ from planact.reflection.answer import AnswerChecks
 from planact.reflection.critic_pages import add_results, calls_behind
 from planact.reflection.verdict import Verdict
 from planact.roles.agent.loop import Agent, AgentInput, FollowUp, run_agent
+from planact.roles.agent.second_asking import Objection, Objector
 from planact.roles.tools.tool import Tool
 from planact.roles.tools.workspace_tools import READING_TOOLS
 from planact.roles.work_context import WorkContext
@@ -48,6 +49,7 @@ class Critic:
     checks: AnswerChecks
     keeper_of: Callable[[Task], str | None]
     """Names the role whose rules a direct call would bypass."""
+    objector: Objector | None
 
     async def review(self, unit: WorkContext) -> Reviewed:
         history, draft = self.history, await self._draft()
@@ -57,7 +59,8 @@ class Critic:
         if rules and history.rounds:  # what the coordinator may not call, the critic may not call for it
             rules = replace(rules, keeper_of=self.keeper_of)
         review = _Review(unit, self.checks, partial(self.checks.check, own_words=bool(history.rounds)), draft, rules)
-        outcome = await review.run(self.model, page, READING_TOOLS if cut or unit.view.files() else ())
+        tools = READING_TOOLS if cut or unit.view.files() else ()
+        outcome = await review.run(self.model, page, tools, objector=self._objection)
 
         if draft and "gap" in draft and outcome["verdict"] == "accept":
             outcome["gap"] = draft["gap"]
@@ -83,6 +86,9 @@ class Critic:
                 page.limit = page.limit * 2 // 3
                 if page.limit < _SMALLEST_CLOSING_PAGE:
                     raise
+
+    async def _objection(self, outcome: Reviewed) -> Objection | None:
+        return await self.objector(outcome["answer"]) if self.objector and outcome["verdict"] == "accept" else None
 
     def _page(self, unit: WorkContext) -> Prompt:
         history, refused = self.history, self.verdict.refused_answer
@@ -134,12 +140,20 @@ class _Review:
     def _verdicts(self) -> list[str]:
         return [*(["keep"] if self.draft else []), "accept", *(["revise"] if self.rules else []), "give_up"]
 
-    async def run(self, model: Model, page: Prompt, tools: Sequence[Tool] = (), max_steps: int = 10) -> Reviewed:
+    async def run(
+        self,
+        model: Model,
+        page: Prompt,
+        tools: Sequence[Tool] = (),
+        max_steps: int = 10,
+        objector: Objector | None = None,
+    ) -> Reviewed:
         roster, answer = self.checks.roster, self.checks.output.schema if self.checks.output else None
         revise = _REVISE.format(team=", ".join([*roster.specialists, *roster.loose_tools])) if self.rules else ""
         system = _INSTRUCTIONS.substitute(keep=_KEEP if self.draft else "", revise=revise)
         page.text("`answer` must fit this JSON Schema", for_prompt(answer) if answer else None)
-        given = AgentInput(page, self._accept, _verdict_schema(self._verdicts, answer), tools, streams="answer")
+        reply_schema = _verdict_schema(self._verdicts, answer)
+        given = AgentInput(page, self._accept, reply_schema, tools, streams="answer", objector=objector)
         outcome: Reviewed = await run_agent(self.unit, Agent("critic", system, model, max_steps=max_steps), given)
         return outcome
 

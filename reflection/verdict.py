@@ -7,17 +7,30 @@
 | the user's plan, or a revision           | the critic's review, or with `reflect=False` the end |
 """
 
+import re
+from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 from planact.core.data.json import Json, JsonObject
 from planact.core.journal.keys import WorkKind
 from planact.core.journal.outcomes import Answered, Changed, Done, NotDone, Outcome, Record, Reviewed
 from planact.planner import references
 from planact.planner.history import PlanHistory
-from planact.planner.nodes import Node, has_results
+from planact.planner.nodes import Node, TaskState, has_results
+from planact.planner.plan import TaskKind, kind_of
 from planact.reflection.ending import Ending, fell_short, unresolved, with_answer, without_review, work_so_far
+from planact.reflection.tracing.run_sources import MOST_ITEMS
 
 _PLANS_DENIED = 3
+
+
+class Words(NamedTuple):
+    """A part of a run's answer that a model wrote."""
+
+    task: str | None
+    """The task or the item whose result it is."""
+    value: Json
 
 
 class Verdict:
@@ -125,6 +138,19 @@ class Verdict:
                 return answer
         return None if self._brief.output is not None else work_so_far(self._graph)
 
+    def words_in(self, output: Json) -> list[Words]:
+        """What agents wrote of the run's output. What a tool, a query or a fan-out's map step gave is left out."""
+        by_reference = self.plans_answer is not None and self.plans_answer["type"] == "done"
+        if by_reference and self.plans_answer and self.plans_answer.get("output") == output:
+            template = self._graph.adopted.answer
+            named = (self._graph.nodes.get(references.root(path)) for path in references.paths_in(template))
+            around = [] if self._brief.plan else [Words(None, _without_references(template))]
+            return [*around, *(words for node in dict.fromkeys(named) if node for words in _written_by(node))]
+        if any(row.get("answer") == output for row in self._answers):
+            return [Words(None, output)] if output is not None else []
+        last = self._graph.last(among_succeeded=True) if self.last_tasks_answer else []
+        return [words for node in last for words in _written_by(node)]
+
     @property
     def _answers(self) -> list[Outcome]:
         return [*([self.draft] if self.draft else []), *self.reviews]
@@ -140,6 +166,17 @@ class Verdict:
             return False
         named = (self._graph.nodes.get(references.root(path)) for path in references.paths_in(answer))
         return not unresolved(self._graph) and not any(node.error for node in named if node)
+
+
+def _written_by(node: Node) -> Iterator[Words]:
+    kind = kind_of(node.task)
+    if kind is TaskKind.SPECIALIST or (kind is TaskKind.MAP and node.items is None):
+        states: list[TaskState] = [node] if node.items is None else [*node.items[:MOST_ITEMS]]
+        yield from (Words(state.name, state.output) for state in states if state.status == "succeeded")
+
+
+def _without_references(template: Json) -> Json:
+    return re.sub(r"\$\{[^{}]+\}", "…", template) if isinstance(template, str) else None
 
 
 def shows_trouble(history: PlanHistory, record: Record) -> bool:

@@ -15,4 +15,5 @@ budget: {model_calls: 10}
 threshold: 0  # a measurement, not a gate
 
 expect:
+  status: [succeeded, partial, failed]  # only the answer is graded
   output: {check: grading.py:gives_the_gold_values}

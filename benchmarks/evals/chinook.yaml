@@ -22,4 +22,5 @@ budget: {tokens: 100000}
 threshold: 0  # a measurement, not a gate
 
 expect:
+  status: [succeeded, partial, failed]  # only the answer is graded
   output: {path: rows, check: grading.py:has_the_gold_rows}

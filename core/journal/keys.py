@@ -282,6 +282,15 @@ def result(scope: str) -> str:
     return f"{scope}/result"
 
 
+def sent_back(scope: str) -> str:
+    """Says why an answer of this work went back to its model."""
+    return f"{scope}/sent_back"
+
+
+def is_sent_back(key: str) -> bool:
+    return path_in_scope(key) == ["sent_back"]
+
+
 def forecast(fan_out: str, items_done: int) -> str:
     return f"{fan_out}/forecast/{items_done}"
 

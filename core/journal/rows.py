@@ -24,12 +24,20 @@ class OpenRow(TypedDict):
     restart: NotRequired[bool]
 
 
+class DoubtRow(TypedDict):
+    task: Name | None
+    field: Name | None
+    value: Json
+    why: str
+
+
 class EndRow(TypedDict):
     status: Name
     reason: str
     output: NotRequired[Json]
     outputs_of: NotRequired[list[Name]]
     """In place of `output`: the tasks whose outputs, by id, are the run's."""
+    doubts: NotRequired[list[DoubtRow]]
     store_fault: NotRequired[bool]
     """The store failed, and this was written once it worked again."""
 

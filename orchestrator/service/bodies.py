@@ -210,6 +210,30 @@ class TaskResult(TaskProgress):
     reused: int
 
 
+class RunDoubt(BaseModel):
+    """A value that was not found in what the run was given or found."""
+
+    task: str | None
+    field: str | None
+    value: Any
+    why: str
+
+
+class RestrictedEffect(BaseModel):
+    tool: str
+    status: Literal["done", "unknown"]
+
+
+class RunEffect(RestrictedEffect):
+    """A call of a tool that writes."""
+
+    arguments: dict[str, Any]
+    result: Any
+    task: str | None
+    approved_by: str | None
+    run_id: str | None
+
+
 class RunResult(RunAccepted):
     """The run's result so far, as `planact run --json` prints it."""
 
@@ -223,6 +247,8 @@ class RunResult(RunAccepted):
     artifacts: dict[str, Any]
     usage_by_role: dict[str, RunUsage]
     usage_by_model: dict[str, RunUsage]
+    doubts: list[RunDoubt]
+    effects: list[RunEffect]
     reused: int
     files: dict[str, FileInfo]
 
@@ -234,6 +260,8 @@ class RestrictedResult(RunAccepted):
     tasks: dict[str, TaskProgress]
     pending: list[RestrictedRequest]
     files: dict[str, FileInfo]
+    doubts: list[RunDoubt]
+    effects: list[RestrictedEffect]
 
 
 RunState = RunResult | RestrictedResult

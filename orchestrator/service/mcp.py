@@ -26,6 +26,7 @@ from planact.service import bodies
 from planact.service.actions import Actions
 from planact.service.runs import Runs
 from planact.service.viewer import Viewer
+from planact.views.beside_answer import change_lines, doubt_lines
 
 __all__ = ["as_mcp_server"]
 
@@ -86,6 +87,9 @@ def as_mcp_server(
             "answer": None if result.status in _NEXT else who.answer(result),
             "reason": None if result.status in (*_NEXT, Status.SUCCEEDED) else result.reason,
             "tasks": {name: task.status.value for name, task in result.tasks.items() if "[" not in name},
+            "doubts": doubt_lines(who.doubts(result)),
+            "changed": change_lines(result.effects, in_full=who.sees_all)
+            or (None if result.status in _NEXT else "nothing"),
             "files": list(result.files),
             "questions": {each.id: each.message for each in result.pending if each.kind == "question"},
             "waiting_for_approval": [_described(each) for each in result.pending if each.kind != "question"][:20],

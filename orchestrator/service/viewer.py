@@ -16,6 +16,7 @@ from planact.engine.events.event import Event
 from planact.engine.job import Job
 from planact.engine.run.result import Request, Result, result_record
 from planact.engine.run.stored_run import StoredRun
+from planact.reflection.doubts import Doubt
 
 _PROGRESS = ("open", "start", "result", "request", "decision", "message", "cancel", "end")
 _PROGRESS_FIELDS = ("run_id", "seq", "kind", "at", "task", "request_id", "status")
@@ -68,7 +69,23 @@ class Viewer:
             "tasks": {name: {"status": task.status.value} for name, task in result.tasks.items()},
             "pending": [self.request(request) for request in result.pending],
             "files": files,
+            **self.beside_answer(result),
         }
+
+    def beside_answer(self, result: Result) -> JsonObject:
+        """Its doubts and its writes. A restricted view has only the name and the status of each write."""
+        effects = [
+            vars(each) if self.sees_all else {"tool": each.tool, "status": each.status} for each in result.effects
+        ]
+        return {"doubts": jsonable(self.doubts(result)), "effects": jsonable(effects)}
+
+    def doubts(self, result: Result) -> list[Doubt]:
+        """A restricted view has only those about the answer that it is shown."""
+        if self.sees_all or not result.doubts:
+            return result.doubts
+        shown = self.answer(result)
+        text = "" if shown is None else as_text(shown)
+        return [each for each in result.doubts if text and (each.value is None or as_text(each.value) in text)]
 
     def files(self, files: Mapping[str, File], run: StoredRun) -> dict[str, File]:
         """Those of a run's files that they may have.

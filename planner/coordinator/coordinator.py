@@ -18,6 +18,7 @@ from planact.planner.pages import coordinators_inputs, goal_page, remind
 from planact.planner.tasks.attachments import attach_for_coordinator
 from planact.roles.agent.compaction import last_compaction
 from planact.roles.agent.loop import Agent, AgentInput
+from planact.roles.agent.second_asking import Objector
 from planact.roles.tools.workspace_tools import READING_TOOLS
 from planact.roles.work_context import Failure, WorkContext
 
@@ -31,12 +32,14 @@ class Coordinator:
         offer: Offer,
         model: Model,
         check_answer: Callable[[Json], Awaitable[Json]],
+        objector: Objector,
         *,
         others_may_see: bool,
     ) -> None:
         """`others_may_see` says whether a tool or another model might look at an image that this model cannot."""
         self._history, self._brief, self._offer, self._model = history, history.brief, offer, model
         self._check_answer, self._others_may_see = check_answer, others_may_see
+        self._objector = objector
         self._last_round: Round | None = None
 
     async def take_round(
@@ -58,6 +61,7 @@ class Coordinator:
             output,
             READING_TOOLS if report.has_files_to_open else (),
             streams=not (reviewed or output),
+            objector=lambda outcome: self._objector(outcome["answer"]),
         )
         loop = Round(unit, agent, given, self._offer, report)
         if self._last_round:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
+from planact.core.data.deferred import loaded
 from planact.core.data.json import Json, JsonObject
 from planact.core.data.tables import is_table
 from planact.reflection.tracing.figures import Figure, Range
@@ -29,13 +30,18 @@ _NO_AMOUNTS = re.compile(r"[0-9a-f]{24,}|(?: BY \d(?: ?, ?\d)*|, ?\d\))(?![\d.])
 class Source:
     """Something that a run was given or found."""
 
-    value: Json
+    held: Json
+    """Its value, or the Deferred that reads it."""
     key: str | None = None
     """Of the step or the task that found it. None for what the run was given."""
     tool: str = ""
     arguments: JsonObject | None = None
     is_wording: bool = False
     """Whether it only words the job, as instructions and schemas do. Nothing is worked out from its numbers."""
+
+    @property
+    def value(self) -> Json:
+        return loaded(self.held)
 
     @cached_property
     def text(self) -> str:

@@ -65,6 +65,7 @@ _NO_FIGURES = re.compile(
             r"\b(?:step|option|phase|part|chapter|section|figure|table|version|top|first|last|next|level|tier) \d\d?\b"
             r"(?![.,]\d|%)",
             r"[a-z][-'’]\d\d?\b(?![.,]\d)|\b\d\d?['’]s\b",  # COVID-19, '06 and 90's
+            r"(?<![\d.,:/-])(?<!\d\s)0\d\d?\b(?![-/:.,]\d)",  # 007
         )
     ),
     re.IGNORECASE | re.MULTILINE,
@@ -122,6 +123,8 @@ class Passage:
     text: str
     figures: list[Figure]
     field: str | None = None
+    number: float | None = None
+    """If the field holds a number and no text."""
 
 
 def passages_in(answer: Json, field: str | None = None) -> Iterator[Passage]:
@@ -136,7 +139,7 @@ def passages_in(answer: Json, field: str | None = None) -> Iterator[Passage]:
         for position, entry in enumerate(answer):
             yield from passages_in(entry, f"{field}.{position}" if field else str(position))
     elif isinstance(answer, int | float) and not isinstance(answer, bool) and abs(answer) < 1e30:
-        yield Passage(str(answer), [_of_number(answer)] if answer else [], field)
+        yield Passage(str(answer), [_of_number(answer)] if answer else [], field, answer)
 
 
 def figures_in(text: str) -> list[Figure]:

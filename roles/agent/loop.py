@@ -21,6 +21,7 @@ from planact.core.llm.tokens import head
 from planact.roles.agent.conversation import Conversation
 from planact.roles.agent.loop_detection import LoopDetector, sighting_of
 from planact.roles.agent.replies import GaveUp, correction, parsed, text_of
+from planact.roles.agent.second_asking import Objector, StandingAnswer, leaves_answer_standing, sent_back
 from planact.roles.tools.context import Call
 from planact.roles.tools.execution import shown
 from planact.roles.tools.parallel_calls import call_tools
@@ -58,6 +59,8 @@ class AgentInput:
     extra_tools: Sequence[Tool] = ()
     streams: bool | str = False
     """Whether listeners get the answer as it arrives, or which field of it."""
+    objector: Objector | None = None
+    """Looks at a result that was accepted, and may have it sent back once."""
 
 
 class FollowUp(Exception):
@@ -87,12 +90,17 @@ class AgentLoop:
         self._calls: list[Call] = []
         self._last_text = ""
         self._rejections = self._misfits = 0
+        self._standing: StandingAnswer | None = None
 
     async def run(self) -> Json:
         try:
             return await self._take_turns(await self.begin())
-        except Failure as failure:
-            failure.work = failure.work or self._work_so_far()
+        except Exception as error:
+            if self._standing and leaves_answer_standing(error):
+                self.gap = self._standing.gap
+                return self._standing.result
+            if isinstance(error, Failure):
+                error.work = error.work or self._work_so_far()
             raise
 
     async def begin(self) -> int:
@@ -145,7 +153,9 @@ class AgentLoop:
                 text = None
                 try:
                     text = self._answer(reply)
-                    return await self.accept(self._parsed(text))
+                    result = await self.accept(self._parsed(text))
+                    if last or not await self._sends_back(result, turn):
+                        return result
                 except FollowUp as more:
                     self._schema = more.schema
                     self.conversation.add(Message("user", more.text))
@@ -155,6 +165,15 @@ class AgentLoop:
             elif not last and (result := await self.act(reply, turn)) is not None:
                 return result
         raise Failure(f"Stopped at the step limit of {self.agent.max_steps} turns.")
+
+    async def _sends_back(self, result: Json, turn: int) -> bool:
+        if self._input.objector is None or self._standing:
+            return False
+        if (message := await sent_back(self.unit, self.agent.model, turn, self._input.objector, result)) is None:
+            return False
+        self._standing = StandingAnswer(result, self.gap)
+        self.conversation.add(Message("user", message))
+        return True
 
     def _files_in(self, result: ToolRow) -> list[File]:
         """Those that the call made, or read from the workspace. Other data may only look like a reference."""

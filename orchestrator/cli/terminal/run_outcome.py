@@ -11,6 +11,7 @@ from planact.core.journal.status import Status
 from planact.core.terminal_text import inert
 from planact.engine.run.result import Request, Result, result_record
 from planact.views import commands, formatting
+from planact.views.beside_answer import NOTHING_CHANGED, change_lines, doubt_lines
 
 
 def report(result: Result, db: str, *, as_json: bool, flags: Sequence[str] = ()) -> Exit:
@@ -18,7 +19,7 @@ def report(result: Result, db: str, *, as_json: bool, flags: Sequence[str] = ())
         print_json(result_record(result))
     elif result.status not in (Status.WAITING, Status.INTERRUPTED):  # those have no answer yet, only work in progress
         _print_answer(result.output)
-    say("\n".join([headline(result), *next_steps(result, db, flags)]))
+    say("\n".join([*_beside_answer(result), headline(result), *next_steps(result, db, flags)]))
     if result.status.resumable:
         return Exit.RESUMABLE
     return Exit.SUCCEEDED if result.status is Status.SUCCEEDED else Exit.DID_NOT
@@ -29,6 +30,13 @@ def _print_answer(output: object) -> None:
         emit(inert(output) + "\n")
     elif output is not None:
         print_json(jsonable(output))
+
+
+def _beside_answer(result: Result) -> list[str]:
+    """A run that can go on has not changed all that it will, so nothing is said of it unless it has written."""
+    changes = [f"Changed: {line}" for line in change_lines(result.effects)]
+    nothing = [] if result.status.resumable else [NOTHING_CHANGED]
+    return [*(f"Doubt: {line}" for line in doubt_lines(result.doubts)), *(changes or nothing)]
 
 
 def headline(result: Result) -> str:

@@ -20,6 +20,7 @@ from planact.core.llm.messages import Usage
 from planact.core.terminal_text import inert
 from planact.engine.events.event import call_text, clip
 from planact.views import formatting
+from planact.views.beside_answer import NOTHING_CHANGED, change_lines, doubt_lines
 from planact.views.commands import team_flags
 from planact.views.state.diagnosis import diagnose
 from planact.views.state.run_view import RunView
@@ -95,6 +96,11 @@ def print_run(run: RunView, db: str) -> None:
     if result.output is not None:
         page.heading("Answer" if result.status == "succeeded" else "The work so far")
         page.line(_shortened(formatting.pretty(result.output), "--json gives all"), depth=1)
+    if result.doubts:
+        page.heading("Doubts")
+        page.line("\n".join(doubt_lines(result.doubts)), "yellow", 1)
+    page.heading("Changes")
+    page.line("\n".join(change_lines(result.effects)) or NOTHING_CHANGED, depth=1)
     for version in run.versions[1:]:
         page.heading(f"Revision {version.number - 1}")
         if by := version.revised_by:

@@ -96,6 +96,7 @@ class Driver:
                     self._scope.cancel()
                 await self._work()
         ending = with_writes_in_doubt(await self._ending(), self._journal)
+        ending = await self._executor.environment.backing.judged(ending, self._scheduler.plan.verdict)
         return await self._memory.learn(ending) if self._memory else ending
 
     async def _work(self) -> None:

@@ -27,12 +27,14 @@ from planact.core.workspace import files_made
 from planact.engine.run.batches import batch_ids
 from planact.engine.run.journal import History
 from planact.engine.run.result_tables import ResultTables
+from planact.engine.run.writes import Effect, effects_made
 from planact.engine.schedule.scheduler import Scheduler
 from planact.engine.work.budget_ledger import charges
 from planact.planner.graph import Graph
 from planact.planner.nodes import TaskState
 from planact.planner.plan import Plan, record_of, shape_of
 from planact.planner.team import Roster
+from planact.reflection.doubts import Doubt
 from planact.reflection.ending import Ending
 from planact.roles.human_requests import is_open
 
@@ -101,6 +103,10 @@ class Result(Generic[Output]):
     usage_by_model: dict[str, Usage] = field(repr=False)
     files: dict[str, File] = field(default_factory=dict, repr=False)
     """What the tasks returned or wrote, by name."""
+    doubts: list[Doubt] = field(default_factory=list)
+    """What the checks could not back."""
+    effects: list[Effect] = field(default_factory=list, repr=False)
+    """The writes that were made."""
     reused: int = 0
     """How many answers of its map steps came from earlier runs or from identical items."""
     _tables: ResultTables | None = field(default=None, repr=False, compare=False)
@@ -253,6 +259,8 @@ def result_of(
         artifacts={s.data["name"]: s.data["content"] for s in writes if not scheduler.is_retired(s.data["scope"])},
         usage_by_role=dict(sorted(by_role.items())),
         usage_by_model=dict(sorted(by_model.items())),
+        doubts=list(ending.doubts),
+        effects=effects_made(history),
         files=_handed_back(scheduler, ending) | files_of(history, scheduler),
         reused=sum(state.reused for state in graph.at_any_depth()),
         _tables=ResultTables(graph, ending.output, scheduler.job.output, _is_by_reference(scheduler)),

@@ -31,8 +31,10 @@ from planact.planner.plan import shape_of
 from planact.planner.results import records_of_artifact
 from planact.planner.tasks.earlier_work import is_spoken_for
 from planact.reflection.answer import AnswerChecks
+from planact.reflection.backing import Backing
 from planact.reflection.review import Critic
 from planact.roles.agent.compaction import forgotten
+from planact.roles.agent.second_asking import Objection
 from planact.roles.tools.approvals import Approvals
 from planact.roles.tools.context import Call
 from planact.roles.tools.effects import EarlierEffects
@@ -141,18 +143,36 @@ class Environment:
         return AnswerChecks(self._output, self._validators, self.roster, own_role, self._all_calls)
 
     @cached_property
+    def backing(self) -> Backing:
+        return Backing(self.journal, self.history, self.roster)
+
+    async def objection_to(self, answer: Json, task: TaskState | None = None) -> Objection | None:
+        """`task` is one whose result is to be the answer. A team's answer is traced when the run's repeats it."""
+        if self._outer:
+            return None
+        scopes = {*self.journal.with_teamwork([task.scope, *self._visible(task)])} if task else None
+        return await self.backing.objection_to(answer, scopes)
+
+    @cached_property
     def coordinator(self) -> Coordinator:
         model = self.model(self._coordinator_model)
         offer = offer_for(self.roster, dumps(self._output and self._output.schema), model.context_window)
         other_models = any(role.model for role in self.config.roles) or self._coordinator_model or self.roster.teams
         may_see = bool(other_models) or any(tool.parameters.takes_files for tool in self.roster.direct_tools.values())
         check = partial(self.checks.check, own_words=True)
-        return Coordinator(self.history, offer, model, check, others_may_see=may_see)
+        return Coordinator(self.history, offer, model, check, self.objection_to, others_may_see=may_see)
 
     @property
     def critic(self) -> Critic:
         keeper = partial(keeper_of, self.roster, self.checks.own_role)
-        return Critic(self.history, self.plan.verdict, self.model(self.config.critic_model), self.checks, keeper)
+        return Critic(
+            self.history,
+            self.plan.verdict,
+            self.model(self.config.critic_model),
+            self.checks,
+            keeper,
+            self.objection_to,
+        )
 
     @property
     def review_is_asked_for(self) -> bool:

@@ -1,5 +1,7 @@
 """A task: a direct call of a tool, the work of a specialist or a team, a query or a map step."""
 
+from functools import partial
+
 from planact.core.data.json import Json, jsonable
 from planact.core.journal import keys
 from planact.core.journal.outcomes import Done, done
@@ -9,7 +11,7 @@ from planact.core.tables.types import types_of_schema
 from planact.engine.work.environment import Environment
 from planact.engine.work.sql_task import perform_sql, query_tools
 from planact.planner import references
-from planact.planner.nodes import TaskState
+from planact.planner.nodes import Node, TaskState
 from planact.planner.plan import TaskKind, kind_of, shape_of
 from planact.planner.tasks.attachments import attach_for_task
 from planact.planner.tasks.task_prompt import task_page
@@ -84,12 +86,14 @@ async def _delegate(env: Environment, unit: WorkContext, node: TaskState) -> Don
     page = task_page(env.history, node, unit, shape if asks_for_json else None)
     await attach_for_task(page, unit, env.graph, node, model, specialist.tools.values())
     queries = [tool for tool in query_tools(env, node) if tool.name not in specialist.tools]
+    is_the_answer = isinstance(node, Node) and env.plan.verdict.is_answered_by(node)
     agent_input = AgentInput(
         page,
         accept,
         shape.schema if shape and asks_for_json else None,
         [*(READING_TOOLS if reads else ()), *([write_artifact] if writes else ()), *queries],
         streams=True,
+        objector=partial(env.objection_to, task=node) if is_the_answer else None,
     )
     agent = Agent(role.name, specialist.system, model, specialist.tools, steps, role.temperature, specialist.setup)
     loop = AgentLoop(unit, agent, agent_input)

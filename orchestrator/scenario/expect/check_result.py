@@ -39,8 +39,8 @@ class Checks:
 
     async def problems(self, expect: Expect) -> list[ScenarioProblem]:
         result = self._result
-        if result.status != expect.status:
-            self._fail(("status",), expect.status, f"{result.status} ({result.reason})")
+        if result.status not in expect.status:
+            self._fail(("status",), " or ".join(expect.status), f"{result.status} ({result.reason})")
         await self._match(("reason",), expect.reason, result.reason)
         await self._match(("output",), expect.output, result.output)
         for name, expected in expect.tasks.items():
@@ -59,6 +59,7 @@ class Checks:
         repairs = sum(keys.parse(step.key).kind is keys.WorkKind.REPAIR for step in self._history.of_kind(Kind.RESULT))
         self._count(("revisions",), expect.revisions, result.revisions)
         self._count(("repairs",), expect.repairs, repairs)
+        self._count(("doubts",), expect.doubts, len(result.doubts))
         self._calls_made(expect)
         if expect.plan:
             self._shape(expect.plan)

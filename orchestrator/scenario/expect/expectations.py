@@ -115,7 +115,8 @@ class Ceilings(_Demanding):
 
 
 class Expect(_Demanding):
-    status: RunStatus = "succeeded"
+    status: Several[RunStatus] = ["succeeded"]  # noqa: RUF012, since pydantic copies it
+    """Any one of them will do."""
     reason: Several[Match] = Field(default_factory=list)
     output: Several[Match] = Field(default_factory=list)
     tasks: dict[str, TaskExpectation] = Field(default_factory=dict)
@@ -127,5 +128,6 @@ class Expect(_Demanding):
     """The first call that fits each entry comes after the first that fits the one before."""
     revisions: Range | None = None
     repairs: Range | None = None
+    doubts: Range | None = None
     artifacts: dict[str, Several[Match]] = Field(default_factory=dict)
     at_most: Ceilings | None = None

@@ -39,6 +39,12 @@ class ModelReplies:
             self._real[choice] = _LiveModel(self, resolve(choice))
         return None if choice is None else self._real[choice]
 
+    def has_reply(self, key: str) -> bool:
+        """Offline: whether the script or the recording goes on as far as this request."""
+        return (
+            self.replay.has_reply(key) if self.replay else self.script.has_reply(key, self.faults.malformed_turns(key))
+        )
+
     async def reply(self, request: ModelRequest, model: Model | None) -> Reply:
         if request.role == PROBE:
             self.faults.check_probe(request)
@@ -73,6 +79,9 @@ class _StandInModel(Model):
     async def complete(self, request: ModelRequest) -> Reply:
         return await self._replies.reply(request, None)
 
+    def has_reply(self, key: str) -> bool:
+        return self._replies.has_reply(key)
+
     def cost(self, usage: Usage) -> float | None:
         return self._replies.replay.cost(usage) if self._replies.replay else 0
 
@@ -98,6 +107,9 @@ class _LiveModel(Model):
     @property
     def sees_images(self) -> bool:
         return self._model.sees_images
+
+    def has_reply(self, key: str) -> bool:
+        return self._model.has_reply(key)
 
     def enforces(self, schema: JsonObject) -> bool:
         return self._model.enforces(schema)

@@ -99,7 +99,7 @@ async def _judged(trial: Trial, harness: Harness) -> tuple[Ended, list[ScenarioP
     if trial.variant:
         expect = achievements(scenario, expect)
     ended = await run_trial(trial, harness)
-    if mode.live and ended.result.status is Status.INTERRUPTED and expect.status != "interrupted":
+    if mode.live and ended.result.status is Status.INTERRUPTED and "interrupted" not in expect.status:
         # An outage says nothing about the agents, and is nothing to record.
         raise ConfigError(f"The run was interrupted. {ended.result.reason}")
     # If the run was stopped short, every expectation would only repeat that.

@@ -65,9 +65,8 @@ async def _events(
     result = await orchestrator.result(run_id)
     for each in (*text.close(), *_answer(result, text, given, who), *_why_it_waits(result, given, who)):
         yield each
-    yield ag.StateSnapshotEvent(
-        snapshot=_state(view, who) | {"files": jsonable(who.files(result.files, replace(view.stored)))}
-    )
+    files = jsonable(who.files(result.files, replace(view.stored)))
+    yield ag.StateSnapshotEvent(snapshot=_state(view, who) | {"files": files} | who.beside_answer(result))
     yield _ending(result, given, who)
     if result.status in FINAL_STATUSES:
         turn.deliveries.finished_run = run_id

@@ -11,8 +11,8 @@ from markdown_it.token import Token
 from markupsafe import Markup, escape
 
 from planact.core.journal.steps import Step
+from planact.reflection.tracing.figures import Figure, figures_in
 from planact.views import formatting
-from planact.views.state.sources import FIGURE, is_rounding_of
 
 _SOURCED = Markup('<a class="figure" href="{}" title="{}">{}</a>')
 _UNSOURCED = Markup('<span class="unsourced" title="In no tool result">{}</span>')
@@ -25,10 +25,10 @@ class Figures:
     def __init__(self, sources: dict[str, list[Step]], link: Callable[[str], str]) -> None:
         """`sources` has the tool results that hold each figure, and `link` gives the address of a step."""
         self.sources, self._link = sources, link
-        self._by_step: defaultdict[str, list[str]] = defaultdict(list)
+        self._by_step: defaultdict[str, list[Figure]] = defaultdict(list)
         for figure, steps in sources.items():
             for step in steps:
-                self._by_step[step.key].append(figure)
+                self._by_step[step.key] += figures_in(figure)
 
     def prose(self, text: str) -> Markup:
         """Markdown's layout and its links to the web. HTML and images stay the text that they are.
@@ -63,20 +63,20 @@ class Figures:
     def linked(self, text: str) -> Markup:
         """A piece of the answer."""
 
-        def link(figure: str) -> str:
-            if not (steps := self.sources.get(figure)):
-                return figure if steps is None else _UNSOURCED.format(figure)
+        def link(figure: Figure) -> str:
+            if not (steps := self.sources.get(figure.text)):
+                return figure.text if steps is None else _UNSOURCED.format(figure.text)
             about = f"From {steps[0].data['tool']}, in {formatting.title(steps[0].key)}"
-            return _SOURCED.format(self._link(steps[0].key), about, figure)
+            return _SOURCED.format(self._link(steps[0].key), about, figure.text)
 
-        return _replace_numbers(text, link)
+        return _replace_numbers(text, link) if self.sources else escape(text)
 
     def marked(self, step: Step, text: str) -> Markup:
         """A tool's result, with the numbers that the answer took from it."""
 
-        def mark(number: str) -> str:
-            figures = [figure for figure in self._by_step[step.key] if is_rounding_of(figure, number)]
-            return _FOUND.format(" ".join(figures), number) if figures else number
+        def mark(number: Figure) -> str:
+            figures = [figure.text for figure in self._by_step[step.key] if figure.covers(number.value)]
+            return _FOUND.format(" ".join(figures), number.text) if figures else number.text
 
         return _replace_numbers(text, mark) if step.key in self._by_step else escape(text)
 
@@ -89,9 +89,9 @@ def _site_of(address: str) -> str:
     return ""
 
 
-def _replace_numbers(text: str, replace: Callable[[str], str]) -> Markup:
+def _replace_numbers(text: str, replace: Callable[[Figure], str]) -> Markup:
     pieces, position = [], 0
-    for match in FIGURE.finditer(text):
-        pieces += [text[position : match.start()], replace(match[0])]
-        position = match.end()
+    for figure in figures_in(text):
+        pieces += [text[position : figure.start], replace(figure)]
+        position = figure.end
     return Markup().join([*pieces, text[position:]])

@@ -13,6 +13,7 @@ from planact.core.data.tables import as_records
 from planact.engine.events.event import call_text, clip
 from planact.planner.plan import record_of
 from planact.views import formatting
+from planact.views.beside_answer import NOTHING_CHANGED, change_lines, doubt_lines
 from planact.views.html import graph_layout, wording
 from planact.views.html.answer import Figures
 from planact.views.html.graph import graph_of
@@ -42,8 +43,10 @@ def environment(link: Callable[[str], str], *packages: str) -> Environment:
     helpers: list[Callable[..., Any]] = [entries, reply_of, call_text, item_table, files_in, record_of]
     helpers += [records_in, flat_records_in, graph_of, Figures({}, link).prose]
     helpers += [wording.assignment, wording.decisions, wording.progress, wording.warnings, wording.why_it_succeeded]
+    helpers += [change_lines, doubt_lines]
     made.globals |= {function.__name__: function for function in helpers}
     made.globals |= {"marks": formatting.MARKS, "layout": graph_layout, "longest_answer": LONGEST_ANSWER}
+    made.globals |= {"nothing_changed": NOTHING_CHANGED}
     return made
 
 

@@ -2,25 +2,20 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from decimal import ROUND_HALF_UP, Context, Decimal
 
 from planact.core.data.json import Json
 from planact.core.journal import keys
 from planact.core.journal.rows import ToolRow
 from planact.core.journal.steps import Kind, Step
 from planact.core.workspace import output_name
-from planact.roles.tools.workspace_tools import RESERVED_NAMES
+from planact.reflection.tracing.contents import Source
+from planact.reflection.tracing.figures import Passage, figures_in
+from planact.reflection.tracing.run_sources import RunSources
 from planact.views.state.run_view import RunView
 
-# Not part of a word, a date, a time or a version number.
-FIGURE = re.compile(
-    r"[$€£¥]?(?<![0-9A-Za-z_.])(?<!\d[-/:])(?:\d{1,3}(?:,\d{3}){1,6}(?!\d)|\d{1,20})(?:\.\d{1,20})?(?![0-9A-Za-z_]|[-/:.]\d)%?"
-)
+_IN_DIGITS = re.compile(r"[^a-zA-Z]{2,}")
 _SOURCES = 3
-_ROUNDING = Context(prec=100, rounding=ROUND_HALF_UP)
-_ECHOING_TOOLS = RESERVED_NAMES - {"ask_user"}  # they only repeat what was written
 
 
 @dataclass
@@ -69,44 +64,24 @@ def _written_at(run: RunView, artifact: ArtifactHistory) -> int:
 
 
 def sources_of(run: RunView, answer: str) -> dict[str, list[Step]]:
-    """For each figure in the answer, the tool and SQL results that hold it, allowing for rounding and percentages.
+    """For each figure in the answer, the tool and SQL results that hold it or that it was worked out from.
 
-    The match is by value, so a lone digit, which would match by chance, is not taken for a figure.
+    A figure that the run was given is left out. So is a lone digit, which would be underlined all over a page.
     """
-    sources: dict[str, list[Step]] = {figure: [] for figure in FIGURE.findall(answer) if len(figure) > 1}
-    wanted: defaultdict[tuple[int, int], dict[Decimal, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for figure in sources:
-        value = _value(figure)
-        for scale in (1, 100) if figure.endswith("%") else (1,):
-            wanted[int(value.as_tuple().exponent), scale][value].append(figure)
-    results = [s for s in run.history.of_kind(Kind.TOOL) if s.data["ok"] and s.data["tool"] not in _ECHOING_TOOLS]
-    queries = [work for work in run.work if work.task and work.task.sql and work.status == "succeeded"]
-    results += [Step(work.scope, Kind.TOOL, ToolRow(tool="sql", ok=True, data=work.output)) for work in queries]
-    for step in sorted(results, key=lambda step: run.scheduler.is_retired(step.scope)) if wanted else ():
-        for number in set(_numbers(step.data["data"])):
-            for (exponent, scale), figures in wanted.items():
-                rounded = (number * scale).quantize(Decimal(1).scaleb(exponent), context=_ROUNDING)
-                for figure in figures.get(rounded, ()):
-                    if len(sources[figure]) < _SOURCES and not any(step is other for other in sources[figure]):
-                        sources[figure].append(step)
-    asked = set(FIGURE.findall(run.job.goal))
-    return {figure: steps for figure, steps in sources.items() if steps or figure not in asked}
+    passage = Passage(answer, figures_in(answer))
+    shown = [figure for figure in passage.figures if _IN_DIGITS.fullmatch(figure.text)]
+    traces = RunSources(run.history, run.scheduler.history).tracer().trace([passage]) if shown else {}
+    sources: dict[str, list[Step]] = {}
+    for figure in shown:
+        if (trace := traces.get(figure)) is None:
+            sources.setdefault(figure.text, [])
+        elif found := [source for source in dict.fromkeys(trace.sources) if source.key]:
+            found.sort(key=lambda source: run.scheduler.is_retired(keys.scope_of(source.key or "")))
+            sources[figure.text] = [_step_of(run, source) for source in found[:_SOURCES]]
+    return sources
 
 
-def is_rounding_of(figure: str, number: str) -> bool:
-    value, scales = _value(figure), (1, 100) if figure.endswith("%") else (1,)
-    return any((_value(number) * scale).quantize(value, context=_ROUNDING) == value for scale in scales)
-
-
-def _value(figure: str) -> Decimal:
-    return Decimal(figure.strip("$€£¥%").replace(",", ""))
-
-
-def _numbers(value: Json) -> Iterator[Decimal]:
-    if isinstance(value, str):
-        yield from map(_value, FIGURE.findall(value))
-    elif isinstance(value, list | dict):
-        for entry in value.values() if isinstance(value, dict) else value:
-            yield from _numbers(entry)
-    elif isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e30:
-        yield Decimal(str(abs(value)))
+def _step_of(run: RunView, source: Source) -> Step:
+    """A query or a fan-out has no step of that kind, so one is made up for it."""
+    key = source.key or ""
+    return run.history.find(Kind.TOOL, key) or Step(key, Kind.TOOL, ToolRow(tool=source.tool, ok=True))
