@@ -13,6 +13,7 @@ from pathlib import Path
 
 from benchmarks import agents, documents, graphs, planning, readers, startup, tasks, wide
 from benchmarks.environments import PEERS, cache_folder
+from benchmarks.evidence import answers, rows
 from benchmarks.harness import Bench, Skipped, TrialError
 from benchmarks.report import machine, progress
 
@@ -28,6 +29,8 @@ WORKLOADS = {
     "wide": wide.firms,
     "fanoutqa": wide.fanoutqa,
     "stages": wide.stages,
+    "answers": answers.answers,
+    "receipts": rows.receipts,
     "results": readers.results,
     # Last, since they make this process large, and its children would start with that as their peak memory.
     "tables": readers.tables,
