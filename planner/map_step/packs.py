@@ -1,7 +1,9 @@
 """Asking for many short items in one request. Answers are matched to items by id, and never by position."""
 
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 
 from planact.core.data.json import Json, JsonObject, dumps, find_json
 from planact.core.journal.outcomes import Packed
@@ -16,12 +18,16 @@ from planact.roles.agent.replies import parsed, text_of
 from planact.roles.work_context import Failure, WorkContext
 
 _CONDUCT = prompt(__file__, "pack")
+_SPACING = 21
 
 
-def ids_for(number: int) -> list[str]:
-    """They are not in order, so a model that drops an item and counts on cannot shift the answers after it."""
-    least = 10 ** len(str(number // 9))
-    return [str(least + (37 * position + 11) % (9 * least)) for position in range(number)]
+@lru_cache(maxsize=64)
+def ids_for(number: int) -> Sequence[str]:
+    """They are far apart and in no order, so a model that counts on from one of them does not hit another."""
+    least = 100
+    while len(ids := range(least, 10 * least, _SPACING)) < number:
+        least *= 10
+    return sorted(map(str, ids), key=lambda name: zlib.crc32(name.encode()))[:number]
 
 
 def pack_ask(question: Question, shown: Sequence[JsonObject], place: str) -> Ask:
@@ -63,7 +69,9 @@ async def _replies(question: Question, unit: WorkContext, shown: Sequence[JsonOb
         by_id = find_json(text)
     except (ValueError, Failure, TooLong):
         return {}
-    if not isinstance(by_id, dict):
+    ids = ids_for(len(shown))
+    # With this many ids of its own, a model may have counted as far as one of ours.
+    if not isinstance(by_id, dict) or len(by_id.keys() - ids) >= _SPACING - 1:
         return {}
-    given = {position: by_id[name] for position, name in enumerate(ids_for(len(shown))) if name in by_id}
+    given = {position: by_id[name] for position, name in enumerate(ids) if name in by_id}
     return {position: answer for position, answer in given.items() if not str(answer).startswith(GAVE_UP)}

@@ -97,6 +97,10 @@ class Question:
         return self.shape.schema if self.shape and self.shape.schema != {"type": "string"} else None
 
     @property
+    def has_nothing_to_choose(self) -> bool:
+        return self.choices is not None and not self.choices.rows
+
+    @property
     def room(self) -> int:
         """In tokens, for all the input together."""
         window = self.model.context_window

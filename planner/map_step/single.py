@@ -33,6 +33,8 @@ async def answer_one(
     question: Question, unit: WorkContext, state: TaskState, slots: anyio.Semaphore, *, look_up: bool
 ) -> Done:
     """`look_up` is False if a wave has just looked for this answer. Parts use any of the `slots` that are free."""
+    if question.has_nothing_to_choose:
+        return done(None)
     try:
         shown = await with_choices(question, question.shown(state))
     except references.Unresolved as error:

@@ -91,7 +91,7 @@ async def next_wave(question: Question, unit: WorkContext, fan: FanOut, setting:
 async def _recalled(
     question: Question, unit: WorkContext, fan: FanOut, setting: Setting, began: list[int]
 ) -> FromOutside | None:
-    """All that a wave takes from outside the run. None for a scripted model, which is asked for each item alone."""
+    """All that a wave takes from outside the run. None if each item simply goes alone, as for a scripted model."""
     assert fan.waves is not None
     if note := unit.journal.find(Kind.NOTE, keys.known(fan.node.scope)):  # in a replay
         recorded = cast(FromOutside, note.data["known"])
@@ -101,7 +101,7 @@ async def _recalled(
                 "Record it again."
             )
         return recorded
-    if question.model.is_scripted:
+    if question.model.is_scripted or question.has_nothing_to_choose:
         return None
 
     items, own = fan.waves.unasked(), set(began)

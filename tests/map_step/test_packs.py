@@ -83,7 +83,7 @@ async def test_a_model_that_numbers_the_answers_itself_gets_no_row_wrong():
     assert result.output == GOLD[:200]
 
 
-async def test_an_id_with_two_answers_is_asked_again():
+async def test_a_reply_that_gives_one_id_two_answers_is_not_used():
     def answer(request):
         text = labeller()(request)
         name, note = next(iter(asked_in(request).items()))
@@ -91,7 +91,7 @@ async def test_an_id_with_two_answers_is_asked_again():
 
     with Endpoint(answer) as endpoint:
         result = await Orchestrator(endpoint.model()).run("Go.", **job(NOTES[:40], pack=20))
-    assert (result.output, sizes(endpoint.requests)) == (GOLD[:40], {20: 2, 1: 2})
+    assert (result.output, sizes(endpoint.requests)) == (GOLD[:40], {20: 2, 1: 40})
 
 
 @pytest.mark.parametrize(
@@ -211,14 +211,17 @@ async def test_a_fork_of_one_packed_item_asks_for_it_alone():
 
 
 async def test_a_wide_later_stage_is_packed_too():
-    again = Task(id="again", for_each="label", instruction="Check the label of ${item.text}.")
+    again = Task(
+        id="again", for_each="label", instruction="Check the label of ${item.text}.", output={"topic": "string"}
+    )
     rows = [{"text": note} for note in NOTES[:400]]
 
-    def answer(item):
-        return {"topic": topic_of(item)}
+    def answer(request):
+        packed = labeller(lambda item: {"topic": topic_of(item)})
+        return packed(request) if is_pack(request) else json.dumps({"topic": topic_of(request.text)})
 
-    with Endpoint(labeller(answer)) as endpoint:
-        options = job(rows, again.model_copy(update={"output": {"topic": "string"}}), output={"topic": "string"})
+    with Endpoint(answer) as endpoint:
+        options = job(rows, again, output={"topic": "string"})
         result = await Orchestrator(endpoint.model()).run("Go.", **options)
     assert (result.status, [row["topic"] for row in result.tasks["again"].output]) == ("succeeded", GOLD[:400])
     assert len(endpoint.requests) < 130

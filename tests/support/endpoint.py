@@ -151,6 +151,8 @@ class Endpoint:
         return web.json_response(self._pages.get(http.path), status=200 if http.path in self._pages else 404)
 
     async def _post(self, http):
+        if http.content_type == "multipart/form-data":
+            return await _send(http, failure(404, "There is no such route."))
         data = await http.read()
         if self._capacity is not None and self._active >= self._capacity:
             self.refused += 1

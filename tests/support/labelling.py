@@ -6,7 +6,7 @@ import re
 from planact import Plan, Task
 
 TOPICS = ["cards", "loans", "fees"]
-LABEL = Task(id="label", for_each="inputs.notes", instruction="Name this note's topic.", output={"enum": TOPICS})
+LABEL = {"id": "label", "for_each": "inputs.notes", "instruction": "Name the note's topic.", "output": {"enum": TOPICS}}
 
 
 def notes(*span):
@@ -19,7 +19,7 @@ def topic_of(note):
 
 def job(items, *later, **fields):
     """The options of a run. `fields` change the map step."""
-    plan = Plan(tasks=[LABEL.model_copy(update=fields), *later], answer="${label}")
+    plan = Plan(tasks=[Task(**LABEL | fields), *later], answer="${label}")
     return {"plan": plan, "inputs": {"notes": items}, "reflect": False}
 
 

@@ -33,6 +33,7 @@ _REQUESTS_AT_ONCE = 10_000
 _BYTES_AT_ONCE = 100_000_000
 _LEAST_CAP = 1_024
 _TEMPLATE_TOKENS = 64
+_PASSING = (Fault.UNAVAILABLE, Fault.RATE_LIMITED)
 
 Prepare = Callable[[], Awaitable[Ask | None]]
 
@@ -53,8 +54,11 @@ class BatchQueue:
                 if not await self._submit_more(api, model, unit, asks):
                     break
         except ModelError as error:
-            if error.fault not in (Fault.UNAVAILABLE, Fault.RATE_LIMITED):
-                raise Interrupted(f"The provider's batch queue refused {model.name}'s requests: {error}") from None
+            if error.fault not in _PASSING:
+                raise Interrupted(
+                    f"The provider will not tell of {model.name}'s batch: {error} Resume the run when that is mended, "
+                    "or cancel it and run the job again, which pays only for the items that have no answer."
+                ) from None
             raise Waiting(f"The provider's batch queue did not answer: {error}") from None
         if unfinished_batches(self._journal, unit.scope):
             raise Waiting("The provider has yet to finish a batch.")
@@ -115,8 +119,20 @@ class BatchQueue:
 
     async def _submit(self, api: BatchApi, note: Step[NoteRow], requests: Sequence[ModelRequest]) -> None:
         await self._journal.commit()
-        self._note_id(note, await api.submit(_batch_of(note), requests))
+        try:
+            self._note_id(note, await api.submit(_batch_of(note), requests))
+        except ModelError as error:
+            if error.fault in _PASSING:
+                raise
+            # Many servers speak a provider's protocol and have no queue, and not every model is served by one.
+            text = f"The provider's batch queue refused the requests, so they are asked live, at full price: {error}"
+            logger.warning("%s", text)
+            self._end(note, text)
         await self._journal.commit()
+
+    def _end(self, note: Step[NoteRow], text: str) -> None:
+        self._ledger.release(note.key)
+        self._journal.append(keys.batch_ended(note.key), Kind.NOTE, NoteRow(text=text))
 
     async def _follow(self, api: BatchApi, model: Model, note: Step[NoteRow], asks: Mapping[str, Prepare]) -> None:
         try:
@@ -134,8 +150,7 @@ class BatchQueue:
         results = await api.collect(batch, requests)
         for ask, request in zip(prepared, requests, strict=True):
             self._record(ask, request, results[request.key])
-        self._ledger.release(note.key)
-        self._journal.append(keys.batch_ended(note.key), Kind.NOTE, NoteRow(text="The provider has finished a batch."))
+        self._end(note, "The provider has finished a batch.")
         await self._journal.commit()
         with suppress(ModelError):  # the provider deletes it after a month in any case
             await api.discard(batch)
