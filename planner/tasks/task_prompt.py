@@ -7,6 +7,7 @@ from planact.core.data.json import Json, JsonObject, dumps
 from planact.core.data.schema import Shape, for_prompt
 from planact.core.llm.prompt_layout import Prompt
 from planact.core.llm.tokens import fits, preview
+from planact.core.tables.types import unit_of
 from planact.core.workspace import output_name
 from planact.planner import references
 from planact.planner.fan_out.fan_out import shared_sources, tolerated
@@ -46,7 +47,15 @@ def context_page(history: PlanHistory, node: TaskState, unit: WorkContext, *, as
     page.data("Results of earlier tasks", results)
     page.text("Artifacts that you can read", ", ".join(sorted({entry.name for entry in unit.view.inherited()})[:100]))
     page.data("Your item", line_of(node) | {"item": node.value} if isinstance(node, Item) else {})
+    page.text("Its units", _units_of_item(history.graph, node))
     return page.data("Side effects so far, not to be repeated", unit.earlier().for_prompt(unit.task))
+
+
+def _units_of_item(graph: Graph, node: TaskState) -> str:
+    """A table holds 9.50 where its file had 9,50 €."""
+    types = graph.types_at(references.ITEM, node)
+    units = {name: unit_of(own) for name, own in types.items()} if isinstance(types, dict) else {}
+    return " ".join(f"`{name}` is in {unit}." for name, unit in units.items() if unit)
 
 
 def line_of(item: Item) -> JsonObject:

@@ -196,3 +196,11 @@ async def test_a_fork_has_the_types_of_what_it_inherits():
         first = await orchestrator.run("Go.", plan=Plan(tasks=tasks), inputs={"n": [Decimal(1)]}, reflect=False)
         fork = await orchestrator.fork(first.run_id, "q", instruction="SELECT sum(took) s, value FROM t, inputs.n")
     assert repr(fork.table().rows) == repr([{"s": timedelta(days=2), "value": Decimal(1)}])
+
+
+@pytest.mark.parametrize("role", [None, "clerk"])
+async def test_whoever_gets_a_row_is_told_the_unit_that_its_cell_had(role):
+    task = Task(id="t", role=role, for_each="inputs.rows", instruction="Check it.")
+    given = {"inputs": {"rows": Table([{"paid": "9,50 €"}])}, "setup": {"roles": [Role("clerk", "Checks.")]}}
+    _, requests = await run_wide(task, respond=lambda request: "Fine.", reflect=False, **given)
+    assert "`paid` is in €." in said(requests[0])
