@@ -174,7 +174,8 @@ async def test_a_scan_goes_as_pictures_to_a_model_that_sees_no_pdfs_and_else_fai
     result, requests = await run(("application/pdf", "PDF"))
     assert (result.status, [text.count("data:image/jpeg") for text in requests]) == ("succeeded", [1, 1])
     result, requests = await run(("application/pdf", "PDF"), ("image/", "image"))
-    assert (result.status, requests) == ("failed", [])  # half a document must not pass for the whole
+    # Half a document must not pass for the whole.
+    assert (result.output, requests, [("scan" in error) for error in errors(result)]) == ([None, None], [], [True] * 2)
     assert ["image" in error for error in errors(result)] == [True, True]
 
 
