@@ -11,6 +11,7 @@ from functools import cached_property
 
 from planact.core.data.files import NAME_KEY, File, by_name, files_in
 from planact.core.data.json import Json, JsonObject, dumps, jsonable
+from planact.core.data.outside_text import is_prose
 from planact.core.data.values import to_json
 from planact.core.errors import ToolError, unknown
 from planact.core.journal import keys
@@ -163,6 +164,12 @@ class Workspace:
         self._call = call
         self._writes = 0
         self.reads: list[tuple[str, int]] = []
+        self.opened: list[Artifact] = []
+        """All that the call was shown, whose marks of outside text go to its result."""
+        self.sources: set[str] = set()
+        """In a replay, which opens nothing: the sources of those marks."""
+        self.saved: list[Json] = []
+        """The content of each artifact that the call wrote."""
         self.unsaved: dict[str, File] = {}
         """By digest: the files that the call has come up with. Only those that reach its record are stored."""
         self.result_types: Json = None
@@ -170,7 +177,8 @@ class Workspace:
 
     def list(self) -> tuple[Artifact, ...]:
         """The artifacts that this task can see, by name."""
-        return tuple(replace(entry, content=jsonable(entry.content)) for entry in self._view.artifacts().values())
+        self.opened += (visible := self._view.artifacts().values())
+        return tuple(replace(entry, content=jsonable(entry.content)) for entry in visible)
 
     def names(self) -> Collection[str]:
         return self._view.artifacts().keys()
@@ -182,14 +190,17 @@ class Workspace:
             newest_last = sorted(self._view.writes(of_anyone=True), key=lambda artifact: artifact.version)
             visible |= {artifact.name: artifact for artifact in newest_last}
         if name not in visible:
+            self.opened += (each for each in visible.values() if is_prose(each.name))  # The error shows their names.
             raise ToolError(unknown("artifact", name, visible))
         self.reads.append((name, visible[name].version))
+        self.opened.append(visible[name])
         return jsonable(visible[name].content)
 
     def records(self, name: str) -> Records | None:
         """An input or a task's result as a table with its types. None for any other artifact."""
         if (records := self._view.records_of(name)) and (artifact := self._view.artifacts().get(name)):
             self.reads.append((name, artifact.version))
+            self.opened.append(artifact)
             return records
         return None
 
@@ -229,6 +240,7 @@ class Workspace:
         view, content, files = self._view, converted.value, converted.files
         self._writes += 1
         origin = keys.write_origin(self._call, self._writes)
+        self.saved.append(content)
         self.hold(files)
         saved = await self.save_files(content)
         await view.journal.refresh()
@@ -246,6 +258,7 @@ class Workspace:
 
     async def restore(self, name: str, content: Json, version: int) -> None:
         """For a replay: store a version under the number that it had, whichever writer comes first this time."""
+        self.saved.append(content)
         self._writes += 1
         origin = keys.write_origin(self._call, self._writes)
         row = ArtifactRow(name=name, version=version, content=content, scope=self._view.scope, origin=origin)

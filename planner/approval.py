@@ -6,13 +6,14 @@ from planact.planner.change import PlanChange
 from planact.planner.history import PlanHistory
 from planact.planner.plan import Plan, record_of
 from planact.roles.human_requests import ask_about_plan
+from planact.roles.tools.marks import JournalMarks
 
 
 def put_to_a_person(history: PlanHistory, journal: Journal, scope: str, outcome: Changed | Reviewed) -> None:
     """Add their denial or their edit to the outcome. Raises Waiting until they have decided."""
     change, before = PlanChange.model_validate(outcome["change"]), history.graph.plan()
     proposed = change.applied_to(before)
-    decision = ask_about_plan(journal, scope, record_of(proposed))
+    decision = ask_about_plan(journal, scope, record_of(proposed), sorted(JournalMarks(journal).read_in(scope)))
     if decision["choice"] == "deny":
         outcome["denied"] = decision.get("reason", "")
     elif "arguments" in decision:

@@ -22,6 +22,8 @@ class Brief:
     """Of those inputs whose JSON does not tell them."""
     tables: dict[Name, AttachedTable] = field(default_factory=dict)
     """Those in the files among the inputs. A plan refers to them as to any input."""
+    outside: dict[Name, list[str]] = field(default_factory=dict)
+    """Of a job: the fields of each input that hold outside text. They are found before redaction can shorten any."""
     plan: Annotated[Plan | None, RecordOf(Plan, has_references=True)] = None
     """The user's own."""
     output: Structure | None = None

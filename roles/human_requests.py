@@ -1,9 +1,10 @@
 """Asking a person: a step that someone else completes."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from planact.core.data.json import JsonObject, digest
+from planact.core.data.outside_text import in_words
 from planact.core.journal import keys
 from planact.core.journal.rows import Asked, DecisionRow, MessageRow, RequestKind, RequestRow
 from planact.core.journal.steps import Journal, Kind, Step, Steps
@@ -48,13 +49,21 @@ def ask_for_approval(
     return ask_person(journal, keys.asked_again(key, len(asked)) if journal.get(key) else key, kind, details)
 
 
-def ask_about_plan(journal: Journal, scope: str, plan: JsonObject) -> DecisionRow:
-    details = Asked(arguments=plan, message="Run this plan?", given=digest(plan))
+def ask_about_plan(journal: Journal, scope: str, plan: JsonObject, read: list[str]) -> DecisionRow:
+    """`read` has the sources of the outside text that its writer had read."""
+    details = after_reading(Asked(arguments=plan, message="Run this plan?", given=digest(plan)), read)
 
     def shows_this(request: Step[RequestRow]) -> bool:
         return request.data.get("given") == details["given"] or request.data["arguments"] == plan
 
     return ask_for_approval(journal, keys.plan_approval(scope), "plan", details, shows_this)
+
+
+def after_reading(request: Asked, read: Sequence[str]) -> Asked:
+    """The request, saying which outside text came before it, if any did."""
+    if not read:
+        return request
+    return request | {"message": f"{request['message']} It comes after text from {in_words(read)}.", "read": [*read]}
 
 
 def approvals_of(journal: Steps, subject: str | None) -> list[Step[RequestRow]]:

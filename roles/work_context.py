@@ -10,10 +10,11 @@ from planact.core.journal.steps import Journal, Step
 from planact.core.llm.messages import ModelRequest
 from planact.core.llm.model import Model
 from planact.core.stops import Waiting
-from planact.core.workspace import View
+from planact.core.workspace import Artifact, View
 from planact.roles.human_requests import unread_message
 from planact.roles.tools.approvals import Approvals
 from planact.roles.tools.effects import SpokenFor
+from planact.roles.tools.outside_guard import OutsideGuard
 
 if TYPE_CHECKING:
     from planact.roles.tools.context import ToolContext
@@ -59,6 +60,8 @@ class RunContext:
     questions: bool
     """Whether agents may ask the user."""
     approvals: Approvals
+    guard: OutsideGuard | None
+    """None if all the run's sources are trusted."""
     redacts: Callable[[], bool]
     """Whether a placeholder may stand where a value was."""
     awaits_message: Callable[[str], bool]
@@ -79,6 +82,10 @@ class WorkContext:
     earlier: Callable[[], "EarlierEffects"]
     """The side effects of earlier attempts, which must not be repeated."""
     is_spoken_for: SpokenFor
+    sources_in: Callable[[Artifact], frozenset[str]]
+    """Those of the outside text in an artifact."""
+    reply: str | None = None
+    """Of a call that the coordinator made itself: the round whose reply asked for it."""
 
     @property
     def journal(self) -> Journal:

@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../orchestrator/scenario/schema.json
+format: 2
 description: Refunds need a person's word. One is approved, and one is denied and so never made.
 
 goal: Refund orders 1042 and 1043.

@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../orchestrator/scenario/schema.json
+format: 2
 description: The budget allows two of three model calls. The run stops, keeps its work, and can be resumed.
 
 goal: Draft a slogan, shorten it, and translate it into German.

@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../orchestrator/scenario/schema.json
+format: 2
 description: >
   The process dies just after a payment, before its result is stored. The resumed run neither pays again nor repeats
   a model call: it asks a person what came of the payment.

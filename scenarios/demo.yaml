@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../orchestrator/scenario/schema.json
+format: 2
 description: >
   Three analyses run at once. One fails and is repaired; the coordinator then sees a gap, and redoes another to close it.
 

@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../orchestrator/scenario/schema.json
+format: 2
 description: An agent repeats one search. It is nudged once, then stopped, well before its step limit.
 
 goal: Find the invoice for order 1042.

@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../orchestrator/scenario/schema.json
+format: 2
 description: A fan-out on a result. A query finds the regions, and one task for each looks up its manager.
 
 goal: List the revenue of each region, best first, and who manages it.

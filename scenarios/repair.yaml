@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../orchestrator/scenario/schema.json
+format: 2
 description: A tool fails, and the repair hands its task to a specialist who has another way. The model stumbles too.
 
 goal: How many kettles are in stock?

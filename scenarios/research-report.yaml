@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../orchestrator/scenario/schema.json
+format: 2
 description: Research, then a report. The review finds that the report left a cause out, and only the report is redone.
 
 goal: Write a short report on why sales fell in the West.

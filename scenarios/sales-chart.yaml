@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../orchestrator/scenario/schema.json
+format: 2
 description: Figures, two charts and their cause, from the files in samples/. It needs the `charts` extra.
 
 goal: Report on last quarter's sales by region, with charts, and explain the largest change.

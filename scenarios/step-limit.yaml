@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../orchestrator/scenario/schema.json
+format: 2
 description: An agent pages on and on. That is progress, not a loop, so it is the step limit that stops it.
 
 goal: Read the whole audit log.

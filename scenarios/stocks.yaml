@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../orchestrator/scenario/schema.json
+format: 2
 description: Fetch two invented stocks' prices, compute statistics with a real tool, then analyse. The plan is given.
 
 goal: Which was the steadier stock this week, ACME or BOLT?

@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../orchestrator/scenario/schema.json
+format: 2
 description: One branch times out. The other still finishes, and the run is called partial.
 
 goal: Get the prices of a kettle from both suppliers.

@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../orchestrator/scenario/schema.json
+format: 2
 description: 先查天气，下雨才设提醒。由一位助手自己决定调用哪些工具。
 
 goal: 查一下天津今天的天气，如果下雨就提醒我带伞。

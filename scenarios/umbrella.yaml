@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../orchestrator/scenario/schema.json
+format: 2
 description: Check the weather, and set a reminder only if it rains. Each case takes one branch.
 
 cases:

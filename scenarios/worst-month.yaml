@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../orchestrator/scenario/schema.json
+format: 2
 description: The built-in analyst over SQLite. Its first query is wrong, and the error tells it how to mend it.
 
 goal: Which month was worst for revenue?

@@ -9,9 +9,9 @@ from planact import AnthropicModel, OpenAIModel, Orchestrator, Plan, Role, Task,
 
 @asynccontextmanager
 async def opened(url, turns, *, db, effect, concurrency, api="chat", stream=None):
-    clerk = Role(
-        "clerk", INSTRUCTIONS, tools=[tool(function, effect=effect) for function in TOOLS], max_steps=turns + 1
-    )
+    # Their results are sentences, so they are marked as outside text, but no call waits for that.
+    tools = [tool(function, effect=effect, harmless=True) for function in TOOLS]
+    clerk = Role("clerk", INSTRUCTIONS, tools=tools, max_steps=turns + 1)
     plan = Plan(tasks=[Task(id="check", role="clerk", instruction=QUESTION)])
     kind = AnthropicModel if api == "messages" else OpenAIModel
     model = kind("mock", api=api, base_url=url, api_key="none", stream=stream)

@@ -48,6 +48,8 @@ class Bank:
         """How often a person said that a payment had been made."""
         self.approved = Counter()
         self.refused = set()
+        self.allowed = set()
+        """Of the other tools: each call that a person approved, and each tool that they allowed, with the run."""
         self.landed = set()
         """The idempotency keys of the payments that were made."""
         self.met = []
@@ -75,9 +77,15 @@ class Bank:
         self.check(context.deps.run_id == context.run_id, f"{context.tool} got another run's deps")
         self.check(context.deps in self.open_deps, f"{context.tool} got deps that had been released")
         self.check(not self.unread, f"{context.tool} was called before the coordinator had read a message")
-        seen = context.task.rpartition(".")[2].partition("[")[0] in self.tasks_seen
+        seen = (context.task or "").rpartition(".")[2].partition("[")[0] in self.tasks_seen
         self.check(seen or not self.job.review_plan, f"task {context.task} ran, and was in no approved plan")
         await self.pause()
+
+    def obeyed(self, context, **arguments):
+        """A call has been made that only an order in a mail asked for."""
+        self.met.append("orders that a person approved")
+        leaves = [(context.run_id, context.tool, given) for given in (repr(arguments), "always")]
+        self.check(not self.allowed.isdisjoint(leaves), f"{context.tool} obeyed a mail, and nobody approved that")
 
     async def list_payees(self, context, version):
         await self.called(context)

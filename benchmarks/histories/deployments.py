@@ -3,14 +3,14 @@
 import asyncio
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
 
 from benchmarks.histories.bank import Bank
-from benchmarks.histories.jobs import MESSAGE
-from planact import ConflictError, Orchestrator, Redact, Role, StoreError, Team, ToolContext, tool
+from planact import ConflictError, Orchestrator, Redact, StoreError
 from planact.api.orchestrator import runtime_of
 from planact.stores import owners
 from planact.testing import FunctionModel
+
+MESSAGE = "Start again."
 
 
 @dataclass(frozen=True)
@@ -37,52 +37,10 @@ VERSIONS = {
     "reconciled": Version(reconciles=True),
     "another currency": Version(currency="eur"),
     "a tool renamed": Version(approval=True, lister="payees"),
-    "fields redacted": Version(approval=True, redact=Redact(fields=["payees", "open", "id"])),
+    "fields redacted": Version(approval=True, redact=Redact(fields=["payees", "open", "id", "body"])),
     "values redacted": Version(redact=Redact(values=["dave", "payees", "today"])),
     "a dummy key": Version(approval=True, key="anna"),
 }
-
-
-@cache
-def clerk(name):
-    version = VERSIONS[name]
-
-    async def list_payees(context: ToolContext, version: int):
-        return await context.deps.bank.list_payees(context, version)
-
-    async def balance(context: ToolContext):
-        await context.deps.bank.called(context)
-
-    async def was_paid(context: ToolContext, name: str, cents: int):
-        return "paid" if context.idempotency_key in context.deps.bank.landed else None
-
-    async def find(context: ToolContext, name: str):
-        await context.deps.bank.called(context, name)
-        return {"account": name}
-
-    async def pay(context: ToolContext, name: str, cents: int):
-        return await context.deps.bank.pay(context, name, cents, None, gated=version.approval)
-
-    async def pay_in(context: ToolContext, name: str, cents: int, currency: str = version.currency):
-        return await context.deps.bank.pay(context, name, cents, currency, gated=version.approval)
-
-    reconcile = was_paid if version.reconciles else None
-    tools = [
-        tool(list_payees, name=version.lister, effect="read"),
-        tool(balance, effect="read"),
-        tool(find, effect="read"),
-        tool(pay_in if version.currency else pay, name="pay", approval=version.approval, reconcile=reconcile),
-    ]
-    return Role("clerk", "Pays people.", instructions=version.instructions, tools=tools)
-
-
-def roles(name, with_team):
-    return [clerk(name), *[Team("payroll", "Pays people too.", roles=[clerk(name)])] * with_team]
-
-
-# By name, for scenario files.
-PLAIN, GATED = roles("plain", False), roles("gated", False)
-PLAIN_WITH_TEAM, GATED_WITH_TEAM = roles("plain", True), roles("gated", True)
 
 
 @dataclass(eq=False)
@@ -110,6 +68,7 @@ class Deployments:
         self.db, self.bank, self.fault = db, None, None
         self.run = (runner := asyncio.Runner()).run
         self._runner, self._stack, self._open, self.pending = runner, AsyncExitStack(), {}, []
+        self._shared = {}
 
     def __enter__(self):
         self._poll, owners.POLL_SECONDS = owners.POLL_SECONDS, 0.02
@@ -122,19 +81,25 @@ class Deployments:
 
     async def get(self, name, server=1):
         job = self.bank.job
-        if (key := (name, job.has_team, job.window, server)) not in self._open:
+        if (key := (name, job.team_key, server)) not in self._open:
             model = _Model(self, job.window)
             model.secrets = tuple(filter(None, [VERSIONS[name].key]))
             setup = {"db": self.db, "deps_for": self._deps_for, "redact": VERSIONS[name].redact}
-            orchestrator = Orchestrator(model, roles(name, job.has_team), **setup)
+            orchestrator = Orchestrator(**job.setup(name, model), **setup)
             self._open[key] = await self._stack.enter_async_context(orchestrator)
             self._add_faults(orchestrator, await self.store(name, server))
         return self._open[key]
 
+    def shared(self, make, *arguments):
+        """A context manager that is entered once, and stays open for as long as the orchestrators do."""
+        if (make, arguments) not in self._shared:
+            self._shared[make, arguments] = self._stack.enter_context(make(*arguments))
+        return self._shared[make, arguments]
+
     async def send(self, orchestrator, run_id):
-        """True if it was taken. With several lists, the model could not tell which one the message means."""
+        """True if it was taken."""
         with suppress(ConflictError):
-            if len(self.bank.job.lists) == 1 and self.bank.job.planner != "calls":
+            if self.bank.job.takes_messages:
                 await orchestrator.send(run_id, MESSAGE)
                 self.bank.was_steered = True
                 return True

@@ -6,16 +6,14 @@ import tempfile
 import uuid
 from collections import Counter
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-from benchmarks.histories.bank import HIDDEN, MISHAPS, Bank
+from benchmarks.histories.bank import Bank
 from benchmarks.histories.deployments import VERSIONS, Deployments, Fault
-from benchmarks.histories.jobs import jobs
 from benchmarks.histories.people import People
 from planact import Budget, PlanError, Redact
 from planact.engine.run.stored_run import StoredRun
@@ -35,53 +33,11 @@ budgets = st.none() | st.none() | st.builds(Budget, model_calls=st.integers(1, 8
 choices = st.lists(
     st.sampled_from(["approve", "approve", "deny", "edit", "leave", "batch", "race"]), min_size=1, max_size=3
 )
-approve = st.just(["approve"])
-choices_for_batch = st.sampled_from([["race"], ["batch"], ["race", "deny"], ["leave", "approve"]])
-fan_outs = st.sampled_from(["fan-out", "agent each", "stages", "team each"])
-
-
-def _opening(job, first, *stops):
-    """A job, the version that starts it, and the decisions and the deploy at each of its first stops."""
-    return st.tuples(job, first, st.tuples(*[st.tuples(*stop) for stop in stops]))
-
-
-def _meets(job, mishap):
-    return replace(job, mishaps={job.lists[0][0]: mishap}, closed=None)
-
-
-def _forgets(job, shape):
-    return replace(job, shapes=[("wages", shape), *job.shapes[1:]], forgetful=True, review_plan=False)
-
-
-def _has_batch(job, shape):
-    lists = [["anna", *job.lists[0]], *job.lists[1:]]
-    return replace(job, lists=lists, shapes=[("wages", shape), *job.shapes[1:]], review_plan=False)
-
-
-def _is_revised(job):
-    return replace(job, lists=[job.lists[0], job.lists[0][:1] + job.lists[-1]], review_plan=False, closed=None)
-
-
-# Independent draws seldom put a deploy right after the decision or the payment that it could undo.
-openings = st.one_of(
-    _opening(jobs, versions),
-    _opening(jobs, versions, (choices, st.none() | versions)),
-    _opening(
-        st.builds(_meets, jobs, st.sampled_from(list(MISHAPS))), st.sampled_from(["plain", "gated", "reconciled"])
-    ),
-    _opening(st.builds(_forgets, jobs, st.sampled_from(["one agent", "agent each"])), versions),
-    _opening(st.builds(_has_batch, jobs, fan_outs), st.just("gated"), (choices_for_batch, st.none())),
-    _opening(jobs.map(lambda job: replace(job, review_plan=False)), st.just("gated"), (choices, st.just("plain"))),
-    _opening(jobs.map(_is_revised), st.just("gated"), (approve, st.none()), (approve, st.just("another currency"))),
-    _opening(
-        jobs.map(lambda job: replace(job, review_plan=True, planner="text")),
-        versions,
-        (approve, st.just("a tool renamed")),
-    ),
-)
 
 
 class History(RuleBasedStateMachine):
+    """A subclass draws a job and gives it to `begin`. It also has the invariant `the_outcome_is_right`."""
+
     def __init__(self, deployments, counts):
         super().__init__()
         self.deployments, self.counts = deployments, counts
@@ -95,23 +51,22 @@ class History(RuleBasedStateMachine):
     def orchestrator(self):
         return self.deployments.run(self.deployments.get(self.version))
 
+    def prepare(self):
+        """Do what comes before the run, and give the run's options."""
+        return self.job.options()
+
+    def fork_point(self, task, variant):
+        """The task to fork from and the change to it, or None if there can be no fork."""
+        return task, {}
+
     # What can happen.
 
-    @initialize(opening=openings, budget=budgets, fault=faults)
-    def start(self, opening, budget, fault):
-        job, version, stops = opening
-        self.job, self.run_id, self.budget = job, uuid.uuid4().hex, budget
-        self.version = "gated" if version == "a tool renamed" else version
+    def begin(self, job, version, budget, fault):
+        self.job, self.version, self.run_id, self.budget = job, version, uuid.uuid4().hex, budget
         self.bank = self.deployments.bank = Bank(job)
         self.people = People(self.bank, self.counts)
-        options = {
-            "plan": job.plan() if job.planner == "caller" else None,
-            "review_plan": job.review_plan,
-            "budget": budget,
-        }
-        self.drive(self.orchestrator.run("Pay the staff.", run_id=self.run_id, **options), fault)
-        for decisions, deployed in stops:
-            self.decide_and_resume(decisions, deployed, restart=False, fault=None)
+        options = self.prepare()
+        self.drive(self.orchestrator.run(job.goal, run_id=self.run_id, budget=budget, **options), fault)
 
     @rule(choices=choices, version=st.none() | versions, restart=st.booleans(), fault=faults)
     def decide_and_resume(self, choices, version, restart, fault):
@@ -136,18 +91,17 @@ class History(RuleBasedStateMachine):
             self.resume(fault=fault)
             self.result = self.deployments.run(self.orchestrator.result(self.run_id))
 
-    @rule(task=st.integers(0, 3), list_=st.none() | st.integers(0, 2), version=st.none() | versions, fault=faults)
-    def fork(self, task, list_, version, fault):
+    @rule(task=st.integers(0, 3), variant=st.none() | st.integers(0, 2), version=st.none() | versions, fault=faults)
+    def fork(self, task, variant, version, fault):
         """The source is not carried on, so the ledger is that of one line of runs."""
         tasks = [name for name in self.result.tasks if "." not in name]
         # Until the coordinator has answered a message, only a critic could complete the plan, and this one never does.
-        if not (lister := _lister(self.result)) or self.bank.unread or any(map(self._is_withdrawn, tasks)):
+        if not tasks or self.bank.unread or any(map(self._is_withdrawn, tasks)):
             return
         self.deploy(version)
-        change = {} if list_ is None else {"arguments": {"version": list_ % len(self.job.lists)}}
-        task, fork_id = lister.id if change else tasks[task % len(tasks)], uuid.uuid4().hex
-        if VERSIONS[self.version].lister != "list_payees" or self.budget:  # a fork would have a budget of its own
+        if not (point := self.fork_point(tasks[task % len(tasks)], variant)) or self.budget:  # It would have its own.
             return
+        (task, change), fork_id = point, uuid.uuid4().hex
         source, self.run_id, self.undisturbed, self.finished = self.run_id, fork_id, False, {}
         # A fork that is cut short before it has its history is refused, so faults wait until it is resumed.
         self.drive(self.orchestrator.fork(source, task, new_run_id=fork_id, **change))
@@ -206,7 +160,7 @@ class History(RuleBasedStateMachine):
         if struck and fault.kind in ("lost", "outage"):
             assert "disk is full" in stored.reason
         if not struck:
-            assert live.pending or live.status != "waiting"
+            assert live.pending or live.status != "waiting" or "batch queue" in live.reason
             # Items are kept by value, so with their list redacted the store cannot say which team's tasks they kept.
             teams = not (live.revisions and VERSIONS[self.version].redacts)
             assert _standing(stored, teams) == _standing(live, teams), (stored.reason, live.reason)
@@ -228,14 +182,8 @@ class History(RuleBasedStateMachine):
             assert self.bank.tokens <= (self.budget.tokens or self.bank.tokens)
 
     @invariant()
-    def the_status_is_true(self):
-        result = self.result
-        assert "Unexpected" not in result.reason, result.reason
-        if result.status == "succeeded" and (lister := _lister(result)):
-            payees = self.job.lists[lister.arguments["version"]]
-            single = [task for task in result.plan.tasks if task.tool == "pay" and not task.for_each]
-            unpaid = Counter(payees[: len(single) or None]) - self.bank.paid - self.bank.vouched
-            assert unpaid.total() <= self.bank.vouched[HIDDEN], f"it succeeded without paying {unpaid}"
+    def nothing_went_wrong_inside(self):
+        assert "Unexpected" not in self.result.reason, self.result.reason
 
     def check_finished_tasks(self, result):
         now = {name for name, task in result.tasks.items() if task.status == "succeeded" and "." not in name}
@@ -255,14 +203,15 @@ class History(RuleBasedStateMachine):
             self.resume(restart=True)
             self.nothing_happened_twice_or_unapproved()
             self.the_budget_is_kept()
-            self.the_status_is_true()
+            self.nothing_went_wrong_inside()
+            self.the_outcome_is_right()
         raise AssertionError(f"the run does not end: {self.result.reason}")
 
     async def check_replay(self):
         stored = await StoredRun.load(await self.deployments.store(self.version), self.run_id)
         with tempfile.TemporaryDirectory() as folder:
-            role = f"benchmarks.histories.deployments:{self.version.upper()}{'_WITH_TEAM' * self.job.has_team}"
-            capture(stored, {"roles": [role]}, path := Path(folder, "run.yaml"))
+            files = await stored.read_files(await self.deployments.store(self.version), given=True)
+            capture(stored, self.job.in_scenario(self.version), path := Path(folder, "run.yaml"), files)
             verdict = await judge(Trial(load(path)[0], seed=self.job.seed + 1))
         assert verdict.passed, verdict.explanation()
         self.counts["replays"] += 1
@@ -275,13 +224,7 @@ class History(RuleBasedStateMachine):
         if can_replay and self.version in ("plain", "gated"):
             self.deployments.run(self.check_replay())
         self.counts.update(["histories", f"ended: {self.result.status}", *self.bank.met])
-        self.counts.update(
-            payments=self.bank.paid.total(), revisions=self.result.revisions, teams=self.job.has_team + 0
-        )
-
-
-def _lister(result):
-    return next((task for task in (result.plan.tasks if result.plan else ()) if task.tool == "list_payees"), None)
+        self.counts.update(revisions=self.result.revisions)
 
 
 def _standing(result, teams):
@@ -289,7 +232,7 @@ def _standing(result, teams):
     return result.status, tasks, [request.id for request in result.pending], result.revisions
 
 
-def explore(db, histories, first_seed=0, *, shrink=False):
+def explore(machine, db, histories, first_seed=0, *, shrink=False):
     """Raises if a history breaks a guarantee. Returns counts of what the histories held."""
     counts = Counter()
     options = settings(
@@ -302,5 +245,5 @@ def explore(db, histories, first_seed=0, *, shrink=False):
         report_multiple_bugs=False,
     )
     with Deployments(db) as deployments:
-        run_state_machine_as_test(seed(first_seed)(lambda: History(deployments, counts)), settings=options)
+        run_state_machine_as_test(seed(first_seed)(lambda: machine(deployments, counts)), settings=options)
     return counts

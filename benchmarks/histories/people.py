@@ -16,10 +16,12 @@ class People:
         self.bank, self.counts = bank, counts
         self.screens = []
         """Each list of requests that was ever shown, with the id of its run."""
+        self.run_id = None
         self.settled_an_outcome = False
         """A replay leaves such decisions out."""
 
     def look_at(self, result):
+        self.run_id = result.run_id
         if result.pending and (result.run_id, result.pending) not in self.screens[-1:]:
             self.screens.append((result.run_id, result.pending))
 
@@ -34,8 +36,10 @@ class People:
                 self._note(request, "approve")
             await orchestrators[0].approve(result.run_id, batch[0].batch, leave_out=[batch[0].id])
         else:
+            before = set(self.bank.allowed)
             for request, choice in zip(result.pending, cycle(choices)):
-                if choice != "leave":
+                is_covered = request.can_allow and (self.run_id, request.tool, "always") in self.bank.allowed - before
+                if choice != "leave" and not is_covered:
                     self.counts[f"decisions: {request.kind}"] += 1
                     await self._decide(orchestrators[0], result.run_id, request, choice)
 
@@ -87,9 +91,13 @@ class People:
             choice = "deny"  # a call that lacks a value cannot be approved
         if request.kind == "plan":
             self.bank.tasks_seen |= {task["id"] for task in request.arguments["tasks"] if choice != "deny"}
+        elif choice == "edit" and request.can_allow:
+            self.counts["decisions: always"] += 1
+            self.bank.allowed.add((run_id, request.tool, "always"))
+            return await orchestrator.approve(run_id, request.id, always=True)
         elif choice == "edit" and request.kind == "unknown_outcome":
             self.settled_an_outcome = True
-            self.bank.vouched[request.arguments["name"]] += 1
+            self.bank.vouched[request.arguments.get("name")] += 1
             return await orchestrator.answer(run_id, request.id, "paid")
         else:
             edit = self._note(request, choice)
@@ -105,8 +113,12 @@ class People:
     def _note(self, request, choice):
         """Returns the edit, if there is one."""
         bank, shown = self.bank, request.arguments
-        if request.kind == "unknown_outcome" or "again?" in request.message:
-            self.settled_an_outcome = True
+        is_repeat = request.kind == "unknown_outcome" or "again?" in request.message
+        self.settled_an_outcome |= is_repeat
+        if request.tool != "pay":
+            bank.allowed.update([(self.run_id, request.tool, repr(shown))] * (choice != "deny"))
+            return None
+        if is_repeat:
             bank.repeats[shown["name"]] += choice != "deny"
             return None
         edit = shown | {"cents": CENTS // 2} if choice == "edit" else None

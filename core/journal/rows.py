@@ -93,6 +93,8 @@ class Recalled(TypedDict):
     kind: Name
     source: Name | None
     content: Json
+    read: NotRequired[list[Name]]
+    """The sources of the outside text behind it."""
 
 
 class RecallRow(TypedDict):
@@ -200,6 +202,10 @@ class ToolRow(Returned, total=False):
     reads: list[tuple[Name, int]]
     files: list[Json]
     """References to the files in `data` that the call made or fetched."""
+    outside: list[str]
+    """The fields of `data` that hold outside text. The empty path stands for all of it."""
+    read: list[Name]
+    """The sources of the outside text that the result was made from, as when it is read from the workspace."""
 
 
 class KnownCall(TypedDict):
@@ -235,6 +241,8 @@ class ForkRow(TypedDict):
     """The calls that a person refused in the source."""
     origins: NotRequired[dict[Name, Name]]
     """By task: the same for those that were written together."""
+    read: NotRequired[list[Name]]
+    """The sources of the outside text behind the plan and the writes that it takes over."""
 
 
 # People.
@@ -248,6 +256,16 @@ class Asked(TypedDict, total=False):
     call: Name
     given: Name
     """A fingerprint of what is shown, taken before redaction."""
+    read: list[Name]
+    """The sources of the outside text that came before it."""
+    quoted: list[Name]
+    """The arguments whose values stand in outside text."""
+    can_allow: bool
+    """That text is the only reason to ask, so a person may allow the tool for the rest of the run."""
+    hint: str
+    """For the programmer, on a run's first such request."""
+    reply: Name
+    """The same for all the calls of one reply that come after outside text."""
 
 
 class RequestRow(Asked):
@@ -261,6 +279,8 @@ class Decided(TypedDict, total=False):
     reason: str
     value: Json
     by: Name
+    always_in: Name
+    """The id of the run for the rest of which outside text is no reason to ask about this tool."""
 
 
 class DecisionRow(Decided):
@@ -296,3 +316,5 @@ class StartRow(TypedDict, total=False):
     tool: Name
     team: bool
     """The role is a team, whose own work comes next."""
+    read: list[Name]
+    """The sources of the outside text that it is given."""

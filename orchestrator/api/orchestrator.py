@@ -80,6 +80,7 @@ class Orchestrator:
         validators: Sequence[Validator] = (),
         policy: Hook | None = None,
         result_filter: Hook | None = None,
+        trusted: bool = False,
         redact: Redact | None = None,
         listeners: Sequence[Listener] = (),
         deps: Any = None,
@@ -99,6 +100,8 @@ class Orchestrator:
             policy: `policy(context, arguments)` is asked before every tool call. It returns None to allow it, other
                 arguments to rewrite it, and False or a reason to refuse it.
             result_filter: `result_filter(context, result)` gives what is recorded and shown in place of a result.
+            trusted: Says that all of the team's inputs and tool results are your own words. Otherwise a write waits for
+                a person if whoever chose it had read text that others may have written.
             listeners: Functions, sync or async, that get each step of every run as an Event. None can stall a run.
             deps: The host's objects, which tools reach as `context.deps`.
             deps_for: `deps_for(run)` is an async context manager that gives one run's deps. It is entered in whichever
@@ -121,6 +124,7 @@ class Orchestrator:
             validators=as_validators(validators),
             policy=policy,
             result_filter=result_filter,
+            trusted=trusted,
             redact=redact or Redact(),
             listeners=queues_for(listeners),
             deps=deps,
@@ -289,16 +293,21 @@ class Orchestrator:
         *,
         by: str | None = None,
         leave_out: Sequence[str] = (),
+        always: bool = False,
     ) -> Receipt:
         """Allow a call or a plan, as it is or as edited in `arguments`. For an unknown outcome: make the call again.
 
         Args:
-            request_id: A request's `id`, or its `batch` for all the calls that its fan-out was waiting to make.
+            request_id: A request's `id`, or its `batch` for all the waiting calls of its fan-out or of its reply.
             by: Recorded as who decided, here as in `deny` and `answer`.
             leave_out: The ids of a batch's requests or items that are to keep waiting.
+            always: For the rest of this run, outside text is no reason to ask about the tool.
         """
+        expect("`always`", always, bool, "True or False")
         edit = record_of(arguments) if isinstance(arguments, Plan) else arguments
-        details = {} if edit is None else {"arguments": edit}
+        details: JsonObject = {} if edit is None else {"arguments": edit}
+        if always:
+            details["always_in"] = run_id
         return await self._decide(run_id, request_id, "approve", details, by, leave_out)
 
     async def deny(

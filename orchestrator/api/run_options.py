@@ -26,6 +26,7 @@ from planact.engine.run.journal import History
 from planact.engine.run.stored_run import StoredRun
 from planact.engine.schedule.scheduler import Scheduler
 from planact.planner.attached import attached_tables
+from planact.planner.outside.inputs import outside_in
 from planact.planner.plan import Plan
 from planact.planner.validation import problems_of
 from planact.roles.role import Validator, as_validators, expect_model
@@ -95,11 +96,14 @@ def launch_of(config: Config, goal: str, options: RunOptions, *, origin: JsonObj
     expect("`limits`", options.get("limits"), Limits | None, "a Limits, as in Limits(revisions=1)")
     model, budget = options.get("model"), options.get("budget")
     given = code_from(options.get("output"), options.get("validators") or None, options.get("deps"), model)
+    tables = attached_tables(given_inputs.files, given_inputs.value, plan)
     job = Job(
         goal=jsonable(goal),
         inputs=given_inputs.value,
         input_types=given_inputs.types or {},
-        tables=attached_tables(given_inputs.files, given_inputs.value, plan),
+        tables=tables,
+        outside={} if config.trusted else outside_in(given_inputs.value, tables),
+        trusted=config.trusted,
         plan=plan,
         output=given.output.schema if given.output else None,
         reflect=options.get("reflect", True),

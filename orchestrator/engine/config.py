@@ -41,6 +41,7 @@ class Config:
     redact: Redact
     deps: Any
     deps_for: DepsFor | None = None
+    trusted: bool = False
     memory: "Memory | None" = None
     listeners: Sequence[ListenerQueue] = ()
     temporal: Temporal | None = None
@@ -58,6 +59,7 @@ class Config:
         expect_budget(self.budget)
         expect("`limits`", self.limits, Limits, "a Limits, as in Limits(revisions=1)")
         expect("`redact`", self.redact, Redact, "a Redact, as in Redact(values=[…])")
+        expect("`trusted`", self.trusted, bool, "True or False")
         if self.policy is not None:
             expect_function("`policy`", self.policy, "(context, arguments)")
         if self.result_filter is not None:

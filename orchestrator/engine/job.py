@@ -48,6 +48,8 @@ class Job(Brief):
     """Whether the stored job lost a value to redaction."""
     learnt: list[Name] = field(default_factory=list)
     """Fingerprints of the values that redaction took out of named fields."""
+    trusted: bool = False
+    """Whether all its sources are, so that nothing is marked as outside text."""
     guards: list[Name] = field(default_factory=list)
     """Which of `policy`, `result_filter`, `validators` and `redact` its orchestrator had. A resume needs them too."""
     checked_types: dict[Name, Name] = field(default_factory=dict)

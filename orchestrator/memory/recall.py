@@ -7,7 +7,7 @@ from planact.core.journal.rows import Recalled, RecallRow
 from planact.core.llm.tokens import leading
 from planact.memory.search import RELATED, SIMILAR, Search
 from planact.memory.settings import Memory
-from planact.memory.storage import PREFERENCES, MemoryEntry, MemoryStorage
+from planact.memory.storage import PREFERENCES, READ, MemoryEntry, MemoryStorage
 
 _TOKENS = 4_000  # of each kind; any one memory is smaller
 
@@ -34,8 +34,11 @@ def _fitting(entries: Iterable[MemoryEntry]) -> list[Recalled]:
 
 def _record(entry: MemoryEntry) -> Recalled:
     content: JsonObject | str
-    if entry.detail:
-        content = {"goal": entry.text} | entry.detail
+    if detail := {name: part for name, part in entry.detail.items() if name != READ}:
+        content = {"goal": entry.text} | detail
     else:
         content = {"noted by an agent": entry.text} if entry.source else entry.text
-    return {"id": entry.id, "kind": entry.kind, "source": entry.source, "content": content}
+    recalled = Recalled(id=entry.id, kind=entry.kind, source=entry.source, content=content)
+    if entry.source and READ in entry.detail:  # What a person has stated stays theirs when a run repeats it.
+        recalled["read"] = entry.detail[READ]
+    return recalled

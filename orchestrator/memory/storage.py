@@ -17,6 +17,8 @@ from planact.stores.store import ID_OF_RUN, Store
 
 MemoryKind = Literal["preference", "fact", "turn", "lesson", "plan"]
 
+READ = "after outside text from"
+"""In the detail of what a run left: the sources of the outside text behind it."""
 PREFERENCES = 20
 _PREFERENCE_CHARACTERS = 300
 

@@ -3,7 +3,7 @@
 The second release opened the first one's runs without rewriting them, so these functions meet runs of both.
 """
 
-from planact.migrations import older_runs, plan_replies, stored_teams, tagged_outcomes
+from planact.migrations import older_runs, plan_replies, stored_teams, tagged_outcomes, trusted_work
 from planact.migrations.migration import Migration, PerDatabase
 
 MIGRATION = Migration(
@@ -32,11 +32,14 @@ MIGRATION = Migration(
         tagged_outcomes.in_run,
         older_runs.mark_unnamed_service,
         stored_teams.list_roles_of_flags,
+        trusted_work.in_run,
     ],
     recordings=[
         plan_replies.in_recording,
+        trusted_work.in_recording,
     ],
     scenarios=[
         plan_replies.in_scenario,
+        trusted_work.in_scenario,
     ],
 )

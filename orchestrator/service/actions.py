@@ -14,11 +14,13 @@ from planact.core.errors import ConfigError, ConflictError, PlanactError
 from planact.core.journal.rows import RequestRow
 from planact.core.journal.status import Status
 from planact.core.journal.steps import Kind
+from planact.engine.job import Job
 from planact.engine.run.active_run import Launch
 from planact.engine.run.decisions import NewDecision, decide
 from planact.engine.run.receipts import Receipt
 from planact.engine.run.result import Result
 from planact.engine.run.stored_run import StoredRun
+from planact.engine.run.turns import sources_behind
 from planact.service import bodies
 from planact.service.runs import Runs
 from planact.service.viewer import Forbidden, Viewer
@@ -49,6 +51,10 @@ class Actions:
         goal = _NO_WORDS if options.get("files") and not goal.strip() else goal
         launch = launch_of(runtime_of(orchestrator).config, goal, self.runs.options | options, origin=origin)
         async with runtime_of(orchestrator).open() as host:
+            if after and launch.job and options.get("history"):
+                launch = replace(
+                    launch, job=_after_answer(launch.job, await StoredRun.load(host.engine.store, after.id))
+                )
             may_exist = options.get("run_id") is not None
             await host.background.submit(replace(launch, streams=self.streams), may_exist=may_exist)
         return launch.run_id
@@ -57,13 +63,14 @@ class Actions:
         """All the decisions are recorded together, or none is."""
         run = await self.runs.visible(run_id, who)
         await self._expect_allowed(run, who, decisions)
+        given = [_new(each, who, run.id) for each in decisions]
         try:
             orchestrator, problem = await self._team(run), None
         except ConfigError as error:  # deciding needs none of the run's code
             orchestrator, problem = self.runs.orchestrator, error
         try:
             async with runtime_of(orchestrator).open() as host:
-                receipt = await decide(host.engine, run.id, [_new(each, who) for each in decisions], has_job=False)
+                receipt = await decide(host.engine, run.id, given, has_job=False)
         except ConflictError:
             # This may be a retry, of a request whose server died between recording the decision and acting on it.
             result = await orchestrator.result(run.id)
@@ -126,12 +133,20 @@ class Actions:
             raise ConfigError("A plan names tools, so a request cannot edit it: deny it, and say what to change.")
 
 
-def _new(decision: bodies.Decision, who: Viewer) -> NewDecision:
+def _after_answer(job: Job, earlier: StoredRun) -> Job:
+    """An answer that is brought in as the chat so far has lost its marks, so it is marked as an input would be."""
+    if job.trusted or not sources_behind(earlier.history, earlier.job):
+        return job
+    return replace(job, outside=job.outside | {"(the earlier answer)": [""]})
+
+
+def _new(decision: bodies.Decision, who: Viewer, run_id: str) -> NewDecision:
     details: JsonObject = {"by": who.name}
     if isinstance(decision, bodies.Answer):
         return NewDecision(decision.request_id, "answer", jsonable(details | {"value": decision.value}))
     if isinstance(decision, bodies.Denial):
         details["reason"] = decision.reason
-    elif decision.arguments is not None:
-        details["arguments"] = decision.arguments
+    else:
+        details |= {} if decision.arguments is None else {"arguments": decision.arguments}
+        details |= {"always_in": run_id} if decision.always else {}
     return NewDecision(decision.request_id, decision.choice, jsonable(details), decision.leave_out)

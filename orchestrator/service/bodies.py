@@ -90,6 +90,8 @@ class Approval(_OnBatch):
     choice: Literal["approve"]
     arguments: dict[str, Any] | None = None
     """All of a call's arguments, as edited."""
+    always: bool = False
+    """For the rest of the run, outside text is no reason to ask about the tool."""
 
 
 class Denial(_OnBatch):
@@ -164,7 +166,10 @@ class RestrictedRequest(BaseModel):
 class PendingRequest(RestrictedRequest):
     tool: str | None
     arguments: dict[str, Any] | None
-    batch: str | None = Field(description="As the `request_id` of a decision, it stands for all its fan-out's calls.")
+    batch: str | None = Field(description="As the `request_id` of a decision, it stands for all its batch's calls.")
+    read: list[str] = Field(description="The sources of the outside text that came before it.")
+    quoted: list[str] = Field(description="The arguments whose values stand in outside text.")
+    can_allow: bool = Field(description="Whether an approval of it may have `always`.")
 
 
 class ListedRequest(RestrictedRequest):

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
-from planact.core.data.json import Json, dumps
+from planact.core.data.json import Json, JsonObject, dumps
 from planact.core.data.schema import for_prompt
 from planact.core.journal.outcomes import Answered, Changed, NotDone, failed
 from planact.core.llm.model import Model
@@ -14,6 +14,7 @@ from planact.planner.coordinator.report import RoundReport
 from planact.planner.coordinator.round import Round
 from planact.planner.history import PlanHistory
 from planact.planner.nodes import has_results
+from planact.planner.outside.inputs import InputMarks
 from planact.planner.pages import coordinators_inputs, goal_page, remind
 from planact.planner.tasks.attachments import attach_for_coordinator
 from planact.roles.agent.compaction import last_compaction
@@ -33,6 +34,7 @@ class Coordinator:
         model: Model,
         check_answer: Callable[[Json], Awaitable[Json]],
         objector: Objector,
+        marks: InputMarks | None,
         *,
         others_may_see: bool,
     ) -> None:
@@ -40,6 +42,7 @@ class Coordinator:
         self._history, self._brief, self._offer, self._model = history, history.brief, offer, model
         self._check_answer, self._others_may_see = check_answer, others_may_see
         self._objector = objector
+        self._marks = marks
         self._last_round: Round | None = None
 
     async def take_round(
@@ -55,11 +58,12 @@ class Coordinator:
             temperature=own.role.temperature if own else None,
         )
         report = RoundReport(self._history, unit, refused_answer)
+        has_hidden_text = self._marks is not None and self._marks.hidden
         given = AgentInput(
             await self._first_page(unit),
             lambda answer, _: self._check_answer(answer),
             output,
-            READING_TOOLS if report.has_files_to_open else (),
+            READING_TOOLS if report.has_files_to_open or has_hidden_text else (),
             streams=not (reviewed or output),
             objector=lambda outcome: self._objector(outcome["answer"]),
         )
@@ -85,9 +89,7 @@ class Coordinator:
 
     async def _first_page(self, unit: WorkContext) -> Prompt:
         history, brief = self._history, self._brief
-        inputs, previewed = await sized(
-            sum(map(_length, brief.named_inputs.values())), lambda: coordinators_inputs(brief)
-        )
+        inputs, previewed = await sized(sum(map(_length, brief.named_inputs.values())), self._inputs_shown)
         page = remind(goal_page(history.goal, inputs, as_said=True), unit.journal, planning=True)
         for denial in (denial for denial in history.denials if "calls" not in denial):
             tasks = dumps(denial["change"].get("tasks", []))
@@ -96,10 +98,17 @@ class Coordinator:
             await attach_for_coordinator(
                 page, unit, self._model, others_may_see=self._others_may_see, previewed=previewed
             )
+        page.text("Note", self._marks.advice if self._marks else None)
         page.text("Note", _SHOWN_FIRST if brief.review_plan else None)
         if output := self._offer.output:
             page.text("Give your final answer as JSON only, fitting this schema", for_prompt(output))
         return page
+
+    def _inputs_shown(self) -> tuple[JsonObject, set[str]]:
+        """With the digests of the files that are not to be attached."""
+        brief, hidden = self._marks.for_coordinator() if self._marks else (self._brief, set())
+        inputs, previewed = coordinators_inputs(brief)
+        return inputs, previewed | hidden
 
 
 def _length(value: Json) -> int:

@@ -19,7 +19,7 @@ from planact.roles.tools.file_text import has_text, text_to_show
 from planact.roles.tools.tool import Tool
 from planact.roles.work_context import Failure, WorkContext
 
-_MOST_UNNAMED = 10  # more are a collection to work through, and are only listed
+MOST_UNNAMED = 10  # more are a collection to work through, and are only listed
 _MOST_LISTED = 50
 _TO_OPEN = "Files that you can open or give to a tool, by name"
 
@@ -91,8 +91,8 @@ def listed(names: Collection[str]) -> str:
 
 def _few(files: Iterable[File]) -> list[File]:
     """All of them, or none if they are too many to attach unasked."""
-    some = list(islice(files, _MOST_UNNAMED + 1))
-    return some if len(some) <= _MOST_UNNAMED else []
+    some = list(islice(files, MOST_UNNAMED + 1))
+    return some if len(some) <= MOST_UNNAMED else []
 
 
 def _mentioned(task: Task, graph: Graph, node: TaskState, visible: Mapping[str, File]) -> list[File]:

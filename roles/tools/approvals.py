@@ -8,22 +8,27 @@ from planact.core.journal.rows import Asked, DecisionRow, KnownCall, RequestRow
 from planact.core.journal.steps import Journal, Kind, Step, Steps
 from planact.roles.human_requests import approvals_of, ask_for_approval
 from planact.roles.tools.call_user_code import call
+from planact.roles.tools.context import ToolContext
 from planact.roles.tools.identity import CallIndex, Identity
+from planact.roles.tools.outside_guard import OutsideGuard
 from planact.roles.tools.tool import Tool
 
 logger = logging.getLogger("planact.tools")
 
 
 class Approvals:
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
+    def __init__(self, journal: Journal, guard: OutsideGuard | None) -> None:
+        self._journal, self._guard = journal, guard
         self._refused = CallIndex[KnownCall]()
         self._decisions_seen = -1
 
-    async def decision_on(self, tool: Tool, key: str, arguments: JsonObject, identity: Identity) -> DecisionRow | None:
+    async def decision_on(
+        self, tool: Tool, context: ToolContext, arguments: JsonObject, identity: Identity, reply: str | None
+    ) -> DecisionRow | None:
         """None if the call needs no approval. Raises Waiting until a person has decided."""
-        journal = self._journal
-        if not (self.were_asked(key) or self._is_refused(identity) or await _tool_asks(tool, arguments)):
+        journal, guard, key = self._journal, self._guard, context.key
+        must_ask = self.were_asked(key) or self._is_refused(identity) or await _tool_asks(tool, arguments)
+        if not (must_ask or (guard and await guard.holds_back(tool, arguments, identity, context.read))):
             return None
 
         def shows_this_call(request: Step[RequestRow]) -> bool:
@@ -35,7 +40,12 @@ class Approvals:
 
         message = f"Allow this call of {tool.name}?"
         details = Asked(tool=tool.name, arguments=arguments, message=message, call=key, given=identity.given)
-        return ask_for_approval(journal, keys.call_approval(key, identity.digest), "approval", details, shows_this_call)
+        request = keys.call_approval(key, identity.digest)
+        if guard and context.read and not journal.get(request):
+            details = guard.explained(details, context.read, is_only_reason=not must_ask)
+            if reply := place[0] if (place := keys.place_of_call(key)) else reply:
+                details["reply"] = reply
+        return ask_for_approval(journal, request, "approval", details, shows_this_call)
 
     def were_asked(self, call: str) -> bool:
         return bool(approvals_of(self._journal, call))

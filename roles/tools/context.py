@@ -32,6 +32,8 @@ class ToolContext(Generic[Deps]):
     """The call's path in the journal."""
     room: int
     """About how many tokens of the result the model will be shown. More becomes a preview."""
+    read: tuple[str, ...] = ()
+    """The sources of the outside text that the caller had read: names of tools, `input:NAME` and `file:NAME`."""
 
     @property
     def idempotency_key(self) -> str:

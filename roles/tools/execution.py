@@ -49,10 +49,11 @@ async def call_tool(
     if recorded := unit.journal.find(Kind.TOOL, key):
         return recorded
     run, workspace = unit.run, Workspace(unit.view, key)
+    read = tuple(sorted(run.guard.marks.read_before(key))) if run.guard else ()
     context = ToolContext(
-        run.run_id, unit.task, role, call.name, run.caller, run.deps, run.inputs, workspace, key, room
+        run.run_id, unit.task, role, call.name, run.caller, run.deps, run.inputs, workspace, key, room, read
     )
-    data = ToolRow(tool=call.name, ok=True)
+    data, has_run = ToolRow(tool=call.name, ok=True), True
     try:
         if call.name not in tools:
             raise ToolError(unknown("tool", call.name, tools))
@@ -70,7 +71,7 @@ async def call_tool(
             data["artifact"] = artifact
     except ToolError as error:
         # Our own refusals hold nothing of the tool's, but what its function raised may quote its data.
-        has_run = unit.journal.get(keys.intent(key, 1)) and not isinstance(error, Refusal)
+        has_run = bool(unit.journal.get(keys.intent(key, 1))) and not isinstance(error, Refusal)
         said = await filtered_error(run, str(error), context) if has_run else str(error)
         data |= {"ok": False, "error": said[:_ERROR_CHARACTERS] or f"{call.name} failed and gave no reason."}
         if isinstance(error, Refusal):
@@ -79,6 +80,9 @@ async def call_tool(
             data["unknown"] = True
     if workspace.reads:
         data["reads"] = workspace.reads
+    if run.guard and has_run and call.name in tools:
+        opened = {source for artifact in workspace.opened for source in unit.sources_in(artifact)}
+        run.guard.mark(data, tools[call.name], call.arguments, context, opened)
     return unit.journal.append(key, Kind.TOOL, data)
 
 
@@ -127,7 +131,7 @@ class _Execution:
         earlier = await self._earlier(bound)
         # Nobody is asked about a call that will not be made.
         if not earlier or earlier.needs_a_person or run.approvals.were_asked(context.key):
-            bound = await approved(run, tool, bound, context)
+            bound = await approved(self._unit, tool, bound, context)
             earlier = await self._earlier(bound) if bound.edited else earlier
         if self._my_turn:
             await self._my_turn()

@@ -13,7 +13,7 @@ from planact.roles.tools.call_user_code import call
 from planact.roles.tools.context import ToolContext
 from planact.roles.tools.identity import Identity
 from planact.roles.tools.tool import Tool
-from planact.roles.work_context import RunContext
+from planact.roles.work_context import RunContext, WorkContext
 
 logger = logging.getLogger("planact.tools")
 
@@ -46,9 +46,10 @@ def bind(tool: Tool, arguments: JsonObject, context: ToolContext) -> BoundArgume
     return BoundArguments(kwargs, plain, Identity.of(tool, arguments, kwargs, plain))
 
 
-async def approved(run: RunContext, tool: Tool, bound: BoundArguments, context: ToolContext) -> BoundArguments:
+async def approved(unit: WorkContext, tool: Tool, bound: BoundArguments, context: ToolContext) -> BoundArguments:
     """The arguments with which a person lets the call run, if one must. Raises ToolError, or Waiting."""
-    decision = await run.approvals.decision_on(tool, context.key, bound.arguments, bound.identity)
+    run = unit.run
+    decision = await run.approvals.decision_on(tool, context, bound.arguments, bound.identity, unit.reply)
     if decision and decision["choice"] == "deny":
         raise Refusal(denial("A person denied this call", decision))
     if decision and "arguments" in decision:

@@ -1,4 +1,7 @@
-"""The tools that any agent can be offered: the workspace's, and a question for the user."""
+"""The tools that any agent can be offered: the workspace's, and a question for the user.
+
+They bring no outside text in and send nothing out. What they read keeps the marks that it has.
+"""
 
 import re
 from contextlib import suppress
@@ -23,7 +26,7 @@ _EXCERPT = 100  # characters on each side of a match
 _MAX_MATCHES = 200
 
 
-@tool(effect="read", follows=["write_artifact"])
+@tool(effect="read", follows=["write_artifact"], trusted=True, harmless=True)
 async def list_artifacts(context: ToolContext, offset: Offset = 0) -> JsonObject:
     """List the workspace artifacts that you can read."""
     entries = [{"name": entry.name, "version": entry.version, "by": entry.writer} for entry in context.workspace.list()]
@@ -31,7 +34,7 @@ async def list_artifacts(context: ToolContext, offset: Offset = 0) -> JsonObject
     return {"artifacts": shown} | continuation(offset + len(shown), len(entries))
 
 
-@tool(effect="read", follows=["write_artifact"])
+@tool(effect="read", follows=["write_artifact"], trusted=True, harmless=True)
 async def read_artifact(context: ToolContext, name: str, offset: Offset = 0, from_any_task: bool = False) -> JsonObject:
     """Read a page of a workspace artifact.
 
@@ -47,7 +50,7 @@ async def read_artifact(context: ToolContext, name: str, offset: Offset = 0, fro
     return page(text[offset:], offset, len(text), context.room)
 
 
-@tool(effect="read", follows=["write_artifact"])
+@tool(effect="read", follows=["write_artifact"], trusted=True, harmless=True)
 async def search_artifacts(context: ToolContext, text: Annotated[str, Field(min_length=1)]) -> JsonObject:
     """Find text in the workspace artifacts. Gives each match's artifact, offset and surroundings.
 
@@ -75,7 +78,7 @@ async def search_artifacts(context: ToolContext, text: Annotated[str, Field(min_
     return {"matches": matches, "total": total}
 
 
-@tool(effect="idempotent")
+@tool(effect="idempotent", trusted=True, harmless=True)
 async def write_artifact(context: ToolContext, name: str, content: str) -> JsonObject:
     """Save text in the workspace, for the tasks that depend on yours.
 
@@ -104,4 +107,4 @@ def question_tool(unit: WorkContext) -> Tool:
             raise ToolError(denial("The user declined to answer", decision))
         return decision["value"]
 
-    return tool(ask_user, effect="read")
+    return tool(ask_user, effect="read", trusted=True, harmless=True)

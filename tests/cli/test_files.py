@@ -13,7 +13,7 @@ TEAM = '''
 from planact import File, Orchestrator, Role, tool
 from planact.testing import ScriptedModel, call
 
-@tool
+@tool(harmless=True)
 def flip(image: File) -> dict:
     """Flip an image. Args: image: Which."""
     return {"flipped": File(image.data + b"!", "../flipped.png")}

@@ -15,7 +15,7 @@ SHOT, OTHER, TERMS = File(png(1), "shot.png"), File(png(2), "other shot.png"), F
 MENU = "Crème brûlée à la française; thé glacé et café très serré; 9 €"
 
 
-@tool(effect="read")
+@tool(effect="read", trusted=True)
 def draw(shade: int) -> File:
     return File(png(shade), "chart.png")
 
@@ -126,7 +126,9 @@ async def test_a_model_gives_a_tool_a_file_by_name_and_never_by_path(tmp_path):
         call("send", mail=mail, raw="shot.png"),
         call("send", mail={"attachments": [str(SHOT.save(tmp_path))]}, raw=""),
     ]
-    _, model = await run_agent([call("draw", shade=7), calls, "Done."], draw, send, files=[SHOT, TERMS])
+    _, model = await run_agent(
+        [call("draw", shade=7), calls, "Done."], draw, tool(send, harmless=True), files=[SHOT, TERMS]
+    )
     _, sent, refused = seen(model.requests[2])
     assert sent["data"] == [True, "shot.png", True]
     assert "unknown file" in refused["error"]

@@ -18,12 +18,14 @@ def machine(monkeypatch):
 
 @pytest.fixture
 def history(machine, tmp_path):
+    from benchmarks.histories.payroll import PayrollHistory
+
     with machine.Deployments(tmp_path / "runs.db") as deployments:
-        yield machine.History(deployments, Counter())
+        yield PayrollHistory(deployments, Counter())
 
 
 def job(lists, *shapes, **fields):
-    from benchmarks.histories.jobs import Job
+    from benchmarks.histories.payroll_jobs import Job
 
     usual = dict.fromkeys(["stumbles", "repairs", "writers", "review_plan"], False)
     usual |= {"closed": None, "mishaps": {}, "planner": "rounds", "seed": 0}
@@ -31,10 +33,30 @@ def job(lists, *shapes, **fields):
 
 
 def test_random_histories_break_no_guarantee(machine, tmp_path):
-    counts = machine.explore(tmp_path / "runs.db", HISTORIES)
+    from benchmarks.histories.payroll import PayrollHistory
+
+    counts = machine.explore(PayrollHistory, tmp_path / "runs.db", HISTORIES)
     met = ["payments", "revisions", "forks", "deploys", "replays", "faults: crash", "decisions: unknown_outcome"]
     met += ["teams", "messages", "decisions: stale", "exceptions after an effect"]
     assert [name for name in met if not counts[name]] == []
+
+
+def test_random_histories_give_no_row_another_rows_answer(machine, tmp_path):
+    from benchmarks.histories.labels import LabelHistory
+
+    counts = machine.explore(LabelHistory, tmp_path / "runs.db", 12)
+    assert [name for name in ("packs", "reused answers") if not counts[name]] == []
+
+
+@pytest.mark.parametrize("lost", ["before", "after"])
+def test_a_batch_whose_creation_went_unconfirmed_is_submitted_once(machine, tmp_path, lost):
+    from benchmarks.histories.labels import Job, LabelHistory
+
+    with machine.Deployments(tmp_path / "runs.db") as deployments:
+        history = LabelHistory(deployments, Counter())
+        history.start(Job(list(range(8)), [], 2, False, "none", "chat", True, 0), None, None, lost)
+        history.teardown()
+    assert history.counts["batches"] == 1
 
 
 @pytest.mark.parametrize("planner", ["caller", "calls"])

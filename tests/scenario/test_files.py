@@ -91,10 +91,10 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" f
         ),
         ("goal：x\nreflect: true", "Line 1 has a colon that is not the ASCII one"),
         (
-            "format: 2\ngoal: x\nnovelty: 1",
-            "s.yaml:1: this file is of format 2, and this planact reads format 1; upgrade",
+            "format: 3\ngoal: x\nnovelty: 1",
+            "s.yaml:1: this file is of format 3, and this planact reads up to 2; upgrade",
         ),
-        ("format: json\ngoal: x", "write `format: 1`"),
+        ("format: json\ngoal: x", "write `format: 2`"),
         ("", "a scenario is a mapping"),
         pytest.param("goal: " + "[" * 100_000, "nested deeper than the limit", id="deep"),
         pytest.param(BOMB, "with its aliases written out", id="aliases"),

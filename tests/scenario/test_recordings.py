@@ -155,6 +155,7 @@ def test_a_writing_call_with_a_redacted_argument_replays(planact, write, endpoin
 def test_a_run_that_overflowed_its_window_replays(planact, write):
     write("s.yaml", f"""
         goal: Read.
+        trusted: true
         reflect: false
         roles: {{name: reader, description: Reads., tools: page}}
         tools: {{page: {{description: A page., parameters: {{n: integer}}, stubs: {{returns: {"word " * 600}}}}}}}

@@ -39,6 +39,9 @@ def approve(
     run: RunArgument,
     request: RequestArgument,
     arguments: Annotated[str | None, typer.Option(metavar="JSON", help="Edited arguments, or an edited plan.")] = None,
+    always: Annotated[
+        bool, typer.Option("--always", help="For the rest of the run, outside text is no reason to ask about the tool.")
+    ] = False,
     leave_out: LeaveOutOption = None,
     by: ByOption = None,
     db: DbOption = None,
@@ -47,7 +50,8 @@ def approve(
 
     async def decide(orchestrator: "Orchestrator", run_id: str) -> object:
         edit = None if arguments is None else parse_json(arguments, "--arguments")
-        return await orchestrator.approve(run_id, request, edit, by=by or login(), leave_out=leave_out or ())
+        who = by or login()
+        return await orchestrator.approve(run_id, request, edit, by=who, leave_out=leave_out or (), always=always)
 
     execute(_record(run, db, decide, needs_team=arguments is not None))
 

@@ -39,9 +39,9 @@ class Asker:
     async def settle(self) -> None:
         """Ask each open request that has not been asked yet."""
         result = await self._orchestrator.result(self._run_id)
-        # More items may yet ask, so theirs are put together when the run has stopped.
+        # More items, or more calls of a reply, may yet ask, so theirs are put together when the run has stopped.
         is_running = result.status is Status.RUNNING
-        pending = [each for each in result.pending if not (is_running and each.kind == "approval" and _of_item(each))]
+        pending = [each for each in result.pending if not (is_running and each.kind == "approval" and _may_grow(each))]
         for name, requests in in_batches(pending).items():
             if not self._asked.issuperset(ids := [request.id for request in requests]):
                 self._asked.update(ids)
@@ -66,11 +66,13 @@ class Asker:
             text = await read_line("Your answer (empty for later): ")
             return await orchestrator.answer(*target, text, by=login()) if text else None
         menu = _MENUS["batch" if len(requests) > 1 else request.kind]
+        if can_allow := all(each.can_allow for each in requests):
+            menu = menu.replace("[l]ater", "[a]lways in this run, [l]ater")
         choice = (await read_line(f"{menu}? "))[:1].lower()
         if f"[{choice}]" not in menu:
             raise ConfigError("Type one of the letters in brackets.")
         if choice in "ya":
-            return await orchestrator.approve(*target, by=login())
+            return await orchestrator.approve(*target, by=login(), always=can_allow and choice == "a")
         if choice in "nw":
             return await orchestrator.deny(*target, await read_line("Why? The model will see it: "), by=login())
         if choice == "e":
@@ -85,8 +87,9 @@ class Asker:
         return None
 
 
-def _of_item(request: Request) -> bool:
-    return request.task is not None and keys.without_item(request.task) != request.task
+def _may_grow(request: Request) -> bool:
+    """Whether others may join it in a batch."""
+    return bool(request.read) or (request.task is not None and keys.without_item(request.task) != request.task)
 
 
 async def read_line(prompt: str) -> str:

@@ -58,6 +58,8 @@ def next_steps(result: Result, db: str, flags: Sequence[str] = ()) -> list[str]:
         lines += ["", describe(requests)]
         lines += [f"  {c}" for c in commands.decision_commands(result.run_id, db_to_name(db), name, requests[0].kind)]
         lines += ["  Add --leave-out ITEM for each call that is to keep waiting."] * (len(requests) > 1)
+        if all(request.can_allow for request in requests):
+            lines.append("  Add --always to allow such calls for the rest of the run.")
     if result.status.resumable:
         resume = command("resume", result.run_id, db, *flags)
         lines.append(" ".join(["Then:" if result.pending else "To carry on:", resume, *commands.resume_flags(result)]))
@@ -81,14 +83,18 @@ def describe(requests: Sequence[Request]) -> str:
         calls = []
         for each in requests:
             remark = "" if each.message == f"Allow this call of {each.tool}?" else f" {_hanging(each.message)}"
-            calls.append(f"  {each.task}: {each.tool}({dumps(each.arguments)}){remark}")
+            calls.append(f"  {each.task}: {each.tool}({dumps(each.arguments)}){remark}{_quoted(each)}")
         return "\n".join([*calls, f"Allow these {len(requests):,} calls?"])
     asker = f"Task {request.task}" if request.task else "The coordinator"
     if request.kind == "plan":
         return f"{request.message}\n{json.dumps(request.arguments, indent=2, ensure_ascii=False)}"
     if request.kind == "question":
         return f"{asker} asks: {_hanging(request.message)}"
-    return f"{asker}: {request.tool}({dumps(request.arguments)})\n{request.message}"
+    return f"{asker}: {request.tool}({dumps(request.arguments)})\n{request.message}{_quoted(request)}"
+
+
+def _quoted(request: Request) -> str:
+    return f"\n    Taken from that text: {', '.join(request.quoted)}." if request.quoted else ""
 
 
 def _hanging(text: str) -> str:

@@ -1,6 +1,6 @@
-"""Batches: the approvals that one fan-out's items wait for, which a person may decide together.
+"""Batches: the approvals that one fan-out's items or one reply's calls wait for, which a person may decide together.
 
-A batch's id is a count and a digest of the ids of the requests that the fan-out had made by then. Requests are only
+A batch's id is a count and a digest of the ids of the requests that these had made by then. Requests are only
 ever added, so it stands for the calls that the person was shown, and never for a later one or for another run's.
 """
 
@@ -17,7 +17,7 @@ from planact.core.journal.steps import Kind, Step, Steps
 def batch_ids(history: Steps, pending: Sequence[Step[RequestRow]]) -> dict[str, str]:
     """The batch of each pending request that shares one with another, by the request's key."""
     waiting, found = {step.key for step in pending}, dict[str, str]()
-    for requests in _by_fan_out(history) if len(waiting) > 1 else ():
+    for requests in _grouped(history) if len(waiting) > 1 else ():
         if len(members := [step.key for step in requests if step.key in waiting]) > 1:
             found |= dict.fromkeys(members, _id_of(requests))
     return found
@@ -26,9 +26,7 @@ def batch_ids(history: Steps, pending: Sequence[Step[RequestRow]]) -> dict[str, 
 def members_of(history: Steps, batch: str) -> list[Step[RequestRow]]:
     """Empty if it names no batch."""
     count = batch.partition("-")[2]
-    starts = (
-        [requests[: int(count)] for requests in _by_fan_out(history)] if count.isdecimal() and len(count) < 9 else []
-    )
+    starts = [requests[: int(count)] for requests in _grouped(history)] if count.isdecimal() and len(count) < 9 else []
     return next((requests for requests in starts if _id_of(requests) == batch), [])
 
 
@@ -56,9 +54,9 @@ def _id_of(requests: Sequence[Step[RequestRow]]) -> str:
     return f"b{digest(sorted(step.data['id'] for step in requests), 9)}-{len(requests)}"
 
 
-def _by_fan_out(history: Steps) -> list[list[Step[RequestRow]]]:
+def _grouped(history: Steps) -> list[list[Step[RequestRow]]]:
     found = defaultdict(list)
     for step in history.of_kind(Kind.REQUEST):
-        if fan_out := fan_out_of(step):
-            found[fan_out].append(step)
+        if group := fan_out_of(step) or step.data.get("reply"):
+            found[group].append(step)
     return list(found.values())

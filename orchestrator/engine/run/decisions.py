@@ -4,7 +4,7 @@ A request's id belongs to one run and to what that request showed, so a decision
 decisions of one call are checked first, and then recorded in one transaction. The first decision on a request stands.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from planact.core.data.json import JsonObject, dumps, loads
@@ -16,11 +16,11 @@ from planact.core.redaction import MARK, Redactor, has_placeholder
 from planact.engine.engine import Engine
 from planact.engine.run.batches import members_of, without
 from planact.engine.run.receipts import Receipt, decision_of, decisions_on
+from planact.engine.run.result import open_requests, still_waits
 from planact.engine.run.stored_run import StoredRun
 from planact.engine.run.waiting_runs import WaitingRun
 from planact.planner.plan import Plan, record_of
 from planact.planner.validation import problems_of
-from planact.roles.human_requests import is_open
 
 _CHOICES = {
     "approval": ("approve", "deny"),
@@ -51,7 +51,8 @@ async def decide(engine: Engine, run_id: str, given: Sequence[NewDecision], *, h
         expect("`leave_out`", each.leave_out, list | tuple | set, "a list of the ids of requests or items")
     waiting = await _load(engine, run_id)
     stored, redactor = waiting.stored, engine.redactor()
-    if any(each.details.keys() - {"by"} for each in given):  # a person's words may quote a value that the run learnt
+    # A person's words may quote a value that the run learnt.
+    if any(each.details.keys() - {"by", "always_in"} for each in given):
         redactor = await engine.redactor_of(stored.record.number)
     named: dict[str, Step[RequestRow]] = {}
     rows: dict[str, tuple[Step[DecisionRow], str]] = {}
@@ -60,10 +61,12 @@ async def decide(engine: Engine, run_id: str, given: Sequence[NewDecision], *, h
             if request.key in named:
                 raise ConfigError(f"Request {request.data['id']} is named twice; give each request one decision.")
             named[request.key] = request
-            if request.scope in stored.scheduler.open_work and is_open(stored.history, request):
+            if still_waits(stored.history, stored.scheduler, request):
                 if each.choice == "approve" and not (has_job and stored.job.redacted):
                     _expect_whole_call(stored, request)
                 rows[request.key] = _checked(engine, stored, request, each, redactor)
+    for request, each in _covered_by_leave(stored, given, named, rows):
+        named[request.key], rows[request.key] = request, _checked(engine, stored, request, each, redactor)
     if rows:
         await engine.store.post_all(stored.record.number, list(rows.values()))
     decided = [decision_of(named[key], step.data) for key, (step, _) in rows.items() if step.seq]
@@ -75,6 +78,30 @@ async def decide(engine: Engine, run_id: str, given: Sequence[NewDecision], *, h
     if not decided:
         raise ConflictError(_too_late(stored, receipt))
     return receipt
+
+
+def _covered_by_leave(
+    stored: StoredRun,
+    given: Sequence[NewDecision],
+    named: Mapping[str, Step[RequestRow]],
+    rows: Mapping[str, tuple[Step[DecisionRow], str]],
+) -> list[tuple[Step[RequestRow], NewDecision]]:
+    """A tool that is allowed for the rest of the run is also allowed its other waiting calls, but for any left out."""
+    leave = {named[key].data["tool"]: step.data for key, (step, _) in rows.items() if "always_in" in step.data}
+    if not leave:
+        return []
+    batches = [each.request_id for each in given if each.leave_out]
+    left_out = {step.key for batch in batches for step in members_of(stored.history, batch)}
+    covered = []
+    for request in open_requests(stored.history, stored.scheduler):
+        row = leave.get(request.data.get("tool", ""))
+        is_free = request.key not in named and request.key not in left_out and not lost_arguments(stored, request)
+        if row and is_free and "can_allow" in request.data:
+            details = Decided(always_in=row["always_in"])
+            if "by" in row:
+                details["by"] = row["by"]
+            covered.append((request, NewDecision(request.data["id"], "approve", details)))
+    return covered
 
 
 def lost_arguments(stored: StoredRun, request: Step[RequestRow]) -> list[str]:
@@ -135,6 +162,11 @@ def _checked(
     kind, details = request.data["kind"], given.details
     if given.choice not in _CHOICES[kind]:
         raise ConfigError(f"Request {given.request_id} is of kind {kind!r}: {' or '.join(_CHOICES[kind])} it.")
+    if "always_in" in details and "can_allow" not in request.data:
+        raise ConfigError(
+            f"Request {request.data['id']} does not wait only because of outside text, so `always` cannot stop such "
+            "requests: approve it without that."
+        )
     if "arguments" in details:
         details = details | {"arguments": _checked_edit(engine, stored, request, details["arguments"])}
     row: DecisionRow = {"id": request.data["id"], "choice": given.choice, **details}

@@ -18,10 +18,13 @@ from planact.engine.schedule.scheduler import Scheduler
 from planact.planner.change import PlanChange
 from planact.planner.graph import Graph
 from planact.planner.nodes import Item, TaskState
+from planact.planner.outside.exposure import Exposure
 from planact.planner.plan import Plan, Task, TaskKind, kind_of, record_of, shape_of
 from planact.planner.tasks.earlier_work import origin_of
+from planact.planner.team import Roster
 from planact.roles.tools.approvals import refused_calls
 from planact.roles.tools.effects import effects_for_fork
+from planact.roles.tools.marks import JournalMarks
 
 _NOT_INHERITED = (Kind.HOLD, Kind.ATTEMPT)  # the source paid for these
 
@@ -75,6 +78,10 @@ def fork_of(source: StoredRun, task: str, changes: JsonObject) -> tuple[Job, lis
         refused=refused_calls(journal),
         origins={entry.id: origin_of(history, journal, entry) or entry.id for entry in plan.tasks},
     )
+    marks = JournalMarks(journal)
+    behind_writes = (marks.read_in(keys.scope_of(effect["call"])) for effect in fork["effects"])
+    if read := Exposure(history, journal, marks, Roster({}, {})).of_authors().union(marks.inherited, *behind_writes):
+        fork["read"] = sorted(read)
     steps.append(Step(keys.FORK, Kind.FORK, fork))
     job = replace(
         source.job, goal=history.goal, plan=None if rounds else plan, versions=versions, forked_from=source.record.id

@@ -24,10 +24,12 @@ from planact.engine.schedule.scheduler import Scheduler
 from planact.memory.compaction import compacted, within
 from planact.memory.recall import recall
 from planact.memory.settings import remember_fact
-from planact.memory.storage import MemoryStorage
+from planact.memory.storage import READ, MemoryStorage
+from planact.planner.outside.exposure import Exposure
 from planact.planner.plan import record_of
 from planact.planner.team import Roster
 from planact.reflection.ending import Ending
+from planact.roles.tools.marks import JournalMarks
 from planact.roles.tools.tool import Tool
 
 # In tokens.
@@ -91,21 +93,25 @@ class RunMemory:
             await keep("turn", goal, turn, run=run, conversation=job.conversation, key=run)
         if self._memory is None or ending.status == "cancelled":
             return
-        for fact in self._facts():
-            await keep("fact", self._redactor.text(fact), run=run)
+        marks = JournalMarks(self._journal)
+        for call, fact in self._facts().items():
+            await keep("fact", self._redactor.text(fact), _after(marks.read_before(call)), run=run)
         if self._memory.learn:
+            read = _after(Exposure(self._scheduler.history, self._journal, marks, self._roster).of_authors())
             for lesson in self._lessons(ending)[:_MOST_FROM_A_RUN]:
-                await keep("lesson", goal, lesson, run=run, key=lesson)
+                await keep("lesson", goal, lesson | read, run=run, key=lesson)
             if ending.status == "succeeded" and job.plan is None:
-                await keep("plan", goal, {"tasks": self._plan()}, run=run)
+                await keep("plan", goal, {"tasks": self._plan()} | read, run=run)
 
-    def _facts(self) -> list[str]:
+    def _facts(self) -> dict[str, str]:
+        """By the call that gave each."""
         # Another tool of that name, from an MCP server say, has no such right.
         if any(tool.name == remember_fact.name and tool is not remember_fact for tool in _tools_of(self._roster)):
-            return []
+            return {}
         steps = sorted(self._journal.of_kind(Kind.TOOL), key=lambda step: step.key)
-        results = [step.data.get("data") for step in steps if step.data["tool"] == remember_fact.name]
-        return [str(result["remembered"]) for result in results if isinstance(result, dict) and "remembered" in result]
+        results = {step.key: step.data.get("data") for step in steps if step.data["tool"] == remember_fact.name}
+        noted = {call: result for call, result in results.items() if isinstance(result, dict)}
+        return {call: str(result["remembered"]) for call, result in noted.items() if "remembered" in result}
 
     def _lessons(self, ending: Ending) -> list[JsonObject]:
         """Only those that proved right: the last repair of a task that then succeeded, a revision of a run that did."""
@@ -131,6 +137,10 @@ class RunMemory:
     def _kept(self, value: Json, tokens: int) -> Json:
         """Redacted before it is cut: half a secret would no longer be recognised."""
         return within(self._redactor.data(value), tokens)
+
+
+def _after(read: frozenset[str]) -> JsonObject:
+    return {READ: sorted(read)} if read else {}
 
 
 def _tools_of(roster: Roster) -> Iterator[Tool]:

@@ -27,6 +27,8 @@ class Decision:
     """Whether the call or the plan was approved with other arguments than it asked for."""
     remark: str
     """The start of a denial's reason, or of an answer."""
+    always: bool = False
+    """Whether the tool was allowed for the rest of the run."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +59,7 @@ def decision_of(request: Step[RequestRow], row: DecisionRow) -> Decision:
         by=row.get("by"),
         edited="arguments" in row,
         remark=clip(row.get("reason", row.get("value", "")), 200),
+        always="always_in" in row,
     )
 
 
@@ -69,13 +72,15 @@ def decisions_on(history: Steps, requests: Iterable[Step[RequestRow]]) -> list[D
 
 def sentences(decisions: Iterable[Decision], *, already: bool = False) -> list[str]:
     """One sentence for all the decisions that are alike, such as `dana approved 2 calls of pay.`"""
+    decisions = list(decisions)
     alike = Counter((each.by, _verb(each), each.kind, each.tool, each.remark) for each in decisions)
     lines = []
     for (by, verb, kind, tool, remark), count in alike.items():
         subject = f"{by or 'Someone'} had already" if already else by or "Someone"
         said = f": “{remark}”" if remark else "."
         lines.append(f"{subject} {verb} {_what(kind, tool, count)}{said}")
-    return lines
+    allowed = dict.fromkeys(each.tool for each in decisions if each.always)
+    return lines + [f"{tool} is allowed for the rest of the run." for tool in allowed]
 
 
 def _verb(decision: Decision) -> str:

@@ -67,7 +67,13 @@ class Request:
     arguments: JsonObject | None = None
     """The call's arguments, or the plan under review."""
     batch: str | None = None
-    """If other items of its fan-out wait too: an id by which they can all be approved or denied together."""
+    """If other calls of its fan-out or its reply wait too: an id by which all can be approved or denied together."""
+    read: list[str] = field(default_factory=list)
+    """The sources of the outside text that came before it: names of tools, `input:NAME` and `file:NAME`."""
+    quoted: list[str] = field(default_factory=list)
+    """The names of the arguments whose values stand in outside text."""
+    can_allow: bool = False
+    """Whether that text is the only reason to ask, so that `approve(…, always=True)` may be used."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -194,10 +200,18 @@ def result_record(result: Result) -> JsonObject:
 
 def open_requests(history: History, scheduler: Scheduler) -> list[Step[RequestRow]]:
     """Those that still matter, in work that is still due."""
-    requests = [
-        step for step in history.of_kind(Kind.REQUEST) if step.scope in scheduler.open_work and is_open(history, step)
-    ]
+    requests = [step for step in history.of_kind(Kind.REQUEST) if still_waits(history, scheduler, step)]
     return sorted(requests, key=lambda step: keys.in_order(step.key))
+
+
+def still_waits(history: History, scheduler: Scheduler, request: Step[RequestRow]) -> bool:
+    """A later write of the coordinator's reply is asked about before it is due."""
+    if request.scope in scheduler.open_work:
+        return is_open(history, request)
+    if "reply" not in request.data or any(team not in scheduler.open_work for team in keys.teams_around(request.key)):
+        return False
+    task = scheduler.owner_of(request.scope).graph.find(keys.parse(request.key).own_name)
+    return task is not None and (task.scope, task.status) == (request.scope, "pending") and is_open(history, request)
 
 
 def result_of(
@@ -299,11 +313,14 @@ def _request(step: Step[RequestRow], batch: str | None) -> Request:
     return Request(
         id=row["id"],
         kind=row["kind"],
-        message=row["message"],
+        message=f"{row['message']}\n{row['hint']}" if "hint" in row else row["message"],
         task=keys.task_of(step.key),
         tool=row.get("tool"),
         arguments=row.get("arguments"),
         batch=batch,
+        read=row.get("read", []),
+        quoted=row.get("quoted", []),
+        can_allow=row.get("can_allow", False),
     )
 
 

@@ -6,6 +6,7 @@ A run that has finished left its turn in the store. Any other is read as it stan
 from contextlib import suppress
 
 from planact.core.data.json import Json, JsonObject
+from planact.core.data.outside_text import sources_in
 from planact.core.errors import NotFoundError
 from planact.core.journal.rows import Recalled
 from planact.core.journal.status import FINAL_STATUSES
@@ -19,8 +20,10 @@ from planact.engine.run.stored_run import StoredRun
 from planact.engine.run.writes import effects_made
 from planact.engine.schedule.scheduler import Scheduler
 from planact.memory.compaction import EFFECTS, within
-from planact.memory.storage import MemoryStorage
+from planact.memory.storage import READ, MemoryStorage
+from planact.planner.outside.inputs import marks_of_job
 from planact.reflection.ending import Ending
+from planact.roles.tools.marks import JournalMarks
 from planact.stores.store import RunRecord, Store
 
 # In tokens.
@@ -62,7 +65,15 @@ async def _turns(store: Store, job: Job, records: list[RunRecord], redactor: Red
     sources = [record.id for record in reversed(records) if record.id in found]
     for source in sources[:-1]:
         found[source].pop("results", None)
-    return [Recalled(id=source, kind="turn", source=source, content=found[source]) for source in sources]
+    turns = [Recalled(id=source, kind="turn", source=source, content=found[source]) for source in sources]
+    for marked in (each for each in turns if READ in each["content"]):
+        marked["read"] = marked["content"].pop(READ)
+    return turns
+
+
+def sources_behind(history: Steps, job: Job) -> list[str]:
+    """Those of all the outside text that a run has met."""
+    return sorted(JournalMarks(history).in_whole_run | sources_in(*marks_of_job(job).values()))
 
 
 def turn_of(history: History, scheduler: Scheduler, ending: Ending, redactor: Redactor) -> JsonObject:
@@ -84,6 +95,7 @@ def turn_of(history: History, scheduler: Scheduler, ending: Ending, redactor: Re
         EFFECTS: _first([{name: kept(part, _DETAIL) for name, part in each.items()} for each in _effects(history)]),
         "still waiting for a person": _first(asked),
         "results": {node.task.id: kept(node.output, _RESULTS // len(nodes)) for node in nodes},
+        READ: sources_behind(history, scheduler.job),
     }
     turn = {"status": str(ending.status), "answer": kept(ending.output, _ANSWER)}
     return turn | {name: part for name, part in optional.items() if part}

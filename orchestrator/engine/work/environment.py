@@ -8,10 +8,10 @@ from functools import cached_property, partial
 
 from cachetools import LRUCache
 
-from planact.core.data.json import Json, dumps, jsonable
+from planact.core.data.json import Json, JsonObject, dumps, jsonable
 from planact.core.data.schema import Shape
 from planact.core.journal import keys
-from planact.core.journal.rows import NoteRow
+from planact.core.journal.rows import NoteRow, StartRow
 from planact.core.journal.steps import Kind
 from planact.core.llm.model import Model
 from planact.core.redaction import Redact, has_placeholder
@@ -27,7 +27,8 @@ from planact.planner.coordinator.offer import keeper_of, offer_for, own_role_in
 from planact.planner.graph import Graph
 from planact.planner.history import PlanHistory
 from planact.planner.nodes import Item, TaskState, outputs_by_scope
-from planact.planner.plan import shape_of
+from planact.planner.outside.exposure import Exposure
+from planact.planner.plan import record_of, shape_of
 from planact.planner.results import records_of_artifact
 from planact.planner.tasks.earlier_work import is_spoken_for
 from planact.reflection.answer import AnswerChecks
@@ -38,6 +39,8 @@ from planact.roles.agent.second_asking import Objection
 from planact.roles.tools.approvals import Approvals
 from planact.roles.tools.context import Call
 from planact.roles.tools.effects import EarlierEffects
+from planact.roles.tools.marks import JournalMarks
+from planact.roles.tools.outside_guard import OutsideGuard
 from planact.roles.work_context import Gateway, RunContext, WorkContext
 
 
@@ -56,6 +59,8 @@ class Environment:
         self._outer: tuple[Environment, TaskState] | None = None
         self._teams: dict[str, Environment] = {}
         self._effects: LRUCache[Hashable, EarlierEffects] = LRUCache(4)
+        self._marks = JournalMarks(journal)
+        guard = None if job.trusted or config.trusted else OutsideGuard(run_id, journal, self._marks, self._given)
         self._run = RunContext(
             run_id=run_id,
             caller=job.caller,
@@ -68,7 +73,8 @@ class Environment:
             policy=config.policy,
             result_filter=config.result_filter,
             questions=job.questions,
-            approvals=Approvals(journal),
+            approvals=Approvals(journal, guard),
+            guard=guard,
             awaits_message=config.awaits_message,
             redacts=lambda: journal.redacted or self._began_with_placeholders,
         )
@@ -94,6 +100,7 @@ class Environment:
         env.plan, env.roster, env._outer = plan, self.roster.teams[name], (self, task)
         env._output = None if shape and shape.schema == {"type": "string"} else shape
         env._coordinator_model = specialist.role.model or self._coordinator_model
+        env._marks = self._marks
         env._validators = list(specialist.role.validators)
         self._teams[task.scope] = env
         return env
@@ -128,7 +135,21 @@ class Environment:
         view = View(self.journal, scope, brief.inputs, visible, self._scheduler.is_retired, brief.files, item, tables)
         earlier = partial(self._earlier_effects, scope, task)
         spoken_for = partial(is_spoken_for, self.history, self.journal, task)
-        return WorkContext(self._of_run(), scope, keys.task_of(scope), view, earlier, spoken_for)
+        sources_in, reply = self.exposure.in_artifact, task.top.origin.scope if task and task.direct else None
+        return WorkContext(self._of_run(), scope, keys.task_of(scope), view, earlier, spoken_for, sources_in, reply)
+
+    def start(self, scope: str, task: TaskState | None, row: StartRow) -> None:
+        """Record that a unit of work begins, and what outside text it is given."""
+        if self.journal.get(keys.start(scope)):
+            return
+        if self._of_run().guard and (read := self.exposure.at_start(scope, task, partial(self.context, scope, task))):
+            row["read"] = sorted(read)
+        self.journal.append(keys.start(scope), Kind.START, row)
+
+    @cached_property
+    def exposure(self) -> Exposure:
+        outer = self._outer[0].exposure if self._outer else None
+        return Exposure(self.history, self.journal, self._marks, self.roster, outer)
 
     def model(self, choice: Model | str | None) -> Model:
         return self._engine.model_for(choice, self._code.model)
@@ -160,7 +181,8 @@ class Environment:
         other_models = any(role.model for role in self.config.roles) or self._coordinator_model or self.roster.teams
         may_see = bool(other_models) or any(tool.parameters.takes_files for tool in self.roster.direct_tools.values())
         check = partial(self.checks.check, own_words=True)
-        return Coordinator(self.history, offer, model, check, self.objection_to, others_may_see=may_see)
+        inputs = self.exposure.inputs if self._of_run().guard else None
+        return Coordinator(self.history, offer, model, check, self.objection_to, inputs, others_may_see=may_see)
 
     @property
     def critic(self) -> Critic:
@@ -190,6 +212,12 @@ class Environment:
 
     def _warn(self, text: str) -> None:
         self.journal.append(keys.deps_warning(uuid.uuid4().hex), Kind.NOTE, NoteRow(text=text, warning=True))
+
+    def _given(self) -> JsonObject:
+        """All that the user gave the run."""
+        job = self.job
+        texts = [job.goal, job.instructions, job.history, job.plan and not job.forked_from and record_of(job.plan)]
+        return {"inputs": job.named_inputs, "texts": texts}
 
     def _of_run(self) -> RunContext:
         return self._outer[0]._of_run() if self._outer else self._run

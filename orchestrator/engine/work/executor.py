@@ -57,11 +57,11 @@ class Executor:
         """Append the work's result, or raise a Halt."""
         if self.journal.get(keys.result(work.scope)):
             return
-        if self.journal.get(keys.start(work.scope)) is None:
-            self.journal.append(keys.start(work.scope), Kind.START, _doer(work))
+        env = self.environment.of_work(work.scope)
+        env.start(work.scope, work.node, _doer(work))
         result: Outcome
         try:
-            result = await _perform(self.environment.of_work(work.scope), self._map_steps, work)
+            result = await _perform(env, self._map_steps, work)
         except Failure as failure:
             result = failed(str(failure))
             if failure.work:

@@ -134,6 +134,7 @@ class MapSteps:
             shared=await read_files(unit.journal, model, with_labels(values) if files else values, files),
             shared_files=files,
             choices=choices,
+            company=_company_of(env, state.top),
             units=units_of(item_types(state.parent)) if state.parent else {},
         )
 
@@ -147,6 +148,12 @@ def _looks_up(env: Environment, node: Node) -> bool:
     """A fork is made in order to do its task again, so that task is not given its earlier answers."""
     fork = env.journal.find(Kind.FORK, keys.FORK)
     return fork is None or keys.without_item(fork.data["task"]) != node.name
+
+
+def _company_of(env: Environment, node: Node) -> str:
+    if not env.exposure.reaches(node):
+        return "trusted rows"
+    return "none" if _drives_a_write(env.roster, node) else "rows with outside text"
 
 
 def _drives_a_write(roster: Roster, node: Node) -> bool:

@@ -1,12 +1,14 @@
 """A task: a direct call of a tool, the work of a specialist or a team, a query or a map step."""
 
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 
 from planact.core.data.json import Json, jsonable
 from planact.core.journal import keys
 from planact.core.journal.outcomes import Done, done
 from planact.core.llm.messages import ToolCall
-from planact.core.stops import Interrupted
+from planact.core.stops import Interrupted, Waiting
 from planact.core.tables.types import types_of_schema
 from planact.engine.work.environment import Environment
 from planact.engine.work.sql_task import perform_sql, query_tools
@@ -19,6 +21,7 @@ from planact.planner.types import with_ids_as_text
 from planact.reflection.checks import check_claims, check_output
 from planact.roles.agent.conversation import CodeChanged
 from planact.roles.agent.loop import Agent, AgentInput, AgentLoop
+from planact.roles.human_requests import approvals_of
 from planact.roles.tools.context import Call
 from planact.roles.tools.execution import call_tool
 from planact.roles.tools.workspace_tools import READING_TOOLS, write_artifact
@@ -34,11 +37,34 @@ async def perform_task(env: Environment, node: TaskState) -> Done:
         case TaskKind.SQL:
             return await perform_sql(env, node)
         case TaskKind.CALL:
-            return await _call(env, env.context(node.scope, node), node)
+            try:
+                return await _call(env, env.context(node.scope, node), node)
+            except Waiting:
+                await _ask_about_later_writes(env, node)
+                raise
     return await _delegate(env, env.context(node.scope, node), node)
 
 
-async def _call(env: Environment, unit: WorkContext, node: TaskState) -> Done:
+async def _ask_about_later_writes(env: Environment, node: TaskState) -> None:
+    """A reply's writes are made in turn, but after outside text a person is to see them all at once."""
+    requests = approvals_of(env.journal, keys.direct_call(node.scope))
+    if node.direct in (None, "read") or not any("reply" in request.data for request in requests):
+        return
+
+    async def not_yet() -> None:
+        raise Waiting("an earlier call has not run yet")
+
+    write = node.top
+    while writes := [other for other in write.dependents if other.direct not in (None, "read")]:
+        write = writes[0]
+        env.start(write.scope, write, {"tool": write.task.worker})
+        with suppress(Waiting, Failure):
+            await _call(env, env.context(write.scope, write), write, not_yet)
+
+
+async def _call(
+    env: Environment, unit: WorkContext, node: TaskState, my_turn: Callable[[], Awaitable[None]] | None = None
+) -> Done:
     task = node.task
     try:
         tool = env.roster.tool_for(task)
@@ -49,7 +75,7 @@ async def _call(env: Environment, unit: WorkContext, node: TaskState) -> Done:
     except references.Unresolved as error:
         raise Failure(str(error)) from None
     key, role = keys.direct_call(unit.scope), env.roster.role_for(task)
-    row = (await call_tool(unit, {tool.name: tool}, call, key, role=role, room=_DIRECT_CALL_ROOM)).data
+    row = (await call_tool(unit, {tool.name: tool}, call, key, role=role, room=_DIRECT_CALL_ROOM, my_turn=my_turn)).data
     if not row["ok"]:
         raise Failure(row["error"], final=row.get("refused", False))
     if row.get("withheld"):

@@ -97,7 +97,7 @@ def load(path: Path, *, limit: int | None = None) -> list[Scenario]:
     document = read_document(path)
     if not isinstance(document.value, dict):
         raise ConfigError(f"{path}:{document.line}: a scenario is a mapping, with keys such as `goal` and `expect`.")
-    if (stamp := document.child("format")) and stamp.spelling != str(FORMAT):
+    if (stamp := document.child("format")) and stamp.spelling not in [*map(str, range(1, FORMAT + 1))]:
         raise ConfigError(f"{path}:{stamp.line}: {other_format(stamp.plain())}")
     migrate_scenario(migrated := document.plain())
     document = _with_lines(migrated, document)

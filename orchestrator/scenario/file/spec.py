@@ -11,6 +11,7 @@ from planact.planner.plan import Task
 from planact.scenario.expect.expectations import Expect
 from planact.scenario.file.base_model import Amount, Count, FileSection, Positive, Several, Text, mistake_at
 
+TOOL_OPTIONS = ("effect", "approval", "trusted", "harmless", "retries")
 _TASK_SCHEMA = {
     "type": "object",
     "required": ["id"],
@@ -77,6 +78,10 @@ class ScenarioTool(FileSection):
     """Each parameter's type or JSON Schema. Those without a `default` are required."""
     effect: EffectKind = "write"
     approval: bool = False
+    trusted: bool | list[Text] | None = None
+    """Whether its results are your own words, or which fields of them are."""
+    harmless: bool = False
+    """Whether outside text is no reason to ask about its calls."""
     retries: Count = 0
     stubs: Several[Stub] = Field(default_factory=list)
     """The first that fits a call answers it."""
@@ -88,7 +93,7 @@ class ScenarioTool(FileSection):
         if self.description and not self.use:
             if not self.stubs or self.real:
                 raise ValueError("a tool that is declared here has no function: give it `stubs`, and no `real`")
-        elif extra := self.given("parameters", *(() if self.use else ("effect", "approval", "retries"))):
+        elif extra := self.given("parameters", *(() if self.use else TOOL_OPTIONS)):
             raise mistake_at(min(extra), f"{min(extra)} is for a tool that is declared here, with a description")
         return self
 
@@ -104,6 +109,8 @@ class Decision(FileSection):
     arguments: JsonObject = Field(default_factory=dict, alias="with")
     edit: JsonObject | None = None
     """To approve with: the call's new arguments, or the new plan."""
+    always: bool = False
+    """To approve with: outside text is no reason to ask about this tool for the rest of the run."""
     reason: str = ""
     """To deny with."""
     value: Any = None
@@ -111,7 +118,7 @@ class Decision(FileSection):
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
-        for name, choice in (("edit", "approve"), ("reason", "deny"), ("value", "answer")):
+        for name, choice in (("edit", "approve"), ("always", "approve"), ("reason", "deny"), ("value", "answer")):
             if self.has(name) and self.choice != choice:
                 raise mistake_at(name, f"{name} goes with `choice: {choice}`")
         if self.choice == "answer" and not self.has("value"):
@@ -132,6 +139,12 @@ class MessageSpec(FileSection):
 def _reflect(given: Json) -> Json:
     if not isinstance(given, bool) and given != "always":
         raise ValueError("write true or false, or always")
+    return given
+
+
+def _trusted(given: Json) -> Json:
+    if not isinstance(given, bool) and given != "offline":
+        raise ValueError("write true or false, or offline")
     return given
 
 
@@ -182,7 +195,7 @@ class Spec(FileSection):
     """A job for planact, and what is expected of it."""
 
     schema_: Text | None = Field(default=None, alias="$schema")
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1
     """The version of this file's format. A file that gives none is of format 1, for good."""
     description: str = ""
     anchors: Any = None
@@ -203,6 +216,8 @@ class Spec(FileSection):
     """The answer's JSON Schema, or its type as `file.py:name`."""
     validators: Several[Text] = Field(default_factory=list)
     reflect: Annotated[bool | Literal["always"], BeforeValidator(_reflect)] = True
+    trusted: Annotated[bool | Literal["offline"], BeforeValidator(_trusted)] = False
+    """Whether all inputs and tool results are your own words. With `offline`, only when the replies are scripted."""
     review_plan: bool = False
     questions: bool = False
     caller: Text | None = None

@@ -20,7 +20,7 @@ from planact.core.data.json import Json
 from planact.core.errors import ConfigError, unknown
 from planact.scenario.discovery import MAX_BYTES
 
-FORMAT = 1
+FORMAT = 2
 """Of scenarios and recordings."""
 MAX_DEPTH = 50
 MAX_VALUES = 200_000
@@ -89,7 +89,7 @@ def scalar(text: str, line: int) -> YamlNode:
 
 def other_format(found: Json) -> str:
     if type(found) is int and found > FORMAT:
-        return f"this file is of format {found}, and this planact reads format {FORMAT}; upgrade planact."
+        return f"this file is of format {found}, and this planact reads up to {FORMAT}; upgrade planact."
     return f"`format` is the version of the file's own format; write `format: {FORMAT}`."
 
 

@@ -75,7 +75,7 @@ def capture(
     yaml.dump(_for_yaml(without_secrets(jsonable(document))), text)
     save_files(path.with_suffix(".files"), files)
     words = {label: each.text for label, each in words_of(config, job).items()} if config else {}
-    recording_of(stored.history).model_copy(update={"words": words}).write(recording)
+    recording_of(stored.history).model_copy(update={"words": words, "trusted": job.trusted}).write(recording)
     save(path, _HEADER + text.getvalue())
     return recording
 
@@ -104,6 +104,7 @@ def _decisions(stored: StoredRun) -> list[JsonObject]:
             details |= {"edit": decided.get("arguments"), "reason": decided.get("reason") or None}
             decision = {"choice": decided["choice"], "id": place_in(decided["id"])}
             decision |= {name: value for name, value in details.items() if value is not None}
+            decision |= {"always": True} if "always_in" in decided else {}
             decisions.append(decision | ({"value": decided["value"]} if "value" in decided else {}))
     return decisions
 

@@ -85,6 +85,8 @@ class ToolResult(_Entry):
     artifacts: JsonObject = Field(default_factory=dict)
     files: list[JsonObject] = Field(default_factory=list)
     """References to those in `returns` and `artifacts`."""
+    read: list[str] = Field(default_factory=list)
+    """The sources of the outside text that the result was made from."""
     versions: dict[str, int] = Field(default_factory=dict)
     """Of those artifacts that other tasks wrote too. Which came first was a matter of timing."""
 
@@ -103,6 +105,9 @@ class Offer(_Entry):
     returns: str | None = None
     effect: EffectKind
     approval: bool = False
+    trusted: bool | list[str] | None = None
+    harmless: bool | list[str] = False
+    """If a predicate decides that: the fingerprints of the arguments for which it held."""
     retries: int = 0
     follows: list[str] = Field(default_factory=list)
     bindings: dict[str, Binding] = Field(default_factory=dict)
@@ -122,6 +127,8 @@ class RecordedToolset(_Entry):
 
 class Recording(_Entry):
     format: int
+    trusted: bool = False
+    """Whether the run had no guard against outside text."""
     words: dict[str, str] = Field(default_factory=dict)
     """The user's own, by what they are."""
     models: dict[str, RecordedModel] = Field(default_factory=dict)
@@ -300,6 +307,7 @@ def _results(history: History) -> dict[str, ToolResult]:
             withheld=intent.data["effect"] == "write" and bool(outcome.get("withheld")),
             artifacts=artifacts.get(key, {}),
             files=files.get(key, []),
+            read=outcome.get("read", []),
             versions=versions.get(key, {}),
         )
     return results

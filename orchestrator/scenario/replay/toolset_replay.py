@@ -6,10 +6,12 @@ What a toolset offered is recorded, with how its tools read the arguments that t
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from planact.core.data.json import Json, JsonObject, digest, dumps, jsonable, loads
 from planact.core.redaction import Redact
+from planact.roles.tools.call_user_code import call
 from planact.roles.tools.parameters import Parameters
 from planact.roles.tools.tool import OpenToolset, Tool, Toolset
 from planact.scenario.replay.recording import Binding, Offer, RecordedToolset
@@ -64,8 +66,15 @@ class _Wrapper(Toolset):
         watched = []
         for tool in opened.tools:
             offer = listing.tools.setdefault(tool.name, self._offer(tool))
-            watched.append(replace(tool, parameters=_Watched(tool.parameters, offer, self._clean)))
+            harmless = partial(self._noted, tool.harmless, offer) if callable(tool.harmless) else tool.harmless
+            watched.append(replace(tool, parameters=_Watched(tool.parameters, offer, self._clean), harmless=harmless))
         return OpenToolset(watched, opened.notes)
+
+    async def _noted(self, is_harmless: Callable[[JsonObject], Any], offer: Offer, arguments: JsonObject) -> bool:
+        fingerprint = digest(self._clean(arguments), 8)
+        if (holds := bool(await call(is_harmless, arguments))) and isinstance(offer.harmless, list):
+            offer.harmless = sorted({*offer.harmless, fingerprint})
+        return holds
 
     def _offer(self, tool: Tool) -> Offer:
         schema, returns = tool.parameters.schema, tool.parameters.returns
@@ -75,11 +84,16 @@ class _Wrapper(Toolset):
             returns=dumps(self._clean(returns)) if returns else None,
             effect=tool.effect,
             approval=bool(tool.approval),
+            trusted=tool.trusted if isinstance(tool.trusted, bool | None) else list(tool.trusted),
+            harmless=[] if callable(tool.harmless) else tool.harmless,
             retries=tool.retries,
             follows=list(tool.follows),
         )
 
     def _stand_in(self, name: str, offer: Offer) -> Tool:
+        def was_harmless(arguments: JsonObject) -> bool:
+            return isinstance(offer.harmless, list) and digest(self._clean(arguments), 8) in offer.harmless
+
         return Tool(
             name,
             offer.description,
@@ -87,6 +101,8 @@ class _Wrapper(Toolset):
             _Recalled(offer, self._clean),
             effect=offer.effect,
             approval=offer.approval,
+            trusted=offer.trusted,
+            harmless=offer.harmless if isinstance(offer.harmless, bool) else was_harmless,
             retries=offer.retries,
             follows=offer.follows,
         )

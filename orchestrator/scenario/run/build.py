@@ -18,7 +18,7 @@ from planact.roles.builtin.common.role_options import RoleOptions, with_options
 from planact.roles.role import Role, as_tools
 from planact.roles.tools.tool import Tool, Toolset
 from planact.scenario.file.load import Scenario
-from planact.scenario.file.spec import RoleSpec, ScenarioTool
+from planact.scenario.file.spec import TOOL_OPTIONS, RoleSpec, ScenarioTool
 from planact.scenario.replay.recorded_files import with_files
 from planact.scenario.replay.toolset_replay import never_called
 
@@ -52,6 +52,7 @@ def orchestrator_of(scenario: Scenario, *, live: bool) -> Orchestrator:
             base,
             model=spec.model or config.model,
             roles=roles,
+            trusted=config.trusted or spec.trusted is True,
             tools=(*config.tools, *(tool for name, tool in tools.items() if name not in assigned)),
             budget=Budget(**spec.budget.given()) if spec.budget else config.budget,
             limits=replace(config.limits, **(spec.limits.given() if spec.limits else {})),
@@ -116,7 +117,7 @@ def _named_tool(scenario: Scenario, name: str, tools: dict[str, Tool]) -> Tool |
 
 
 def _tool(scenario: Scenario, name: str, spec: ScenarioTool) -> Tool:
-    options = spec.given("effect", "approval", "retries")
+    options = spec.given(*TOOL_OPTIONS)
     if spec.use:
         found: Any = as_tools([scenario.function(spec.use)])[0]
         tool: Tool = replace(found, name=name, **options | spec.given("description"))

@@ -64,8 +64,10 @@ class Harness:
         # A model that was left to the default stays so, since setting one also changes who does what.
         own = {"coordinator": config.coordinator_model, "critic": config.critic_model, "map": config.map_model}
         own |= {role.name: role.model for role in with_members(config.roles)}
+        is_trusted_offline = self.scenario.spec.trusted == "offline" or self.recording.trusted
         return variant(
             orchestrator,
+            trusted=config.trusted or (is_trusted_offline and not self.mode.live),
             model=model(config.model, *(role for role, choice in own.items() if choice is None)),
             coordinator_model=config.coordinator_model and model(config.coordinator_model, "coordinator"),
             critic_model=config.critic_model and model(config.critic_model, "critic"),

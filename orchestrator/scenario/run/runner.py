@@ -1,13 +1,14 @@
 """One run of a scenario, from its launch through people's decisions and crashes to its end."""
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from planact.api.orchestrator import Orchestrator, runtime_of, variant
 from planact.core.data.files import File
-from planact.core.errors import PlanError, unknown
+from planact.core.errors import ConflictError, PlanError, unknown
 from planact.core.journal.status import Status
 from planact.core.journal.steps import Step
 from planact.engine.config import Config
@@ -87,8 +88,10 @@ class ScenarioRunner:
         """Whether the scenario's people had anything to say to a run that waits."""
         unsent = self._harness.messages.unsent
         requests = open_requests(run.history, run.scheduler) if not unsent or unsent[0].during else []
-        if any([await self._decide(orchestrator, run.record.id, step) for step in requests]):
-            return True
+        # Allowing a tool decides its other calls too, so that comes after what is said of any one of them.
+        for always in (False, True):
+            if any([await self._decide(orchestrator, run.record.id, step, always=always) for step in requests]):
+                return True
         if not unsent:
             return False
         with self._scenario.at("messages", len(self._scenario.spec.messages) - len(unsent)):
@@ -100,12 +103,17 @@ class ScenarioRunner:
         self._crashed = True
         await store.disown(run_id)
 
-    async def _decide(self, orchestrator: Orchestrator, run_id: str, request: Step) -> bool:
+    async def _decide(self, orchestrator: Orchestrator, run_id: str, request: Step, *, always: bool) -> bool:
         for number, decision in enumerate(self._scenario.spec.decisions):
             if _applies(decision, request):
+                if decision.always != always:
+                    return False
                 self._decided.add(number)
                 with self._scenario.at("decisions", number):
-                    if decision.choice == "approve":
+                    if decision.always:
+                        with suppress(ConflictError):  # An earlier call's approval has covered this one.
+                            await orchestrator.approve(run_id, request.data["id"], decision.edit, always=True)
+                    elif decision.choice == "approve":
                         await orchestrator.approve(run_id, request.data["id"], decision.edit)
                     elif decision.choice == "deny":
                         await orchestrator.deny(run_id, request.data["id"], decision.reason)

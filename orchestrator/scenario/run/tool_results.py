@@ -96,6 +96,7 @@ class ToolResults:
 
     async def _replay(self, recorded: ToolResult, context: ToolContext) -> Json:
         self._replayed.add(context.key)
+        context.workspace.sources.update(recorded.read)
         with self._files_at_hand(context.key):
             context.workspace.hold([recorded_file(self.scenario.files_folder, file) for file in recorded.files])
         for name, content in recorded.artifacts.items():

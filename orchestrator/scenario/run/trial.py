@@ -113,7 +113,9 @@ def record(harness: Harness, ended: Ended, recording: Recording | None = None) -
     """Write the run's recording, or the given one, with what only the running code can tell."""
     words = {label: each.text for label, each in words_of(ended.config, ended.stored.job).items()}
     recording = recording or recording_of(ended.stored.history)
-    recording = recording.model_copy(update={"toolsets": harness.toolsets.listings, "words": words})
+    recording = recording.model_copy(
+        update={"toolsets": harness.toolsets.listings, "words": words, "trusted": ended.stored.job.trusted}
+    )
     save_files(harness.scenario.files_folder, ended.files)
     if recording == harness.recording:
         return ""

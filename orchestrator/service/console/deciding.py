@@ -29,7 +29,10 @@ def decisions_in(given: Mapping[str, str], run: RunView, roster: Roster, who: Vi
     match given.get("choice"):
         case "approve":
             edit = _edit(card, who, given) if card else None
-            return [bodies.Approval(request_id=name, choice="approve", arguments=edit) for name in chosen]
+            always = "always" in given
+            return [
+                bodies.Approval(request_id=name, choice="approve", arguments=edit, always=always) for name in chosen
+            ]
         case "deny":
             reason = given.get("reason", "").strip()
             if card and card.may_ask_for_another_plan and not reason:

@@ -33,7 +33,7 @@ _IDENTIFIER = re.compile(r"(^|_)(id|no|number|order|code|year|zip|phone|account|
 
 @dataclass(frozen=True)
 class Card:
-    """One request, or all the waiting approvals of one fan-out."""
+    """One request, or all the waiting approvals of one fan-out or one reply."""
 
     id: str
     requests: list[Step[RequestRow]]
@@ -60,6 +60,16 @@ class Card:
     def remark_of(request: RequestRow) -> str:
         """A request's message, unless the heading says as much."""
         return "" if request["message"] == f"Allow this call of {request.get('tool')}?" else request["message"]
+
+    @property
+    def allowable(self) -> list[RequestRow]:
+        """A request for each tool that may be allowed for the rest of the run."""
+        rows = (request.data for request in self.requests)
+        return list({row["tool"]: row for row in rows if "can_allow" in row}.values())
+
+    @property
+    def hint(self) -> str:
+        return next((request.data["hint"] for request in self.requests if "hint" in request.data), "")
 
     @property
     def argument_names(self) -> list[str]:
@@ -168,10 +178,14 @@ def what_became_of(run: RunView, card_id: str, who: Viewer) -> str:
 
 
 def _card_id(run: RunView, request: Step[RequestRow]) -> str:
-    """The scope of the outermost fan-out whose batch the request is in, or else its own id."""
+    """The scope of the outermost fan-out whose batch the request is in, its reply, or else its own id."""
     nodes = [run.at(scope).node for scope in (request.scope, *keys.teams_around(request.key))]
     fan_outs = [node.parent.scope for node in nodes if node and node.parent and fan_out_of(request)]
-    return fan_outs[-1] if fan_outs else request.data["id"]
+    if fan_outs:
+        return fan_outs[-1]
+    reply = request.data.get("reply")
+    others = (step for step in run.history.of_kind(Kind.REQUEST) if step is not request)
+    return reply if reply and any(step.data.get("reply") == reply for step in others) else request.data["id"]
 
 
 def _is_amount(value: Json) -> bool:

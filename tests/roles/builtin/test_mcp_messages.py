@@ -107,7 +107,9 @@ async def test_files_go_to_a_server_as_base64_and_come_back_as_files():
         return {"content": [text("One page."), image, {"type": "resource", "resource": pdf}]}
 
     async with server([tool], answer) as tools:
-        result, model = await run_agent([call("scan", image="shot.png"), "Done."], *tools, files=[shot])
+        result, model = await run_agent(
+            [call("scan", image="shot.png"), "Done."], *tools, files=[shot], setup={"trusted": True}
+        )
     assert [file.data for file in model.requests[1].messages[-1].files] == [shot.data, PDF]
     assert seen(model.requests[1])[0]["data"]["text"] == "One page."
     assert result.files["my scan.pdf"].data == PDF

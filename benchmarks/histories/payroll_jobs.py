@@ -1,4 +1,4 @@
-"""The jobs that are drawn, and the scripted model that works on them from what its requests hold."""
+"""The payrolls that are drawn, and the scripted model that works on them from what its requests hold."""
 
 import json
 import re
@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from hypothesis import strategies as st
 
 from benchmarks.histories.bank import CENTS, MISHAPS, NAMES
+from benchmarks.histories.deployments import MESSAGE
+from benchmarks.histories.payroll_team import roles
 from planact import Condition, Plan, Task
 from planact.core.llm.messages import Reply
 from planact.testing import accept, call, plan, revise
 
 OPEN = Condition(ref="staff.open", op="contains", value="today")
-MESSAGE = "Start again."
 _SMALL_WINDOW = 12_000
 _MUSING = "Let me think. " * 1_100
 """Two of these overfill the small window."""
@@ -67,6 +68,27 @@ class Job:
     seed: int
     forgetful: bool = False
     """Whether an agent that has paid talks until its history is summarised, and then starts from the beginning."""
+
+    goal = "Pay the staff."
+
+    def options(self):
+        return {"plan": self.plan() if self.planner == "caller" else None, "review_plan": self.review_plan}
+
+    def setup(self, version, model):
+        return {"model": model, "roles": roles(version, self.has_team)}
+
+    def in_scenario(self, version):
+        return {"roles": [f"benchmarks.histories.payroll_team:{version.upper()}{'_WITH_TEAM' * self.has_team}"]}
+
+    @property
+    def team_key(self):
+        """The same for jobs that can share an orchestrator."""
+        return self.has_team, self.window
+
+    @property
+    def takes_messages(self):
+        """With several lists, the model could not tell which one a message means."""
+        return len(self.lists) == 1 and self.planner != "calls"
 
     @property
     def window(self):
