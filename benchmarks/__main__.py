@@ -1,7 +1,7 @@
 """Measure planact against its targets and its peers, and print the figures as Markdown.
 
 Peers are installed on first use, each into an environment of its own under PLANACT_CACHE or ~/.cache/planact.
-The workloads `graphs` and `planning` read public data from the folder that PLANACT_TEST_DATA names.
+Workloads that need public data read it from the folder that PLANACT_TEST_DATA names, and are skipped without it.
 A missed target is reported; only a wrong count or a failed trial is an error.
 """
 
@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import agents, documents, graphs, planning, readers, startup, tasks, wide
+from benchmarks import agents, documents, graphs, map_steps, planning, readers, startup, tasks, wide
 from benchmarks.environments import PEERS, cache_folder
 from benchmarks.evidence import answers, rows
 from benchmarks.harness import Bench, Skipped, TrialError
@@ -31,6 +31,12 @@ WORKLOADS = {
     "stages": wide.stages,
     "answers": answers.answers,
     "receipts": rows.receipts,
+    "labelling": map_steps.labelling,
+    "latency": map_steps.latency,
+    "cpu": map_steps.cpu,
+    "faults": map_steps.faults,
+    "matching": map_steps.matching,
+    "million": map_steps.million,
     "results": readers.results,
     # Last, since they make this process large, and its children would start with that as their peak memory.
     "tables": readers.tables,

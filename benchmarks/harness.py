@@ -82,6 +82,10 @@ class Bench(ExitStack):
     def new_database(self):
         return str(self._folder / f"{next(self._numbers)}.db")
 
+    def new_folder(self):
+        (folder := self._folder / str(next(self._numbers))).mkdir()
+        return folder
+
     def data(self, name):
         if not (folder := os.environ.get("PLANACT_TEST_DATA")) or not Path(folder, name).exists():
             raise Skipped(f"set PLANACT_TEST_DATA to the folder of public data sets that holds `{name}`.")
@@ -117,12 +121,12 @@ class Bench(ExitStack):
         """A base URL at the mock, which must get exactly the expected number of calls."""
         root = f"http://127.0.0.1:{self._mock_port}/{next(self._numbers)}"
         yield f"{root}/{turns}/{milliseconds}/v1"
-        if (calls := _fetch(f"{root}/tally")["calls"]) != expected:
+        if (calls := fetch(f"{root}/tally")["calls"]) != expected:
             raise TrialError(f"the mock got {calls:,} calls, not {expected:,}.")
 
     def mock_load(self):
         """The mock's own CPU time for one call, in milliseconds."""
-        tally = _fetch(f"http://127.0.0.1:{self._mock_port}/all/tally")
+        tally = fetch(f"http://127.0.0.1:{self._mock_port}/all/tally")
         return 1000 * tally["cpu"] / tally["calls"]
 
     @cached_property
@@ -139,6 +143,6 @@ class Samples(list):
         return f"{min(values):.2f} to {max(values):.2f}" if len(values) > 1 else "one trial"
 
 
-def _fetch(url):
+def fetch(url):
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as reply:
         return json.load(reply)

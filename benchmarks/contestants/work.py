@@ -44,12 +44,12 @@ def expect(what, found, wanted):
 def measuring():
     """Fills its dictionary with the seconds of `wall` and `cpu` time, and the rise in peak `memory`, in bytes."""
     gc.collect()
-    measured, before = {}, _readings()
+    measured, before = {}, readings()
     yield measured
-    measured |= {name: value - before[name] for name, value in _readings().items()}
+    measured |= {name: value - before[name] for name, value in readings().items()}
 
 
-def _readings():
+def readings():
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return {"wall": time.perf_counter(), "cpu": time.process_time(), "memory": peak}
 
