@@ -4,7 +4,8 @@ from functools import partial
 
 from benchmarks.report import table, targets
 
-_PLANACT, _BARE = "planact", "bare `create` loop"
+_PLANACT, _COORDINATOR, _BARE = "planact", "planact's coordinator, reading tools", "bare `create` loop"
+_READING = "planact, reading tools"
 _PEERS = {
     "Microsoft Agent Framework": "agent_framework",
     "OpenAI Agents": "openai_agents",
@@ -26,7 +27,8 @@ def turns(bench):
     peers = _peers(bench, _PEERS)
     entries = {
         _PLANACT: partial(_trial, bench, own, durable=True, effect="write"),
-        "planact, reading tools": partial(_trial, bench, own, durable=True, effect="read"),
+        _READING: partial(_trial, bench, own, durable=True, effect="read"),
+        _COORDINATOR: partial(_trial, bench, own, durable=True, effect="read", coordinator=True),
         _BARE: partial(_trial, bench, bare),
         f"{_BARE} over aiohttp": partial(_trial, bench, bare, aiohttp=True),
         "the floor: SDK `post` and two commits": partial(_trial, bench, floor, durable=True),
@@ -44,6 +46,8 @@ def turns(bench):
         comparisons += [
             (f"{n} turns, against the bare loop", cpu[_PLANACT, n], cpu[_BARE, n], 1.0),
             (f"{n} turns, against the cheapest of {len(peers)} peers", cpu[_PLANACT, n], cheapest, 1.0),
+            (f"{n} turns of the coordinator, against a specialist's", cpu[_COORDINATOR, n], cpu[_READING, n], 1.5),
+            (f"{n} turns of the coordinator, against the bare loop", cpu[_COORDINATOR, n], cpu[_BARE, n], 1.0),
         ]
     return [
         f"{_METHOD} Medians of the CPU time of all threads, over {total} turns by one agent after another.",

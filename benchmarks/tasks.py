@@ -4,7 +4,7 @@ from functools import partial
 
 from benchmarks.report import table, targets
 
-_SHAPES = {"chain": 0.6, "fan-out": 0.33}
+_SHAPES = {"chain": 0.5, "fan-out": 0.2}
 _KILOBYTES_A_TASK = 2.5
 _GROWTH = 1.3
 

@@ -1,4 +1,4 @@
-"""planact: one run of one specialist's task."""
+"""planact: one run, in which a specialist or the coordinator makes every call."""
 
 from contextlib import asynccontextmanager
 from functools import partial
@@ -8,16 +8,17 @@ from planact import AnthropicModel, OpenAIModel, Orchestrator, Plan, Role, Task,
 
 
 @asynccontextmanager
-async def opened(url, turns, *, db, effect, concurrency, api="chat", stream=None):
+async def opened(url, turns, *, db, effect, concurrency, api="chat", stream=None, coordinator=False):
     # Their results are sentences, so they are marked as outside text, but no call waits for that.
     tools = [tool(function, effect=effect, harmless=True) for function in TOOLS]
     clerk = Role("clerk", INSTRUCTIONS, tools=tools, max_steps=turns + 1)
     plan = Plan(tasks=[Task(id="check", role="clerk", instruction=QUESTION)])
+    options = {} if coordinator else {"plan": plan, "reflect": False}
     kind = AnthropicModel if api == "messages" else OpenAIModel
     model = kind("mock", api=api, base_url=url, api_key="none", stream=stream)
 
     async def ask():
-        return (await orchestrator.run(QUESTION, plan=plan, reflect=False)).output
+        return (await orchestrator.run(QUESTION, **options)).output
 
     async with Orchestrator(model, [clerk], db=db, concurrency=concurrency) as orchestrator:
         yield ask

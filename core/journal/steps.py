@@ -130,8 +130,8 @@ class Journal(Steps, Protocol):
     async def commit(self) -> None:
         """Return once every step appended so far is durable."""
 
-    async def read_messages(self) -> None:
-        """Take in any message from the user now, without waiting to be told of it."""
+    async def commit_unless_message(self, key: str, kind: Kind[_R], data: _R) -> bool:
+        """Append a step and commit, unless the store has a new message from the user. That is then taken in instead."""
 
     async def refresh(self) -> None:
         """Catch up with other workers of this run, if it has any."""

@@ -56,11 +56,13 @@ class PendingStep:
     """Losing the key to another writer is expected, and does not end the lease."""
     joined: bool = False
     """It must be written by the same statement as the row before it."""
+    unless: str | None = None
+    """A key. If a step of the run has it, this row is not written."""
 
     def values(self, *, with_claim: bool) -> tuple[object, ...]:
         lease, step = self.lease, self.step
         claim = (lease.claim or (None, None)) if with_claim else ()
-        return (lease.run, lease.epoch, *claim, step.key, step.kind.value, step.at, self.text)
+        return (lease.run, step.key, step.kind.value, step.at, self.text, self.unless, lease.epoch, *claim)
 
 
 @dataclass

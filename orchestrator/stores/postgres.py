@@ -38,8 +38,9 @@ _TABLE = re.compile(r"\b(FROM|JOIN|INTO|UPDATE)\s+(\w+)")
 _INSERT = """
 WITH given AS (
     SELECT * FROM unnest(
-        %b::bigint[], %b::bigint[], %b::text[], %b::bigint[], %b::text[], %b::text[], %b::float8[], %b::text[]
-    ) WITH ORDINALITY AS given (run, epoch, scope, ticket, key, kind, at, data, place)
+        %b::bigint[], %b::text[], %b::text[], %b::float8[], %b::text[], %b::text[],
+        %b::bigint[], %b::text[], %b::bigint[]
+    ) WITH ORDINALITY AS given (run, key, kind, at, data, unless, epoch, scope, ticket, place)
 ), locked AS MATERIALIZED (
     SELECT number, epoch, term FROM planact.runs WHERE number = ANY (ARRAY(SELECT run FROM given))
     ORDER BY number FOR NO KEY UPDATE
@@ -51,6 +52,7 @@ INSERT INTO planact.steps (run, key, kind, at, data)
 SELECT run, key, kind, at, data FROM given JOIN locked ON number = run
 WHERE CASE WHEN scope IS NULL THEN locked.epoch = coalesce(given.epoch, locked.epoch)
     ELSE term = given.epoch AND (run, scope, ticket) IN (SELECT * FROM claimed) END
+    AND (unless IS NULL OR NOT EXISTS (SELECT FROM planact.steps WHERE run = given.run AND key = unless))
 ORDER BY place ON CONFLICT DO NOTHING RETURNING run, key, seq
 """
 

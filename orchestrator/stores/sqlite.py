@@ -33,13 +33,13 @@ _FORGET_OLD_RUNS = f"""DELETE FROM runs WHERE number IN (
         AND NOT EXISTS (SELECT 1 FROM memories WHERE run = runs.number)
     ORDER BY updated DESC LIMIT -1 OFFSET {_FINISHED_IN_MEMORY})"""
 
-# What a row to be inserted holds, by its place in `PendingStep.values`, and when its writer still has the right to.
-_PLAIN_ROWS = ("column3, column4, column5, column6", "epoch = coalesce(column2, epoch)")
-_CLAIMED_ROWS = (
-    "column5, column6, column7, column8",
-    "CASE WHEN column3 IS NULL THEN epoch = coalesce(column2, epoch) ELSE term = column2 "
-    "AND column4 = (SELECT ticket FROM claims WHERE run = column1 AND scope = column3) END",
+# When a row's writer still has the right to append. The columns are those of `PendingStep.values`.
+_HOLDS_RUN = "epoch = coalesce(column7, epoch)"
+_HOLDS_RUN_OR_CLAIM = (
+    f"CASE WHEN column8 IS NULL THEN {_HOLDS_RUN} ELSE term = column7 "
+    "AND column9 = (SELECT ticket FROM claims WHERE run = column1 AND scope = column8) END"
 )
+_IS_NOT_FORESTALLED = "(column6 IS NULL OR NOT EXISTS (SELECT 1 FROM steps WHERE run = column1 AND key = column6))"
 
 
 class SqliteStore(Store):
@@ -76,13 +76,14 @@ class SqliteStore(Store):
 
     async def _insert(self, rows: Sequence[PendingStep]) -> dict[tuple[int, str], int]:
         with_claim = any(row.lease.claim for row in rows)
-        columns, fence = _CLAIMED_ROWS if with_claim else _PLAIN_ROWS
+        fence = _HOLDS_RUN_OR_CLAIM if with_claim else _HOLDS_RUN
         source, parameters = _as_table([row.values(with_claim=with_claim) for row in rows])
         # CROSS JOIN keeps the rows in the order given. RETURNING would take the GIL again for every value.
         try:
             cursor = await self._connection.execute(
-                f"INSERT INTO steps (run, key, kind, at, data) SELECT column1, {columns} "
-                f"FROM ({source}) CROSS JOIN runs WHERE number = column1 AND {fence} ON CONFLICT DO NOTHING",
+                "INSERT INTO steps (run, key, kind, at, data) SELECT column1, column2, column3, column4, column5 "
+                f"FROM ({source}) CROSS JOIN runs WHERE number = column1 AND {fence} AND {_IS_NOT_FORESTALLED} "
+                "ON CONFLICT DO NOTHING",
                 parameters,
             )
         except (sqlite3.Error, OverflowError) as error:

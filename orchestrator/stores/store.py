@@ -225,9 +225,6 @@ class Store(ABC):
         else:
             await self.query("UPDATE runs SET signalled = 1 WHERE number = ? AND owner IS NOT NULL", [run])
 
-    async def has_step(self, run: int, key: str) -> bool:
-        return bool(await self.query("SELECT 1 FROM steps WHERE run = ? AND key = ?", [run, key]))
-
     async def unpost(self, run: int, key: str) -> None:
         """Take back what was posted to a run that had already finished."""
         await self.query("DELETE FROM steps WHERE run = ? AND key = ?", [run, key])

@@ -6,6 +6,7 @@ repeated only if the tool says that this is safe; otherwise its reconcile functi
 
 import logging
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from itertools import count
 from typing import cast
 
@@ -16,7 +17,7 @@ from planact.core.journal.rows import Asked, CallRow, NoteRow, Returned, ToolRow
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import ToolCall
 from planact.core.llm.tokens import fits, preview
-from planact.core.stops import Halt
+from planact.core.stops import Halt, Waiting
 from planact.core.tables.types import filled_in, within
 from planact.core.workspace import Workspace
 from planact.roles.human_requests import ask_person
@@ -143,19 +144,7 @@ class _Execution:
             elif instead := await self._instead_of_repeating(earlier, bound):
                 return instead
 
-        async def announce() -> None:
-            if self._journal.get(key) is None:
-                if tool.effect != "read":
-                    await self._journal.read_messages()
-                self._unit.run.stop_for_message(keys.call_of(key))
-                self._journal.append(key, Kind.CALL, intent)
-            try:
-                await self._journal.commit()
-            except BaseException:
-                if tool.effect == "write":
-                    self._mark_unmade(key)
-                raise
-
+        announce = partial(self._announce, key, intent)
         try:
             data = await run.invoker.invoke(tool, bound.arguments, bound.identity, bound.kwargs, context, announce)
         except Unrepresentable as error:
@@ -169,6 +158,25 @@ class _Execution:
         if bound.edited:
             return {"data": data, "note": f"A person changed the arguments to: {dumps(bound.arguments)}."}
         return {"data": data}
+
+    async def _announce(self, key: str, intent: CallRow) -> None:
+        """Make the intent durable. No call with an effect begins once the store has a new message from the user."""
+        journal, effect = self._journal, self._tool.effect
+        if journal.get(key) is None:  # a retry finds it recorded
+            self._unit.run.stop_for_message(keys.call_of(key))
+            if effect == "read":
+                journal.append(key, Kind.CALL, intent)
+        if journal.get(key):
+            await journal.commit()
+            return
+        try:
+            is_recorded = await journal.commit_unless_message(key, Kind.CALL, intent)
+        except BaseException:
+            if effect == "write":
+                self._mark_unmade(key)
+            raise
+        if not is_recorded:
+            raise Waiting("The user has sent a message.")
 
     async def _after_failure(self, key: str, intent: CallRow, error: Exception) -> Returned:
         tool, doubt = self._tool, doubt_in(error)

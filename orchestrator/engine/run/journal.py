@@ -155,11 +155,19 @@ class RunJournal(History):
         if self.shared:
             await self.read_new()
 
-    async def read_messages(self) -> None:
-        with self.interrupted_by_faults():
-            sent = await self._store.has_step(self.lease.run, keys.message(len(self.of_kind(Kind.MESSAGE)) + 1))
-        if sent:
-            await self.read_new()
+    async def commit_unless_message(self, key: str, kind: Kind[_R], data: _R) -> bool:
+        message = keys.message(len(self.of_kind(Kind.MESSAGE)) + 1)
+        step = self._write(Step(key, kind, data), contended=True, unless=message)
+        await self.commit()
+        if step.seq:
+            if key not in self._by_key:  # `read_new` may have met it meanwhile
+                self.add(step)
+            return True
+        await self.read_new()
+        if message not in self._by_key:
+            self.lease.fail(None)
+            raise Interrupted(self.lease.failure)
+        return False
 
     async def read_new(self) -> None:
         """Take in what others have appended."""
@@ -206,9 +214,9 @@ class RunJournal(History):
     async def _stored_after(self, seq: int) -> Sequence[Step]:
         return await self._store.steps(self.lease.run, after=seq)
 
-    def _write(self, step: Step[_R], *, contended: bool) -> Step[_R]:
+    def _write(self, step: Step[_R], *, contended: bool, unless: str | None = None) -> Step[_R]:
         text = self._redactor.dumps(step)
-        self._batch = self._store.committer.add(PendingStep(self.lease, step, text, contended))
+        self._batch = self._store.committer.add(PendingStep(self.lease, step, text, contended, unless=unless))
         if len(text) >= LARGE_BYTES and MARK not in text:  # What redaction keeps from the store stays off the disk too.
             step.data = self._spill.lightened(step.data, len(text))
         return step
