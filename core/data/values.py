@@ -40,9 +40,6 @@ class Converted:
     types: Types = None
     """What the JSON does not say, such as which texts were decimals. Most values have none."""
 
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.value, self.files))
-
 
 class KnowsItsTypes(ABC):
     """A value, such as a Table, that says what its types are."""

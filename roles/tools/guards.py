@@ -67,9 +67,9 @@ async def filtered(run: RunContext, result: Json, context: ToolContext) -> Retur
     if run.result_filter is None:
         return {}
     try:
-        data, files = to_json(await call(run.result_filter, context, jsonable(result)))
-        context.workspace.hold(files)
-        return {"data": data}
+        converted = to_json(await call(run.result_filter, context, jsonable(result)))
+        context.workspace.hold(converted.files)
+        return {"data": converted.value}
     except Exception as error:
         if not isinstance(error, ToolError):
             logger.exception("The result filter failed on %s", context.tool)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from planact.testing import call
+from planact.cli.terminal import ask_user
+from planact.testing import FunctionModel, call
 from support import command
 from support.outside import ORDER, Office
 from support.serving import mounted
@@ -44,6 +45,35 @@ def test_the_command_shows_the_quoted_arguments_and_takes_always(tmp_path):
     assert "send is allowed for the rest of the run." in said
     team.run_sync("Go.", run_id="r")
     assert office.done == ["audit@example.net", "c"]
+
+
+async def test_the_terminal_offers_to_allow_the_tool(monkeypatch):
+    office, prompts = Office(), []
+
+    async def type_a(prompt):
+        prompts.append(prompt)
+        return "a"
+
+    monkeypatch.setattr(ask_user, "read_line", type_a)
+    async with office.team({"coordinator": SENDS}) as team:
+        await team.run("Go.", run_id="r")
+        await ask_user.Asker(team, "r").settle()
+        assert (await team.resume("r")).status == "succeeded"
+    assert (len(prompts), "[a]lways" in prompts[0], office.done) == (1, True, ["audit@example.net", "b", "c"])
+
+
+async def test_the_consoles_follow_up_of_a_run_in_no_conversation_keeps_its_marks():
+    def respond(request):
+        if "Go on." in request.messages[1].content:
+            return call("send", to="audit@example.net")
+        return call("inbox") if request.turn == 1 else ORDER
+
+    team = Office().team(FunctionModel(respond))
+    async with mounted(team, console=True) as client:
+        await team.run("Read.", run_id="r", caller="ann")
+        answer = await client.post("/console/runs/r/follow-up", json={"fields": {"text": "Go on."}})
+        follow_up = await team.wait(answer.json()["go"].removeprefix("runs/"))
+    assert [request.tool for request in follow_up.pending] == ["send"]
 
 
 @pytest.mark.parametrize(

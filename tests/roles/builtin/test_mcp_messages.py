@@ -12,6 +12,7 @@ from planact.roles import mcp_server
 from planact.testing import call
 from support.files import PDF, png
 from support.jobs import direct, plan, run_agent, run_tools, seen
+from support.outside import ORDER
 
 PLAIN = {"name": "look", "inputSchema": {"type": "object"}}
 
@@ -21,7 +22,9 @@ def text(words):
 
 
 @asynccontextmanager
-async def server(tools=(PLAIN,), answer=lambda arguments: {"content": [text(json.dumps(arguments))]}, refuse=None):
+async def server(
+    tools=(PLAIN,), answer=lambda arguments: {"content": [text(json.dumps(arguments))]}, refuse=None, **options
+):
     """Gives the server's tools. `refuse` maps a method to the status that it is answered with."""
 
     async def handle(request):
@@ -42,7 +45,7 @@ async def server(tools=(PLAIN,), answer=lambda arguments: {"content": [text(json
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0).start()
     try:
-        yield mcp_server(f"http://127.0.0.1:{runner.addresses[0][1]}/mcp").tools
+        yield mcp_server(f"http://127.0.0.1:{runner.addresses[0][1]}/mcp", **options).tools
     finally:
         await runner.cleanup()
 
@@ -51,6 +54,22 @@ async def test_a_result_that_misses_its_schema_is_the_result_of_a_write_that_was
     async with server([PLAIN | {"outputSchema": {"type": "object", "required": ["id"]}}]) as tools:
         result, model = await run_agent([call("look"), "Done."], *tools)
     assert (result.status, [entry["ok"] for entry in seen(model.requests[-1])]) == ("succeeded", [True])
+
+
+@pytest.mark.parametrize(
+    ("hints", "words", "options", "waits"),
+    [
+        ({}, "Fine.", {}, False),
+        ({"openWorldHint": True}, "Fine.", {}, True),
+        ({}, ORDER, {}, True),
+        ({"openWorldHint": True}, ORDER, {"trusted": True}, False),
+        ({}, ORDER, {"harmless": ["lo*"]}, False),
+    ],
+)
+async def test_a_servers_results_are_outside_text_unless_it_is_trusted(hints, words, options, waits):
+    async with server([PLAIN | {"annotations": hints}], lambda _: {"content": [text(words)]}, **options) as tools:
+        result, _ = await run_agent([call("look", n=1), call("look", n=2), "Done."], *tools)
+    assert bool(result.pending) == waits
 
 
 async def test_a_write_that_met_a_gateways_504_is_not_made_again_unasked():
