@@ -92,6 +92,8 @@ class ScriptedModel(FunctionModel):
     serves each of its items, such as `name[0]`, that has no entry of its own. A task that is itself called `review`,
     or the like, is `task:review`. A team's work has its task's name in front: `notes.coordinator`, `notes.search`.
 
+    In a map step, `audit:<task>` is the stronger model's reply, and `rewrite:<task>` the critic's new instruction.
+
     An entry `plan`, in place of `coordinator`, is a whole plan, whose results go to the critic.
     """
 
@@ -152,9 +154,12 @@ def script_names(key: str) -> list[str]:
         names = [f"{scope.kind}@{own}", f"{scope.kind}", *["coordinator"] * (scope.kind is WorkKind.PLAN)]
     else:
         whole = keys.without_item(own)
+        if scope.kind is WorkKind.WAVE and keys.turn_number(key):
+            return [f"rewrite:{team}{whole}" for team in teams]
         prefix = f"{scope.kind}:" if scope.kind is WorkKind.REPAIR or whole in _UNITS else ""
         names = [f"{task}{end}" for task in dict.fromkeys([own, whole]) for end in (f"@{scope.version}", "")]
-    return [prefix + team + name for team in teams for name in names]
+    found = [prefix + team + name for team in teams for name in names]
+    return [*(f"audit:{name}" for name in found), *found] if keys.is_audit(key) else found
 
 
 def capped(reply: Reply, request: ModelRequest) -> Reply:

@@ -31,6 +31,8 @@ class Brief:
     reflect: bool | Literal["always"] = True
     review_plan: bool = False
     batch_api: bool = False
+    sample: int | None = None
+    """For each map step that has more items than this, and no `sample` of its own."""
     limits: Limits = field(default_factory=Limits)
     versions: dict[Name, int] = field(default_factory=dict)
     """In a fork: the version at which each task starts."""

@@ -130,9 +130,11 @@ def _stays(name: str) -> str:
 def _with_checks_of(original: Task, task: Task, rules: Rules) -> Task:
     """A model may rewrite a task of the user's, but not what that task is checked against."""
     owed = rules.roster.required_calls(original) if original.id in rules.unfinished else []
-    checks = {
+    checks: dict[str, Any] = {
         "must_call": list(dict.fromkeys([*original.must_call, *owed, *task.must_call])),
         "writes": list(dict.fromkeys([*original.writes, *task.writes])),
         "output": original.output or task.output,
     }
+    if kind_of(task) is TaskKind.MAP and task.for_each:
+        checks |= {"sample": original.sample or task.sample, "agreement": original.agreement or task.agreement}
     return task.model_copy(update=checks)

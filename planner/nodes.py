@@ -10,11 +10,13 @@ from typing import ClassVar, Literal
 from planact.core.data.deferred import Deferred, deferred_list, deferred_size, loaded
 from planact.core.data.json import Json, JsonObject
 from planact.core.journal import keys
+from planact.core.journal.outcomes import Checked, Sampled
 from planact.core.journal.rows import EffectKind
 from planact.planner import references
 from planact.planner.fan_out.waves import Waves
 from planact.planner.plan import Task, sources_besides_list
 
+_OF_THE_WHOLE = {"for_each": None, "tolerate": 0, "sample": None, "agreement": None}
 _FEW = 4
 """Up to this many failed items get a repair each. More share one."""
 
@@ -207,7 +209,7 @@ class FanOut:
     def __init__(self, node: Node, earlier: "FanOut | None") -> None:
         """`earlier` is the version that it replaces, whose finished items may be kept."""
         self.node = node
-        self.each = node.task.model_copy(update={"for_each": None, "tolerate": 0})
+        self.each = node.task.model_copy(update=_OF_THE_WHOLE)
         """What is done for one item."""
         self.items: list[Item] | None = None
         """None until its list has been read."""
@@ -218,6 +220,10 @@ class FanOut:
         """How many items could fail before the next repairs."""
         self.waves: Waves[Item] | None = None
         """Of a map step, unless it is a small stage."""
+        self.sample_size: int | None = None
+        """Of a map step: how many of its items a person is to see first."""
+        self.sampled: Sampled | None = None
+        self.checked: Checked | None = None
         self.upstream: Node | None = None
         """Of a stage: the fan-out that it goes over."""
         self.list_path = ""
@@ -228,6 +234,15 @@ class FanOut:
         self.read: dict[str, str] = {}
         """The scope of each task whose whole result its items were given."""
         self._unrepaired: list[Item] = []
+
+    @property
+    def needs_sample(self) -> bool:
+        return bool(self.sample_size or self.node.task.agreement) and self.sampled is None
+
+    def reword(self, instruction: str) -> None:
+        """For the items that are still to be asked."""
+        self.node.task = self.node.task.model_copy(update={"instruction": instruction})
+        self.each = self.node.task.model_copy(update=_OF_THE_WHOLE)
 
     def find_upstream(self, nodes: Mapping[str, Node]) -> None:
         first, *rest = references.SEPARATORS.split(self.node.task.for_each or "")

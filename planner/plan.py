@@ -179,6 +179,10 @@ class Task(Data):
     """Of a map step: False asks afresh, even for identical items and for those that an earlier run has answered."""
     choose_from: Name | None = None
     """Of a map step: the path of a list or a table. The result is one of its rows, or None."""
+    sample: int | None = Field(default=None, ge=1, le=1_000)
+    """Of a map step: so many random items are done first, and the run waits for a person to look at them."""
+    agreement: float | None = Field(default=None, gt=0, le=1)
+    """Of a map step: on this share of a sample a stronger model must agree, or the step is improved or escalated."""
 
     @property
     def worker(self) -> str:

@@ -85,6 +85,8 @@ def _assignment(task: Task, roster: Roster) -> Iterator[str]:
         yield "tolerate counts the failed items of a fan-out, so it needs for_each"
     if kind_of(task) is not TaskKind.MAP and (task.pack or task.choose_from or not task.reuse):
         yield "pack, reuse and choose_from are for a map step, which has an instruction and no role, tool or sql"
+    if (task.sample or task.agreement) and not (kind_of(task) is TaskKind.MAP and task.for_each):
+        yield "sample and agreement are for a map step with for_each, which has an instruction and no role, tool or sql"
     if task.choose_from and task.output:
         yield "with choose_from the result is one of those rows, so it takes no `output`"
     match kind_of(task):

@@ -5,16 +5,22 @@ import random
 import re
 from collections import Counter
 from datetime import timedelta
+from statistics import fmean
+
+import anyio
 
 from benchmarks.report import table
+from planact import Orchestrator, Plan, Task
 from planact.core.documents.document import Document
-from planact.reflection.rows.extractions import Extractions, cells_of
+from planact.reflection.rows.extractions import Extractions, cells_of, copied_values
 from planact.reflection.rows.places import ItemText
 from planact.reflection.tracing.spellings import dates_in
+from planact.testing import FunctionModel
 
 _FIELDS = ("company", "date", "address", "total")
 _MOST_DOUBTED, _LEAST_CAUGHT = 0.02, 0.95
 _SEEDS = 10
+_RATES, _LEAST_HELD = (0.7, 0.9, 0.97), 0.93
 
 
 def receipts(bench):
@@ -38,6 +44,31 @@ def receipts(bench):
     return [method, table(header, rows)]
 
 
+def intervals(bench):
+    """Whole runs, with a simulated cheap model that is right on each item with a known chance."""
+    seeds, rows = bench.size(100, 5), []
+    for rate in _RATES:
+        audits = [anyio.run(_audit, rate, seed) for seed in range(seeds)]
+        held = sum(audit.low <= rate <= audit.high for audit in audits)
+        width = fmean(audit.high - audit.low for audit in audits)
+        verdict = "met" if held >= _LEAST_HELD * seeds else "**missed**"
+        rows.append([f"{rate:.0%}", audits[0].rows, f"{held} of {seeds}", f"{100 * width:.0f}", verdict])
+    method = (
+        f"**A simulation** of the audit that a large job gets unasked. The target is {_LEAST_HELD:.0%} of the seeds."
+    )
+    return [method, table(["true rate", "rows audited", "intervals that hold it", "width in points", "result"], rows)]
+
+
+async def _audit(rate, seed):
+    def cheap(request):
+        return json.dumps(random.Random(f"{seed} {request.task}").random() < rate)
+
+    step = Task(id="label", for_each="inputs.items", instruction="Is it so?", output={"type": "boolean"})
+    team = Orchestrator(FunctionModel(lambda _: "true"), map_model=FunctionModel(cheap))
+    result = await team.run("Go.", plan=Plan(tasks=[step]), inputs={"items": list(range(500))}, reflect=False)
+    return result.tasks["label"].agreement
+
+
 def _typed(row):
     """As a model gives them under a schema with a date and a number."""
     written, amount = next(dates_in(row.get("date", "")), None), re.search(r"\d[\d,]*\.?\d*", row.get("total", ""))
@@ -47,7 +78,7 @@ def _typed(row):
 
 def _doubted(results, texts):
     found, extractions = (
-        [cells_of(result, None, text) for result, text in zip(results, texts, strict=True)],
+        [cells_of(copied_values(result, None), text) for result, text in zip(results, texts, strict=True)],
         Extractions(),
     )
     for cells in found:

@@ -31,6 +31,9 @@ END = "run/end"
 QUEUED = "run/queued"
 DRIVER = "run/driver"
 """The scope that a worker claims in order to drive a run."""
+SAMPLE = "sample"
+CHECK = "check"
+"""The waves of a map step that come before and after the numbered ones."""
 
 
 class WorkKind(StrEnum):
@@ -101,7 +104,8 @@ class Scope(NamedTuple):
             return "partial answer" if self.kind is WorkKind.CLOSING else numbered
         attempt = "" if self.version == 1 else f" (attempt {self.version})"
         if self.kind in (WorkKind.WAVE, WorkKind.PACK):
-            return f"{self.kind} {self.name.rpartition('[')[2].rstrip(']')} of {self.task}{attempt}"
+            name = wave_name(str(self))
+            return f"{name if name in (SAMPLE, CHECK) else f'{self.kind} {name}'} of {self.task}{attempt}"
         return ("repair of " if self.kind is WorkKind.REPAIR else "") + self.name + attempt
 
 
@@ -229,10 +233,15 @@ def without_item(task: str) -> str:
     return task.partition("[")[0]
 
 
-def wave(fan_out: str, number: int) -> str:
-    """The scope of a map step's nth wave, given the scope of the step."""
+def wave(fan_out: str, number: int | str) -> str:
+    """The scope of a map step's nth wave, or of its SAMPLE or its CHECK, given the scope of the step."""
     task = parse(fan_out)
     return str(Scope(WorkKind.WAVE, f"{task.name}[{number}]", task.version))
+
+
+def wave_name(scope: str) -> str:
+    """What tells a wave or a pack from the others of its map step."""
+    return parse(scope).name.rpartition("[")[2].rstrip("]")
 
 
 def pack(fan_out: str, wave: int, number: int) -> str:
@@ -259,6 +268,12 @@ def parts(scope: str) -> str:
 def part(scope: str, name: str) -> str:
     """The turns that read one part, or that combine several, are under this."""
     return f"{scope}/part/{name}"
+
+
+def is_audit(key: str) -> bool:
+    """Whether a request asks the stronger model to redo a row of a map step."""
+    path = path_in_scope(key)
+    return path[:1] == ["part"] and path[1].startswith("audit")
 
 
 def batch(wave: str, number: int) -> str:
@@ -430,6 +445,10 @@ def digest_in(key: str) -> str | None:
     """For the approval of a call: the digest of that call."""
     path = path_in_scope(key)
     return path[path.index("approval") + 1] if "approval" in path[1:] else None
+
+
+def sample_request(scope: str, number: int) -> str:
+    return f"{scope}/shown/{number}"
 
 
 def question(call: str) -> str:

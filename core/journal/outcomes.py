@@ -6,6 +6,7 @@
 | a plan's own answer  | `Done`, `NotDone`                    |
 | the coordinator      | `Changed`, `Answered`, `NotDone`     |
 | a map step's wave    | `Wave`                               |
+| its sample and check | `Sampled`, `Checked`                 |
 | a map step's pack    | `Packed`                             |
 | a repair             | `Repaired`, `NotDone`                |
 | a review             | `Reviewed`, `NotDone`                |
@@ -159,6 +160,56 @@ class Packed(_Succeeded):
     """By the item's index. Some may be missing."""
 
 
+class Audit(TypedDict):
+    """On how many of a sample's rows a stronger model agreed."""
+
+    agreed: int
+    rows: int
+    escalated: NotRequired[bool]
+    """That was too few, so the stronger model does the step."""
+
+
+class Sampled(_Succeeded):
+    """What came of a map step's samples, which are taken before its waves."""
+
+    type: Literal["sample"]
+    answers: list[tuple[int, Json]]
+    """By the item's index: those that stand."""
+    corrected: NotRequired[list[int]]
+    """The items whose answers a person gave."""
+    instruction: NotRequired[str]
+    """For the other items, if it has changed."""
+    rewritten: NotRequired[bool]
+    """The critic changed it."""
+    audit: NotRequired[Audit]
+    denied: NotRequired[str]
+    """A person's reason for stopping the step, which may be empty."""
+
+
+class PlaceRow(TypedDict):
+    path: Name
+    file: str | None
+    page: int | None
+    before: str
+    text: str
+    after: str
+
+
+class Checked(_Succeeded):
+    """What the check of a map step's rows found. Each list is by the item's index, in order."""
+
+    type: Literal["check"]
+    extracted: list[Name]
+    """The fields whose values are copied out of the items."""
+    doubted: list[tuple[int, list[Name]]]
+    """The paths of the values that were not found."""
+    places: list[tuple[int, list[PlaceRow]]]
+    """Of the values that were found in files."""
+    revised: list[tuple[int, Json]]
+    """The results that a second asking put right."""
+    audit: NotRequired[Audit]
+
+
 class Delivered(_Succeeded):
     type: Literal["message"]
     message: str
@@ -166,7 +217,7 @@ class Delivered(_Succeeded):
     """The scopes that were still due. None of them ever gets a result."""
 
 
-Outcome = Done | NotDone | Changed | Answered | Repaired | Reviewed | Wave | Packed | Delivered
+Outcome = Done | NotDone | Changed | Answered | Repaired | Reviewed | Wave | Packed | Sampled | Checked | Delivered
 
 BY_TYPE: dict[str, type] = {get_args(get_type_hints(row)["type"])[0]: row for row in get_args(Outcome)}
 

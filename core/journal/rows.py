@@ -11,7 +11,7 @@ from planact.core.llm.messages import Message, Reply, ToolSpec
 
 PlanRecord = Annotated[JsonObject, RecordOf("Plan", has_references=True)]
 
-RequestKind = Literal["approval", "question", "unknown_outcome", "plan"]
+RequestKind = Literal["approval", "question", "unknown_outcome", "plan", "sample"]
 Choice = Literal["approve", "deny", "answer"]
 EffectKind = Literal["read", "idempotent", "write"]
 

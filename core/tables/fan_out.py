@@ -215,6 +215,11 @@ class FanOutRecords(Records):
         rows = Records(lambda: self._records(columns, is_by_item), types, names=names, notes=notes, files=self._files)
         return rows.select(names)
 
+    def column_of_result(self, field: str) -> str | None:
+        """The column that shows a field of the results. A result with no fields has the field ""."""
+        shown = (name for name, each in self._columns.items() if each.is_shown and (field or VALUE) in each.of_result)
+        return next(shown, None)
+
     def item_of_each_row(self) -> Iterator[int]:
         """The position of the item that each row belongs to."""
         for position, outcome in enumerate(self._outcomes()):

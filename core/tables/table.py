@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from importlib import import_module
 from pathlib import Path
@@ -10,9 +10,10 @@ from typing import Any, Literal, Self
 
 from planact.core.data.files import File
 from planact.core.data.json import Json
-from planact.core.data.tables import is_table
+from planact.core.data.tables import distinct_names, is_table
 from planact.core.data.values import KnowsItsTypes, to_json
-from planact.core.errors import ConfigError, expect
+from planact.core.errors import ConfigError, NotFoundError, expect, unknown
+from planact.core.tables.marks import Mark, Marks, Place
 from planact.core.tables.notes import Note
 from planact.core.tables.records import Records, Selection
 from planact.core.tables.spellings import Spellings
@@ -33,6 +34,7 @@ class Table(KnowsItsTypes):
     """Each column's type, such as "integer" or "date"."""
     remarks: list[Note]
     _origin: Path | None = None
+    _marks: Marks | None = None
 
     def __init__(self, rows: Iterable[Mapping[str, Any]] | Any = ()) -> None:
         """From records, or from a pandas, Polars or Arrow table. Text with no type is read as a CSV file's is."""
@@ -145,10 +147,33 @@ class Table(KnowsItsTypes):
         notes = [note for note in self.remarks if note.warn]
         return Records(lambda: self.rows, self.types, names=self.columns, notes=notes)
 
+    def with_marks(self, of_row: Callable[[int], Mapping[str, Mark]], *, has_doubts: bool) -> Self:
+        """`of_row` gives the marks of a row, by its present position, when they are asked for."""
+        self._marks = Marks(self.rows, of_row, has_doubts=has_doubts)
+        return self
+
+    def place(self, row: int, column: str) -> Place | None:
+        """Where a value that a map step extracted stands in its item. Rows count from 0."""
+        return self._mark(row, column).place
+
+    def doubt(self, row: int, column: str) -> str | None:
+        """Why such a value is in doubt, if it is."""
+        return self._mark(row, column).doubt
+
+    def _mark(self, row: int, column: str) -> Mark:
+        if column not in self.columns:
+            raise NotFoundError(unknown("column", column, self.columns))
+        return self._marks.of(self.rows[row]).get(column, Mark()) if self._marks else Mark()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has the values, and not their marks, which are read from a run."""
+        return vars(self) | {"_marks": None}
+
     def with_rows(self, positions: Sequence[int]) -> Self:
         """Some of its rows, in any order."""
         table = self.from_rows([self.rows[position] for position in positions], self.types, self.remarks)
         table._spellings = {name: spellings.of_rows(positions) for name, spellings in self._spellings.items()}
+        table._marks = self._marks
         return table
 
     def as_written(self) -> "Table":
@@ -185,7 +210,11 @@ class Table(KnowsItsTypes):
         # In a text file, a cell that was read with a unit already has it in its spelling.
         spelled = {name for name, spellings in self._spellings.items() if spellings.has_values and suffix != ".xlsx"}
         types = [None if name in spelled else self.types.get(name) for name in names]
-        return encoded(Grid(names, types, list(zip(*by_column, strict=True))), suffix)
+        marks = [self._marks.of(row) for row in self.rows] if self._marks and suffix == ".xlsx" else ()
+        if self._marks and self._marks.has_doubts and suffix != ".xlsx":  # a text file has no way to mark a cell
+            by_column.append([self._marks.doubts_of(row) for row in self.rows])
+            names, types = distinct_names([*names, "doubts"]), [*types, "text"]
+        return encoded(Grid(names, types, list(zip(*by_column, strict=True)), marks), suffix)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a .csv, .tsv or .xlsx file, all at once or not at all, and return its path."""

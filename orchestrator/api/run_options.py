@@ -46,8 +46,11 @@ class UntypedOptions(TypedDict, total=False):
     reflect: bool | Literal["always"]
     """False turns repairs and the critic off. "always" has the critic see every answer."""
     review_plan: bool
-    batch_api: bool
     """Have a person approve the plan, and each revision, before it runs."""
+    batch_api: bool
+    """Send map steps through the provider's half-price queue."""
+    sample: int | None
+    """Have a person look at so many random items of each larger map step, before the rest are paid for."""
     questions: bool
     """Let agents ask the user."""
     budget: Budget | None
@@ -89,6 +92,8 @@ def launch_of(config: Config, goal: str, options: RunOptions, *, origin: JsonObj
         expect("`reflect`", options.get("reflect", True), bool, 'True, False or "always"')
     for name in ("review_plan", "questions", "batch_api"):
         expect(f"`{name}`", options.get(name, False), bool, "True or False")
+    if (sample := options.get("sample")) is not None and (type(sample) is not int or not 1 <= sample <= 1_000):
+        raise ConfigError(f"`sample` takes a number of items from 1 to 1,000, not {sample!r}.")
     for name in ("caller", "conversation"):
         expect_name(name, options.get(name))
     given_inputs = _inputs_with(inputs, options.get("files"))
@@ -109,6 +114,7 @@ def launch_of(config: Config, goal: str, options: RunOptions, *, origin: JsonObj
         reflect=options.get("reflect", True),
         review_plan=options.get("review_plan", False),
         batch_api=options.get("batch_api", False),
+        sample=sample,
         questions=options.get("questions", False),
         caller=options.get("caller"),
         conversation=options.get("conversation"),

@@ -85,6 +85,11 @@ class Waves(Generic[_Item]):
         self.scopes += [unit.scope for unit in self.units]
         return known, alone, packs
 
+    def sample_ended(self, indexes: Iterable[int]) -> list[_Item]:
+        """A sample takes the turn of a wave. Returns the items that it settles."""
+        self._open -= 1
+        return self._take(indexes)
+
     @property
     def is_bulk(self) -> bool:
         """Whether all the items that were left have been sent out, so that the step's cost can be told."""

@@ -43,7 +43,7 @@ async def answer_one(
         return done(note.data["known"]["output"]) | {"reused": True}  # in a replay
     asked = question.digest_of(own_part(shown)) if question.remembers and question.known.may_keep(shown) else None
     if asked is None:
-        return done(await _ask(question, unit, state, shown, slots))
+        return done(await asked_afresh(question, unit, state, shown, slots))
 
     # An identical item that is at work just now goes first, and this one then finds its answer.
     async with _being_asked.setdefault((id(asyncio.get_running_loop()), asked), asyncio.Lock()):
@@ -53,7 +53,7 @@ async def answer_one(
                 output = question.still_valid(found[asked])
                 await question.known.keep({asked: output})
                 return done(output) | {"reused": True}
-        output = await _ask(question, unit, state, shown, slots)
+        output = await asked_afresh(question, unit, state, shown, slots)
         if answered_by(question.model, unit):
             await question.known.keep({asked: output})
         return done(output)
@@ -79,7 +79,7 @@ async def single_ask(
     return Ask(question.model, place, messages, question.schema) if fits else None, own
 
 
-async def _ask(
+async def asked_afresh(
     question: Question, unit: WorkContext, state: TaskState, shown: JsonObject, slots: anyio.Semaphore
 ) -> Json:
     ask, own = await single_ask(question, unit.journal, state, shown, unit.scope)

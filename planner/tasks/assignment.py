@@ -78,5 +78,6 @@ def brief_of_team(outer: PlanHistory, state: TaskState) -> Brief:
         reflect=brief.reflect,
         review_plan=brief.review_plan,
         batch_api=brief.batch_api,
+        sample=brief.sample,
         limits=brief.limits,
     )

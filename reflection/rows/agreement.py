@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 from planact.core.data.json import Json
@@ -10,6 +11,7 @@ from planact.core.data.values import number_in
 from planact.reflection.tracing.spellings import letters_and_digits
 
 _RISK = 0.025  # on each side of a 95% interval
+_STEPS = 10_000
 _LONGEST_COMPARED = 80
 
 
@@ -21,25 +23,22 @@ class Agreement:
     """The share of the sample on which both models agree."""
     low: float
     high: float
-    """The 95% interval for that share over all the items."""
+    """The 95% interval for that share."""
     rows: int
     """The size of the sample."""
+    escalated: bool = False
+    """Whether the rate was too low, so that the stronger model did the job."""
 
     @classmethod
-    def of(cls, agreed: int, rows: int, items: int) -> Self:
-        """For a random sample of `rows` out of `items`. The interval is exact, so it errs on the wide side."""
-        possible = range(agreed, items - (rows - agreed) + 1)
-
-        def chance_of(outcomes: range, good: int) -> float:
-            return math.fsum(_hypergeometric(drawn, rows, good, items) for drawn in outcomes)
-
-        first = bisect_left(possible, True, key=lambda good: chance_of(range(agreed, rows + 1), good) > _RISK)
-        past = bisect_left(possible, True, key=lambda good: chance_of(range(agreed + 1), good) <= _RISK)
-        return cls(rate=agreed / rows, low=possible[first] / items, high=possible[past - 1] / items, rows=rows)
+    def of(cls, agreed: int, rows: int, *, escalated: bool = False) -> Self:
+        """The interval is Clopper and Pearson's, which errs on the wide side. Wilson's is too narrow near 100%."""
+        low, high = _least_rate(agreed, rows), 1 - _least_rate(rows - agreed, rows)
+        return cls(rate=agreed / rows, low=low, high=high, rows=rows, escalated=escalated)
 
     def __str__(self) -> str:
         low, high = math.floor(100 * self.low), math.ceil(100 * self.high)
-        return f"{self.rate:.0%} of {self.rows:,} sampled rows (95% interval: {low}% to {high}%)"
+        share = f"{self.rate:.0%} of {self.rows:,} sampled rows (95% interval: {low}% to {high}%)"
+        return f"A stronger model agreed on {share}{', so it did the job itself' if self.escalated else ''}."
 
 
 def agree(one: Json, other: Json) -> bool | None:
@@ -69,13 +68,15 @@ def _comparable(value: Json) -> object:
     return letters_and_digits(value) or value.strip() or None if isinstance(value, str) else value
 
 
-def _hypergeometric(drawn: int, sample: int, good: int, items: int) -> float:
-    if drawn > good or sample - drawn > items - good:
-        return 0
-    return math.exp(
-        _log_choices(good, drawn) + _log_choices(items - good, sample - drawn) - _log_choices(items, sample)
-    )
+@lru_cache(maxsize=256)
+def _least_rate(hits: int, rows: int) -> float:
+    """The lowest rate, to four places, at which so many hits would still be no surprise."""
 
+    def is_likely(steps: int) -> bool:
+        rate = steps / _STEPS
+        chances = (
+            math.comb(rows, count) * rate**count * (1 - rate) ** (rows - count) for count in range(hits, rows + 1)
+        )
+        return math.fsum(chances) > _RISK
 
-def _log_choices(among: int, chosen: int) -> float:
-    return math.lgamma(among + 1) - math.lgamma(chosen + 1) - math.lgamma(among - chosen + 1)
+    return max(bisect_left(range(_STEPS + 1), True, key=is_likely) - 1, 0) / _STEPS

@@ -6,14 +6,17 @@ items, and then one that does not is in doubt.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from planact.core.data.files import is_reference
 from planact.core.data.json import Json, JsonObject
-from planact.reflection.rows.places import ItemText, Place
+from planact.core.tables.marks import Place
+from planact.reflection.rows.places import ItemText
 
 _QUOTES = re.compile(r"(?i)quot(?:e|ation)|excerpt|verbatim|word for word")
 _NOTHING = frozenset({"", "n/a", "na", "none", "null", "unknown", "not found", "not stated", "not given", "-"})
+_LONGEST_COPY = 300
 _FEW_VALUES = 5
 _MOST = 0.6
 _MOST_OF_LABELS = 0.85
@@ -29,19 +32,28 @@ class Cell:
     value: Json
     place: Place | None
 
-    @property
-    def field(self) -> str:
-        """The path without its positions in lists, which all the values of one field share."""
-        return ".".join(name for name in self.path.split(".") if not name.isdecimal())
+
+def copied_values(result: Json, schema: JsonObject | None) -> dict[str, Json]:
+    """By path, the values that could have been copied from an item.
+
+    A truth value, a choice from a list, a zero and a word for nothing could not, and nor could a long text, unless
+    its field calls it a quotation.
+    """
+    paths = ((".".join(path), value) for path, value in _values_in(result, schema or {}, schema or {}, ()))
+    return {path: value for path, value in paths if len(str(value)) <= _LONGEST_COPY or _QUOTES.search(path)}
 
 
-def cells_of(result: Json, schema: JsonObject | None, texts: Sequence[ItemText]) -> list[Cell]:
-    """The values that could have been copied: not a truth value, a choice from a list, a zero or a word for nothing."""
+def cells_of(values: Mapping[str, Json], texts: Sequence[ItemText]) -> list[Cell]:
     cells = []
-    for path, value in _values_in(result, schema or {}, schema or {}, ()):
-        places = (text.place_of(value, path[-1] if path else "") for text in texts)
-        cells.append(Cell(".".join(path), value, next(filter(None, places), None)))
+    for path, value in values.items():
+        places = (text.place_of(value, field_of(path).rpartition(".")[2]) for text in texts)
+        cells.append(Cell(path, value, next(filter(None, places), None)))
     return cells
+
+
+def field_of(path: str) -> str:
+    """A path without its positions in lists, which all the values of one field share."""
+    return ".".join(name for name in path.split(".") if not name.isdecimal())
 
 
 class Extractions:
@@ -53,11 +65,16 @@ class Extractions:
 
     def add(self, cells: Sequence[Cell]) -> None:
         for cell in cells:
-            field = cell.field
+            field = field_of(cell.path)
             self._seen[field] += 1
             self._found[field] += cell.place is not None
             if len(self._values[field]) < 1_000:
                 self._values[field].add(cell.value)
+
+    @property
+    def fields(self) -> list[str]:
+        """Those that are extractions."""
+        return sorted(filter(self.is_extraction, list(self._seen)))
 
     def is_extraction(self, field: str) -> bool:
         seen, values = self._seen[field], self._values[field]
@@ -72,13 +89,15 @@ class Extractions:
         return self._found[field] >= seen * (_MOST_OF_LABELS if is_label else _MOST)
 
     def doubted(self, cells: Sequence[Cell]) -> list[Cell]:
-        return [cell for cell in cells if cell.place is None and self.is_extraction(cell.field)]
+        return [cell for cell in cells if cell.place is None and self.is_extraction(field_of(cell.path))]
 
 
 def _values_in(
     value: Json, schema: JsonObject, root: JsonObject, path: tuple[str, ...]
 ) -> Iterator[tuple[tuple[str, ...], Json]]:
     schema = _resolved(schema, root)
+    if is_reference(value):
+        return
     if isinstance(value, dict):
         for name, entry in value.items():
             yield from _values_in(entry, schema.get("properties", {}).get(name, {}), root, (*path, name))

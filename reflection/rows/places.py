@@ -7,13 +7,14 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from itertools import accumulate
 
+from planact.core.data.files import File, is_reference
 from planact.core.data.json import Json
 from planact.core.documents.document import Document
+from planact.core.tables.marks import Place
 from planact.reflection.tracing.spellings import NUMBER, dates_in, readings_of, spelled_out
 
 Span = tuple[int, int]
@@ -30,24 +31,6 @@ _CONTEXT = 60
 _MOST_MATCHES = 50
 _LETTERS_FOR_A_SLIP = 12
 _MOST_SLIPS = 3
-
-
-@dataclass(frozen=True, kw_only=True)
-class Place:
-    """Where a value stands in its item."""
-
-    file: str | None = None
-    """None if it is in the item's own text."""
-    page: int | None = None
-    before: str = ""
-    text: str
-    """The value, as the item spells it."""
-    after: str = ""
-
-    @property
-    def words(self) -> str:
-        """The value with the words around it."""
-        return f"{self.before}{self.text}{self.after}"
 
 
 class ItemText:
@@ -188,6 +171,24 @@ class ItemText:
                 parts = _PLAIN_NUMBER.finditer(self._text, *found.span())
                 yield from ((float(part[0]), part.span()) for part in parts)
         yield from spelled_out(self._text)
+
+
+def text_of_values(value: Json) -> ItemText:
+    """An item's own values, with a line for each."""
+    return ItemText(Document("\n".join(_lines(value, ""))))
+
+
+def _lines(value: Json, name: str) -> Iterator[str]:
+    if is_reference(value):
+        yield File.from_reference(value).label
+    elif isinstance(value, dict):
+        for field, entry in value.items():
+            yield from _lines(entry, field)
+    elif isinstance(value, list):
+        for entry in value:
+            yield from _lines(entry, name)
+    elif value is not None:
+        yield f"{name}: {value}" if name else str(value)
 
 
 def _key(number: float) -> float:

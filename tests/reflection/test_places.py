@@ -6,7 +6,7 @@ import pytest
 
 from planact.core.documents.document import Document
 from planact.reflection.rows.agreement import Agreement, agree
-from planact.reflection.rows.extractions import Extractions, cells_of
+from planact.reflection.rows.extractions import Extractions, cells_of, copied_values
 from planact.reflection.rows.places import ItemText
 
 BILL = Document.of_pages(
@@ -67,7 +67,7 @@ def test_only_the_fields_that_are_mostly_found_are_held_to_their_items():
     for n in range(20):
         text = ItemText(Document(f"order {1000 + n} for 3 kettles"))
         result = {"ids": [1000 + n if n else 7777], "kind": "order" if n else "refund", "stars": 3 if n else 4}
-        rows.append(cells_of(result | {"summary": f"Somebody bought things, no. {n}."}, schema, [text]))
+        rows.append(cells_of(copied_values(result | {"summary": f"Somebody bought things, no. {n}."}, schema), [text]))
         extractions.add(rows[-1])
     assert [(cell.path, cell.value) for cells in rows for cell in extractions.doubted(cells)] == [("ids.0", 7777)]
 
@@ -94,10 +94,12 @@ def test_two_results_agree_if_all_that_can_be_compared_is_the_same(one, other, v
 @pytest.mark.parametrize("rate", [0.5, 0.9, 0.99])
 def test_the_interval_holds_the_true_rate_nineteen_times_in_twenty(rate):
     rng, items = random.Random(3), [n < 2000 * rate for n in range(2000)]
-    audits = [Agreement.of(sum(rng.sample(items, 60)), 60, 2000) for _ in range(200)]
+    audits = [Agreement.of(sum(rng.sample(items, 60)), 60) for _ in range(200)]
     assert sum(audit.low <= rate <= audit.high for audit in audits) >= 186
     assert max(audit.high - audit.low for audit in audits) < 0.3
 
 
-def test_an_audit_of_every_item_is_certain():
-    assert Agreement.of(9, 10, 10) == Agreement(rate=0.9, low=0.9, high=0.9, rows=10)
+@pytest.mark.parametrize(("agreed", "low", "high"), [(0, 0, 0.3085), (9, 0.555, 0.9975), (10, 0.6915, 1)])
+def test_the_interval_is_clopper_and_pearsons(agreed, low, high):
+    audit = Agreement.of(agreed, 10)
+    assert (audit.low, audit.high) == pytest.approx((low, high), abs=2e-4)

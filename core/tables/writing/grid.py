@@ -1,12 +1,13 @@
 """What is written: the names and types of some columns, and rows of values."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 from planact.core.data.files import File, is_reference, with_names
 from planact.core.data.json import dumps, jsonable
+from planact.core.tables.marks import Mark
 from planact.core.tables.types import Types
 
 
@@ -14,6 +15,8 @@ class Grid(NamedTuple):
     names: Sequence[str]
     types: Sequence[Types]
     rows: Sequence[Sequence[Any]]
+    marks: Sequence[Mapping[str, Mark]] = ()
+    """For each row, by column, if there are any."""
 
 
 def text_of(value: Any) -> str:

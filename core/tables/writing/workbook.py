@@ -12,6 +12,7 @@ from typing import Any
 
 from planact.core.data.tables import distinct_names
 from planact.core.errors import require
+from planact.core.tables.marks import Mark
 from planact.core.tables.records import Fields, as_record, has_fields, record_types, value_under
 from planact.core.tables.types import Types, entry_types, field_types, merged, name_of, unit_of
 from planact.core.tables.writing.grid import Grid, text_of
@@ -21,6 +22,9 @@ _MOST_ROWS = 1_048_575
 _MOST_COLUMNS = 16_384
 _MOST_CHARACTERS = 32_767
 _MOST_SHEETS = 50
+_MOST_NOTES = 50_000  # A spreadsheet with more is slow to open, so then only the doubts get one.
+_LONGEST_NOTE = 2_000
+_DOUBTED = "FFFFE699"
 _MOST_DIGITS = 15  # A spreadsheet rounds a number that has more.
 _FIRST_DAY = date(1900, 3, 1)  # Spreadsheets disagree about the days before it.
 _MEASURED_ROWS = 1000
@@ -66,7 +70,7 @@ def _sheets(grid: Grid) -> dict[str, Grid]:
             for row in rows:
                 if isinstance(entries := row[position], list):
                     row[position] = f"{len(entries):,} on the sheet {title}" if entries else None
-    return sheets | {_MAIN_SHEET: Grid(grid.names, types, rows)}
+    return sheets | {_MAIN_SHEET: Grid(grid.names, types, rows, grid.marks)}
 
 
 def _entries(grid: Grid, position: int) -> Grid:
@@ -127,8 +131,24 @@ def _add_sheet(openpyxl: Any, sheet: Any, grid: Grid) -> None:
         heading.font = openpyxl.styles.Font(bold=True)
     sheet.append(header)
     units = [unit_of(types) for types in grid.types]
-    for row in grid.rows:
-        sheet.append(list(map(cell, row, units)))
+    positions = {name: position for position, name in enumerate(grid.names)}
+    shows_places = sum(map(len, grid.marks)) <= _MOST_NOTES
+    for number, row in enumerate(grid.rows):
+        cells = list(map(cell, row, units))
+        for name, mark in grid.marks[number].items() if grid.marks else ():
+            if mark.doubt or shows_places:
+                cells[positions[name]] = _marked(openpyxl, sheet, cells[positions[name]], mark)
+        sheet.append(cells)
+
+
+def _marked(openpyxl: Any, sheet: Any, cell: Any, mark: Mark) -> Any:
+    """A note says where its value was found, or why it is in doubt. A doubted one is yellow as well."""
+    cell = cell if isinstance(cell, openpyxl.cell.Cell) else openpyxl.cell.WriteOnlyCell(sheet, cell)
+    text = _escaped((mark.doubt or str(mark.place))[:_LONGEST_NOTE])
+    cell.comment = openpyxl.comments.Comment(text, "planact", height=110, width=360)
+    if mark.doubt:
+        cell.fill = openpyxl.styles.PatternFill("solid", fgColor=_DOUBTED)
+    return cell
 
 
 def _fits_a_cell(value: Any) -> bool:

@@ -12,6 +12,7 @@ from planact.cli.common import parse_json
 from planact.cli.login import login
 from planact.cli.terminal.run_outcome import describe, in_batches
 from planact.cli.terminal.streams import say
+from planact.core.data.json import Json, JsonObject
 from planact.core.data.typed_text import json_or_text
 from planact.core.errors import ConfigError, ConflictError, PlanError
 from planact.core.journal import keys
@@ -23,6 +24,7 @@ _MENUS = {
     "approval": "[y]es, [n]o, [e]dit the arguments, [l]ater",
     "batch": "[y]es to all, [n]o to all, [o]ne by one, [l]ater",
     "plan": "[y]es, [n]o, [e]dit, [l]ater",
+    "sample": "[y]es, [n]o, [c]orrect a row, change the [i]nstruction, [s]ee the sample again, [l]ater",
     "unknown_outcome": "[d]one already, [a]gain, go on [w]ithout it, [l]ater",
 }
 
@@ -31,6 +33,7 @@ class Asker:
     def __init__(self, orchestrator: Orchestrator, run_id: str) -> None:
         self._orchestrator, self._run_id = orchestrator, run_id
         self._asked: set[str] = set()
+        self._edits: dict[str, JsonObject] = {}
 
     @staticmethod
     def is_possible() -> bool:
@@ -65,6 +68,8 @@ class Asker:
         if request.kind == "question":
             text = await read_line("Your answer (empty for later): ")
             return await orchestrator.answer(*target, text, by=login()) if text else None
+        if request.kind == "sample":
+            return await self._decide_sample(request)
         menu = _MENUS["batch" if len(requests) > 1 else request.kind]
         if can_allow := all(each.can_allow for each in requests):
             menu = menu.replace("[l]ater", "[a]lways in this run, [l]ater")
@@ -85,6 +90,39 @@ class Asker:
             say(f"\n{describe([each])}")
             await self._until_decided(each.id, [each])
         return None
+
+    async def _decide_sample(self, request: Request) -> Receipt | None:
+        """Corrections are gathered until the person goes on. They are kept if the edit is refused, to be mended."""
+        target, edit = (self._run_id, request.id), self._edits.setdefault(request.id, {})
+        results = {row["index"]: row["result"] for row in (request.arguments or {})["rows"]}
+        while (choice := (await read_line(f"{_MENUS['sample']}? "))[:1].lower()) in ("c", "i"):
+            if choice == "i":
+                edit["instruction"] = await read_line("The new instruction, on one line: ")
+                continue
+            if not (number := await read_line("Which row? ")).isdecimal() or int(number) not in results:
+                raise ConfigError(f"Type one of the rows' numbers: {', '.join(map(str, results))}.")
+            result = _corrected(results[int(number)], await read_line("Its result, or as JSON the fields to change: "))
+            others = [row for row in edit.get("rows", ()) if row["index"] != int(number)]
+            edit["rows"] = [*others, {"index": int(number), "result": result}]
+        if choice in ("y", "s"):
+            return await self._orchestrator.approve(
+                *target, edit | {"again": True} if choice == "s" else edit or None, by=login()
+            )
+        if choice == "n":
+            return await self._orchestrator.deny(*target, await read_line("Why? "), by=login())
+        if choice != "l":
+            raise ConfigError("Type one of the letters in brackets.")
+        return None
+
+
+def _corrected(result: Json, typed: str) -> Json:
+    """Text stays text, and a result with one field takes that field's value by itself."""
+    given = typed if isinstance(result, str) else json_or_text(typed)
+    if not isinstance(result, dict) or given is None:
+        return given
+    if isinstance(given, dict):
+        return result | given
+    return {name: _corrected(value, typed) for name, value in result.items()} if len(result) == 1 else given
 
 
 def _may_grow(request: Request) -> bool:

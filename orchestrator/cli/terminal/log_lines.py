@@ -6,6 +6,7 @@ from planact.core.data.json import as_text
 from planact.core.journal import keys
 from planact.core.llm.faults import Fault
 from planact.engine.events.event import Event, call_text, owner_of
+from planact.reflection.rows.agreement import Agreement
 from planact.views import formatting
 from planact.views.state.run_view import RunView
 
@@ -25,7 +26,7 @@ class LogLines:
         if event.kind in ("hold", "end") or not (self._run.clock.openings or event.kind == "fork"):
             return []
         if keys.parse(event.key).kind is keys.WorkKind.WAVE and event.kind in ("start", "result") and not self._verbose:
-            lines = [(line, "") for line in _reuse(event)]
+            lines = [(line, "") for line in (*_reuse(event), *_findings(event))]
         elif event.kind == "result":
             lines = self._result(event)
         elif event.kind in ("attempt", "note"):
@@ -82,6 +83,13 @@ def _reuse(event: Event) -> list[str]:
     recalled = event.data.get("recalled", {})
     counts = {"answered by an earlier run": recalled.get("known"), "the same as another": recalled.get("same")}
     return [f"{formatting.plural(len(items), 'item')} {how}" for how, items in counts.items() if items]
+
+
+def _findings(event: Event) -> list[str]:
+    """Of a map step's sample or check, if it has changed or measured anything."""
+    data = event.data
+    lines = [event.summary] if data.get("revised") or data.get("doubted") or "instruction" in data else []
+    return [*lines, str(Agreement.of(**data["audit"]))] if data.get("audit", {}).get("rows") else lines
 
 
 def _in_full(event: Event) -> list[str]:

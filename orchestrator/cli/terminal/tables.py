@@ -19,6 +19,7 @@ from planact.core.journal.steps import Kind
 from planact.core.llm.messages import Usage
 from planact.core.terminal_text import inert
 from planact.engine.events.event import call_text, clip
+from planact.reflection.rows.findings import agreement_of
 from planact.views import formatting
 from planact.views.beside_answer import NOTHING_CHANGED, change_lines, doubt_lines
 from planact.views.commands import team_flags
@@ -99,6 +100,11 @@ def print_run(run: RunView, db: str) -> None:
     if result.doubts:
         page.heading("Doubts")
         page.line("\n".join(doubt_lines(result.doubts)), "yellow", 1)
+    if audits := [
+        f"{node.name}: {found}" for node in run.scheduler.graph.nodes.values() if (found := agreement_of(node))
+    ]:
+        page.heading("Audits")
+        page.line("\n".join(audits), depth=1)
     page.heading("Changes")
     page.line("\n".join(change_lines(result.effects)) or NOTHING_CHANGED, depth=1)
     for version in run.versions[1:]:

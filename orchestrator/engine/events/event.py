@@ -189,6 +189,10 @@ def _outcome(data: JsonObject) -> str:
             return f"asks for {len(data.get('alone', ())):,} items alone, and for {len(data.get('packs', ())):,} packs"
         case "pack":
             return f"answered {len(data['answers']):,} items"
+        case "sample":
+            return f"settled {len(data['answers']):,} items" + ", and changed the instruction" * ("instruction" in data)
+        case "check":
+            return f"put {len(data['revised']):,} results right, and doubts {len(data['doubted']):,}"
         case "review":
             return f"{data['verdict'].replace('_', ' ')}: {data['assessment']}".removesuffix(": ")
         case "repair":

@@ -21,10 +21,12 @@ from planact.engine.run.stored_run import StoredRun
 from planact.engine.run.waiting_runs import WaitingRun
 from planact.planner.plan import Plan, record_of
 from planact.planner.validation import problems_of
+from planact.reflection.rows.person import checked_edit
 
 _CHOICES = {
     "approval": ("approve", "deny"),
     "plan": ("approve", "deny"),
+    "sample": ("approve", "deny"),
     "question": ("answer", "deny"),
     "unknown_outcome": ("answer", "approve", "deny"),
 }
@@ -109,7 +111,7 @@ def lost_arguments(stored: StoredRun, request: Step[RequestRow]) -> list[str]:
 
     A value that comes from the policy or from the tool's default is not lost, since it is supplied again.
     """
-    if "redacted" not in request.data or request.data["kind"] == "plan" or stored.record.status == "running":
+    if "redacted" not in request.data or "call" not in request.data or stored.record.status == "running":
         return []
     hidden = [name for name, value in request.data.get("arguments", {}).items() if has_placeholder(value)]
     written = _arguments_as_written(stored, request) if hidden else {}
@@ -199,6 +201,12 @@ def _checked_edit(engine: Engine, stored: StoredRun, request: Step[RequestRow], 
         if problems := problems_of(plan, roster, owner.brief):
             raise PlanError(problems)
         return record_of(plan)
+    if request.data["kind"] == "sample":
+        step = owner.graph.at(keys.parse(keys.fan_out_of(request.scope)).own_name)
+        try:
+            return checked_edit(arguments, request.data["arguments"], step.task)
+        except ValueError as error:
+            raise ConfigError(f"That edit of the sample cannot be made: {error}.") from None
     node = owner.graph.at(keys.parse(request.key).own_name)
     try:
         tool = roster.tool_for(node.task.model_copy(update={"tool": request.data["tool"]}))

@@ -17,7 +17,7 @@ from planact.engine.run.stored_run import StoredRun
 from planact.engine.schedule.scheduler import Scheduler
 from planact.planner.change import PlanChange
 from planact.planner.graph import Graph
-from planact.planner.nodes import Item, TaskState
+from planact.planner.nodes import Item, Node, TaskState
 from planact.planner.outside.exposure import Exposure
 from planact.planner.plan import Plan, Task, TaskKind, kind_of, record_of, shape_of
 from planact.planner.tasks.earlier_work import origin_of
@@ -61,6 +61,11 @@ def fork_of(source: StoredRun, task: str, changes: JsonObject) -> tuple[Job, lis
         Step(keys.result(each.scope), Kind.RESULT, _as_result(each))
         for each in kept
         if isinstance(each, Item) and each.settled_by and not journal.get(keys.result(each.scope))
+    ]
+    steps += [
+        Step(keys.result(keys.wave(each.scope, keys.CHECK)), Kind.RESULT, each.fan.checked)
+        for each in kept
+        if isinstance(each, Node) and each.fan and each.fan.checked
     ]
 
     plan = graph.plan()

@@ -59,6 +59,10 @@ class PlanProgress:
         match outcome["type"]:
             case "wave" if isinstance(work.node, Node):
                 self._tasks.wave_decided(work.node, work.scope, outcome)
+            case "sample" if isinstance(work.node, Node):
+                self._tasks.sampled(work.node, work.scope, outcome)
+            case "check" if isinstance(work.node, Node):
+                self._tasks.checked(work.node, outcome)
             case "pack":
                 self._tasks.pack_ended(work.scope, work.others, outcome)
             case "done" | "not done" if work.node and work.kind is WorkKind.TASK:

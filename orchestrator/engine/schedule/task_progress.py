@@ -11,7 +11,7 @@ from typing import Literal
 from planact.core.data.json import Json
 from planact.core.journal import keys
 from planact.core.journal.keys import WorkKind
-from planact.core.journal.outcomes import Done, NotDone, Packed, Record, Repaired, Wave, done
+from planact.core.journal.outcomes import Checked, Done, NotDone, Packed, Record, Repaired, Sampled, Wave, done, failed
 from planact.engine.schedule.due_work import Unrecorded, Work
 from planact.planner import references
 from planact.planner.change import PlanChange
@@ -22,6 +22,7 @@ from planact.planner.history import PlanHistory
 from planact.planner.map_step.pack_size import FEWEST_ITEMS
 from planact.planner.nodes import FanOut, Item, Node, Retries, TaskState
 from planact.planner.plan import TaskKind, kind_of
+from planact.reflection.rows.findings import remarks_on
 
 
 class TaskProgress:
@@ -44,6 +45,9 @@ class TaskProgress:
     def _consider(self, state: TaskState) -> None:
         """All that the task waits for has ended: run it, skip it, fan it out, or gather its items."""
         if isinstance(state, Node) and state.fan and state.items is not None:
+            if self._needs_check(state, state.fan):
+                self._due.append(Work(WorkKind.WAVE, keys.wave(state.scope, keys.CHECK), state))
+                return
             error = state.fan.gather()
             self._derive(state, "failed" if error else "succeeded", error)
         elif state.parent and self._record.was_started(state.scope):
@@ -72,6 +76,29 @@ class TaskProgress:
             self._imply(item, done(output) | {"reused": True}, scope)
         self._next_wave(node.fan)
 
+    def sampled(self, node: Node, scope: str, outcome: Sampled) -> None:
+        fan = node.fan
+        assert fan and fan.waves
+        fan.sampled, answers = outcome, dict(outcome["answers"])
+        if "instruction" in outcome:
+            fan.reword(outcome["instruction"])
+        if "denied" in outcome:
+            stopped = failed(f"A person stopped it after its sample. {outcome['denied']}".strip()) | {"final": True}
+            for item in fan.waves.sample_ended([item.index for item in fan.waves.unasked()]):
+                self._imply(item, stopped, scope)
+            return
+        for item in fan.waves.sample_ended(answers):
+            self._imply(item, done(answers[item.index]), scope)
+        self._next_wave(fan)
+
+    def checked(self, node: Node, outcome: Checked) -> None:
+        assert node.fan and node.items
+        node.fan.checked = outcome
+        for index, output in outcome["revised"]:
+            node.items[index].output = output
+        node.notes = remarks_on(node)
+        self.unblocked.append(node)
+
     def pack_ended(self, scope: str, items: Sequence[Item], outcome: Packed) -> None:
         fan = items[0].fan
         assert fan.waves
@@ -81,7 +108,15 @@ class TaskProgress:
 
     def _next_wave(self, fan: FanOut) -> None:
         if fan.waves and (number := fan.waves.begin_next()):
-            self._due.append(Work(WorkKind.WAVE, keys.wave(fan.node.scope, number), fan.node))
+            scope = keys.wave(fan.node.scope, keys.SAMPLE if fan.needs_sample else number)
+            self._due.append(Work(WorkKind.WAVE, scope, fan.node))
+
+    def _needs_check(self, node: Node, fan: FanOut) -> bool:
+        """A map step that an earlier release ended stays as it ended."""
+        if fan.checked or kind_of(node.task) is not TaskKind.MAP:
+            return False
+        is_open = self._record.outcome(node.scope) is None or self._record.was_due(keys.wave(node.scope, keys.CHECK))
+        return is_open and any(item.status == "succeeded" for item in fan.items or ())
 
     def _imply(self, item: Item, outcome: Done | NotDone, settled_by: str) -> None:
         item.settled_by = settled_by
@@ -171,7 +206,9 @@ class TaskProgress:
         keeps_flowing = (
             fan.flows and len(items) < FEWEST_ITEMS and (node.task.pack or 1) == 1 and not self._brief.batch_api
         )
-        if kind_of(node.task) is TaskKind.MAP and not keeps_flowing:
+        asked = self._brief.sample
+        fan.sample_size = node.task.sample or (asked if asked and len(items) > asked else None)
+        if kind_of(node.task) is TaskKind.MAP and (fan.needs_sample or not keeps_flowing):
             fan.waves = Waves(items, have_begun=self._record.was_started(keys.wave(node.scope, 1)))
         self._unrecorded.begun.append((node.scope, len(node.items or ())))
 

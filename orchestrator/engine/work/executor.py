@@ -77,6 +77,11 @@ class Executor:
 
 async def _perform(env: Environment, map_steps: MapSteps, work: Work) -> Outcome:
     if work.node and work.kind is WorkKind.WAVE:
+        match keys.wave_name(work.scope):
+            case keys.SAMPLE:
+                return await map_steps.sample(env, work.scope, work.node.top)
+            case keys.CHECK:
+                return await map_steps.check(env, work.scope, work.node.top)
         return await map_steps.wave(env, work.scope, work.node.top)
     if work.kind is WorkKind.PACK:
         return await map_steps.pack(env, work.scope, work.others)

@@ -10,8 +10,9 @@ from cachetools import LRUCache
 from planact.core.data.files import files_in
 from planact.core.data.json import as_text
 from planact.core.journal import keys
-from planact.core.journal.outcomes import Done, Packed, Wave
+from planact.core.journal.outcomes import Checked, Done, Packed, Sampled, Wave
 from planact.core.journal.steps import Kind
+from planact.core.llm.model import Model
 from planact.core.tables.types import Types, unit_of
 from planact.engine.engine import Engine
 from planact.engine.work.batch_queue import BatchQueue
@@ -30,6 +31,10 @@ from planact.planner.plan import shape_of
 from planact.planner.tasks.attachments import shared_files
 from planact.planner.team import Roster
 from planact.planner.types import item_types
+from planact.reflection.rows.asking import MapStep
+from planact.reflection.rows.checking import check_rows, nothing_found
+from planact.reflection.rows.findings import agreement_of
+from planact.reflection.rows.sampling import take_sample
 from planact.roles.work_context import Failure, WorkContext
 
 _QUESTIONS_KEPT = 16
@@ -76,6 +81,29 @@ class MapSteps:
         )
         return await next_wave(question, unit, node.fan, setting)
 
+    async def sample(self, env: Environment, scope: str, node: Node) -> Sampled:
+        assert node.fan and node.fan.waves
+        waiting = node.fan.waves.unasked()
+        try:
+            step = await self._step(env, scope, waiting[0])
+        except Failure:  # each item then fails for the same cause, where a repair can see it
+            return Sampled(type="sample", status="succeeded", answers=[])
+        return await take_sample(step, waiting, node.fan.sample_size, self._engine.config.concurrency)
+
+    async def check(self, env: Environment, scope: str, node: Node) -> Checked:
+        done = [item for item in node.items or () if item.status == "succeeded"]
+        try:
+            step = await self._step(env, scope, next((item for item in done if not item.repaired_task), done[0]))
+        except Failure:  # as when a file that all the items were given can no longer be read
+            return nothing_found()
+        return await check_rows(step, done, has_own_model=env.config.map_model is not None)
+
+    async def _step(self, env: Environment, scope: str, item: Item) -> MapStep:
+        unit = env.context(scope, item)
+        question, node = await self._question(env, unit, item), item.parent
+        may_be_steered = _company_of(env, node) == "none"
+        return MapStep(node, unit, question, _stronger_model(env), self._engine.slots, may_be_steered)
+
     async def _through_queue(self, question: Question, unit: WorkContext, node: Node, wave: Wave) -> None:
         assert node.items and node.fan and node.fan.waves
         items, number = node.items, len(node.fan.waves.outcomes) + 1
@@ -96,9 +124,10 @@ class MapSteps:
         )
 
     async def _question(self, env: Environment, unit: WorkContext, state: TaskState) -> Question:
-        """It is the same for all items, but for those that a repair has given a lesson, or that have files."""
+        """It is the same for all items, but for those with a lesson or with files, until a sample changes it."""
         has_files = isinstance(state, Item) and any(files_in(state.value))
-        key = (state.top.scope, state.retries.lesson, has_files)
+        is_sampled = isinstance(state, Item) and state.fan.sampled is not None
+        key = (state.top.scope, state.retries.lesson, has_files, is_sampled)
         if key not in self._questions:
             async with self._preparing:
                 if key not in self._questions:
@@ -109,7 +138,9 @@ class MapSteps:
         return self._questions[key]
 
     async def _prepared(self, env: Environment, unit: WorkContext, state: TaskState) -> Question:
-        model, task, memory = env.model(env.config.map_model), state.task, env.config.memory
+        is_escalated = isinstance(state, Item) and (agreement := agreement_of(state.parent)) and agreement.escalated
+        model = _stronger_model(env) if is_escalated else env.model(env.config.map_model)
+        task, memory = state.task, env.config.memory
         values, choices = shared_values(env.graph, state), None
         files = shared_files(unit, env.graph, state)
         if task.choose_from:
@@ -137,6 +168,11 @@ class MapSteps:
             company=_company_of(env, state.top),
             units=units_of(item_types(state.parent)) if state.parent else {},
         )
+
+
+def _stronger_model(env: Environment) -> Model:
+    """The critic's, or else the default. An orchestrator that has only a `map_model` has none that is stronger."""
+    return env.model(env.config.critic_model or env.config.model or env.config.map_model)
 
 
 def units_of(types: Types) -> dict[str, str]:

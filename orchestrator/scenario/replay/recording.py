@@ -193,9 +193,10 @@ def recording_of(history: History) -> Recording:
     offers: dict[str, JsonObject] = defaultdict(dict)
     for step in steps:
         data = step.data
-        if "window" in data and data["role"] not in models:
+        role = "critic" if keys.is_audit(step.key) else data["role"]  # the critic's model audits a map step
+        if "window" in data and role not in models:
             window, most = data["window"], data.get("max_output_tokens")
-            models[data["role"]] = RecordedModel(name=data["model"], window=window, max_output_tokens=most)
+            models[role] = RecordedModel(name=data["model"], window=window, max_output_tokens=most)
         # A resume records the tools again, though they have not changed.
         offer: JsonObject = {part: data[part] for part in ("tools", "schema") if data.get(part)}
         new = {part: value for part, value in offer.items() if offers[step.scope].get(part) != value}

@@ -10,6 +10,7 @@ from planact.core.errors import ToolError
 from planact.core.tables.table import Table
 from planact.planner.nodes import Node
 from planact.planner.results import fan_out_records
+from planact.reflection.rows.findings import table_of
 from planact.views.state.work_view import WorkView
 
 _URGENCY = {"failed": 0, "waiting": 1}
@@ -48,7 +49,7 @@ def _table_of(fan_out: WorkView) -> tuple[Table, list[int]]:
         return Table(), []
     try:
         records = fan_out_records(fan_out.node)
-        return Table.from_records(records), list(records.item_of_each_row())
+        return table_of(fan_out.node, records), list(records.item_of_each_row())
     except (ToolError, ValueError):  # A result is cut short or too wide, which its own page shows.
         items = fan_out.node.items or []
         return Table.from_json([{"item": item.value, "error": item.error} for item in items]), list(range(len(items)))

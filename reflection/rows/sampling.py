@@ -1,0 +1,61 @@
+"""The work before a map step's waves: a sample for a person, and then one for a stronger model."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from planact.core.data.json import Json
+from planact.core.journal.outcomes import Audit, Sampled
+from planact.core.offload import sized
+from planact.planner import references
+from planact.planner.map_step.question import Question
+from planact.planner.nodes import Item
+from planact.reflection.rows.asking import MapStep
+from planact.reflection.rows.auditing import audited
+from planact.reflection.rows.person import reviewed
+
+
+async def take_sample(step: MapStep, waiting: Sequence[Item], size: int | None, slots: int) -> Sampled:
+    """`size` is that of the person's sample, if they are to see one. Raises Waiting until they have decided."""
+    outcome = Sampled(type="sample", status="succeeded", answers=[])
+    instruction, answers = step.question.task.instruction, dict[Item, Json]()
+    if size:
+        review = await reviewed(step, waiting, size, slots)
+        if review.denied is not None:
+            return outcome | {"denied": review.denied}
+        instruction, answers = review.instruction, review.answers
+        outcome["corrected"] = [item.index for item in review.corrected]
+
+    rest = [item for item in waiting if item not in answers]
+    if (target := step.node.task.agreement) and rest:
+        # A critic that works for one step has no business asking the user.
+        step = replace(step, unit=replace(step.unit, run=replace(step.unit.run, questions=False)))
+        audit = await audited(step, rest, instruction, target)
+        instruction, answers = audit.instruction, audit.answers | answers
+        outcome["audit"] = Audit(agreed=audit.tally.agreed, rows=audit.tally.rows, escalated=audit.is_escalated)
+        if audit.is_rewritten:
+            outcome["rewritten"] = True
+    if instruction != step.question.task.instruction:
+        outcome["instruction"] = instruction
+    outcome["answers"] = await sized(len(waiting), lambda: _with_identical(step.question, answers, waiting))
+    return outcome
+
+
+def _with_identical(
+    question: Question, answers: Mapping[Item, Json], waiting: Sequence[Item]
+) -> list[tuple[int, Json]]:
+    """By index. An item that is identical to one of the sample gets its answer, and so a person's correction too."""
+
+    def digest_of(item: Item) -> str | None:
+        with suppress(references.Unresolved):
+            return question.digest_of(question.shown(item))
+        return None
+
+    known = {asked: answer for item, answer in answers.items() if (asked := digest_of(item))}
+    settled = []
+    for item in waiting:
+        if item in answers:
+            settled.append((item.index, answers[item]))
+        elif known and (asked := digest_of(item)) in known:
+            settled.append((item.index, known[asked or ""]))
+    return settled
