@@ -65,7 +65,7 @@ class Exposure:
 
     def at_start(self, scope: str, state: TaskState | None, unit: Callable[[], WorkContext]) -> Sources:
         """A query or a map step calls nothing, so it needs no record."""
-        if not (self._all_inputs or self._marks.in_whole_run):
+        if not (self._all_inputs or self._marks.has_any):
             return NOTHING
         kind = keys.parse(scope).kind
         if state and kind is WorkKind.TASK and kind_of(state.task) is TaskKind.CALL:
@@ -97,7 +97,7 @@ class Exposure:
 
     def reaches(self, task: Node) -> bool:
         """Whether a model that works on any of a task's items is given outside text."""
-        if not (self._all_inputs or self._marks.in_whole_run):
+        if not (self._all_inputs or self._marks.has_any):
             return False
         stages = task.fan.line() if task.fan else ()
         return bool(self.given_to(task) or any(map(self.of_result, stages)))

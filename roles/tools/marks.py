@@ -7,6 +7,7 @@ tell what any agent had read at any turn, in whichever process asks. `planner/ou
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 
 from planact.core.data.json import Json, JsonObject
 from planact.core.data.outside_text import (
@@ -110,6 +111,11 @@ class JournalMarks:
         return scope in self._writers
 
     @property
+    def has_any(self) -> bool:
+        self._catch_up()
+        return bool(self._anywhere or self.recalled or self.inherited)
+
+    @property
     def in_whole_run(self) -> Sources:
         """All that any work of the run has read, or was handed from other runs."""
         self._catch_up()
@@ -122,7 +128,7 @@ class JournalMarks:
             self._recalled = frozenset(name for each in recall.data["memories"] for name in each.get("read", ()))
         return self._recalled or NOTHING
 
-    @property
+    @cached_property
     def inherited(self) -> Sources:
         """Behind the plan and the writes that a fork took over."""
         fork = self._journal.get(keys.FORK)
