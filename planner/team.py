@@ -36,6 +36,14 @@ class Roster:
         for team in self.teams.values():
             yield from team.every_tool()
 
+    def all_tools(self) -> Iterator[Tool]:
+        """With those of its teams."""
+        yield from self.loose_tools.values()
+        for specialist in self.specialists.values():
+            yield from specialist.tools.values()
+        for team in self.teams.values():
+            yield from team.all_tools()
+
     def introduction(self, name: str) -> str:
         """A specialist's description, and a team's members."""
         members = ", ".join(self.teams[name].specialists) if name in self.teams else ""

@@ -4,7 +4,7 @@ A write that is planned before the reading needs nobody. So a coordinator that h
 a table by its length only.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -104,9 +104,9 @@ class InputMarks:
     @cached_property
     def advice(self) -> str | None:
         """For a coordinator that has writes to plan, and many texts ahead of it that it has not read."""
-        if self.shown_to_coordinator or not any(map(_is_guarded, _tools_in(self._roster))):
+        if self.shown_to_coordinator or not any(map(_is_guarded, self._roster.all_tools())):
             return None
-        lists = (tool for tool in _tools_in(self._roster) if tool.effect == "read" and tool.trusted is not True)
+        lists = (tool for tool in self._roster.all_tools() if tool.effect == "read" and tool.trusted is not True)
         return _THE_WAY if self._marks or any(_gives_records(tool.parameters.returns) for tool in lists) else None
 
     @cached_property
@@ -121,7 +121,7 @@ class InputMarks:
     @cached_property
     def hidden(self) -> set[str]:
         """The tables whose prose it is not shown. A heading that is prose itself cannot be hidden."""
-        if not (self._marks and any(map(_is_guarded, _tools_in(self._roster)))):
+        if not (self._marks and any(map(_is_guarded, self._roster.all_tools()))):
             return set()
         brief = self._brief
         tables = {name for name, value in brief.inputs.items() if isinstance(value, list) or is_table(value)}
@@ -133,14 +133,6 @@ def _plain_files(tables: Mapping[str, AttachedTable], with_prose: set[str]) -> s
     """The digests of the files that are nothing but tables of short values."""
     others = {table["sha256"] for name, table in tables.items() if name in with_prose or table["notes"]}
     return {table["sha256"] for table in tables.values()} - others
-
-
-def _tools_in(roster: Roster) -> Iterator[Tool]:
-    yield from roster.loose_tools.values()
-    for specialist in roster.specialists.values():
-        yield from specialist.tools.values()
-    for team in roster.teams.values():
-        yield from _tools_in(team)
 
 
 def _is_guarded(tool: Tool) -> bool:

@@ -3,8 +3,6 @@
 It recalls before its first work. Before its end it leaves its turn, and what it learned.
 """
 
-from collections.abc import Iterator
-
 from planact.core.data.json import Json, JsonObject, dumps
 from planact.core.errors import StoreError
 from planact.core.journal import keys
@@ -27,10 +25,8 @@ from planact.memory.settings import remember_fact
 from planact.memory.storage import READ, MemoryStorage
 from planact.planner.outside.exposure import Exposure
 from planact.planner.plan import record_of
-from planact.planner.team import Roster
 from planact.reflection.ending import Ending
 from planact.roles.tools.marks import JournalMarks
-from planact.roles.tools.tool import Tool
 
 # In tokens.
 _CONVERSATION = 8_000
@@ -106,7 +102,7 @@ class RunMemory:
     def _facts(self) -> dict[str, str]:
         """By the call that gave each."""
         # Another tool of that name, from an MCP server say, has no such right.
-        if any(tool.name == remember_fact.name and tool is not remember_fact for tool in _tools_of(self._roster)):
+        if any(tool.name == remember_fact.name and tool is not remember_fact for tool in self._roster.all_tools()):
             return {}
         steps = sorted(self._journal.of_kind(Kind.TOOL), key=lambda step: step.key)
         results = {step.key: step.data.get("data") for step in steps if step.data["tool"] == remember_fact.name}
@@ -141,12 +137,3 @@ class RunMemory:
 
 def _after(read: frozenset[str]) -> JsonObject:
     return {READ: sorted(read)} if read else {}
-
-
-def _tools_of(roster: Roster) -> Iterator[Tool]:
-    """With those of its teams."""
-    yield from roster.loose_tools.values()
-    for specialist in roster.specialists.values():
-        yield from specialist.tools.values()
-    for team in roster.teams.values():
-        yield from _tools_of(team)
