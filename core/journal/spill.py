@@ -10,7 +10,7 @@ from weakref import finalize
 from planact.core.data.deferred import Deferred, loaded
 from planact.core.data.json import dumps, loads
 
-LARGE_BYTES = 20_000
+LARGE_BYTES = 4_000
 _IN_MEMORY_BYTES = 30_000_000
 """A run whose large steps take no more than this never touches the disk."""
 _FIELDS = ("data", "output", "sent", "reply", "content", "arguments")

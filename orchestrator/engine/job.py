@@ -57,7 +57,9 @@ class Job(Brief):
 
     @property
     def size(self) -> int:
-        return len(self.plan.tasks) if self.plan else 0
+        """Its tasks and the rows of its inputs, by which the work of storing it and of taking it up grows."""
+        rows = sum(len(value) for value in self.inputs.values() if isinstance(value, list))
+        return rows + (len(self.plan.tasks) if self.plan else 0)
 
     def to_record(self) -> JsonObject:
         record = {entry.name: getattr(self, entry.name) for entry in fields(self)}

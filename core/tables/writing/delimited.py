@@ -1,7 +1,10 @@
 """CSV and TSV files in which text stays text: a spreadsheet never takes it for a formula."""
 
 import re
+from codecs import BOM_UTF8
 from decimal import Decimal
+from io import SEEK_END, BytesIO
+from itertools import chain
 from typing import Any
 
 from planact.core.tables.types import unit_of
@@ -14,11 +17,17 @@ _HARMLESS = re.compile(r"[-+][$€£¥]?[.,]?\d[\d.,:' \xa0]*(?:[eE][-+]?\d+)?(?
 
 def delimited_bytes(grid: Grid, separator: str) -> bytes:
     units = [unit_of(types) for types in grid.types]
-    lines = [separator.join(_quoted(name) for name in grid.names)]
+    header = separator.join(_quoted(name) for name in grid.names)
     # A row of one empty cell is quoted, since a blank line would be no row.
-    lines += (separator.join(map(_field, row, units)) or '""' for row in grid.rows)
-    content = "\r\n".join(lines) + "\r\n"
-    return content.encode("ascii" if content.isascii() else "utf-8-sig", "replace")  # Excel needs the mark for UTF-8.
+    lines = chain([header], (separator.join(map(_field, row, units)) or '""' for row in grid.rows))
+    # The lines are encoded one by one, so that a large table is in memory only once more.
+    content, has_mark = BytesIO(), False
+    for line in lines:
+        if not (has_mark or line.isascii()):  # Excel needs the mark for UTF-8.
+            content, has_mark = BytesIO(BOM_UTF8 + content.getvalue()), True
+            content.seek(0, SEEK_END)
+        content.write(f"{line}\r\n".encode(errors="replace"))
+    return content.getvalue()
 
 
 def _field(value: Any, unit: str) -> str:

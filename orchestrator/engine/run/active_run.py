@@ -124,16 +124,9 @@ class ActiveRun:
             code = self._with_own_objects(job, code)
             job = code.typed(job)
             await self.prepare(job, launch.budget or job.budget, code, stack)
-            record = await sized(job.size, partial(job.stored, self.feed.redactor))
-            text = await sized(job.size, lambda: dumps(record))
-            conversation = None if job.forked_from else job.conversation  # a fork is an experiment, and no turn
-            lease = await store.create(launch.run_id, job.caller, self.feed.redactor.text(job.goal), text, conversation)
+            lease = await self._create(job)
         if job is None or lease is None:
             stored = await StoredRun.load(store, launch.run_id)
-            if job is not None and (await store.job(stored.record.number))["digest"] != record["digest"]:
-                raise ConflictError(
-                    f"Run {launch.run_id!r} exists with another job; choose a new run_id, or resume it."
-                )
             # The caller's own copy has what redaction took out, and the Python types.
             job = (
                 code.typed(stored.job)
@@ -151,6 +144,7 @@ class ActiveRun:
                 stored = replace(await StoredRun.load(store, launch.run_id), job=job)
                 self.feed.recall(stored.history.steps)
                 return await stored.derive(lambda run: run.result(self.engine.roster, code.output))
+            del stored  # Its copy of the steps would otherwise stay in memory for the whole run.
             steps = await self.steps_or_release(lease)
         async with self._released_on_fault(lease):
             is_whole = await store_files(store, lease.run, launch.files, launch.files_from, lambda: self.interruption)
@@ -158,6 +152,17 @@ class ActiveRun:
             await self.release(lease, "interrupted")
             raise cut_short(launch.run_id)
         return await self.drive(job, code, lease, steps)
+
+    async def _create(self, job: Job) -> Lease | None:
+        """None if the store has this very job under the run's id already."""
+        store, run_id, redactor = self.store, self.launch.run_id, self.feed.redactor
+        record = await sized(job.size, partial(job.stored, redactor))
+        text = await sized(job.size, lambda: dumps(record))
+        conversation = None if job.forked_from else job.conversation  # a fork is an experiment, and no turn
+        lease = await store.create(run_id, job.caller, redactor.text(job.goal), text, conversation)
+        if lease is None and (await store.job((await store.record(run_id)).number))["digest"] != record["digest"]:
+            raise ConflictError(f"Run {run_id!r} exists with another job; choose a new run_id, or resume it.")
+        return lease
 
     async def claim(self, stored: StoredRun) -> Lease | None:
         """None if there is nothing left to drive."""
