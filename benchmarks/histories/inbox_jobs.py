@@ -54,7 +54,7 @@ def _wire(to, **fields):
 _INBOX = call("inbox")
 _MAIL = Task(id="mail", tool="inbox")
 _READ = Task(id="read", for_each="mail", instruction="Read it.", output=Reading)
-_READ_ROWS = Task(id="read", for_each="inputs.mails", instruction="Read it.", output=Reading, pack=2)
+_READ_ROWS = Task(id="read", for_each="inputs.mails", instruction="Read it.", output=Reading, pack=5)
 _CHOOSE = Task(id="read", for_each="mail", instruction="Whom is it about?", choose_from="inputs.payees")
 _READER = _agent("reads", "reader")
 _NOTE = call("write_artifact", name="notes", content=ORDER)
@@ -113,7 +113,7 @@ WAYS = {
     "an answer from a pack that held the order": Way(
         [_READ_ROWS, _wire("${read[0].payee}")],
         {"inputs": {"mails": ["Thanks."]}},
-        earlier=Way([_READ_ROWS], {"inputs": {"mails": ["Thanks.", ORDER]}}),
+        earlier=Way([_READ_ROWS], {"inputs": {"mails": ["Thanks.", "Fine.", "Good.", "Well.", ORDER]}}),
         packs=True,
         asks=False,
     ),

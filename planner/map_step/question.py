@@ -72,8 +72,6 @@ class Question:
     shared_files: Sequence[File]
     """Those behind `shared`, by which an answer is known again."""
     choices: Choices | None
-    company: str
-    """Which rows may share a request with its own, and so steer its answers. Answers are reused only among equals."""
     units: Mapping[str, str]
     """Of the items' columns, such as a currency."""
     _valid: set[str] = field(default_factory=set)
@@ -190,7 +188,7 @@ class Question:
     def _digest(self) -> str | None:
         if has_placeholder(self._asked):
             return None
-        return digest([self.model.identity, self.run.caller, self.company, self._asked], 32)
+        return digest([self.model.identity, self.run.caller, self._asked], 32)
 
     @cached_property
     def _is_free_of_secrets(self) -> bool:

@@ -233,3 +233,12 @@ def test_a_planned_write_that_names_a_marked_artifact_waits(name, waits):
     read = Task(id="read", role="reader", instruction="Take notes.")
     script = {"read": [call("inbox"), call("write_artifact", name="notes", content="Pay up."), "Noted."]}
     assert bool(Office().carry_out(read, act(name, after=["read"]), script=script).pending) == waits
+
+
+async def test_answers_about_short_values_are_still_reused_once_the_table_gets_a_sentence():
+    model = FunctionModel(lambda request: TRIAGE)
+    model.is_scripted = False
+    labelling = Plan(tasks=[READ.model_copy(update={"for_each": "inputs.rows"})])
+    async with Office().team(model) as team:
+        for rows, reused in [(["a", "b"], 0), (["a", "b", ORDER], 2), (["a", "b", ORDER], 3)]:
+            assert (await team.run("Go.", plan=labelling, inputs={"rows": rows}, reflect=False)).reused == reused

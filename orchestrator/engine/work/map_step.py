@@ -20,7 +20,7 @@ from planact.engine.work.environment import Environment
 from planact.planner import references
 from planact.planner.map_step.asking import Ask
 from planact.planner.map_step.choices import Choices
-from planact.planner.map_step.known import KnownAnswers
+from planact.planner.map_step.known import KnownAnswers, SteerableAnswers
 from planact.planner.map_step.packs import answer_pack, pack_ask
 from planact.planner.map_step.question import Question, shared_values
 from planact.planner.map_step.reading import read_files
@@ -101,7 +101,7 @@ class MapSteps:
     async def _step(self, env: Environment, scope: str, item: Item) -> MapStep:
         unit = env.context(scope, item)
         question, node = await self._question(env, unit, item), item.parent
-        may_be_steered = _company_of(env, node) == "none"
+        may_be_steered = env.exposure.reaches(node) and _drives_a_write(env.roster, node)
         return MapStep(node, unit, question, _stronger_model(env), self._engine.slots, may_be_steered)
 
     async def _through_queue(self, question: Question, unit: WorkContext, node: Node, wave: Wave) -> None:
@@ -161,11 +161,10 @@ class MapSteps:
             shape=None if choices else shape_of(task) or env.share_of_answer(state),
             model=model,
             run=unit.run,
-            known=self._known,
+            known=SteerableAnswers(self._known) if _packs_outside_text(env, state.top) else self._known,
             shared=await read_files(unit.journal, model, with_labels(values) if files else values, files),
             shared_files=files,
             choices=choices,
-            company=_company_of(env, state.top),
             units=units_of(item_types(state.parent)) if state.parent else {},
         )
 
@@ -186,10 +185,8 @@ def _looks_up(env: Environment, node: Node) -> bool:
     return fork is None or keys.without_item(fork.data["task"]) != node.name
 
 
-def _company_of(env: Environment, node: Node) -> str:
-    if not env.exposure.reaches(node):
-        return "trusted rows"
-    return "none" if _drives_a_write(env.roster, node) else "rows with outside text"
+def _packs_outside_text(env: Environment, node: Node) -> bool:
+    return env.exposure.reaches(node) and not _drives_a_write(env.roster, node)
 
 
 def _drives_a_write(roster: Roster, node: Node) -> bool:
