@@ -130,7 +130,7 @@ async def test_a_known_answer_must_pass_the_types_validators_of_today():
         async with Orchestrator(endpoint.model()) as orchestrator:
             await orchestrator.run("Go.", **job(notes(1), output=Topic))
             refused.add("cards")
-            assert (await orchestrator.run("Go.", **job(notes(1), output=Topic))).output == [{"name": "fees"}]
+            assert (await orchestrator.run("Go.", **job(notes(1), output=Topic))).output == [Topic(name="fees")]
 
 
 async def test_a_fork_asks_its_own_task_again(endpoint):
