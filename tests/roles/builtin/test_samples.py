@@ -23,18 +23,16 @@ def scripted(request):
     """Every fact in these replies is copied from what the tools returned."""
     found = json.loads(request.results[0])["data"] if request.results else None
     if "plan" in request.tools:
-        return json.dumps(PLAN)
+        return "The West." if found else completion(calls=[("plan", PLAN)])
     if "sql_query" in request.tools:
         return (
             "{} changed by {}.".format(*found["rows"][0])
             if found
             else completion(calls=[("sql_query", {"sql": CHANGE})])
         )
-    if "search_documents" in request.tools:
-        if not found:
-            return completion(calls=[("search_documents", {"query": "why West fell"})])
-        return f"{found[0]['text']} [source: {found[0]['source']}]"
-    return json.dumps({"verdict": "accept", "answer": "The West."})
+    if not found:
+        return completion(calls=[("search_documents", {"query": "why West fell"})])
+    return f"{found[0]['text']} [source: {found[0]['source']}]"
 
 
 def test_the_command_answers_from_the_sample_files(tmp_path):
