@@ -1,22 +1,22 @@
 """The orchestrator of a scenario that the command runs as a job."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from planact.api.orchestrator import Orchestrator, runtime_of, variant
-from planact.core.errors import ConfigError
 from planact.engine.config import Config
-from planact.scenario.file.load import load
+from planact.scenario.file.load import Scenario
 from planact.scenario.run.build import orchestrator_of
 from planact.scenario.run.harness import Harness, Mode
 
 
-def scenario_team(path: Path, flags: Config, *, has_model: bool) -> tuple[Harness, Orchestrator]:
-    scenario = load(path, limit=1)[0]
-    if scenario.case_id is not None:
-        raise ConfigError(f"{scenario.path} has cases, so it is many jobs: run them with `planact test`.")
-    offline = not has_model and (scenario.spec.replies or scenario.spec.recording or scenario.recording.exists())
-    harness = Harness(scenario, Mode.OFFLINE if offline else Mode.LIVE)
+def replays_without_a_model(scenario: Scenario) -> bool:
+    """A saved job never does, since it would then pass the answers of its test off as today's."""
+    spec = scenario.spec
+    return spec.test is None and bool(spec.replies or spec.recording or scenario.recording.exists())
+
+
+def scenario_team(scenario: Scenario, flags: Config, *, has_model: bool) -> tuple[Harness, Orchestrator]:
+    harness = Harness(scenario, Mode.OFFLINE if replays_without_a_model(scenario) and not has_model else Mode.JOB)
     own = orchestrator_of(scenario, live=harness.mode.live)
     config, defaults = runtime_of(own).config, runtime_of(Orchestrator()).config
     adjusted = variant(

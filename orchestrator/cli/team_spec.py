@@ -3,9 +3,10 @@
 import os
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from planact.api.built_in_roles import BUILT_IN, built_in_roles
+from planact.api.each_row import ROWS, as_one_team
 from planact.api.imports import declared_team
 from planact.api.orchestrator import Orchestrator, runtime_of, variant
 from planact.cli.common import database
@@ -14,7 +15,9 @@ from planact.core.data.json import JsonObject
 from planact.core.errors import ConfigError
 from planact.engine.job import Job
 from planact.roles.role import Role
-from planact.roles.team import Team
+
+if TYPE_CHECKING:
+    from planact.scenario.saving.save import Setup
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +33,8 @@ class TeamSpec:
     scenario: str | None = None
     reads: list[str] = field(default_factory=list)
     """The other files, folders and globs that the run reads, so that no later command writes over them."""
+    paths: JsonObject = field(default_factory=dict)
+    """What `--file`, `--each` and `-o` named, for a job that is saved from the run."""
     folder: str = field(default_factory=os.getcwd)
     """What the paths above are relative to."""
 
@@ -85,8 +90,7 @@ class TeamSpec:
                 raise ConfigError("The orchestrator's model has an endpoint of its own: give --model with --base-url.")
             model = resolve_model(model, base_url=self.base_url)
         roles = (*config.roles, *(entry for entry in found if isinstance(entry, Role)))
-        if self.as_one_team and len(roles) > 1:
-            roles = (Team("team", "Does the job for one row.", roles=roles, tools=config.tools),)
+        roles = as_one_team(roles, config.tools) if self.as_one_team else roles
         db = db or (database(None) if config.db == ":memory:" else os.fspath(config.db))
         changes: dict[str, Any] = {} if self.concurrency is None else {"concurrency": self.concurrency}
         if self.memory and config.memory is None:
@@ -105,33 +109,53 @@ class TeamSpec:
         orchestrator = self.orchestrator(database(db))
         if self.scenario:
             from planact.cli.scenario_team import scenario_team
+            from planact.scenario.file.load import load_one
 
             config = runtime_of(orchestrator).config
-            _, orchestrator = scenario_team(self.path(self.scenario), config, has_model=bool(self.model))
+            _, orchestrator = scenario_team(load_one(self.path(self.scenario)), config, has_model=bool(self.model))
         return orchestrator
 
     def in_scenario(self, folder: Path) -> JsonObject:
-        """The `roles` and the `orchestrator` of a scenario in `folder`."""
-        if self.scenario:
-            raise ConfigError(f"That run is of the scenario {self.scenario}: record it with `planact test --record`.")
-        if not self.roles:
-            raise ConfigError(
-                "That run was started from Python: name its Orchestrator or roles with --roles FILE.py:NAME."
-            )
-        if self.as_one_team and len(self.roles) > 1:
-            raise ConfigError("That run gave its rows to a team of several roles: put a Team in a file, for --roles.")
-        parts: JsonObject = {}
-        roles: list[object] = []
+        """The parts that set this team up in a scenario in `folder`."""
+        from planact.scenario.file.team_paths import path_from, reference_from, team_of_scenario
+
+        home = Path(self.folder)
+        parts = team_of_scenario(self.path(self.scenario), folder) if self.scenario else {}
+        own = parts.get("roles", [])
+        roles = own if isinstance(own, list) else [own]
         for role in self.roles:
             if "path" in role:
-                roles.append(role | {"path": [self._seen_from(folder, path) for path in role["path"]]})
+                roles.append(role | {"path": [path_from(folder, path, home) for path in role["path"]]})
             elif role["use"] in BUILT_IN:
                 roles.append(role["use"])
             elif isinstance(self._made_from(role)[0], Orchestrator):
-                parts["orchestrator"] = self._reference_from(folder, role["use"])
+                parts["orchestrator"] = reference_from(folder, role["use"], home)
             else:
-                roles.append(self._reference_from(folder, role["use"]))
-        return parts | {"roles": roles}
+                roles.append(reference_from(folder, role["use"], home))
+        return parts | {"roles": roles} | ({"one_team": True} if self.as_one_team and self.roles else {})
+
+    def for_saving(self, folder: Path, out: Path | None = None) -> "Setup":
+        """What a job in `folder` needs to know of how its run was started."""
+        from planact.scenario.file.inputs import TABLE_KEY
+        from planact.scenario.file.team_paths import path_from
+        from planact.scenario.saving.job_data import Sources
+        from planact.scenario.saving.save import Setup
+
+        home, each = Path(self.folder), dict(self.paths.get("each", {}))
+        table = self.paths.get("out") if out is None else str(out.absolute())
+        sources = Sources(
+            inputs={ROWS: {TABLE_KEY: path_from(folder, each.pop("path"), home), **each}} if each else {},
+            files=[path_from(folder, path, home) for path in self.paths.get("files", ())],
+            out=table and path_from(folder, table, home),
+        )
+        team, notes = self.in_scenario(folder), []
+        if self.base_url:  # With only the model's name, the data would go to that model's usual provider.
+            team.pop("model", None)
+            notes.append("The run had an endpoint of its own, so give each run --model and --base-url again.")
+        elif self.model:
+            team["model"] = self.model
+        own = [each for role in self.roles for each in self._made_from(role) if isinstance(each, Orchestrator)]
+        return Setup(team=team, sources=sources, redact=runtime_of(own[0]).config.redact if own else None, notes=notes)
 
     def path(self, relative: str) -> Path:
         return Path(relative) if Path(self.folder) == Path.cwd() else Path(self.folder) / relative
@@ -140,16 +164,6 @@ class TeamSpec:
         if role["use"] in BUILT_IN:
             return [*built_in_roles(role["use"], role.get("path", ()), role.get("options", {}), self.path(""))]
         return declared_team(role["use"], Path(self.folder))
-
-    def _reference_from(self, folder: Path, reference: str) -> str:
-        """A module that lies in this team's folder could not be imported from another, so its file is named."""
-        module, colon, name = reference.partition(":")
-        if Path(self.folder, file := module.replace(".", "/") + ".py").is_file():
-            reference = file + colon + name
-        return self._seen_from(folder, reference) if ".py" in reference else reference
-
-    def _seen_from(self, folder: Path, path: str) -> str:
-        return Path(os.path.relpath(Path(self.folder, path), folder.absolute())).as_posix()
 
 
 def _anchored(reference: str) -> str:

@@ -49,6 +49,7 @@ from planact.scenario.discovery import SUFFIXES
 if TYPE_CHECKING:
     from planact.cli.team_spec import TeamSpec
     from planact.engine.run.stored_run import StoredRun
+    from planact.planner.plan import Plan
 
 OutOption = Annotated[
     Path | None, typer.Option("--out", "-o", metavar="FILE", help="Save the run's table as CSV, TSV or xlsx.")
@@ -57,7 +58,7 @@ VerboseOption = Annotated[bool, typer.Option("--verbose", "-v", help="Print ever
 
 
 def run(
-    goal: Annotated[str, typer.Argument(metavar="GOAL", help="What to achieve, in words; or a scenario file.")],
+    goal: Annotated[str, typer.Argument(metavar="GOAL", help="What to achieve, in words; or a job's file.")],
     roles: RolesOption = None,
     data: DataOption = None,
     day_first: DayFirstOption = None,
@@ -82,7 +83,9 @@ def run(
         typer.Option("--column", metavar="NAME[:TYPE]", help="A column for --each to fill in. TYPE may be a|b|c."),
     ] = None,
     out: OutOption = None,
-    plan: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own plan, as JSON.")] = None,
+    plan: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Your own plan, or a job that has one, as YAML or JSON.")
+    ] = None,
     no_reflect: Annotated[bool, typer.Option("--no-reflect", help="Repair no task, and skip the review.")] = False,
     review_plan: Annotated[bool, typer.Option("--review-plan", help="Approve the plan before it runs.")] = False,
     batch_api: Annotated[
@@ -115,47 +118,49 @@ def run(
     """Plan a goal, run it, review it, and print the answer."""
 
     async def command() -> int:
+        from planact.api.each_row import for_each_row
         from planact.api.orchestrator import runtime_of
         from planact.api.run_options import RunOptions, launch_of
+        from planact.cli.column_flags import schema_of
         from planact.cli.drive_run import drive
-        from planact.cli.each_row import for_each_row, rows_for_each
+        from planact.cli.given_data import GivenData, named_inputs
         from planact.cli.saved_table import check_table_destination
         from planact.cli.team_spec import TeamSpec
         from planact.core.documents.folders import files_at
         from planact.core.tables.reading.reader import checked_conventions
-        from planact.planner.plan import Plan
 
-        if columns and (plan or not each):
-            raise ConfigError("--column names what --each fills in. With a --plan, give its tasks an `output`.")
-        if (each or out) and _names_a_scenario(goal):
-            raise ConfigError("--each and -o take a goal in words. A scenario file has its own inputs and plan.")
-        if sheet is not None and not each:
+        is_file = _names_a_scenario(goal)
+        if columns and (plan or is_file or not each):
+            raise ConfigError("--column names what --each fills in. With a plan, give its tasks an `output`.")
+        if sheet is not None and not (each or (is_file and inputs)):
             raise ConfigError("--sheet names the sheet that --each reads: add that.")
         given = checked_conventions("planact run", encoding, decimal, day_first)
-        conventions = {} if each and not data else given._asdict()
+        conventions = {} if (each or (is_file and inputs)) and not data else given._asdict()
+        new = GivenData(
+            inputs=named_inputs(inputs or []), files=files or [], each=each, sheet=sheet, conventions=given, out=out
+        )
         team = TeamSpec(
             model=model,
             base_url=base_url,
             roles=role_specs(roles, data, docs, code, write, mcp, **conventions),
             memory=memory or conversation is not None,
             concurrency=concurrency,
-            as_one_team=bool(each and not plan),
+            as_one_team=bool(each and not (plan or is_file)),
+            paths=new.paths(),
         )
         orchestrator = team.orchestrator(db)
         config = runtime_of(orchestrator).config
         modules = [reference.partition(":")[0] for reference in roles or () if ".py" in reference]
         reads = [each, plan, *(files or ()), *modules, *(mcp or ()), *paths_read_by(config.roles)]
         team = replace(team, reads=[os.path.abspath(expanded(path)) for path in reads if path])  # noqa: PTH100
-        reading = Reading([*team.sources, *([Path(goal)] if _names_a_scenario(goal) else [])])
+        reading = Reading([*team.sources, *([Path(goal)] if is_file else [])])
         check_table_destination(out, reading, os.fspath(config.db))
         orchestrator = traced(orchestrator, trace, reading)
         config = runtime_of(orchestrator).config
         if max_steps is not None:
             config = replace(config, limits=replace(config.limits, steps=max_steps))
         options = RunOptions(
-            inputs=_inputs(inputs or []),
-            files=files_at(map(expanded, files or ())),
-            plan=Plan.from_json(_read(plan)) if plan else None,
+            plan=_plan_in(plan) if plan else None,
             reflect=not no_reflect,
             review_plan=review_plan,
             batch_api=batch_api,
@@ -165,13 +170,15 @@ def run(
             caller=caller,
             conversation=conversation,
         )
-        if _names_a_scenario(goal):
+        if is_file:
             from planact.cli.scenario_jobs import run_file
 
-            return await run_file(Path(goal), team, config, options, as_json=as_json, verbose=verbose)
+            return await run_file(Path(goal), team, config, options, new, as_json=as_json, verbose=verbose)
+        options["inputs"] = {name: json_or_text(text) for name, text in new.inputs.items()}
+        options["files"] = files_at(map(expanded, new.files))
         if each:
-            rows = rows_for_each(each, sheet, given, has_plan=plan is not None)
-            options = for_each_row(each, rows, goal, columns or [], config, options)
+            rows = new.rows(has_plan=plan is not None)
+            options = for_each_row(str(each), rows, goal, schema_of(columns or []), config, options)
         launch = launch_of(config, goal, options, origin=team.as_origin())
         return await drive(orchestrator, launch, as_json=as_json, verbose=verbose, out=out)
 
@@ -201,9 +208,9 @@ def resume(
     """
 
     async def command() -> int:
+        from planact.api.each_row import is_for_each_row
         from planact.api.orchestrator import runtime_of
         from planact.cli.drive_run import drive
-        from planact.cli.each_row import is_for_each_row
         from planact.cli.saved_table import check_table_destination
         from planact.core.journal.status import FINAL_STATUSES
         from planact.engine.job import JobCode
@@ -309,15 +316,7 @@ def _names_a_scenario(goal: str) -> bool:
     return goal.lower().endswith(SUFFIXES) and (os.access(goal, os.F_OK) or (goal.isascii() and " " not in goal))
 
 
-def _inputs(pairs: list[str]) -> dict[str, Any]:
-    for pair in pairs:
-        if "=" not in pair[1:]:
-            raise ConfigError(f"--input takes NAME=VALUE, not {pair!r}.")
-    return {name: json_or_text(value) for name, _, value in (pair.partition("=") for pair in pairs)}
+def _plan_in(path: Path) -> "Plan":
+    from planact.scenario.file.plans import read_plan
 
-
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
+    return read_plan(expanded(path))

@@ -1,13 +1,24 @@
-"""The commands around scenario files: test and capture."""
+"""The commands around scenario files: test, capture and save."""
 
 import logging
 import os
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from planact.cli.common import DbOption, Exit, JsonOption, ModelOption, RunArgument, execute, existing_store, load_run
+from planact.cli.common import (
+    DbOption,
+    Exit,
+    JsonOption,
+    ModelOption,
+    RunArgument,
+    execute,
+    existing_store,
+    expanded,
+    load_run,
+)
 from planact.cli.destinations import Reading, check_destination
 from planact.cli.team_options import BaseUrlOption, RolesOption
 from planact.cli.terminal.streams import reserving_stdout, say
@@ -16,6 +27,8 @@ from planact.core.errors import ConfigError
 if TYPE_CHECKING:
     from planact.core.llm.model import Model
     from planact.scenario.run.harness import Mode
+
+_FROM_PYTHON = "That run was started from Python: name its Orchestrator or roles with --roles FILE.py:NAME."
 
 
 def test(
@@ -113,6 +126,8 @@ def capture(
         stored = await load_run(run, db)
         async with existing_store(db) as store:
             files = await stored.read_files(store, given=True)
+        if not (stored.job.origin or roles):
+            raise ConfigError(_FROM_PYTHON)
         OFFLINE.set(True)  # the user's module is about to be imported, and its model needs no key
         team = TeamSpec.of_run(stored.job, roles=roles)
         recording = capture(stored, team.in_scenario(file.parent), file, files)
@@ -125,6 +140,50 @@ def capture(
         verdict = await judge(Trial(scenario))
         say("It replays, and passes." if verdict.passed else f"It does not pass yet:\n{verdict.explanation()}")
         return Exit.SUCCEEDED if verdict.passed else Exit.DID_NOT
+
+    execute(command())
+
+
+def save(
+    run: RunArgument,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The job to write, such as job.yaml.")],
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", metavar="FILE", help="Where each run of the job saves its table.")
+    ] = None,
+    with_test: Annotated[
+        bool, typer.Option("--test/--no-test", help="Keep the run's data and answers too, for `planact test`.")
+    ] = True,
+    roles: RolesOption = None,
+    db: DbOption = None,
+) -> None:
+    """Keep a run's plan as a job, which `planact run FILE` does again on new data, with no planning."""
+
+    async def command() -> int:
+        from planact.cli.saved_table import check_table_destination
+        from planact.cli.team_spec import TeamSpec
+        from planact.models.http.endpoint import OFFLINE
+        from planact.scenario.saving.save import needs_a_team, save_job
+        from planact.views.formatting import plural
+
+        stored, path = await load_run(run, db), expanded(file)
+        check_table_destination(out, Reading.of_run(stored), db)
+        if not (stored.job.origin or roles) and needs_a_team(stored):
+            raise ConfigError(_FROM_PYTHON)
+        async with existing_store(db) as store:
+            files = await stored.read_files(store, given=True)
+        OFFLINE.set(True)  # the user's module is about to be imported, and its model needs no key
+        setup = TeamSpec.of_run(stored.job, roles=roles).for_saving(path.parent, out)
+        saved = await save_job(stored, files, path, setup, test=with_test)
+        say(f"Wrote {file}, with a plan of {plural(len(saved.plan.tasks), 'task')}.")
+        for note in saved.notes:
+            say(f"Note: {note}")
+        if saved.test_problem:
+            say(f"Its test does not pass yet:\n{saved.test_problem}")
+        elif with_test:
+            copies = f"{path.stem}.recording.json" + f" and {path.stem}.files" * path.with_suffix(".files").exists()
+            say(f"It replays, and passes. The test has the run's data in {copies}: look before you commit that.")
+        say(f"To do the job again: planact run {shlex.quote(str(file))}")
+        return Exit.DID_NOT if saved.test_problem else Exit.SUCCEEDED
 
     execute(command())
 

@@ -43,7 +43,8 @@ def headline(result: Result) -> str:
     usage = result.usage
     tokens = f"{'about ' if usage.estimated else ''}{usage.total_tokens:,} tokens"
     calls = formatting.plural(usage.model_calls, "model call")
-    spent = ", ".join(filter(None, [calls, tokens, formatting.dollars(usage.usd)]))
+    reused = f"{formatting.plural(result.reused, 'answer')} reused" if result.reused else ""
+    spent = ", ".join(filter(None, [calls, tokens, formatting.dollars(usage.usd), reused]))
     reason = "" if result.status is Status.SUCCEEDED else f" {result.reason}"
     return f"Run {result.run_id}: {result.status.replace('_', ' ')} ({spent}).{reason}"
 

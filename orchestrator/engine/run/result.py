@@ -25,6 +25,7 @@ from planact.core.llm.serialization import usage_record
 from planact.core.tables.table import Table
 from planact.core.workspace import files_made
 from planact.engine.run.batches import batch_ids
+from planact.engine.run.final_plan import final_plan
 from planact.engine.run.journal import History
 from planact.engine.run.result_tables import ResultTables
 from planact.engine.run.writes import Effect, effects_made
@@ -98,7 +99,7 @@ class Result(Generic[Output]):
     """A typed answer is None unless the run got as far as one, so look at `status` first."""
     reason: str
     plan: Plan | None = field(repr=False)
-    """As it stood at the end, with repairs and revisions."""
+    """As it stood at the end, with repairs and revisions, and without the coordinator's tries that failed."""
     tasks: dict[str, TaskResult] = field(repr=False)
     usage: Usage
     pending: list[Request]
@@ -265,7 +266,7 @@ def result_of(
         status=status,
         output=answer,
         reason=_with_notes(ending.reason, graph),
-        plan=graph.plan() if graph.nodes else None,
+        plan=final_plan(graph) if graph.nodes else None,
         tasks=tasks,
         usage=sum(by_model.values(), nothing),
         pending=pending,

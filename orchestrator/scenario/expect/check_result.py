@@ -7,17 +7,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
+from itertools import zip_longest
 
 from networkx import ancestors
 
-from planact.core.data.json import Json, as_text, jsonable, loads
+from planact.core.data.json import Json, JsonObject, as_text, jsonable, loads
 from planact.core.errors import unknown
 from planact.core.journal import keys
 from planact.core.journal.steps import Kind, Step
 from planact.engine.run.journal import History
 from planact.engine.run.result import Result
+from planact.engine.run.result_tables import graph_of
 from planact.planner import references
-from planact.planner.plan import Plan
+from planact.planner.plan import Plan, record_of
 from planact.reflection.checks import objection_in
 from planact.roles.tools.call_user_code import call
 from planact.scenario.expect.expectations import CallPattern, Ceilings, Expect, Match, PlanShape, Range
@@ -25,6 +27,7 @@ from planact.scenario.expect.problems import ScenarioProblem, against, shown
 from planact.scenario.file.base_model import fits, same
 from planact.scenario.file.load import Scenario
 from planact.scenario.file.yaml_source import Address
+from planact.scenario.replay.secrets import without_secrets
 from planact.testing import script_names
 
 _WHOLE = r"(?:[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+)"
@@ -119,7 +122,9 @@ class Checks:
         ]
 
     def _shape(self, shape: PlanShape) -> None:
-        after = (self._result.plan or Plan(tasks=[])).graph()
+        if shape.equals is not None:
+            self._whole_plan(shape.equals)
+        after = graph_of(self._result).plan().graph()
         self._count(("plan", "size"), shape.size, len(after))
         for part, pairs in (("depends", shape.depends), ("independent", shape.independent)):
             for name, other in ((name, other) for name, others in pairs.items() for other in others):
@@ -133,6 +138,18 @@ class Checks:
                     for first, second in ((name, other), (other, name)):
                         if second in ancestors(after, first):
                             self._fail(address, f"{name} is independent of {other}", f"{first} waits for {second}")
+
+    def _whole_plan(self, expected: JsonObject) -> None:
+        """Only the first part that differs is shown."""
+        with self._scenario.at("expect", "plan", "equals"):
+            expected = record_of(Plan(**expected))
+        actual = without_secrets(record_of(self._result.plan or Plan(tasks=[])))
+        for number, (wanted, task) in enumerate(zip_longest(expected.pop("tasks"), actual.pop("tasks"))):
+            if not same(wanted, task):
+                self._fail(("plan", "equals", "tasks", number), shown(wanted), shown(task))
+                return
+        if not same(expected, actual):
+            self._fail(("plan", "equals"), shown(expected), shown(actual))
 
     def _ceilings(self, ceilings: Ceilings) -> None:
         usage = self._result.usage

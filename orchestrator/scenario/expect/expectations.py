@@ -98,6 +98,8 @@ class TaskExpectation(_Demanding):
 
 
 class PlanShape(_Demanding):
+    equals: JsonObject | None = None
+    """The whole plan. `planact run --plan` takes it from here too."""
     size: Range | None = None
     depends: dict[str, Several[Text]] = Field(default_factory=dict)
     """Each task waits for these, directly or not."""

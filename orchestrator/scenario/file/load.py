@@ -18,7 +18,7 @@ from planact.planner.plan import Plan, Task
 from planact.scenario.discovery import RECORDING_SUFFIX
 from planact.scenario.file import cases
 from planact.scenario.file.spec import Spec
-from planact.scenario.file.yaml_source import FORMAT, Address, YamlNode, other_format, read_document
+from planact.scenario.file.yaml_source import FORMAT, YamlNode, other_format, read_document
 
 _MISTAKES_SHOWN = 10
 _WORDING = {
@@ -59,6 +59,18 @@ class Scenario:
         """Beside the recording, for all cases."""
         return self.folder / f"{(self.spec.recording or self.path.stem).removesuffix(RECORDING_SUFFIX)}.files"
 
+    @property
+    def as_test(self) -> "Scenario":
+        """With the decisions that only a test may make."""
+        if not (self.spec.test and self.spec.test.decisions):
+            return self
+        if self.spec.decisions:
+            raise self.mistake("give `decisions` either here or under `test`.", "decisions")
+        assert isinstance(self.document.value, dict)
+        members = self.document.value | {"decisions": self.document.nearest(("test", "decisions"))}
+        spec = self.spec.model_copy(update={"decisions": self.spec.test.decisions})
+        return replace(self, spec=spec, document=replace(self.document, value=members))
+
     def where(self, *address: str | int) -> str:
         return f"{self.path}:{self.document.nearest(address).line}"
 
@@ -81,15 +93,28 @@ class Scenario:
         return found
 
     def plan(self) -> Plan | None:
-        if (given := self.spec.plan) is None:
-            return None
-        address: Address = ("plan",) if isinstance(given, list) else ("plan", "tasks")
-        given = given if isinstance(given, dict) else {"tasks": given}
-        for number, task in enumerate(given["tasks"] if isinstance(given.get("tasks"), list) else ()):
-            for key in sorted(task.keys() - Task.model_fields.keys()) if isinstance(task, dict) else ():
-                raise self.mistake(unknown("key", key, Task.model_fields), *address, number, key)
-        with self.at("plan"):
-            return Plan(**given)
+        return None if self.spec.plan is None else plan_in(self.path, self.document.nearest(("plan",)))
+
+
+def plan_in(path: Path, node: YamlNode) -> Plan:
+    """From a list of tasks, or a whole plan."""
+    given, tasks = node.plain(), node.child("tasks") or node
+    given = given if isinstance(given, dict) else {"tasks": given}
+    for number, task in enumerate(given["tasks"] if isinstance(given.get("tasks"), list) else ()):
+        for key in sorted(task.keys() - Task.model_fields.keys()) if isinstance(task, dict) else ():
+            raise ConfigError(f"{path}:{tasks.nearest((number, key)).line}: {unknown('key', key, Task.model_fields)}")
+    try:
+        return Plan(**given)
+    except PlanactError as error:
+        raise ConfigError(f"{path}:{node.line}: {error}") from error
+
+
+def load_one(path: Path) -> Scenario:
+    """For a file that is to run as a job."""
+    scenario = load(path, limit=1)[0]
+    if scenario.case_id is not None:
+        raise ConfigError(f"{scenario.path} has cases, so it is many jobs: run them with `planact test`.")
+    return scenario
 
 
 def load(path: Path, *, limit: int | None = None) -> list[Scenario]:

@@ -191,6 +191,14 @@ class LimitsSpec(FileSection):
     sql_seconds: Amount | None = None
 
 
+class TestSpec(FileSection):
+    """What only `planact test` uses. A file that has this section is a job: `planact run` never replays it."""
+
+    inputs: JsonObject = Field(default_factory=dict)
+    """In place of the job's own. The one called `files` takes the place of its attached files."""
+    decisions: Several[Decision] = Field(default_factory=list)
+
+
 class Spec(FileSection):
     """A job for planact, and what is expected of it."""
 
@@ -202,13 +210,20 @@ class Spec(FileSection):
     """Not read: a place to define YAML anchors."""
     goal: str
     inputs: JsonObject = Field(default_factory=dict)
+    """A value may be `{$table: path}`, `{$file: path}` or `{$json: path}`."""
     input_types: JsonObject = Field(default_factory=dict)
     """By input: its types, such as `[{amount: decimal}]` for a table. Without them, text is read as a CSV file's is."""
     files: Several[Text] = Field(default_factory=list)
     """Files, folders or globs to give to the run. In `inputs` and in a stub's result, write `{$file: path}`."""
+    columns: dict[str, list[Text]] = Field(default_factory=dict)
+    """By input: the columns that its table must have."""
+    out: Text | None = None
+    """Where `planact run` saves the run's table."""
     orchestrator: Text | None = None
     """Your own configured Orchestrator, as `file.py:name`."""
     roles: Several[RoleSpec] = Field(default_factory=list)
+    one_team: bool = False
+    """Whether several roles become one, called `team`."""
     tools: dict[str, ScenarioTool] = Field(default_factory=dict)
     plan: Annotated[Any, WithJsonSchema({"type": ["array", "object"], "items": _TASK_SCHEMA})] = None
     """A list of tasks, or a whole plan. By default the coordinator writes one."""
@@ -219,6 +234,8 @@ class Spec(FileSection):
     trusted: Annotated[bool | Literal["offline"], BeforeValidator(_trusted)] = False
     """Whether all inputs and tool results are your own words. With `offline`, only when the replies are scripted."""
     review_plan: bool = False
+    batch_api: bool = False
+    """Whether `planact run` sends map steps through the provider's half-price queue. A test never does."""
     questions: bool = False
     caller: Text | None = None
     instructions: str = ""
@@ -242,6 +259,7 @@ class Spec(FileSection):
     """Live runs of each case."""
     threshold: Annotated[float, Field(ge=0, le=1)] = 1
     """The share of live runs that must pass."""
+    test: TestSpec | None = None
     expect: Expect | None = None
 
     @model_validator(mode="after")

@@ -1,17 +1,12 @@
 """Turning a stored run into a scenario and its recording."""
 
-import io
-import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from ruamel.yaml import YAML
-from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
-
 from planact.core.budget import Limits, ceilings
 from planact.core.data.files import File
-from planact.core.data.json import Json, JsonObject, dumps, jsonable
+from planact.core.data.json import JsonObject, dumps
 from planact.core.errors import ConfigError
 from planact.core.journal import keys
 from planact.core.journal.status import Status
@@ -20,17 +15,16 @@ from planact.engine.config import Config
 from planact.engine.run.stored_run import StoredRun
 from planact.planner.plan import record_of
 from planact.roles.human_requests import place_in
-from planact.scenario.discovery import RECORDING_SUFFIX
 from planact.scenario.file.load import Scenario
-from planact.scenario.file.yaml_source import FORMAT, save
+from planact.scenario.file.writing import expect_new_scenario, write_scenario
+from planact.scenario.file.yaml_source import FORMAT
 from planact.scenario.replay.recorded_files import save_files
 from planact.scenario.replay.recording import recording_of
-from planact.scenario.replay.secrets import without_secrets
 from planact.scenario.replay.user_words import words_of
 from planact.scenario.run.harness import Harness, Mode
 from planact.scenario.run.trial import Trial, record, run_trial
 
-_HEADER = "# Captured from a run. If that run went wrong, make `expect` say what it should have done.\n"
+_HEADER = "Captured from a run. If that run went wrong, make `expect` say what it should have done."
 _LONGEST_OUTPUT = 20_000
 
 
@@ -41,11 +35,7 @@ def capture(
 
     `team` holds the scenario's `roles`, `orchestrator` and `validators`, and `config` the user's words, if it is given.
     """
-    recording = path.with_name(path.stem + RECORDING_SUFFIX)
-    if path.suffix.lower() not in (".yaml", ".yml"):
-        raise ConfigError(f"Give the scenario a name that ends in .yaml, not {path.name!r}.")
-    for taken in filter(Path.exists, (path, recording)):
-        raise ConfigError(f"{taken} exists; choose another name, or remove it first.")
+    recording = expect_new_scenario(path)
     if stored.ending.status == Status.RUNNING:
         raise ConfigError(f"Run {stored.record.id!r} is still running; wait for it, or cancel it.")
     if stored.job.forked_from:
@@ -58,6 +48,7 @@ def capture(
         "plan": job.plan and record_of(job.plan),
         "output": job.output,
         "review_plan": job.review_plan,
+        "batch_api": job.batch_api,
         "questions": job.questions,
         "caller": job.caller,
         "instructions": job.instructions,
@@ -69,14 +60,10 @@ def capture(
     }
     document = {"format": FORMAT, "goal": job.goal} | {name: part for name, part in parts.items() if part}
     document |= ({} if job.reflect is True else {"reflect": job.reflect}) | {"expect": _expectations(stored)}
-    yaml, text = YAML(), io.StringIO()
-    yaml.width = 100_000
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.dump(_for_yaml(without_secrets(jsonable(document))), text)
     save_files(path.with_suffix(".files"), files)
     words = {label: each.text for label, each in words_of(config, job).items()} if config else {}
     recording_of(stored.history).model_copy(update={"words": words, "trusted": job.trusted}).write(recording)
-    save(path, _HEADER + text.getvalue())
+    write_scenario(path, document, [_HEADER])
     return recording
 
 
@@ -132,23 +119,8 @@ def _expectations(stored: StoredRun) -> JsonObject:
         expect["tasks"] = {
             name: task.status.value for name, task in result.tasks.items() if keys.without_item(name) == name
         }
+    if result.plan and result.plan.tasks and stored.job.plan is None:
+        expect["plan"] = {"equals": record_of(result.plan)}
     if tools := sorted({step.data["tool"] for step in stored.history.of_kind(Kind.CALL)}):
         expect["called"] = tools
     return expect | {"revisions": result.revisions}
-
-
-def _for_yaml(value: Json) -> Json:
-    if isinstance(value, dict):
-        return {_quoted_if_odd(name): _for_yaml(entry) for name, entry in value.items()}
-    if isinstance(value, list):
-        return [_for_yaml(entry) for entry in value]
-    if not isinstance(value, str):
-        return value
-    text = re.sub(r"\$\{case\.[^{}]+\}", r"$\g<0>", value)
-    is_block = "\n" in text and text[0].strip() and text.replace("\n", "").isprintable()
-    return LiteralScalarString(text) if is_block else _quoted_if_odd(text)
-
-
-def _quoted_if_odd(text: str) -> str:
-    """Only double quotes keep every character as it is."""
-    return text if text.isprintable() else DoubleQuotedScalarString(text)

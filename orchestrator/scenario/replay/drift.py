@@ -21,7 +21,10 @@ def changes(
 ) -> list[ScenarioProblem]:
     """Each change in the user's words that a model saw, and in the calls and results of the user's tools."""
     before = recorded.words
-    first_turns = {keys.scope_of(step.key): step for step in reversed(history.of_kind(Kind.MODEL))}
+    first_turns: dict[str, Step] = {keys.scope_of(step.key): step for step in reversed(history.of_kind(Kind.MODEL))}
+    # An answer that was given without asking the model rests on the same words as one that it was asked for.
+    given = [step for step in history.of_kind(Kind.NOTE) if "known" in step.data]
+    first_turns = {step.scope: step for step in given} | first_turns
     problems = []
     for label, now in words.items():
         if before.get(label, now.text) != now.text and (
@@ -46,7 +49,10 @@ def _sees(step: Step, words: Words) -> bool:
     scope = keys.parse(step.key)
     if words.task is not None:
         return scope.kind is keys.WorkKind.REVIEW or keys.without_item(scope.task or "") == words.task
-    return words.role in (None, step.data["role"]) or scope.kind in (keys.WorkKind.PLAN, keys.WorkKind.REPAIR)
+    return words.role in (None, step.data.get("role", "map")) or scope.kind in (
+        keys.WorkKind.PLAN,
+        keys.WorkKind.REPAIR,
+    )
 
 
 def unused(recorded: Recording, replayed: Recording, where: str) -> list[ScenarioProblem]:

@@ -12,11 +12,15 @@ from planact.scenario.file.load import Scenario
 
 def save_files(home: Path, files: Iterable[File]) -> None:
     for file in files:
-        try:
-            if not file.problem:
-                file.save(_folder(home, file))
-        except OSError as error:
-            raise ConfigError(f"Cannot write {error.filename}: {error.strerror}.") from None
+        if not file.problem:
+            save_file(home, file)
+
+
+def save_file(home: Path, file: File) -> Path:
+    try:
+        return file.save(_folder(home, file))
+    except OSError as error:
+        raise ConfigError(f"Cannot write {error.filename}: {error.strerror}.") from None
 
 
 def recorded_file(home: Path, reference: Json) -> File:

@@ -1,35 +1,41 @@
 """From a scenario's roles, tools and options to an Orchestrator and a job."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from planact.api.built_in_roles import BUILT_IN, built_in_roles
+from planact.api.each_row import as_one_team
 from planact.api.imports import declared_team, load_object
 from planact.api.orchestrator import Orchestrator, runtime_of, variant
 from planact.api.run_options import RunOptions
 from planact.core.budget import Budget, Limits
-from planact.core.data.json import Json, JsonObject
-from planact.core.data.values import WithTypes
-from planact.core.documents.folders import files_at
+from planact.core.data.json import Json, JsonObject, dumps
 from planact.core.errors import ConfigError, unknown
 from planact.models.http.endpoint import OFFLINE
 from planact.roles.builtin.common.role_options import RoleOptions, with_options
 from planact.roles.role import Role, as_tools
 from planact.roles.tools.tool import Tool, Toolset
+from planact.scenario.file.inputs import Data, missing_columns
 from planact.scenario.file.load import Scenario
 from planact.scenario.file.spec import TOOL_OPTIONS, RoleSpec, ScenarioTool
-from planact.scenario.replay.recorded_files import with_files
+from planact.scenario.replay.secrets import STAND_IN
 from planact.scenario.replay.toolset_replay import never_called
 
 _TYPES = ("string", "number", "integer", "boolean", "array", "object")
 
 
-def orchestrator_of(scenario: Scenario, *, live: bool) -> Orchestrator:
-    """With its models still as the user named them. Only a live run is held to the environment's budget and limits."""
+def orchestrator_of(scenario: Scenario, *, live: bool, team: Orchestrator | None = None) -> Orchestrator:
+    """With its models still as the user named them. Only a live run is held to the environment's budget and limits.
+
+    `team` is the one that the scenario names, if that is at hand.
+    """
     OFFLINE.set(not live)
     spec = scenario.spec
-    base = Orchestrator() if live else Orchestrator(budget=Budget(), limits=Limits())
+    if team:
+        base = team
+        spec = spec.model_copy(update={"orchestrator": None, "roles": [], "tools": {}})
+    else:
+        base = Orchestrator() if live else Orchestrator(budget=Budget(), limits=Limits())
     if spec.orchestrator:
         with scenario.at("orchestrator"):
             found = [e for e in declared_team(spec.orchestrator, scenario.folder) if isinstance(e, Orchestrator)]
@@ -51,7 +57,7 @@ def orchestrator_of(scenario: Scenario, *, live: bool) -> Orchestrator:
         return variant(
             base,
             model=spec.model or config.model,
-            roles=roles,
+            roles=as_one_team(roles, config.tools) if spec.one_team else roles,
             trusted=config.trusted or spec.trusted is True,
             tools=(*config.tools, *(tool for name, tool in tools.items() if name not in assigned)),
             budget=Budget(**spec.budget.given()) if spec.budget else config.budget,
@@ -60,16 +66,33 @@ def orchestrator_of(scenario: Scenario, *, live: bool) -> Orchestrator:
 
 
 def options_of(scenario: Scenario) -> RunOptions:
-    spec = scenario.spec
+    """For a test."""
+    return _options(Data.of_test(scenario))
+
+
+def job_options(data: Data, *, live: bool = True) -> RunOptions:
+    """For a run that counts. It must not go on with a stand-in where a secret was."""
+    scenario, spec = data.scenario, data.scenario.spec
+    if live:
+        for name in data.lacking_secrets():
+            cure = f"give it to the run, as in --input {name}=…"
+            raise scenario.mistake(f"a secret was kept out of the input {name!r}: {cure}", "inputs", name)
+        if STAND_IN in dumps(spec.plan):
+            raise scenario.mistake(f"the plan has {STAND_IN} in place of a secret: refer to an input there.", "plan")
+    options = _options(data)
+    for name, problem in missing_columns(scenario, options["inputs"] or {}):
+        raise scenario.mistake(problem, "columns", name)
+    options["batch_api"] = spec.batch_api
+    return options
+
+
+def _options(data: Data) -> RunOptions:
+    scenario, spec = data.scenario, data.scenario.spec
     with scenario.at("validators"):
         validators = [scenario.function(reference) for reference in spec.validators]
     with scenario.at("output"):
         output = load_object(spec.output, scenario.folder) if isinstance(spec.output, str) else spec.output
-    with scenario.at("inputs"):
-        inputs = {name: with_files(scenario, value) for name, value in spec.inputs.items()}
-        inputs |= {name: WithTypes(inputs[name], types) for name, types in spec.input_types.items() if name in inputs}
-    with scenario.at("files"):
-        files = files_at(scenario.folder / Path(path).expanduser() for path in spec.files)
+    inputs, files = data.read()
     return RunOptions(
         inputs=inputs,
         files=files,

@@ -23,6 +23,8 @@ class Mode(Enum):
     OFFLINE = auto()
     ACCEPT_PROMPTS = auto()
     LIVE = auto()
+    JOB = auto()
+    """Live, as a run that counts and no test: it reuses answers, and may use a batch queue."""
     RECORD = auto()
     RECORD_CHANGED = auto()
 
@@ -34,7 +36,7 @@ class Mode(Enum):
 class Harness:
     def __init__(self, scenario: Scenario, mode: Mode, seed: int | None = None) -> None:
         self.scenario, self.mode, spec = scenario, mode, scenario.spec
-        replays = mode not in (Mode.LIVE, Mode.RECORD) and not spec.replies
+        replays = mode not in (Mode.LIVE, Mode.JOB, Mode.RECORD) and not spec.replies
         self.recorded = replays and (scenario.recording.exists() or bool(spec.recording and not mode.live))
         self.recording = Recording(format=FORMAT)
         if self.recorded:
@@ -43,7 +45,8 @@ class Harness:
         self.problems: dict[str, ScenarioProblem] = {}
         """What the run needed and the scenario could not give, by step."""
         shared = (scenario, self.recording if self.recorded else None, self.faults, self.problems)
-        self.models, self._tools = ModelReplies(*shared, live=mode.live), ToolResults(*shared, live=mode.live)
+        self.models = ModelReplies(*shared, live=mode.live, is_job=mode is Mode.JOB)
+        self._tools = ToolResults(*shared, live=mode.live)
         self.messages = UserMessages(spec.messages, self.models.script, self.recording)
         recall, reuses = self.recording.recall, {} if mode.live else self.recording.reuses
         self.first_steps: list[Step] = [Step(keys.RECALL, Kind.RECALL, recall)] if recall else []

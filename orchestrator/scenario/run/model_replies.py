@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from planact.core.data.json import JsonObject
+from planact.core.llm.batches import BatchApi
 from planact.core.llm.faults import Fault, ModelError
 from planact.core.llm.messages import PROBE, ModelRequest, Reply, Usage
 from planact.core.llm.model import Model, Probe
@@ -24,6 +25,7 @@ class ModelReplies:
     faults: Faults
     problems: dict[str, ScenarioProblem]
     live: bool
+    is_job: bool = False
     _real: dict[Model | str, Model] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -97,8 +99,17 @@ class _LiveModel(Model):
         self._follow()
 
     @property
-    def identity(self) -> None:
-        """A live run is there to hear the model, so it reuses no answer."""
+    def identity(self) -> str | None:
+        """A live test is there to hear the model, so it reuses no answer."""
+        return self._model.identity if self._replies.is_job else None
+
+    @property
+    def batches(self) -> BatchApi | None:
+        return self._model.batches
+
+    @property
+    def knows_window(self) -> bool:
+        return self._model.knows_window
 
     @property
     def native_tools(self) -> bool:

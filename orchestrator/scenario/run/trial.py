@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from planact.api.orchestrator import runtime_of, variant
+from planact.api.orchestrator import Orchestrator, runtime_of, variant
 from planact.api.run_options import launch_of
 from planact.core.errors import ConfigError, PlanactError
 from planact.core.journal.keys import in_order
@@ -18,6 +18,7 @@ from planact.core.llm.model import Model
 from planact.engine.run.stored_run import StoredRun
 from planact.scenario.expect.check_result import Checks
 from planact.scenario.expect.problems import ScenarioProblem
+from planact.scenario.file.inputs import Data
 from planact.scenario.file.load import Scenario
 from planact.scenario.replay import drift
 from planact.scenario.replay.recorded_files import save_files
@@ -38,6 +39,8 @@ class Trial:
     seed: int | None = None
     repetition: int | None = None
     variant: Variant | None = None
+    orchestrator: Orchestrator | None = None
+    """The one that the scenario names, if it is at hand and need not be loaded."""
 
     @property
     def name(self) -> str:
@@ -69,7 +72,9 @@ class Verdict:
 async def judge(trial: Trial) -> Verdict:
     started = time.monotonic()
     try:
-        harness = Harness(trial.scenario, trial.mode, trial.seed)
+        if gone := _columns_gone(trial.scenario):
+            return Verdict(trial, gone)
+        harness = Harness(trial.scenario.as_test, trial.mode, trial.seed)
         ended, problems, note = await _judged(trial, harness)
     except PlanactError as error:
         return Verdict(trial, error=str(error))
@@ -79,9 +84,19 @@ async def judge(trial: Trial) -> Verdict:
     return Verdict(trial, problems, None, ended.result.usage, time.monotonic() - started, stored, note)
 
 
+def _columns_gone(scenario: Scenario) -> list[ScenarioProblem]:
+    """The test runs on its own copy, so the job's present data is looked at too, if it is on this machine."""
+    problems: dict[str, ScenarioProblem] = {}
+    for data in (Data.of_job(scenario), Data.of_test(scenario)) if scenario.spec.columns else ():
+        for name, problem in data.missing_columns():
+            problems[problem] = ScenarioProblem(scenario.where("columns", name), problem)
+    return list(problems.values())
+
+
 async def run_trial(trial: Trial, harness: Harness) -> Ended:
     scenario = trial.scenario
-    orchestrator, options = orchestrator_of(scenario, live=trial.mode.live), options_of(scenario)
+    orchestrator = orchestrator_of(scenario, live=trial.mode.live, team=trial.orchestrator)
+    options = options_of(scenario)
     if trial.variant:
         orchestrator, options = adapted(trial.variant, orchestrator, options)
     with _database(scenario) as db, scenario.at():
