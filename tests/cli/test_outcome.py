@@ -9,7 +9,7 @@ from planact.core.journal.status import Status
 
 def test_one_cheap_call_is_neither_plural_nor_free():
     usage = Usage(input_tokens=9, output_tokens=1, model_calls=1, usd=0.00001)
-    result = SimpleNamespace(run_id="r", status=Status.SUCCEEDED, usage=usage)
+    result = SimpleNamespace(run_id="r", status=Status.SUCCEEDED, usage=usage, reused=0)
     assert headline(result) == "Run r: succeeded (1 model call, 10 tokens, <$0.0001)."
 
 

@@ -201,9 +201,8 @@ def test_a_folder_pays_only_for_its_new_files_and_may_be_empty(ok, write, serve)
 
 def test_a_table_is_saved_with_no_writers_model_call(ok, write, serve):
     def writer(request):
-        if "write_table" in request.tools:
-            calls = [("write_table", {"path": "counts.csv", "artifact": "output:counts"})]
-            return "Saved counts.csv." if request.results else completion(calls=calls)
+        calls = [("write_table", {"path": "counts.csv", "artifact": "output:counts"})]
+        return "write_table" in request.tools and ("Saved counts.csv." if request.results else completion(calls=calls))
 
     write("tickets.csv", MONDAY)
     saving = {"id": "save", "role": "writer", "instruction": "Save the counts.", "after": ["counts"]}
@@ -314,6 +313,6 @@ def test_rows_that_went_to_a_team_of_several_roles_go_to_it_again(ok, write, ser
 
 @pytest.mark.parametrize("name", ["demo", "stocks", "repair", "approval", "region-managers", "sales-chart"])
 def test_the_run_of_a_scenario_can_be_saved_elsewhere(ok, project, name):
-    ok("run", project / f"scenarios/{name}.yaml")
+    ok("run", project / f"scenarios/{name}.yaml", code=1 if name == "approval" else 0)
     assert "It replays, and passes." in ok("save", "last", "jobs/job.yaml").stderr
     assert "replies" not in job("jobs/job.yaml") and "decisions" not in job("jobs/job.yaml")
