@@ -114,4 +114,7 @@ class Waves(Generic[_Item]):
         return self._twins.pop(item, [])
 
     def _take(self, indexes: Iterable[int]) -> list[_Item]:
-        return [self._waiting.pop(index) for index in indexes if index in self._waiting]
+        taken = [self._waiting.pop(index) for index in indexes if index in self._waiting]
+        if not self._waiting:
+            self._waiting = {}  # An emptied dict keeps the room that it had.
+        return taken

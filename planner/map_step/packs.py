@@ -19,6 +19,7 @@ from planact.roles.work_context import Failure, WorkContext
 
 _CONDUCT = prompt(__file__, "pack")
 _SPACING = 21
+_OF_A_PLAIN_OBJECT = {"type", "properties", "required", "additionalProperties", "title", "description", "$defs"}
 
 
 @lru_cache(maxsize=64)
@@ -34,13 +35,54 @@ def pack_ask(question: Question, shown: Sequence[JsonObject], place: str) -> Ask
     """One item is asked for as it would be alone."""
     if len(shown) == 1:
         return Ask(question.model, place, [*question.opening(), Input(shown[0]).message("Your item")], question.schema)
-    values = (each[references.ITEM] if len(each) == 1 else each for each in shown)
-    lines = "\n".join(f"{name}: {dumps(value)}" for name, value in zip(ids_for(len(shown)), values, strict=True))
-    # The schema names no id, so it is short, and the same for every pack: it is part of the cached prefix.
-    result = dict(question.schema or {"type": "string"})
+    values = [each[references.ITEM] if len(each) == 1 else each for each in shown]
+    heading = []
+    if (column := _only_column(values)) is not None:
+        heading, values = [f"Each item is given by its {dumps(column)}."], [value[column] for value in values]
+    lines = (f"{name}: {dumps(value)}" for name, value in zip(ids_for(len(shown)), values, strict=True))
+    messages = [*question.opening(_CONDUCT), Message("user", "\n".join([*heading, *lines]))]
+    return Ask(question.model, place, messages, _reply_schema(question.schema or {"type": "string"}))
+
+
+def _reply_schema(schema: JsonObject) -> JsonObject:
+    """It names no id, so it is short, and the same for every pack: it is part of the cached prefix."""
+    result = dict(schema)
     definitions = {"$defs": result.pop("$defs")} if "$defs" in result else {}
-    schema = {"type": "object", "additionalProperties": result} | definitions
-    return Ask(question.model, place, [*question.opening(_CONDUCT), Message("user", lines)], schema)
+    if (name := _only_field(schema)) is not None:
+        field = schema["properties"][name]
+        said = [f"The item's {dumps(name)}.", schema.get("description"), field.get("description")]
+        result = field | {"description": " ".join(filter(None, said))}
+    return {"type": "object", "additionalProperties": result} | definitions
+
+
+def _only_column(values: Sequence[Json]) -> str | None:
+    """The name of the one field that all these items have, which a pack then gives once and not on every line."""
+    first = values[0]
+    is_alike = all(isinstance(value, dict) and len(value) == 1 and value.keys() == first.keys() for value in values)
+    return str(next(iter(first))) if is_alike else None
+
+
+def _only_field(schema: JsonObject | None) -> str | None:
+    """The name of a result's one field, if its value is simple. A pack's reply then has the values without the name."""
+    schema = schema or {}
+    fields = schema.get("properties", {})
+    if len(fields) != 1 or schema.get("additionalProperties") or not schema.keys() <= _OF_A_PLAIN_OBJECT:
+        return None
+    ((name, field),) = fields.items()
+    return str(name) if _is_simple(field, schema.get("$defs", {})) else None
+
+
+def _is_simple(schema: Json, definitions: JsonObject) -> bool:
+    """Whether its values are never objects, so that none can be mistaken for a whole result."""
+    if not isinstance(schema, dict):
+        return False
+    if "$ref" in schema:
+        return _is_simple(definitions.get(schema["$ref"].removeprefix("#/$defs/")), {})
+    if "anyOf" in schema:
+        return all(_is_simple(option, definitions) for option in schema["anyOf"])
+    if "enum" in schema:
+        return not any(isinstance(value, dict) for value in schema["enum"])
+    return "object" not in schema.get("type", "object")
 
 
 async def answer_pack(question: Question, unit: WorkContext, items: Sequence[Item], *, is_trial: bool) -> Packed:
@@ -74,4 +116,8 @@ async def _replies(question: Question, unit: WorkContext, shown: Sequence[JsonOb
     if not isinstance(by_id, dict) or len(by_id.keys() - ids) >= _SPACING - 1:
         return {}
     given = {position: by_id[name] for position, name in enumerate(ids) if name in by_id}
-    return {position: answer for position, answer in given.items() if not str(answer).startswith(GAVE_UP)}
+    given = {position: answer for position, answer in given.items() if not str(answer).startswith(GAVE_UP)}
+    if (name := _only_field(question.schema)) is None:
+        return given
+    # A model may write the field's name all the same, as when the instruction asks for it.
+    return {position: answer if isinstance(answer, dict) else {name: answer} for position, answer in given.items()}

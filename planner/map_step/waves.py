@@ -73,8 +73,8 @@ async def next_wave(question: Question, unit: WorkContext, fan: FanOut, setting:
         if waves.outcomes and question.remembers:
             await question.known.keep({question.pack_size_digest: advice.size})
         size = advice.size
-    if not question.task.pack and not recalled["queued"]:  # a small job keeps its slots full instead
-        size = min(size, math.ceil(len(sizes) / recalled["slots"]))
+    if not question.task.pack and not recalled["queued"]:
+        size = _filling_the_slots(len(sizes), size, recalled["slots"])
 
     packs = [pack for pack in _grouped(sizes, size, question) if len(pack) > 1]
     packed = {index for pack in packs for index in pack}
@@ -152,6 +152,12 @@ def _sizes_of_short(question: Question, items: Sequence[Item], setting: Setting)
             if NAME_KEY not in text and (question.task.pack or len(text) <= _SHORT_CHARACTERS):
                 sizes[item.index] = estimate_tokens(text) + beside
     return sizes
+
+
+def _filling_the_slots(items: int, most: int, slots: int) -> int:
+    """A size at which the packs take as few rounds as at the largest, and the last round leaves no slot idle."""
+    rounds = max(math.ceil(items / (most * slots)), 1)
+    return math.ceil(items / (rounds * slots))
 
 
 def _grouped(sizes: Mapping[int, int], most: int, question: Question) -> list[list[int]]:

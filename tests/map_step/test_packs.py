@@ -3,8 +3,10 @@
 import json
 import random
 from collections import Counter
+from typing import Literal
 
 import pytest
+from pydantic import BaseModel, Field
 
 from planact import Budget, Orchestrator, Task, tool
 from support.endpoint import Endpoint, Raw, completion, failure
@@ -13,6 +15,8 @@ from support.protocols import Server, every_protocol
 
 NOTES = notes(1000)
 GOLD = [topic_of(note) for note in NOTES]
+TRIAL_AND_PACKS = {1: 40, 40: 1, 30: 32}
+"""The requests for NOTES, by their size. After the trial, the other 960 fill the 16 slots twice."""
 
 
 def sizes(requests):
@@ -28,7 +32,7 @@ async def test_a_wide_job_is_packed_after_a_trial_and_the_next_needs_none(api):
     with Server(api, labeller()) as server:
         async with Orchestrator(server.model()) as orchestrator:
             result = await orchestrator.run("Go.", **job(NOTES))
-            assert (result.status, result.output, sizes(server.requests)) == ("succeeded", GOLD, {1: 40, 40: 25})
+            assert (result.status, result.output, sizes(server.requests)) == ("succeeded", GOLD, TRIAL_AND_PACKS)
             server.requests.clear()
             assert (await orchestrator.run("Go.", **job(notes(1640)))).output[1000:] == list(
                 map(topic_of, notes(1000, 1640))
@@ -140,7 +144,7 @@ async def test_a_model_that_varies_as_much_when_alone_is_still_packed():
 
     with Endpoint(labeller(unsteady, in_pack=lambda note, size: topic_of(note))) as endpoint:
         await Orchestrator(endpoint.model()).run("Go.", **job(NOTES))
-    assert sizes(endpoint.requests) == {1: 80, 40: 25}
+    assert sizes(endpoint.requests) == TRIAL_AND_PACKS | {1: 80}
 
 
 async def test_long_items_and_long_answers_are_not_packed():
@@ -184,19 +188,54 @@ async def test_nested_types_are_packed_with_their_definitions():
     assert json.dumps(endpoint.requests[0].body).count("loans") <= 2
 
 
+@pytest.mark.parametrize("answer", [topic_of, lambda note: {"topic": topic_of(note)}], ids=["bare", "named"])
+async def test_a_pack_names_the_only_field_of_its_items_and_of_their_results_once(answer):
+    class Row(BaseModel):
+        """A note's filing."""
+
+        topic: Literal["cards", "loans", "fees"] | None = Field(description="The main one.")
+
+    with Endpoint(labeller(answer)) as endpoint:
+        options = job([{"message": note} for note in NOTES[:10]], output=Row, pack=10)
+        result = await Orchestrator(endpoint.model()).run("Go.", **options)
+    assert [row.topic for row in result.output] == GOLD[:10]
+    (request,) = endpoint.requests
+    assert (list(asked_in(request).values()), request.text.count('"message"')) == (NOTES[:10], 1)
+    each = request.body["response_format"]["json_schema"]["schema"]["additionalProperties"]
+    assert ("properties" in each, each["description"]) == (
+        False,
+        "The item's \"topic\". A note's filing. The main one.",
+    )
+
+
+async def test_an_only_field_that_may_be_an_object_keeps_its_name_in_a_pack():
+    def answer(note):
+        return {"facts": {"facts": topic_of(note)}}
+
+    schema = {"type": "object", "properties": {"facts": {"type": ["object", "null"]}}, "required": ["facts"]}
+    items = [{"note" if number else "other": note} for number, note in enumerate(NOTES[:4])]
+    with Endpoint(labeller(answer)) as endpoint:
+        result = await Orchestrator(endpoint.model()).run("Go.", **job(items, output=schema, pack=4))
+    assert (result.output, items_asked(endpoint.requests)) == (list(map(answer, items)), items)
+    assert (
+        "facts"
+        in endpoint.requests[0].body["response_format"]["json_schema"]["schema"]["additionalProperties"]["properties"]
+    )
+
+
 @pytest.mark.parametrize("calls", [10, 43, 50])
 async def test_a_resume_at_any_point_asks_for_nothing_twice(db, calls):
     with Endpoint(labeller()) as endpoint:
         stopped = await Orchestrator(endpoint.model(), db=db).run("Go.", **job(NOTES), budget=Budget(model_calls=calls))
         assert (stopped.status, len(endpoint.requests) <= calls) == ("over_budget", True)
         result = await Orchestrator(endpoint.model(), db=db).resume(stopped.run_id, Budget(model_calls=100))
-    assert (result.output, sizes(endpoint.requests)) == (GOLD, {1: 40, 40: 25})
-    assert result.usage.model_calls == 65
+    assert (result.output, sizes(endpoint.requests)) == (GOLD, TRIAL_AND_PACKS)
+    assert result.usage.model_calls == 73
 
 
 async def test_a_job_that_fits_its_budget_only_in_packs_is_not_stopped_by_its_trial():
     with Endpoint(labeller()) as endpoint:
-        result = await Orchestrator(endpoint.model()).run("Go.", **job(NOTES), budget=Budget(model_calls=70))
+        result = await Orchestrator(endpoint.model()).run("Go.", **job(NOTES), budget=Budget(model_calls=78))
     assert result.status == "succeeded"
 
 
