@@ -1,7 +1,7 @@
 """A model on loopback that answers from gold, in whichever form a request asks for, and counts all contestants alike.
 
 `python -m benchmarks.gold_mock GOLD` reads a JSON file. Its `labels` has the label of each text, and its `matches` has
-the names that match each product's name. A text may begin with a ticket number, which makes no difference to its label.
+the pairs of products that are the same. A text may begin with a ticket number, which makes no difference to its label.
 
 POST /MANNER/v1/chat/completions answers. The manner is `instant`, `slow` for the latency model, or one of the FAULTS.
 POST /MANNER/v1/embeddings gives the TF-IDF of a name's trigrams. GET /tally gives the counts, and starts them again.
@@ -66,8 +66,9 @@ FAULTS = {
 
 class GoldModel:
     def __init__(self, gold):
-        self._labels, self._matches = gold.get("labels", {}), gold.get("matches", {})
-        names = {*self._matches, *(name for others in self._matches.values() for name in others)}
+        self._labels, matches = gold.get("labels", {}), gold.get("matches", [])
+        self._matches = {(ours[part], theirs[part]) for ours, theirs in matches for part in ("id", "name")}
+        names = {product["name"] for pair in matches for product in pair}
         counts = Counter(piece for name in names for piece in _trigrams(name))
         self._rarity = {piece: math.log(len(names) / count) for piece, count in counts.items()}
         self._slots, self._tally = asyncio.Semaphore(SLOTS), Counter()
@@ -127,13 +128,13 @@ class GoldModel:
             return [(name, self._answer_for(item)) for name, item in items.items()]
         texts = _MARKED.findall(question) or [question.strip()]
         if self._matches:
-            return [(None, texts[1] in self._matches[texts[0]])]
+            return [(None, tuple(texts) in self._matches)]
         return [(None, self._answer_for(text)) for text in texts]
 
     def _answer_for(self, item):
         if isinstance(item, dict) and "choices" in item:
-            matches = self._matches[item["item"]["name"]]
-            return next((int(number) for number, row in item["choices"].items() if row["name"] in matches), None)
+            own, choices = item["item"]["id"], item["choices"].items()
+            return next((int(number) for number, row in choices if (own, row["id"]) in self._matches), None)
         return self._labels[_TICKET.sub("", item["text"] if isinstance(item, dict) else item)]
 
     def _vector(self, text):

@@ -18,6 +18,7 @@ from benchmarks.simulation import LATENCY, SLOTS
 
 _ROOT = Path(__file__).parent.parent
 _LABELS = 10
+_ENOUGH_FOR_A_TRIAL = 128
 _PACK = 40  # the most that planact puts in one
 _METHOD = (
     "A mock on loopback answers from gold, and counts for all alike: a token is 4 characters of the JSON of a "
@@ -68,17 +69,18 @@ class Labelling:
         self._mock, self.labels = Mock(bench, labels=self._gold), sorted(set(self._gold.values()))
         texts, count = list(self._gold), bench.size(2_000, 200)
         self.texts, self._warm_up = row_data.with_repeats(texts, count), texts[-3:]
+        self.other_texts = [f"Ticket {number}. {text}" for number, text in enumerate(texts[:_ENOUGH_FOR_A_TRIAL])]
         self.more_texts = self.texts + texts[len(set(self.texts)) :][: count // 20]
 
-    def trial(self, name, manner="instant", texts=None, folder=None, *, may_err=False):
-        """In a new process, whose caches are in the folder. None if the peer is left out."""
+    def trial(self, name, manner="instant", texts=None, folder=None, *, after=None, may_err=False):
+        """In a new process, whose caches are in the folder, `after` an unmeasured job. None for a peer left out."""
         way, texts, folder = _WAYS[name], texts or self.texts, folder or self._bench.new_folder()
         if (process := _contestant(self._bench, way.peer)) is None:
             return None
         progress(f"{name}: {len(texts):,} texts, {manner}")
         with process:
             label = partial(process.ask, "label", url=self._mock.url(manner), folder=str(folder), labels=self.labels)
-            label(texts=self._warm_up, **way.options)
+            label(texts=after or self._warm_up, **way.options)
             self._mock.tally()
             measured = label(texts=texts, **way.options)
         wrong = sum(answer != self._gold[text] for text, answer in zip(texts, measured.pop("answers"), strict=True))
@@ -115,6 +117,7 @@ def latency(bench):
     job = Labelling(bench)
     names = [name for name in _WAYS if not _WAYS[name].options.get("cache")]  # A cache saves nothing the first time.
     took = {name: measured for name in names if (measured := job.trial(name, "slow"))}
+    took["planact, once it knows the size of its packs"] = job.trial(_PLANACT, "slow", after=job.other_texts)
     rows = [
         [name, each["wall"], took[_UNPACKED]["wall"] / each["wall"], each["requests"], *_seconds_at_model(each)]
         for name, each in took.items()
@@ -174,10 +177,8 @@ def faults(bench):
 
 def matching(bench):
     ours, theirs, pairs = row_data.products(bench.data("abt_buy"))
-    names = {row["id"]: row["name"] for row in theirs}
-    matches = {row["name"]: [] for row in ours}
-    for row in ours:
-        matches[row["name"]] += [names[other] for own, other in pairs if own == row["id"]]
+    our, their = ({row["id"]: row for row in rows} for rows in (ours, theirs))
+    matches = [(our[own], their[other]) for own, other in pairs]
     mock, ours, took = Mock(bench, matches=matches), ours[:: bench.size(1, 20)], {}
     for name, peer in ((_PLANACT, None), ("fenic, five nearest", "fenic")):
         if process := _contestant(bench, peer):
@@ -189,8 +190,9 @@ def matching(bench):
     planact, fenic = took[_PLANACT], took.get("fenic, five nearest", {})
     return [
         f"Each of {len(ours):,} products of Abt-Buy (Köpcke et al. 2010) is looked for by its name among the other "
-        f"shop's {len(theirs):,}. planact uses `choose_from`. fenic embeds the names and judges each of the nearest "
-        "pairs. The mock's embeddings are the TF-IDF of trigrams, so real ones may find more or fewer. It picks the "
+        f"shop's {len(theirs):,}. planact uses `choose_from`. fenic embeds the names, in requests that are not "
+        "counted, and judges each of the nearest pairs. "
+        "The mock's embeddings are the TF-IDF of trigrams, so real ones may find more or fewer. It picks the "
         f"true match whenever that is shown. {_METHOD}",
         table(
             ["", "requests", "tokens", "tokens embedded", "items shown their match", "%"],

@@ -48,7 +48,7 @@ class Provider(BatchServer):
     def _answer_for(self, request):
         bank, content = self.history.bank, request.messages[-1]["content"]
         text = content if isinstance(content, str) else "\n".join(part["text"] for part in content)
-        lines = re.findall(r'^(\w+): .*(?:"label":|Row )(\d+)', text, re.MULTILINE)
+        lines = re.findall(r'^(\w+): (?:.*"label":|.*Row )?(\d+)', text, re.MULTILINE)
         answers = {name: {"label": label_of(int(number))} for name, number in lines}
         bank.model_calls += 1
         self.requests.clear()
