@@ -185,7 +185,8 @@ class _Check:
                 return None
             if sources.given:
                 return _UNREAD if is_all_new else None
-            return _UNREAD if is_about_data or not brought_data else None
+            is_own_work = brought_data or unread.asks_for_a_draft(goal, self._roster)
+            return _UNREAD if is_about_data or not is_own_work else None
         if sources.calls or sources.given or self._is_blind:
             return None
         if is_about_data:

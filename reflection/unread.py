@@ -1,7 +1,7 @@
 """Signs that an answer is about data which the run never read. Those that rest on words know only English ones."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 
 from planact.core.data.json import json_values
 from planact.planner.team import Roster
@@ -31,6 +31,10 @@ _ANNOUNCES = re.compile(
 _CONDITION = re.compile(r"(?i)\b(?:if|once|when|whenever|as soon as)\b[^.!?\n]*[.!…]*\s*\Z|\?")
 _ASKS = re.compile(
     r"(?i)[?？]|\A\s*(?:please )?(?:which|what|who|when|where|why|how|list|show|find|count|give|return|name|tell)\b"
+)
+_COMPOSES = re.compile(
+    r"(?i)\s*(?:please |can you |could you )?"
+    r"(?:write|draft|compose|invent|make up|brainstorm|suggest|explain|translate)\b(?!.{0,30}\b(?:report|summary)\b)"
 )
 _OWN_DATA = re.compile(rf"(?i)\b(?:my|our|the) (?:\w+ )?{_DATA}\b")
 _ABOUT_THE_TEAM = re.compile(r"(?i)\b(?:columns?|schemas?|tables|fields|tools?|you|mean|meaning|define|translate)\b")
@@ -85,13 +89,25 @@ def answers_about_the_data(answer: str, goal: str, roster: Roster) -> bool:
         return False
     if answer.rstrip().endswith(("?", "？")):
         return False
-    notes = "\n".join(specialist.notes for specialist in roster.specialists.values())
+    words, notes = _WORD.findall(answer), _notes_of(roster)
+    says_something = len(words) >= _SHORTEST_CLAIM or any(f"'{word}'" in notes for word in words)
+    return says_something and _names_the_data(goal, roster)
+
+
+def asks_for_a_draft(goal: str, roster: Roster) -> bool:
+    """Whether the goal is a piece of writing that names none of the data. Its figures may be made up on purpose."""
+    return bool(_COMPOSES.match(goal)) and not _names_the_data(goal, roster)
+
+
+def _names_the_data(goal: str, roster: Roster) -> bool:
     readers = [tool.name for tool in roster.every_tool() if tool.effect == "read"]
-    is_named = _stems([goal]) & _stems([*readers, *_TABLE.findall(notes)])
-    if not (is_named or (readers and _OWN_DATA.search(goal))):
-        return False
-    words: Sequence[str] = _WORD.findall(answer)
-    return len(words) >= _SHORTEST_CLAIM or any(f"'{word}'" in notes for word in words)
+    is_named = _stems([goal]) & _stems([*readers, *_TABLE.findall(_notes_of(roster))])
+    return bool(is_named or (readers and _OWN_DATA.search(goal)))
+
+
+def _notes_of(roster: Roster) -> str:
+    """What its toolsets say of themselves, such as the analyst's tables and sample values."""
+    return "\n".join(specialist.notes for specialist in roster.specialists.values())
 
 
 def _stems(texts: Iterable[str]) -> set[str]:

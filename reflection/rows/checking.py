@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
 from operator import itemgetter
 from typing import cast
@@ -71,7 +71,7 @@ class _RowCheck:
             found = probed | await self._cells([item for item in some if item not in probed])
             for item in (item for item in some if item in found):
                 cells = [cell for cell in found[item] if field_of(cell.path) in self._fields]
-                if _missing(cells) and not self._was_corrected(item):
+                if _missing(cells) and item.index not in self._given_by_a_person:
                     doubted[item] = cells
                 else:
                     self._record(item, [cell for cell in cells if cell.place])
@@ -129,7 +129,8 @@ class _RowCheck:
         scope, question, first = item.kept or item.scope, self._question, item.output
         turn = self._next_turn(scope)
         is_recorded = self._step.unit.journal.get(keys.turn(scope, turn))
-        if not (is_recorded or (self._may_ask and question.model.has_reply(keys.turn(scope, turn)))):
+        may_ask = self._may_ask and self._was_asked_here(item)
+        if not (is_recorded or (may_ask and question.model.has_reply(keys.turn(scope, turn)))):
             return first, cells
         try:
             shown = question.shown(item)
@@ -155,10 +156,18 @@ class _RowCheck:
         turns = ((turn, journal.find(Kind.MODEL, keys.turn(scope, turn))) for turn in count(2))
         return next(turn for turn, step in turns if step is None or step.data.get("reset"))
 
-    def _was_corrected(self, item: Item) -> bool:
-        """A person's word is not doubted."""
-        sampled = item.fan.sampled
-        return bool(sampled and item.index in sampled.get("corrected", ()))
+    @cached_property
+    def _given_by_a_person(self) -> set[int]:
+        """The items that were corrected in a sample, or given their result in a fork. Those are not doubted."""
+        node, journal = self._step.node, self._step.unit.journal
+        given = set(node.fan.sampled.get("corrected", ()) if node.fan and node.fan.sampled else ())
+        fork = journal.find(Kind.FORK, keys.FORK)
+        forked = (item for item in node.items or () if fork and item.name == fork.data["task"])
+        return given | {item.index for item in forked if not self._was_asked_here(item)}
+
+    def _was_asked_here(self, item: Item) -> bool:
+        """A result that a fork or a revision took over may be a person's, so it is never replaced."""
+        return bool(item.settled_by or self._step.unit.journal.get(keys.start(item.scope)))
 
     def _record(self, item: Item, cells: Sequence[Cell]) -> None:
         """A place in the item's own text is not recorded, since it can be found again at any time."""

@@ -24,7 +24,9 @@ async def take_sample(step: MapStep, waiting: Sequence[Item], size: int | None, 
         if review.denied is not None:
             return outcome | {"denied": review.denied}
         instruction, answers = review.instruction, review.answers
-        outcome["corrected"] = [item.index for item in review.corrected]
+        corrections = {item: answers[item] for item in review.corrected}
+        alike = await sized(len(waiting), lambda: _with_identical(step.question, corrections, waiting))
+        outcome["corrected"] = [index for index, _ in alike]
 
     rest = [item for item in waiting if item not in answers]
     if (target := step.node.task.agreement) and rest:

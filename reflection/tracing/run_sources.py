@@ -81,7 +81,7 @@ class RunSources:
         recall = self._journal.find(Kind.RECALL, keys.RECALL)
         memories = recall.data["memories"] if recall else []
         values = [*self._history.brief.named_inputs.values(), *self._attached_texts()]
-        values += [entry["content"] for entry in memories if entry["kind"] in ("turn", "fact")]
+        values += [_standing(entry["content"]) for entry in memories if entry["kind"] in ("turn", "fact")]
         return [Source(value) for value in values]
 
     @cached_property
@@ -104,7 +104,7 @@ class RunSources:
         tasks = (state.task for state in self._states if not isinstance(state, Item))
         yield Source([[task.instruction, task.sql, task.when and task.when.value] for task in tasks], is_wording=True)
         recall = self._journal.find(Kind.RECALL, keys.RECALL)
-        offers: list[Json] = [entry["content"] for entry in recall.data["memories"]] if recall else []
+        offers: list[Json] = [_standing(entry["content"]) for entry in recall.data["memories"]] if recall else []
         for row in (step.data for step in self._turns):
             offers += [message.get("content") for message in row["sent"][:1] if message["role"] == "system"]
             offers += [
@@ -173,6 +173,12 @@ def _result_of(state: TaskState) -> Json:
         return {"items": read, "in all": len(items), "by status": Counter(each.status for each in items)}
 
     return Deferred(rows, 0)
+
+
+def _standing(memory: Json) -> Json:
+    """An earlier turn that failed may have made its answer up, so that answer backs nothing."""
+    has_failed = isinstance(memory, dict) and memory.get("status") == "failed"
+    return memory | {"answer": None} if has_failed else memory
 
 
 def _only_echoes(row: ToolRow) -> bool:

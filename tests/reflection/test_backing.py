@@ -123,6 +123,12 @@ async def test_a_model_that_wrote_its_query_as_text_succeeds_once_it_runs_it():
     assert (result.status, result.doubts) == ("succeeded", [])
 
 
+async def test_a_draft_with_made_up_figures_is_only_doubted_unless_it_is_about_the_data():
+    for goal, status in (("Write a slogan.", "succeeded"), ("Write a line on my balance.", "failed")):
+        result, _ = await ask(["Now 250% better!"], goal)
+        assert (result.status, values(result)[-1]) == (status, "250%")
+
+
 async def test_a_user_who_asks_for_a_query_gets_it_as_text():
     result, _ = await ask([QUERY, "Never asked."], "Write SQL for the units.", roles=[analyst(SAMPLES / "sales.csv")])
     assert (result.status, result.output) == ("succeeded", QUERY)
@@ -149,7 +155,8 @@ async def test_a_follow_up_rests_on_the_earlier_turn_but_cannot_add_to_it(db):
     chat = {"conversation": "chat", "setup": {"db": db}}
     await ask([call("balance"), "It is 8,412.50."], **chat)
     assert (await ask(["Your balance was 8,412.50."], "What was my balance again?", **chat))[0].status == "succeeded"
-    assert (await ask(["It was 7,150.20."], "And last month?", **chat))[0].status == "failed"
+    for goal in ("And last month?", "Are you sure?"):
+        assert (await ask(["It was 7,150.20."], goal, **chat))[0].status == "failed"
 
 
 async def test_an_attached_text_backs_figures_and_a_picture_cannot_be_checked():
