@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from planact.api.each_row import rows_with_results
 from planact.api.orchestrator import Orchestrator, runtime_of
 from planact.cli.common import Exit
 from planact.cli.saved_table import save_table
@@ -18,6 +17,7 @@ from planact.core.data.json import jsonable
 from planact.core.journal.status import Status
 from planact.engine.job import Job
 from planact.engine.run.active_run import Launch
+from planact.engine.run.each_row_table import rows_with_results
 from planact.engine.run.result import Result
 from planact.engine.run.stored_run import StoredRun
 from planact.engine.work.batch_queue import unfinished_batches

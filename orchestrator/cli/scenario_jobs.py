@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from planact.api.each_row import ROWS
 from planact.api.orchestrator import Orchestrator, runtime_of
 from planact.api.run_options import RunOptions, launch_of
 from planact.cli.common import Exit
@@ -24,6 +23,7 @@ from planact.core.data.typed_text import json_or_text
 from planact.core.errors import ConfigError, unknown
 from planact.engine.config import Config
 from planact.engine.run.active_run import Launch
+from planact.engine.run.each_row_table import ROWS
 from planact.engine.run.result import Result
 from planact.planner.plan import Plan
 from planact.scenario.file.inputs import Data

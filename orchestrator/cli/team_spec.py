@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from planact.api.built_in_roles import BUILT_IN, built_in_roles
-from planact.api.each_row import ROWS, as_one_team
+from planact.api.each_row import as_one_team
 from planact.api.imports import declared_team
 from planact.api.orchestrator import Orchestrator, runtime_of, variant
 from planact.cli.common import database
@@ -14,6 +14,7 @@ from planact.cli.trusted_teams import expect_trusted, trust
 from planact.core.data.json import JsonObject
 from planact.core.errors import ConfigError
 from planact.engine.job import Job
+from planact.engine.run.each_row_table import ROWS
 from planact.roles.role import Role
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 
 from planact import ConfigError, File, Orchestrator, Plan, Table, Task, load_job
 from planact.api.imports import load_object
-from planact.testing import ScriptedModel, call, plan
+from planact.testing import FunctionModel, ScriptedModel, call, plan
 
 APP = '''
 from planact import File, Orchestrator, Redact, Role, Team, ToolError, tool
@@ -41,6 +41,7 @@ def shop(model=None, **options):
 
 orchestrator = shop("unused")
 '''
+TOPIC = {"type": "object", "properties": {"topic": {"enum": ["late", "lost"]}}, "required": ["topic"]}
 REFUNDS = Task(
     id="refunds",
     tool="refund",
@@ -179,3 +180,17 @@ async def test_a_plan_of_queries_needs_no_team_and_without_its_test_is_one_file(
         await orchestrator.save(run.run_id, "job.yaml", test=False)
     assert [path.name for path in Path().glob("job*")] == ["job.yaml"]
     assert '"n": 12' in (await asyncio.to_thread(planact, "run", "job.yaml", "--input", "numbers=[5, 7]")).stdout
+
+
+async def test_a_samples_corrections_and_instruction_are_kept_and_nobody_is_asked_again(app, save):
+    label = Task(id="label", for_each="inputs.notes", instruction="Label it.", sample=2, agreement=0.5, output=TOPIC)
+    async with app.shop(FunctionModel(lambda request: {"topic": "late"})) as shop:
+        notes = [f"Order {number} has not come." for number in range(100, 108)]
+        run = await shop.run("Label them.", plan=Plan(tasks=[label]), inputs={"notes": notes}, reflect=False)
+        rows = [{"index": run.pending[0].arguments["rows"][0]["index"], "result": {"topic": "lost"}}]
+        await shop.approve(run.run_id, run.pending[0].id, {"instruction": "Name its topic.", "rows": rows})
+        saved = await save(shop, await shop.resume(run.run_id))
+        assert (await shop.run(**load_job("job.yaml"))).status == "succeeded"
+    (task,) = saved.plan.tasks
+    assert task.instruction.startswith("Name its topic.") and 'gives {"topic":"lost"}' in task.instruction
+    assert (task.sample, task.agreement, saved.notes) == (None, 0.5, [])

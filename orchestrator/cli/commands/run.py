@@ -88,6 +88,10 @@ def run(
     ] = None,
     no_reflect: Annotated[bool, typer.Option("--no-reflect", help="Repair no task, and skip the review.")] = False,
     review_plan: Annotated[bool, typer.Option("--review-plan", help="Approve the plan before it runs.")] = False,
+    sample: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, max=1000, help="Look at N random items of a map step before the rest."),
+    ] = None,
     batch_api: Annotated[
         bool, typer.Option("--batch-api", help="Send map steps through the provider's half-price queue.")
     ] = False,
@@ -118,10 +122,10 @@ def run(
     """Plan a goal, run it, review it, and print the answer."""
 
     async def command() -> int:
+        from planact.api.column_types import schema_of
         from planact.api.each_row import for_each_row
         from planact.api.orchestrator import runtime_of
         from planact.api.run_options import RunOptions, launch_of
-        from planact.cli.column_flags import schema_of
         from planact.cli.drive_run import drive
         from planact.cli.given_data import GivenData, named_inputs
         from planact.cli.saved_table import check_table_destination
@@ -164,6 +168,7 @@ def run(
             reflect=not no_reflect,
             review_plan=review_plan,
             batch_api=batch_api,
+            sample=sample,
             questions=questions,
             budget=budget_with(config.budget, tokens, usd, seconds, model_calls),
             run_id=_new_id(run_id),
@@ -177,8 +182,8 @@ def run(
         options["inputs"] = {name: json_or_text(text) for name, text in new.inputs.items()}
         options["files"] = files_at(map(expanded, new.files))
         if each:
-            rows = new.rows(has_plan=plan is not None)
-            options = for_each_row(str(each), rows, goal, schema_of(columns or []), config, options)
+            rows, role = new.rows(has_plan=plan is not None), config.roles[0].name if config.roles else None
+            options = for_each_row(str(each), rows, goal, schema_of(columns or []), config, options, role=role)
         launch = launch_of(config, goal, options, origin=team.as_origin())
         return await drive(orchestrator, launch, as_json=as_json, verbose=verbose, out=out)
 
@@ -208,13 +213,13 @@ def resume(
     """
 
     async def command() -> int:
-        from planact.api.each_row import is_for_each_row
         from planact.api.orchestrator import runtime_of
         from planact.cli.drive_run import drive
         from planact.cli.saved_table import check_table_destination
         from planact.core.journal.status import FINAL_STATUSES
         from planact.engine.job import JobCode
         from planact.engine.run.active_run import Launch
+        from planact.engine.run.each_row_table import is_for_each_row
 
         stored = await load_run(run, db)
         team = _team_of(stored, model, base_url, roles, needs_roles=stored.record.status not in FINAL_STATUSES)

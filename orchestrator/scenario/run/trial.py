@@ -97,6 +97,9 @@ async def run_trial(trial: Trial, harness: Harness) -> Ended:
     scenario = trial.scenario
     orchestrator = orchestrator_of(scenario, live=trial.mode.live, team=trial.orchestrator)
     options = options_of(scenario)
+    if scenario.spec.test and (plan := options["plan"]):  # A saved job's recording has the rows, and no audit of them.
+        tasks = [task.model_copy(update={"agreement": None}) for task in plan.tasks]
+        options["plan"] = plan.model_copy(update={"tasks": tasks})
     if trial.variant:
         orchestrator, options = adapted(trial.variant, orchestrator, options)
     with _database(scenario) as db, scenario.at():

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import networkx
 
-from planact.api.each_row import ROWS, is_for_each_row
 from planact.core.data.files import NAME_KEY, File, files_in, is_reference
 from planact.core.data.json import Json, JsonObject, dumps
 from planact.core.errors import ConfigError
@@ -18,6 +17,7 @@ from planact.core.redaction import MARK, Redact
 from planact.core.tables.reading.reader import Conventions, all_tables
 from planact.core.tables.table import Table
 from planact.engine.job import Job
+from planact.engine.run.each_row_table import ROWS, is_for_each_row
 from planact.planner.plan import Plan, TaskKind, kind_of, lists_read, record_of
 from planact.scenario.file.inputs import JSON_KEY, TABLE_KEY
 from planact.scenario.file.yaml_source import save

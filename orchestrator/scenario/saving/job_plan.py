@@ -73,7 +73,8 @@ class _Planner:
 
     def _task_of(self, node: Node) -> Task:
         task = self._as_direct_call(node) or node.task
-        changes: dict[str, object] = {
+        changes: dict[str, object] = {"sample": None}  # Nobody is there to look at one.
+        changes |= {
             name: references.bare(self._job.path_of_table(path))
             for name in ("for_each", "choose_from")
             if (path := getattr(task, name)) and not path.startswith("[")
@@ -125,11 +126,15 @@ class _Planner:
         return task.model_copy(update={"arguments": arguments})
 
     def _typed_into(self, node: Node) -> list[TypedValue]:
-        if self._own.get(node.id) == node.task or node.id in self._calls:
+        history, task = self._work.stored.scheduler.history, self._tasks[node]
+        written = history.written[node.id][-1][1]
+        if node.id in self._calls or (written == self._own.get(node.id) and not node.retries.repairs):
             return []
+        if node.fan and node.fan.sampled:  # What a person has added since is meant to stay.
+            task = task.model_copy(update={"instruction": written.instruction})
         seen = [Seen(f"{references.INPUTS}.{name}", value) for name, value in self._job.named_inputs.items()]
         seen += [Seen(other.id, other.output) for other in self._seen_before(node)]
-        return typed_values(self._tasks[node], seen, self._work.stored.scheduler.history.goal)
+        return typed_values(task, seen, history.goal)
 
     def _seen_before(self, node: Node) -> list[Node]:
         """The tasks whose results were known when this one was written."""
