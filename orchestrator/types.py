@@ -13,6 +13,7 @@ from planact.memory.storage import MemoryEntry
 from planact.reflection.doubts import Doubt
 from planact.reflection.rows.agreement import Agreement
 from planact.roles.tools.context import Call
+from planact.scenario.saving.save import SavedJob
 
 __all__ = [
     "Agreement",
@@ -32,6 +33,7 @@ __all__ = [
     "Request",
     "RunInfo",
     "RunSummary",
+    "SavedJob",
     "TaskResult",
     "TaskStatus",
     "ToolCall",

@@ -28,19 +28,35 @@ async def take_sample(step: MapStep, waiting: Sequence[Item], size: int | None, 
         alike = await sized(len(waiting), lambda: _with_identical(step.question, corrections, waiting))
         outcome["corrected"] = [index for index, _ in alike]
 
+    own, model = answers, step.question.model
     rest = [item for item in waiting if item not in answers]
     if (target := step.node.task.agreement) and rest:
         # A critic that works for one step has no business asking the user.
         step = replace(step, unit=replace(step.unit, run=replace(step.unit.run, questions=False)))
         audit = await audited(step, rest, instruction, target)
-        instruction, answers = audit.instruction, audit.answers | answers
+        instruction, model = audit.instruction, step.stronger if audit.is_escalated else model
+        answers = audit.answers | answers
+        own = answers if audit.is_escalated else own
         outcome["audit"] = Audit(agreed=audit.tally.agreed, rows=audit.tally.rows, escalated=audit.is_escalated)
         if audit.is_rewritten:
             outcome["rewritten"] = True
     if instruction != step.question.task.instruction:
         outcome["instruction"] = instruction
+    await _remember(step.question_with(instruction, model), own)
     outcome["answers"] = await sized(len(waiting), lambda: _with_identical(step.question, answers, waiting))
     return outcome
+
+
+async def _remember(question: Question, answers: Mapping[Item, Json]) -> None:
+    """Under the question as it ended, so that the same job tomorrow has a person's corrections, and for free.
+
+    A model with fallbacks may not have given these answers itself.
+    """
+    if not question.remembers or question.model.fallbacks:
+        return
+    shown = {item: question.shown(item) for item in answers}
+    digests = {item: question.digest_of(each) for item, each in shown.items() if question.known.may_keep(each)}
+    await question.known.keep({asked: answers[item] for item, asked in digests.items() if asked})
 
 
 def _with_identical(

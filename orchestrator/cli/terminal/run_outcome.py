@@ -6,12 +6,15 @@ from collections.abc import Sequence
 
 from planact.cli.common import Exit, database
 from planact.cli.terminal.streams import emit, print_json, say
-from planact.core.data.json import dumps, jsonable
+from planact.core.data.json import JsonObject, dumps, jsonable
 from planact.core.journal.status import Status
 from planact.core.terminal_text import inert
+from planact.engine.events.event import clip
 from planact.engine.run.result import Request, Result, result_record
 from planact.views import commands, formatting
 from planact.views.beside_answer import NOTHING_CHANGED, change_lines, doubt_lines
+
+_LONGEST_ITEM = 200
 
 
 def report(result: Result, db: str, *, as_json: bool, flags: Sequence[str] = ()) -> Exit:
@@ -19,7 +22,7 @@ def report(result: Result, db: str, *, as_json: bool, flags: Sequence[str] = ())
         print_json(result_record(result))
     elif result.status not in (Status.WAITING, Status.INTERRUPTED):  # those have no answer yet, only work in progress
         _print_answer(result.output)
-    say("\n".join([*_beside_answer(result), headline(result), *next_steps(result, db, flags)]))
+    say("\n".join([headline(result), *_beside_answer(result), *next_steps(result, db, flags)]))
     if result.status.resumable:
         return Exit.RESUMABLE
     return Exit.SUCCEEDED if result.status is Status.SUCCEEDED else Exit.DID_NOT
@@ -36,7 +39,9 @@ def _beside_answer(result: Result) -> list[str]:
     """A run that can go on has not changed all that it will, so nothing is said of it unless it has written."""
     changes = [f"Changed: {line}" for line in change_lines(result.effects)]
     nothing = [] if result.status.resumable else [NOTHING_CHANGED]
-    return [*(f"Doubt: {line}" for line in doubt_lines(result.doubts)), *(changes or nothing)]
+    steps = (task.id for task in (result.plan.tasks if result.plan else ()) if task.for_each)
+    audits = [f"Audit of {name}: {found}" for name in steps if (found := result.tasks[name].agreement)]
+    return [*audits, *(f"Doubt: {line}" for line in doubt_lines(result.doubts)), *(changes or nothing)]
 
 
 def headline(result: Result) -> str:
@@ -89,9 +94,22 @@ def describe(requests: Sequence[Request]) -> str:
     asker = f"Task {request.task}" if request.task else "The coordinator"
     if request.kind == "plan":
         return f"{request.message}\n{json.dumps(request.arguments, indent=2, ensure_ascii=False)}"
+    if request.kind == "sample":
+        rows = map(_sampled_row, (request.arguments or {})["rows"])
+        return "\n".join([f"A sample of task {request.task}:", *rows, request.message])
     if request.kind == "question":
         return f"{asker} asks: {_hanging(request.message)}"
     return f"{asker}: {request.tool}({dumps(request.arguments)})\n{request.message}{_quoted(request)}"
+
+
+def _sampled_row(row: JsonObject) -> str:
+    result = f"failed: {clip(row['error'], _LONGEST_ITEM)}" if "error" in row else dumps(row["result"])
+    doubts = (
+        f"  (not found in the item: {', '.join(filter(None, row['doubts'])) or 'the result'})"
+        if "doubts" in row
+        else ""
+    )
+    return f"  row {row['index']}: {clip(row['item'], _LONGEST_ITEM)}\n    -> {result}{doubts}"
 
 
 def _quoted(request: Request) -> str:

@@ -37,6 +37,8 @@ from planact.planner.plan import Plan, record_of, shape_of
 from planact.planner.team import Roster
 from planact.reflection.doubts import Doubt
 from planact.reflection.ending import Ending
+from planact.reflection.rows.agreement import Agreement
+from planact.reflection.rows.findings import agreement_of, doubts_in
 from planact.roles.human_requests import is_open
 
 _MANY_TASKS = 20_000
@@ -86,6 +88,8 @@ class TaskResult:
     usage: Usage = field(default_factory=Usage)
     reused: int = 0
     """Of a map step: how many of its answers came from earlier runs or from identical items, and so cost nothing."""
+    agreement: Agreement | None = None
+    """Of a map step that was audited: how often a stronger model gave the same rows."""
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"output": self.output}
@@ -243,6 +247,7 @@ def result_of(
             error=node.error,
             usage=by_task.get(node.name, nothing),
             reused=sum(each.reused for each in node.items or (node,)),
+            agreement=agreement_of(node),
         )
 
     is_wide = graph.size > _MANY_TASKS
@@ -274,7 +279,7 @@ def result_of(
         artifacts={s.data["name"]: s.data["content"] for s in writes if not scheduler.is_retired(s.data["scope"])},
         usage_by_role=dict(sorted(by_role.items())),
         usage_by_model=dict(sorted(by_model.items())),
-        doubts=list(ending.doubts),
+        doubts=[*ending.doubts, *doubts_in(graph)],
         effects=effects_made(history),
         files=_handed_back(scheduler, ending) | files_of(history, scheduler),
         reused=sum(state.reused for state in graph.at_any_depth()),

@@ -235,6 +235,7 @@ class Spec(FileSection):
     """Whether all inputs and tool results are your own words. With `offline`, only when the replies are scripted."""
     review_plan: bool = False
     batch_api: bool = False
+    sample: Annotated[int, Field(ge=1, le=1_000)] | None = None
     """Whether `planact run` sends map steps through the provider's half-price queue. A test never does."""
     questions: bool = False
     caller: Text | None = None

@@ -49,6 +49,7 @@ def capture(
         "output": job.output,
         "review_plan": job.review_plan,
         "batch_api": job.batch_api,
+        "sample": job.sample,
         "questions": job.questions,
         "caller": job.caller,
         "instructions": job.instructions,

@@ -101,6 +101,7 @@ def _options(data: Data) -> RunOptions:
         validators=validators,
         reflect=spec.reflect,
         review_plan=spec.review_plan,
+        sample=spec.sample,
         questions=spec.questions,
         caller=spec.caller,
         instructions=spec.instructions,
