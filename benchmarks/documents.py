@@ -1,5 +1,6 @@
-"""A large folder of mixed documents: what reading and splitting it costs, and that nothing in it is lost."""
+"""A large folder of mixed documents: what a map step over it costs, and that nothing in it is lost."""
 
+import json
 import random
 import re
 import time
@@ -11,17 +12,15 @@ import anyio
 
 from benchmarks.harness import Skipped, TrialError
 from benchmarks.report import table, targets
-from planact import File, Orchestrator, Plan, Task, tool
-from planact.core.documents.folders import folder_rows
-from planact.core.documents.parts import split
-from planact.core.documents.reading import document_of
+from planact import Orchestrator, Plan, Table, Task
 from planact.core.llm.tokens import estimate_tokens
+from planact.testing import FunctionModel, as_reply
 
 _WORDS = ["the", "warehouse", "kettle", "delivery", "supplier", "contract", "northern", "payment", "agreed", "340.50"]
 _LINES_ON_A_PAGE = 45
 _LONG_PAGES = 300
 _ONE_LONG_IN = 97  # a prime, so that each format has long ones
-_PART_TOKENS = 8_000
+_WINDOW_TOKENS = 16_000
 _FACT = re.compile(r"FACT-\d+-\d+")
 
 
@@ -78,22 +77,27 @@ def make_folder(folder, count, long_pages):
     return facts, tokens
 
 
-@tool(effect="read")
-async def read_in_parts(file: File) -> dict:
-    """Find the facts in each part of a file. Args: file: Which."""
-    parts = await anyio.to_thread.run_sync(split, await document_of(file), _PART_TOKENS)
-    facts = [fact for part in parts for fact in _FACT.findall(part.text)]
-    return {"facts": facts, "tokens": sum(estimate_tokens(part.text) for part in parts)}
+class _Reader(FunctionModel):
+    """It finds the facts that its request shows. Unlike its parent class, it keeps no request."""
+
+    def __init__(self):
+        super().__init__(None, context_window=_WINDOW_TOKENS)
+        self.calls = self.tokens = 0
+
+    async def complete(self, request):
+        self.calls, self.tokens = self.calls + 1, self.tokens + request.tokens
+        return as_reply(json.dumps(_FACT.findall(" ".join(message.content for message in request.messages))))
 
 
 async def _run(bench, folder):
-    task = Task(id="read", tool="read_in_parts", for_each="inputs.rows", arguments={"file": "${item.file}"})
-    async with Orchestrator(tools=[read_in_parts], db=bench.new_database()) as orchestrator:
-        inputs = {"rows": folder_rows(folder)}
+    """The facts that were found, and the model."""
+    task = Task(id="read", for_each="inputs.files", instruction="List the facts.", output=list[str])
+    async with Orchestrator(model := _Reader(), db=bench.new_database()) as orchestrator:
+        inputs = {"files": Table.read(folder)}
         result = await orchestrator.run("Read.", plan=Plan(tasks=[task]), inputs=inputs, reflect=False)
     if result.status != "succeeded":
         raise TrialError(result.reason)
-    return result.output
+    return [fact for facts in result.output for fact in facts], model
 
 
 def _peak_megabytes(bench, folder):
@@ -115,21 +119,23 @@ def folder(bench):
     facts, own_tokens = make_folder(whole, count, long_pages)
     make_folder(quarter, count // 4, long_pages)
     started = time.perf_counter()
-    results = anyio.run(_run, bench, whole)
+    found, model = anyio.run(_run, bench, whole)
     seconds = time.perf_counter() - started
-    found = [fact for result in results for fact in result["facts"]]
     if sorted(found) != sorted(facts):
         raise TrialError(f"{len(facts - set(found)):,} facts were lost, and {len(found) - len(set(found)):,} repeated.")
-    tokens = sum(result["tokens"] for result in results)
     small, large = _peak_megabytes(bench, quarter), _peak_megabytes(bench, whole)
     return [
-        f"One run that lists, stores, reads and splits {count:,} PDF, Word, HTML and text files of {len(facts):,} "
-        f"pages in all, some of {long_pages} pages. Each page has one planted fact, and each fact was found once. "
-        "Memory is the peak of Python's own allocations.",
-        table(["files", "s", "pages a second", "MB"], [[count, seconds, len(facts) / seconds, large]]),
+        f"One map step over a folder of {count:,} PDF, Word, HTML and text files of {len(facts):,} pages in all, some "
+        f"of {long_pages} pages. The model has a window of {_WINDOW_TOKENS:,} tokens, and answers at once with the "
+        "facts that its request shows. Each page has one, and each was found once. Memory is the peak of Python's own "
+        "allocations.",
+        table(
+            ["files", "model calls", "s", "pages a second", "MB", "MB for a quarter"],
+            [[count, model.calls, seconds, len(facts) / seconds, large, small]],
+        ),
         targets(
             [
-                ("the parts' tokens, against the documents' own", tokens, own_tokens, 1.15),
+                ("the requests' tokens, against the documents' own", model.tokens, own_tokens, 1.15),
                 ("memory, against a folder of a quarter the size", large, small, 1.5),
             ]
         ),

@@ -12,7 +12,9 @@ from planact.core.data.json import dumps, loads
 
 LARGE_BYTES = 4_000
 _IN_MEMORY_BYTES = 30_000_000
-"""A run whose large steps take no more than this never touches the disk."""
+"""Large results stay in memory until they take this much, since a task may read one again for each of its items."""
+_REQUESTS_IN_MEMORY_BYTES = 2_000_000
+"""The same for requests to a model, which are seldom read again."""
 _FIELDS = ("data", "output", "sent", "reply", "content", "arguments")
 
 
@@ -56,14 +58,15 @@ class Spill:
     def __init__(self) -> None:
         self._file: IO[bytes] | None = None
         self._lock = Lock()
-        self._kept = 0
+        self._room = {"results": _IN_MEMORY_BYTES, "requests": _REQUESTS_IN_MEMORY_BYTES}
 
     def lightened(self, row: Mapping[str, Any], size: int) -> Any:
         """The row itself, or one that stands for it. `size` is about how many bytes its JSON has."""
         if size < LARGE_BYTES or isinstance(row, SpilledRow):
             return row
-        self._kept += size
-        if self._kept <= _IN_MEMORY_BYTES:
+        kind = "requests" if "sent" in row else "results"
+        self._room[kind] -= size
+        if self._room[kind] >= 0:
             return row
         light = SpilledRow(row)
         try:

@@ -16,6 +16,7 @@ def written(monkeypatch):
 
     seen, write = [], spill.Spill._write
     monkeypatch.setattr(spill, "_IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(spill, "_REQUESTS_IN_MEMORY_BYTES", 0)
     monkeypatch.setattr(spill.Spill, "_write", lambda self, data: seen.append(data) or write(self, data))
     return seen
 
