@@ -86,4 +86,7 @@ def _pack_scope(step: MapStep, start: int) -> str:
 def _is_cheaper(model: Model, other: Model) -> bool:
     """A model with no price is taken to be, since it was chosen for the bulk of the work."""
     own, theirs = (each.cost(Usage(1_000, 100, model_calls=1)) for each in (model, other))
-    return own < theirs if own and theirs else model is not other
+    if not (own and theirs):
+        return model is not other
+    # A replay has one price for all its models, so equal prices leave it to their names.
+    return own < theirs or (own == theirs and model.name != other.name)

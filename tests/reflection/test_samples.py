@@ -181,7 +181,7 @@ def test_a_packed_job_is_audited_in_packs_and_replays_with_its_sample(tmp_path, 
     monkeypatch.chdir(tmp_path)
     with Endpoint(labeller()) as cheap, Endpoint(labeller()) as strong:
         Path("team.py").write_text("from planact import Orchestrator\nteam = Orchestrator(map_model='local')\n")
-        team = Orchestrator(strong.model(), map_model=cheap.model(), db="runs.db")
+        team = Orchestrator(strong.model("strong", price=(5, 20)), map_model=cheap.model(price=(1, 2)), db="runs.db")
         [request] = team.run_sync("Go.", run_id="r", **job(notes(700), sample=4)).pending
         edit = {"rows": [{"index": request.arguments["rows"][0]["index"], "result": "fees"}], "instruction": "Label."}
         planact("approve", "r", request.id, "--arguments", json.dumps(edit), "--db", "runs.db")
