@@ -116,12 +116,14 @@ def example_with(words):
 
 
 def scripted_reply(request):
-    """Checks the weather and sets a reminder where it has those tools, and then answers."""
+    """Checks the weather, sets a reminder and looks at the sales where it has those tools, and then answers."""
     calls = [
         call
         for call in (("weather", {"city": "Tianjin"}), ("remind", {"text": "Umbrella!"}))
         if call[0] in request.tools
     ]
+    if "sql_query" in request.tools and "Which region fell" in request.text:
+        calls.append(("sql_query", {"sql": "SELECT count(*) FROM sales"}))
     if calls := calls[len(request.results) :]:
         return completion(calls=calls[:1])
     if "# Your item" in json.dumps(request.body["messages"]) and not request.tools:  # a map step over the samples
