@@ -31,6 +31,7 @@ WORKLOADS = {
     "stages": wide.stages,
     "answers": answers.answers,
     "receipts": rows.receipts,
+    "intervals": rows.intervals,
     "labelling": map_steps.labelling,
     "latency": map_steps.latency,
     "cpu": map_steps.cpu,
