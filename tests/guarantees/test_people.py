@@ -21,7 +21,8 @@ def payment(paid, approval=True):
 
 
 async def test_two_gated_calls_answered_in_reverse_order_give_one_effect_exactly_once(paid, tmp_path):
-    model = ScriptedModel({"a": [[call("pay", amount=1), call("pay", amount=2)], "Done."], "free": "Done."})
+    calls = [call("pay", amount=1), call("pay", amount=2)]
+    model = ScriptedModel({"a": [calls, "One payment was denied."], "free": "Done."})
 
     def fresh():
         return Orchestrator(model, [worker(payment(paid))], db=tmp_path / "runs.db", concurrency=1)

@@ -14,7 +14,7 @@ from planact.testing import FunctionModel, ScriptedModel, call
 from support.jobs import direct, plan
 
 GATE = direct("gate", "gate")
-gate = tool(lambda: "open", name="gate", approval=True)
+gate = tool(lambda: "open, at 5 cents", name="gate", approval=True)
 
 
 class Quote(BaseModel):
@@ -99,7 +99,7 @@ async def test_a_run_is_neither_resumed_nor_forked_without_its_guard(tmp_path, g
     for carry_on in (lax.resume("r"), lax.fork("r", "gate")):
         with pytest.raises(ConfigError, match=f"began with `{next(iter(guard))}`"):
             await carry_on
-    assert (await guarded.resume("r")).output == "open"
+    assert (await guarded.resume("r")).output == "open, at 5 cents"
 
 
 def learner(db):

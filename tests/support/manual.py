@@ -116,14 +116,13 @@ def example_with(words):
 
 
 def scripted_reply(request):
-    """Checks the weather, sets a reminder and looks at the sales where it has those tools, and then answers."""
-    calls = [
-        call
-        for call in (("weather", {"city": "Tianjin"}), ("remind", {"text": "Umbrella!"}))
-        if call[0] in request.tools
-    ]
-    if "sql_query" in request.tools and "Which region fell" in request.text:
+    """Checks the weather, sets a reminder and looks at the data where it has those tools, and then answers."""
+    calls = [("weather", {"city": "Tianjin"}), ("remind", {"text": "Umbrella!"})]
+    if "Which region fell" in request.text:
         calls.append(("sql_query", {"sql": "SELECT count(*) FROM sales"}))
+    if "late orders worth" in request.text:
+        calls.append(("late_orders", {}))
+    calls = [call for call in calls if call[0] in request.tools]
     if calls := calls[len(request.results) :]:
         return completion(calls=calls[:1])
     if "# Your item" in json.dumps(request.body["messages"]) and not request.tools:  # a map step over the samples
