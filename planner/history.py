@@ -77,7 +77,7 @@ class PlanHistory:
         """The coordinator's change, or a person's denial of it. Returns the nodes to run."""
         if "calls" in outcome:
             self.rounds.append((scope, outcome))
-        if outcome.get("compacted"):
+        if outcome.get("after_break"):
             self._remembered_from = self.changes + 1
         if "denied" in outcome:
             self.denials.append(outcome)
@@ -119,7 +119,8 @@ class PlanHistory:
     def came_before(self, scope: str, state: TaskState | None) -> bool:
         """Whether a scope is an attempt whose writes this task must not repeat. With no task, any attempt counts.
 
-        The coordinator may knowingly repeat a call that it saw succeed, unless a message or a summary has come since.
+        The coordinator may knowingly repeat a call that it saw succeed, unless a message, a summary or an answer
+        that was sent back has come since.
         """
         if (since := self._due_since.get(scope)) is None or state is None:
             return since is not None

@@ -89,8 +89,8 @@ class Changed(_Succeeded):
     """A person's reason for refusing the change, which may be empty."""
     edited: NotRequired[list[Name]]
     """The tasks that a person changed."""
-    compacted: NotRequired[bool]
-    """The coordinator's history was shortened in this round, so it may have forgotten its earlier calls."""
+    after_break: NotRequired[bool]
+    """Its history was shortened in this round, or an answer sent back, so a call that it repeats may not be meant."""
 
 
 class Answered(_Succeeded):

@@ -17,7 +17,7 @@ from planact.planner.nodes import has_results
 from planact.planner.outside.inputs import InputMarks
 from planact.planner.pages import coordinators_inputs, goal_page, remind
 from planact.planner.tasks.attachments import attach_for_coordinator
-from planact.roles.agent.compaction import last_compaction
+from planact.roles.agent.earlier_calls import last_break
 from planact.roles.agent.loop import Agent, AgentInput
 from planact.roles.agent.second_asking import Objector
 from planact.roles.tools.workspace_tools import READING_TOOLS
@@ -80,8 +80,8 @@ class Coordinator:
             if reviewed:
                 outcome["review"] = True
             return outcome
-        if last_compaction(unit.journal, unit.scope):
-            outcome["compacted"] = True
+        if last_break(unit.journal, unit.scope):
+            outcome["after_break"] = True
         if brief.review_plan:
             put_to_a_person(self._history, unit.journal, unit.scope, outcome)
         self._last_round = loop

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from planact.core.data.json import Json, dumps
-from planact.core.journal import keys
 from planact.core.journal.rows import Sent
-from planact.core.journal.steps import Kind, Steps
+from planact.core.journal.steps import Kind
 from planact.core.llm.faults import ModelError
 from planact.core.llm.messages import Message, ModelRequest
 from planact.core.llm.model import Model
@@ -53,21 +52,6 @@ async def compact(
     writes = {effect["call"]: effect for effect in (*unit.earlier().all, *effects_in(unit.journal, unit.scope))}
     notes.data("Side effects so far, not to be repeated", effects_summary(list(writes.values())))
     return Compacted([Message("user", notes.render(notes_room + int(room * _WRITES_SHARE))), *latest], bool(summary))
-
-
-def last_compaction(journal: Steps, scope: str) -> int | None:
-    """The turn before which an agent's history was last shortened, in this unit of work."""
-    resets = (step.key for step in Kind.MODEL.among(journal.within(scope)) if step.data.get("reset"))
-    turns = [turn for key in resets if not keys.is_summary(key) and (turn := keys.turn_number(key) or 0) > 1]
-    return max(turns, default=None)
-
-
-def forgotten(journal: Steps, scope: str) -> frozenset[str]:
-    """An agent's calls from before that turn. If it makes one again, that cannot be taken to be meant."""
-    if (turn := last_compaction(journal, scope)) is None:
-        return frozenset()
-    results = Kind.TOOL.among(journal.within(scope))
-    return frozenset(step.key for step in results if (keys.turn_number(step.key) or 0) < turn)
 
 
 def _split(history: Sequence[Message], room: int, room_for_one: int) -> tuple[list[Message], list[Message]]:

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from planact import Orchestrator, Task, ToolContext, ToolError, tool
+from planact import Orchestrator, Plan, Task, ToolContext, ToolError, tool
 from planact.testing import FunctionModel, ScriptedModel, call, keep, plan
 from support.jobs import direct, run_agent, said, seen, work, worker
 from support.jobs import plan as plan_of
@@ -163,3 +163,20 @@ async def test_the_result_filter_sees_errors(error, result_filter, shown):
     _, model = await run_agent(replies, tool(customer, effect="read"), setup=setup)
     assert shown in seen(model.requests[-1])[0]["error"]
     assert "4111" not in said(model.requests[-1])
+
+
+def not_hasty(answer):
+    if "hasty" in answer:
+        raise ValueError("Take your time.")
+
+
+@pytest.mark.parametrize("first_answer", ["Paid 8,421.50.", "A hasty answer."], ids=["evidence", "validator"])
+@pytest.mark.parametrize("agent", ["coordinator", "a"])
+async def test_an_answer_that_is_sent_back_does_not_have_its_write_made_again(paid, agent, first_answer):
+    tools = [tool(lambda order: paid.append(order) or "paid", name="pay"), tool(lambda: 1, name="look", effect="read")]
+    replies = [call("pay", order=7), first_answer, call("look"), call("pay", order=7), call("pay", order=8), "Paid."]
+    model = ScriptedModel({agent: replies})
+    options = {"plan": Plan(tasks=[work("a")], answer="${a}")} if agent == "a" else {}
+    result = await Orchestrator(model, [worker(*tools, validators=[not_hasty])]).run("Pay.", **options)
+    assert (result.status, result.output, paid) == ("succeeded", "Paid.", [7, 8])
+    assert "not repeated" in seen(model.requests[-1])[-2]["note"]

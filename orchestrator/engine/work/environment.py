@@ -34,7 +34,7 @@ from planact.planner.tasks.earlier_work import is_spoken_for
 from planact.reflection.answer import AnswerChecks
 from planact.reflection.backing import Backing
 from planact.reflection.review import Critic
-from planact.roles.agent.compaction import forgotten
+from planact.roles.agent.earlier_calls import calls_before_break
 from planact.roles.agent.second_asking import Objection
 from planact.roles.tools.approvals import Approvals
 from planact.roles.tools.context import Call
@@ -229,7 +229,7 @@ class Environment:
     def _earlier_effects(self, scope: str, task: TaskState | None) -> EarlierEffects:
         """The tasks of one change mostly have the same, so they are worked out once for all of them."""
         attempts = () if task is None else (*task.retries.scopes, *([] if scope == task.scope else [task.scope]))
-        calls = forgotten(self.journal, scope)
+        calls = calls_before_break(self.journal, scope)
         key = (self.history.changes, bool(task.direct) if task else scope, attempts, calls)
         if key not in self._effects:
 
