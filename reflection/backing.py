@@ -22,6 +22,7 @@ from planact.planner.team import Roster
 from planact.reflection import unread
 from planact.reflection.doubts import Doubt
 from planact.reflection.ending import Ending, fell_short
+from planact.reflection.partly_read import PartlyRead, notices
 from planact.reflection.refusals import unmade
 from planact.reflection.tracing.citations import Citations
 from planact.reflection.tracing.figures import Figure, Passage, figures_in, passages_in
@@ -75,7 +76,8 @@ class Backing:
         if ending.status == Status.SUCCEEDED:
             why = unmade(self._journal, self._history, self._roster, ending.output) or finding.unfounded
             ending = fell_short(self._history.graph, why, ending.output) if why else ending
-        return replace(ending, doubts=finding.doubts)
+        partly_read = await sized(self._size, PartlyRead(self._journal, self._history, verdict).doubts)
+        return replace(ending, doubts=[*finding.doubts, *partly_read, *notices(self._journal)])
 
     @property
     def _size(self) -> int:

@@ -112,6 +112,11 @@ def format_of(source: File | str | os.PathLike[str]) -> Format:
     return _BY_MEDIA_TYPE.get(source.media_type) or format_of(source.name)
 
 
+def may_have_notice(file: File) -> bool:
+    """False for the formats that are read as their authors saw them, which are also the slow ones."""
+    return format_of(file) in ("text", "html", "mail", "office")
+
+
 def _bytes_of(source: File | str | os.PathLike[str]) -> bytes:
     if isinstance(source, File):
         data = source.data

@@ -392,6 +392,11 @@ def query_notes(scope: str) -> str:
     return f"{scope}/query"
 
 
+def notice(scope: str, digest: str) -> str:
+    """Says why the text of one file may differ from what its author saw."""
+    return f"{scope}/notice/{digest}"
+
+
 def stand_in(effect: str, number: int) -> str:
     """Says which call, the nth in turn, has taken the write of the call `effect` as its own."""
     return f"effect/{effect}/taken/{number}"

@@ -77,6 +77,8 @@ class NoteRow(TypedDict):
     warning: NotRequired[bool]
     known: NotRequired[Json]
     part_tokens: NotRequired[int]
+    file: NotRequired[str]
+    """The document whose text may differ from what its author saw."""
     batch: NotRequired[BatchRow]
     batch_id: NotRequired[Name]
     call: NotRequired[Name]
@@ -146,6 +148,15 @@ class AttemptRow(Charge):
     provider: NotRequired[Name]
 
 
+class InPart(TypedDict):
+    """Something of which a model was shown only the start."""
+
+    name: Name
+    """Under which it can be read. It is empty if the rest was never fetched."""
+    tool: NotRequired[Name]
+    """Whose result it is."""
+
+
 class Sent(TypedDict, total=False):
     """What a request added to its conversation. The other fields are there only when they change."""
 
@@ -154,6 +165,7 @@ class Sent(TypedDict, total=False):
     """`sent` is the whole history."""
     cut: bool
     """Earlier results were dropped from it with no summary."""
+    in_part: list[InPart]
     setup: dict[Name, Name]
     window: int
     schema: Structure | None

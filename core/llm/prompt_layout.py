@@ -5,7 +5,7 @@ from pathlib import Path
 
 from planact.core.data.files import File
 from planact.core.data.json import Json, dumps
-from planact.core.llm.tokens import estimate_tokens, preview
+from planact.core.llm.tokens import estimate_tokens, is_preview, preview
 
 _LEAST_SHARE = 60  # tokens; a shorter preview says nothing
 
@@ -25,6 +25,8 @@ class Prompt:
         """Images and PDFs that go with it."""
         self.cut = False
         """Whether the last rendering left any data out."""
+        self.in_part: list[str] = []
+        """The names of the entries that it did not show whole, those that came as previews too."""
         self.limit: int | None = None
         """The most tokens that the page may take, however large the window."""
 
@@ -41,6 +43,8 @@ class Prompt:
 
     def render(self, room: int) -> str:
         self.cut = False
+        tables = (entry for _, body in self._sections if not isinstance(body, str) for entry in body.items())
+        self.in_part = [name for name, value in tables if is_preview(value)]
         room = min(room, self.limit or room)
         room -= sum(estimate_tokens(title + (body if isinstance(body, str) else "")) for title, body in self._sections)
         lines = {
@@ -66,11 +70,13 @@ class Prompt:
         for (name, value), line, size in zip(entries.items(), lines, sizes, strict=True):
             room -= min(size, share)
             if room < 0:
+                self.in_part += list(entries)[len(shown) :]
                 shown.append(f"({len(lines) - len(shown):,} more of {len(lines):,} are not shown)")
                 break
             if size > share:
                 start, note = preview(value, share - estimate_tokens(name) - 25)
                 line = f"{name} ({note}): {dumps(start)}"
+                self.in_part.append(name)
             shown.append(line)
         return "\n".join(shown)
 

@@ -49,6 +49,11 @@ def preview(value: Json, tokens: int) -> tuple[Json, str]:
     return start, f"first {len(start):,} of {len(text):,} characters"
 
 
+def is_preview(value: Json) -> bool:
+    """Whether it stands for a table that is too large to show."""
+    return isinstance(value, dict) and ("first rows" in value or is_preview(value.get("result")))
+
+
 def leading(items: list[Json], tokens: int) -> list[Json]:
     """The first items, as many as fit."""
     for count, item in enumerate(items):

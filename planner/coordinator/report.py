@@ -7,9 +7,9 @@ from typing import NamedTuple
 from planact.core.data.json import JsonObject, dumps
 from planact.core.journal import keys
 from planact.core.journal.outcomes import CallOutcome
-from planact.core.journal.rows import ModelRow, ToolRow
+from planact.core.journal.rows import InPart, ModelRow, ToolRow
 from planact.core.journal.steps import Kind, Step, Steps
-from planact.core.llm.tokens import fits, preview
+from planact.core.llm.tokens import fits, is_preview, preview
 from planact.core.workspace import files_made, output_name
 from planact.planner.fan_out.fan_out import tolerated
 from planact.planner.history import PlanHistory, UserMessage
@@ -62,6 +62,8 @@ class RoundReport:
         self.has_files_to_open = any(file.sha256 not in tables for file in unit.view.files().values())
         self.has_more_to_read = any(True for _ in unit.view.writes()) or self.has_files_to_open
         """Whether what has been reported leaves anything to be read from the workspace."""
+        self.in_part: list[InPart] = []
+        """The results that it has reported only in part."""
 
     def result_of_call(self, task: str, room: int) -> ToolRow:
         """As any agent would see it."""
@@ -193,6 +195,8 @@ class RoundReport:
             value, extent = preview(value, room)
             entry["note"] = f"Only the {extent}. The whole is the artifact {output_name(node.id)}."
             self.has_more_to_read = True
-        elif isinstance(value, dict) and "first rows" in value and is_tabular(node):
+        elif is_preview(value) and is_tabular(node):
             entry["note"] = "Too large to show: use it by its id, in sql, for_each or answer."
+        if "note" in entry and not any(map(has_results, node.dependents)):
+            self.in_part.append(InPart(name=output_name(node.id)))
         return entry | {"result": value}

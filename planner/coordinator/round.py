@@ -118,6 +118,7 @@ class Round(AgentLoop):
     def _hear_news(self) -> None:
         for text in self._report.news(self.conversation.room_for_results):
             self.conversation.add(Message("user", text))
+        self.conversation.in_part += self._report.in_part
 
     def _as_tasks(self, call: ToolCall, key: str, new: NewTasks) -> CallOutcome | None:
         offer = self._offer

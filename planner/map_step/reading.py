@@ -12,7 +12,7 @@ from planact.core.errors import MissingExtra, ToolError, Unreadable
 from planact.core.journal.steps import Journal
 from planact.core.llm.model import Model
 from planact.planner.map_step.question import Input
-from planact.roles.tools.file_text import as_attached
+from planact.roles.tools.file_text import as_attached, note_notice
 from planact.roles.work_context import Failure
 
 _NATIVE_PAGES = 100  # the most that the providers take in one PDF
@@ -53,6 +53,11 @@ async def as_text_only(given: Input) -> Input:
     except ToolError as error:
         raise Failure(str(error), final=True) from None
     return Input(given.values, texts, [file for file in given.files if not file.is_pdf], scanned)
+
+
+def note_notices(journal: Journal, scope: str, given: Input) -> None:
+    for name, document in given.texts.items():
+        note_notice(journal, scope, name, document)
 
 
 async def _goes_as_it_is(file: File, model: Model) -> bool:

@@ -20,7 +20,7 @@ from planact.planner.map_step.asking import Ask, TooLong
 from planact.planner.map_step.choices import CHOICES
 from planact.planner.map_step.parts import PartsReader
 from planact.planner.map_step.question import Input, Question
-from planact.planner.map_step.reading import read_files
+from planact.planner.map_step.reading import note_notices, read_files
 from planact.planner.nodes import Item, TaskState
 from planact.roles.work_context import Failure, WorkContext
 
@@ -35,6 +35,8 @@ async def answer_one(
     """`look_up` is False if a wave has just looked for this answer. Parts use any of the `slots` that are free."""
     if question.has_nothing_to_choose:
         return done(None)
+    if state.parent is None:  # a fan-out's are noted when its rows are checked
+        note_notices(unit.journal, unit.scope, question.shared)
     try:
         shown = await with_choices(question, question.shown(state))
     except references.Unresolved as error:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from itertools import islice
+from weakref import WeakKeyDictionary
 
 from planact.core.data.files import File, by_name, files_in
 from planact.core.data.json import Json, as_text
@@ -15,13 +16,15 @@ from planact.planner.graph import Graph
 from planact.planner.nodes import Node, TaskState
 from planact.planner.plan import Task
 from planact.planner.tasks.assignment import inputs_split_up
-from planact.roles.tools.file_text import has_text, text_to_show
+from planact.roles.tools.file_text import as_attached, has_text, note_notice, with_notice
 from planact.roles.tools.tool import Tool
 from planact.roles.work_context import Failure, WorkContext
 
 MOST_UNNAMED = 10  # more are a collection to work through, and are only listed
 _MOST_LISTED = 50
 _TO_OPEN = "Files that you can open or give to a tool, by name"
+
+_named_of_given: WeakKeyDictionary[Graph, dict[str, list[File]]] = WeakKeyDictionary()
 
 
 async def attach_for_task(
@@ -41,7 +44,7 @@ async def attach_for_task(
 
 def shared_files(unit: WorkContext, graph: Graph, node: TaskState) -> list[File]:
     """Those that a task is shown besides the files in its own item."""
-    if not (visible := unit.view.files()):
+    if not ((visible := unit.view.files()) or unit.journal.with_files):  # a folder that a tool listed is not visible
         return []
     own = list(files_in(graph.lookup(node)(references.ITEM)))
     named = [file for file in _mentioned(node.task, graph, node, visible) if file not in own]
@@ -78,7 +81,8 @@ async def _attach(page: Prompt, unit: WorkContext, files: Iterable[File]) -> Non
             if file.is_image or file.is_pdf:
                 page.files.append(file)
             else:
-                texts[name] = await text_to_show(file)
+                texts[name] = with_notice(document := await as_attached(file))
+                note_notice(unit.journal, unit.scope, name, document)
         except ToolError as error:
             texts[name] = f"({error})"
     page.data("Attached files", texts)
@@ -98,11 +102,15 @@ def _few(files: Iterable[File]) -> list[File]:
 def _mentioned(task: Task, graph: Graph, node: TaskState, visible: Mapping[str, File]) -> list[File]:
     """By name or by reference, in the task's instruction."""
     text = task.instruction
-    files = [
-        file
-        for name, file in visible.items()
-        if name in text and re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)", text, re.ASCII)
-    ]
+    # Each item of a fan-out over a folder asks this of the same instruction and the same files.
+    known = _named_of_given.setdefault(graph, {}) if visible is graph.brief.files else {}
+    if text not in known:
+        known[text] = [
+            file
+            for name, file in visible.items()
+            if name in text and re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)", text, re.ASCII)
+        ]
+    files = [*known[text]]
     for path in references.paths_in(text):
         with suppress(references.Unresolved, LookupError):
             if task is node.task or references.root(path) == references.INPUTS:

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
@@ -10,12 +11,14 @@ import anyio
 
 from planact.core.data.files import files_in
 from planact.core.data.json import Json
+from planact.core.documents.reading import may_have_notice
 from planact.core.journal import keys
 from planact.core.llm.model import Model
+from planact.core.offload import sized
 from planact.planner import references
 from planact.planner.map_step.parts import side_by_side
 from planact.planner.map_step.question import Question
-from planact.planner.map_step.reading import as_text_only, read_files
+from planact.planner.map_step.reading import as_text_only, note_notices, read_files
 from planact.planner.map_step.single import asked_afresh, with_choices
 from planact.planner.nodes import Item, Node
 from planact.reflection.rows.places import ItemText, text_of_values
@@ -75,6 +78,15 @@ class MapStep:
         except Failure:
             return None
         return None if read.files or read.scanned else [ItemText(each, name) for name, each in read.texts.items()]
+
+    async def note_notices(self, items: Sequence[Item]) -> None:
+        """The files are read again for this, since an item whose answer was reused has not opened its own."""
+        journal, model = self.unit.journal, self.question.model
+        note_notices(journal, self.unit.scope, self.question.shared)
+        files = await sized(len(items), lambda: [file for item in items for file in files_in(item.value)])
+        for file in filter(may_have_notice, dict.fromkeys(files)):
+            with suppress(Failure):
+                note_notices(journal, self.unit.scope, await read_files(journal, model, {}, [file]))
 
     async def shared_texts(self) -> list[ItemText] | None:
         """The same, for what all the items are given."""

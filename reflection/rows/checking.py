@@ -40,6 +40,7 @@ def nothing_found() -> Checked:
 async def check_rows(step: MapStep, items: Sequence[Item], *, has_own_model: bool) -> Checked:
     """`items` are those that succeeded, and `has_own_model` says that the step has a `map_model`."""
     outcome, sampled = nothing_found(), items[0].fan.sampled
+    await step.note_notices(items)
     if not step.question.choices and (shared := await step.shared_texts()) is not None:
         await _RowCheck(step, shared, outcome).run(items)
     if audit := await audit_of_table(step, items, dict(outcome["revised"]), has_own_model=has_own_model):

@@ -10,7 +10,7 @@ from functools import partial
 from planact.core.data.files import File
 from planact.core.data.json import JsonObject, dumps
 from planact.core.journal import keys
-from planact.core.journal.rows import ModelRow, Sent
+from planact.core.journal.rows import InPart, ModelRow, Sent
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.faults import Fault, ModelError
 from planact.core.llm.messages import Message, ModelRequest, Reply, ToolCall, ToolSpec
@@ -53,6 +53,8 @@ class Conversation:
         self._cutting = False
         self.was_cut = False
         """Whether earlier results were dropped with no summary."""
+        self.in_part: list[InPart] = []
+        """The results in the unsent messages that are not whole."""
 
     def begin(self, tools: Sequence[ToolSpec]) -> None:
         self._messages, self._unsent = [], self._pinned(tools)
@@ -113,7 +115,7 @@ class Conversation:
     def _hear(self, step: Step[ModelRow]) -> Reply:
         reply = reply_from(step.data["reply"])
         self._messages.append(Message("assistant", reply.text, reply.calls, vendor=reply.vendor))
-        self._unsent, self._last = [], step
+        self._unsent, self.in_part, self._last = [], [], step
         self.was_cut |= step.data.get("cut", False)
         return reply
 
@@ -165,6 +167,9 @@ class Conversation:
             record |= {"reset": True, "setup": self._setup, "window": self._window}
             if self._cutting:
                 record["cut"] = True
+        on_the_page = [] if self._last else [InPart(name=name) for name in self._brief.in_part]
+        if in_part := [*on_the_page, *self.in_part]:
+            record["in_part"] = in_part
         if not self._messages or request.schema != self._schema:
             record["schema"] = request.schema
             if most := self._model.max_output_tokens:

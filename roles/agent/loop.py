@@ -11,8 +11,9 @@ from functools import partial
 from planact.core.data.files import File, files_in
 from planact.core.data.json import Json, JsonObject, dumps
 from planact.core.data.schema import Shape
+from planact.core.data.tables import is_table
 from planact.core.journal import keys
-from planact.core.journal.rows import ToolRow
+from planact.core.journal.rows import InPart, ToolRow
 from planact.core.journal.steps import Step
 from planact.core.llm.messages import Message, ModelRequest, Reply, ToolCall
 from planact.core.llm.model import Model
@@ -75,6 +76,20 @@ async def run_agent(unit: WorkContext, agent: Agent, agent_input: AgentInput) ->
     return await AgentLoop(unit, agent, agent_input).run()
 
 
+def _in_part(call: ToolCall, result: ToolRow) -> InPart | None:
+    """A result that is too large to show, a query's first rows, or the first page of a text."""
+    if "artifact" in result:
+        return InPart(name=result["artifact"], tool=call.name)
+    if not isinstance(data := result.get("data"), dict):
+        return None
+    if is_table(data) and data.get("truncated"):
+        return InPart(name="", tool=call.name)
+    is_first_page = "next_offset" in data and not (call.arguments.get("offset") or call.arguments.get("page"))
+    if is_first_page and call.name in ("read_artifact", "read_document"):
+        return InPart(name=data.get("source") or call.arguments.get("name", ""))
+    return None
+
+
 class AgentLoop:
     def __init__(self, unit: WorkContext, agent: Agent, agent_input: AgentInput) -> None:
         self.unit, self.agent, self._input = unit, agent, agent_input
@@ -127,6 +142,8 @@ class AgentLoop:
             self._calls.append(Call(call.name, call.arguments, data["ok"], data.get("error", data.get("data"))))
             files = self._files_in(data) if "files" in data or "reads" in data else []
             await self.conversation.add_result(shown(result, room), call.id, files, len(results))
+            if part := _in_part(call, data):
+                self.conversation.in_part.append(part)
             if "artifact" in data or files:
                 self.offer(READING_TOOLS)
         if nudge := self.loops.note(sighting_of(calls, results, self.tools)):

@@ -6,9 +6,13 @@ import anyio.to_thread
 
 from planact.core.data.decoding import decode
 from planact.core.data.files import File
+from planact.core.data.json import digest
 from planact.core.documents.document import Document
 from planact.core.documents.reading import document_of, format_of
 from planact.core.errors import Unreadable
+from planact.core.journal import keys
+from planact.core.journal.rows import NoteRow
+from planact.core.journal.steps import Journal, Kind
 
 _NOT_TEXT = (".zip", ".gz", ".tar", ".7z", ".bin", ".exe", ".parquet", ".db", ".sqlite", ".heic", ".tif", ".tiff")
 
@@ -39,6 +43,12 @@ async def as_attached(file: File) -> Document:
 
 def with_notice(document: Document) -> str:
     return f"(Of this file: {document.notice}.)\n{document.text}" if document.notice else document.text
+
+
+def note_notice(journal: Journal, scope: str, name: str, document: Document) -> None:
+    """Put it on record, so that it reaches the run's result."""
+    if document.notice and not journal.get(key := keys.notice(scope, digest(name, 12))):
+        journal.append(key, Kind.NOTE, NoteRow(text=f"{name}: {document.notice}.", file=name))
 
 
 def _source_of(file: File) -> Document:

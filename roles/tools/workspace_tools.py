@@ -10,13 +10,13 @@ from typing import Annotated
 from pydantic import Field
 
 from planact.core.data.files import File, is_reference
-from planact.core.data.json import Json, JsonObject, as_text
+from planact.core.data.json import Json, JsonObject, as_text, dumps
 from planact.core.errors import ToolError
 from planact.core.journal import keys
-from planact.core.llm.tokens import leading
+from planact.core.llm.tokens import estimate_tokens, leading
 from planact.roles.human_requests import ask_person
 from planact.roles.tools.context import ToolContext
-from planact.roles.tools.file_text import has_text, text_to_show
+from planact.roles.tools.file_text import as_attached, has_text, text_to_show, with_notice
 from planact.roles.tools.guards import denial
 from planact.roles.tools.paging import ENVELOPE_TOKENS, Offset, continuation, page
 from planact.roles.tools.tool import Tool, tool
@@ -42,12 +42,15 @@ async def read_artifact(context: ToolContext, name: str, offset: Offset = 0, fro
         name: Its exact name. A task's result is `output:<task>`, an input is `input:<name>`.
         from_any_task: Also look at tasks that yours does not depend on.
     """
+    warning = {}
     if is_reference(content := context.workspace.read(name, from_any_task=from_any_task)):
         if (file := File.from_reference(content)).is_image or file.is_pdf:
             return file.reference  # the agent loop attaches it
-        content = await text_to_show(await context.workspace.file(file))
+        document = await as_attached(await context.workspace.file(file))
+        content = with_notice(document)
+        warning = {"source": name, "warning": document.notice} if document.notice else {}
     text = as_text(content)
-    return page(text[offset:], offset, len(text), context.room)
+    return warning | page(text[offset:], offset, len(text), context.room - estimate_tokens(dumps(warning)))
 
 
 @tool(effect="read", follows=["write_artifact"], trusted=True, harmless=True)

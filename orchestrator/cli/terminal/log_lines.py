@@ -29,7 +29,7 @@ class LogLines:
             lines = [(line, "") for line in (*_reuse(event), *_findings(event))]
         elif event.kind == "result":
             lines = self._result(event)
-        elif event.kind in ("attempt", "note"):
+        elif event.kind in ("attempt", "note") and "file" not in event.data:  # a file's notice comes as a doubt
             failed = event.kind == "attempt" and event.data.get("fault") != Fault.ADAPTED
             lines = [(("request failed: " if failed else "") + event.summary, "waiting")]
         elif self._verbose:
