@@ -127,7 +127,8 @@ class RemoteRun(ActiveRun):
         journal.inherit(launch.inherited)
         await journal.commit()
         budget = launch.budget or budget_in_force(journal, job.budget)
-        await leave_opening(self.store, journal.lease, {"budget": ceilings(budget), "restart": launch.restart})
+        opening = {"budget": ceilings(budget), "restart": launch.restart, "heard": self.feed.resumed_after}
+        await leave_opening(self.store, journal.lease, opening)
         if launch.streams:
             await self._text_reader(ref.number).ask()
         # The run is stored, so whoever submitted it need not wait for a Temporal that may be down.

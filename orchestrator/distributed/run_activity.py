@@ -7,7 +7,8 @@ from dataclasses import replace
 from temporalio import activity
 
 from planact.core.budget import Budget
-from planact.core.errors import ConfigError, ConflictError, PlanError
+from planact.core.data.json import JsonObject
+from planact.core.errors import ConfigError, ConflictError, PlanError, StoreError
 from planact.core.journal.status import Status
 from planact.core.stops import Interrupted
 from planact.distributed.dispatch import TemporalDispatcher
@@ -18,7 +19,7 @@ from planact.engine.job import JobCode
 from planact.engine.run.active_run import ActiveRun, Launch
 from planact.engine.run.result import Result
 from planact.engine.run.stored_run import StoredRun
-from planact.stores.claims import Ref, claim, opening_of
+from planact.stores.claims import Ref, claim, leave_opening, opening_of
 from planact.stores.group_commit import Lease
 
 _ATTEMPTS = 50  # every restart of a worker takes one from each run that it drives
@@ -49,19 +50,21 @@ async def drive(link: TemporalClient, engine: Engine, ref: Ref) -> None:
             await RemoteRun(link, engine, Launch(ref.run_id), follow=False).task
 
 
-async def _nudge(run: ActiveRun, lease: Lease, every: float | None) -> None:
+async def _nudge(run: "WorkerRun", lease: Lease, every: float | None) -> None:
     """Have the driver read the journal: for what was posted as it took over, and to keep its listeners current."""
     with suppress(Exception):  # the run's own task reports it
         await run.accepted()
     lease.on_signal()
     while every:
         await asyncio.sleep(every)
+        await run.note_what_was_heard()
         lease.on_signal()
 
 
 class WorkerRun(ActiveRun):
     def __init__(self, link: TemporalClient, engine: Engine, ref: Ref, lease: Lease) -> None:
         self._ref, self._lease = ref, lease
+        self._opening: JsonObject = {}
         self._dispatcher = TemporalDispatcher(link, engine, ref, lease)
         super().__init__(engine, Launch(ref.run_id, code=JobCode(validators=())), self._dispatcher)
 
@@ -72,7 +75,8 @@ class WorkerRun(ActiveRun):
 
     async def take_up(self, stack: AsyncExitStack) -> Result:
         try:
-            opening = await opening_of(self.store, self._ref)
+            opening = self._opening = await opening_of(self.store, self._ref)
+            self.heard_up_to = opening["heard"]
             stored = await StoredRun.load(self.store, self._ref.run_id)
             self.launch = replace(self.launch, budget=Budget(**opening["budget"]), restart=opening["restart"])
             try:
@@ -87,5 +91,14 @@ class WorkerRun(ActiveRun):
             raise
         return await self.drive(stored.job, code, self._lease, stored.history.steps)
 
+    async def note_what_was_heard(self) -> None:
+        """Tasks go on while no worker drives the run, so the next driver's listeners start from here."""
+        if self.engine.config.listeners and self.journal and (seq := self.journal.read_up_to) != self.heard_up_to:
+            with suppress(StoreError):
+                await leave_opening(self.store, self._lease, self._opening | {"heard": seq})
+                self.heard_up_to = seq
+
     async def release(self, lease: Lease, status: str) -> None:
+        if lease.failure:
+            await self.note_what_was_heard()
         await (self.store.pass_on(lease) if lease.failure else super().release(lease, status))

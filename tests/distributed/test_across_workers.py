@@ -71,6 +71,34 @@ async def test_every_reader_and_listener_gets_each_step_once(cluster):
     assert sorted(event.key for event in heard) == sorted(event.key for event in stored)
 
 
+async def test_listeners_get_the_steps_that_were_taken_while_no_worker_drove_the_run(cluster):
+    heard, began, may_end = [], asyncio.Event(), asyncio.Event()
+
+    async def respond(request):
+        began.set()
+        await may_end.wait()
+        return "Done."
+
+    def member():
+        temporal = cluster.temporal(role_queues={"worker": f"{cluster.temporal().queue}-own"})
+        return cluster.member(model=FunctionModel(respond), roles=[worker()], listeners=heard.append, temporal=temporal)
+
+    async with member() as client:
+        cluster.add_worker(member(), f"{cluster.temporal().queue}-own")
+        driver = cluster.add_worker(member())
+        run_id = await client.submit("Go.", plan=fan(1), reflect=False)
+        await began.wait()
+        driver.cancel()
+        await asyncio.wait([driver])
+        may_end.set()
+        await until(lambda: execute(cluster.db, "SELECT 1 FROM planact.steps WHERE key LIKE '%/result'"))
+        cluster.add_worker(member())
+        stored = [event.key async for event in client.watch(run_id)]
+    await until(lambda: stored[-1] in [event.key for event in heard])
+    assert {event.key for event in heard} == set(stored)
+    assert [event.kind for event in heard].count("model") == 1
+
+
 async def test_a_budget_is_a_ceiling_over_all_workers_and_can_be_raised(cluster):
     busy = set()
 

@@ -39,6 +39,7 @@ class Cluster:
 
     def add_worker(self, orchestrator, *queues):
         self._workers.append(asyncio.create_task(_work(orchestrator, queues)))
+        return self._workers[-1]
 
     @asynccontextmanager
     async def of(self, setup, workers=3):

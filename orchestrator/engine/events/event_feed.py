@@ -55,14 +55,21 @@ class EventFeed:
     def has(self, key: str) -> bool:
         return key in self._keys
 
-    def recall(self, steps: Sequence[Step]) -> None:
-        """The run's past. Listeners have had it, except for what was posted while no process drove the run."""
+    def recall(self, steps: Sequence[Step], heard_up_to: int | None = None) -> None:
+        """The run's past. Listeners have had it, except for what was appended while no process drove the run.
+
+        That is what follows the `seq` `heard_up_to`, or without one, what people have posted since the last step.
+        """
+
+        def is_new(step: Step) -> bool:
+            return step.kind.posted if heard_up_to is None else step.seq > heard_up_to
+
         steps = [step for step in steps if step.key not in self._keys]
-        posted = sum(1 for _ in takewhile(lambda step: step.kind.posted, reversed(steps)))
-        self._steps += steps[: len(steps) - posted]
+        heard = len(steps) - sum(1 for _ in takewhile(is_new, reversed(steps)))
+        self._steps += steps[:heard]
         self._keys |= {step.key for step in self._steps}
         self.resumed_after = self._steps[-1].seq if self._steps else 0
-        for step in steps[len(steps) - posted :]:
+        for step in steps[heard:]:
             self.step(step)
         self._wake()
 

@@ -77,6 +77,9 @@ class ActiveRun:
         )
         self.engine, self.store, self._dispatch = engine, engine.store, dispatch
         self.is_accepted = asyncio.Event()
+        self.heard_up_to: int | None = None
+        """On a worker: the `seq` up to which the run's steps have been given to listeners."""
+        self.journal: RunJournal | None = None
         self._driver: Driver | None = None
         self.interruption: Interrupted | None = None
         self.task = asyncio.create_task(self._live(), name=f"planact run {launch.run_id}")
@@ -221,7 +224,8 @@ class ActiveRun:
             journal = RunJournal(self.store, lease, feed.redactor, steps, shared=self._dispatch is not None)
             journal.on_foreign = lease.on_commit = feed.step
             feed.redactor.recall([vars(job), *(step.data for step in (*steps, *launch.inherited))])
-            feed.recall(steps)
+            feed.recall(steps, self.heard_up_to)
+            self.journal = journal
             journal.inherit(launch.inherited)
             budget = launch.budget or budget_in_force(journal, job.budget)
             opening = OpenRow(budget=ceilings(budget))

@@ -124,7 +124,8 @@ class RunJournal(History):
         self.on_foreign: Callable[[Step], None] = lambda step: None
         self._store = store
         self._redactor = redactor
-        self._read_up_to = steps[-1].seq if steps else 0
+        self.read_up_to = steps[-1].seq if steps else 0
+        """It has every step up to this `seq`."""
         self._batch: Batch | None = None
         self._spill = Spill()
 
@@ -172,9 +173,9 @@ class RunJournal(History):
     async def read_new(self) -> None:
         """Take in what others have appended."""
         with self.interrupted_by_faults():
-            steps = await self._stored_after(self._read_up_to)
+            steps = await self._stored_after(self.read_up_to)
         for step in steps:
-            self._read_up_to = max(self._read_up_to, step.seq)
+            self.read_up_to = max(self.read_up_to, step.seq)
             if step.key not in self._by_key:
                 self.add(step)
                 self.on_foreign(step)
