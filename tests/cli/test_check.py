@@ -19,6 +19,7 @@ MODELS = {
     "messages": "anthropic:claude-sonnet-5-5",
 }
 TRIALS = ["reply", "tool call", "plan", "typed answer", "streaming", "image", "PDF", "pack", "cache hit"]
+KINDS = {"salmon": "fish", "oak": "tree", "sparrow": "bird", "birch": "tree", "eagle": "bird", "trout": "fish"}
 TASKS = [
     {"id": "codes", "role": "porter", "for_each": "inputs.buildings", "instruction": "Find the code of ${item}."},
     {"id": "verse", "role": "poet", "after": ["codes"], "instruction": "Write a verse."},
@@ -42,8 +43,8 @@ def capable(cache):
             return re.search(r"code is (\d+)", data.decode())[1]
         if data:
             return "Yellow." if Image.open(io.BytesIO(data)).getpixel((0, 0))[0] else "Green."
-        if "salmon" in said:
-            return json.dumps(dict(zip("123456", ["fish", "tree", "bird", "tree", "bird", "fish"], strict=True)))
+        if packed := re.findall(r'(\d+): \\"(\w+)\\"', said) * ("salmon" in said):
+            return json.dumps({name: KINDS[word] for name, word in packed})
         if "Handbook" in said:
             return Turn("Delivery", usage=await cache.usage(request.body, explicit="gpt" in request.body["model"]))
         return "The sea is wide. It is deep."
@@ -81,6 +82,16 @@ def test_a_gateway_that_drops_files_and_caches_nothing_is_found_out_and_is_still
     failed = {name: trial for name, trial in report["trials"].items() if trial["outcome"] == "fails"}
     assert list(failed) == ["image", "PDF", "cache hit"]
     assert all(trial["cure"] for trial in failed.values())
+
+
+def test_a_model_that_can_label_items_only_one_by_one_fails_the_pack():
+    async def answer(request):
+        words = [word for word in KINDS if word in json.dumps(request.body)]
+        return json.dumps({"kind": KINDS[words[0]]}) if words else await capable(PromptCache())(request)
+
+    with Server("responses", answer) as server:
+        trial = json.loads(check(server, "--json").stdout)["trials"]["pack"]
+    assert (trial["outcome"], "again alone" in trial["detail"]) == ("fails", True)
 
 
 def test_a_model_that_only_talks_fails_all_that_needs_more():

@@ -134,17 +134,19 @@ async def pdf(session: Session) -> Finding:
 
 
 async def pack(session: Session) -> Finding:
-    lines = "\n".join(f"{number}: {dumps(word)}" for number, word in enumerate(_KINDS, 1))
-    wanted = {str(number): kind for number, kind in enumerate(_KINDS.values(), 1)}
-    schema = closed_object({number: {"type": "string", "enum": ["bird", "fish", "tree"]} for number in wanted})
-    instruction = f"Say whether each item is a bird, a fish or a tree. Key the answers by the items' ids.\n{lines}"
-    result = await _one_step(session, instruction, output=schema)
+    kinds = closed_object({"kind": {"type": "string", "enum": sorted({*_KINDS.values()})}})
+    instruction = "Is this a bird, a fish or a tree?"
+    task = Task(id="check", for_each="inputs.words", instruction=instruction, output=kinds, pack=len(_KINDS))
+    result = await session.run("Sort some words.", plan=Plan(tasks=[task]), inputs={"words": list(_KINDS)})
     cure = "Give map steps pack=1, or use a stronger model."
     if result.status != "succeeded":
         return Finding("fails", _why(result), _cure_for_form(session, cure))
-    right = sum(result.output[number] == kind for number, kind in wanted.items())
-    detail = f"{right} of {len(wanted)} items in one request were right"
-    return Finding("works", detail) if right == len(wanted) else Finding("fails", detail, cure)
+    if len(session.replies) > 1:
+        detail = "its reply to a pack was not whole, so items had to be asked for again alone"
+        return Finding("fails", detail, _cure_for_form(session, cure))
+    right = sum(row["kind"] == kind for row, kind in zip(result.output, _KINDS.values(), strict=True))
+    detail = f"{right} of {len(_KINDS)} items in one request were right"
+    return Finding("works", detail) if right == len(_KINDS) else Finding("fails", detail, cure)
 
 
 async def cache_hit(session: Session) -> Finding:
