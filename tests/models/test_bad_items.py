@@ -1,6 +1,8 @@
 """A request that keeps failing while others succeed fails its own task. An outage still interrupts the run."""
 
 import asyncio
+import json
+import re
 
 import pytest
 
@@ -66,6 +68,26 @@ async def test_an_item_that_always_fails_is_named_and_the_rest_go_on(bad, positi
     assert (result.status, result.output, failed_items(result)) == ("partial", [{"n": 29}], [f"t[{position}]"])
     assert "while others succeeded" in result.tasks[f"t[{position}]"].error
     assert result.usage.model_calls == len(endpoint.requests)
+
+
+async def test_the_items_that_share_a_pack_with_a_bad_one_get_their_answers(db):
+    def answer(request):
+        asked = request.messages[-1]["content"]
+        if "row 7." in asked:
+            return never(request)
+        if "row 150." in asked:
+            return failure(500, "Oops.")
+        ids = re.findall(r"^(\d+): ", asked, re.MULTILINE)
+        return json.dumps(dict.fromkeys(ids, "fine")) if ids else "fine"
+
+    step = Task(id="t", for_each="inputs.rows", instruction="Label it.", tolerate=2)
+    job = Plan(tasks=[step, Task(id="q", sql="SELECT count(value) AS n FROM t")], answer="${q}")
+    inputs = {"rows": [f"row {number}." for number in range(300)]}
+    with Endpoint(answer) as endpoint:
+        orchestrator = Orchestrator(model_at(endpoint), db=db, concurrency=4)
+        result = await orchestrator.run("Label.", plan=job, inputs=inputs, reflect=False)
+    assert (result.status, result.output, failed_items(result)) == ("partial", [{"n": 298}], ["t[7]", "t[150]"])
+    assert len(endpoint.requests) < 200
 
 
 @pytest.mark.parametrize("down", [failure(503, "Overloaded."), failure(403, "Forbidden."), failure(401, "Bad key.")])
