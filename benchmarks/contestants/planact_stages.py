@@ -49,7 +49,7 @@ async def main(items, db):
             os.kill(os.getpid(), signal.SIGKILL)
         return "filed"
 
-    topic = {"type": "object", "properties": {"topic": {"type": "string"}}}
+    topic = {"type": "object", "properties": {"topic": {"enum": ["delivery", "billing"]}}}
     arguments = {"number": "${item.number}", "topic": "${item.topic}"}
     plan = Plan(
         tasks=[
