@@ -183,6 +183,8 @@ class Task(Data):
     """Of a map step: so many random items are done first, and the run waits for a person to look at them."""
     agreement: float | None = Field(default=None, gt=0, le=1)
     """Of a map step: on this share of a sample a stronger model must agree, or the step is improved or escalated."""
+    exposed_to: list[Name] = Field(default_factory=list)
+    """In a saved job: the outside text that the model which wrote this task had read. Its writes then need a person."""
 
     @property
     def worker(self) -> str:

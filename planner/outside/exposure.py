@@ -65,11 +65,11 @@ class Exposure:
 
     def at_start(self, scope: str, state: TaskState | None, unit: Callable[[], WorkContext]) -> Sources:
         """A query or a map step calls nothing, so it needs no record."""
-        if not (self._all_inputs or self._marks.has_any):
+        if not self._has_any:
             return NOTHING
         kind = keys.parse(scope).kind
         if state and kind is WorkKind.TASK and kind_of(state.task) is TaskKind.CALL:
-            read = self._author_of(state) | self._referred_to(state.task.arguments, state)
+            read = self.author_of(state) | self._referred_to(state.task.arguments, state)
             return read if state.direct else read | self._named_by(state, unit)
         if state and (kind is WorkKind.REPAIR or kind_of(state.task) is TaskKind.SPECIALIST):
             read = self.given_to(state) | (self._read_in_failures(state) if kind is WorkKind.REPAIR else NOTHING)
@@ -97,7 +97,7 @@ class Exposure:
 
     def reaches(self, task: Node) -> bool:
         """Whether a model that works on any of a task's items is given outside text."""
-        if not (self._all_inputs or self._marks.has_any):
+        if not self._has_any:
             return False
         stages = task.fan.line() if task.fan else ()
         return bool(self.given_to(task) or any(map(self.of_result, stages)))
@@ -116,7 +116,7 @@ class Exposure:
             results = [self.of_result(other) for other in self._graph.ancestors(node) if other not in line]
             self._given_to_all[node.scope] = sources_in(*results) | self._all_inputs | self._marks.recalled
         line_read = self._in_line(state) if isinstance(state, Item) and state.upstream else NOTHING
-        return self._given_to_all[node.scope] | line_read | self._author_of(state)
+        return self._given_to_all[node.scope] | line_read | self.author_of(state)
 
     def _in_line(self, item: Item) -> Sources:
         """In the results that a stage's item was made from. One that may share a pack has read its neighbours' too."""
@@ -158,7 +158,7 @@ class Exposure:
         """Those of its value."""
         if upstream := item.upstream:
             return under(self.of_result(upstream), place_of(item.parent.task.for_each or "")[1:])
-        author = marked([()], self._author_of(item.parent))
+        author = marked([()], self.author_of(item.parent))
         return merged([author, self.of_path(item.fan.list_path, item.parent)]) if item.fan.list_path else author
 
     def of_result(self, state: TaskState) -> Marks:
@@ -185,7 +185,7 @@ class Exposure:
         if kind is TaskKind.CALL:
             step = self._journal.find(Kind.TOOL, call := keys.direct_call(scope))
             return merged([marks_of(step.data) if step else {}, marked([()], self._marks.read_before(call)), left])
-        author = self._author_of(state)
+        author = self.author_of(state)
         if kind is TaskKind.SQL:
             read = author | self._referred_to(task.sql, state)
             return merged([marked([()], read), marks_of_query(self, self._graph, state)])
@@ -230,7 +230,7 @@ class Exposure:
 
     # Who wrote a task.
 
-    def _author_of(self, state: TaskState) -> Sources:
+    def author_of(self, state: TaskState) -> Sources:
         """What had been read by whoever chose the task's tool, arguments or instruction."""
         task, scope = state.task, state.top.origin.scope
         is_call = kind_of(task) is TaskKind.CALL
@@ -239,7 +239,7 @@ class Exposure:
             written = [each for _, each in self._history.written.get(state.top.id, ())[-1:]]
             if not (is_call and written and (written[0].tool, written[0].arguments) == (task.tool, task.arguments)):
                 read |= self._marks.read_in_repairs(state.name)
-        return read | self._marks.inherited
+        return read.union(self._marks.inherited, task.exposed_to, state.top.task.exposed_to)
 
     def _was_approved(self, scope: str) -> bool:
         """With `review_plan`, a person has seen each direct call that the round or the review wrote."""
@@ -254,6 +254,15 @@ class Exposure:
 
     # The whole plan.
 
+    @property
+    def _has_any(self) -> bool:
+        return bool(self._all_inputs or self._behind_given_plan or self._marks.has_any)
+
+    @cached_property
+    def _behind_given_plan(self) -> Sources:
+        plan = self._history.brief.plan
+        return frozenset(source for task in plan.tasks for source in task.exposed_to) if plan else NOTHING
+
     @cached_property
     def _all_inputs(self) -> Sources:
         if self._outer and self._history.outer:
@@ -265,13 +274,13 @@ class Exposure:
     def _of_plan(self) -> Sources:
         """Its coordinator and its critic work only when no task does, so this never depends on timing."""
         if self._outer is None or self._history.outer is None:
-            return self._marks.in_whole_run
+            return self._marks.in_whole_run | self._behind_given_plan
         read, task = self._marks.recalled | self._marks.inherited, self._history.outer[1]
         return read | self._marks.read_in(task.scope) | self._outer._in_goal_of_team(task)
 
     def _in_goal_of_team(self, state: TaskState) -> Sources:
         own_goal = self._outer._in_goal_of_team(self._history.outer[1]) if self._outer and self._history.outer else ()
-        return self._author_of(state).union(self._referred_to(state.task.instruction, state), own_goal)
+        return self.author_of(state).union(self._referred_to(state.task.instruction, state), own_goal)
 
     def _inputs_of_coordinator(self) -> Sources:
         """What was kept from it at first comes back in the results of the tasks that went through it."""
