@@ -5,7 +5,7 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from threading import Event
 from typing import NamedTuple, TypedDict
@@ -76,15 +76,32 @@ def places_read(path: Path) -> list[Path]:
 
 
 def rows_of(entries: Mapping[str, Entry], stop: Event | None = None) -> list[FileRow]:
-    """Models and tools know a file by its plain name, so namesakes get their folders into it: `2026_march.pdf`."""
-    uses = Counter(map(plain_name, entries))
-    rows = []
+    names, rows = _unique_names(entries), []
     for name, (location, problem) in entries.items():
         if stop and stop.is_set():
             raise Stopped
-        unique = name if uses[plain_name(name)] == 1 else name.replace("/", "_")
-        rows.append(FileRow(name=name, file=File.listed(location, name, unique, problem)))
+        rows.append(FileRow(name=name, file=File.listed(location, name, names[name], problem)))
     return rows
+
+
+def uploaded_rows(files: Mapping[str, File]) -> list[FileRow]:
+    """The same for a folder that a browser has sent, given its files by their paths in it."""
+    kept = {usable_name(path): file for path, file in files.items() if not any(map(_is_skipped, path.split("/")))}
+    names, rows = _unique_names(kept), []
+    for path, file in sorted(kept.items()):
+        reference = file.renamed(names[path]).reference | {"path": path}
+        if _CREDENTIALS.fullmatch(file.name):
+            listed = File.from_reference(reference | {"size": 0, "sha256": "", "problem": _MAY_HOLD_KEYS})
+        else:
+            listed = File.from_reference(reference, file.data)
+        rows.append(FileRow(name=path, file=listed))
+    return rows
+
+
+def _unique_names(paths: Collection[str]) -> dict[str, str]:
+    """Models and tools know a file by its plain name, so namesakes get their folders into it: `2026_march.pdf`."""
+    uses = Counter(map(plain_name, paths))
+    return {path: path if uses[plain_name(path)] == 1 else path.replace("/", "_") for path in paths}
 
 
 def entries_of(path: Path) -> dict[str, Entry]:

@@ -4,9 +4,10 @@ import asyncio
 import os
 import threading
 import webbrowser
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from planact.api.orchestrator import Orchestrator, runtime_of
 from planact.api.run_options import RunOptions
@@ -19,10 +20,13 @@ from planact.cli.terminal.streams import say
 from planact.core.data.json import JsonObject, digest
 from planact.core.errors import ConfigError
 from planact.engine.job import Job
-from planact.service.console.context import Local
+from planact.service.console.context import Example, Local
 from planact.service.guard import Token
 from planact.service.runs import Runs
 from planact.service.standalone import bind, console_application
+
+if TYPE_CHECKING:
+    from planact.scenario.saving.save import Setup
 
 _DRAIN_SECONDS = 3
 
@@ -46,6 +50,9 @@ class _Teams:
     def in_scenario(self, job: Job) -> JsonObject:
         return self._flags_of(job).in_scenario(Path())
 
+    def for_saving(self, job: Job) -> "Setup":
+        return self._flags_of(job).for_saving(Path())
+
     def _flags_of(self, job: Job) -> TeamSpec:
         if not (job.origin or self._flags.has_own_code):
             raise ConfigError("It was started from Python: start `planact ui` with its code, as --roles FILE.py:NAME.")
@@ -61,7 +68,7 @@ async def serve_console(
     orchestrator: Orchestrator,
     flags: TeamSpec,
     options: RunOptions,
-    examples: Mapping[str, str],
+    examples: Sequence[Example],
     *,
     host: str,
     port: int,
@@ -88,6 +95,7 @@ async def serve_console(
             origin=flags.as_origin(),
             orchestrator_of=teams.orchestrator_of,
             team_in_scenario=teams.in_scenario,
+            setup_of_job=teams.for_saving,
             db=db_to_name(teams.db),
             problem=problem,
             examples=examples,

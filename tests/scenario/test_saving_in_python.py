@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from planact import ConfigError, File, Orchestrator, Plan, Table, Task, load_job
+from planact import Budget, ConfigError, File, Orchestrator, Plan, Table, Task, load_job
 from planact.api.imports import load_object
 from planact.testing import FunctionModel, ScriptedModel, call, plan
 
@@ -184,7 +184,7 @@ async def test_a_plan_of_queries_needs_no_team_and_without_its_test_is_one_file(
 
 async def test_a_samples_corrections_and_instruction_are_kept_and_nobody_is_asked_again(app, save):
     label = Task(id="label", for_each="inputs.notes", instruction="Label it.", sample=2, agreement=0.5, output=TOPIC)
-    async with app.shop(FunctionModel(lambda request: {"topic": "late"})) as shop:
+    async with app.shop(FunctionModel(lambda request: {"topic": "late"}, price=(1, 1)), budget=Budget(usd=1)) as shop:
         notes = [f"Order {number} has not come." for number in range(100, 108)]
         run = await shop.run("Label them.", plan=Plan(tasks=[label]), inputs={"notes": notes}, reflect=False)
         rows = [{"index": run.pending[0].arguments["rows"][0]["index"], "result": {"topic": "lost"}}]

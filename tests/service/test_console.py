@@ -1,13 +1,11 @@
 """Who may see and do what in the console, and `planact ui` in a process of its own."""
 
 import io
-import os
 import re
 import subprocess
 import sys
 import zipfile
 from contextlib import contextmanager
-from pathlib import Path
 
 import httpx2
 import pytest
@@ -16,6 +14,7 @@ from typer.testing import CliRunner
 from planact import Plan
 from planact.cli.app import app
 from planact.testing import call, plan
+from support.console_command import planact_ui
 from support.console_shop import Shop
 from support.jobs import direct, work
 from support.serving import mounted, staff
@@ -92,19 +91,9 @@ async def test_runs_are_found_by_words_of_their_goal_in_any_store(db):
 
 @contextmanager
 def console(folder, *flags, token=""):
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1]), "PLANACT_TOKEN": token}
-    command = [sys.executable, "-m", "planact", "ui", "--no-open", "--port", "0", *flags]
-    with subprocess.Popen(command, cwd=folder, env=environment, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            line = process.stderr.readline()
-            assert line.startswith("The console is at "), line
-            address, cookies = line.split()[-1], httpx2.Cookies()
-            cookies.update(httpx2.get(address, trust_env=False).cookies)
-            yield httpx2.AsyncClient(
-                base_url=address.split("/console")[0], cookies=cookies, timeout=60, trust_env=False
-            )
-        finally:
-            process.kill()
+    with planact_ui(folder, *flags, token=token) as address:
+        cookies = httpx2.Cookies(httpx2.get(address, trust_env=False).cookies)
+        yield httpx2.AsyncClient(base_url=address.split("/console")[0], cookies=cookies, timeout=60, trust_env=False)
 
 
 async def test_the_demo_waits_through_a_restart_and_its_run_becomes_a_scenario_that_passes(tmp_path):

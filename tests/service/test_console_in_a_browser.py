@@ -34,10 +34,14 @@ async def test_a_goal_with_a_file_streams_its_answer_as_markdown(shop, visit):
 
     shop.expect({"coordinator": [when_watched, in_two_parts]})
     page = await visit()
-    await page.set_input_files("[type=file]", {"name": "list.txt", "mimeType": "text/plain", "buffer": b"milk, eggs"})
+    await page.get_by_label("Attach files").set_input_files(
+        {"name": "list.txt", "mimeType": "text/plain", "buffer": b"milk, eggs"}
+    )
     await page.get_by_label("Goal").fill("What is on my list?")
     for name in ("wrong.txt", "more.txt"):
-        await page.set_input_files("[type=file]", {"name": name, "mimeType": "text/plain", "buffer": name.encode()})
+        await page.get_by_label("Attach files").set_input_files(
+            {"name": name, "mimeType": "text/plain", "buffer": name.encode()}
+        )
     await page.get_by_label("Remove wrong.txt").click()
     await expect(page.locator(".attached span")).to_have_text(["list.txt", "more.txt"])
     await press(page, "Start")
@@ -103,11 +107,11 @@ async def test_a_fan_out_is_one_node_and_a_table_that_sorts_filters_and_download
     page = await visit(f"runs/{run_id}")
     await expect(page.locator("#graph-parcels")).to_contain_text(re.compile("101 / 105.*1 failed", re.DOTALL))
     await page.locator("#graph-parcels").click()
-    rows = page.locator(".items tbody tr")
+    rows = page.locator("#panel .items tbody tr")
     await expect(rows.first).to_contain_text("Parcel 7 is missing.")
     shop.gate.set()
     await has_status(page, "partial")
-    await expect(page.locator("#answer th")).to_have_text(["grams", "label"])
+    await expect(page.locator("#answer th")).to_have_text(["row", "item", "grams", "label", "error"])
 
     await page.get_by_role("link", name="grams").click()
     await expect(rows.first).to_contain_text("896")
@@ -116,7 +120,7 @@ async def test_a_fan_out_is_one_node_and_a_table_that_sorts_filters_and_download
     await page.get_by_label("Filter the rows").fill("parcel 10")
     await expect(rows).to_have_count(6)
     async with page.expect_download() as saving:
-        await page.get_by_role("link", name="CSV").click()
+        await page.get_by_role("link", name="CSV", exact=True).click()
     saved = list(csv.DictReader(Path(await (await saving.value).path()).read_text("utf-8-sig").splitlines()))
     assert [row["item"] for row in saved] == ["104", "103", "102", "101", "100", "10"]
     assert saved[0]["label"] == "'=parcel 104"
@@ -340,7 +344,7 @@ async def test_an_earlier_partial_answer_is_shown_and_a_link_names_its_site(shop
     await start(page, "Weigh them.")
     await has_status(page, "partial")
     await expect(page.locator("#heading .facts b")).to_have_text(["2 tasks", "1 of 2 rows"])
-    await expect(page.locator("#answer p")).to_have_text("See the list (shop.example).")
+    await expect(page.locator("#answer p:not(.quiet)")).to_have_text("See the list (shop.example).")
     await expect(page.get_by_role("link", name="the list")).to_have_attribute("href", "https://shop.example/a")
     shop.expect({"coordinator": ["You are welcome."]})
     await page.get_by_label("Follow-up").fill("Thanks.")

@@ -49,6 +49,7 @@ def ui(
         from planact.api.run_options import RunOptions
         from planact.cli.local_console import serve_console
         from planact.cli.team_spec import TeamSpec
+        from planact.service.console.context import Example
 
         team = TeamSpec(
             model=model,
@@ -59,7 +60,7 @@ def ui(
             memory=memory,
             concurrency=concurrency,
         )
-        examples: dict[str, str] = {}
+        examples: list[Example] = []
         if demo:
             from planact.service.console.demo import EXAMPLES
 

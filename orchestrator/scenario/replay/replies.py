@@ -109,8 +109,8 @@ class Replay:
 
     def cost(self, usage: Usage) -> float | None:
         """What the recorded request cost, and for any other the recording's average rate."""
-        if self._rate is None:
-            return None
+        if self._rate is None:  # One with no reply at all, as when every answer was reused, costs nothing.
+            return None if self._recording.replies else 0.0
         counts = (usage.input_tokens, usage.output_tokens, usage.cached_tokens)
         return self._costs.get(counts, self._rate * usage.total_tokens)
 

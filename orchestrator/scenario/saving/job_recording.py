@@ -103,4 +103,4 @@ class JobRecording:
 
 
 def _said(text: str) -> Exchange:
-    return Exchange(reply={"text": without_secrets(text)})
+    return Exchange(reply={"text": without_secrets(text)}, usd=0)

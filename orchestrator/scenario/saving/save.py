@@ -101,7 +101,7 @@ class _Saving:
         comments = [f"Saved from the run {stored.record.id}. {usage}", *notes]
         problem = await self._write_with_test(document, comments, job, data) if test else None
         if not test:
-            write_scenario(path, document, comments)
+            write_scenario(path, document | {"test": {}}, comments)  # That section marks it as a job.
         return SavedJob(path=path, plan=job.plan, notes=notes, test_problem=problem)
 
     def _document(self, job: JobPlan, data: JobData) -> JsonObject:

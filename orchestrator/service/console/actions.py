@@ -1,6 +1,7 @@
 """What the console's forms do. Each answers with where to go next, or with something to tell the person."""
 
 import uuid
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends
@@ -14,6 +15,7 @@ from planact.core.data.typed_text import json_or_text
 from planact.core.errors import ConfigError, ConflictError
 from planact.core.journal import keys
 from planact.core.journal.status import Status
+from planact.core.offload import sized
 from planact.planner.plan import record_of
 from planact.service.actions import CannotGoOn
 from planact.service.bodies import RunBudget, Upload
@@ -23,6 +25,7 @@ from planact.service.console.conversation import conversation_after
 from planact.service.console.deciding import decisions_in
 from planact.service.console.overview import Overviews
 from planact.service.console.plan_form import task_changes
+from planact.service.console.row_by_row import attached_files, row_by_row
 from planact.service.viewer import Forbidden, Viewer
 from planact.stores.store import RunRecord
 
@@ -63,7 +66,7 @@ def add_actions(routes: APIRouter, console: Console, overviews: Overviews) -> No
     def options_in(form: Form, who: Viewer) -> RunOptions:
         run_id = form.run_id(who) or uuid.uuid4().hex[:16]
         return {
-            "files": [upload.to_file() for upload in form.files],
+            "files": attached_files(form.files),
             "budget": budget_in(form, console.budget),
             "review_plan": console.runs.options.get("review_plan", False) or "review_plan" in form.fields,
             "caller": None if console.local else who.caller,
@@ -71,10 +74,21 @@ def add_actions(routes: APIRouter, console: Console, overviews: Overviews) -> No
             "conversation": run_id,
         }
 
+    def new_run(form: Form, who: Viewer) -> tuple[RunOptions, list[str]]:
+        """With what the person should know of how their file was read."""
+        if "each" not in form.fields:
+            return options_in(form, who), []
+        if not console.may_run_row_by_row(who):
+            raise Forbidden("A job cannot be run row by row here.")
+        options = options_in(form.model_copy(update={"files": []}), who)
+        return row_by_row(form.fields, form.files, runtime_of(console.orchestrator).config, options)
+
     @routes.post("/runs", **metered)
     async def start(form: Form, who: Annotated[Viewer, viewer]) -> JsonObject:
         origin = console.local.origin if console.local else None
-        return await go_to(await actions.start(form.fields.get("text", ""), options_in(form, who), origin=origin), who)
+        options, notes = await sized(sum(len(file.data) for file in form.files) // 100, partial(new_run, form, who))
+        going = await go_to(await actions.start(form.fields.get("text", ""), options, origin=origin), who)
+        return going | ({"notice": " ".join(notes)} if notes else {})
 
     @routes.post("/runs/{run_id}/follow-up", **metered)
     async def follow_up(form: Form, run: Annotated[RunRecord, visible], who: Annotated[Viewer, viewer]) -> JsonObject:
@@ -100,6 +114,8 @@ def add_actions(routes: APIRouter, console: Console, overviews: Overviews) -> No
             return {"notice": str(error)}
         finally:
             overviews.forget()
+        if "instruction" in form.fields and not (receipt.earlier or receipt.withdrawn):
+            return await go_to(run.id, who)  # A sample's card would fill the window, and hide the work that follows.
         await under_way(run.id, who)
         return {"notice": str(receipt)} if receipt.earlier or receipt.withdrawn else {"done": str(receipt)}
 

@@ -10,6 +10,7 @@ from planact.service import bodies
 from planact.service.console.argument_form import edited_arguments
 from planact.service.console.plan_form import edited_plan
 from planact.service.console.request_cards import Card
+from planact.service.console.sample_form import edited_sample
 from planact.service.viewer import Viewer
 from planact.views.state.run_view import RunView
 
@@ -27,7 +28,7 @@ def decisions_in(given: Mapping[str, str], run: RunView, roster: Roster, who: Vi
     if card:
         who.expect_may_decide(card.first["kind"])
     match given.get("choice"):
-        case "approve":
+        case "approve" | "again":
             edit = _edit(card, who, given) if card else None
             always = "always" in given
             return [
@@ -49,6 +50,8 @@ def decisions_in(given: Mapping[str, str], run: RunView, roster: Roster, who: Vi
 def _edit(card: Card, who: Viewer, given: Mapping[str, str]) -> JsonObject | None:
     """None if nothing was changed."""
     asked = card.first.get("arguments", {})
+    if card.first["kind"] == "sample":
+        return edited_sample(asked, card.map_step, given)
     if card.first["kind"] != "plan":
         edited = edited_arguments(card.fields, asked, given)
     elif who.may_reword(card.run.job):

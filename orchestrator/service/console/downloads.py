@@ -1,12 +1,14 @@
-"""What can be saved from a run: its report, a scenario that replays it, a fan-out's table, and its files."""
+"""What can be saved from a run: its report, a job, a scenario that replays it, its tables and its files."""
 
 import asyncio
 import io
 import re
 import tempfile
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Query, Response
 
@@ -14,7 +16,10 @@ from planact.api.orchestrator import runtime_of
 from planact.core.data.files import File, files_in
 from planact.core.data.json import JsonObject
 from planact.core.errors import ConfigError, NotFoundError
+from planact.core.journal.status import FINAL_STATUSES
+from planact.core.tables.table import Table
 from planact.engine.config import Config
+from planact.engine.events.event import clip
 from planact.engine.run.result import files_of
 from planact.engine.run.stored_run import StoredRun
 from planact.service.console.context import Console
@@ -23,10 +28,15 @@ from planact.service.file_routes import attachment, download
 from planact.service.viewer import Viewer
 from planact.stores.store import RunRecord
 from planact.views.html.report import render_report
-from planact.views.state.item_table import item_table
+from planact.views.html.templating import records_in
+from planact.views.state.item_table import answering_task, has_table, item_table
 from planact.views.state.run_view import RunView
 
 _UNKNOWN_TEAM = {"orchestrator": "FILE.py:NAME"}
+_NOTICE = "Planact-Notice"
+_NOTICE_CHARACTERS = 1_000
+
+_Suffix = Literal["csv", "xlsx"]
 
 
 def add_downloads(routes: APIRouter, console: Console) -> None:
@@ -49,18 +59,47 @@ def add_downloads(routes: APIRouter, console: Console) -> None:
         config = runtime_of(await console.orchestrator_of(run)).config
         return attachment(await asyncio.to_thread(_scenario, stored, team, files, config), f"{run.id}.zip")
 
+    @routes.get("/runs/{run_id}/job", **metered)
+    async def job(run: Annotated[RunRecord, whole]) -> Response:
+        from planact.scenario.saving.save import Setup, save_job
+
+        async with opened() as host:
+            stored = await StoredRun.load(host.engine.store, run.id)
+            files = await stored.read_files(host.engine.store, given=True)
+        setup = console.local.setup_of_job(stored.job) if console.local else Setup(team=_UNKNOWN_TEAM)
+        setup = replace(setup, orchestrator=await console.orchestrator_of(run))
+        with tempfile.TemporaryDirectory() as folder:
+            saved = await save_job(stored, files, Path(folder, f"job-{_file_name(run.id)}.yaml"), setup, test=True)
+            response = attachment(await asyncio.to_thread(_zipped, Path(folder)), f"{saved.path.stem}.zip")
+        notes = [*saved.notes, *([f"Its test does not pass yet: {saved.test_problem}"] if saved.test_problem else [])]
+        response.headers[_NOTICE] = quote(clip(" ".join(notes), _NOTICE_CHARACTERS).encode(errors="replace"))
+        return response
+
     @routes.get("/runs/{run_id}/table.{suffix}", **metered)
-    async def table(
-        run: Annotated[RunRecord, whole], suffix: Literal["csv", "xlsx"], shown: Annotated[Shown, Query()]
+    async def table(run: Annotated[RunRecord, whole], suffix: _Suffix, shown: Annotated[Shown, Query()]) -> Response:
+        def saved(view: RunView) -> Response:
+            if not (work := view.known(shown.open)) or not has_table(work):
+                raise NotFoundError("This run has no such table.")
+            found = item_table(view, work, find=shown.find, status=shown.status, sort=shown.sort)
+            return _table_file(found.typed, f"{work.title}.{suffix}")
+
+        return await (await console.followed.get(run)).read(saved)
+
+    @routes.get("/runs/{run_id}/answer.{suffix}", **metered)
+    async def answer(
+        run: Annotated[RunRecord, Depends(console.access.run)],
+        who: Annotated[Viewer, Depends(console.access.viewer)],
+        suffix: _Suffix,
     ) -> Response:
         def saved(view: RunView) -> Response:
-            if not (work := view.known(shown.open)) or not work.items:
-                raise NotFoundError("This run has no such fan-out.")
-            found = item_table(work, find=shown.find, status=shown.status, sort=shown.sort)
-            try:
-                return attachment(found.typed.encoded(f".{suffix}"), f"{work.title}.{suffix}")
-            except ValueError as error:
-                raise ConfigError(f"The table cannot be saved: {error}.") from None
+            if who.sees_all:
+                work = answering_task(view)
+                found = item_table(view, work).typed if work else view.result.table()
+            elif view.stored.record.status in FINAL_STATUSES and (rows := records_in(who.answer(view.result))):
+                found = Table.from_json(rows)  # The columns of a fan-out's items are no part of what they are shown.
+            else:
+                raise NotFoundError("The run's answer is no table.")
+            return _table_file(found, f"{run.id}.{suffix}")
 
         return await (await console.followed.get(run)).read(saved)
 
@@ -86,8 +125,24 @@ def add_downloads(routes: APIRouter, console: Console) -> None:
 def _scenario(stored: StoredRun, team: JsonObject, files: list[File], config: Config) -> bytes:
     from planact.scenario.replay.capture import capture
 
-    with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-        capture(stored, team, Path(folder, re.sub(r"\W", "-", stored.record.id) + ".yaml"), files, config)
-        for path in sorted(Path(folder).rglob("*")):
-            archive.write(path, path.relative_to(folder), zipfile.ZIP_DEFLATED)
+    with tempfile.TemporaryDirectory() as folder:
+        capture(stored, team, Path(folder, f"{_file_name(stored.record.id)}.yaml"), files, config)
+        return _zipped(Path(folder))
+
+
+def _table_file(table: Table, name: str) -> Response:
+    try:
+        return attachment(table.encoded(Path(name).suffix), name)
+    except ValueError as error:
+        raise ConfigError(f"The table cannot be saved: {error}.") from None
+
+
+def _zipped(folder: Path) -> bytes:
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for path in sorted(folder.rglob("*")):
+            archive.write(path, path.relative_to(folder))
     return packed.getvalue()
+
+
+def _file_name(run_id: str) -> str:
+    return re.sub(r"\W", "-", run_id)

@@ -13,6 +13,7 @@ from planact.api.orchestrator import runtime_of
 from planact.core.budget import ceilings
 from planact.core.data.json import JsonObject, digest
 from planact.core.errors import NotFoundError
+from planact.core.journal import keys
 from planact.core.journal.status import Status
 from planact.service.console.context import Console
 from planact.service.console.conversation import conversation_around
@@ -21,6 +22,7 @@ from planact.service.console.overview import InboxFilter, Overview, Overviews
 from planact.service.console.request_cards import cards_of, what_became_of
 from planact.service.console.run_list import RunList
 from planact.service.console.run_page import Shown, run_page
+from planact.service.console.source_texts import source_texts
 from planact.service.viewer import Viewer
 from planact.stores.store import RunRecord
 from planact.views.state.run_view import RunView
@@ -31,13 +33,14 @@ _LIST_SECONDS = 1
 
 def add_pages(routes: APIRouter, console: Console, overviews: Overviews) -> None:
     viewer, opened = Depends(console.access.viewer), runtime_of(console.orchestrator).open
-    run_list = RunList()
+    run_list, roles = RunList(), runtime_of(console.orchestrator).config.roles
 
     async def frame(who: Viewer, root: str = "./") -> tuple[Overview, Callable[..., str]]:
         """Also gives a way to render a template with all that every page needs. `root` leads to the first page."""
         overview = await overviews.of(who)
         common = {"overview": overview, "who": who, "root": root, "local": console.local}
         common |= {"user": digest([who.caller, who.approver], 16), "default_budget": ceilings(console.budget)}
+        common |= {"offers_rows": console.may_run_row_by_row(who), "roles": roles}
         return overview, lambda template, **values: render(template, **common, **values)
 
     def plain(template: str, who: Viewer, root: str = "./", **values: Any) -> Callable[[], Awaitable[Page]]:
@@ -129,7 +132,11 @@ def add_pages(routes: APIRouter, console: Console, overviews: Overviews) -> None
 
             async def html() -> str:
                 roster, turns = await console.roster(), await conversation_around(console, followed.view, who)
-                return await followed.read(lambda view: run_page(view, turns, shown, who, console, roster, rendered))
+                chosen = await followed.read(lambda view: view.known(keys.scope_of(shown.open)))
+                async with opened() as host:
+                    sources = await source_texts(host.engine.store, record.number, chosen if who.sees_all else None)
+                with_sources = partial(rendered, source_texts=sources)
+                return await followed.read(lambda run: run_page(run, turns, shown, who, console, roster, with_sources))
 
             return Page((overview.version, followed.version, shown, is_running and int(time.time())), html)
 

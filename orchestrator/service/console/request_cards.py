@@ -16,10 +16,13 @@ from planact.core.journal.rows import RequestRow
 from planact.core.journal.steps import Kind, Step
 from planact.engine.run.batches import fan_out_of
 from planact.engine.run.decisions import lost_arguments
+from planact.engine.run.each_row_table import is_for_each_row
 from planact.engine.run.receipts import decisions_on, sentences
+from planact.planner.nodes import Node
 from planact.planner.plan import Plan
 from planact.planner.team import Roster
 from planact.service.console.argument_form import Field, fields_of
+from planact.service.console.sample_form import SampleRow, sample_rows
 from planact.service.viewer import Viewer
 from planact.views.html.graph import Graph, graph_of
 from planact.views.html.wording import with_rows
@@ -77,6 +80,8 @@ class Card:
 
     @property
     def asker(self) -> str:
+        if self.first["kind"] == "sample":
+            return "" if is_for_each_row(self.run.job) else self.map_step.name
         if self.is_batch:
             return keys.parse(self.id).title
         return with_rows(self.work.label) if self.work.task else self.work.doer
@@ -95,6 +100,21 @@ class Card:
         is_repeat = self.requests[0].key == keys.repeat_request(self.first.get("call", ""))
         editable = self.first["kind"] == "approval" and not is_repeat
         return fields_of(self._schema(), self.first.get("arguments", {})) if editable else []
+
+    @property
+    def map_step(self) -> Node:
+        """The one of which this is a sample."""
+        assert isinstance(self.work.node, Node)
+        return self.work.node
+
+    @property
+    def sample_rows(self) -> list[SampleRow]:
+        return sample_rows(self.first["arguments"], self.map_step)
+
+    @property
+    def forecast(self) -> str:
+        """Of a sample: its message, without the question that the buttons ask and the counts that the card has."""
+        return re.sub(r"Go on with all [\d,]+ items\? Forecast for .*? items:", "Forecast:", self.first["message"])
 
     @property
     def doubt(self) -> str:

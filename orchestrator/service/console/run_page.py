@@ -10,9 +10,11 @@ from pydantic import BaseModel, Field
 
 from planact.core.budget import Budget, ceilings
 from planact.core.data.json import loads
+from planact.core.errors import PlanactError
 from planact.core.journal import keys
 from planact.core.journal.status import Status
 from planact.core.journal.steps import Kind
+from planact.engine.run.each_row_table import is_for_each_row
 from planact.engine.run.result import files_of
 from planact.planner.team import Roster
 from planact.service.console.context import Console
@@ -25,12 +27,15 @@ from planact.views.commands import resume_flags
 from planact.views.html import wording
 from planact.views.html.answer import Figures
 from planact.views.html.graph import graph_of
+from planact.views.html.templating import records_in
 from planact.views.state.diagnosis import diagnose
+from planact.views.state.item_table import answering_task
 from planact.views.state.run_view import RunView
 from planact.views.state.sources import sources_of
 
 _TRACED_STEPS = 3_000  # in a larger run, any figure would be found somewhere by chance
 _TRACED_CHARACTERS = 20_000
+_ROWS_SHOWN_LIVE = 2_000  # a larger table would be built anew for every step
 
 
 class Shown(BaseModel):
@@ -70,6 +75,7 @@ def run_page(
         "conversation": conversation,
         "messages": [step.data for step in run.history.of_kind(Kind.MESSAGE)],
         "may_follow_up": console.may_follow_up(who, run.job),
+        "is_row_by_row": is_for_each_row(run.job),
     }
     cards = cards_of(run, roster)
     if not who.sees_all:
@@ -80,9 +86,14 @@ def run_page(
             writing="",  # until a reply is whole, nothing tells an answer from the coordinator's remarks
             cards=[card for card in cards if who.may_decide(card.first["kind"])],
             figures=Figures({}, link),
+            answering=None,
+            has_download=has_ended and bool(records_in(who.answer(run.result))),
         )
     output = run.result.output if has_ended else None
     is_traced = output is not None and len(run.history.steps) <= _TRACED_STEPS
+    answering = answering_task(run)
+    if answering and not has_ended and (cards or len(answering.items) > _ROWS_SHOWN_LIVE):
+        answering = None
     seconds = run.clock.running(time.time()) if status is Status.RUNNING else run.clock.total
     used = {"usd": run.usage.usd or 0, "tokens": run.usage.total_tokens, "model_calls": run.usage.model_calls}
     return rendered(
@@ -90,6 +101,8 @@ def run_page(
         **everyone,
         run=run,
         output=output,
+        answering=answering,
+        has_download=has_ended and (bool(answering) or _has_table(run)),
         writing=run.answer_so_far,
         cards=cards,
         raised_budget=_raised_budget(run, console.ceiling) if status is Status.OVER_BUDGET else {},
@@ -102,6 +115,14 @@ def run_page(
         shown=shown.model_dump(),
         chosen=run.known(keys.scope_of(shown.open)),
     )
+
+
+def _has_table(run: RunView) -> bool:
+    """An answer in words may show a table, or be about the one that the run ended with."""
+    try:
+        return bool(run.result.table().columns)
+    except PlanactError:
+        return False
 
 
 def _raised_budget(run: RunView, ceiling: Budget) -> dict[str, float]:

@@ -1,23 +1,26 @@
 """The templates that the report and the console share, and what those can call. Jinja escapes every value."""
 
+import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from importlib.resources import files
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from planact.core.data.files import files_in
 from planact.core.data.json import Json
 from planact.core.data.tables import as_records
 from planact.engine.events.event import call_text, clip
 from planact.planner.plan import record_of
+from planact.reflection.rows.extractions import Cell
 from planact.views import formatting
-from planact.views.beside_answer import NOTHING_CHANGED, change_lines, doubt_lines
+from planact.views.beside_answer import NOTHING_CHANGED, change_lines
 from planact.views.html import graph_layout, wording
 from planact.views.html.answer import Figures
 from planact.views.html.graph import graph_of
-from planact.views.state.item_table import item_table
+from planact.views.state.item_table import answering_task, has_table, item_table
 from planact.views.state.transcript import entries, reply_of
 
 _LONGEST_VALUE = 30_000
@@ -43,7 +46,7 @@ def environment(link: Callable[[str], str], *packages: str) -> Environment:
     helpers: list[Callable[..., Any]] = [entries, reply_of, call_text, item_table, files_in, record_of]
     helpers += [records_in, flat_records_in, graph_of, Figures({}, link).prose]
     helpers += [wording.assignment, wording.decisions, wording.progress, wording.warnings, wording.why_it_succeeded]
-    helpers += [change_lines, doubt_lines]
+    helpers += [change_lines, wording.heading_of, wording.work_of_doubt, answering_task, has_table, highlighted]
     made.globals |= {function.__name__: function for function in helpers}
     made.globals |= {"marks": formatting.MARKS, "layout": graph_layout, "longest_answer": LONGEST_ANSWER}
     made.globals |= {"nothing_changed": NOTHING_CHANGED}
@@ -78,6 +81,14 @@ def flat_records_in(value: Json) -> list[Json]:
         return []
     cells = (cell for row in rows for cell in row.values())
     return [] if any(isinstance(cell, dict | list) or len(str(cell)) > _LONGEST_CELL for cell in cells) else rows
+
+
+def highlighted(text: str, values: Iterable[Cell]) -> Markup:
+    """A row's source, with the values that were found in it marked."""
+    spellings = sorted({cell.place.text for cell in values if cell.place and cell.place.text}, key=len, reverse=True)
+    pattern = "|".join(r"\s+".join(map(re.escape, spelling.split())) for spelling in spellings)
+    pieces = re.split(rf"(?<!\w)({pattern})(?!\w)", text) if pattern else [text]
+    return Markup().join(Markup("<mark>{}</mark>").format(each) if n % 2 else each for n, each in enumerate(pieces))
 
 
 def _fit(text: str, columns: int) -> str:

@@ -9,7 +9,9 @@ from planact.core.journal import keys
 from planact.core.journal.rows import NoteRow
 from planact.core.journal.steps import Kind, Step
 from planact.engine.events.event import clip
+from planact.engine.run.each_row_table import TASK, is_for_each_row
 from planact.engine.run.receipts import decisions_on, sentences
+from planact.reflection.doubts import Doubt
 from planact.views import formatting
 from planact.views.state.run_view import RunView
 from planact.views.state.work_view import WorkView
@@ -22,6 +24,9 @@ _FIELDS = {
     "output": "Gives",
     "sql": "Query",
     "when": "Only if",
+    "sample": "Rows shown first",
+    "pack": "Rows in a request",
+    "choose_from": "Chooses a row of",
 }
 _ITEM = re.compile(r"(?<!\$)\$\{item(?:\.([^{}]+))?\}")
 
@@ -29,6 +34,14 @@ _ITEM = re.compile(r"(?<!\$)\$\{item(?:\.([^{}]+))?\}")
 def with_rows(name: str) -> str:
     """`refunds[0]` as `refunds, row 1`. Ids count from 0, and people from 1."""
     return re.sub(r"^([^\s\[]*|(?:Task|repair of) [^\s\[]+)\[(\d+)\]", lambda m: f"{m[1]}, row {int(m[2]) + 1:,}", name)
+
+
+def heading_of(run: RunView, work: WorkView) -> str:
+    """A row that is a record is too long to stand in a heading, and a job for each row has no other rows."""
+    title = with_rows(work.title if isinstance(work.item, dict) else work.label)
+    if not is_for_each_row(run.job):
+        return title
+    return "All rows" if title == TASK else title.replace(f"{TASK}, row", "Row", 1)
 
 
 def doer(work: WorkView) -> str:
@@ -40,6 +53,8 @@ def assignment(work: WorkView) -> dict[str, str]:
     """What a task was asked to do, by the heading of each part."""
 
     def worded(name: str, given: Json) -> str:
+        if name == "item" and isinstance(given, dict):
+            return "\n".join(f"{field}: {formatting.cell(value, 2_000)}" for field, value in given.items())
         text = formatting.fields(given) if name == "output" else given if isinstance(given, str) else clip(given, 2_000)
         if name == "item" or work.item is not None:
             return text
@@ -53,9 +68,17 @@ def progress(run: RunView) -> list[str]:
     """Such as `1 of 2 tasks` and `120 of 300 rows`. A fan-out is one task."""
     planned = run.planned.values()
     tasks, rows = Counter(work.status for work in planned), sum((work.tally for work in planned), Counter[str]())
+    tasks = Counter() if rows and is_for_each_row(run.job) and len(planned) == 1 else tasks
     shares = [_share(counts, noun) for counts, noun in ((tasks, "task"), (rows, "row")) if counts]
-    left_out = {"denied": run.tally["denied"], "withdrawn": len(run.withdrawn)}
+    reused = sum(state.reused for state in run.scheduler.graph.at_any_depth())
+    left_out = {"reused": reused, "denied": run.tally["denied"], "withdrawn": len(run.withdrawn)}
     return shares + [f"{count:,} {why}" for why, count in left_out.items() if count]
+
+
+def work_of_doubt(run: RunView, doubt: Doubt) -> WorkView | None:
+    """The task or the row whose result holds the value."""
+    state = run.scheduler.graph.find(doubt.task) if doubt.task else None
+    return run.of(state) if state else None
 
 
 def warnings(run: RunView) -> list[Step[NoteRow]]:

@@ -1,58 +1,121 @@
-"""A fan-out as a table, with a row for each item."""
+"""A task's result as a table for people. That of a fan-out has a row for each item."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
+from planact.core.data.files import is_reference
 from planact.core.data.json import JsonObject, as_text, jsonable
+from planact.core.data.tables import as_records
 from planact.core.errors import ToolError
 from planact.core.tables.table import Table
+from planact.engine.run.each_row_table import RESULT, TASK, each_row_records, is_for_each_row
 from planact.planner.nodes import Node
-from planact.planner.results import fan_out_records
+from planact.planner.results import fan_out_records, records_of
 from planact.reflection.rows.findings import table_of
+from planact.views.state.run_view import RunView
 from planact.views.state.work_view import WorkView
 
-_URGENCY = {"failed": 0, "waiting": 1}
+DOUBTED = "doubted"
+"""It can be asked for like a status."""
+
+_URGENCY = {"failed": 0, "waiting": 1, DOUBTED: 2}
+
+
+@dataclass(frozen=True)
+class Row:
+    number: int
+    """From 1. An item has several rows of one number if its result does."""
+    cells: JsonObject
+    """As they were written."""
+    item: WorkView | None
+    doubts: dict[str, str]
+    """By column."""
+
+    @property
+    def status(self) -> str:
+        return self.item.status if self.item else "succeeded"
 
 
 @dataclass
 class ItemTable:
     columns: list[str]
-    rows: list[tuple[WorkView, JsonObject]] = field(repr=False)
-    """An item has several if its result does. The cells are JSON, as they were written."""
+    amounts: set[str]
+    """The columns that hold numbers."""
+    rows: list[Row] = field(repr=False)
     typed: Table = field(repr=False)
     """The same rows with their types, for a download. Unless they are sorted, they are in the items' order."""
 
 
-def item_table(fan_out: WorkView, *, find: str = "", status: str = "", sort: str = "") -> ItemTable:
+def has_table(work: WorkView) -> bool:
+    """Whether it is a fan-out, or a task of the plan that gave records."""
+    node = work.node
+    if work.items or not isinstance(node, Node) or node.scope != work.scope or node.status != "succeeded":
+        return bool(work.items)
+    records = as_records(node.output) if work.kind == "task" else None
+    return isinstance(records, list) and bool(records) and all(isinstance(record, dict) for record in records)
+
+
+def answering_task(run: RunView) -> WorkView | None:
+    """The task whose table is the run's answer, or is going to be."""
+    verdict, graph = run.scheduler.plan.verdict, run.scheduler.graph
+    if verdict.reviews or verdict.refused_answer or (verdict.draft and not verdict.plans_answer):
+        return None
+    node = next(filter(verdict.is_answered_by, graph.nodes.values()), None)
+    return run.of(node) if node and has_table(run.of(node)) else None
+
+
+def item_table(run: RunView, work: WorkView, *, find: str = "", status: str = "", sort: str = "") -> ItemTable:
     """`sort` is a column, with `-` before it for the largest first. Without it, what needs attention comes first."""
-    table, positions = _table_of(fan_out)
+    table, positions = _table_of(run, work)
     cells: list[JsonObject] = jsonable(table.as_written().rows)
-    items = [fan_out.items[position] for position in positions]
+    doubted = work.doubted_rows
+    rows = [
+        Row(
+            position + 1,
+            cells[place],
+            work.items[position] if work.items else None,
+            _doubts(table, place) if position in doubted else {},
+        )
+        for place, position in enumerate(positions)
+    ]
     columns = [name for name in table.columns if any(row[name] is not None for row in cells)]
-    chosen = [row for row, item in enumerate(items) if status in ("", item.status)]
+    if all(is_reference(row.get("file")) and row["file"].get("path") == row.get("name") for row in cells):
+        columns = [name for name in columns if name != "file"]  # A folder's file is shown by its name already.
+    if not work.outcome:  # Rows that are not done yet have no error to speak of.
+        columns = [name for name in columns if name != "error" or work.tally["failed"]]
+    chosen = [place for place, row in enumerate(rows) if status in ("", row.status, row.doubts and DOUBTED)]
     if wanted := find.strip().casefold():
-        chosen = [row for row in chosen if _has_text(cells[row], wanted)]
+        chosen = [place for place in chosen if _has_text(cells[place], wanted)]
     if (column := sort.removeprefix("-")) in columns:
-        filled = [row for row in chosen if table.rows[row][column] is not None]
-        filled.sort(key=lambda row: _order(table.rows[row][column]), reverse=column != sort)
-        shown = chosen = filled + [row for row in chosen if table.rows[row][column] is None]
+        filled = [place for place in chosen if table.rows[place][column] is not None]
+        filled.sort(key=lambda place: _order(table.rows[place][column]), reverse=column != sort)
+        shown = chosen = filled + [place for place in chosen if table.rows[place][column] is None]
     else:
-        shown = sorted(chosen, key=lambda row: _URGENCY.get(items[row].status, 2))
-    return ItemTable(columns, [(items[row], cells[row]) for row in shown], table.with_rows(chosen))
+        shown = sorted(chosen, key=lambda place: _URGENCY.get(DOUBTED if rows[place].doubts else rows[place].status, 3))
+    amounts = {name for name in columns if any(type(row[name]) in (int, float, Decimal) for row in table.rows)}
+    return ItemTable(columns, amounts, [rows[place] for place in shown], table.with_rows(chosen))
 
 
-def _table_of(fan_out: WorkView) -> tuple[Table, list[int]]:
-    """With the position of each row's item."""
-    if not isinstance(fan_out.node, Node) or not fan_out.items:
+def _table_of(run: RunView, work: WorkView) -> tuple[Table, Sequence[int]]:
+    """With the position of each row's item, or else its own."""
+    if not isinstance(node := work.node, Node):
         return Table(), []
     try:
-        records = fan_out_records(fan_out.node)
-        return table_of(fan_out.node, records), list(records.item_of_each_row())
+        if not work.items:
+            return (table := Table.from_records(records_of(node))), range(len(table))
+        is_each = node.name == TASK and is_for_each_row(run.job)
+        records = each_row_records(node) if is_each else fan_out_records(node)
+        return table_of(node, records, RESULT if is_each else ""), list(records.item_of_each_row())
     except (ToolError, ValueError):  # A result is cut short or too wide, which its own page shows.
-        items = fan_out.node.items or []
-        return Table.from_json([{"item": item.value, "error": item.error} for item in items]), list(range(len(items)))
+        items = node.items or []
+        return Table.from_json([{"item": item.value, "error": item.error} for item in items]), range(len(items))
+
+
+def _doubts(table: Table, row: int) -> dict[str, str]:
+    return {name: doubt for name in table.columns if (doubt := table.doubt(row, name))}
 
 
 def _has_text(row: JsonObject, wanted: str) -> bool:

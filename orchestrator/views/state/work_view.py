@@ -12,8 +12,11 @@ from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import Usage
 from planact.engine.events.event import clip, event_of
 from planact.planner import references
-from planact.planner.nodes import Item, TaskState
+from planact.planner.nodes import Item, Node, TaskState
 from planact.planner.plan import Task, record_of
+from planact.reflection.rows.agreement import Agreement
+from planact.reflection.rows.extractions import Cell
+from planact.reflection.rows.findings import agreement_of, cells_of_item
 from planact.views import formatting
 from planact.views.state.transcript import entries
 
@@ -135,6 +138,31 @@ class WorkView:
         return formatting.forecast(forecasts[-1]) if forecasts and self.status not in _OVER else ""
 
     @property
+    def doubted_rows(self) -> set[int]:
+        """Of a map step: the positions of the items with a value that was not found in them."""
+        checked = self.node.fan.checked if isinstance(self.node, Node) and self.node.fan else None
+        return {index for index, _ in checked["doubted"]} if checked else set()
+
+    @property
+    def values(self) -> list[Cell]:
+        """Of an item of a map step: what was extracted from it, with the doubted values first."""
+        cells = cells_of_item(self.node) if isinstance(self.node, Item) and self.node.scope == self.scope else []
+        return sorted(cells, key=lambda cell: cell.place is not None)
+
+    @property
+    def provenance(self) -> str:
+        """Of an item: where its result came from, unless that is its own request to a model."""
+        if not isinstance(self.node, Item):
+            return ""
+        if (sampled := self.node.fan.sampled) and self.index in sampled.get("corrected", ()):
+            return "corrected by a person"
+        return "reused" if self.node.reused else ""
+
+    @property
+    def agreement(self) -> Agreement | None:
+        return agreement_of(self.node) if self.node and self.items else None
+
+    @property
     def items_ended(self) -> int:
         return sum(item.outcome.get("status") not in (None, "withdrawn") for item in self.items)
 
@@ -174,6 +202,8 @@ class WorkView:
 
     @property
     def output(self) -> Json:
+        if isinstance(self.node, Item) and self.node.scope == self.scope and self.node.status == "succeeded":
+            return self.node.output  # A check may have had it answered again since its outcome.
         return [item.output for item in self.items] if self.items else self.outcome.get("output")
 
     @property

@@ -16,6 +16,7 @@ document.addEventListener("click", async (event) => {
     // As plain bytes, since a blob has the page's own origin and must never be shown as a page.
     const href = URL.createObjectURL(new Blob([await response.blob()], { type: "application/octet-stream" }));
     Object.assign(document.createElement("a"), { href, download }).click();
+    if (response.headers.get("Planact-Notice")) notify(decodeURIComponent(response.headers.get("Planact-Notice")));
     setTimeout(() => URL.revokeObjectURL(href), KEEP_MS);
   } catch {
     notify("The server cannot be reached. Try the download again in a moment.");

@@ -33,7 +33,7 @@ export function restoreDrafts() {
     const { values } = draftOf(form);
     for (const input of inputsOf(form).filter(({ name }) => Object.hasOwn(values, name))) {
       input[property(input)] = values[input.name];
-      if (!input.matches("tbody input")) input.closest("details:not(.options)")?.toggleAttribute("open", true);
+      if (!input.matches("tbody input, .sample *")) input.closest("details:not(.options)")?.toggleAttribute("open", true);
     }
   }
 }

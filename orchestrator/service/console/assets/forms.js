@@ -3,7 +3,7 @@ import { encoded, filesOf } from "./attachments.js";
 import { isConfirmed } from "./batches.js";
 import { hasEdit, keyOf } from "./drafts.js";
 import { refresh } from "./live.js";
-import { notify } from "./notices.js";
+import { notify, notifyOnNextPage } from "./notices.js";
 
 document.addEventListener("submit", async (event) => {
   const form = event.target;
@@ -20,6 +20,7 @@ document.addEventListener("submit", async (event) => {
   try {
     const { go, done, notice } = await send(form, fields);
     form.reset();
+    if (go && notice) notifyOnNextPage(notice);
     if (go) return location.assign(document.documentElement.dataset.root + go);
     if (notice) notify(notice);
     await refresh();
@@ -59,4 +60,9 @@ document.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing || !event.target.matches("[data-enter-sends]")) return;
   event.preventDefault();
   event.target.form.requestSubmit(event.target.form.querySelector("button.primary"));
+});
+
+// Enter in a sample's field would press "Go on", and so pay for all the rows while one is still being corrected.
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && event.target.matches(".sample :is(input, select)")) event.preventDefault();
 });

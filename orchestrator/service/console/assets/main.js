@@ -3,6 +3,7 @@ import { restoreDrafts } from "./drafts.js";
 import "./downloads.js";
 import "./forms.js";
 import { refresh } from "./live.js";
+import "./row_by_row.js";
 
 let opener = null; // the link that opened the panel, which gets the focus back
 

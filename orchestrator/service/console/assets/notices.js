@@ -1,5 +1,6 @@
 // Short messages at the foot of the window.
 const FADE_MS = 6000;
+const NEXT = "planact-notice";
 const notices = document.getElementById("notices");
 const connection = Object.assign(document.createElement("p"), { className: "waiting" });
 
@@ -18,3 +19,8 @@ export function showConnection(trouble) {
   if (trouble) notices.append(connection);
   else connection.remove();
 }
+
+export const notifyOnNextPage = (text) => sessionStorage.setItem(NEXT, text);
+
+if (sessionStorage.getItem(NEXT)) notify(sessionStorage.getItem(NEXT));
+sessionStorage.removeItem(NEXT);

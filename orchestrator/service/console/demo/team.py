@@ -1,4 +1,4 @@
-"""The team of `planact ui --demo`. Its tools are real, over made-up data, and its model's replies are scripted."""
+"""The demo's team, and the script of its model."""
 
 import asyncio
 import random
@@ -13,19 +13,16 @@ from planact.core.errors import ToolError
 from planact.core.journal import keys
 from planact.core.journal.keys import WorkKind
 from planact.core.llm.messages import ModelRequest, Reply
+from planact.engine.run.each_row_table import TASK
 from planact.planner.plan import Task
 from planact.roles.role import Role
 from planact.roles.tools.tool import tool
+from planact.service.console.demo.rows import result_for
 from planact.testing import FunctionModel, as_reply, call, keep, plan
 
-_INVESTIGATE = "Why did revenue fall in the third quarter?"
-_CLASSIFY = "Read all 240 reviews, and rank what customers complain about."
-_REFUND = "Refund the lost parcels, and tell the carrier."
-EXAMPLES = {
-    _INVESTIGATE: "Parallel tasks, a repair and a second round.",
-    _CLASSIFY: "A fan-out with its forecast, and SQL over the results.",
-    _REFUND: "A batch of approvals, and a call that you can edit.",
-}
+INVESTIGATE = "Why did revenue fall in the third quarter?"
+CLASSIFY = "Read all 240 reviews, and rank what customers complain about."
+REFUND = "Refund the lost parcels, and tell the carrier."
 
 _SALES = [  # region, product, price, units in Q2, units in Q3
     ("West", "grinder", 65, 307, 224), ("West", "kettle", 40, 399, 291),
@@ -118,7 +115,7 @@ _FINDINGS = """The fall is the **West's**, and it comes from volume: prices did 
 The West sold 224 grinders, down from 307, and 291 kettles, down from 399."""
 _RANKING = "SELECT topic, count(*) AS reviews, round(avg(stars), 1) AS stars FROM read WHERE topic != 'none' GROUP BY 1"
 _ROUNDS: dict[str, list[Any]] = {
-    _INVESTIGATE: [
+    INVESTIGATE: [
         plan(
             _analyse("by_region", "Compare Q2 with Q3 for each region."),
             _analyse("by_product", "Compare Q2 with Q3 for each product line."),
@@ -126,15 +123,15 @@ _ROUNDS: dict[str, list[Any]] = {
         plan(_analyse("west", "In the West, tell price from volume for each product.")),
         _FINDINGS,
     ],
-    _CLASSIFY: [
+    CLASSIFY: [
         plan(
             Task(id="reviews", tool="reviews"),
-            Task(id="read", for_each="reviews", instruction="Name the complaint in: ${item}", output=Complaint),
+            Task(id="read", for_each="reviews", instruction="Name the complaint in: ${item}", output=Complaint, pack=1),
             Task(id="ranking", sql=f"{_RANKING} ORDER BY 2 DESC", after=["read"]),
             answer="${ranking}",
         )
     ],
-    _REFUND: [
+    REFUND: [
         plan(
             Task(id="lost", tool="lost_parcels"),
             Task(
@@ -173,6 +170,10 @@ def _reply_to(request: ModelRequest) -> Any:
     if keys.without_item(scope.name) == "read":
         topic = next(topic for topic, remark in _REMARKS.items() if remark in said)
         return {"topic": topic, "stars": 5 if topic == "none" else random.Random(scope.name).randint(1, 3)}
+    if keys.without_item(scope.task or "") == TASK:
+        result = result_for(request.messages[0].content, request.messages[1].content)
+        fields = (request.schema or {}).get("properties", {})
+        return {name: result.get(name) for name in fields} if result and fields else f"FAILED: {_UNSCRIPTED}"
     turns = _TURNS.get(scope.title) or _TURNS.get(scope.name, [])
     if scope.kind is WorkKind.PLAN:
         # A follow-up is also told the goals of the earlier turns, but only its own comes first.
@@ -192,8 +193,12 @@ async def _respond(request: ModelRequest) -> Reply:
     return reply
 
 
+class _DemoModel(FunctionModel):
+    is_scripted = False  # It answers by what it is asked, so its answers can be reused like a real model's.
+
+
 orchestrator = Orchestrator(
-    FunctionModel(_respond, price=(1, 4)),
+    _DemoModel(_respond, price=(1, 4)),
     [
         Role("analyst", "Answers questions about sales.", tools=[sales, reviews]),
         Role("support", "Looks after orders.", tools=[lost_parcels, refund, send_email]),
