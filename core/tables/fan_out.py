@@ -201,7 +201,7 @@ class FanOutRecords(Records):
             },
         )
 
-    def select(self, names: Sequence[str]) -> Selection:
+    def select(self, names: Sequence[str], *, shares_texts: bool = False) -> Selection:
         columns = {name: self._columns.get(name, _Column()) for name in names}
         # A query that names `value` unnests each list by itself, and so gets one row for each item.
         is_by_item = any(column.whole == "result" for column in columns.values())
@@ -213,7 +213,7 @@ class FanOutRecords(Records):
         types = {name: column.types for name, column in columns.items()}
         notes = [Note(warning.rstrip("."), warn=True) for warning in self._survey.warnings]
         rows = Records(lambda: self._records(columns, is_by_item), types, names=names, notes=notes, files=self._files)
-        return rows.select(names)
+        return rows.select(names, shares_texts=shares_texts)
 
     def column_of_result(self, field: str) -> str | None:
         """The column that shows a field of the results. A result with no fields has the field ""."""

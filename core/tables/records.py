@@ -101,14 +101,14 @@ class Records:
     def heading(self) -> Heading:
         return Heading(list(self._spellings), is_open=not self._spellings)
 
-    def select(self, names: Sequence[str]) -> Selection:
+    def select(self, names: Sequence[str], *, shares_texts: bool = False) -> Selection:
         """The cells of these columns. A name that the table does not have is an empty column."""
         if len(names) > MAX_COLUMNS:
             raise ValueError(f"it has {len(names):,} columns, and a table holds at most {MAX_COLUMNS:,}")
         spellings = [self._spellings.get(name, [name]) for name in names]
         types = [merged(*(field_types(self._types, spelling) for spelling in each)) for each in spellings]
         columns = [Column(name, declared) for name, declared in zip(names, types, strict=True)]
-        spool = Spool(columns, self._rows(spellings, types))
+        spool = Spool(columns, self._rows(spellings, types), shares_texts=shares_texts)
         notes = [note for note in self._notes if not note.column or note.column in names]
         in_table = {way for column in columns for way in column.ways()}
         for column in columns:

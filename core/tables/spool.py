@@ -4,6 +4,7 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from tempfile import SpooledTemporaryFile
+from types import NoneType
 from weakref import finalize
 
 from planact.core.tables.cells import Cell
@@ -23,9 +24,20 @@ class Spool:
     """It holds the cells in a temporary file, so that memory does not grow with the table."""
 
     def __init__(
-        self, columns: list[Column], rows: Iterable[Row], progress: Callable[[int], None] | None = None
+        self,
+        columns: list[Column],
+        rows: Iterable[Row],
+        progress: Callable[[int], None] | None = None,
+        *,
+        shares_texts: bool = False,
     ) -> None:
-        """This is the first pass. `progress` is told the number of rows so far."""
+        """This is the first pass. `progress` is told the number of rows so far.
+
+        `shares_texts` is for a table that will be in memory anyway. It gets the very texts that came, and not copies.
+        """
+        self._shares_texts = shares_texts
+        self._texts: dict[tuple[int, int], Sequence[Cell]] = {}
+        """The columns that stay out of the file, by their batch's first row and their position."""
         self.columns = columns
         self.count = 0
         self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115, since it lives as long as the spool
@@ -51,6 +63,9 @@ class Spool:
         """Returns the bytes that the batch takes."""
         for column, cells in zip(self.columns, by_column, strict=True):
             column.observe(cells, lines)
+        for position, cells in enumerate(by_column) if self._shares_texts else ():
+            if set(map(type, cells)) <= {str, NoneType}:
+                self._texts[self.count, position], by_column[position] = cells, ()
         start = self._file.tell()
         pickler = pickle.Pickler(self._file, pickle.HIGHEST_PROTOCOL)
         pickler.fast = True  # It need not look for shared objects, which doubles its speed.
@@ -71,4 +86,4 @@ class Spool:
             if own.start < rows.stop and rows.start < own.stop:
                 self._file.seek(start)
                 lines, batch = pickle.loads(self._file.read(size))
-                yield own.start, lines, batch
+                yield own.start, lines, [self._texts.get((own.start, at), cells) for at, cells in enumerate(batch)]

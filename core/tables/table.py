@@ -115,7 +115,7 @@ class Table(KnowsItsTypes):
 
     @classmethod
     def from_records(cls, records: Records) -> Self:
-        return cls.from_selection(records.select(records.heading.columns))
+        return cls.from_selection(records.select(records.heading.columns, shares_texts=True))
 
     @classmethod
     def from_selection(cls, selection: Selection) -> Self:
