@@ -96,7 +96,9 @@ class PartlyRead:
         if not review or review["type"] != "review" or review["verdict"] != "accept":
             return False
         drafts = [node.output for node in self._history.graph.last() if not node.fan]
-        return review["answer"] not in [*drafts, (self._verdict.draft or {}).get("answer")]
+        if (draft := self._verdict.draft) and draft["type"] == "answer":
+            drafts.append(draft["answer"])
+        return review["answer"] not in drafts
 
     def _turns_of(self, scope: str) -> list[Step[ModelRow]]:
         """All the rounds of a coordinator are one conversation."""

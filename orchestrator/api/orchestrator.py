@@ -18,7 +18,7 @@ from planact.api.run_options import (
     code_from,
     expect_name,
     fork_launch,
-    launch_of,
+    prepared_launch,
     shape_for,
 )
 from planact.api.runtime import Runtime
@@ -148,7 +148,7 @@ class Orchestrator:
     async def run(self, goal: str, **options: Unpack[RunOptions]) -> Result: ...
     async def run(self, goal: str, **options: Unpack[RunOptions]) -> Result:
         """Do a job. With a known `run_id` and the same job, carry that run on or return its result."""
-        return await self._runtime.complete(launch_of(self._runtime.config, goal, options))
+        return await self._runtime.complete(await prepared_launch(self._runtime.config, goal, options))
 
     @overload
     def run_sync(self, goal: str, *, output: type[Output], **options: Unpack[UntypedOptions]) -> Result[Output]: ...
@@ -173,7 +173,7 @@ class Orchestrator:
     @asynccontextmanager
     async def start(self, goal: str, **options: Unpack[RunOptions]) -> AsyncIterator[Run]:
         """Do a job while watching its events. Leaving the block before the run ends interrupts it."""
-        async with self._runtime.launched(launch_of(self._runtime.config, goal, options)) as run:
+        async with self._runtime.launched(await prepared_launch(self._runtime.config, goal, options)) as run:
             yield run
 
     async def resume(
@@ -221,7 +221,7 @@ class Orchestrator:
 
     async def submit(self, goal: str, **options: Unpack[RunOptions]) -> str:
         """Start a job in the background, and give its id once it is stored. A known `run_id` and job start nothing."""
-        launch = launch_of(self._runtime.config, goal, options)
+        launch = await prepared_launch(self._runtime.config, goal, options)
         async with self._runtime.open() as host:
             await host.background.submit(launch, may_exist=options.get("run_id") is not None)
         return launch.run_id

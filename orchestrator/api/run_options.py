@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from operator import length_hint
 from typing import Any, Literal, TypedDict
 
 from planact.api.chat_history import checked_history
@@ -16,6 +17,7 @@ from planact.core.data.schema import Shape, checked_shape
 from planact.core.data.values import Converted, to_json
 from planact.core.errors import ConfigError, PlanError, expect, unknown
 from planact.core.llm.model import Model
+from planact.core.offload import sized
 from planact.engine.checked_types import checked_types
 from planact.engine.config import Config
 from planact.engine.guards import guards_of
@@ -73,6 +75,17 @@ class UntypedOptions(TypedDict, total=False):
 class RunOptions(UntypedOptions, total=False):
     output: Any
     """The answer's type: anything pydantic can validate, or a JSON Schema."""
+
+
+async def prepared_launch(
+    config: Config, goal: str, options: RunOptions, *, origin: JsonObject | None = None
+) -> Launch:
+    """`launch_of`, off the event loop if there are tables to parse or many rows to convert."""
+    inputs, files = options.get("inputs"), options.get("files")
+    values = [*inputs.values()] if isinstance(inputs, Mapping) else []
+    values += files if isinstance(files, list | tuple) else ()
+    size = sum(each.size // 20 if isinstance(each, File) else length_hint(each) for each in values)
+    return await sized(size, lambda: launch_of(config, goal, options, origin=origin))
 
 
 def launch_of(config: Config, goal: str, options: RunOptions, *, origin: JsonObject | None = None) -> Launch:

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
 from planact.api.orchestrator import Orchestrator, runtime_of
-from planact.api.run_options import RunOptions, fork_launch, launch_of
+from planact.api.run_options import RunOptions, fork_launch, prepared_launch
 from planact.core.budget import Budget
 from planact.core.data.json import JsonObject, jsonable
 from planact.core.errors import ConfigError, ConflictError, PlanactError
@@ -49,7 +49,8 @@ class Actions:
         """The id of a new run, or of the one that these options started before. `after` is a run that it follows up."""
         orchestrator = await self._team(after) if after else self.runs.orchestrator
         goal = _NO_WORDS if options.get("files") and not goal.strip() else goal
-        launch = launch_of(runtime_of(orchestrator).config, goal, self.runs.options | options, origin=origin)
+        config = runtime_of(orchestrator).config
+        launch = await prepared_launch(config, goal, self.runs.options | options, origin=origin)
         async with runtime_of(orchestrator).open() as host:
             if after and launch.job and options.get("history"):
                 launch = replace(

@@ -7,7 +7,6 @@ from functools import cached_property
 from planact.core.data.json import Json, JsonObject, as_text, dumps
 from planact.core.llm.tokens import estimate_tokens, fits
 from planact.core.offload import sized
-from planact.planner import references
 from planact.planner.map_step.trigrams import TrigramIndex
 from planact.planner.schema import choice, optional
 from planact.roles.retrieval.embedders import Embedder
@@ -20,6 +19,7 @@ _SHORT_ROWS = 200
 _SHORT_TOKENS = 4_000
 _NEAREST = 10
 _EMBEDDED_AT_ONCE = 256
+_EMBEDDED_CHARACTERS = 4_000  # of a document, since an embedder refuses a long text
 _BY_NUMBER = "Choose the one of the choices that fits, and give its number as the result, or null if none does."
 _BY_NAME = "Choose the one value that fits, exactly as it is written, or null if none does."
 
@@ -53,17 +53,17 @@ class Choices:
         some = self.rows[:: max(len(self.rows) // 100, 1)]
         return 0 if self.is_short else _NEAREST * estimate_tokens(dumps(some)) // len(some)
 
-    async def nearest(self, shown: JsonObject) -> JsonObject:
+    async def nearest(self, item: Json) -> JsonObject:
         """By number. They are found by their letters, and by their meaning too if there is an embedder."""
         async with self._indexing:
             if self._index is None:
                 texts = [words_of(row) for row in self.rows]
                 self._vectors = await self._embedded([" ".join(each) for each in texts])
                 self._index = await sized(len(texts), lambda: TrigramIndex(texts))
-        text = words_of(shown.get(references.ITEM, shown))
+        text = words_of(item)
         found = self._index.nearest(text, _NEAREST)
         if self._embedder and self._vectors:
-            (vector,) = await self._embedder.embed([" ".join(text)])
+            (vector,) = await self._embedder.embed([" ".join(text)[:_EMBEDDED_CHARACTERS]])
             found = fuse(found, [index for index, _ in self._vectors.nearest(pack(vector), _NEAREST)])[:_NEAREST]
         return self._numbered(found)
 

@@ -9,6 +9,7 @@ from planact.core.data.files import File
 from planact.core.data.json import Json, JsonObject, digest, dumps
 from planact.core.data.schema import Shape
 from planact.core.documents.document import Document
+from planact.core.journal.steps import Journal
 from planact.core.llm.messages import GAVE_UP, Message
 from planact.core.llm.model import Model
 from planact.core.llm.tokens import estimate_tokens
@@ -67,6 +68,8 @@ class Question:
     shape: Shape | None
     model: Model
     run: RunContext
+    journal: Journal
+    """From which the items' files are read."""
     known: KnownAnswers
     shared: Input
     shared_files: Sequence[File]

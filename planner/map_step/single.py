@@ -12,19 +12,22 @@ from planact.core.data.files import File, files_in, is_reference
 from planact.core.data.json import Json, JsonObject
 from planact.core.journal import keys
 from planact.core.journal.outcomes import Done, done
-from planact.core.journal.steps import Journal, Kind
+from planact.core.journal.steps import Kind
 from planact.core.llm.messages import Message
 from planact.core.llm.model import Model
 from planact.planner import references
 from planact.planner.map_step.asking import Ask, TooLong
-from planact.planner.map_step.choices import CHOICES
+from planact.planner.map_step.choices import CHOICES, words_of
 from planact.planner.map_step.parts import PartsReader
 from planact.planner.map_step.question import Input, Question
-from planact.planner.map_step.reading import note_notices, read_files
+from planact.planner.map_step.reading import as_text_only, note_notices, read_files
 from planact.planner.nodes import Item, TaskState
 from planact.roles.work_context import Failure, WorkContext
 
-_GOAL = "goal"
+_NO_WORDS = (
+    "It is a scan or an image, so it has no words by which to find the nearest rows of a long list. "
+    "Have one step read the name out of it, and a second choose from the list."
+)
 
 _being_asked: "WeakValueDictionary[tuple[int, str], asyncio.Lock]" = WeakValueDictionary()
 
@@ -61,12 +64,10 @@ async def answer_one(
         return done(output)
 
 
-async def single_ask(
-    question: Question, journal: Journal, state: TaskState, shown: JsonObject, place: str
-) -> tuple[Ask | None, Input]:
+async def single_ask(question: Question, state: TaskState, shown: JsonObject, place: str) -> tuple[Ask | None, Input]:
     """The one request for an item, or None if it has to be read in parts, and the item as it was read."""
     files = list(files_in(shown.get(references.ITEM)))
-    own = await read_files(journal, question.model, with_labels(shown), files) if files else Input(shown)
+    own = await read_files(question.journal, question.model, with_labels(shown), files) if files else Input(shown)
     if isinstance(state, Item):
         messages = [*question.opening(), own.message("Your item")]
         if question.model.is_scripted and question.shared:  # it has no cache, and finds all of its task in one message
@@ -76,7 +77,9 @@ async def single_ask(
         messages = [replace(message, shared=False) for message in question.opening()]
     else:
         messages = [replace(question.opening()[0], shared=False), Message("user", f"# Goal\n{question.goal}")]
-    size = question.shared_tokens + (messages[-1].tokens if isinstance(state, Item) else 0)
+    if own and not isinstance(state, Item):  # the rows to choose from
+        messages.append(own.message("Also given"))
+    size = question.shared_tokens + (messages[-1].tokens if own else 0)
     fits = size <= question.room and not (own.scanned or question.shared.scanned)
     return Ask(question.model, place, messages, question.schema) if fits else None, own
 
@@ -84,7 +87,7 @@ async def single_ask(
 async def asked_afresh(
     question: Question, unit: WorkContext, state: TaskState, shown: JsonObject, slots: anyio.Semaphore
 ) -> Json:
-    ask, own = await single_ask(question, unit.journal, state, shown, unit.scope)
+    ask, own = await single_ask(question, state, shown, unit.scope)
     reader = PartsReader(question, unit, own, shown, slots)
     if ask and not reader.has_begun:
         try:
@@ -96,10 +99,25 @@ async def asked_afresh(
 
 
 async def with_choices(question: Question, shown: JsonObject) -> JsonObject:
-    """From a long list to choose from, an item is shown only the nearest rows."""
+    """From a long list to choose from, an item is shown only the nearest rows. Raises Failure."""
     if question.choices is None or question.choices.is_short:
         return shown
-    return shown | {CHOICES: await question.choices.nearest(shown or {_GOAL: question.goal})}
+    if shown:
+        item = shown[references.ITEM]
+        read = await as_text_only(await read_files(question.journal, question.model, {}, files_in(item)))
+    else:  # a task with no items
+        item = [question.goal, question.task.instruction, *question.shared.values.values()]
+        read = await as_text_only(question.shared)
+    texts = [document.text for document in read.texts.values() if not document.is_all_scans]
+    if (read.files or read.texts) and not texts and _is_only_files(item):
+        raise Failure(_NO_WORDS, final=True)
+    return shown | {CHOICES: await question.choices.nearest([with_labels(item), *texts])}
+
+
+def _is_only_files(item: Json) -> bool:
+    """A folder's row is a file and its name."""
+    names = {file.label for file in files_in(item)}
+    return names.issuperset(words_of(with_labels(item)))
 
 
 def own_part(shown: JsonObject) -> JsonObject:

@@ -13,7 +13,7 @@ from planact.core.llm.model import Model
 from planact.core.llm.prompt_layout import Prompt
 from planact.planner import references
 from planact.planner.graph import Graph
-from planact.planner.nodes import Node, TaskState
+from planact.planner.nodes import Item, Node, TaskState
 from planact.planner.plan import Task
 from planact.planner.tasks.assignment import inputs_split_up
 from planact.roles.tools.file_text import as_attached, has_text, note_notice, with_notice
@@ -49,6 +49,16 @@ def shared_files(unit: WorkContext, graph: Graph, node: TaskState) -> list[File]
     own = list(files_in(graph.lookup(node)(references.ITEM)))
     named = [file for file in _mentioned(node.task, graph, node, visible) if file not in own]
     return named if named or own else _implied(graph, node, unit.view.given_files)
+
+
+def files_shown(graph: Graph) -> set[File]:
+    """Those in the items of the agents and map steps that succeeded, or else in the results that they waited for."""
+    shown: set[File] = set()
+    for state in graph.with_items():
+        if state.status == "succeeded" and state.items is None and not (state.task.tool or state.task.sql):
+            given = state.value if isinstance(state, Item) else [other.output for other in graph.before(state)]
+            shown.update(files_in(given))
+    return shown
 
 
 async def attach_for_coordinator(

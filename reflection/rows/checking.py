@@ -135,7 +135,7 @@ class _RowCheck:
             return first, cells
         try:
             shown = question.shown(item)
-            if (ask := (await single_ask(question, self._step.unit.journal, item, shown, scope))[0]) is None:
+            if (ask := (await single_ask(question, item, shown, scope))[0]) is None:
                 return first, cells  # it was read in parts
             named = "; ".join(f"{cell.path or 'the result'} = {dumps(cell.value)}" for cell in _missing(cells))
             said = [Message("assistant", as_text(first)), Message("user", _AGAIN.format(values=named))]

@@ -14,6 +14,8 @@ from planact.core.journal.rows import ModelRow, ToolRow
 from planact.core.journal.spill import as_held
 from planact.core.journal.steps import Kind, Step, Steps
 from planact.core.redaction import has_placeholder
+from planact.core.workspace import output_name
+from planact.planner.fan_out.fan_out import causes
 from planact.planner.history import PlanHistory
 from planact.planner.nodes import Item, TaskState, has_results
 from planact.planner.plan import TaskKind, kind_of
@@ -47,7 +49,7 @@ class RunSources:
         """Each call that ran, the latest first, with its arguments and whether it only reads."""
         calls = []
         for step in reversed(self._journal.of_kind(Kind.TOOL)):
-            if not self._counts(step.scope) or _only_echoes(step.data):
+            if not self._counts(step.scope) or _only_echoes(step.data, self._too_long):
                 continue
             if intent := self._journal.find(Kind.CALL, keys.intent(step.key, 1)):
                 calls.append((step, intent.data["arguments"], intent.data["effect"] == "read"))
@@ -146,6 +148,12 @@ class RunSources:
         states = self._history.graph.at_any_depth()
         return [s for s in states if not (isinstance(s, Item) and s.index >= MOST_ITEMS) and self._counts(s.scope)]
 
+    @cached_property
+    def _too_long(self) -> set[str]:
+        """The artifacts of the fan-outs that are not read here to their ends. What an agent read of one counts."""
+        fans = (node for node in self._history.graph.nodes.values() if len(node.items or ()) > MOST_ITEMS)
+        return {output_name(node.id) for node in fans if kind_of(node.task) is not TaskKind.SPECIALIST}
+
     def _gives_evidence(self, state: TaskState) -> bool:
         """A result that no work produced was given by a person, in a fork."""
         if not has_results(state):
@@ -170,7 +178,10 @@ def _result_of(state: TaskState) -> Json:
     def rows() -> Json:
         items = state.items or []
         read = [{"item": each.value, "result": None if is_said else each.output} for each in items[:MOST_ITEMS]]
-        return {"items": read, "in all": len(items), "by status": Counter(each.status for each in items)}
+        examples = causes([each for each in items if each.error])  # as the coordinator is told of them
+        failed = [{"item": each.value, "error": each.error, "items": count} for each, count in examples]
+        by_status = Counter(each.status for each in items)
+        return {"items": read, "failed": failed, "in all": len(items), "by status": by_status}
 
     return Deferred(rows, 0)
 
@@ -181,11 +192,12 @@ def _standing(memory: Json) -> Json:
     return memory | {"answer": None} if has_failed else memory
 
 
-def _only_echoes(row: ToolRow) -> bool:
+def _only_echoes(row: ToolRow, evidence: Collection[str]) -> bool:
     """The workspace's tools repeat what was written, unless they read an input or a file, which is version 0."""
     if row["tool"] not in RESERVED_NAMES or row["tool"] == "ask_user":
         return False
-    return not any(version == 0 or name.startswith("input:") for name, version in row.get("reads", ()))
+    reads = row.get("reads", ())
+    return not any(version == 0 or name.startswith("input:") or name in evidence for name, version in reads)
 
 
 def _facts_in(arguments: JsonObject, reads: bool) -> JsonObject:

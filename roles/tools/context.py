@@ -57,3 +57,5 @@ class Call:
     ok: bool
     result: Json
     """What the tool returned, or the error."""
+    files_read: frozenset[str] = frozenset()
+    """Of a call that listed a folder: the paths of the files that a task went on to read."""

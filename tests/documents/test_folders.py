@@ -267,3 +267,10 @@ async def test_a_run_that_is_stopped_while_its_files_are_stored_must_be_started_
         with pytest.raises(ConflictError, match="before its files were stored"):
             await orchestrator.resume("job")
         assert (await orchestrator.run("Go.", **job)).output == ["0", "1", "2"]
+
+
+async def test_a_document_that_was_only_listed_cannot_be_cited(folder):
+    (folder / "c.docx").write_bytes(docx(paragraph("TOTAL 3")))
+    turns = iter([call("list_documents"), "It is in c [source: c.docx].", "I have read none."])
+    result = await Orchestrator(FunctionModel(lambda _: next(turns)), [researcher(folder)]).run("Where is the total?")
+    assert result.output != "It is in c [source: c.docx]."

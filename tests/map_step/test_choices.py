@@ -5,8 +5,9 @@ import random
 import re
 
 import pytest
+from PIL import Image
 
-from planact import Orchestrator, Plan, PlanError, Task
+from planact import Orchestrator, Plan, PlanError, Table, Task
 from support.endpoint import Endpoint
 from support.labelling import TOPICS, asked_in, labeller, notes, topic_of
 
@@ -114,3 +115,24 @@ async def test_a_mistaken_table_is_named_before_anything_is_spent():
             await matched(endpoint, ["a"], ["b"], choose_from="inputs.theres")
         result = await matched(endpoint, ["a"], "one text")
     assert "choose_from needs a list" in result.reason and not endpoint.requests
+
+
+async def test_a_document_is_shown_the_rows_that_its_text_names(tmp_path):
+    (tmp_path / "0001.txt").write_text("Invoice\nFrom: Zwicky & Daughters Ltd\nTotal: 12.50")
+    Image.new("RGB", (8, 8)).save(tmp_path / "0002.png")
+    vendors = [{"name": f"Vendor {number}", "id": number} for number in range(300)] + [{"name": "Zwicky & Daughters"}]
+    step = Task(id="match", for_each="inputs.bills", instruction="Who sent it?", choose_from="inputs.vendors")
+    inputs = {"bills": Table.read(tmp_path), "vendors": vendors}
+    with Endpoint(lambda request: "301" if '"301"' in request.text else "null") as endpoint:
+        result = await Orchestrator(endpoint.model()).run("Go.", plan=Plan(tasks=[step]), inputs=inputs, reflect=False)
+    assert result.tasks["match[0]"].output == vendors[300]
+    assert "no words by which to find" in result.tasks["match[1]"].error and len(endpoint.requests) == 1
+
+
+async def test_a_task_with_no_items_is_shown_the_rows_nearest_to_what_it_is_given():
+    rows = catalogue(400)
+    step = Task(id="match", instruction="Find ${inputs.wanted}.", choose_from="inputs.theirs")
+    inputs = {"wanted": misspelt(rows[123]), "theirs": rows}
+    with Endpoint(lambda request: "124" if '"124"' in request.text else "null") as endpoint:
+        result = await Orchestrator(endpoint.model()).run("Go.", plan=Plan(tasks=[step]), inputs=inputs, reflect=False)
+    assert result.output == rows[123]

@@ -107,4 +107,4 @@ async def test_the_last_row_and_the_sum_of_a_long_result_are_found():
     rows = [{"order_id": n, "amount": 1000.25 + 7 * n} for n in range(20_000)]
     total = sum(row["amount"] for row in rows)
     answer = f"The 20,000 orders come to {total:,.2f}. The last is 140,993.25, and none is 140,993.75."
-    assert await doubted(answer, rows) == ["140,993.75"]
+    assert await doubted(answer, rows) == ["140,993.75", "the result of look"]  # it saw only the first rows

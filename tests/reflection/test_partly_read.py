@@ -118,3 +118,18 @@ async def test_a_step_that_names_a_tools_folder_is_shown_its_files(tmp_path):
     model = FunctionModel(lambda request: json.dumps("lid is loose" in request.messages[-1].content))
     tasks = [Task(id="notes", tool="listing"), Task(id="lid", instruction="Is a lid in ${notes}?", output=bool)]
     assert (await Orchestrator(model, tools=[listing]).run("Go.", plan=Plan(tasks=tasks, answer="${lid}"))).output
+
+
+async def test_what_was_found_far_down_a_fan_out_backs_the_answer(monkeypatch):
+    monkeypatch.setattr("planact.reflection.tracing.run_sources.MOST_ITEMS", 5)
+    price = {"id": "price", "for_each": "inputs.parts", "instruction": "Price it.", "output": {"type": "string"}}
+    team = ScriptedModel(
+        {
+            "coordinator": [call("plan", tasks=[price]), call("search_artifacts", text="lid"), "A lid is 731.45."],
+            "price[9]": "A lid at 731.45",
+            "price": "Not for sale. " * 500,
+        }
+    )
+    given = {"inputs": {"parts": list("abcdefghij")}, "files": [File(b"Be brief.", name="rules.txt")]}
+    result = await Orchestrator(team, tools=[reviews]).run("Price a lid.", **given)
+    assert (doubted(result), result.output) == ([], "A lid is 731.45.")

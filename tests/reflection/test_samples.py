@@ -6,6 +6,7 @@ import pty
 import re
 import subprocess
 import sys
+from itertools import cycle
 from pathlib import Path
 
 import anyio
@@ -262,3 +263,15 @@ def test_on_a_terminal_a_person_corrects_a_row_and_goes_on(tmp_path):
             answer = process.communicate(timeout=30)[0]
     os.close(ours)
     assert json.loads(answer) == ["fees"] and b'-> "cards"' in screen and b"does not fit" in screen
+
+
+def test_an_audit_with_no_stronger_model_replays(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("team.py").write_text("from planact import Orchestrator\nteam = Orchestrator('local', map_model='local')\n")
+    topics = cycle(["cards", "loans", "fees", "fees", "cards", "loans", "loans"])
+    with Endpoint(lambda request: json.dumps(next(topics))) as endpoint:
+        team = Orchestrator(only := endpoint.model(), map_model=only, db="runs.db", concurrency=1)
+        result = team.run_sync("Go.", **job(notes(35), agreement=0.9))
+    assert not result.tasks["label"].agreement.escalated and "The target was 90%" in result.doubts[0].why
+    planact("capture", "last", "s.yaml", "--db", "runs.db", "-r", "team.py:team")
+    planact("test", "s.yaml")

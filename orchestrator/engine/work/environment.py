@@ -8,6 +8,7 @@ from functools import cached_property, partial
 
 from cachetools import LRUCache
 
+from planact.core.data.files import files_in
 from planact.core.data.json import Json, JsonObject, dumps, jsonable
 from planact.core.data.schema import Shape
 from planact.core.journal import keys
@@ -30,6 +31,7 @@ from planact.planner.nodes import Item, TaskState, outputs_by_scope
 from planact.planner.outside.exposure import Exposure
 from planact.planner.plan import record_of, shape_of
 from planact.planner.results import records_of_artifact
+from planact.planner.tasks.attachments import files_shown
 from planact.planner.tasks.earlier_work import is_spoken_for
 from planact.reflection.answer import AnswerChecks
 from planact.reflection.backing import Backing
@@ -262,10 +264,11 @@ class Environment:
             scopes = self.journal.with_teamwork([self._outer[1].scope])
             made = [step for scope in scopes for step in Kind.CALL.among(self.journal.within(scope))]
         intents = {keys.call_of(step.key): step.data for step in made}
-        calls = []
+        calls, shown = [], files_shown(self.graph) if self.journal.with_files else set()
         for key in sorted(intents):
             if (result := self.journal.find(Kind.TOOL, key)) and not self._scheduler.is_retired(result.scope):
                 row = result.data
                 arguments, value = jsonable([intents[key]["arguments"], row.get("error", row.get("data"))])
-                calls.append(Call(row["tool"], arguments, row["ok"], value))
+                read = frozenset(file.path for file in files_in(row.get("files")) if file.path and file in shown)
+                calls.append(Call(row["tool"], arguments, row["ok"], value, read))
         return calls

@@ -114,7 +114,7 @@ class MapSteps:
                 shown = [await with_choices(question, question.shown(items[index])) for index in indexes]
                 if len(shown) > 1:
                     return pack_ask(question, shown, scope)
-                return (await single_ask(question, unit.journal, items[indexes[0]], shown[0], scope))[0]
+                return (await single_ask(question, items[indexes[0]], shown[0], scope))[0]
             return None
 
         units = {keys.pack(node.scope, number, position): pack for position, pack in enumerate(wave["packs"], 1)}
@@ -161,6 +161,7 @@ class MapSteps:
             shape=None if choices else shape_of(task) or env.share_of_answer(state),
             model=model,
             run=unit.run,
+            journal=unit.journal,
             known=SteerableAnswers(self._known) if _packs_outside_text(env, state.top) else self._known,
             shared=await read_files(unit.journal, model, with_labels(values) if files else values, files),
             shared_files=files,

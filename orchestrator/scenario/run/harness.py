@@ -68,13 +68,17 @@ class Harness:
         own = {"coordinator": config.coordinator_model, "critic": config.critic_model, "map": config.map_model}
         own |= {role.name: role.model for role in with_members(config.roles)}
         is_trusted_offline = self.scenario.spec.trusted == "offline" or self.recording.trusted
+        critic = config.critic_model and model(config.critic_model, "critic")
+        for_maps = config.map_model and model(config.map_model, "map")
+        if for_maps and config.map_model == (config.critic_model or config.model):  # then no model is the stronger
+            critic = for_maps = model(config.map_model, "map", "critic")
         return variant(
             orchestrator,
             trusted=config.trusted or (is_trusted_offline and not self.mode.live),
             model=model(config.model, *(role for role, choice in own.items() if choice is None)),
             coordinator_model=config.coordinator_model and model(config.coordinator_model, "coordinator"),
-            critic_model=config.critic_model and model(config.critic_model, "critic"),
-            map_model=config.map_model and model(config.map_model, "map"),
+            critic_model=critic,
+            map_model=for_maps,
             roles=each_changed(
                 config.roles,
                 lambda role: replace(

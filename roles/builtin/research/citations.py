@@ -50,10 +50,8 @@ def _read(reading: Sequence[Call]) -> set[str]:
 
 
 def _given_whole(calls: Sequence[Call]) -> set[str]:
-    """The documents that a plan listed with their files, for its tasks to read."""
-    listings = [call.result for call in calls if call.ok and call.tool == "list_documents"]
-    rows = (row for listing in listings if isinstance(listing, list) for row in listing)
-    return {row["name"] for row in rows if _has(row, "name", str) and "file" in row}
+    """The documents that a plan listed, and that one of its tasks then read."""
+    return {name for call in calls if call.tool == "list_documents" for name in call.files_read}
 
 
 def _available(reading: Sequence[Call]) -> str:
