@@ -194,3 +194,13 @@ async def test_a_samples_corrections_and_instruction_are_kept_and_nobody_is_aske
     (task,) = saved.plan.tasks
     assert task.instruction.startswith("Name its topic.") and 'gives {"topic":"lost"}' in task.instruction
     assert (task.sample, task.agreement, saved.notes) == (None, 0.5, [])
+
+
+@pytest.mark.parametrize("key", ["$table", "$file", "$json"])
+async def test_an_input_that_looks_like_a_path_stays_data(planact, key):
+    Path("private.csv").write_text("name\nAnn\n")
+    async with Orchestrator() as orchestrator:
+        echo = Plan(tasks=[Task(id="n", sql="SELECT 1 AS n")], answer={"n": "${n}", "given": "${inputs.given}"})
+        run = await orchestrator.run("Echo.", plan=echo, inputs={"given": {key: "private.csv"}})
+        assert (await orchestrator.save(run.run_id, "job.yaml")).test_problem is None
+        assert (await orchestrator.run(**load_job("job.yaml"))).output["given"] == {key: "private.csv"}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from planact.core.data.files import NAME_KEY, File
+from planact.core.data.files import NAME_KEY, File, is_reference
 from planact.core.data.json import Json, JsonObject, dumps, loads
 from planact.core.data.values import WithTypes, to_json
 from planact.core.documents.folders import entries_of, files_at, is_collection
@@ -122,9 +122,9 @@ class Data:
         if _has(entry, TABLE_KEY):
             return self._table(name, entry)
         types = self.scenario.spec.input_types.get(name)
-        if _has(entry, JSON_KEY):
+        if is_stored := _has(entry, JSON_KEY):
             entry, types = _stored_value(self._path(entry[JSON_KEY]))
-        value = with_files(self.scenario, entry)
+        value = with_files(self.scenario, entry, has_paths=not is_stored)
         return value if types is None else WithTypes(value, types)
 
     def _table(self, name: str, entry: JsonObject) -> Table:
@@ -166,6 +166,13 @@ def missing_columns(scenario: Scenario, inputs: Mapping[str, Any]) -> Iterator[t
             raise ConfigError(f"The input {name!r} must be a table, or the path of one.")
         for column in (column for column in wanted if column not in columns):
             yield name, f"the plan uses a column that is gone from {name!r}: {unknown('column', column, columns)}"
+
+
+def looks_like_a_path(value: Json) -> bool:
+    """Whether a run's input, written into a scenario as it is, would be taken for the name of a file to read."""
+    if isinstance(value, dict) and not is_reference(value):
+        return not value.keys().isdisjoint((TABLE_KEY, JSON_KEY, NAME_KEY)) or looks_like_a_path([*value.values()])
+    return isinstance(value, list) and any(map(looks_like_a_path, value))
 
 
 def columns_of(rows: list[Json], types: Json) -> list[str]:

@@ -15,6 +15,7 @@ from planact.engine.config import Config
 from planact.engine.run.stored_run import StoredRun
 from planact.planner.plan import record_of
 from planact.roles.human_requests import place_in
+from planact.scenario.file.inputs import looks_like_a_path
 from planact.scenario.file.load import Scenario
 from planact.scenario.file.writing import expect_new_scenario, write_scenario
 from planact.scenario.file.yaml_source import FORMAT
@@ -40,6 +41,8 @@ def capture(
         raise ConfigError(f"Run {stored.record.id!r} is still running; wait for it, or cancel it.")
     if stored.job.forked_from:
         raise ConfigError(f"Run {stored.record.id!r} is a fork; capture its source, {stored.job.forked_from!r}.")
+    for name in (name for name, value in stored.job.inputs.items() if looks_like_a_path(value)):
+        raise ConfigError(f"A scenario would take the input {name!r} for a file to read: use `planact save` instead.")
     job, defaults = stored.job, asdict(Limits())
     parts = {
         "inputs": job.inputs,

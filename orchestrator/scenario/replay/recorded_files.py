@@ -31,21 +31,22 @@ def recorded_file(home: Path, reference: Json) -> File:
     raise ConfigError(f"{_folder(home, file) / file.name} is missing or has changed; restore it, or record again.")
 
 
-def with_files(scenario: Scenario, value: Json) -> object:
+def with_files(scenario: Scenario, value: Json, *, has_paths: bool = True) -> object:
     """A value from the scenario itself, with a File for each captured reference and each `{$file: path}`.
 
-    If that path is a folder or a glob, it stands for a row for each file.
+    If that path is a folder or a glob, it stands for a row for each file. Without `has_paths`, the value is data
+    that someone else may have written, and names nothing on this machine.
     """
     if is_reference(value):
         return recorded_file(scenario.files_folder, value)
     if isinstance(value, list):
-        return [with_files(scenario, entry) for entry in value]
+        return [with_files(scenario, entry, has_paths=has_paths) for entry in value]
     if not isinstance(value, dict):
         return value
-    if list(value) == [NAME_KEY]:
+    if has_paths and list(value) == [NAME_KEY]:
         path = scenario.folder / Path(str(value[NAME_KEY])).expanduser()
         return folder_rows(path) if is_collection(path) else File(path)
-    return {name: with_files(scenario, entry) for name, entry in value.items()}
+    return {name: with_files(scenario, entry, has_paths=has_paths) for name, entry in value.items()}
 
 
 def _folder(home: Path, file: File) -> Path:

@@ -19,7 +19,7 @@ from planact.core.tables.table import Table
 from planact.engine.job import Job
 from planact.engine.run.each_row_table import ROWS, is_for_each_row
 from planact.planner.plan import Plan, TaskKind, kind_of, lists_read, record_of
-from planact.scenario.file.inputs import JSON_KEY, TABLE_KEY
+from planact.scenario.file.inputs import JSON_KEY, TABLE_KEY, looks_like_a_path
 from planact.scenario.file.yaml_source import save
 from planact.scenario.replay.recorded_files import save_file
 from planact.scenario.replay.secrets import STAND_IN, without_secrets
@@ -107,7 +107,7 @@ class JobData:
         is_table = isinstance(value, list) and any(isinstance(row, dict) for row in value)
         if STAND_IN in dumps(without_secrets({name: value}, self._redact)):
             self.withheld.append(name)
-        if is_table or any(files_in(value)) or len(dumps(value)) > _INLINE_CHARACTERS:
+        if is_table or any(files_in(value)) or looks_like_a_path(value) or len(dumps(value)) > _INLINE_CHARACTERS:
             self.copied.append(name)
             return self._as_json(name, value, types)
         if types is not None:
