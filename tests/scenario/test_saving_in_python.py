@@ -201,6 +201,6 @@ async def test_an_input_that_looks_like_a_path_stays_data(planact, key):
     Path("private.csv").write_text("name\nAnn\n")
     async with Orchestrator() as orchestrator:
         echo = Plan(tasks=[Task(id="n", sql="SELECT 1 AS n")], answer={"n": "${n}", "given": "${inputs.given}"})
-        run = await orchestrator.run("Echo.", plan=echo, inputs={"given": {key: "private.csv"}})
+        run = await orchestrator.run("Echo.", plan=echo, inputs={"given": {key: "private.csv"}}, reflect=False)
         assert (await orchestrator.save(run.run_id, "job.yaml")).test_problem is None
         assert (await orchestrator.run(**load_job("job.yaml"))).output["given"] == {key: "private.csv"}
