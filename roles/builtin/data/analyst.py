@@ -1,7 +1,7 @@
 """The analyst: its role and its tools."""
 
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
@@ -14,6 +14,7 @@ from anyio.to_thread import run_sync
 from planact.core.data.json import JsonObject
 from planact.core.data.sql import QueryLimits
 from planact.core.data.tables import warnings_of
+from planact.core.errors import ConfigError, ToolError
 from planact.core.stoppable_thread import stoppable
 from planact.core.tables.reading.reader import checked_conventions
 from planact.roles.builtin.common.role_options import (
@@ -23,9 +24,10 @@ from planact.roles.builtin.common.role_options import (
     customised,
     path_of,
 )
-from planact.roles.builtin.data.database import Database, Gathered
+from planact.roles.builtin.data.database import Database
+from planact.roles.builtin.data.live_data import LiveData, Settings
 from planact.roles.builtin.data.overview import overview, shortened
-from planact.roles.builtin.data.sources import find, gather
+from planact.roles.builtin.data.sources import find
 from planact.roles.builtin.writing import charts
 from planact.roles.role import Role
 from planact.roles.tools.tool import OpenToolset, Tool, Toolset, tool
@@ -55,22 +57,21 @@ def analyst(
     check_positive("analyst", max_rows=max_rows, timeout=timeout)
     conventions = checked_conventions("analyst()", encoding, decimal, day_first)
     cache = None if cache_dir is None else path_of("analyst", cache_dir)
-    load = partial(gather, find(sources), conventions, cache)
+    find(sources)  # A wrong path is reported at once.
     paths = [path_of("analyst", source) for source in sources]
     role = Role(
         "analyst",
         "Answers questions about the user's tables with read-only SQL: figures, rankings, trends, joins and charts.",
         instructions=_INSTRUCTIONS,
-        tools=[_Data(load, QueryLimits(timeout, max_rows), paths)],
+        tools=[_Data(Settings(paths, conventions, cache, QueryLimits(timeout, max_rows)))],
     )
     return customised(role, options)
 
 
 class _Data(Toolset):
-    def __init__(self, load: Callable[[Path, Event], Gathered], limits: QueryLimits, paths: list[Path]) -> None:
-        self.paths_read = paths
-        self._load = load
-        self._limits = limits
+    def __init__(self, settings: Settings) -> None:
+        self.paths_read = settings.paths
+        self._settings = settings
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[OpenToolset]:
@@ -78,17 +79,23 @@ class _Data(Toolset):
             yield await stoppable(partial(self._prepare, Path(scratch)))
 
     def _prepare(self, scratch: Path, stop: Event) -> OpenToolset:
-        database = Database(self._load(scratch, stop), self._limits)
-        return OpenToolset(self._tools(database), overview(database))
+        data = LiveData(self._settings, scratch)
+        return OpenToolset(self._tools(data), overview(data.current(stop)))
 
-    def _tools(self, database: Database) -> list[Tool]:
+    def _tools(self, data: LiveData) -> list[Tool]:
+        async def current() -> Database:
+            try:
+                return await stoppable(data.current)
+            except ConfigError as error:
+                raise ToolError(str(error)) from None
+
         async def sql_query(sql: str) -> JsonObject:
             """Run a read-only query. Returns columns and rows, and warnings or truncated=true where they apply.
 
             Args:
                 sql: One SQLite SELECT or WITH statement. Put 'text' in single quotes, "odd names" in double quotes.
             """
-            return await stoppable(partial(database.query, sql))
+            return await stoppable(partial((await current()).query, sql))
 
         async def describe_table(table: str) -> JsonObject:
             """A table's columns, keys, row count and first rows, and notes on how its file was read.
@@ -96,6 +103,7 @@ class _Data(Toolset):
             Args:
                 table: The name of a table or view, in any case.
             """
+            database = await current()
             found = database.table(table)
             count = await sql_query(f"SELECT count(*) FROM {found.sql_name}")
             sample = await sql_query(f"SELECT * FROM {found.sql_name} LIMIT 3")
@@ -118,7 +126,7 @@ class _Data(Toolset):
             )
 
         # The query's own deadline comes first, because it has the better message.
-        seconds = 2 * self._limits.seconds + 30
+        seconds = 2 * self._settings.limits.seconds + 30
         own_words = ["warnings", "notes", "error"]
         return [
             tool(sql_query, effect="read", timeout=seconds, harmless=True, trusted=own_words),

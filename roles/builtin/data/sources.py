@@ -69,6 +69,16 @@ def find(given: Sequence[str | os.PathLike[str]]) -> list[Source]:
     return sources
 
 
+def stamps_of(sources: Sequence[Source]) -> dict[Path, str]:
+    """They change with the files that are copied. A query reads a database as it is, so only its presence counts."""
+    stamps = {}
+    for path, _, in_folder in sources:
+        if not in_folder or path.suffix.lower() in _SUFFIXES:
+            with suppress(OSError):
+                stamps[path] = "" if path.suffix.lower() in _DATABASES else stamp_of(path)
+    return stamps
+
+
 def gather(sources: Sequence[Source], given: Conventions, cache: Path | None, scratch: Path, stop: Event) -> Gathered:
     """What is no database is copied into one. Raises ConfigError."""
     data = Gathered()

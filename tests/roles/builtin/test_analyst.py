@@ -158,3 +158,15 @@ def test_options_add_to_the_role(shop):
     role = analyst(shop, name="finance", instructions="Amounts are in euros.", tools=[convert], max_steps=4)
     assert (role.name, role.max_steps, len(role.tools)) == ("finance", 4, 2)
     assert role.instructions == analyst(shop).instructions + "\n\nAmounts are in euros."
+
+
+async def test_an_open_orchestrator_answers_from_the_files_as_they_are_now(tmp_path):
+    (folder := tmp_path / "data").mkdir()
+    (sales := tmp_path / "sales.csv").write_text("amount\n1\n")
+    async with tools_of(analyst(sales, folder)) as tools:
+        assert await tools.rows("SELECT sum(amount) FROM sales") == [[1]]
+        sales.write_text("amount\n1\n20\n")
+        (folder / "costs.csv").write_text("amount\n5\n")
+        assert await tools.rows("SELECT sum(amount) FROM sales UNION ALL SELECT amount FROM costs") == [[21], [5]]
+        sales.unlink()
+        assert "There is no data file" in await tools.error("sql_query", sql="SELECT * FROM sales")
