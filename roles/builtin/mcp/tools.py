@@ -1,6 +1,7 @@
 """An MCP server's tools as planact's."""
 
 import logging
+import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -21,6 +22,15 @@ logger = logging.getLogger("planact.roles")
 
 _NOTES_TOKENS = 300
 _MAX_PAGES = 100
+_DOUBT = "The call may or may not have taken effect: check before repeating it."
+_NO_REFUSAL = re.compile(
+    r"Error executing tool \S+\Z|Traceback \(most|\b(Key|Index|Type|Attribute)Error\b|Cannot read propert|panic:"
+    r"|timed out|time-?out\b|deadline exceeded|connection (was )?(reset|closed|aborted)|ECONNRESET|socket hang up"
+    r"|internal (server )?error|bad gateway|\b(HTTP|status( code)?):? 5\d\d\b",
+    re.IGNORECASE,
+)
+"""MCP has one flag for a tool that declined and for one that crashed or lost its own service's reply. These words show
+the latter. The first are all that the Python SDK says of a crash."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,9 +107,13 @@ class ServerTools(Toolset):
                     said = "stopped before it answered"
                 if reads or code in (types.METHOD_NOT_FOUND, types.INVALID_PARAMS):
                     raise ToolError(f"The MCP server {self.name!r} {said}.") from error
-                doubt = "The call may or may not have taken effect: check before repeating it."
-                raise CutShort(f"The MCP server {self.name!r} {said}. {doubt}") from error
-            return value_of(result)
+                raise CutShort(f"The MCP server {self.name!r} {said}. {_DOUBT}") from error
+            try:
+                return value_of(result)
+            except ToolError as error:
+                if reads or not _NO_REFUSAL.search(str(error)):
+                    raise
+                raise CutShort(f"{str(error).rstrip('.')}. {_DOUBT}") from None
 
         return Tool.from_schema(
             entry.name,

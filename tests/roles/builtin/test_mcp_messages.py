@@ -72,6 +72,27 @@ async def test_a_servers_results_are_outside_text_unless_it_is_trusted(hints, wo
     assert bool(result.pending) == waits
 
 
+@pytest.mark.parametrize(
+    ("error", "calls"),
+    [
+        ("Error executing tool look", 1),
+        ("Request failed with status code 504", 1),
+        ("The request timed out", 1),
+        ("Error executing tool look: no order 504", 2),
+    ],
+)
+async def test_a_write_whose_server_tripped_is_not_made_again_unasked(error, calls):
+    made = []
+
+    def answer(arguments):
+        made.append(arguments)
+        return {"content": [text(error)], "isError": True}
+
+    async with server(answer=answer, trusted=True) as tools:
+        result, _ = await run_agent([call("look"), call("look"), "It failed."], *tools)
+    assert (len(made), [request.kind for request in result.pending]) == (calls, ["unknown_outcome"] * (2 - calls))
+
+
 async def test_a_write_that_met_a_gateways_504_is_not_made_again_unasked():
     async with server(refuse={"tools/call": 504}) as tools:
         result, _ = await run_agent([call("look"), call("look"), "Done."], *tools)
