@@ -5,14 +5,18 @@ from dataclasses import dataclass, field
 
 from planact.core.data.files import File, is_reference
 from planact.core.data.json import Json, dumps
+from planact.core.data.outside_text import in_words
 from planact.core.journal import keys
 from planact.core.journal.steps import Kind
 from planact.core.workspace import output_name
 from planact.engine.run.stored_run import StoredRun
 from planact.planner import references
 from planact.planner.nodes import Node
+from planact.planner.outside.exposure import Exposure
 from planact.planner.plan import Plan, Task, TaskKind, kind_of, record_of, sources_of
 from planact.planner.results import is_tabular
+from planact.planner.team import Roster
+from planact.roles.tools.marks import JournalMarks
 from planact.scenario.saving.kept_tasks import Work, needed, plans_answer
 from planact.scenario.saving.typed_values import Seen, TypedValue, typed_values, with_parameters
 
@@ -44,6 +48,8 @@ class _Planner:
         self._tasks: dict[Node, Task] = {}
         self._typed: dict[Node, list[TypedValue]] = {}
         self._calls: dict[str, str] = {}
+        journal = work.stored.history
+        self._exposure = Exposure(work.stored.scheduler.history, journal, JournalMarks(journal), Roster({}, {}))
 
     def job_plan(self) -> JobPlan:
         work = self._work
@@ -85,8 +91,18 @@ class _Planner:
             )
         if task.tool in _WRITERS_TOOLS and (node.id in self._calls or _is_saved_file(node.output)):
             changes["arguments"] = task.arguments | {"overwrite": True}  # The next run finds this one's file there.
+        if self._may_need_a_person(node, task):
+            changes["exposed_to"] = sorted(self._exposure.author_of(node))
         task = task.model_copy(update=changes)
         return task if node.id in self._own else self._with_file_references(with_parameters(task, self._job.inputs))
+
+    def _may_need_a_person(self, node: Node, task: Task) -> bool:
+        """If a model wrote it after outside text. A call that only read, and did so unasked, does not."""
+        if kind_of(task) is not TaskKind.CALL:
+            return kind_of(task) is TaskKind.SPECIALIST
+        steps = list(self._work.steps(node))
+        only_read = {step.data["effect"] for step in Kind.CALL.among(steps)} == {"read"}
+        return any(Kind.REQUEST.among(steps)) or not (only_read or task.tool in _WRITERS_TOOLS)
 
     def _as_direct_call(self, node: Node) -> Task | None:
         """A specialist that did nothing but save an earlier task's table needs no model to do that again."""
@@ -190,6 +206,11 @@ class _Planner:
     def _about_writes(self, writing: list[Node], nodes: list[Node]) -> Iterator[str]:
         for node in writing:
             task = self._tasks[node]
+            if task.exposed_to:
+                yield (
+                    f"Task {node.id!r} was written after reading {in_words(task.exposed_to)}, so its writes wait for a "
+                    "person in every run. If it does only what you want, delete its `exposed_to`."
+                )
             if task.tool in _WRITERS_TOOLS or task.when or node.id in self._own:
                 continue
             is_fixed = task.tool and not any(references.paths_in(record_of(task))) and not task.for_each
