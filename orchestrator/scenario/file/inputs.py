@@ -164,7 +164,8 @@ def missing_columns(scenario: Scenario, inputs: Mapping[str, Any]) -> Iterator[t
             columns = columns_of(converted.value, converted.types) if converted.value else wanted
         else:
             raise ConfigError(f"The input {name!r} must be a table, or the path of one.")
-        for column in (column for column in wanted if column not in columns):
+        present = set(map(str.casefold, columns))  # SQL finds a column in any case.
+        for column in (column for column in wanted if column.casefold() not in present):
             yield name, f"the plan uses a column that is gone from {name!r}: {unknown('column', column, columns)}"
 
 
