@@ -28,7 +28,8 @@ async def audit_of_table(
 ) -> Audit | None:
     """None if no audit is called for, or if it could not be made: the table is paid for, and stands without one."""
     fan, target = items[0].fan, step.node.task.agreement
-    is_large_and_cheap = has_own_model and len(items) >= _LARGE_JOB and _is_cheaper(step.question.model, step.stronger)
+    is_cheap = has_own_model and _is_cheaper(step.question.model, step.stronger)
+    is_large_and_cheap = is_cheap and _new_rows(fan) >= _LARGE_JOB
     if not (_differs_from_sample(fan) if target else is_large_and_cheap):
         return None
     settled = {index for index, _ in fan.sampled["answers"]} if fan.sampled else set()
@@ -49,6 +50,15 @@ async def audit_of_table(
         return None
     tally = Tally.of(answers, reference)
     return Audit(agreed=tally.agreed, rows=tally.rows) if tally.rows else None
+
+
+def _new_rows(fan: FanOut) -> int:
+    """Without those that an earlier run, or the source of a fork, has paid for."""
+    waves = fan.waves.outcomes if fan.waves else []
+    asked = {index for wave in waves for group in (wave.get("alone", ()), *wave.get("packs", ())) for index in group}
+    same = (pair for wave in waves if "recalled" in wave for pair in wave["recalled"]["same"])
+    sampled = len(fan.sampled["answers"]) if fan.sampled else 0
+    return len(asked) + sum(first in asked for _, first in same) + sampled
 
 
 def _differs_from_sample(fan: FanOut) -> bool:

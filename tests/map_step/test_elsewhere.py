@@ -8,7 +8,7 @@ from pathlib import Path
 import anyio
 import pytest
 
-from planact import Orchestrator
+from planact import Orchestrator, Task
 from support.batch_api import BatchServer
 from support.command import planact
 from support.endpoint import Endpoint
@@ -126,3 +126,15 @@ async def test_workers_collect_a_batch_by_themselves(cluster):
             server.finish()
             result = await client.resume(run.run_id)
     assert (result.status, result.output, len(server.batched)) == ("succeeded", GOLD[:30], 29)
+
+
+def test_a_small_stage_that_would_have_been_queued_replays_its_reused_answers(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("team.py").write_text("from planact import Orchestrator\nteam = Orchestrator()\n")
+    stage = Task(id="again", for_each="label", instruction="Name the topic of ${item.first_item}.")
+    with BatchServer("chat", Turn('"fees"'), at_once=True) as server:
+        for _ in "12":
+            result = Orchestrator(server.model(), db="runs.db").run_sync("Go.", **job(notes(3), stage), batch_api=True)
+    assert result.reused == 6
+    captured = planact("capture", "last", "s.yaml", "--db", "runs.db", "--roles", "team.py:team")
+    assert "It replays, and passes." in captured.stderr

@@ -275,3 +275,20 @@ def test_an_audit_with_no_stronger_model_replays(tmp_path, monkeypatch):
     assert not result.tasks["label"].agreement.escalated and "The target was 90%" in result.doubts[0].why
     planact("capture", "last", "s.yaml", "--db", "runs.db", "-r", "team.py:team")
     planact("test", "s.yaml")
+
+
+async def test_the_default_audit_is_not_paid_for_again_by_a_second_run_or_a_fork():
+    with Endpoint(labeller()) as cheap, Endpoint(labeller()) as strong:
+        async with Orchestrator(strong.model("strong"), map_model=cheap.model(), db=":memory:") as team:
+            first = await team.run("Go.", **job(notes(400) * 2))
+            second, fork = await team.run("Go.", **job(notes(403) * 2)), await team.fork(first.run_id, "label[3]")
+    assert first.tasks["label"].agreement.rows == 60
+    assert (second.usage.model_calls, fork.usage.model_calls, fork.status) == (3, 1, "succeeded")
+
+
+async def test_a_fork_of_one_item_waits_for_no_sample():
+    async with Orchestrator(model()) as team:
+        waiting = await team.run("Go.", **job(notes(9), sample=2))
+        await team.approve(waiting.run_id, waiting.pending[0].id)
+        await team.resume(waiting.run_id)
+        assert (await team.fork(waiting.run_id, "label[3]")).status == "succeeded"

@@ -88,7 +88,9 @@ class MapSteps:
             step = await self._step(env, scope, waiting[0])
         except Failure:  # each item then fails for the same cause, where a repair can see it
             return Sampled(type="sample", status="succeeded", answers=[])
-        return await take_sample(step, waiting, node.fan.sample_size, self._engine.config.concurrency)
+        redoes_one_item = len(waiting) == 1 and env.journal.get(keys.FORK) is not None
+        size = None if redoes_one_item else node.fan.sample_size
+        return await take_sample(step, waiting, size, self._engine.config.concurrency)
 
     async def check(self, env: Environment, scope: str, node: Node) -> Checked:
         done = [item for item in node.items or () if item.status == "succeeded"]

@@ -97,6 +97,8 @@ async def run_trial(trial: Trial, harness: Harness) -> Ended:
     scenario = trial.scenario
     orchestrator = orchestrator_of(scenario, live=trial.mode.live, team=trial.orchestrator)
     options = options_of(scenario)
+    if not trial.mode.live:  # A stage whose requests were queued did not flow, and so must not in its replay.
+        options["batch_api"] = scenario.spec.batch_api
     if scenario.spec.test and (plan := options["plan"]):  # A saved job's recording has the rows, and no audit of them.
         tasks = [task.model_copy(update={"agreement": None}) for task in plan.tasks]
         options["plan"] = plan.model_copy(update={"tasks": tasks})
