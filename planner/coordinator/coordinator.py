@@ -80,7 +80,7 @@ class Coordinator:
             if reviewed:
                 outcome["review"] = True
             return outcome
-        if last_break(unit.journal, unit.scope):
+        if refused_answer or last_break(unit.journal, unit.scope):
             outcome["after_break"] = True
         if brief.review_plan:
             put_to_a_person(self._history, unit.journal, unit.scope, outcome)

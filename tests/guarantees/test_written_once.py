@@ -180,3 +180,11 @@ async def test_an_answer_that_is_sent_back_does_not_have_its_write_made_again(pa
     result = await Orchestrator(model, [worker(*tools, validators=[not_hasty])]).run("Pay.", **options)
     assert (result.status, result.output, paid) == ("succeeded", "Paid.", [7, 8])
     assert "not repeated" in seen(model.requests[-1])[-2]["note"]
+
+
+async def test_nor_does_a_plans_own_answer_that_was_refused(paid):
+    hasty = plan(Task(id="q", sql="SELECT 1 AS n"), answer="A hasty ${q}")
+    model = ScriptedModel({"coordinator": [call("pay", order=7), hasty, call("pay", order=7), "Paid."]})
+    tools = [tool(lambda order: paid.append(order) or "paid", name="pay")]
+    result = await Orchestrator(model, tools=tools, validators=[not_hasty]).run("Pay.")
+    assert (result.status, paid) == ("succeeded", [7])
