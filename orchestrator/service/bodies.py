@@ -208,11 +208,22 @@ class TaskProgress(BaseModel):
     status: TaskStatus
 
 
+class TaskAgreement(BaseModel):
+    """The share of a sample on which a stronger model agreed, with its 95% interval."""
+
+    rate: float
+    low: float
+    high: float
+    rows: int
+    escalated: bool
+
+
 class TaskResult(TaskProgress):
     output: Any
     error: str | None
     usage: RunUsage
     reused: int
+    agreement: TaskAgreement | None
 
 
 class RunDoubt(BaseModel):
