@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 
+from planact.core.data.files import files_in
 from planact.core.data.json import Json, JsonObject, dumps, find_json
 from planact.core.journal.outcomes import Packed
 from planact.core.llm.messages import GAVE_UP, Message
@@ -12,7 +13,8 @@ from planact.core.llm.prompt_layout import prompt
 from planact.planner import references
 from planact.planner.map_step.asking import Ask, TooLong
 from planact.planner.map_step.question import Input, Question
-from planact.planner.map_step.single import answered_by, own_part, with_choices
+from planact.planner.map_step.reading import with_texts
+from planact.planner.map_step.single import answered_by, with_choices
 from planact.planner.nodes import Item
 from planact.roles.agent.replies import parsed, text_of
 from planact.roles.work_context import Failure, WorkContext
@@ -85,16 +87,28 @@ def _is_simple(schema: Json, definitions: JsonObject) -> bool:
     return "object" not in schema.get("type", "object")
 
 
+async def shown_in_pack(question: Question, items: Sequence[Item]) -> dict[Item, JsonObject]:
+    """An item whose file cannot be read is left out, and so fails alone."""
+    shown = {}
+    for item in items:
+        with suppress(Failure):
+            own = question.shown(item)
+            texts = await with_texts(question.journal, question.model, own) if any(files_in(own)) else {}
+            shown[item] = await with_choices(question, own) | texts
+    return shown
+
+
 async def answer_pack(question: Question, unit: WorkContext, items: Sequence[Item], *, is_trial: bool) -> Packed:
     """The answers that were given and are valid. A later wave asks for the other items, each alone."""
-    shown = [await with_choices(question, question.shown(item)) for item in items]
+    readable = await shown_in_pack(question, items)
+    items, shown = list(readable), list(readable.values())
     answers: list[tuple[int, Json]] = []
     learnt: dict[str, Json] = {}
-    for position, answer in (await _replies(question, unit, shown)).items():
+    for position, answer in (await _replies(question, unit, shown) if shown else {}).items():
         with suppress(ValueError):
             output = await question.accept(answer, shown[position])
             answers.append((items[position].index, output))
-            own = own_part(shown[position])
+            own = question.shown(items[position])
             if (asked := question.digest_of(own)) and question.known.may_keep(own):
                 learnt[asked] = output
     if question.remembers and not is_trial and answered_by(question.model, unit):

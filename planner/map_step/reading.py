@@ -4,17 +4,18 @@ from collections.abc import Iterable
 
 import anyio
 
-from planact.core.data.files import File, by_name
-from planact.core.data.json import JsonObject
+from planact.core.data.files import File, by_name, is_reference
+from planact.core.data.json import Json, JsonObject
 from planact.core.documents.document import Document
-from planact.core.documents.reading import document_of, page_count
+from planact.core.documents.reading import document_of, format_of, page_count
 from planact.core.errors import MissingExtra, ToolError, Unreadable
 from planact.core.journal.steps import Journal
 from planact.core.llm.model import Model
 from planact.planner.map_step.question import Input
-from planact.roles.tools.file_text import as_attached, note_notice
+from planact.roles.tools.file_text import as_attached, note_notice, with_notice
 from planact.roles.work_context import Failure
 
+_PLAIN_BYTES = 1_500
 _NATIVE_PAGES = 100  # the most that the providers take in one PDF
 
 
@@ -53,6 +54,21 @@ async def as_text_only(given: Input) -> Input:
     except ToolError as error:
         raise Failure(str(error), final=True) from None
     return Input(given.values, texts, [file for file in given.files if not file.is_pdf], scanned)
+
+
+def is_plain(file: File) -> bool:
+    """Whether it is a short text, whose size is known without reading it, and which a pack can hold."""
+    return file.size <= _PLAIN_BYTES and not file.problem and format_of(file) in ("text", "mail")
+
+
+async def with_texts(journal: Journal, model: Model, value: Json) -> Json:
+    """With each plain file's name and text in place of its reference. Raises Failure."""
+    if is_reference(value):
+        read = await read_files(journal, model, {}, [File.from_reference(value)])
+        return {name: with_notice(document) for name, document in read.texts.items()}
+    if isinstance(value, dict):
+        return {name: await with_texts(journal, model, entry) for name, entry in value.items()}
+    return [await with_texts(journal, model, entry) for entry in value] if isinstance(value, list) else value
 
 
 def note_notices(journal: Journal, scope: str, given: Input) -> None:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import cast
 
-from planact.core.data.files import NAME_KEY
+from planact.core.data.files import NAME_KEY, files_in, with_names
 from planact.core.data.json import Json, dumps
 from planact.core.data.schema import names_files
 from planact.core.journal import keys
@@ -25,11 +25,13 @@ from planact.planner.fan_out.forecast import size_of
 from planact.planner.fan_out.waves import Waves
 from planact.planner.map_step.pack_size import FEWEST_ITEMS, SAMPLE, SIZES, Advice, Trials, advise
 from planact.planner.map_step.question import Question
+from planact.planner.map_step.reading import is_plain
 from planact.planner.nodes import FanOut, Item
 from planact.roles.work_context import WorkContext
 
 _SHORT_CHARACTERS = 1_500
 _PACK_TOKENS = 12_000
+_BYTES_A_TOKEN = 2  # of a file that has not been read yet
 _SPREAD = 5  # items of all sizes go first, so that the first forecast is a fair one
 
 
@@ -148,9 +150,11 @@ def _sizes_of_short(question: Question, items: Sequence[Item], setting: Setting)
     sizes, beside = {}, question.choices.tokens_an_item if question.choices else 0
     for item in items:
         with suppress(references.Unresolved):
-            text = dumps(question.shown(item))
-            if NAME_KEY not in text and (question.task.pack or len(text) <= _SHORT_CHARACTERS):
-                sizes[item.index] = estimate_tokens(text) + beside
+            text = dumps(shown := question.shown(item))
+            files = list(files_in(shown)) if NAME_KEY in text else []
+            text, unread = dumps(with_names(shown)) if files else text, sum(file.size for file in files)
+            if all(map(is_plain, files)) and (question.task.pack or len(text) + unread <= _SHORT_CHARACTERS):
+                sizes[item.index] = estimate_tokens(text) + unread // _BYTES_A_TOKEN + beside
     return sizes
 
 

@@ -8,11 +8,13 @@ from planact.core.data.files import files_in
 from planact.core.data.json import Json
 from planact.core.journal import keys
 from planact.core.journal.outcomes import Audit
+from planact.core.journal.steps import Kind
 from planact.core.llm.messages import Usage
 from planact.core.llm.model import Model
 from planact.planner.map_step.packs import answer_pack
 from planact.planner.map_step.parts import side_by_side
 from planact.planner.map_step.question import Question
+from planact.planner.map_step.reading import is_plain
 from planact.planner.nodes import FanOut, Item
 from planact.reflection.rows.agreement import agree
 from planact.reflection.rows.asking import MapStep
@@ -29,7 +31,7 @@ async def audit_of_table(
     """None if no audit is called for, or if it could not be made: the table is paid for, and stands without one."""
     fan, target = items[0].fan, step.node.task.agreement
     is_cheap = has_own_model and _is_cheaper(step.question.model, step.stronger)
-    is_large_and_cheap = is_cheap and _new_rows(fan) >= _LARGE_JOB
+    is_large_and_cheap = is_cheap and _new_rows(step, fan, len(items)) >= _LARGE_JOB
     if not (_differs_from_sample(fan) if target else is_large_and_cheap):
         return None
     settled = {index for index, _ in fan.sampled["answers"]} if fan.sampled else set()
@@ -38,7 +40,7 @@ async def audit_of_table(
     if not (chosen := [item for item, answer in answers.items() if agree(answer, answer) is not None]):
         return None
 
-    in_packs = _was_packed(fan) and not any(files_in([item.value for item in chosen]))
+    in_packs = _was_packed(fan) and all(map(is_plain, files_in([item.value for item in chosen])))
     first = _pack_scope(step, 0) if in_packs else keys.part(chosen[0].kept or chosen[0].scope, "audit")
     if not (target or step.stronger.has_reply(keys.turn(first, 1))):
         return None
@@ -52,13 +54,14 @@ async def audit_of_table(
     return Audit(agreed=tally.agreed, rows=tally.rows) if tally.rows else None
 
 
-def _new_rows(fan: FanOut) -> int:
-    """Without those that an earlier run, or the source of a fork, has paid for."""
-    waves = fan.waves.outcomes if fan.waves else []
-    asked = {index for wave in waves for group in (wave.get("alone", ()), *wave.get("packs", ())) for index in group}
-    same = (pair for wave in waves if "recalled" in wave for pair in wave["recalled"]["same"])
-    sampled = len(fan.sampled["answers"]) if fan.sampled else 0
-    return len(asked) + sum(first in asked for _, first in same) + sampled
+def _new_rows(step: MapStep, fan: FanOut, rows: int) -> int:
+    """Without those that an earlier run has paid for. A fork of one item has only that one."""
+    if (fork := step.unit.journal.find(Kind.FORK, keys.FORK)) and fork.data["task"].startswith(f"{step.node.name}["):
+        return 1
+    if not (recalled := fan.waves.outcomes[0].get("recalled") if fan.waves and fan.waves.outcomes else None):
+        return rows
+    known = {index for index, _ in recalled["known"]}
+    return rows - len(known) - sum(first in known for _, first in recalled["same"])
 
 
 def _differs_from_sample(fan: FanOut) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 import anyio
 import pytest
 
-from planact import Orchestrator, Task
+from planact import Orchestrator, Table, Task
 from support.batch_api import BatchServer
 from support.command import planact
 from support.endpoint import Endpoint
@@ -138,3 +138,22 @@ def test_a_small_stage_that_would_have_been_queued_replays_its_reused_answers(tm
     assert result.reused == 6
     captured = planact("capture", "last", "s.yaml", "--db", "runs.db", "--roles", "team.py:team")
     assert "It replays, and passes." in captured.stderr
+
+
+@pytest.mark.parametrize("batch_api", [False, True])
+async def test_a_folders_short_texts_are_packed_and_reused(tmp_path, batch_api):
+    for number in range(400):
+        (tmp_path / f"{number:03}.txt").write_text(f"Dear bank,\nnote {number}")
+    (tmp_path / "300.txt").write_bytes(bytes(100))
+
+    def answer(request):
+        is_alone = "# The file" in request.text
+        return Turn(json.dumps(topic_of(request.text)) if is_alone else labeller()(request))
+
+    with BatchServer("chat", answer, at_once=True) as server:
+        async with Orchestrator(server.model(), db=":memory:") as team:
+            options = job(Table.read(tmp_path), tolerate=1) | {"batch_api": batch_api}
+            first, second = await team.run("Go.", **options), await team.run("Go.", **options)
+    assert first.output == second.output == [None if n == 300 else topic_of(f"note {n}") for n in range(400)]
+    assert "300.txt" in first.tasks["label[300]"].error and first.doubts == []
+    assert (first.usage.model_calls < 60, second.usage.model_calls) == (True, 0)

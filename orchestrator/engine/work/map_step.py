@@ -21,7 +21,7 @@ from planact.planner import references
 from planact.planner.map_step.asking import Ask
 from planact.planner.map_step.choices import Choices
 from planact.planner.map_step.known import KnownAnswers, SteerableAnswers
-from planact.planner.map_step.packs import answer_pack, pack_ask
+from planact.planner.map_step.packs import answer_pack, pack_ask, shown_in_pack
 from planact.planner.map_step.question import Question, shared_values
 from planact.planner.map_step.reading import read_files
 from planact.planner.map_step.single import answer_one, single_ask, with_choices, with_labels
@@ -113,10 +113,11 @@ class MapSteps:
         async def ask_for(scope: str, indexes: Sequence[int]) -> Ask | None:
             """None for an item that has to be asked for live, in parts, or that fails by itself."""
             with suppress(Failure, references.Unresolved):
-                shown = [await with_choices(question, question.shown(items[index])) for index in indexes]
-                if len(shown) > 1:
-                    return pack_ask(question, shown, scope)
-                return (await single_ask(question, items[indexes[0]], shown[0], scope))[0]
+                if len(indexes) > 1:
+                    packed = await shown_in_pack(question, [items[index] for index in indexes])
+                    return pack_ask(question, list(packed.values()), scope) if packed else None
+                shown = await with_choices(question, question.shown(item := items[indexes[0]]))
+                return (await single_ask(question, item, shown, scope))[0]
             return None
 
         units = {keys.pack(node.scope, number, position): pack for position, pack in enumerate(wave["packs"], 1)}
