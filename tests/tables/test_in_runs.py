@@ -204,3 +204,12 @@ async def test_whoever_gets_a_row_is_told_the_unit_that_its_cell_had(role):
     given = {"inputs": {"rows": Table([{"paid": "9,50 €"}])}, "setup": {"roles": [Role("clerk", "Checks.")]}}
     _, requests = await run_wide(task, respond=lambda request: "Fine.", reflect=False, **given)
     assert "`paid` is in €." in said(requests[0])
+
+
+@pytest.mark.parametrize("gap", [{"value": None}, {}])
+@pytest.mark.parametrize(("least", "most"), [("9", "20"), ("1.10", "12.25"), ("2026-01-02", "2026-02-03")])
+def test_a_null_among_figures_or_dates_that_came_as_text_is_null(least, most, gap):
+    query = Task(id="q", sql="SELECT max(value) AS most, count(value) AS filled FROM inputs.rows")
+    inputs = {"rows": [{"id": 1, "value": most}, {"id": 2} | gap, {"id": 3, "value": least}]}
+    [row] = Orchestrator().run_sync("Go.", plan=Plan(tasks=[query]), inputs=inputs, reflect=False).output
+    assert (str(row["most"]), row["filled"]) == (most, 2)

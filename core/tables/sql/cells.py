@@ -84,8 +84,9 @@ class StoredColumn:
 
     def stored(self, cells: Sequence[Any]) -> Sequence[Stored]:
         own = self._kind.family
-        if self._column.is_plain and (parse := self._quick_parser(cells)):
-            return [parse(cell) if cell else None for cell in cells] if "" in cells else list(map(parse, cells))
+        if self._column.is_plain and (parse := self._quick_parser(texts := list(filter(None, cells)))):
+            has_gaps = len(texts) < len(cells)
+            return [parse(cell) if cell else None for cell in cells] if has_gaps else list(map(parse, cells))
         values = self._column.convert(cells)
         classes = set(map(type, values)) - {type(None)}
         if classes <= {str} and own in ("text", "any"):
