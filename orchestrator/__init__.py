@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from planact.roles.team import Team
     from planact.roles.tools.context import ToolContext
     from planact.roles.tools.tool import Tool, tool
-    from planact.scenario.saving.in_python import load_job
+    from planact.scenario.saving.in_python import load_job, save_job
 
 _HOMES = {
     "api.orchestrator": ["Orchestrator"],
@@ -66,14 +66,14 @@ _HOMES = {
     "roles.team": ["Team"],
     "roles.tools.context": ["ToolContext"],
     "roles.tools.tool": ["Tool", "tool"],
-    "scenario.saving.in_python": ["load_job"],
+    "scenario.saving.in_python": ["load_job", "save_job"],
 }  # fmt: skip
 
 __all__ = [
     "AnthropicModel", "Budget", "Condition", "ConfigError", "ConflictError", "Event", "File", "Limits", "Memory",
     "Model", "NotFoundError", "OpenAIModel", "Orchestrator", "OverloadedError", "Plan", "PlanError", "PlanactError",
     "Redact", "Result", "Role", "Run", "Status", "StoreError", "Table", "Task", "Team", "Temporal", "Tool",
-    "ToolContext", "ToolError", "Usage", "load_job", "tool",
+    "ToolContext", "ToolError", "Usage", "load_job", "save_job", "tool",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

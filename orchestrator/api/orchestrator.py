@@ -56,7 +56,6 @@ from planact.stores.store import expect_run_id
 if TYPE_CHECKING:
     from planact.memory.settings import Memory
     from planact.memory.storage import MemoryEntry, MemoryStorage
-    from planact.scenario.saving.save import SavedJob
 
 _UNCHANGED: Any = object()
 _OtherType: TypeAlias = Any  # a union, a JSON Schema or None, which leave the answer's type unknown to a checker
@@ -285,20 +284,6 @@ class Orchestrator:
 
         async with self._runtime.open() as host:
             return await asyncio.to_thread(render, await StoredRun.load(host.engine.store, run_id, images=True))
-
-    async def save(
-        self, run_id: str, path: str | os.PathLike[str], *, orchestrator: str | None = None, test: bool = True
-    ) -> "SavedJob":
-        """Keep a run's plan as a job, which `planact run` and `load_job` do again on new data, with no planning.
-
-        Args:
-            path: The YAML file to write.
-            orchestrator: Where this one is defined, as "app.py:orchestrator". Roles, tools and guards need that.
-            test: Keep the run's data and answers too, so that `planact test` replays the job.
-        """
-        from planact.scenario.saving.in_python import save_run
-
-        return await save_run(self, run_id, path, orchestrator, test=test)
 
     async def approve(
         self,

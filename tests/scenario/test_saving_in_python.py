@@ -1,4 +1,4 @@
-"""`Orchestrator.save` and `load_job`, with writes, approvals, repairs, forks, teams and secrets."""
+"""`save_job` and `load_job`, with writes, approvals, repairs, forks, teams and secrets."""
 
 import asyncio
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from planact import Budget, ConfigError, File, Orchestrator, Plan, Table, Task, load_job
+from planact import Budget, ConfigError, File, Orchestrator, Plan, Table, Task, load_job, save_job
 from planact.api.imports import load_object
 from planact.testing import FunctionModel, ScriptedModel, call, plan
 
@@ -61,7 +61,7 @@ def save(planact):
     """Saves a run, and tests the file as CI would."""
 
     async def save(orchestrator, result):
-        saved = await orchestrator.save(result.run_id, "job.yaml", orchestrator="app.py:orchestrator")
+        saved = await save_job(orchestrator, result.run_id, "job.yaml", defined_at="app.py:orchestrator")
         assert saved.test_problem is None
         tested = await asyncio.to_thread(planact, "test", "job.yaml")
         assert tested.exit_code == 0, tested.output
@@ -169,7 +169,7 @@ async def test_what_cannot_be_saved_says_why_and_leaves_nothing_behind(app):
         done = await shop.run("Add.", plan=Plan(tasks=[Task(id="n", sql="SELECT 1")]), reflect=False)
         for run, why in ((greeting, "no plan to save"), (waiting, "finish it first"), (done, "roles, tools or guards")):
             with pytest.raises(ConfigError, match=why):
-                await shop.save(run.run_id, "job.yaml")
+                await save_job(shop, run.run_id, "job.yaml")
     assert list(Path().glob("job*")) == []
 
 
@@ -177,7 +177,7 @@ async def test_a_plan_of_queries_needs_no_team_and_without_its_test_is_one_file(
     async with Orchestrator() as orchestrator:
         total = Plan(tasks=[Task(id="n", sql="SELECT sum(value) AS n FROM inputs.numbers")])
         run = await orchestrator.run("Add.", plan=total, inputs={"numbers": [1, 2]}, reflect=False)
-        await orchestrator.save(run.run_id, "job.yaml", test=False)
+        await save_job(orchestrator, run.run_id, "job.yaml", test=False)
     assert [path.name for path in Path().glob("job*")] == ["job.yaml"]
     assert '"n": 12' in (await asyncio.to_thread(planact, "run", "job.yaml", "--input", "numbers=[5, 7]")).stdout
 
@@ -202,5 +202,5 @@ async def test_an_input_that_looks_like_a_path_stays_data(planact, key):
     async with Orchestrator() as orchestrator:
         echo = Plan(tasks=[Task(id="n", sql="SELECT 1 AS n")], answer={"n": "${n}", "given": "${inputs.given}"})
         run = await orchestrator.run("Echo.", plan=echo, inputs={"given": {key: "private.csv"}}, reflect=False)
-        assert (await orchestrator.save(run.run_id, "job.yaml")).test_problem is None
+        assert (await save_job(orchestrator, run.run_id, "job.yaml")).test_problem is None
         assert (await orchestrator.run(**load_job("job.yaml"))).output["given"] == {key: "private.csv"}

@@ -162,7 +162,7 @@ def save(
         from planact.cli.saved_table import check_table_destination
         from planact.cli.team_spec import TeamSpec
         from planact.models.http.endpoint import OFFLINE
-        from planact.scenario.saving.save import needs_a_team, save_job
+        from planact.scenario.saving.save import needs_a_team, write_job
         from planact.views.formatting import plural
 
         stored, path = await load_run(run, db), expanded(file)
@@ -173,7 +173,7 @@ def save(
             files = await stored.read_files(store, given=True)
         OFFLINE.set(True)  # the user's module is about to be imported, and its model needs no key
         setup = TeamSpec.of_run(stored.job, roles=roles).for_saving(path.parent, out)
-        saved = await save_job(stored, files, path, setup, test=with_test)
+        saved = await write_job(stored, files, path, setup, test=with_test)
         say(f"Wrote {file}, with a plan of {plural(len(saved.plan.tasks), 'task')}.")
         for note in saved.notes:
             say(f"Note: {note}")

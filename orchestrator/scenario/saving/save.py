@@ -60,7 +60,7 @@ def needs_a_team(stored: StoredRun) -> bool:
     return any(task.tool or task.role for task in _checked_plan(stored).plan.tasks) or bool(stored.job.guards)
 
 
-async def save_job(stored: StoredRun, files: Sequence[File], path: Path, setup: Setup, *, test: bool) -> SavedJob:
+async def write_job(stored: StoredRun, files: Sequence[File], path: Path, setup: Setup, *, test: bool) -> SavedJob:
     """`files` are all the run's, with their bytes. If it raises, nothing is left behind."""
     recording, home = expect_new_scenario(path), path.with_suffix(".files")
     if home.exists():

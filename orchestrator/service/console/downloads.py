@@ -61,7 +61,7 @@ def add_downloads(routes: APIRouter, console: Console) -> None:
 
     @routes.get("/runs/{run_id}/job", **metered)
     async def job(run: Annotated[RunRecord, whole]) -> Response:
-        from planact.scenario.saving.save import Setup, save_job
+        from planact.scenario.saving.save import Setup, write_job
 
         async with opened() as host:
             stored = await StoredRun.load(host.engine.store, run.id)
@@ -69,7 +69,7 @@ def add_downloads(routes: APIRouter, console: Console) -> None:
         setup = console.local.setup_of_job(stored.job) if console.local else Setup(team=_UNKNOWN_TEAM)
         setup = replace(setup, orchestrator=await console.orchestrator_of(run))
         with tempfile.TemporaryDirectory() as folder:
-            saved = await save_job(stored, files, Path(folder, f"job-{_file_name(run.id)}.yaml"), setup, test=True)
+            saved = await write_job(stored, files, Path(folder, f"job-{_file_name(run.id)}.yaml"), setup, test=True)
             response = attachment(await asyncio.to_thread(_zipped, Path(folder)), f"{saved.path.stem}.zip")
         notes = [*saved.notes, *([f"Its test does not pass yet: {saved.test_problem}"] if saved.test_problem else [])]
         response.headers[_NOTICE] = quote(clip(" ".join(notes), _NOTICE_CHARACTERS).encode(errors="replace"))
