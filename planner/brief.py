@@ -33,6 +33,8 @@ class Brief:
     batch_api: bool = False
     sample: int | None = None
     """For each map step that has more items than this, and no `sample` of its own."""
+    checks_queries: bool = True
+    """False where a wrong query is to fail only when it runs, as it did in the recording that is being replayed."""
     limits: Limits = field(default_factory=Limits)
     versions: dict[Name, int] = field(default_factory=dict)
     """In a fork: the version at which each task starts."""

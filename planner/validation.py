@@ -38,7 +38,7 @@ def problems_of(
     if len(plan.tasks) > max_tasks:
         return [f"the plan has {len(plan.tasks):,} tasks and the limit is {max_tasks:,}; merge some, or use for_each"]
     problems = list(islice(_problems(plan, roster, brief.named_inputs, among), _MAX_PROBLEMS))
-    if problems or not checks_queries or not any(task.sql for task in plan.tasks):
+    if problems or not (checks_queries and brief.checks_queries) or not any(task.sql for task in plan.tasks):
         return problems
     from planact.planner.queries import problems_of_queries
 

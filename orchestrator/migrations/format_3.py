@@ -33,10 +33,12 @@ MIGRATION = Migration(
         older_runs.mark_unnamed_service,
         stored_teams.list_roles_of_flags,
         trusted_work.in_run,
+        older_runs.leave_queries_unchecked,
     ],
     recordings=[
         plan_replies.in_recording,
         trusted_work.in_recording,
+        older_runs.leave_recorded_queries_unchecked,
     ],
     scenarios=[
         plan_replies.in_scenario,

@@ -1,8 +1,8 @@
 """Rewrites for format 3 that add what earlier releases did not store, or drop what can no longer be checked."""
 
-from planact.core.data.json import digest, dumps
+from planact.core.data.json import JsonObject, digest, dumps
 from planact.core.journal import keys
-from planact.migrations.migration import OldRun
+from planact.migrations.migration import OldRun, Today
 
 
 def say_whether_redacted(run: OldRun) -> None:
@@ -37,6 +37,15 @@ def drop_setup(run: OldRun) -> None:
     """
     for step in run.of_kind("model"):
         step.data.pop("setup", None)
+
+
+def leave_queries_unchecked(run: OldRun) -> None:
+    """A wrong query used to fail as a task, where its whole plan is now refused. A replay must take the same course."""
+    run.job["checks_queries"] = False
+
+
+def leave_recorded_queries_unchecked(recording: JsonObject, _: Today) -> None:
+    recording["checks_queries"] = False
 
 
 def mark_unnamed_service(run: OldRun) -> None:

@@ -78,6 +78,7 @@ def brief_of_team(outer: PlanHistory, state: TaskState) -> Brief:
         reflect=brief.reflect,
         review_plan=brief.review_plan,
         batch_api=brief.batch_api,
+        checks_queries=brief.checks_queries,
         sample=brief.sample,
         limits=brief.limits,
     )

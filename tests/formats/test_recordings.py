@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
-SCENARIOS = {"1": 1, "first_release": 7, "second_release": 19}
+SCENARIOS = {"1": 1, "first_release": 7, "second_release": 20}
 
 
 def contents(folder):

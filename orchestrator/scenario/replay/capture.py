@@ -66,7 +66,8 @@ def capture(
     document |= ({} if job.reflect is True else {"reflect": job.reflect}) | {"expect": _expectations(stored)}
     save_files(path.with_suffix(".files"), files)
     words = {label: each.text for label, each in words_of(config, job).items()} if config else {}
-    recording_of(stored.history).model_copy(update={"words": words, "trusted": job.trusted}).write(recording)
+    known = {"words": words, "trusted": job.trusted, "checks_queries": job.checks_queries}
+    recording_of(stored.history).model_copy(update=known).write(recording)
     write_scenario(path, document, [_HEADER])
     return recording
 

@@ -129,6 +129,8 @@ class Recording(_Entry):
     format: int
     trusted: bool = False
     """Whether the run had no guard against outside text."""
+    checks_queries: bool = True
+    """Whether a plan with a wrong query was refused. If not, the replies go on from that query's failure."""
     words: dict[str, str] = Field(default_factory=dict)
     """The user's own, by what they are."""
     models: dict[str, RecordedModel] = Field(default_factory=dict)

@@ -61,6 +61,8 @@ class ScenarioRunner:
         references = (self._harness.recording.recall or {}).get("files", ())  # of a conversation's earlier turns
         earlier = [recorded_file(self._scenario.files_folder, reference) for reference in references]
         launch = replace(launch, inherited=self._harness.first_steps, files=[*launch.files, *earlier])
+        if launch.job and not (self._harness.recording.checks_queries or self._harness.mode.live):
+            launch = replace(launch, job=replace(launch.job, checks_queries=False))
         while True:
             self._crashed = False
             # After a crash comes a new orchestrator, which knows only what is in the store.

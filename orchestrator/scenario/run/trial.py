@@ -132,10 +132,9 @@ async def _judged(trial: Trial, harness: Harness) -> tuple[Ended, list[ScenarioP
 def record(harness: Harness, ended: Ended, recording: Recording | None = None) -> str:
     """Write the run's recording, or the given one, with what only the running code can tell."""
     words = {label: each.text for label, each in words_of(ended.config, ended.stored.job).items()}
-    recording = recording or recording_of(ended.stored.history)
-    recording = recording.model_copy(
-        update={"toolsets": harness.toolsets.listings, "words": words, "trusted": ended.stored.job.trusted}
-    )
+    recording, job = recording or recording_of(ended.stored.history), ended.stored.job
+    rules = {"trusted": job.trusted, "checks_queries": job.checks_queries}
+    recording = recording.model_copy(update={"toolsets": harness.toolsets.listings, "words": words} | rules)
     save_files(harness.scenario.files_folder, ended.files)
     if recording == harness.recording:
         return ""
