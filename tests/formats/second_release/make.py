@@ -1,6 +1,7 @@
 """How this folder was written: `python make.py POSTGRES_URL`, with commit 8fd6bce installed and an empty database.
 
 It is kept as the record of the method, and as a pattern for the next release's fixtures. Never run it again here.
+`wrong-query.yaml` was added later, by that commit's `planact capture`, from a scripted run whose first query fails.
 """
 
 import asyncio
