@@ -45,7 +45,7 @@ def attached_tables(files: Iterable[File], taken: Collection[str], plan: Plan | 
     for file in candidates if len(candidates) <= _MOST_FILES else ():
         stem = PurePath(file.name).stem
         try:
-            found = list(all_tables(file.data, file.name, Conventions(), strict=False))
+            found = list(all_tables(file.data, file.name, Conventions(file.encoding), strict=False))
         except (ValueError, PlanactError) as error:
             if _identifier(stem) in wanted and _identifier(stem) not in taken:
                 raise ConfigError(f"{file.name} cannot be read: {str(error).rstrip('.')}.") from None

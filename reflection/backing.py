@@ -76,7 +76,7 @@ class Backing:
         if ending.status == Status.SUCCEEDED:
             why = unmade(self._journal, self._history, self._roster, ending.output) or finding.unfounded
             ending = fell_short(self._history.graph, why, ending.output) if why else ending
-        partly_read = await sized(self._size, PartlyRead(self._journal, self._history, verdict).doubts)
+        partly_read = await sized(self._size, PartlyRead(self._journal, self._history, verdict, self._roster).doubts)
         return replace(ending, doubts=[*finding.doubts, *partly_read, *notices(self._journal)])
 
     @property

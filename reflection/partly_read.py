@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from pathlib import PurePath
 
 from planact.core.data.json import JsonObject, dumps
 from planact.core.journal import keys
@@ -13,13 +14,16 @@ from planact.planner import references
 from planact.planner.history import PlanHistory
 from planact.planner.nodes import Node, TaskState
 from planact.planner.plan import TaskKind, kind_of, record_of
+from planact.planner.team import Roster
 from planact.reflection.doubts import Doubt
+from planact.reflection.tracing.figures import figures_in
 from planact.reflection.verdict import Verdict
 
 _PAGING = ("read_artifact", "read_document")
 _SEARCHING = ("search_artifacts", "search_documents", "query_results")
 _WARNING = ("read_artifact", "read_document", "fetch_page")
 _ONLY_NAMES = "input:files"
+_ASKS_A_COUNT = re.compile(r"(?i)\b(?:how many|number of|count)\b")
 
 
 def notices(journal: Steps) -> list[Doubt]:
@@ -38,8 +42,9 @@ def notices(journal: Steps) -> list[Doubt]:
 class PartlyRead:
     """Each request says what it showed only in part. That is a doubt, unless the rest was read or passed on."""
 
-    def __init__(self, journal: Steps, history: PlanHistory, verdict: Verdict) -> None:
+    def __init__(self, journal: Steps, history: PlanHistory, verdict: Verdict, roster: Roster) -> None:
         self._journal, self._history, self._verdict = journal, history, verdict
+        self._see_inputs = {tool.name for tool in roster.every_tool() if tool.parameters.context_name}
 
     def doubts(self) -> list[Doubt]:
         steps = [step for step in self._journal.of_kind(Kind.MODEL) if "in_part" in step.data]
@@ -57,11 +62,15 @@ class PartlyRead:
         later = [call for turn in turns if _place(turn) >= _place(step) for call in turn.data["reply"].get("calls", ())]
         if any(call["name"] in _SEARCHING for call in calls):
             return
+        asked = state.task.instruction if state else self._history.goal
         for part in step.data["in_part"]:
-            if self._matters(part) and not self._went_on(part, later) and not self._is_for_others(part, state, later):
-                who = "Its agent" if state else f"The {scope.kind.role if scope.kind else 'agent'}"
-                why = f"{who} was shown only part of this, and never read the rest."
-                yield Doubt(task=keys.task_of(step.key), value=_title_of(part), why=why)
+            if not self._matters(part) or self._went_on(part, later) or self._is_for_others(part, state):
+                continue
+            if _ASKS_A_COUNT.search(asked) and self._rows_in(part, step.scope) in _counts_in(turns[-1]):
+                continue  # a preview says how many rows there are
+            who = "Its agent" if state else f"The {scope.kind.role if scope.kind else 'agent'}"
+            why = f"{who} was shown only part of this, and never read the rest."
+            yield Doubt(task=keys.task_of(step.key), value=_title_of(part), why=why)
 
     def _matters(self, part: InPart) -> bool:
         """A page also cuts memories and the like. What a fan-out's writes gave is only their receipts."""
@@ -79,9 +88,11 @@ class PartlyRead:
         if part["name"] == references.ITEM:  # it can only be read in the list that it came from
             return any(call["name"] in _PAGING for call in later)
         others = [call for call in later if call["name"] not in _PAGING]
-        return any(call["name"] == part.get("tool") or _names(dumps(call["arguments"]), part) for call in others)
+        if part["name"].startswith("input:") and any(call["name"] in self._see_inputs for call in others):
+            return True
+        return any(call["name"] == part.get("tool") or _names(dumps(call.get("arguments")), part) for call in others)
 
-    def _is_for_others(self, part: InPart, state: TaskState | None, later: list[JsonObject]) -> bool:
+    def _is_for_others(self, part: InPart, state: TaskState | None) -> bool:
         """Everyone is shown the inputs and earlier results. Those concern a specialist if its instruction says so."""
         if part["name"].startswith("result:") or part["name"] == references.ITEM:
             return False
@@ -89,6 +100,18 @@ class PartlyRead:
             return False
         is_handed_on = state is None and "tool" not in part and not part["name"].startswith("output:")
         return (is_handed_on and self._has_agents) or part["name"] in self._used or _names(self._plan_as_text, part)
+
+    def _rows_in(self, part: InPart, scope: str) -> int | None:
+        kind, _, own = part["name"].rpartition(":")
+        if kind == "input":
+            value = self._history.brief.named_inputs.get(own)
+        elif kind == "output" and (node := self._history.graph.nodes.get(own)):
+            value = node.items or node.output
+        else:
+            results = (step.data for step in Kind.TOOL.among(self._journal.within(scope)))
+            value = next((row["data"] for row in results if row.get("artifact") == part["name"]), None)
+        lists = [each for each in (value.values() if isinstance(value, dict) else [value]) if isinstance(each, list)]
+        return max(map(len, lists), default=None)
 
     def _wrote_the_answer(self, scope: str) -> bool:
         """The critic answers for what it read only if it did not just accept another's words."""
@@ -159,10 +182,15 @@ def _place(step: Step[ModelRow]) -> tuple[int, list[str]]:
     return keys.in_order(step.key)
 
 
+def _counts_in(turn: Step[ModelRow]) -> set[float]:
+    return {figure.value for figure in figures_in(turn.data["reply"].get("text", ""))}
+
+
 def _names(text: str, part: InPart) -> bool:
     """Whether the text has its own name. A file's table goes by the file's name without the ending."""
-    name = part["name"] if part["name"].startswith("result:") else part["name"].rpartition(":")[2]
-    name = name if name.startswith("result:") else name.rpartition(".")[0] or name
+    name = part["name"]
+    if not name.startswith("result:"):
+        name = PurePath(name.rpartition(":")[2]).stem
     return bool(name) and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text) is not None
 
 

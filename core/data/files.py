@@ -32,7 +32,7 @@ NAME_FORMAT = "file-name"
 UNKNOWN_TYPE = "application/octet-stream"
 
 _REFERENCE_TYPES = {NAME_KEY: str, "media_type": str, "size": int, "sha256": str}
-_OPTIONAL_KEYS = ("path", "problem")
+_OPTIONAL_KEYS = ("path", "problem", "encoding")
 _CHANGED = "it was changed or removed after its folder was listed; start the job again"
 # What providers accept. They check the content, so a JPEG that was saved as .png must go as a JPEG.
 _SIGNATURES = {
@@ -72,6 +72,8 @@ class File:
     """For a file that was listed in a folder: its name there, such as "2026/march.pdf"."""
     problem: str | None = None
     """Why such a file has no bytes, with the cure. It is listed all the same, so that only its own item fails."""
+    encoding: str | None = None
+    """Of a text that is not Unicode, if the user has named it. Otherwise it is guessed."""
     _on_disk: Path | None = None
 
     def __init__(
@@ -188,7 +190,7 @@ class File:
         file = cls.__new__(cls)
         file.name, file.media_type = plain_name(reference[NAME_KEY]) or "file", reference["media_type"]
         file.size, file.sha256, file._data = reference["size"], reference["sha256"], data
-        file.path, file.problem = reference.get("path"), reference.get("problem")
+        file.path, file.problem, file.encoding = map(reference.get, _OPTIONAL_KEYS)
         return file
 
     def renamed(self, name: str) -> Self:

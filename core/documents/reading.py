@@ -55,6 +55,7 @@ def read_document(
     `encoding` is that of text that is not Unicode, and `url` makes a web page's links absolute.
     """
     name = source.label if isinstance(source, File) else Path(source).name
+    encoding = encoding or (source.encoding if isinstance(source, File) else None)
     with _explained(name, format_of(source)):
         data = _bytes_of(source)
         document = _read(data, format_of(source), encoding, url, stop or Event())

@@ -89,7 +89,10 @@ class Table(KnowsItsTypes):
         if not isinstance(source, File) and is_collection(source):
             if sheet is not None:
                 raise ConfigError(f"{os.fspath(source)} stands for several files, so it has no sheet {sheet!r}.")
-            return cls.from_rows(list(map(dict, folder_rows(source))), {"name": "text", "file": "file"})
+            rows = folder_rows(source)
+            for row in rows:
+                row["file"].encoding = given.encoding
+            return cls.from_rows(list(map(dict, rows)), {"name": "text", "file": "file"})
         name = source.label if isinstance(source, File) else os.path.expanduser(source)  # noqa: PTH111
         try:
             data = source.data if isinstance(source, File) else bytes_of(Path(name))

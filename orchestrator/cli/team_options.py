@@ -56,7 +56,7 @@ def role_specs(
     from planact.api.built_in_roles import BUILT_IN
 
     options = {name: value for name, value in conventions.items() if value is not None}
-    if options and not data:
+    if options.keys() - ({"encoding"} if docs else set()) and not data:
         raise ConfigError(
             "--day-first, --month-first, --decimal and --encoding say how to read --data or --each: add one."
         )

@@ -34,6 +34,8 @@ async def combined(
 ) -> Json:
     """Raises Failure or a Halt."""
     found = [result for result in results if result is not None]
+    if question.choices:
+        return await _chosen(question, unit, found, shown)
     schema = question.schema or {}
     joined, rest = _joined(found, schema, is_item=is_item)
     if not rest:
@@ -66,6 +68,26 @@ async def combined(
             await _combine(question, unit, f"{level}-{n}", group, asked, _as_it_is) for n, group in enumerate(groups)
         ]
     return await _combine(question, unit, "all", found, asked, accept)
+
+
+async def _chosen(question: Question, unit: WorkContext, found: list[Json], shown: JsonObject) -> Json:
+    """A choice is no figure to add up. Where the parts differ, a model is shown the row that each of them chose."""
+    assert question.choices
+    chosen = []
+    for answer in found:
+        with suppress(ValueError):
+            chosen.append({"result": answer, "which is the choice": question.choices.chosen(answer, shown)})
+    if found and not chosen:
+        raise Failure("No part's result is one of the choices.")
+    if all(each == chosen[0] for each in chosen):
+        return chosen[0]["which is the choice"] if chosen else None
+
+    async def accept(answer: Json) -> Json:
+        if answer is not None and answer not in found:
+            raise ValueError("give the result of one of the parts, or null")
+        return await question.accept(answer, shown)
+
+    return await _combine(question, unit, "all", list(chosen), question.schema, accept)
 
 
 def _joined(found: list[Json], schema: JsonObject, *, is_item: bool) -> tuple[Json, bool]:

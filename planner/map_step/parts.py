@@ -26,6 +26,7 @@ from planact.core.llm.prompt_layout import prompt
 from planact.core.llm.tokens import estimate_tokens
 from planact.core.stops import Halt
 from planact.planner.map_step.asking import Ask, TooLong
+from planact.planner.map_step.choices import CHOICES
 from planact.planner.map_step.combining import combined, with_nulls
 from planact.planner.map_step.question import Input, Question
 from planact.planner.map_step.reading import as_text_only
@@ -159,6 +160,9 @@ def _divided(given: Input) -> tuple[JsonObject, list[_Piece]]:
     pieces = [_Piece(f"The file {name}", each, given.scanned.get(name)) for name, each in given.texts.items()]
     short: JsonObject = {}
     for name, value in given.values.items():
+        if name == CHOICES:  # each part chooses from them all
+            short[name] = value
+            continue
         fields = value if isinstance(value, dict) and not is_table(value) else {"": value}
         long = {field: cell for field, cell in fields.items() if len(dumps(cell)) > _WORTH_SPLITTING}
         pieces += [_Piece(f"{name} {field}".strip(), Document(_lines(cell)), None) for field, cell in long.items()]

@@ -167,6 +167,9 @@ class ItemText:
     def _written_numbers(self) -> Iterator[tuple[float, Span]]:
         for found in _NUMBER.finditer(self._text):
             yield from ((reading.value, found.span()) for reading in readings_of(found[0]))
+            before = self._text[max(found.start() - 2, 0) : found.start()]
+            if found[0].isdecimal() and before.endswith(".") and not before[0].isalnum():  # as in ".75"
+                yield float(f".{found[0]}"), (found.start() - 1, found.end())
             if " " in found[0]:  # "2 100.00" may be a quantity and a price
                 parts = _PLAIN_NUMBER.finditer(self._text, *found.span())
                 yield from ((float(part[0]), part.span()) for part in parts)

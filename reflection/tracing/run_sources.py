@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 
 from planact.core.data.deferred import Deferred
 from planact.core.data.json import Json, JsonObject, loads
@@ -82,7 +82,7 @@ class RunSources:
         """The data that came with the job: inputs, attached text, earlier turns and memories."""
         recall = self._journal.find(Kind.RECALL, keys.RECALL)
         memories = recall.data["memories"] if recall else []
-        values = [*self._history.brief.named_inputs.values(), *self._attached_texts()]
+        values = [*self._history.brief.named_inputs.values(), *self._attached_texts(), *self._texts_of_steps()]
         values += [_standing(entry["content"]) for entry in memories if entry["kind"] in ("turn", "fact")]
         return [Source(value) for value in values]
 
@@ -137,6 +137,13 @@ class RunSources:
             with suppress(ValueError):
                 yield loads(line[line.index(': "') + 2 :])
 
+    def _texts_of_steps(self) -> Iterator[Deferred]:
+        """The files that a map step with no items has read, whole or a part at a time."""
+        if self._history.brief.files or self._journal.with_files or self._journal.get(keys.RECALL):
+            for step in self._turns:
+                if step.data["role"] == "map" and step.data.get("reset"):
+                    yield Deferred(partial(_files_sent, step.data), 0)
+
     @cached_property
     def _turns(self) -> list[Step[ModelRow]]:
         """The agents' requests. A map step over items is no agent: its results are evidence, and its input is not."""
@@ -184,6 +191,12 @@ def _result_of(state: TaskState) -> Json:
         return {"items": read, "failed": failed, "in all": len(items), "by status": by_status}
 
     return Deferred(rows, 0)
+
+
+def _files_sent(request: ModelRow) -> Json:
+    """The values that follow them may be another agent's words."""
+    texts = (message.get("content", "") for message in request["sent"] if message["role"] == "user")
+    return [text.partition("\n\n# Given (data")[0] for text in texts if text.startswith("# The file ")]
 
 
 def _standing(memory: Json) -> Json:

@@ -54,7 +54,7 @@ def note_notice(journal: Journal, scope: str, name: str, document: Document) -> 
 def _source_of(file: File) -> Document:
     try:
         if format_of(file) in ("text", "html", "mail"):
-            text, notice = decode(file.data)
+            text, notice = decode(file.data, file.encoding)
             return Document(text, notice=notice)
     except ValueError:
         pass

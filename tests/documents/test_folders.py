@@ -274,3 +274,13 @@ async def test_a_document_that_was_only_listed_cannot_be_cited(folder):
     turns = iter([call("list_documents"), "It is in c [source: c.docx].", "I have read none."])
     result = await Orchestrator(FunctionModel(lambda _: next(turns)), [researcher(folder)]).run("Where is the total?")
     assert result.output != "It is in c [source: c.docx]."
+
+
+@pytest.mark.parametrize("given", [["--each", "docs/p*.txt"], ["--file", "docs/pl.txt"]])
+def test_an_encoding_that_is_named_is_not_guessed(project, given):
+    Path("docs/pl.txt").write_bytes("TOTAL Ł".encode("cp1250"))
+    Path("team.py").write_text(TEAM.replace(', [researcher("docs")]', ""))
+    printed = planact("run", "Give the total.", "-r", "team.py:team", *given, "--encoding", "cp1250", "--json")
+    result = json.loads(printed.stdout)
+    assert ("Ł" in json.dumps(result["output"], ensure_ascii=False), result["doubts"]) == (True, [])
+    assert "It replays, and passes." in planact("capture", "last", "cases/totals.yaml").stderr

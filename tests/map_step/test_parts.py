@@ -102,3 +102,23 @@ async def test_a_resume_reads_only_the_parts_that_are_missing(db):
         orchestrator = Orchestrator(endpoint.model(context_window=8_000), db=db)
         assert (await orchestrator.resume(stopped.run_id, Budget(model_calls=50))).output == [FINES]
     assert sorted(fine for request in endpoint.requests for fine in fines_in(request)) == sorted(FINES)
+
+
+@pytest.mark.parametrize(("last", "calls"), [(2, 0), (3, 1)])
+async def test_the_parts_choices_are_never_added_up(last, calls):
+    courts = [{"court": f"Court of district {number}", "judges": number} for number in range(1, 80)]
+
+    def answer(request):
+        if "The parts' results" in request.text:
+            assert "district 3" in request.text
+            return "2"
+        assert "district 79" in request.text and fines_in(request)
+        return str(last if "F199" in request.text else 2)
+
+    step = Task(id="read", for_each="inputs.items", instruction="Which court?", choose_from="inputs.courts")
+    with Endpoint(answer) as endpoint:
+        result = await Orchestrator(endpoint.model(context_window=8_000)).run(
+            "Go.", plan=Plan(tasks=[step]), inputs={"items": [REPORT], "courts": courts}, reflect=False
+        )
+    assert result.output == [courts[1]]
+    assert sum("The parts' results" in request.text for request in endpoint.requests) == calls

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from planact import File, Orchestrator, Plan, Role, Table, Task, tool
+from planact import File, Orchestrator, Plan, Role, Table, Task, ToolContext, tool
 from planact.testing import FunctionModel, ScriptedModel, call
 from support.endpoint import Endpoint
 
@@ -75,6 +75,25 @@ async def test_a_large_table_is_no_doubt_once_a_task_has_taken_it():
     every = {"id": "every", "sql": "SELECT * FROM inputs.rows"}
     result = await coordinator(call("plan", tasks=[every])).run("Name the theme.", inputs=inputs)
     assert doubted(result) == [(None, "the result of every")]
+
+
+async def test_its_size_is_known_from_a_preview_and_a_tool_may_take_it_from_its_context():
+    @tool(effect="read")
+    def theme(context: ToolContext) -> str:
+        """Find the theme."""
+        return context.inputs["rows"][-1]["review"]
+
+    for replies, inputs in (([], {"rows": ROWS}), ([call("reviews")], {})):
+        assert doubted(await coordinator(*replies, "3,000.").run("How many reviews?", inputs=inputs)) == []
+    team = Orchestrator(ScriptedModel({"coordinator": [call("theme"), "Kettles."]}), tools=[theme])
+    assert doubted(await team.run("Name the theme.", inputs={"rows": ROWS})) == []
+
+
+@pytest.mark.parametrize(("fee", "expected"), [("4,321.77", []), ("4,123.77", [("fee", "4,123.77")])])
+async def test_a_long_file_that_a_step_read_in_parts_backs_its_figures(fee, expected):
+    contract = File(b"Nothing is said here.\n" * 30_000 + b"The fee is 4,321.77 EUR.", name="contract.txt")
+    planning = call("plan", tasks=[{"id": "fee", "instruction": "Find the fee in contract.txt."}], answer="${fee}")
+    assert doubted(await coordinator(planning, fee=fee).run("What is the fee?", files=[contract])) == expected
 
 
 async def test_a_specialist_answers_for_a_table_only_if_it_was_told_to_read_it():

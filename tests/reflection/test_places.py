@@ -103,3 +103,8 @@ def test_the_interval_holds_the_true_rate_nineteen_times_in_twenty(rate):
 def test_the_interval_is_clopper_and_pearsons(agreed, low, high):
     audit = Agreement.of(agreed, 10)
     assert (audit.low, audit.high) == pytest.approx((low, high), abs=2e-4)
+
+
+def test_a_fraction_with_no_leading_zero_is_found():
+    assert ItemText(Document("Tip: .75")).place_of(0.75).text == ".75"
+    assert ItemText(Document("See No.75")).place_of(0.75) is None

@@ -140,6 +140,8 @@ def run(
             raise ConfigError("--sheet names the sheet that --each reads: add that.")
         given = checked_conventions("planact run", encoding, decimal, day_first)
         conventions = {} if (each or (is_file and inputs)) and not data else given._asdict()
+        if files and not (data or docs):
+            conventions.pop("encoding", None)
         new = GivenData(
             inputs=named_inputs(inputs or []), files=files or [], each=each, sheet=sheet, conventions=given, out=out
         )
@@ -180,7 +182,9 @@ def run(
 
             return await run_file(Path(goal), team, config, options, new, as_json=as_json, verbose=verbose)
         options["inputs"] = {name: json_or_text(text) for name, text in new.inputs.items()}
-        options["files"] = files_at(map(expanded, new.files))
+        options["files"] = attached = files_at(map(expanded, new.files))
+        for file in attached:
+            file.encoding = encoding
         if each:
             rows, role = new.rows(has_plan=plan is not None), config.roles[0].name if config.roles else None
             options = for_each_row(str(each), rows, goal, schema_of(columns or []), config, options, role=role)
