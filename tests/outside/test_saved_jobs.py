@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from planact import Orchestrator, Role, Task, load_job, tool
+from planact import Orchestrator, Role, Task, load_job, save_job, tool
 from planact.testing import ScriptedModel, accept, call, plan
 from support.outside import ORDER
 
@@ -25,7 +25,7 @@ async def test_a_write_that_was_chosen_after_a_mail_asks_in_every_run_until_the_
         first = await orchestrator.run("See to my mail.")
         await orchestrator.approve(first.run_id, first.pending[0].id)
         await orchestrator.resume(first.run_id)
-        saved = await orchestrator.save(first.run_id, path, orchestrator="app.py:orchestrator")
+        saved = await save_job(orchestrator, first.run_id, path, defined_at="app.py:orchestrator")
         assert (saved.test_problem, "delete its `exposed_to`" in " ".join(saved.notes)) == (None, True)
 
         # A specialist would also be exposed by the result of the task before it.
