@@ -45,11 +45,8 @@ async def combined(
             raise Failure("No part of the input holds what the task asks for.")
 
     # The lists that are settled stay out of this call, so that no model has to retype them.
-    settled = (
-        {name: value for name, value in joined.items() if isinstance(value, list)}
-        if rest and isinstance(joined, dict)
-        else {}
-    )
+    fields = joined if rest and isinstance(joined, dict) and "properties" in schema else {}
+    settled = {name: value for name, value in fields.items() if isinstance(value, list | dict)}
     asked = _without(schema, settled) if settled else question.schema
     found = [
         {name: value for name, value in each.items() if name not in settled} if settled else each for each in found
@@ -92,13 +89,15 @@ async def _chosen(question: Question, unit: WorkContext, found: list[Json], show
 
 def _joined(found: list[Json], schema: JsonObject, *, is_item: bool) -> tuple[Json, bool]:
     """What code can make of them, and whether anything is left for a model to decide."""
-    if "properties" in schema and all(isinstance(each, dict) for each in found):
+    if (found or "properties" in schema) and all(isinstance(each, dict) for each in found):
         fields, undecided = {}, False
-        for name, inner in schema["properties"].items():
+        declared = schema.get("properties", {})
+        for name in dict.fromkeys([*declared, *(name for each in found for name in each)]):
             values = [each[name] for each in found if each.get(name) is not None]
-            value, is_open = _joined(values, inner if "properties" not in inner else {}, is_item=is_item)
+            inner = declared.get(name, {})
+            value, is_open = _joined(values, inner if values or "properties" not in inner else {}, is_item=is_item)
             undecided |= is_open
-            if value is not None or name in schema.get("required", ()):
+            if value is not None or name not in declared or name in schema.get("required", ()):
                 fields[name] = None if is_open else value
         return fields, undecided
     if (found and all(isinstance(each, list) for each in found)) or (not found and schema.get("type") == "array"):

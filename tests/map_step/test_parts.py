@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+from pydantic import BaseModel
 
 from planact import Budget, File, Orchestrator, Plan, Task
 from support.endpoint import Endpoint, completion, failure
@@ -122,3 +123,25 @@ async def test_the_parts_choices_are_never_added_up(last, calls):
         )
     assert result.output == [courts[1]]
     assert sum("The parts' results" in request.text for request in endpoint.requests) == calls
+
+
+class Fines(BaseModel):
+    paid: list[str]
+    court: str | None
+
+
+class Report(BaseModel):
+    fines: Fines
+    counts: dict[str, int]
+
+
+async def test_a_nested_list_is_joined_by_code_and_equal_counts_are_not_taken_for_one():
+    def answer(request):
+        if "The parts' results" in request.text:
+            assert fines_in(request) == []
+            return json.dumps({"counts": {"parts": request.text.count('"parts":1')}})
+        return json.dumps({"fines": {"paid": fines_in(request), "court": None}, "counts": {"parts": 1}})
+
+    with Endpoint(answer) as endpoint:
+        [report] = (await read(endpoint, output=Report)).output
+    assert report == Report(fines=Fines(paid=FINES, court=None), counts={"parts": len(endpoint.requests) - 1})

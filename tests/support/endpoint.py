@@ -44,7 +44,9 @@ class Request:
     @property
     def text(self):
         """All that the messages say."""
-        return "\n".join(message.get("content") or "" for message in self.messages)
+        contents = (message.get("content") or "" for message in self.messages)
+        parts = (part for each in contents for part in (each if isinstance(each, list) else [{"text": each}]))
+        return "\n".join(part.get("text", "") for part in parts)
 
     @property
     def tools(self):

@@ -165,3 +165,18 @@ def test_a_pasted_space_is_a_space_to_a_query_and_is_saved_as_it_came():
 
 def test_one_stray_nul_does_not_make_utf_8_a_wide_encoding():
     assert read("Café Zoë / Thé à 5 € crème brûlée.\0 /   indented / ").columns == ["Café Zoë"]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["The kettle broke after two days.", "Never arrived!"],
+        ["ann@example.com", "bob@example.com"],
+        ["Ann,https://example.com/a", "Bob,https://example.com/b"],
+    ],
+)
+def test_a_list_of_texts_with_no_header_keeps_its_first_row(lines):
+    with pytest.warns(UserWarning, match="there is no header"):
+        assert len(Table.read(File("\n".join(lines).encode(), name="list.csv"))) == 2
+    asked = Table.read(File(f"What did you think of it?\n{lines[1].split(',')[0]}".encode(), name="list.csv"))
+    assert asked.columns == ["What did you think of it?"]

@@ -13,6 +13,8 @@ from planact.core.tables.reading.sheet import Cells, Line, extent, figures, fill
 _UNIT = re.compile(r"[(\[]\D*[)\]]|[^\w\s]|[^\W\d]{1,3}(?:/[^\W\d]{1,3})?")
 _RULE = re.compile(r"|:?-{2,}:?")  # Markdown and SQL shells put this under a header.
 _MONEY_OR_PERCENT = re.compile(f"%|{CURRENCY}|[A-Z]{{3}}")
+_ADDRESS = re.compile(r"[^\s@]+@[\w-]+\.[\w.-]+|https?://\S+")
+_SENTENCE = re.compile(r"(?:\S+\s+){3,}\S+[.!]|.{8,}[。！]")
 _YEARS = range(1900, 2101)
 _MOST_TITLE_ROWS = 8
 
@@ -54,7 +56,7 @@ def _header_at(head: Sequence[Line], top: int) -> Header:
         return Header(first, top + 2, [Note(f"line {head[top + 1][0]} was left out as units: {excerpt(units)}")])
     if third and (joined := _stacked(first, second, third)):
         return Header(joined, top + 2)
-    if is_data(first, second):
+    if is_data(first, second) or _is_text_data(first, second):
         note = Note(f"there is no header: line {head[top][0]} was read as data", warn=True)
         return Header([""] * len(first), top, [note])
     return Header(first, top + 1)
@@ -149,6 +151,13 @@ def is_data(cells: Cells, below: Cells) -> bool:
         if is_alike and (upper.kind in ("date", "duration") or _MONEY_OR_PERCENT.fullmatch(upper.unit)):
             return True
     return False
+
+
+def _is_text_data(cells: Cells, below: Cells) -> bool:
+    """An address above another heads no column, and nor does a sentence in a plain list. A question may."""
+    if len(cells) == 1 and _SENTENCE.fullmatch(str(cells[0])):
+        return True
+    return any(all(_ADDRESS.fullmatch(str(cell)) for cell in pair) for pair in zip(cells, below, strict=False))
 
 
 def _is_units(cells: Cells, below: Cells) -> bool:
