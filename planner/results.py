@@ -8,7 +8,7 @@ from planact.core.data.json import Json, JsonObject, dumps
 from planact.core.data.tables import is_table
 from planact.core.errors import ToolError
 from planact.core.journal.steps import Kind, Steps
-from planact.core.llm.tokens import fits, preview
+from planact.core.llm.tokens import fits, start_of
 from planact.core.tables import preview as tables
 from planact.core.tables.fan_out import FIRST_ITEM, FanOutRecords, ItemOutcome
 from planact.core.tables.notes import Note
@@ -95,7 +95,9 @@ def summary(node: Node, tokens: int) -> Json:
         shape = {"items": len(node.items or ()), "problem": str(error)}
     if failed := [item for item in node.items or () if item.error]:
         examples = causes(failed)[:_CAUSES]
-        shape["failed"] = [{"items": n, "such as": _short(item.value), "error": item.error} for item, n in examples]
+        shape["failed"] = [
+            {"items": n, "such as": start_of(item.value, _CELL_TOKENS), "error": item.error} for item, n in examples
+        ]
     return shape
 
 
@@ -104,15 +106,8 @@ def _short_rows(items: list[Item]) -> Iterator[JsonObject]:
     for item in items:
         result = item.output if item.status == "succeeded" else {}
         is_flat = has_fields(result) and not is_table(result) and not {"item", "error"} & result.keys()
-        row = {"item": _short(item.value), **(result if is_flat else {"value": result})}
+        row = {"item": start_of(item.value, _CELL_TOKENS), **(result if is_flat else {"value": result})}
         yield row | ({"error": item.error} if item.error else {})
-
-
-def _short(cell: Json) -> Json:
-    if fits(dumps(cell), _CELL_TOKENS):
-        return cell
-    start, extent = preview(cell, _CELL_TOKENS)
-    return {f"the {extent}": start}
 
 
 def standing(node: Node, journal: Steps) -> JsonObject:

@@ -7,13 +7,13 @@ from planact.core.data.deferred import deferred_size
 from planact.core.data.json import Json, dumps
 from planact.core.journal.outcomes import NotDone, Reviewed
 from planact.core.llm.prompt_layout import Prompt
-from planact.core.llm.tokens import fits
+from planact.core.llm.tokens import fits, start_of
 from planact.core.workspace import calls_in, calls_name, output_name
 from planact.planner.graph import Graph
 from planact.planner.nodes import Node, TaskState
 from planact.planner.plan import Task, record_of
 from planact.planner.results import standing, summary
-from planact.roles.tools.effects_summary import effects_summary, start_of
+from planact.roles.tools.effects_summary import effects_summary
 from planact.roles.work_context import WorkContext
 
 _PREVIEW_TOKENS = 1_000

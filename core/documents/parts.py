@@ -59,11 +59,6 @@ def split(document: Document, tokens: int, *, scan_tokens: int = 0) -> list[Part
     return [cutter.part(number, start, end) for number, (start, end) in enumerate(spans, 1)]
 
 
-def part_between(document: Document, tokens: int, number: int, start: int, end: int) -> Part:
-    """A part that `split` gave earlier, from what was recorded of it."""
-    return _Cutter(document, tokens, 0).part(number, start, end)
-
-
 class _Table(NamedTuple):
     start: int
     """Of the rows under its header."""

@@ -1,4 +1,4 @@
-"""The grammar of keys. Every key is built and taken apart here, and nowhere else.
+"""The grammar of keys. Every key is built and taken apart here or in `request_keys`, and nowhere else.
 
 A key is a path that names a step by its place in the work, never by when it happened. Its first two segments are its
 *scope*, the unit of work that it belongs to:
@@ -414,65 +414,3 @@ def settled(effect: str) -> str:
 def left_unknown(effect: str) -> str:
     """Says that a person was told of that call's unknown outcome, and chose to go on."""
     return f"effect/{effect}/left"
-
-
-def reused(call: str) -> str:
-    """Marks a call that got the result of an earlier, identical one."""
-    return f"{repeat_request(call)}/reused"
-
-
-# Requests to a person.
-
-
-def call_approval(call: str, digest: str) -> str:
-    return f"{call}/approval/{digest}"
-
-
-def plan_approval(scope: str) -> str:
-    return f"{scope}/approval"
-
-
-def asked_again(approval: str, number: int) -> str:
-    return f"{approval}/again/{number}"
-
-
-def subject_of(key: str) -> str | None:
-    """For an approval, or its decision: the call, or the scope of the plan, that it is about."""
-    path = path_in_scope(key)
-    return "/".join([scope_of(key), *path[: path.index("approval")]]) if "approval" in path else None
-
-
-def is_about_plan(key: str) -> bool:
-    return subject_of(key) == scope_of(key)
-
-
-def digest_in(key: str) -> str | None:
-    """For the approval of a call: the digest of that call."""
-    path = path_in_scope(key)
-    return path[path.index("approval") + 1] if "approval" in path[1:] else None
-
-
-def sample_request(scope: str, number: int) -> str:
-    return f"{scope}/shown/{number}"
-
-
-def question(call: str) -> str:
-    return f"{call}/question"
-
-
-def outcome_request(intent: str) -> str:
-    """Asks whether a call that was cut short took effect."""
-    return f"{intent}/outcome"
-
-
-def repeat_request(call: str) -> str:
-    """Asks whether to make a call that was, or may have been, made before."""
-    return f"{call}/earlier"
-
-
-def decision(request: str) -> str:
-    return f"{request}/decision"
-
-
-def request_decided(decision: str) -> str:
-    return decision.removesuffix("/decision")

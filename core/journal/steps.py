@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, Literal, Protocol, TypeGuard, cast, g
 from typing_extensions import TypeVar
 
 from planact.core.data.files import File
-from planact.core.journal import keys, outcomes, rows
+from planact.core.journal import keys, outcomes, request_keys, rows
 
 Row = TypeVar("Row", bound=Mapping[str, object], default=Mapping[str, Any], covariant=True)
 _R = TypeVar("_R", bound=Mapping[str, object], default=Any)
@@ -84,7 +84,7 @@ class Step(Generic[Row]):
     def row_type(self) -> type:
         if self.kind is Kind.RESULT:
             return outcomes.BY_TYPE[str(self.data["type"])]
-        return rows.AboutPlan if keys.is_about_plan(self.key) else _ROW_TYPES[self.kind]
+        return rows.AboutPlan if request_keys.is_about_plan(self.key) else _ROW_TYPES[self.kind]
 
 
 class Steps(Protocol):

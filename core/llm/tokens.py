@@ -61,3 +61,11 @@ def leading(items: list[Json], tokens: int) -> list[Json]:
         if tokens < 0:
             return items[:count]
     return items
+
+
+def start_of(value: Json, tokens: int) -> Json:
+    """The value if it fits, and otherwise its start, under a name that says how much is left out."""
+    if fits(dumps(value), tokens):
+        return value
+    start, extent = preview(value, tokens)
+    return {f"the {extent}": start}

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from planact.core.data.json import Json, JsonObject, dumps
+from planact.core.data.json import JsonObject, dumps
 from planact.core.journal.rows import Recalled
-from planact.core.llm.tokens import estimate_tokens, fits, leading, preview
+from planact.core.llm.tokens import estimate_tokens, leading, start_of
 
 _OPENING = 2  # the first turns often say what the whole chat is about
 _SHORT_TOKENS = 50
@@ -41,18 +41,10 @@ def compacted(turns: Sequence[Recalled], room: int) -> list[Recalled]:
     return shown
 
 
-def within(value: Json, tokens: int) -> Json:
-    """The value, or its start with a note of how much that is."""
-    if fits(dumps(value), tokens):
-        return value
-    start, note = preview(value, tokens)
-    return {note: start}
-
-
 def _shortened(turn: Recalled, tokens: int) -> Recalled:
     parts: JsonObject = turn["content"]
     room = {EFFECTS: tokens * 4}
-    content = {name: within(part, room.get(name, tokens)) for name, part in parts.items() if name != "results"}
+    content = {name: start_of(part, room.get(name, tokens)) for name, part in parts.items() if name != "results"}
     return {**turn, "content": content}
 
 

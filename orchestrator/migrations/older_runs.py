@@ -1,7 +1,7 @@
 """Rewrites for format 3 that add what earlier releases did not store, or drop what can no longer be checked."""
 
 from planact.core.data.json import JsonObject, digest, dumps
-from planact.core.journal import keys
+from planact.core.journal import request_keys
 from planact.migrations.migration import OldRun, Today
 
 
@@ -26,7 +26,7 @@ def copy_digest_to_given(run: OldRun) -> None:
     for call in calls:
         call.setdefault("given", call["digest"])
     for request in run.of_kind("request"):
-        if fingerprint := keys.digest_in(request.key):
+        if fingerprint := request_keys.digest_in(request.key):
             request.data.setdefault("given", fingerprint)
 
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from planact.core.data.json import JsonObject, dumps
-from planact.core.journal import keys
+from planact.core.journal import keys, request_keys
 from planact.core.journal.outcomes import CallOutcome
 from planact.core.journal.rows import InPart, ModelRow, ToolRow
 from planact.core.journal.steps import Kind, Step, Steps
-from planact.core.llm.tokens import fits, is_preview, preview
+from planact.core.llm.tokens import fits, is_preview, preview, start_of
 from planact.core.workspace import files_made, output_name
 from planact.planner.fan_out.fan_out import tolerated
 from planact.planner.history import PlanHistory, UserMessage
@@ -17,7 +17,7 @@ from planact.planner.nodes import Node, has_results
 from planact.planner.plan import record_of
 from planact.planner.results import is_tabular, standing, summary
 from planact.planner.tasks.attachments import listed
-from planact.roles.tools.effects_summary import effects_summary, start_of
+from planact.roles.tools.effects_summary import effects_summary
 from planact.roles.work_context import WorkContext
 
 Room = Callable[[int], int]
@@ -162,7 +162,7 @@ class RoundReport:
             {name: step.data.get(name) for name in ("message", "arguments") if name in step.data}
             for scope in scopes
             for step in Kind.REQUEST.among(self._journal.within(scope))
-            if not self._journal.get(keys.decision(step.key))
+            if not self._journal.get(request_keys.decision(step.key))
         ]
         parts = {
             "withdrawn tasks": tasks,

@@ -28,7 +28,7 @@ from planact.core.data.outside_text import (
     sources_in,
     under,
 )
-from planact.core.journal import keys
+from planact.core.journal import keys, request_keys
 from planact.core.journal.keys import WorkKind
 from planact.core.journal.steps import Kind, Steps
 from planact.core.workspace import Artifact
@@ -244,7 +244,7 @@ class Exposure:
     def _was_approved(self, scope: str) -> bool:
         """With `review_plan`, a person has seen each direct call that the round or the review wrote."""
         asked = approvals_of(self._journal, scope) if self._history.brief.review_plan else []
-        decisions = (self._journal.find(Kind.DECISION, keys.decision(request.key)) for request in asked[-1:])
+        decisions = (self._journal.find(Kind.DECISION, request_keys.decision(request.key)) for request in asked[-1:])
         return any(decision and decision.data["choice"] == "approve" for decision in decisions)
 
     def _read_in_failures(self, state: TaskState) -> Sources:

@@ -13,13 +13,13 @@ from typing import NamedTuple
 from planact.core.data.json import Json
 from planact.core.data.schema import closed_object
 from planact.core.llm.prompt_layout import Prompt, prompt
+from planact.core.llm.tokens import start_of
 from planact.planner import schema
 from planact.planner.map_step.single import with_labels
 from planact.planner.nodes import Item
 from planact.reflection.rows.agreement import agree
 from planact.reflection.rows.asking import MapStep, expect_same_references
 from planact.roles.agent.loop import Agent, AgentInput, run_agent
-from planact.roles.tools.effects_summary import start_of
 from planact.roles.work_context import Failure
 
 USUAL_SAMPLE = 60

@@ -11,10 +11,11 @@ from itertools import count
 from planact.core.data.files import files_in
 from planact.core.data.json import Json, JsonObject, dumps
 from planact.core.errors import unknown
-from planact.core.journal import keys
+from planact.core.journal import keys, request_keys
 from planact.core.journal.rows import Asked
 from planact.core.journal.steps import Kind
 from planact.core.llm.messages import Usage
+from planact.core.llm.tokens import start_of
 from planact.core.redaction import has_placeholder
 from planact.planner import references
 from planact.planner.fan_out.forecast import Estimate, Forecast, size_of
@@ -24,7 +25,6 @@ from planact.planner.plan import Task, shape_of
 from planact.reflection.rows.asking import MapStep, expect_same_references, own_text
 from planact.reflection.rows.extractions import Extractions, cells_of, copied_values
 from planact.roles.human_requests import ask_person
-from planact.roles.tools.effects_summary import start_of
 from planact.roles.work_context import Failure
 
 _EDITABLE = ("instruction", "items", "rows", "again")
@@ -55,7 +55,7 @@ async def reviewed(step: MapStep, waiting: Sequence[Item], size: int, slots: int
         asked = _with_examples(instruction, corrected)
         name = names.setdefault(asked, f"sample-{len(names) + 1}")
         given = await step.answers(step.question_with(asked), [item for item in sample if item not in corrected], name)
-        key = keys.sample_request(step.unit.scope, number)
+        key = request_keys.sample_request(step.unit.scope, number)
         if (request := step.unit.journal.find(Kind.REQUEST, key)) is None:
             rows = await _rows(step, {item: (given | corrected)[item] for item in sample})
             shown = {"instruction": instruction, "items": len(waiting), "rows": rows}

@@ -22,7 +22,6 @@ _NEAR_TODAY = timedelta(days=92)
 class Trace:
     number: float
     sources: Sequence[Source]
-    is_worked_out: bool = False
 
 
 class Tracer:
@@ -67,7 +66,7 @@ class Tracer:
         without_year = rf"(?i)\b(?:{day:%b}\w*\.? {day.day}|{day.day} {day:%b}\w*)\b(?!,? \d{{4}})"
         year = Figure(str(day.year), value=day.year, ranges=((day.year, day.year),))
         found = self._index.find(year) if is_edge or re.search(without_year, self._text) else None
-        return Trace(0, found[1] if found else (), is_worked_out=True) if found or is_near else None
+        return Trace(0, found[1] if found else ()) if found or is_near else None
 
     def _with_timestamp(self, day: date) -> Sequence[Source]:
         """In seconds or milliseconds since 1970, and in any time zone."""
@@ -85,7 +84,7 @@ class Tracer:
             around = Surroundings(passages, position)
             for figure in wanted:
                 if found := Working(figure, around, self._material, self._values_of, self._dates_of).explanation():
-                    self._traces[figure] = Trace(found.number, found.sources, is_worked_out=True)
+                    self._traces[figure] = Trace(found.number, found.sources)
                 elif (unexplained := unexplained + 1) == _MOST_UNEXPLAINED:
                     return False
         return unexplained > 0 and len(self._traces) > before

@@ -3,7 +3,7 @@
 import logging
 
 from planact.core.data.json import JsonObject, jsonable
-from planact.core.journal import keys
+from planact.core.journal import keys, request_keys
 from planact.core.journal.rows import Asked, DecisionRow, KnownCall, RequestRow
 from planact.core.journal.steps import Journal, Kind, Step, Steps
 from planact.roles.human_requests import approvals_of, ask_for_approval
@@ -33,14 +33,14 @@ class Approvals:
 
         def shows_this_call(request: Step[RequestRow]) -> bool:
             # A changed default makes an approval void, but not a denial.
-            decision = journal.find(Kind.DECISION, keys.decision(request.key))
+            decision = journal.find(Kind.DECISION, request_keys.decision(request.key))
             if decision and decision.data["choice"] == "deny" and request.data.get("given") == identity.given:
                 return True
-            return keys.digest_in(request.key) in identity.digests(request.data["arguments"])
+            return request_keys.digest_in(request.key) in identity.digests(request.data["arguments"])
 
         message = f"Allow this call of {tool.name}?"
         details = Asked(tool=tool.name, arguments=arguments, message=message, call=key, given=identity.given)
-        request = keys.call_approval(key, identity.digest)
+        request = request_keys.call_approval(key, identity.digest)
         if guard and context.read and not journal.get(request):
             details = guard.explained(details, context.read, is_only_reason=not must_ask)
             if reply := place[0] if (place := keys.place_of_call(key)) else reply:
@@ -63,8 +63,8 @@ def refused_calls(journal: Steps, after: int = 0) -> list[KnownCall]:
     """Those that a person denied, or allowed only with other arguments. `after` skips that many decisions."""
     refused = [] if after else [call for fork in journal.of_kind(Kind.FORK) for call in fork.data.get("refused", ())]
     for decision in journal.of_kind(Kind.DECISION)[after:]:
-        request = journal.find(Kind.REQUEST, keys.request_decided(decision.key))
-        if request and (digest := keys.digest_in(request.key)):
+        request = journal.find(Kind.REQUEST, request_keys.request_decided(decision.key))
+        if request and (digest := request_keys.digest_in(request.key)):
             row = request.data
             if _refuses(decision.data, row):
                 known = KnownCall(
@@ -75,7 +75,9 @@ def refused_calls(journal: Steps, after: int = 0) -> list[KnownCall]:
 
 
 def was_refused(journal: Steps, call: str) -> bool:
-    decided = ((journal.find(Kind.DECISION, keys.decision(each.key)), each) for each in approvals_of(journal, call))
+    decided = (
+        (journal.find(Kind.DECISION, request_keys.decision(each.key)), each) for each in approvals_of(journal, call)
+    )
     return any(decision and _refuses(decision.data, request.data) for decision, request in decided)
 
 

@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from planact.core.data.json import Json, dumps
+from planact.core.data.json import Json
 from planact.core.journal import keys
 from planact.core.journal.rows import Effect
-from planact.core.llm.tokens import fits, preview
+from planact.core.llm.tokens import start_of
 
 _EFFECTS_SHOWN = 5
 _EFFECT_TOKENS = 150
@@ -30,11 +30,3 @@ def effects_summary(effects: Sequence[Effect]) -> dict[str, Json]:
                 details["result"] = start_of(effect["result"], _EFFECT_TOKENS)
             lines.append((f"task {effect['task']}'s {tool} {_EFFECT_STATUS[effect['status']]}", details))
     return {f"effect {number}, {words}": details for number, (words, details) in enumerate(lines, 1)}
-
-
-def start_of(value: Json, tokens: int) -> Json:
-    """The value if it fits, and otherwise its start, under a name that says how much is left out."""
-    if fits(dumps(value), tokens):
-        return value
-    start, extent = preview(value, tokens)
-    return {f"the {extent}": start}

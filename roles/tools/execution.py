@@ -12,7 +12,7 @@ from typing import cast
 
 from planact.core.data.json import JsonObject, dumps
 from planact.core.errors import CutShort, ToolError, unknown
-from planact.core.journal import keys
+from planact.core.journal import keys, request_keys
 from planact.core.journal.rows import Asked, CallRow, NoteRow, Returned, ToolRow
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import ToolCall
@@ -205,7 +205,7 @@ class _Execution:
 
     async def _instead_of_repeating(self, earlier: StandIn | None, bound: BoundArguments) -> Returned | None:
         """The result of a write that was, or may have been, made before. None if it is to be made."""
-        key, name = keys.repeat_request(self._context.key), self._tool.name
+        key, name = request_keys.repeat_request(self._context.key), self._tool.name
         if earlier and earlier.effect["status"] == "done" and not self._unknown.was_asked:
             if earlier.overtaken:
                 message = f"This very call of {name} was made before, and a different one since. Make it again?"
@@ -213,7 +213,7 @@ class _Execution:
                 if ask_person(self._journal, key, "approval", details)["choice"] == "approve":
                     return None
             note = "An earlier attempt made this very call; it was not repeated."
-            if not self._journal.get(reused := keys.reused(self._context.key)):
+            if not self._journal.get(reused := request_keys.reused(self._context.key)):
                 self._journal.append(reused, Kind.NOTE, NoteRow(text=f"{name}: {note}", warning=True))
             return {"data": earlier.effect["result"], "note": note, "reused": True}
         return await self._unknown.settle_earlier(earlier.effect if earlier else None, bound)

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from planact.core.data.json import Json, JsonObject, as_text, jsonable
 from planact.core.data.outside_text import in_words, is_prose, is_tool
-from planact.core.journal import keys
+from planact.core.journal import keys, request_keys
 from planact.core.journal.rows import Asked, ToolRow
 from planact.core.journal.steps import Kind, Steps
 from planact.roles.human_requests import after_reading
@@ -68,7 +68,7 @@ class OutsideGuard:
     def _allowed_tools(self) -> set[str]:
         decisions = self._journal.of_kind(Kind.DECISION)
         for decision in decisions[self._decisions_seen :]:
-            request = self._journal.find(Kind.REQUEST, keys.request_decided(decision.key))
+            request = self._journal.find(Kind.REQUEST, request_keys.request_decided(decision.key))
             if request and decision.data.get("always_in") == self._run_id:  # A fork inherits decisions, but no leave.
                 self._allowed.add(request.data["tool"])
         self._decisions_seen = len(decisions)

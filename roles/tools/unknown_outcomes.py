@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from planact.core.data.json import Json, JsonObject, dumps
 from planact.core.errors import CutShort
-from planact.core.journal import keys
+from planact.core.journal import keys, request_keys
 from planact.core.journal.rows import Asked, CallRow, DecisionRow, Effect, NoteRow, Returned
 from planact.core.journal.steps import Kind
 from planact.core.llm.tokens import head
@@ -51,13 +51,13 @@ class UnknownOutcomes:
     @property
     def was_asked(self) -> bool:
         """Whether a person was asked about an earlier write on this call's behalf. Their word then stands."""
-        request = self._journal.find(Kind.REQUEST, keys.repeat_request(self._context.key))
+        request = self._journal.find(Kind.REQUEST, request_keys.repeat_request(self._context.key))
         return request is not None and request.data["kind"] == "unknown_outcome"
 
     async def settle_own(self, intent_key: str, intent: CallRow, *, may_be_running: bool) -> Returned | None:
         """This very call was begun before, and cut short."""
-        request = keys.outcome_request(intent_key)
-        if not self._journal.get(keys.decision(request)):
+        request = request_keys.outcome_request(intent_key)
+        if not self._journal.get(request_keys.decision(request)):
             found = await self.reconcile(intent["arguments"], intent.get("digest"))
             if found and found.made:
                 return {"data": found.result}
@@ -69,12 +69,12 @@ class UnknownOutcomes:
     async def settle_earlier(self, same: Effect | None, bound: BoundArguments) -> Returned | None:
         """`same` is an identical call of an earlier attempt. Without one, any failed call of the tool is a reason to
         ask, since this one may be the model's second try at it."""
-        request, name = keys.repeat_request(self._context.key), self._tool.name
+        request, name = request_keys.repeat_request(self._context.key), self._tool.name
         unknown = [same] if same else self._failed_before()
         if not (unknown or self.was_asked or self._was_denied_before()):
             return None
         is_same = [effect for effect in unknown if effect is same or effect["digest"] == bound.identity.digest]
-        if is_same and not self._journal.get(keys.decision(request)):
+        if is_same and not self._journal.get(request_keys.decision(request)):
             effect = is_same[0]
             # The service knows the earlier call by that call's own idempotency key.
             context = replace(self._context, run_id=effect.get("run", self._context.run_id), key=effect["call"])

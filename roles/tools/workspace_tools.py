@@ -12,7 +12,7 @@ from pydantic import Field
 from planact.core.data.files import File, is_reference
 from planact.core.data.json import Json, JsonObject, as_text, dumps
 from planact.core.errors import ToolError
-from planact.core.journal import keys
+from planact.core.journal import request_keys
 from planact.core.llm.tokens import estimate_tokens, leading
 from planact.roles.human_requests import ask_person
 from planact.roles.tools.context import ToolContext
@@ -105,7 +105,7 @@ def question_tool(unit: WorkContext) -> Tool:
         Args:
             question: One question that makes sense on its own.
         """
-        decision = ask_person(unit.journal, keys.question(context.key), "question", {"message": question})
+        decision = ask_person(unit.journal, request_keys.question(context.key), "question", {"message": question})
         if decision["choice"] == "deny":
             raise ToolError(denial("The user declined to answer", decision))
         return decision["value"]

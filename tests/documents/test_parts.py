@@ -6,7 +6,7 @@ import pytest
 
 from planact import File
 from planact.core.documents.document import SCAN, Document
-from planact.core.documents.parts import part_between, split
+from planact.core.documents.parts import split
 from planact.core.documents.reading import read_document
 from planact.core.llm.tokens import estimate_tokens
 
@@ -33,7 +33,6 @@ def test_the_parts_fit_and_add_up_to_the_whole_text(seed):
     assert [part.number for part in parts] == list(range(1, len(parts) + 1))
     assert {page for part in parts for page in part.pages} == set(range(1, len(document.page_starts) + 1))
     assert parts == split(document, tokens)
-    assert parts == [part_between(document, tokens, part.number, part.start, part.end) for part in parts]
 
 
 def test_what_fits_is_one_part():

@@ -14,7 +14,7 @@ from planact.core.data.sql import QueryLimits
 from planact.core.data.values import to_json
 from planact.core.tables.fan_out import FanOutRecords, ItemOutcome
 from planact.core.tables.records import Heading, Records
-from planact.core.tables.sql.query import check_query, columns_read, run_query, tables_read
+from planact.core.tables.sql.query import check_query, run_query, tables_read
 from planact.core.tables.types import entry_types
 from planact.planner.references import resolve
 
@@ -207,8 +207,6 @@ def test_a_query_is_checked_before_its_tables_exist(sql, problem):
 def test_only_what_a_query_reads_is_loaded():
     sql = "WITH w AS (SELECT a FROM inputs.rows) SELECT a, f.* FROM w, ${facts} f WHERE a IN other -- FROM nothing"
     assert sorted(tables_read(sql)) == ["facts", "inputs.rows", "other"]
-    headings = {"inputs.rows": Heading(["a", "b"]), "facts": Heading(["c"], ["item"]), "other": Heading(["value"])}
-    assert columns_read(sql, headings) == {"inputs.rows": ["a"], "facts": ["c"], "other": ["value"]}
 
 
 PLAIN = {

@@ -38,11 +38,6 @@ def tables_read(sql: str) -> list[str]:
         return []
 
 
-def columns_read(sql: str, headings: Mapping[str, Heading]) -> dict[str, list[str]]:
-    """By table: the columns that a query reads, also through `*`."""
-    return {path: list(columns) for path, columns in _analysed(sql, headings)[1].reads.items()}
-
-
 def check_query(sql: str, headings: Mapping[str, Heading]) -> str | None:
     """What is wrong with a query's syntax or names. A table whose columns are not known yet has an open heading."""
     try:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from planact.core.data.json import JsonObject, dumps, loads
 from planact.core.errors import ConfigError, ConflictError, NotFoundError, PlanError, expect
-from planact.core.journal import keys
+from planact.core.journal import keys, request_keys
 from planact.core.journal.rows import Choice, Decided, DecisionRow, RequestRow
 from planact.core.journal.steps import Kind, Step
 from planact.core.redaction import MARK, Redactor, has_placeholder
@@ -75,7 +75,7 @@ async def decide(engine: Engine, run_id: str, given: Sequence[NewDecision], *, h
     others = [request for key, request in named.items() if key not in rows or not rows[key][0].seq]
     if len(decided) < len(rows):  # someone else was quicker, and the journal says who
         stored = (await _load(engine, run_id)).stored
-    withdrawn = [request.data["id"] for request in others if not stored.history.get(keys.decision(request.key))]
+    withdrawn = [request.data["id"] for request in others if not stored.history.get(request_keys.decision(request.key))]
     receipt = Receipt(decided=decided, earlier=decisions_on(stored.history, others), withdrawn=withdrawn)
     if not decided:
         raise ConflictError(_too_late(stored, receipt))
@@ -172,7 +172,7 @@ def _checked(
     if "arguments" in details:
         details = details | {"arguments": _checked_edit(engine, stored, request, details["arguments"])}
     row: DecisionRow = {"id": request.data["id"], "choice": given.choice, **details}
-    step = Step(keys.decision(request.key), Kind.DECISION, row)
+    step = Step(request_keys.decision(request.key), Kind.DECISION, row)
     text = redactor.dumps(step)
     if kind == "approval" and "arguments" in details:
         kept = loads(text)
@@ -192,7 +192,9 @@ def _checked_edit(engine: Engine, stored: StoredRun, request: Step[RequestRow], 
     """A mistyped edit is refused now, while it can be corrected."""
     if not isinstance(arguments, dict):
         raise ConfigError("Edited arguments must be a JSON object that holds all of the call's arguments.")
-    if request.data["kind"] == "unknown_outcome" or request.key == keys.repeat_request(request.data.get("call", "")):
+    if request.data["kind"] == "unknown_outcome" or request.key == request_keys.repeat_request(
+        request.data.get("call", "")
+    ):
         raise ConfigError("A call that is made again keeps its arguments; deny it to have the agent try another way.")
     owner = stored.scheduler.owner_of(request.scope)
     roster = engine.roster.inside(owner.graph.place.teams)

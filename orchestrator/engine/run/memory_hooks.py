@@ -10,7 +10,7 @@ from planact.core.journal.rows import RecallRow
 from planact.core.journal.status import FINAL_STATUSES
 from planact.core.journal.steps import Kind
 from planact.core.llm.model import Model
-from planact.core.llm.tokens import head, leading
+from planact.core.llm.tokens import head, leading, start_of
 from planact.core.offload import sized
 from planact.core.redaction import Redactor
 from planact.core.stops import Interrupted
@@ -19,7 +19,7 @@ from planact.engine.run.earlier_files import take_earlier_files
 from planact.engine.run.journal import RunJournal
 from planact.engine.run.turns import GOAL, earlier_turns, turn_of
 from planact.engine.schedule.scheduler import Scheduler
-from planact.memory.compaction import compacted, within
+from planact.memory.compaction import compacted
 from planact.memory.recall import recall
 from planact.memory.settings import remember_fact
 from planact.memory.storage import READ, MemoryStorage
@@ -132,7 +132,7 @@ class RunMemory:
 
     def _kept(self, value: Json, tokens: int) -> Json:
         """Redacted before it is cut: half a secret would no longer be recognised."""
-        return within(self._redactor.data(value), tokens)
+        return start_of(self._redactor.data(value), tokens)
 
 
 def _after(read: frozenset[str]) -> JsonObject:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from planact.core.journal import keys
+from planact.core.journal import keys, request_keys
 from planact.core.journal.rows import Choice, DecisionRow, RequestKind, RequestRow
 from planact.core.journal.steps import Kind, Step, Steps
 from planact.engine.events.event import clip
@@ -65,7 +65,7 @@ def decision_of(request: Step[RequestRow], row: DecisionRow) -> Decision:
 
 def decisions_on(history: Steps, requests: Iterable[Step[RequestRow]]) -> list[Decision]:
     """The decisions that the journal has on any of these requests, in the order in which they were made."""
-    pairs = [(request, history.find(Kind.DECISION, keys.decision(request.key))) for request in requests]
+    pairs = [(request, history.find(Kind.DECISION, request_keys.decision(request.key))) for request in requests]
     decided = sorted(((request, step) for request, step in pairs if step), key=lambda pair: pair[1].seq)
     return [decision_of(request, step.data) for request, step in decided]
 

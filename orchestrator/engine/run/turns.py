@@ -11,7 +11,7 @@ from planact.core.errors import NotFoundError
 from planact.core.journal.rows import Recalled
 from planact.core.journal.status import FINAL_STATUSES
 from planact.core.journal.steps import Kind, Steps
-from planact.core.llm.tokens import head, leading
+from planact.core.llm.tokens import head, leading, start_of
 from planact.core.redaction import Redactor
 from planact.engine.job import Job
 from planact.engine.run.journal import History
@@ -19,7 +19,7 @@ from planact.engine.run.result import open_requests
 from planact.engine.run.stored_run import StoredRun
 from planact.engine.run.writes import effects_made
 from planact.engine.schedule.scheduler import Scheduler
-from planact.memory.compaction import EFFECTS, within
+from planact.memory.compaction import EFFECTS
 from planact.memory.storage import READ, MemoryStorage
 from planact.planner.outside.inputs import marks_of_job
 from planact.reflection.ending import Ending
@@ -79,7 +79,7 @@ def sources_behind(history: Steps, job: Job) -> list[str]:
 def turn_of(history: History, scheduler: Scheduler, ending: Ending, redactor: Redactor) -> JsonObject:
     def kept(value: Json, tokens: int) -> Json:
         """Redacted before it is cut: half a secret would no longer be recognised."""
-        return within(redactor.data(value), tokens)
+        return start_of(redactor.data(value), tokens)
 
     nodes = [
         node for node in scheduler.graph.nodes.values() if node.status == "succeeded" and node.output != ending.output

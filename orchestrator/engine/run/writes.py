@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from planact.core.data.json import JsonObject, jsonable
-from planact.core.journal import keys
+from planact.core.journal import keys, request_keys
 from planact.core.journal.steps import Kind, Steps
 from planact.roles.tools.effects import effects_of, with_inherited
 from planact.roles.tools.workspace_tools import STAYS_IN_THE_RUN
@@ -64,7 +64,7 @@ def _approvers(journal: Steps) -> dict[str, str]:
     """By the key of each call that a person approved."""
     approvers = {}
     for decision in journal.of_kind(Kind.DECISION):
-        request = journal.find(Kind.REQUEST, keys.request_decided(decision.key))
+        request = journal.find(Kind.REQUEST, request_keys.request_decided(decision.key))
         if request and "call" in request.data and decision.data["choice"] == "approve":
             approvers[request.data["call"]] = decision.data.get("by") or ""
     return approvers

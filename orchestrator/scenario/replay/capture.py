@@ -8,7 +8,7 @@ from planact.core.budget import Limits, ceilings
 from planact.core.data.files import File
 from planact.core.data.json import JsonObject, dumps
 from planact.core.errors import ConfigError
-from planact.core.journal import keys
+from planact.core.journal import keys, request_keys
 from planact.core.journal.status import Status
 from planact.core.journal.steps import Kind
 from planact.engine.config import Config
@@ -90,7 +90,9 @@ def _decisions(stored: StoredRun) -> list[JsonObject]:
     """Not those on a call that was cut short: the recording has the result that they settled on."""
     decisions = []
     for request in sorted(stored.history.of_kind(Kind.REQUEST), key=lambda step: keys.in_order(step.key)):
-        if (step := stored.history.get(keys.decision(request.key))) and request.data["kind"] != "unknown_outcome":
+        if (step := stored.history.get(request_keys.decision(request.key))) and request.data[
+            "kind"
+        ] != "unknown_outcome":
             decided = step.data
             details = {"task": keys.parse(request.scope).task, "tool": request.data.get("tool")}
             details |= {"edit": decided.get("arguments"), "reason": decided.get("reason") or None}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from planact.core.data.json import Json, JsonObject, as_text, dumps
-from planact.core.journal import keys
+from planact.core.journal import keys, request_keys
 from planact.core.journal.keys import WorkKind
 from planact.core.journal.steps import Kind
 from planact.core.llm.messages import GAVE_UP
@@ -90,7 +90,7 @@ class JobRecording:
     def _decisions(self) -> Iterator[JsonObject]:
         history = self._stored.history
         for request in sorted(history.of_kind(Kind.REQUEST), key=lambda step: keys.in_order(step.key)):
-            step, key = history.find(Kind.DECISION, keys.decision(request.key)), self._key(request.key)
+            step, key = history.find(Kind.DECISION, request_keys.decision(request.key)), self._key(request.key)
             if not (step and key) or request.data["kind"] not in ("approval", "question"):
                 continue
             decided: JsonObject = dict(step.data)

@@ -10,7 +10,7 @@ from functools import cached_property
 import networkx
 
 from planact.core.data.json import Json, JsonObject
-from planact.core.journal import keys
+from planact.core.journal import keys, request_keys
 from planact.core.journal.keys import WorkKind
 from planact.core.journal.rows import RequestRow
 from planact.core.journal.steps import Kind, Step
@@ -97,7 +97,7 @@ class Card:
     @property
     def fields(self) -> list[Field]:
         """For editing the call. A call that is to be made again keeps its arguments."""
-        is_repeat = self.requests[0].key == keys.repeat_request(self.first.get("call", ""))
+        is_repeat = self.requests[0].key == request_keys.repeat_request(self.first.get("call", ""))
         editable = self.first["kind"] == "approval" and not is_repeat
         return fields_of(self._schema(), self.first.get("arguments", {})) if editable else []
 
@@ -159,7 +159,7 @@ class Card:
         history, job = self.run.history, self.run.job
         if self.first["kind"] != "plan" or self.work.kind is not WorkKind.PLAN:
             return False
-        denied = [step for step in history.of_kind(Kind.DECISION) if keys.is_about_plan(step.key)]
+        denied = [step for step in history.of_kind(Kind.DECISION) if request_keys.is_about_plan(step.key)]
         denials = sum(step.data["choice"] == "deny" for step in denied)
         return (job.plan is None or bool(history.of_kind(Kind.MESSAGE))) and denials < _OTHER_PLANS
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from planact.core.data.json import Json, JsonObject, as_text
-from planact.core.journal import keys
+from planact.core.journal import keys, request_keys
 from planact.core.journal.keys import WorkKind
 from planact.core.journal.steps import Kind, Step
 from planact.core.llm.messages import Usage
@@ -74,7 +74,9 @@ class WorkView:
         if self.items:
             return self.tally["denied"] > 0 and not self.tally["failed"]
         decisions = Kind.DECISION.among(self.steps)
-        is_refusal = bool(decisions) and decisions[-1].data["choice"] == "deny" and keys.digest_in(decisions[-1].key)
+        is_refusal = (
+            bool(decisions) and decisions[-1].data["choice"] == "deny" and request_keys.digest_in(decisions[-1].key)
+        )
         return bool(is_refusal and self.outcome.get("final"))
 
     @property
