@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: demo test test-model test-newest lint style types bench clean
+.PHONY: demo test test-slow test-model test-newest lint style types bench clean
 
 demo: $(VENV)/.base
 	@$(BIN)/planact run scenarios/demo.yaml
@@ -10,10 +10,12 @@ demo: $(VENV)/.base
 	  '  OPENAI_API_KEY=... $(VENV)/bin/planact run "Which month was worst?" --data samples/sales.csv --model gpt-6.1-terra' \
 	  '  $(VENV)/bin/planact run "Which month was worst?" --data samples/sales.csv --model ollama:qwen3'
 
+test: SELECTED := not slow and not real_model
+test-slow: SELECTED := slow
 # Hundreds of tests start a Python, which would compile the source each time where it may not save bytecode.
-test: $(VENV)/.dev
+test test-slow: $(VENV)/.dev
 	@$(BIN)/python -m compileall -q core planner roles reflection orchestrator
-	$(BIN)/pytest -q -n 3 --dist worksteal -m "not real_model"
+	$(BIN)/pytest -q -n 3 --dist worksteal -m "$(SELECTED)"
 
 test-model: $(VENV)/.dev
 	$(BIN)/pytest -q -m real_model

@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -9,6 +10,12 @@ from support.llama import local_spec
 from support.services import db, postgres, shared_postgres
 
 __all__ = ["db", "local_spec", "postgres", "shared_postgres"]
+
+SLOW = re.compile(
+    r"in_a_browser|test_console_tables|test_cards|test_serve\.py|test_histories|test_installed|test_the_examples_of_a_page"
+    r"|^tests/(distributed|benchmarks)/"
+)
+"""The tests of `make test-slow`. They drive a browser, workers or many processes."""
 
 
 def pytest_configure():
@@ -21,6 +28,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "local_spec" in getattr(item, "fixturenames", ()):
             item.add_marker("real_model")
+        elif SLOW.search(item.nodeid):
+            item.add_marker("slow")
 
 
 @pytest.fixture
