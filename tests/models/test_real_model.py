@@ -1,14 +1,12 @@
 """The whole machinery against llama.cpp and a tiny model: valid plans and true statuses, never good answers."""
 
-import asyncio
-
 import pytest
 
 from planact import Budget, Orchestrator, Role, tool
 from planact.models.resolve import resolve_model
 from support.jobs import plan, work
 
-pytestmark = pytest.mark.timeout(2400)
+pytestmark = pytest.mark.timeout(600)
 
 GOALS = [
     "What is the weather in Paris?",
@@ -20,6 +18,13 @@ GOALS = [
     "天津今天天气怎么样？",
     "Plan a picnic in London and write the invitation.",
 ]
+
+
+@pytest.fixture
+def model(local_spec):
+    model = resolve_model(local_spec)
+    model.max_output_tokens = 300  # or it may ramble for minutes
+    return model
 
 
 @pytest.fixture
@@ -42,24 +47,23 @@ def roles(cities):
     return [Role("forecaster", "Looks up the weather.", tools=[weather], max_steps=3), Role("author", "Writes texts.")]
 
 
-async def test_every_goal_gets_a_valid_plan_or_an_answer(local_spec, roles):
-    async with Orchestrator(local_spec, roles, concurrency=2) as orchestrator:
-        results = await asyncio.gather(*(orchestrator.run(goal, review_plan=True) for goal in GOALS))
+async def test_every_goal_gets_a_valid_plan_or_an_answer(model, roles):
+    async with Orchestrator(model, roles) as orchestrator:
+        # One at a time, since requests that the server batches are rounded differently.
+        results = [await orchestrator.run(goal, review_plan=True) for goal in GOALS]
     planned = [result for result in results if [request.kind for request in result.pending] == ["plan"]]
     # The coordinator may answer by itself, as it should for the haiku.
     assert [result.reason for result in results if result not in planned and result.status != "succeeded"] == []
     assert len(planned) >= 4
 
 
-async def test_a_specialist_really_calls_its_tool(local_spec, roles, cities):
+async def test_a_specialist_really_calls_its_tool(model, roles, cities):
     task = work("sky", role="forecaster", instruction="What is the weather in Paris?")
-    await Orchestrator(local_spec, roles).run("What is the weather in Paris?", plan=plan(task), reflect=False)
+    await Orchestrator(model, roles).run("What is the weather in Paris?", plan=plan(task), reflect=False)
     assert cities[:1] == ["Paris"]
 
 
-async def test_a_whole_job_ends_in_a_result_with_a_true_status(local_spec, roles):
-    model = resolve_model(local_spec)
-    model.max_output_tokens = 300  # or it may ramble for minutes
+async def test_a_whole_job_ends_in_a_result_with_a_true_status(model, roles):
     result = await Orchestrator(model, roles).run(GOALS[0], budget=Budget(model_calls=8))
     print(result)
     assert result.reason

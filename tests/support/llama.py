@@ -16,5 +16,6 @@ def local_spec(monkeypatch, tmp_path_factory):
     (folder / "llama-server").symlink_to(Path(program).absolute())
     monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("LLAMA_ARG_THREADS", os.environ.get("LLAMA_ARG_THREADS", "2"))
+    monkeypatch.setenv("LLAMA_ARG_TOP_K", "1")  # always the likeliest token, so that a test can be repeated
     monkeypatch.setenv("LLAMA_OFFLINE", "1")
     return f"local:{weights}"
