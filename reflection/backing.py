@@ -14,6 +14,7 @@ from planact.core.data.json import Json, as_text
 from planact.core.journal.spill import as_held
 from planact.core.journal.status import Status
 from planact.core.journal.steps import Kind, Steps
+from planact.core.llm.messages import NOT_RUN
 from planact.core.llm.tokens import head
 from planact.core.offload import sized
 from planact.planner.history import PlanHistory
@@ -111,7 +112,7 @@ class _Check:
             return Finding()
         doubts = list({(each.task, each.field, each.value): each for each in self._doubts()}.values())
         if kind := self._written_as_text():
-            told = f"Nothing has run: a {kind} that is written as text does nothing. Make a real call of the tool now."
+            told = f"Your reply has a {kind} {NOT_RUN} of the tool now."
             reason = _AS_TEXT.format(kind)
             return Finding([Doubt(why=reason), *doubts], reason, Objection(reason, told))
         if not self._sources.found and (why := self._why_unread()):

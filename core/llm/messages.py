@@ -16,6 +16,9 @@ from planact.core.llm.tokens import byte_size, estimate_tokens
 GAVE_UP = "FAILED:"
 """How a reply begins when its task cannot be done."""
 
+NOT_RUN = "written as text, which was not run. Make a real call"
+"""Part of the correction of a call or a query in prose, by which an adapter knows to ask in another way."""
+
 PROBE = "probe"
 """The role of a small request that only tests the endpoint."""
 

@@ -6,6 +6,7 @@ import pytest
 from planact import Budget, Orchestrator, tool
 from planact.core.llm.faults import Fault
 from planact.core.llm.messages import Message
+from planact.roles import analyst
 from support.asking import WEATHER, after_a_call, called, error_of, persist, request
 from support.endpoint import Endpoint, completion, failure
 from support.jobs import run_agent
@@ -216,6 +217,18 @@ async def test_a_local_model_that_writes_its_call_as_text_is_asked_afresh_for_an
     _, retry, last = endpoint.requests
     assert (bool(retry.schema), bool(retry.tools), "sunny" in retry.text) == (as_action, not as_action, not as_action)
     assert (result.output, "weather" in last.tools, len(last.results)) == ("It rains.", True, 1)
+
+
+async def test_a_local_model_that_writes_its_query_as_text_is_asked_afresh_for_an_action(tmp_path):
+    (tmp_path / "sales.csv").write_text("region,units\nWest,7\nEast,5\n")
+    action = {"thought": "", "action": "sql_query", "input": {"sql": "SELECT sum(units) FROM sales"}}
+    replies = iter(["```sql\nSELECT sum(units) FROM sales\n```\nThat gives 99.", json.dumps(action), "They sold 12."])
+    local = {"system_fingerprint": "fp_ollama"}
+    with Endpoint(lambda _: completion(next(replies)) | local, pages={"/api/ps": {}}) as endpoint:
+        result = await Orchestrator(endpoint.model(), [analyst(tmp_path / "sales.csv")]).run("How many units sold?")
+    _, retry, _ = endpoint.requests
+    assert (bool(retry.schema), "That gives 99" in retry.text) == (True, False)
+    assert (result.status, result.output, result.doubts) == ("succeeded", "They sold 12.", [])
 
 
 @pytest.mark.parametrize("budget", [None, Budget(model_calls=9)])

@@ -7,14 +7,14 @@ import warnings
 from pydantic_core import from_json
 
 from planact.core.data.json import Json, JsonObject, as_text, dumps, json_values, jsonable
-from planact.core.llm.messages import ToolCall
+from planact.core.llm.messages import NOT_RUN, ToolCall
 from planact.models.emulation.json_tools import FINISH
 from planact.models.http.wire_request import WireRequest
 from planact.models.lenient_json import as_object, objects, parse
 from planact.models.tool_schemas import offered
 
 CUT_OFF = "The reply hit the output limit before this call was complete, so it was not run. Send less at a time."
-STRAY_CALL = "it has a tool call written as text, which was not run. Make a real call, or answer without one"
+STRAY_CALL = f"it has a tool call {NOT_RUN}, or answer without one"
 
 _CALL_STARTS = ("{", "[", "```", "<tool_call", "<function", "<|python_tag|>", "<|tool_call")
 _FENCE = re.compile(r"```\w*+(.*)```", re.DOTALL)

@@ -6,12 +6,11 @@ from dataclasses import replace
 
 from planact.core.data.json import json_values
 from planact.core.llm.faults import Fault
-from planact.core.llm.messages import Message, ModelRequest, Reply
+from planact.core.llm.messages import NOT_RUN, Message, ModelRequest, Reply
 from planact.core.llm.model import Model
 from planact.models import quirks
 from planact.models.capabilities import declared
 from planact.models.emulation.reply_text import unopened_thought
-from planact.models.emulation.tool_call_parsing import STRAY_CALL
 from planact.models.http import truncation
 from planact.models.http.errors import ProviderError
 from planact.models.http.refusals import lessons
@@ -62,7 +61,7 @@ class Knowledge:
         """A small local model copies a reply in which it wrote a call as text, so it is asked afresh for an action."""
         if self.findings and self.findings.server and quirks.NO_TOOLS not in self._fixed:
             match request.messages:
-                case [*before, Message("assistant"), Message("user", correction)] if STRAY_CALL in correction:
+                case [*before, Message("assistant"), Message("user", correction)] if NOT_RUN in correction:
                     return replace(request, messages=before), frozenset({*self.quirks, quirks.NO_TOOLS})
         return request, frozenset(self.quirks)
 
