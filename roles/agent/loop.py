@@ -189,6 +189,7 @@ class AgentLoop:
         if (message := await sent_back(self.unit, self.agent.model, turn, self._input.objector, result)) is None:
             return False
         self._standing = StandingAnswer(result, self.gap)
+        self._rejections = self._misfits = 0  # or it may be told to call a tool, and be offered none
         self.conversation.add(Message("user", message))
         return True
 

@@ -44,6 +44,14 @@ async def test_a_wrong_figure_goes_back_by_name_and_the_corrected_answer_has_no_
     assert "8,421.50" in model.requests[-1].messages[-1].content
 
 
+async def test_an_answer_that_goes_back_has_its_tools_again_after_it_twice_missed_its_form():
+    form = {"type": "object", "properties": {"euros": {"type": "number"}}, "required": ["euros"]}
+    replies = ["A lot.", "A lot.", '{"euros": 9000}', call("balance"), "Less.", '{"euros": 8412.5}']
+    result, model = await ask(replies, output=form)
+    assert [bool(request.tools) for request in model.requests] == [True, True, False, True, True, True]
+    assert (result.status, result.output, result.doubts) == ("succeeded", {"euros": 8412.5}, [])
+
+
 async def test_an_answer_goes_back_only_once_and_its_doubt_is_stored(db):
     model = FunctionModel(lambda request: call("balance") if request.turn == 1 else "It is 8,421.50.")
     result = await Orchestrator(model, tools=[balance], db=db).run("What is my balance?")
