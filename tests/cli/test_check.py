@@ -84,6 +84,23 @@ def test_a_gateway_that_drops_files_and_caches_nothing_is_found_out_and_is_still
     assert all(trial["cure"] for trial in failed.values())
 
 
+@pytest.mark.parametrize(
+    ("refused", "how"), [("nothing", "as a PDF"), ("application/pdf", "as its text"), ("base64,", "as its text")]
+)
+def test_it_says_in_which_form_the_pdf_was_sent(refused, how):
+    async def answer(request):
+        said = json.dumps(request.body)
+        if refused != "nothing" and refused in said:
+            return refusal(f"{'file' if 'application/pdf' in said else 'image'} input is not supported")
+        return "4721" if "door code is 4721" in said else await capable(PromptCache())(request)
+
+    with Server("chat", answer) as server:
+        trial = json.loads(check(server, "--json").stdout)["trials"]["PDF"]
+    last = [json.dumps(request.body) for request in server.requests if "note.pdf" in request.text][-1]
+    assert (trial["outcome"], how in trial["detail"]) == ("works", True)
+    assert ("application/pdf" in last) == (how == "as a PDF")
+
+
 def test_a_model_that_can_label_items_only_one_by_one_fails_the_pack():
     async def answer(request):
         words = [word for word in KINDS if word in json.dumps(request.body)]

@@ -124,7 +124,8 @@ async def image(session: Session) -> Finding:
 async def pdf(session: Session) -> Finding:
     file = one_line_pdf(f"The door code is {_CODE}.")
     result = await _one_step(session, "What door code does note.pdf give?", files=[file])
-    as_its_text = any("sent as its text" in event.data.get("text", "") for event in session.events)
+    is_attached = any(message.get("files") for event in session.events for message in event.data.get("sent", ()))
+    as_its_text = not is_attached or any("sent as its text" in event.data.get("text", "") for event in session.events)
     how = "as its text, so charts and layout are lost" if as_its_text else "as a PDF"
     if not session.replies:
         return Finding("fails", _why(result), "Install the docs extra, or use a model that takes PDFs.")
