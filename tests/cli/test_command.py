@@ -42,7 +42,7 @@ def hold():
 @tool(effect="read")
 def noisy():
     """Make a noise."""
-    print("from Python")
+    print("from Python\\n", end="")  # in one write, or a line of progress may come before its end
     os.system("echo from a program")
     return "é 😀"
 
