@@ -20,6 +20,7 @@ from benchmarks.report import machine, progress
 WORKLOADS = {
     "turns": agents.turns,
     "protocols": agents.protocols,
+    "guard": agents.guard,
     "crowd": agents.crowd,
     "tasks": tasks.durable,
     "scale": tasks.scale,

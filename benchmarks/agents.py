@@ -81,6 +81,19 @@ def protocols(bench):
     ]
 
 
+def guard(bench):
+    total, lengths = bench.size((160, (10, 40)), (4, (4,)))
+    trial = partial(_trial, bench, bench.contestant("planact_agent"), durable=True, effect="write")
+    trials = {(n, off): partial(trial, total // n, n, trusted=off) for n in lengths for off in (False, True)}
+    cpu = {key: 1000 * measured.median("cpu") / total for key, measured in bench.interleaved(trials, 21).items()}
+    return [
+        "planact's tool loop from `turns`, in which every result is outside text, and the same with `trusted=True` on "
+        f"the tools and the orchestrator. Medians of the CPU time of all threads, over {total} turns.",
+        table(["CPU ms a turn", "guarded", "trusted"], [[f"{n} turns", cpu[n, False], cpu[n, True]] for n in lengths]),
+        targets([(f"{n} turns, against no guard", cpu[n, False], cpu[n, True], 1.05) for n in lengths]),
+    ]
+
+
 def crowd(bench):
     agents, length, milliseconds = bench.size((200, 10, 100), (20, 3, 20))
     peers = _peers(bench, [name for name in _PEERS if name != "CrewAI"])  # it would take over a minute a trial

@@ -8,9 +8,9 @@ from planact import AnthropicModel, OpenAIModel, Orchestrator, Plan, Role, Task,
 
 
 @asynccontextmanager
-async def opened(url, turns, *, db, effect, concurrency, api="chat", stream=None, coordinator=False):
+async def opened(url, turns, *, db, effect, concurrency, api="chat", stream=None, coordinator=False, trusted=False):
     # Their results are sentences, so they are marked as outside text, but no call waits for that.
-    tools = [tool(function, effect=effect, harmless=True) for function in TOOLS]
+    tools = [tool(function, effect=effect, harmless=True, trusted=trusted or None) for function in TOOLS]
     clerk = Role("clerk", INSTRUCTIONS, tools=tools, max_steps=turns + 1)
     plan = Plan(tasks=[Task(id="check", role="clerk", instruction=QUESTION)])
     options = {} if coordinator else {"plan": plan, "reflect": False}
@@ -20,7 +20,7 @@ async def opened(url, turns, *, db, effect, concurrency, api="chat", stream=None
     async def ask():
         return (await orchestrator.run(QUESTION, **options)).output
 
-    async with Orchestrator(model, [clerk], db=db, concurrency=concurrency) as orchestrator:
+    async with Orchestrator(model, [clerk], db=db, concurrency=concurrency, trusted=trusted) as orchestrator:
         yield ask
 
 
