@@ -24,7 +24,7 @@ from planact.reflection import unread
 from planact.reflection.doubts import Doubt
 from planact.reflection.ending import Ending, fell_short
 from planact.reflection.partly_read import PartlyRead, notices
-from planact.reflection.refusals import unmade
+from planact.reflection.refusals import replaced_writes, unmade
 from planact.reflection.tracing.citations import Citations
 from planact.reflection.tracing.figures import Figure, Passage, figures_in, passages_in
 from planact.reflection.tracing.run_sources import RunSources
@@ -78,7 +78,8 @@ class Backing:
             why = unmade(self._journal, self._history, self._roster, ending.output) or finding.unfounded
             ending = fell_short(self._history.graph, why, ending.output) if why else ending
         partly_read = await sized(self._size, PartlyRead(self._journal, self._history, verdict, self._roster).doubts)
-        return replace(ending, doubts=[*finding.doubts, *partly_read, *notices(self._journal)])
+        replaced = replaced_writes(self._journal) if ending.status == Status.SUCCEEDED else ()
+        return replace(ending, doubts=[*finding.doubts, *replaced, *partly_read, *notices(self._journal)])
 
     @property
     def _size(self) -> int:

@@ -1,7 +1,8 @@
 """The plans and the writes that were refused and never made good. A run that ends after one has not succeeded.
 
-The coordinator's own calls are tasks, so `ending.py` counts those that fail. These are the ones that leave no failed
-task behind: a call that was refused before it became one, and a write inside a specialist's task.
+The coordinator's own calls are tasks, so `ending.py` counts those that fail. These are the ones that only the journal
+shows: a call that was refused before it became a task, a write inside a specialist's task, and a failed write after
+which nothing new was written.
 """
 
 import re
@@ -19,6 +20,8 @@ from planact.planner.coordinator.offer import PLAN
 from planact.planner.history import PlanHistory
 from planact.planner.nodes import Node
 from planact.planner.team import Roster
+from planact.reflection.doubts import Doubt
+from planact.roles.tools.effects import effects_of
 from planact.roles.tools.workspace_tools import RESERVED_NAMES, STAYS_IN_THE_RUN
 
 _ADMITS = re.compile(
@@ -32,6 +35,19 @@ def unmade(journal: Steps, history: PlanHistory, roster: Roster, answer: Json) -
     if not history.denials and all(step.data["ok"] for step in journal.of_kind(Kind.TOOL)):
         return None
     return next(_Refusals(journal, history, roster).sentences(answer), None)
+
+
+def replaced_writes(journal: Steps) -> Iterator[Doubt]:
+    """Code cannot tell a corrected call from one about something else, as when one payee fails and the next is paid."""
+    if all(step.data["ok"] for step in journal.of_kind(Kind.TOOL)):
+        return
+    effects = [effect for effect in effects_of(journal, lambda _: True) if effect["tool"] not in STAYS_IN_THE_RUN]
+    made = {(effect["tool"], effect["digest"]) for effect in effects if effect["status"] == "done"}
+    tools = {tool for tool, _ in made}
+    failed = {(effect["tool"], effect["digest"]): effect for effect in effects if effect["status"] == "failed"}
+    for call, effect in failed.items():
+        if call not in made and (tool := effect["tool"]) in tools:
+            yield Doubt(task=effect["task"], why=f"A call of {tool} failed, and only other calls of it took effect.")
 
 
 class _Refusals:
@@ -53,7 +69,7 @@ class _Refusals:
             if scope.kind is WorkKind.PLAN and not scope.team and self._is_recent(step.scope) and self._stands(step):
                 what = "A plan" if self._is_plan(row) else f"A call of {row['tool']}"
                 yield f"{what} was refused, and never made good: {row['error'].rstrip('.')}."
-            elif self._is_unmade_write(step, answer):
+            elif self._is_unmade_write(step, answer) or self._is_followed_by_no_write(step):
                 yield f"Task {scope.name!r} did not make its call of {row['tool']}: {row['error'].rstrip('.')}."
 
     def _is_unmade_write(self, refused: Step[ToolRow], answer: Json) -> bool:
@@ -69,6 +85,24 @@ class _Refusals:
             return False
         # A person's or a policy's no is not a fault, so there it is enough that the answer does not hide it.
         return not ((row.get("refused") or in_same_task) and _ADMITS.search(as_text(loaded(answer))))
+
+    def _is_followed_by_no_write(self, failed: Step[ToolRow]) -> bool:
+        """For the coordinator's own write. A later call that only reused an earlier effect has not made it good."""
+        node = self._history.graph.nodes.get(keys.task_of(failed.key) or "")
+        if node is None or node.direct in (None, "read") or (node.status, node.scope) != ("failed", failed.scope):
+            return False
+        if failed.data.get("unknown") or not self._is_recent(node.origin.scope):
+            return False
+        return self._latest_new_write.get(failed.data["tool"], 0) <= node.origin.number
+
+    @cached_property
+    def _latest_new_write(self) -> dict[str, int]:
+        """For each tool: the number of the last change of the plan whose tasks really called it."""
+        latest: dict[str, int] = {}
+        for step in self._journal.of_kind(Kind.TOOL):
+            if step.data["ok"] and not step.data.get("reused") and (node := self._finished.get(step.scope)):
+                latest[step.data["tool"]] = max(latest.get(step.data["tool"], 0), node.origin.number)
+        return latest
 
     @cached_property
     def _finished(self) -> dict[str, Node]:

@@ -52,6 +52,54 @@ async def test_an_answer_that_goes_back_has_its_tools_again_after_it_twice_misse
     assert (result.status, result.output, result.doubts) == ("succeeded", {"euros": 8412.5}, [])
 
 
+@pytest.mark.parametrize(
+    ("payees", "status", "doubted"),
+    [
+        (["cleo", "anna"], "succeeded", ["pay_1"]),
+        (["anna", "cleo"], "partial", []),
+        (["bert", "bert"], "succeeded", []),
+    ],
+)
+async def test_a_write_that_failed_is_not_hidden_by_one_for_somebody_else(payees, status, doubted):
+    busy = {"bert"}
+
+    @tool
+    def pay(name: str) -> str:
+        """Pay someone. Args: name: Who."""
+        if name == "cleo" or name in busy:
+            busy.discard(name)
+            raise ToolError("The bank said no.")
+        return "paid"
+
+    model = ScriptedModel({"coordinator": [*(call("pay", name=name) for name in payees), "Paid."], "review": keep()})
+    result = await Orchestrator(model, tools=[pay]).run("Pay them.")
+    assert (result.status, [doubt.task for doubt in result.doubts]) == (status, doubted)
+
+
+async def test_a_write_that_failed_is_not_made_good_by_an_effect_that_is_only_reused():
+    @tool
+    def pay(name: str) -> str:
+        """Pay someone. Args: name: Who."""
+        if name == "cleo":
+            raise ToolError("The account is closed.")
+        return "paid"
+
+    replies = iter(
+        [
+            call("balance"),
+            call("pay", name="anna"),
+            "Paid.",
+            call("pay", name="cleo"),
+            call("pay", name="anna"),
+            "Paid.",
+        ]
+    )
+    async with Orchestrator(FunctionModel(lambda _: next(replies)), tools=[balance, pay]) as team:
+        first = await team.run("Pay them.")
+        forked = await team.fork(first.run_id, "balance_1", arguments={"account": "other"})
+    assert (first.status, forked.status, "The account is closed" in forked.reason) == ("succeeded", "partial", True)
+
+
 async def test_an_answer_goes_back_only_once_and_its_doubt_is_stored(db):
     model = FunctionModel(lambda request: call("balance") if request.turn == 1 else "It is 8,421.50.")
     result = await Orchestrator(model, tools=[balance], db=db).run("What is my balance?")
