@@ -8,7 +8,8 @@ from pathlib import Path
 import anyio
 import pytest
 
-from planact import Orchestrator, Table, Task
+from planact import Orchestrator, Plan, Redact, Table, Task
+from planact.testing import FunctionModel
 from support.batch_api import BatchServer
 from support.command import planact
 from support.endpoint import Endpoint
@@ -157,3 +158,19 @@ async def test_a_folders_short_texts_are_packed_and_reused(tmp_path, batch_api):
     assert first.output == second.output == [None if n == 300 else topic_of(f"note {n}") for n in range(400)]
     assert "300.txt" in first.tasks["label[300]"].error and first.doubts == []
     assert (first.usage.model_calls < 60, second.usage.model_calls) == (True, 0)
+
+
+async def test_a_fork_of_one_item_that_cannot_be_asked_leaves_the_others_finished_in_the_store(db):
+    task = Task(id="match", for_each="inputs.names", instruction="Who is it?", choose_from="inputs.payees")
+    inputs = {"names": ["Ann", "Bob"], "payees": [{"id": 7, "name": "Anna"}]}
+    model = FunctionModel(lambda _: "1")
+    async with Orchestrator(model, db=db, redact=Redact(fields=["payees"])) as team:
+        first = await team.run("Match.", plan=Plan(tasks=[task]), inputs=inputs, reflect=False)
+        fork = await team.fork(first.run_id, "match[0]")  # the store has no payees to choose from
+    stored = await Orchestrator(model, db=db).result(fork.run_id)
+    assert first.status == "succeeded"
+    assert [stored.tasks[name].status for name in ("match[0]", "match[1]", "match")] == [
+        "failed",
+        "succeeded",
+        "failed",
+    ]

@@ -71,7 +71,8 @@ class MapSteps:
         try:
             question = await self._question(env, unit, first)
         except Failure:  # each item then fails for the same cause, where a repair can see it
-            return Wave(type="wave", status="succeeded", alone=[item.index for item in node.fan.waves.unasked()])
+            # All are named, since those that a fork kept also wait for this wave when the run is read again.
+            return Wave(type="wave", status="succeeded", alone=[item.index for item in node.items or ()])
         is_queued = env.job.batch_api and question.model.batches is not None
         setting = Setting(
             slots=self._engine.config.concurrency,
